@@ -1,0 +1,5 @@
+"""`python -m lsp_agent`."""
+
+from lsp_agent.cli import main
+
+main()

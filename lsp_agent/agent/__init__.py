@@ -1,0 +1,1 @@
+"""The loop, slash commands, modes and subagents."""

@@ -1,0 +1,1 @@
+"""The window: build it from the log, measure it, compact it."""

@@ -1,0 +1,1 @@
+"""Programs that the user plugs in: hooks, MCP servers, the status line script."""

@@ -1,0 +1,1 @@
+"""CLAUDE.md, imports, rules, memory, skills: find, parse, lint."""

@@ -1,0 +1,1 @@
+"""The editor front end, and the only importer of pygls and lsprotocol."""

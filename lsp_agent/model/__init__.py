@@ -1,0 +1,1 @@
+"""The model service: streaming, retries, limits, prices, token counts."""

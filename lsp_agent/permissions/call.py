@@ -1,0 +1,30 @@
+"""What the rules judge, and what they answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Mode = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a tool call would do. Paths are absolute, with links not yet followed."""
+
+    tool: str  # As rules and hooks name it: `Edit`, `mcp__a__tool`.
+    reads: tuple[Path, ...] = ()
+    writes: tuple[Path, ...] = ()
+    removes: tuple[Path, ...] = ()
+    command: str | None = None
+    url: str | None = None
+    name: str | None = None  # The subagent or skill.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Literal["allow", "ask", "deny"]
+    reason: str  # Names the part of the call and the rule that decided.
+    suggestion: tuple[str, ...] = ()  # The rules that "always" would add; none where no rule could help.
+    read_only: bool = False  # Plainly changes nothing.
+    writes: tuple[Path, ...] = ()  # Files that a shell command's redirects write.
+    firm: bool = False  # An ask rule or a protected file asks, which a hook's allow does not lift.

@@ -1,0 +1,1 @@
+"""Plumbing that every floor shares: text, files, folders, processes."""

@@ -1,0 +1,41 @@
+"""Where the user's own files live."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+
+APP = "lsp-agent"
+
+
+def claude_folder() -> Path:
+    """`~/.claude`, or where `CLAUDE_CONFIG_DIR` moves it."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute()
+
+
+def managed_folder() -> Path:
+    """Where an organisation puts its instructions and settings."""
+    places = {"darwin": "/Library/Application Support/ClaudeCode", "win32": r"C:\Program Files\ClaudeCode"}
+    return Path(places.get(sys.platform, "/etc/claude-code"))
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path(APP, appauthor=False)
+
+
+def data_folder() -> Path:
+    """Our data, readable by the user alone. Made on first use."""
+    return _private(platformdirs.user_data_path(APP, appauthor=False))
+
+
+def project_folder(root: Path) -> Path:
+    """Our data about one project. Made on first use."""
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    return _private(_private(data_folder() / "projects") / f"{root.name[:40]}-{digest}")
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""The user's files: edits, search, git, checkpoints, review."""
