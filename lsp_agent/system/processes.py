@@ -1,0 +1,242 @@
+"""Child processes: bounded in time and memory, without our credentials, and never outliving us."""
+
+import asyncio
+import codecs
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+from lsp_agent.system.errors import UserError
+
+OUTPUT_LIMIT = 1 << 20
+CREDENTIAL = re.compile(r"(ANTHROPIC|CLAUDE)_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
+# How long output may trail the exit. What the command left in the background holds its pipes open.
+TRAILING_SECONDS = 0.2
+NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+Command = str | Sequence[str]  # A string is run by the shell.
+Sink = Callable[[bytes], None]
+
+
+def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not CREDENTIAL.fullmatch(name)}
+
+
+def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Our environment without the model's credentials. Any process started with it ends when we do."""
+    return {**without_credentials(os.environ), _guard().variable: "0", **(extra or {})}
+
+
+class _Guard:
+    """A process that waits for our end of a pipe to close, as it does even on `kill -9`, and then reaps."""
+
+    def __init__(self) -> None:
+        self.variable = f"LSP_AGENT_JOB_{os.urandom(6).hex().upper()}"
+        self.leaders: set[int] = set()
+        command = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), self.variable]
+        if sys.platform != "win32":
+            # A shell waits in a tenth of Python's memory.
+            wait = 'while read -r line; do last=$line; done; exec "$@" $last'
+            command = ["/bin/sh", "-c", wait, "lsp-agent-guard", *command]
+        self._process = subprocess.Popen(
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=Path(sys.executable).anchor,
+            env=without_credentials(os.environ),
+            start_new_session=True,
+            creationflags=NO_WINDOW,
+        )
+
+    def track(self, pid: int, running: bool) -> None:
+        (self.leaders.add if running else self.leaders.discard)(pid)
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.write(" ".join(map(str, self.leaders)).encode() + b"\n")
+
+
+@functools.cache
+def _guard() -> _Guard:
+    """There is one, because what it watches is this process."""
+    return _Guard()
+
+
+class Capture:
+    """The head and tail of a stream, in bounded memory."""
+
+    def __init__(self, limit: int = OUTPUT_LIMIT) -> None:
+        self.total = 0
+        self._half = limit // 2
+        self._head = bytearray()
+        self._tail = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self.total += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[: max(0, len(self._tail) - self._half)]
+
+    def data(self) -> bytes:
+        cut = self.total - len(self._head) - len(self._tail)
+        marker = f"\n[… {cut:,} bytes cut …]\n".encode() if cut else b""
+        return b"".join((self._head, marker, self._tail))
+
+    def text(self) -> str:
+        return self.data().decode(errors="replace")
+
+
+class Child(asyncio.SubprocessProtocol):
+    """A process in a session of its own. Made by `start`."""
+
+    def __init__(self, on_stdout: Sink, on_stderr: Sink | None) -> None:
+        self.job = os.urandom(6).hex()
+        self._sinks = {1: on_stdout, 2: on_stderr or on_stdout}
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+
+    @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    @property
+    def code(self) -> int | None:
+        """The exit code, negative for a signal. None while it runs."""
+        return self._transport.get_returncode()
+
+    async def wait(self) -> int:
+        await self._exited.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TRAILING_SECONDS):
+                await self._drained.wait()
+        return cast(int, self.code)
+
+    async def kill(self) -> None:
+        """End it and all that it started, even if the caller is cancelled meanwhile."""
+        leaders = [self.pid] if self.code is None else []
+        loop = asyncio.get_running_loop()
+        await asyncio.shield(loop.run_in_executor(None, _end_job, self.job, leaders))
+        await self.wait()
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        _guard().track(self.pid, running=True)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._sinks[fd](data)
+
+    def process_exited(self) -> None:
+        _guard().track(self.pid, running=False)
+        self._exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+        self._transport.close()
+
+
+def _end_job(job: str, leaders: list[int]) -> None:
+    from lsp_agent.system.reaper import end_processes
+
+    end_processes(_guard().variable, job, leaders)
+
+
+def _shell() -> str:
+    if sys.platform != "win32":
+        return shutil.which("bash") or "/bin/sh"
+    # The bash on Windows' PATH is often WSL's, which sees other files.
+    for folder in Path(shutil.which("git") or ".").parents:
+        if (bash := folder / "bin" / "bash.exe").is_file():
+            return str(bash)
+    raise UserError("Shell commands need Git Bash. Install Git for Windows, and put git on PATH.")
+
+
+async def start(
+    command: Command,
+    *,
+    cwd: Path,
+    on_stdout: Sink,
+    on_stderr: Sink | None = None,
+    stdin: bytes | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Child:
+    """Start a process. `env` adds to our environment. With no `on_stderr`, errors join the output."""
+    argv = [_shell(), "-c", command] if isinstance(command, str) else list(command)
+    child = Child(on_stdout, on_stderr)
+    try:
+        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: child,
+            *argv,
+            cwd=cwd,
+            env=child_environment({**(env or {}), _guard().variable: child.job}),
+            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+            stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
+            start_new_session=True,
+            creationflags=NO_WINDOW,
+        )
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot start {argv[0]} in {cwd}: {error}") from error
+    if stdin is not None:
+        pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+        pipe.write(stdin)
+        pipe.close()
+    return child
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+    data: bytes = field(default=b"", repr=False)  # The output undecoded, for file names.
+
+
+async def run(
+    command: Command,
+    *,
+    cwd: Path,
+    timeout: float,
+    stdin: bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    on_output: Callable[[str], None] | None = None,
+    merge_stderr: bool = False,
+    limit: int = OUTPUT_LIMIT,
+) -> Finished:
+    """Run to the end, keeping `limit` bytes of each stream. A timeout or a cancel ends the whole tree."""
+    output, errors = Capture(limit), Capture(limit)
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def on_stdout(data: bytes) -> None:
+        output.add(data)
+        if on_output:
+            on_output(decoder.decode(data))
+
+    on_stderr = None if merge_stderr else errors.add
+    child = await start(command, cwd=cwd, on_stdout=on_stdout, on_stderr=on_stderr, stdin=stdin, env=env)
+    timed_out = not await finish(child, timeout)
+    return Finished(cast(int, child.code), output.text(), errors.text(), timed_out, output.data())
+
+
+async def finish(child: Child, timeout: float) -> bool:
+    """Wait for a child, and say whether it ended in time. If not, or on a cancel, kill it."""
+    in_time = False
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await child.wait()
+                in_time = True
+    finally:
+        if not in_time:
+            await child.kill()
+    return in_time

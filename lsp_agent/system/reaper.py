@@ -1,0 +1,47 @@
+"""Ends process trees. As a script, it waits for the server to die and ends all that the server started."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+import psutil
+
+
+def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> None:
+    """Kill the leaders, their sessions, whatever inherited `variable` for that job, and all descendants.
+
+    No single sign is enough: `timeout` leaves the process group, a daemon its parent and session, and
+    `env -i` drops the variable.
+    """
+
+    def belongs(process: psutil.Process) -> bool:
+        if process.pid in leaders or (sys.platform != "win32" and os.getsid(process.pid) in leaders):
+            return True
+        value = process.environ().get(variable)
+        return value is not None and job in (None, value)
+
+    ended: set[int] = set()
+    while True:  # A process may fork between being found and being killed.
+        found, children = [], defaultdict(list)
+        for pid in set(psutil.pids()) - ended - {os.getpid()}:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                children[process.ppid()].append(process)
+                if belongs(process):
+                    found.append(process)
+        if not found:
+            return
+        for process in found:
+            found.extend(children.pop(process.pid, ()))
+            ended.add(process.pid)
+            with suppress(psutil.Error):
+                process.kill()
+
+
+if __name__ == "__main__":
+    name, *running = sys.argv[1:]
+    for line in sys.stdin:
+        running = line.split()
+    end_processes(name, None, {int(pid) for pid in running})
