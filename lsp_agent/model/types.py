@@ -1,0 +1,98 @@
+"""What is asked of a model, what it answers, and how it fails."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+
+CacheTtl = Literal["5m", "1h"]
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """Messages hold lists of blocks with no cache marks. The client adds those, and mutates nothing."""
+
+    model: str
+    system: str
+    tools: Sequence[Json]
+    messages: Sequence[Json]
+    max_tokens: int
+    effort: str | None = None
+    cache_ttl: CacheTtl = "5m"
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def prompt(self) -> int:
+        """The size of the request, as the service counted it."""
+        return self.input + self.cache_read + self.cache_write
+
+
+@dataclass(frozen=True)
+class Response:
+    blocks: list[Json]
+    """Ready to send back, and possibly empty. Holds tool calls only if `stop_reason` is "tool_use"."""
+    stop_reason: str
+    usage: Usage
+    model: str
+    id: str
+    cost_usd: float
+    cut_call: str | None = None
+    """The name of a tool call that was left out because the reply ended before it did."""
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A retry or a download. Whatever was streamed before it is void."""
+
+    text: str
+
+
+Update = TextDelta | ThinkingDelta | Waiting
+OnUpdate = Callable[[Update], None]
+
+
+@dataclass(frozen=True)
+class Limits:
+    window: int
+    max_output: int
+
+
+class ModelError(UserError):
+    """The model could not be reached, or refused the request."""
+
+
+class NoCredentials(ModelError):
+    """There is no key, or the service does not accept it."""
+
+
+class TooLong(ModelError):
+    """The request does not fit the model's window. The sizes are given where the service told them."""
+
+    def __init__(self, tokens: int | None = None, maximum: int | None = None) -> None:
+        sizes = f" ({tokens:,} tokens; it takes {maximum:,})" if tokens and maximum else ""
+        super().__init__(f"The conversation is too long for the model{sizes}. Use /compact, /drop or /clear.")
+        self.tokens = tokens
+        self.maximum = maximum
+
+
+class StaleThinking(ModelError):
+    """A thinking block no longer matches its past. Leave them all out, for good, and ask again."""
