@@ -1,0 +1,176 @@
+"""The editor's open documents, and the way between its URIs and our paths."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from weakref import WeakSet
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from lsp_agent.lsp.freshness import Freshness, State
+from lsp_agent.lsp.lines import Counting, Lines
+from lsp_agent.system.files import real
+
+
+@dataclass(eq=False)
+class Mark:
+    """A stretch of a document that moves as the user types around it."""
+
+    start: int
+    text: str
+    intact: bool = True
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    def follow(self, start: int, end: int, growth: int, now: str) -> None:
+        """The text from `start` to `end` was replaced. Editors may report far more than what changed."""
+        if start >= self.end:
+            return
+        if end <= self.start or not now.startswith(self.text, self.start):
+            self.start += growth
+            self.intact = self.start >= 0 and now.startswith(self.text, self.start)
+
+
+class Document:
+    """One buffer. `path` has its links followed; `name` is the same file as the user knows it."""
+
+    def __init__(self, item: types.TextDocumentItem, name: Path | None, counting: Counting) -> None:
+        if "\r" in item.text and "\n" not in item.text:
+            counting = replace(counting, lone_cr_ends_line=True)
+        self.uri = item.uri
+        self.version = item.version
+        self.is_file = name is not None
+        self.name = name or Path(unquote(urlsplit(item.uri).path))
+        self.path = real(name) if name else self.name
+        self.is_open = True
+        self.content = self._reported = Lines.of(item.text, counting)
+        self.freshness = Freshness(name, item.text) if name else None
+        self.watchers: list[Callable[[Lines], None]] = []
+        self._marks: WeakSet[Mark] = WeakSet()
+
+    @property
+    def text(self) -> str:
+        return self.content.text
+
+    @property
+    def lines(self) -> list[str]:
+        return self.content.lines
+
+    @property
+    def state(self) -> State:
+        return self.freshness.state() if self.freshness else State.UNSAVED
+
+    def offset(self, position: types.Position) -> int:
+        return self.content.offset(position)
+
+    def position(self, offset: int) -> types.Position:
+        return self.content.position(offset)
+
+    def range(self, start: int, end: int) -> types.Range:
+        return self.content.range(start, end)
+
+    def at(self, line: int, column: int) -> types.Position:
+        return self.content.at(line, column)
+
+    def mark(self, start: int, end: int) -> Mark:
+        mark = Mark(start, self.text[start:end])
+        self._marks.add(mark)
+        return mark
+
+    def update(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
+        self.version = version
+        if self.freshness:
+            self.freshness.state()  # A save may have come first, with its notice still on the way.
+        for change in changes:
+            self._apply(change)
+            for watcher in list(self.watchers):
+                watcher(self._reported)
+        self._become(self._reported)
+
+    def assume(self, text: str) -> None:
+        """Take an edit as made until the editor reports again: Emacs says nothing while it is idle."""
+        self._become(Lines.of(text, self.content.counting))
+
+    def _become(self, content: Lines) -> None:
+        self.content = content
+        if self.freshness:
+            self.freshness.changed(content.text)
+
+    def _apply(self, change: types.TextDocumentContentChangeEvent) -> None:
+        old = self._reported
+        where = change.range if isinstance(change, types.TextDocumentContentChangePartial) else None
+        self._reported = new = old.replaced(where, change.text) if where else Lines.of(change.text, old.counting)
+        if marks := [mark for mark in self._marks if mark.intact]:
+            start, end = (old.offset(where.start), old.offset(where.end)) if where else (0, len(old.text))
+            for mark in marks:
+                mark.follow(start, end, len(new.text) - len(old.text), new.text)
+
+
+class Documents:
+    """Iterating gives the documents that are files."""
+
+    def __init__(self, counting: Counting) -> None:
+        self._counting = counting
+        self._open: dict[str, Document] = {}
+        self._folders: dict[Path, Path] = {}  # As the editor names each, and with its links followed.
+
+    def __iter__(self) -> Iterator[Document]:
+        return iter([document for document in self._open.values() if document.is_file])
+
+    def open(self, item: types.TextDocumentItem) -> Document:
+        self.close(item.uri)
+        self._open[unquote(item.uri)] = document = Document(item, self.path(item.uri), self._counting)
+        return document
+
+    def close(self, uri: str) -> Document | None:
+        if document := self._open.pop(unquote(uri), None):
+            document.is_open = False
+        return document
+
+    def get(self, uri: str) -> Document | None:
+        return self._open.get(unquote(uri))
+
+    def at(self, path: Path) -> Document | None:
+        """The file's buffer. Of two that reach it by different links, one with unsaved work."""
+        target = real(path)
+        found = [document for document in self if document.path == target]
+        if len(found) > 1:
+            found.sort(key=lambda document: document.state is not State.UNSAVED)
+        return found[0] if found else None
+
+    def lines(self, text: str) -> Lines:
+        """Positions in a text that is not open."""
+        return Lines.of(text, self._counting)
+
+    def folder(self, uri: str) -> Path | None:
+        """A workspace folder's root. Files under it keep the editor's own spelling in their URIs."""
+        if (named := _file(uri)) is None:
+            return None
+        self._folders[named] = root = real(named)
+        return root
+
+    def path(self, uri: str) -> Path | None:
+        """None unless the URI names a file. Links inside a workspace folder are not followed."""
+        if (named := _file(uri)) is None:
+            return None
+        for folder, root in self._folders.items():
+            if named.is_relative_to(folder):
+                return root / named.relative_to(folder)
+        return real(named.parent) / named.name
+
+    def uri(self, path: Path) -> str:
+        if document := self.at(path):
+            return document.uri
+        for folder, root in self._folders.items():
+            if path.is_relative_to(root):
+                return (folder / path.relative_to(root)).as_uri()
+        return path.as_uri()
+
+
+def _file(uri: str) -> Path | None:
+    name = to_fs_path(uri)
+    return Path(name).absolute() if name and "\0" not in name else None

@@ -1,0 +1,83 @@
+"""Every message that plain LSP lacks, and their JSON. A test holds this file to `docs/protocol.md`."""
+
+import dataclasses
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from lsp_agent.agent import events
+from lsp_agent.system.json import Json
+
+VERSION = 1
+EXTENSION = "lspAgent"
+
+
+class Method(StrEnum):
+    # Notifications to the server.
+    DID_FOCUS = "lspAgent/didFocus"
+    ENVIRONMENT = "lspAgent/environment"
+    # Notifications to the client.
+    STATUS = "lspAgent/status"
+    EVENT = "lspAgent/event"
+    REVIEW = "lspAgent/review"
+    # Requests to the server.
+    CONTEXT = "lspAgent/context"
+    ITEM = "lspAgent/item"
+    TRANSCRIPT = "lspAgent/transcript"
+    COMMANDS = "lspAgent/commands"
+    COMPLETE = "lspAgent/complete"
+    CHOICES = "lspAgent/choices"
+    # Requests to the client, each offered by the flag of its name.
+    SAVE = "lspAgent/save"
+    RELOAD = "lspAgent/reload"
+    DIAGNOSTICS = "lspAgent/diagnostics"
+    NAVIGATE = "lspAgent/navigate"
+
+
+EVENT_TYPES: Mapping[type, str] = {
+    events.Reset: "reset",
+    events.Prompt: "prompt",
+    events.Text: "text",
+    events.Thinking: "thinking",
+    events.ToolCall: "toolCall",
+    events.ToolOutput: "toolOutput",
+    events.ToolResult: "toolResult",
+    events.Question: "question",
+    events.Answered: "answered",
+    events.Notice: "notice",
+    events.Output: "output",
+    events.TurnEnd: "turnEnd",
+}
+
+# The commands that are not slash commands. Each name follows `lspAgent.`.
+ACTIONS = ("explain", "fix", "edit", "test", "document", "review")
+ANSWERS = ("allow", "always", "deny")
+CONTROLS = ("prompt", "answer", "cancel", "keep", "revert")
+CHAT_COMMANDS = ("chat", "send")
+
+
+def command_id(name: str) -> str:
+    return f"{EXTENSION}.{name}"
+
+
+def event_json(event: events.Event, root: Path) -> Json:
+    return {"type": EVENT_TYPES[type(event)], "root": str(root), **wire(event)}
+
+
+def wire(value: Any) -> Any:
+    """The agent's own types as JSON, with field names in camel case."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Path):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        return {camel(field.name): wire(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: wire(item) for key, item in value.items()}
+    return [wire(item) for item in value]
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
