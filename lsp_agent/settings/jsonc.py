@@ -1,0 +1,124 @@
+"""JSON as people write it, with comments and trailing commas: read it, find a key, change one value."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lsp_agent.system.json import Json
+
+Keys = Sequence[str | int]
+
+# The closing quote is optional so that an open string is passed once, not once for each quote in it.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z))")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])")
+_SEPARATORS = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def without_comments(text: str) -> str:
+    """The text with comments and trailing commas blanked. Every offset stays as it was."""
+
+    def blank(match: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", match[1]) if match[1] else match[0]
+
+    return _TRAILING_COMMA.sub(blank, _COMMENT.sub(blank, text))
+
+
+def parse(text: str) -> Json:
+    """Raises `json.JSONDecodeError`. A file with nothing in it is an empty object."""
+    try:
+        try:
+            value = json.loads(text, object_pairs_hook=_merge_repeated)
+        except json.JSONDecodeError:
+            value = json.loads(without_comments(text).rstrip() or "{}", object_pairs_hook=_merge_repeated)
+    except json.JSONDecodeError:
+        raise
+    except (RecursionError, ValueError) as error:
+        raise json.JSONDecodeError("A value is too deep or too long", text, 0) from error
+    if not isinstance(value, dict):
+        raise json.JSONDecodeError("Expecting an object, in { }", text, 0)
+    return value
+
+
+def _merge_repeated(pairs: list[tuple[str, Any]]) -> Json:
+    """A second `deny` in one object must not erase the first."""
+    merged: Json = {}
+    for key, value in pairs:
+        earlier = merged.get(key)
+        if isinstance(earlier, list) and isinstance(value, list):
+            earlier.extend(value)
+        elif isinstance(earlier, dict) and isinstance(value, dict):
+            merged[key] = _merge_repeated([*earlier.items(), *value.items()])
+        else:
+            merged[key] = value
+    return merged
+
+
+def line_of(text: str, keys: Keys) -> int:
+    """The line of the value at `keys`, or of the nearest one above it that exists."""
+    try:
+        start, _, _ = _find(without_comments(text), keys)
+    except (ValueError, IndexError, RecursionError):
+        return 1
+    return text.count("\n", 0, start) + 1
+
+
+def with_value(text: str, keys: Sequence[str], value: Any, *, append: bool = False) -> str:
+    """Set the value at `keys`, or append to the list there. The rest of the text, which must parse, stays."""
+    plain = without_comments(text)
+    if not plain.strip():
+        return with_value((text.rstrip() + "\n{}\n").lstrip(), keys, value, append=append)
+    start, end, depth = _find(plain, keys)
+    newline = "\r\n" if "\r\n" in text else "\n"
+
+    def dump(item: Any, level: int) -> str:
+        return json.dumps(item, indent=2, ensure_ascii=False).replace("\n", newline + "  " * level)
+
+    found = depth == len(keys)
+    if append and found and plain[start] == "[":
+        member = dump(value, depth + 1)
+    else:
+        if append:
+            kept = json.loads(plain[start:end]) if found else None
+            value = [value] if kept is None else [kept, value]
+        for key in reversed(keys[depth + 1 :]):
+            value = {key: value}
+        if found or plain[start] != "{":
+            return text[:start] + dump(value if found else {keys[depth]: value}, depth) + text[end:]
+        member = f"{dump(keys[depth], 0)}: {dump(value, depth + 1)}"
+    last = len(plain[: end - 1].rstrip())
+    indent = newline + "  " * depth
+    if last == start + 1:
+        return f"{text[:last]}{indent}  {member}{text[last : end - 1].rstrip()}{indent}{text[end - 1 :]}"
+    return f"{text[:last]},{indent}  {member}{text[last:]}"
+
+
+def _find(plain: str, keys: Keys) -> tuple[int, int, int]:
+    """The span of the deepest value along `keys`, and how many of the keys led to it."""
+    start, end = len(plain) - len(plain.lstrip()), len(plain.rstrip())
+    for depth, key in enumerate(keys):
+        spans = [(first, last) for name, first, last in _members(plain, start) if name == key]
+        if not spans:
+            return start, end, depth
+        start, end = spans[-1]
+    return start, end, len(keys)
+
+
+def _members(plain: str, start: int) -> Iterator[tuple[str | int, int, int]]:
+    def skip(position: int) -> int:
+        match = _SEPARATORS.match(plain, position)
+        return match.end() if match else position
+
+    if plain[start] not in "[{":
+        return
+    position, index = skip(start + 1), 0
+    while plain[position] not in "]}":
+        name: str | int = index
+        if plain[start] == "{":
+            name, position = _DECODER.raw_decode(plain, position)
+            position = skip(position)
+        _, end = _DECODER.raw_decode(plain, position)
+        yield name, position, end
+        position, index = skip(end), index + 1

@@ -1,0 +1,219 @@
+"""The live settings of one project: every layer, reloaded when a file changes, with trust applied."""
+
+import functools
+import json
+import os
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lsp_agent.settings import jsonc
+from lsp_agent.settings.entries import Entry, entries_of
+from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, parse_layer, read_layer
+from lsp_agent.settings.merge import Checked, merge
+from lsp_agent.settings.trust import Grants, listed, made_by_user
+from lsp_agent.settings.values import Origin, Problem, RuleKind, Settings
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import read_bytes, shown, stamp, write_atomic
+from lsp_agent.system.folders import claude_folder, managed_folder
+from lsp_agent.system.json import Json
+from lsp_agent.system.text import decode
+
+# Claude Code keeps its history in ~/.claude.json too, so that file grows.
+MAX_STATE_BYTES = 32 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the command line or the editor sets. Only managed settings are stronger."""
+
+    model: str | None = None
+    permission_mode: str | None = None
+    allowed_tools: Sequence[str] | None = None  # When given, it replaces the allow rules of the files.
+    disallowed_tools: Sequence[str] = ()
+    add_dirs: Sequence[str | Path] = ()
+    mcp_configs: Sequence[str | Path] = ()  # Files, or JSON texts.
+    trust: bool = False
+    max_budget_usd: float | None = None
+    editor: Json = field(default_factory=dict)  # With the keys of a settings file.
+
+
+class SettingsSource:
+    def __init__(self, root: Path, flags: Flags | None = None) -> None:
+        self.root = root
+        self.flags = flags or Flags()  # May be replaced; the next `current` takes it up.
+        self.local_file = root / ".claude" / "settings.local.json"
+        self.shared_file = root / ".claude" / "settings.json"
+        self._user_file = claude_folder() / "settings.json"
+        self._managed_file = managed_folder() / "managed-settings.json"
+        self._mcp_file = root / ".mcp.json"
+        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        self._state_file = (claude_folder() if moved else Path.home()) / ".claude.json"
+        self._grants = Grants(root)
+        self._loaded_from: tuple[Flags, list[Hashable]] | None = None
+        self._settings = Settings()
+        self._waiting: list[str] = []
+        self._wanted: dict[str, None] = {}
+        self._last_good_rules: dict[Path, list[Entry]] = {}
+
+    def files(self) -> list[Path]:
+        """Every file that settings may come from, whether or not it exists."""
+        given = [self.root / config for config in self.flags.mcp_configs if not _is_json(config)]
+        settings = [self._managed_file, self.local_file, self.shared_file, self._user_file]
+        return [*settings, self._mcp_file, self._state_file, *given]
+
+    def current(self) -> Settings:
+        """The same object until a file, the flags or the trust changes."""
+        state = self.flags, [stamp(path) for path in (*self.files(), self._grants.path)]
+        if state != self._loaded_from:
+            self._load()
+            self._loaded_from = state
+        return self._settings
+
+    def trust_request(self) -> str | None:
+        """What the project wants and does not have yet, one wish a line."""
+        return "\n".join(map(listed, self._wishes())) or None
+
+    def grant_trust(self, request: str | None = None) -> None:
+        """Grant what waits. With the `request` that the user saw, nothing that was added since."""
+        seen = None if request is None else set(request.split("\n"))
+        self._grants.add([wish for wish in self._wishes() if seen is None or listed(wish) in seen])
+        self._loaded_from = None
+
+    def revoke_trust(self) -> None:
+        self._grants.clear()
+        self.flags = replace(self.flags, trust=False)
+        self._loaded_from = None
+
+    def want(self, extra: Sequence[str]) -> None:
+        """Add wishes from outside the settings files to the trust question."""
+        self._wanted.update(dict.fromkeys(extra))
+
+    def granted(self, line: str) -> bool:
+        self.current()
+        return self.flags.trust or line in self._grants
+
+    def save_rule(self, kind: RuleKind, rule: str, *, shared: bool = False) -> Path:
+        return self._save(self.shared_file if shared else self.local_file, ["permissions", kind], rule, True)
+
+    def save(self, key: str, value: Any) -> Path:
+        """Set a key of the local file. A dot leads into an object: `permissions.defaultMode`."""
+        return self._save(self.local_file, key.split("."), value, False)
+
+    def _wishes(self) -> list[str]:
+        self.current()
+        wanted = [] if self.flags.trust else [line for line in self._wanted if line not in self._grants]
+        return list(dict.fromkeys([*self._waiting, *wanted]))
+
+    def _save(self, path: Path, keys: list[str], value: Any, append: bool) -> Path:
+        name = shown(path, self.root)
+        if not Path(os.path.realpath(path)).is_relative_to(self.root):
+            raise UserError(f"Nothing was saved: {name} is a link that leaves the project. Edit it yourself.")
+        added: Any = [value] if append else value
+        for key in reversed(keys):
+            added = {key: added}
+        change = Layer("local", Origin("new value"), added)
+        wishes = [entry.wish for entry in entries_of(change)]
+        if change.problems:
+            raise UserError(f"Nothing was saved. {change.problems[0].message}")
+        try:
+            old = decode(read_bytes(path, MAX_FILE_BYTES) if path.exists() else b"")
+            section = jsonc.parse(old.text).get(keys[0])
+            present = section.get(keys[-1]) if isinstance(section, dict) else None
+            if not (append and isinstance(present, list) and value in present):
+                write_atomic(path, old.encode(jsonc.with_value(old.text, keys, value, append=append)))
+        except json.JSONDecodeError as error:
+            message = f"Nothing was saved: {name} is not valid JSON (line {error.lineno}). Mend it first."
+            raise UserError(message) from error
+        except OSError as error:
+            raise UserError(f"Could not save {name}: {error.strerror}.") from error
+        self._grants.add(wishes)
+        self._loaded_from = None
+        return path
+
+    def _load(self) -> None:
+        self._grants.load()
+        local_is_own = functools.cache(lambda: made_by_user(self.root, self.local_file))
+
+        def trusted(layer: Layer, entry: Entry) -> bool:
+            return (
+                self.flags.trust or entry.wish in self._grants or (layer.scope == "local" and local_is_own())
+            )
+
+        state = self._server_file("user", self._state_file, MAX_STATE_BYTES)
+        # Opened in the home folder, the project's file is the user's own.
+        shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
+        layers = [
+            self._file("managed", self._managed_file),
+            _checked(self._flag_layer()),
+            *(_checked(self._given_servers(config)) for config in self.flags.mcp_configs),
+            _checked(self._editor_layer()),
+            _checked(Layer("flags", Origin("environment"), {"model": os.environ.get("ANTHROPIC_MODEL")})),
+            self._file("local", self.local_file),
+            _checked(self._servers_for_this_project(state)),
+            *shared,
+            _checked(_servers_only(self._server_file("project", self._mcp_file))),
+            self._file("user", self._user_file),
+            _checked(_servers_only(state)),
+        ]
+        self._settings, self._waiting = merge(
+            self.root, layers, trusted, self.flags.allowed_tools is not None
+        )
+
+    def _file(self, scope: Scope, path: Path) -> Checked:
+        layer = read_layer(scope, shown(path, self.root), path)
+        entries = entries_of(layer)
+        if layer.broken:
+            entries += [entry for entry in self._last_good_rules.get(path, []) if entry not in entries]
+        else:
+            self._last_good_rules[path] = [entry for entry in entries if entry.key in ("deny", "ask")]
+        if layer.rules_lost and layer.problems:
+            note = " Its deny rules cannot all be read, so every tool asks first until then."
+            layer.problems[0] = replace(layer.problems[0], message=layer.problems[0].message + note)
+        return layer, entries
+
+    def _server_file(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
+        return read_layer(scope, shown(path, self.root), path, limit)
+
+    def _given_servers(self, config: str | Path) -> Layer:
+        if _is_json(config):
+            return _servers_only(parse_layer("flags", Origin("--mcp-config", None, str(config))))
+        layer = self._server_file("flags", self.root / config)
+        if not (self.root / config).exists():
+            layer.problems.append(Problem(None, 1, f"--mcp-config: there is no file {config}."))
+        return _servers_only(layer)
+
+    def _servers_for_this_project(self, state: Layer) -> Layer:
+        projects = state.data.get("projects")
+        project = projects.get(self.root.as_posix()) if isinstance(projects, dict) else None
+        keys = ("mcpServers", "disabledMcpjsonServers")
+        return Layer(
+            "user", state.origin, {key: project.get(key) for key in keys if isinstance(project, dict)}
+        )
+
+    def _flag_layer(self) -> Layer:
+        flags = self.flags
+        permissions = {
+            "allow": list(flags.allowed_tools or ()),
+            "deny": list(flags.disallowed_tools),
+            "defaultMode": flags.permission_mode,
+            "additionalDirectories": [str(folder) for folder in flags.add_dirs],
+        }
+        data = {"model": flags.model, "maxBudgetUsd": flags.max_budget_usd, "permissions": permissions}
+        return Layer("flags", Origin("command line"), data)
+
+    def _editor_layer(self) -> Layer:
+        return Layer("flags", Origin("editor settings"), self.flags.editor)
+
+
+def _is_json(config: str | Path) -> bool:
+    return str(config).lstrip().startswith("{")
+
+
+def _checked(layer: Layer) -> Checked:
+    return layer, entries_of(layer)
+
+
+def _servers_only(layer: Layer) -> Layer:
+    return Layer(layer.scope, layer.origin, {"mcpServers": layer.data.get("mcpServers")}, layer.problems)

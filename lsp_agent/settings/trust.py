@@ -1,0 +1,68 @@
+"""What the user has let one project do. Kept in the user's data folder, where no repository can write."""
+
+import hashlib
+import json
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from lsp_agent.system.files import write_atomic
+from lsp_agent.system.folders import project_folder
+from lsp_agent.system.processes import child_environment
+
+
+class Grants:
+    """A set of wishes, stored as digests because a wish may hold a token."""
+
+    def __init__(self, root: Path) -> None:
+        self.path = project_folder(root) / "trust.json"
+        self._digests: set[str] = set()
+
+    def load(self) -> None:
+        try:
+            self._digests = set(json.loads(self.path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            self._digests = set()
+
+    def __contains__(self, wish: str) -> bool:
+        return _digest(wish) in self._digests
+
+    def add(self, wishes: Iterable[str]) -> None:
+        self.load()
+        self._digests.update(map(_digest, wishes))
+        write_atomic(self.path, json.dumps(sorted(self._digests)).encode(), private=True)
+
+    def clear(self) -> None:
+        self._digests.clear()
+        self.path.unlink(missing_ok=True)
+
+
+def _digest(wish: str) -> str:
+    return hashlib.sha256(wish.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def listed(wish: str) -> str:
+    """A wish as one line of the question, in which a line break or an escape code cannot hide anything."""
+    return "- " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in wish)
+
+
+def made_by_user(root: Path, path: Path) -> bool:
+    """Whether git vouches that this file did not come with the project. Outside git, nothing can."""
+    if not (root / ".git").exists() or path.is_symlink() or path.parent.is_symlink():
+        return False
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", f":(icase){path.parent.name}"]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=root,
+            env=child_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=5,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    tracked = set(done.stdout.lower().split(b"\0"))
+    # The folder itself is listed when it is a submodule.
+    return not tracked & {path.parent.name.encode(), path.relative_to(root).as_posix().encode()}
