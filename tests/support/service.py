@@ -30,8 +30,18 @@ from tests.support.service_script import (
 )
 
 __all__ = [
-    *("KEY", "Service", "call", "cut", "http_error", "is_compaction", "redacted_thinking", "reply"),
-    *("results_of", "say", "text_of", "thinking"),
+    "KEY",
+    "Service",
+    "call",
+    "cut",
+    "http_error",
+    "is_compaction",
+    "redacted_thinking",
+    "reply",
+    "results_of",
+    "say",
+    "text_of",
+    "thinking",
 ]
 
 KEY = "sk-ant-dummy-key-for-tests"
