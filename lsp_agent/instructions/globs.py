@@ -1,0 +1,63 @@
+"""The patterns of a rule's `paths`: gitignore's, with braces."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lsp_agent.system.errors import UserError
+
+MAX_EXPANSIONS = 1000
+MAX_LENGTH = 1000
+MAX_WILDCARDS = 8  # Each one multiplies the time that a failing match can take.
+
+
+@dataclass(frozen=True)
+class Glob:
+    written: str
+    negated: bool
+    expressions: Sequence[re.Pattern[str]]
+
+    def matches(self, relative: str) -> bool:
+        """Takes a path with forward slashes; a folder ends in one."""
+        return any(expression.search(relative) for expression in self.expressions)
+
+
+def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
+    import bracex
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    if len(written) > MAX_LENGTH:
+        raise UserError(f"is longer than {MAX_LENGTH:,} characters")
+    try:
+        # To bracex a limit of 0 is no limit.
+        patterns = bracex.expand(written.removeprefix("!"), keep_escapes=True, limit=max(budget, 1))
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise UserError(f"takes the rule past {MAX_EXPANSIONS:,} patterns once braces are expanded") from None
+    if any(len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS for pattern in patterns):
+        raise UserError(f"has more than {MAX_WILDCARDS} wildcards")
+    try:
+        compiled = [GitIgnoreSpecPattern(re.sub(r"^\./", "/", pattern)).regex for pattern in patterns]
+    except (ValueError, re.error):
+        raise UserError("is not a valid pattern") from None
+    return Glob(written, written.startswith("!"), [regex for regex in compiled if regex])
+
+
+def deciding(globs: Sequence[Glob], relative: str) -> Glob | None:
+    """The pattern that takes the path in, unless a later `!` pattern takes it out again."""
+    last = next((glob for glob in reversed(globs) if glob.matches(relative)), None)
+    return last if last and not last.negated else None
+
+
+def excluded_by(patterns: Sequence[str], absolute: str) -> str | None:
+    """The first of the `claudeMdExcludes` globs that matches."""
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
+    for pattern in patterns:
+        try:
+            compile_glob(pattern)
+        except UserError:
+            continue
+        if glob.globmatch(absolute.lstrip("/"), pattern.lstrip("/"), flags=flags | glob.BRACE):
+            return pattern
+    return None

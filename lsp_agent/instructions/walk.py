@@ -1,0 +1,287 @@
+"""One pass over the instruction files for some paths: what loads, in which order, and what does not."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from lsp_agent.instructions.globs import deciding, excluded_by
+from lsp_agent.instructions.imports import MAX_HOPS, import_target, meant_as_file
+from lsp_agent.instructions.page import Import
+from lsp_agent.instructions.shelf import Sheet, Shelf, is_folder, markdown_files, present, project_top
+from lsp_agent.settings.source import SettingsSource
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real, shown
+from lsp_agent.system.folders import claude_folder, managed_folder
+from lsp_agent.workspace.git import main_checkout
+
+Kind = Literal["base", "folder", "rule", "memory"]
+Cause = Literal[
+    "missing", "unreadable", "too-deep", "cycle", "unapproved", "excluded", "hidden", "unscoped", "cut"
+]
+Chain = tuple[tuple[Path, Import], ...]  # The imports that led to a file, outermost first.
+
+
+@dataclass(frozen=True)
+class InstructionFile:
+    path: Path
+    text: str
+    reason: str
+    kind: Kind = "base"
+    trigger: Path | None = None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: Path
+    reason: str
+    waits_for: Literal["trust", "approval"] | None = None
+    want: str = ""
+    cause: Cause = "unreadable"
+    via: Chain = ()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Why a file is looked at."""
+
+    reason: str
+    inside: tuple[Path, ...] | None  # What it may reach without trust. None: anything, as the user wrote it.
+    kind: Kind = "base"
+    trigger: Path | None = None
+    via: Chain = ()
+
+
+@dataclass(frozen=True)
+class _PathRule:
+    path: Path
+    sheet: Sheet
+    base: Path
+    inside: tuple[Path, ...] | None
+
+
+class Walk:
+    def __init__(
+        self,
+        source: SettingsSource,
+        readable: Callable[[Path], bool],
+        shelf: Shelf,
+        approved: Collection[Path] = (),
+        buffers: Mapping[Path, str] | None = None,
+    ) -> None:
+        self.files: list[InstructionFile] = []
+        self.top = project_top(source.root)
+        self._source, self._readable, self._shelf = source, readable, shelf
+        self._root, self._approved, self._buffers = source.root, approved, buffers or {}
+        self._excludes = [_with_home(pattern) for pattern in source.current().claude_md_excludes]
+        self._user = real(claude_folder())
+        self._skipped: list[Skipped] = []
+        self._hops: dict[Path, int] = {}  # The fewest by which each real path has been reached.
+        self._folders: set[Path] = set()
+        self._rules: list[_PathRule] = []
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """Without the files that did load by another way."""
+        return [
+            skip
+            for skip in self._skipped
+            if skip.cause in ("cycle", "unscoped") or real(skip.path) not in self._hops
+        ]
+
+    def base(self) -> None:
+        self.file(managed_folder() / "CLAUDE.md", Origin("managed by your organisation", None))
+        self.file(claude_folder() / "CLAUDE.md", Origin("user file", None))
+        self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
+        main = main_checkout(self._root) or self.top
+        for folder in (*reversed(self._root.parents), self._root):
+            own = folder.is_relative_to(self.top)
+            origin = Origin(
+                "project file" if own else "file in a parent folder", (self.top if own else folder,)
+            )
+            # A worktree inside its main checkout has its own copy of all that is checked in.
+            self._folder(folder, origin, local_only=not own and folder.is_relative_to(main))
+
+    def toward(self, trigger: Path) -> None:
+        """What one file or folder adds, by its own name and by where its links lead."""
+        for path in dict.fromkeys((Path(os.path.normpath(trigger)), real(trigger))):
+            if not path.is_relative_to(self.top):
+                continue
+            folder = path if is_folder(path) else path.parent
+            for step in self._new_folders(folder):
+                reason = f"folder file, for {shown(step, self._root)}/"
+                self._folder(step, Origin(reason, (self.top,), "folder", trigger))
+            self._matching_rules(path, "/" if folder is path else "", trigger)
+
+    def file(self, path: Path, origin: Origin) -> None:
+        if self._exists(path) and (sheet := self._open(path, origin)):
+            self._add(path, sheet, origin)
+
+    def _new_folders(self, folder: Path) -> Iterator[Path]:
+        steps = []
+        while folder not in self._folders:
+            steps.append(folder)
+            folder = folder.parent
+        return reversed(steps)
+
+    def _folder(self, folder: Path, origin: Origin, local_only: bool = False) -> None:
+        self._folders.add(folder)
+        if not local_only:
+            dot = folder / ".claude"
+            places = [folder, dot] if present(dot) and real(dot) != self._user else [folder]
+            claude = [place / "CLAUDE.md" for place in places if self._exists(place / "CLAUDE.md")]
+            for path in claude:
+                self.file(path, origin)
+            for path in (place / "AGENTS.md" for place in places if self._exists(place / "AGENTS.md")):
+                if winner := next((other for other in claude if not self._empty(other)), None):
+                    reason = f"{shown(winner, self._root)} takes its place and does not import it"
+                    if not self._empty(path):
+                        self._skipped.append(Skipped(path, reason, cause="hidden"))
+                else:
+                    self.file(path, origin)
+            if dot in places:
+                reason = origin.reason.replace("file", "rule", 1)
+                self._rules_in(dot / "rules", folder, replace(origin, reason=reason))
+        if self._exists(local := folder / "CLAUDE.local.md"):
+            self.file(local, replace(origin, reason=f"your local {origin.reason}"))
+
+    def _rules_in(self, folder: Path, base: Path, origin: Origin) -> None:
+        def may_enter(link: Path) -> bool:
+            nonlocal origin
+            if origin.inside is None:
+                return True
+            if allowed := self._trusted(link, real(link), origin):
+                origin = replace(origin, inside=(*origin.inside, real(link)))
+            return allowed
+
+        try:
+            for path in markdown_files(folder, may_enter):
+                if sheet := self._open(path, origin):
+                    self._rule(path, sheet, base, origin)
+        except UserError as error:
+            self._skipped.append(Skipped(folder, str(error)))
+
+    def _rule(self, path: Path, sheet: Sheet, base: Path, origin: Origin) -> None:
+        if sheet.scope.always:
+            self._add(path, sheet, origin)
+        elif sheet.scope.globs:
+            self._rules.append(_PathRule(path, sheet, base, origin.inside))
+        elif fault := sheet.front.fault:
+            reason = f"its front matter cannot be read (line {fault.line + 1}: {fault.message})"
+            self._skipped.append(Skipped(path, reason, cause="unscoped"))
+        self._skipped += [Skipped(path, fault.message, cause="unscoped") for fault in sheet.scope.bad_globs]
+
+    def _matching_rules(self, path: Path, ending: str, trigger: Path) -> None:
+        relative = {
+            base: path.relative_to(base).as_posix() + ending
+            for base in {rule.base for rule in self._rules}
+            if base != path and path.is_relative_to(base)
+        }
+        waiting = []
+        for rule in self._rules:
+            if rule.base in relative and (glob := deciding(rule.sheet.scope.globs, relative[rule.base])):
+                self._add(
+                    rule.path, rule.sheet, Origin(f"rule for {glob.written}", rule.inside, "rule", trigger)
+                )
+            else:
+                waiting.append(rule)
+        self._rules = waiting
+
+    def _add(self, path: Path, sheet: Sheet, origin: Origin) -> None:
+        target, hops = real(path), len(origin.via)
+        known = self._hops.get(target)
+        if known is None and sheet.text:
+            self.files.append(InstructionFile(path, sheet.text, origin.reason, origin.kind, origin.trigger))
+        # A shorter way to a file gives its imports more hops.
+        if known is None or hops < known:
+            self._hops[target] = hops
+            reason = f"imported by {shown(path, self._root)}"
+            for found in sheet.imports:
+                self._import(path, found, replace(origin, reason=reason, via=(*origin.via, (path, found))))
+
+    def _import(self, importer: Path, found: Import, origin: Origin) -> None:
+        path = import_target(found.name, importer)
+        where = f"{shown(importer, self._root)}:{found.span.line + 1}"
+        if not self._exists(path) or is_folder(path):
+            if meant_as_file(found.name, real(importer).parent):
+                what = (
+                    "it is a folder, and only files can be imported"
+                    if is_folder(path)
+                    else "there is no such file"
+                )
+                self._skip(path, f"{where} imports it, but {what}", "missing", origin)
+        elif real(path) in (real(earlier) for earlier, _ in origin.via):
+            self._skip(path, f"{where} closes a cycle of imports", "cycle", origin)
+        elif len(origin.via) > MAX_HOPS:
+            self._skip(
+                path, f"{where} imports it, which is more than {MAX_HOPS} imports deep", "too-deep", origin
+            )
+        else:
+            self.file(path, origin)
+
+    def _open(self, path: Path, origin: Origin) -> Sheet | None:
+        target = real(path)
+        if pattern := self._exclusion(path, target):
+            self._skip(path, f"claudeMdExcludes has `{pattern}`", "excluded", origin)
+        elif self._trusted(path, target, origin) and self._cleared(path, target, origin):
+            try:
+                return self._shelf.read(target, self._buffers)
+            except UserError as error:
+                self._skip(path, str(error), "unreadable", origin)
+        return None
+
+    def _exclusion(self, path: Path, target: Path) -> str | None:
+        if not self._excludes or path.is_relative_to(managed_folder()):
+            return None
+        return excluded_by(self._excludes, path.as_posix()) or excluded_by(self._excludes, target.as_posix())
+
+    def _trusted(self, path: Path, target: Path, origin: Origin) -> bool:
+        if origin.inside is None or any(target.is_relative_to(folder) for folder in origin.inside):
+            return True
+        want = outside_want(target, self._root)
+        if self._source.granted(want):
+            return True
+        what = "it is" if target == path else f"it links to {shown(target, self._root)},"
+        reason = f"{what} outside the repository, and waits for your trust (/trust)"
+        self._skipped.append(Skipped(path, reason, "trust", want, "unapproved", origin.via))
+        return False
+
+    def _cleared(self, path: Path, target: Path, origin: Origin) -> bool:
+        """Whether it is no secret. The files that every conversation gets are exempt from Read rules."""
+        if origin.kind == "base" and not origin.via and target == path:
+            return True
+        if path in self._approved or target in self._approved or harmless(path, target, self._readable):
+            return True
+        reason = "it may hold secrets, or a permission rule covers it, so it needs your approval"
+        self._skipped.append(Skipped(path, reason, "approval", "", "unapproved", origin.via))
+        return False
+
+    def _empty(self, path: Path) -> bool:
+        target = real(path)
+        if target != path and target not in self._hops and not target.is_relative_to(self.top):
+            return False  # Not ours to read.
+        try:
+            return not self._shelf.read(target, self._buffers).text
+        except UserError:
+            return not present(target) or is_folder(target)
+
+    def _exists(self, path: Path) -> bool:
+        return present(path) or path in self._buffers
+
+    def _skip(self, path: Path, reason: str, cause: Cause, origin: Origin) -> None:
+        self._skipped.append(Skipped(path, reason, cause=cause, via=origin.via))
+
+
+def outside_want(target: Path, root: Path) -> str:
+    """The line of the trust question that lets a project's files reach this path."""
+    return f"Read instructions from {shown(target, root)}, outside the repository"
+
+
+def harmless(path: Path, target: Path, readable: Callable[[Path], bool]) -> bool:
+    """Git's own files count as secrets: a remote's address may hold a token."""
+    return ".git" not in target.parts[-2:] and readable(path) and (target == path or readable(target))
+
+
+def _with_home(pattern: str) -> str:
+    return Path.home().as_posix() + pattern[1:] if pattern.startswith("~/") else pattern
