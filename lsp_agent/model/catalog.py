@@ -1,0 +1,65 @@
+"""The models that we know by name: aliases, limits, prices, and what each can do."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from lsp_agent.model.types import Limits
+
+LOCAL = "local:"
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    alias: str
+    name: str
+    input: float
+    """USD a million tokens, like the two below."""
+    output: float
+    cache_read: float
+    long_prompt_factor: float = 1
+    """Multiplies the prices of a request of over 100,000 tokens."""
+
+
+MODELS = (
+    Model("claude-opus-5-6", "opus", "Opus 5.6", 4, 20, 0.20),
+    Model("claude-sonnet-5-6", "sonnet", "Sonnet 5.6", 2, 10, 0.10),
+    Model("claude-haiku-5-5", "haiku", "Haiku 5.5", 0.10, 0.50, 0.01, long_prompt_factor=5),
+)
+DEFAULT = MODELS[0].id
+FAST = MODELS[1].id
+
+
+def resolve(name: str | None) -> str:
+    """The id for an alias or an id. Claude Code's `opus[1m]`, `opusplan` and `default` are understood."""
+    name = (name or "").strip().removesuffix("[1m]")
+    alias = "opus" if name.lower() in ("", "default", "best", "opusplan") else name.lower()
+    for model in MODELS:
+        if model.alias == alias:
+            return os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or model.id
+    return name
+
+
+def claude_id(model: str) -> str | None:
+    """The plain id inside any service's name for a Claude model, such as `eu.anthropic.claude-opus-5-6`."""
+    found = re.search(r"claude(-[a-z]+)?(-\d{1,2}(?!\d))+(-(opus|sonnet|haiku))?", model)
+    return found[0] if found and not model.startswith(LOCAL) else None
+
+
+def find(model: str) -> Model | None:
+    plain = claude_id(model)
+    return next((known for known in MODELS if known.id == plain), None)
+
+
+def thinks_adaptively(model: str) -> bool:
+    """Whether the model takes adaptive thinking and an effort. Claude 4.5 and older refuse both."""
+    return tuple(map(int, re.findall(r"\d+", claude_id(model) or ""))) >= (4, 6)
+
+
+def assumed_limits(model: str) -> Limits:
+    """The limits to work with until the server tells its own."""
+    if find(model):
+        return Limits(1_000_000, 64_000)
+    return Limits(200_000, 32_000 if claude_id(model) else 16_000)

@@ -1,0 +1,211 @@
+"""Where requests go, through the SDK's clients: Anthropic, any server with its API, Bedrock or Vertex."""
+
+import asyncio
+import importlib
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import anthropic
+
+from lsp_agent.model import catalog, failures
+from lsp_agent.model.retries import Cause, Transient
+from lsp_agent.model.types import Limits, ModelError, NoCredentials
+from lsp_agent.system.json import Json
+
+OFFICIAL = "api.anthropic.com"
+LOOKUP_SECONDS = 2
+SET_A_KEY = (
+    "Create an API key at https://platform.claude.com/settings/keys (a Claude subscription is not one), run "
+    "`export ANTHROPIC_API_KEY=your-key` in a shell, and start the editor or lsp-agent from that shell. "
+    "With no account, set ANTHROPIC_MODEL=local:FILE.gguf, or ANTHROPIC_BASE_URL to a server of your own. "
+    "`lsp-agent doctor` checks the result."
+)
+Sdk = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+Events = anthropic.AsyncStream[object]  # Plain JSON: the SDK's typed events take ten times as long to build.
+
+
+class Endpoint:
+    """A server that speaks the Messages API."""
+
+    def __init__(self, sdk: Sdk, credentials: str | None, sign_in: str = SET_A_KEY) -> None:
+        self.credentials = credentials
+        """What we sign in with, in words. None if there is nothing."""
+        self.sign_in = sign_in
+        self.address = sdk.base_url.netloc.decode()
+        self._sdk = sdk
+        self._headers: dict[str, Any] = {} if credentials else {"Authorization": anthropic.omit}
+
+    async def stream(self, model: str, payload: bytes, on_event: Callable[[Any], None]) -> None:
+        """Raises `Transient` or `ModelError`."""
+        if not self.credentials and self.address == OFFICIAL:
+            raise NoCredentials(f"No API key is set. {self.sign_in}")
+        try:
+            async with await self._open(payload) as events:
+                async for event in events:
+                    on_event(event)
+        except anthropic.AnthropicError as error:
+            raise failures.explain(error, self, model) from error
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise Transient(f"{self.address} sent a garbled reply", Cause.GARBLED) from error
+
+    async def limits(self, model: str) -> Limits | None:
+        """The model's limits, as far as the server tells them. None if it cannot be reached."""
+        assumed = catalog.assumed_limits(model)
+        if self.address == OFFICIAL and (catalog.find(model) or not self.credentials):
+            return assumed
+        paths = [f"/v1/models/{quote(model, safe='')}", *([] if self.address == OFFICIAL else ["/props"])]
+        pages = await asyncio.gather(*map(self._get, paths))
+        if None in pages:
+            return None
+        facts = {key: value for page in pages for key, value in (page or {}).items()}
+        match facts:
+            case {"default_generation_settings": {"n_ctx": int(window)}} | {"n_ctx": int(window)} if (
+                window > 0
+            ):
+                pass
+            case _:
+                window = _positive(facts.get("max_input_tokens")) or assumed.window
+        return Limits(window, _positive(facts.get("max_tokens")) or assumed.max_output)
+
+    async def is_healthy(self) -> bool:
+        """Whether llama.cpp has loaded its model."""
+        return bool(await self._get("/health"))
+
+    def quote(self, text: str) -> str:
+        """Another program's words, fit for a message: one short line, and never the key."""
+        for secret in (getattr(self._sdk, name, None) for name in ("api_key", "auth_token")):
+            if secret and len(secret := secret.strip()) >= 8:
+                text = text.replace(secret, "[key]")
+        return " ".join(text[:2000].split())[:400].rstrip(".")
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def _open(self, payload: bytes) -> Events:
+        # The SDK renews a profile's expired token in a retry of its own, which we have turned off.
+        renewable = getattr(self._sdk, "credentials", None) is not None
+        try:
+            return await self._post(content=payload)
+        except anthropic.AuthenticationError:
+            if not renewable:
+                raise
+            return await self._post(content=payload)
+
+    async def _post(self, **body: Any) -> Events:
+        # Not `messages.create`, which walks the whole conversation in Python before each request.
+        options: anthropic.RequestOptions = {"headers": self._headers}
+        return await self._sdk.post(
+            "/v1/messages", cast_to=object, options=options, stream=True, stream_cls=Events, **body
+        )
+
+    async def _get(self, path: str) -> Json | None:
+        """Empty if the server has no such page, and None if it is not there at all."""
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                page = await self._sdk.get(path, cast_to=object, options={"headers": self._headers})
+        except anthropic.APIConnectionError:
+            return None
+        except (anthropic.AnthropicError, TimeoutError, ValueError):
+            return {}
+        return page if isinstance(page, dict) else {}
+
+
+class Cloud(Endpoint):
+    """Bedrock or Vertex. Their clients rewrite the body, and find credentials with their own libraries."""
+
+    async def limits(self, model: str) -> Limits | None:
+        return catalog.assumed_limits(model)
+
+    async def _open(self, payload: bytes) -> Events:
+        body = json.loads(payload)
+        if isinstance(self._sdk, anthropic.AsyncAnthropicBedrock) and body["model"].startswith("claude-"):
+            body["model"] = f"global.anthropic.{body['model']}"
+        try:
+            return await self._post(body=body)
+        except anthropic.AnthropicError:
+            raise
+        except Exception as error:  # botocore and google-auth raise their own kinds, and plain ones.
+            raise NoCredentials(f"Cannot sign in: {self.quote(str(error))}. {self.sign_in}") from error
+
+
+def from_environment() -> Endpoint:
+    if _is_on("CLAUDE_CODE_USE_BEDROCK"):
+        return _bedrock()
+    if _is_on("CLAUDE_CODE_USE_VERTEX"):
+        return _vertex()
+    address = os.environ.get("ANTHROPIC_BASE_URL")
+    if address is not None:
+        address = address.strip() or f"https://{OFFICIAL}"
+        if not address.lower().startswith(("http://", "https://")):
+            raise ModelError(
+                "ANTHROPIC_BASE_URL must begin with http:// or https://. Correct it, or unset it."
+            )
+    try:
+        sdk = anthropic.AsyncAnthropic(base_url=address, max_retries=0)
+    except anthropic.AnthropicError as error:
+        raise NoCredentials(f"The Anthropic profile cannot be used: {error} {SET_A_KEY}") from error
+    except Exception as error:  # Such as a bad port, or a proxy of a kind that is not supported.
+        raise ModelError(f"Check ANTHROPIC_BASE_URL and the proxy variables: {error}") from error
+    if not (sdk.api_key or "").isascii():
+        raise NoCredentials(
+            f"ANTHROPIC_API_KEY holds a character that no key has, such as a quote. {SET_A_KEY}"
+        )
+    found = {
+        "ANTHROPIC_API_KEY": sdk.api_key,
+        "ANTHROPIC_AUTH_TOKEN": sdk.auth_token,
+        "an Anthropic profile": sdk.credentials,
+        "ANTHROPIC_CUSTOM_HEADERS": {"authorization", "x-api-key"} & set(map(str.lower, sdk.default_headers)),
+    }
+    return Endpoint(sdk, next((name for name, value in found.items() if value), None))
+
+
+def on_loopback(port: int, key: str) -> Endpoint:
+    """A server that we started. It gets its own key, never the user's, and no proxy stands between."""
+    sdk = anthropic.AsyncAnthropic(
+        base_url=f"http://127.0.0.1:{port}",
+        api_key=key,
+        max_retries=0,
+        timeout=None,  # A processor can take many minutes over a long prompt.
+        http_client=anthropic.DefaultAsyncHttpxClient(trust_env=False),
+    )
+    return Endpoint(sdk, "a key made for this run", "Use /retry to start llama-server again.")
+
+
+def _bedrock() -> Endpoint:
+    _require("botocore", extra="bedrock")
+    sign_in = "Set AWS_REGION, and sign in with `aws sso login`, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK."
+    key = "unused" if _is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH") else None
+    try:
+        sdk = anthropic.AsyncAnthropicBedrock(api_key=key, max_retries=0)
+    except Exception as error:
+        raise NoCredentials(f"Bedrock is not set up: {error} {sign_in}") from error
+    return Cloud(sdk, "AWS credentials, for Bedrock", sign_in)
+
+
+def _vertex() -> Endpoint:
+    token = "unused" if _is_on("CLAUDE_CODE_SKIP_VERTEX_AUTH") else None
+    if not token:
+        _require("google.auth", extra="vertex")
+    sign_in = "Set ANTHROPIC_VERTEX_PROJECT_ID, and run `gcloud auth application-default login`."
+    region = os.environ.get("CLOUD_ML_REGION") or "global"
+    sdk = anthropic.AsyncAnthropicVertex(region=region, access_token=token, max_retries=0)
+    return Cloud(sdk, "Google credentials, for Vertex", sign_in)
+
+
+def _require(module: str, extra: str) -> None:
+    try:
+        importlib.import_module(module)
+    except ImportError:
+        advice = f'Run `pip install ".[{extra}]"` in the lsp-agent checkout.'
+        raise ModelError(f"{extra.title()} needs a library that is not installed. {advice}") from None
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
+
+
+def _positive(value: object) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None

@@ -1,0 +1,122 @@
+"""The SDK's errors, as a failure that may pass or as a message that says what to do."""
+
+import re
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
+
+import anthropic
+
+from lsp_agent.model.retries import Cause, Transient
+from lsp_agent.model.types import ModelError, NoCredentials, StaleThinking, TooLong
+
+if TYPE_CHECKING:
+    from lsp_agent.model.endpoints import Endpoint
+
+# No service gives overflow an error code. In order: Anthropic (twice), llama.cpp, vLLM, and those with no sizes.
+OVERFLOWS = (
+    r"prompt is too long: (?P<tokens>\d+) tokens > (?P<maximum>\d+)",
+    r"exceed context limit: (?P<tokens>\d+) \+ \d+ > (?P<maximum>\d+)",
+    r"\((?P<tokens>\d+) tokens\) (?:exceeds|is larger than) the \w+ context size \((?P<maximum>\d+) tokens",
+    r"maximum context length is (?P<maximum>\d+) tokens(?:\D+(?P<tokens>\d+))?",
+    r"(?:prompt|input) (?:is )?too long|exceeds? the (?:available )?context|context size has been exceeded",
+)
+# An error in mid-stream arrives with the status 200, so its type stands in for one. The last two are Bedrock's.
+STREAM_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+    "validationException": 400,
+    "throttlingException": 429,
+}
+
+
+class OutputTooLarge(ModelError):
+    """`max_tokens` is more than the model can write."""
+
+    def __init__(self, maximum: int) -> None:
+        super().__init__(
+            f"The model refused the size of reply asked for: it writes {maximum:,} tokens at most."
+        )
+        self.maximum = maximum
+
+
+def explain(error: anthropic.AnthropicError, endpoint: "Endpoint", model: str) -> ModelError | Transient:
+    if isinstance(error, anthropic.APIStatusError):
+        return _refusal(error, endpoint, model)
+    if isinstance(error, anthropic.APIConnectionError | anthropic.RetryableError):
+        reason = endpoint.quote(str(error.__cause__ or "") or str(error))
+        advice = "Check the network, and ANTHROPIC_BASE_URL if it is set. Then use /retry."
+        return Transient(
+            f"The connection to {endpoint.address} failed: {reason}", Cause.UNREACHABLE, None, advice
+        )
+    return NoCredentials(
+        f"The credentials could not be used: {endpoint.quote(str(error))}. {endpoint.sign_in}"
+    )
+
+
+def _refusal(error: anthropic.APIStatusError, endpoint: "Endpoint", model: str) -> ModelError | Transient:
+    status = STREAM_STATUSES.get(str(error.type), 500) if error.status_code == 200 else error.status_code
+    message = endpoint.quote(_message(error))
+    if status != 429 and (known := _by_wording(message)):
+        return known
+    what = f"{endpoint.address} answered {status}: {message}"
+    if _may_pass(error, status):
+        return Transient(what, Cause.BUSY, _asked_wait(error))
+    if status == 401:
+        return NoCredentials(f"{what}. {endpoint.sign_in}")
+    if status == 413:
+        return TooLong()
+    if status == 404:
+        advice = f"Check that it has a model named {model}, and that ANTHROPIC_BASE_URL, if set, has no /v1."
+    elif "retention" in message.lower():
+        advice = "Use /model claude-opus-5-5, which does not ask for 30-day retention."
+    elif status in (402, 403, 429):
+        advice = "Check the account's access, credit and spend limits, or use /model to choose another model."
+    else:
+        advice = "If it happens again, use /rewind or /clear, or /model to choose another model."
+    return ModelError(f"{what}. {advice}" + (f" (Request {error.request_id})" if error.request_id else ""))
+
+
+def _message(error: anthropic.APIStatusError) -> str:
+    match error.body:
+        case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)} | str(text):
+            return text or error.response.reason_phrase
+        case [{"error": {"message": str(text)}}]:
+            return text
+    return error.message
+
+
+def _by_wording(message: str) -> ModelError | None:
+    if re.search(r"Invalid `(signature|data)` in `(redacted_)?thinking` block", message):
+        return StaleThinking(f"The service refused an earlier thought: {message}. Use /compact or /clear.")
+    for wording in OVERFLOWS:
+        if found := re.search(wording, message, re.IGNORECASE):
+            return TooLong(**{name: int(size) for name, size in found.groupdict().items() if size})
+    if found := re.search(r"max_tokens: \d+ > (\d+)", message):
+        return OutputTooLarge(int(found[1]))
+    return None
+
+
+def _may_pass(error: anthropic.APIStatusError, status: int) -> bool:
+    if (error.error_code or "").endswith("spend_limit_reached"):
+        return False
+    told = error.response.headers.get("x-should-retry")
+    return told == "true" if told in ("true", "false") else status in (408, 409, 429) or status >= 500
+
+
+def _asked_wait(error: anthropic.APIStatusError) -> float | None:
+    headers = error.response.headers
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,102 @@
+"""The events of a stream, put together as a reply that is safe to act on and to send back."""
+
+from dataclasses import replace
+
+import pydantic_core
+
+from lsp_agent.model.retries import Cause, Transient
+from lsp_agent.model.types import OnUpdate, Response, TextDelta, ThinkingDelta, Usage
+from lsp_agent.system.json import Json
+
+USAGE_FIELDS = {
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_read_input_tokens": "cache_read",
+    "cache_creation_input_tokens": "cache_write",
+}
+DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
+THINKING = ("thinking", "redacted_thinking")
+
+
+class Reply:
+    """The SDK's own accumulator passes a cut stream, or half of a call's arguments, as whole."""
+
+    def __init__(self, on_update: OnUpdate) -> None:
+        self.usage = Usage()
+        self._on_update = on_update
+        self._id = ""
+        self._blocks: dict[int, tuple[Json, dict[str, list[str]]]] = {}
+        self._stop_reason: str | None = None
+        self._stopped = False
+
+    def add(self, event: Json) -> None:
+        match event:
+            case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
+                self._extend(index, delta)
+            case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
+                self._blocks[index] = (block, {field: [] for field in DELTA_FIELDS})
+                self._extend(index, block)
+            case {"type": "message_start", "message": dict(message)}:
+                self._id = message.get("id") or ""
+                self._count(message.get("usage") or {})
+            case {"type": "message_delta", "delta": dict(delta)}:
+                self._stop_reason = delta.get("stop_reason") or self._stop_reason
+                self._count(event.get("usage") or {})
+            case {"type": "message_stop"}:
+                self._stopped = True
+
+    def finish(self, model: str, cost_usd: float) -> Response:
+        if not self._stopped or not self._stop_reason:
+            raise Transient("The reply was cut short", Cause.GARBLED)
+        calls = [start.get("name") for start, _ in self._blocks.values() if start.get("type") == "tool_use"]
+        stop_reason = "end_turn" if self._stop_reason == "tool_use" and not calls else self._stop_reason
+        acting = stop_reason == "tool_use"
+        blocks = [block for parts in self._blocks.values() if (block := _whole(*parts, with_calls=acting))]
+        while blocks and blocks[-1]["type"] in THINKING:  # A message cannot end with one.
+            blocks.pop()
+        cut_call = calls[-1] if calls and not acting else None
+        return Response(blocks, stop_reason, self.usage, model, self._id, cost_usd, cut_call)
+
+    def _extend(self, index: int, delta: Json) -> None:
+        if index not in self._blocks:
+            raise Transient("The reply was garbled", Cause.GARBLED)
+        for field, pieces in self._blocks[index][1].items():
+            if piece := delta.get(field):
+                pieces.append(piece)
+                if field == "text":
+                    self._on_update(TextDelta(piece))
+                elif field == "thinking":
+                    self._on_update(ThinkingDelta(piece))
+
+    def _count(self, usage: Json) -> None:
+        """Each event gives totals, so they overwrite. One that it leaves out, or sends as null, stands."""
+        given = {
+            ours: usage[theirs] for theirs, ours in USAGE_FIELDS.items() if usage.get(theirs) is not None
+        }
+        self.usage = replace(self.usage, **given)
+
+
+def _whole(start: Json, pieces: dict[str, list[str]], with_calls: bool) -> Json | None:
+    text, thinking, signature, arguments = ("".join(pieces[field]) for field in DELTA_FIELDS)
+    match start:
+        case {"type": "text"} if text.strip():
+            return {"type": "text", "text": text}
+        case {"type": "thinking"}:
+            return {"type": "thinking", "thinking": thinking, "signature": signature}
+        case {"type": "redacted_thinking", "data": data}:
+            return {"type": "redacted_thinking", "data": data}
+        case {"type": "tool_use"} if with_calls:
+            return _call(start, arguments)
+    return None
+
+
+def _call(start: Json, arguments: str) -> Json:
+    try:
+        given = (
+            pydantic_core.from_json(arguments, allow_inf_nan=False) if arguments else start.get("input", {})
+        )
+    except (ValueError, TypeError):
+        given = None
+    if not (isinstance(given, dict) and start.get("id") and start.get("name")):
+        raise Transient(f"The model's call to {start.get('name')} was not valid JSON", Cause.GARBLED)
+    return {"type": "tool_use", "id": start["id"], "name": start["name"], "input": given}
