@@ -2,11 +2,15 @@
 
 import hashlib
 import io
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes
+
+# It warns of replaced characters for every empty file. `Decoded.encode` catches the real cases.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,148 @@
+"""What a file held at some moment, and the private store that keeps it."""
+
+import hashlib
+import os
+import sqlite3
+import stat
+import threading
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import read_bytes
+from lsp_agent.system.folders import project_folder
+from lsp_agent.system.text import Decoded, decode
+from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to, is_binary
+from lsp_agent.workspace.edits import flatten
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """One change to one file, as the log keeps it. `before` and `after` are content ids; None is no file."""
+
+    path: str
+    before: str | None
+    after: str | None
+    moved_from: str | None = None  # A move has no contents.
+    lost: str = ""  # Why it cannot be taken back, if it cannot. The path may then be a folder.
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file's exact bytes and mode, or where a link points."""
+
+    data: bytes = field(repr=False)
+    mode: int
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @cached_property
+    def decoded(self) -> Decoded | None:
+        found = None if self.is_link else decode(self.data)
+        return None if found is None or is_binary(found.text) else found
+
+
+# A string is a file's text where its bytes are not known, as in a buffer. None is no file.
+Content = Stored | str | None
+
+
+def text_of(content: Content) -> str | None:
+    if isinstance(content, Stored):
+        return content.decoded.text if content.decoded else None
+    return content
+
+
+def with_text(content: Content, text: str) -> Content:
+    """That text, in the encoding and mode of `content` where those are known."""
+    if isinstance(content, Stored) and content.decoded:
+        return content if content.decoded.text == text else Stored(content.decoded.encode(text), content.mode)
+    return text
+
+
+def alike(one: Content, other: Content) -> bool:
+    """Whether two contents differ at most in what an editor changes unasked: line ends, a last newline."""
+    if one is None or other is None:
+        return one is other
+    if isinstance(one, Stored) and isinstance(other, Stored) and one.data == other.data:
+        return one.is_link == other.is_link
+    left, right = text_of(one), text_of(other)
+    if left is None or right is None:
+        return False
+    return flatten(left).removesuffix("\n") == flatten(right).removesuffix("\n")
+
+
+def on_disk(path: Path) -> Stored | None:
+    """The file or link itself. One that is too large or unreadable raises `UserError`."""
+    with failing_to(f"read {path}"):
+        try:
+            mode = path.lstat().st_mode
+            if stat.S_ISLNK(mode):
+                return Stored(os.fsencode(os.readlink(path)), stat.S_IFLNK)  # noqa: PTH115
+            return None if stat.S_ISDIR(mode) else Stored(read_bytes(path, TEXT_LIMIT), mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+
+class ContentStore:
+    """Contents by id, in SQLite. With no project it is a temporary file that vanishes with us."""
+
+    def __init__(self, root: Path | None) -> None:
+        self._root = root
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def put(self, contents: Iterable[Content]) -> list[str | None]:
+        """Keep them, and give their ids. Blocks, so call it in a thread."""
+        with self._transaction() as database:
+            return [None if content is None else self._insert(database, content) for content in contents]
+
+    def get(self, id: str | None) -> Content:
+        if id is None:
+            return None
+        kind, _, key = id.partition(":")
+        with self._transaction() as database:
+            row = database.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchone()
+            if row is None:
+                raise UserError("its earlier content is no longer stored")
+            data = zlib.decompress(row[0])
+        return data.decode("utf-8", "surrogatepass") if kind == "text" else Stored(data, int(kind, 8))
+
+    @staticmethod
+    def _insert(database: sqlite3.Connection, content: Stored | str) -> str:
+        if isinstance(content, str):
+            kind, data = "text", content.encode("utf-8", "surrogatepass")
+        else:
+            kind, data = f"{content.mode:o}", content.data
+        key = hashlib.sha256(data).hexdigest()[:32]
+        if not database.execute("SELECT 1 FROM contents WHERE key = ?", (key,)).fetchone():
+            database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(data, 1)))
+        return f"{kind}:{key}"
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock:
+                self._connection = self._connection or self._open()
+                with self._connection:
+                    yield self._connection
+        except (sqlite3.Error, zlib.error, OSError) as error:
+            raise UserError(f"the checkpoint store failed ({error}); check the free disk space") from error
+
+    def _open(self) -> sqlite3.Connection:
+        file = project_folder(self._root) / "checkpoints.sqlite" if self._root else None
+        if file and not file.exists():
+            file.touch(mode=0o600)
+        database = sqlite3.connect(file or "", timeout=10, check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "CREATE TABLE IF NOT EXISTS contents (key TEXT PRIMARY KEY, data BLOB NOT NULL);"
+        )
+        return database

@@ -1,0 +1,116 @@
+"""Line differences and three-way merges, quick on long files."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import NamedTuple
+
+from lsp_agent.system.text import split_lines
+
+# difflib is quadratic or worse, so it gets only stretches with this many pairs of lines at most.
+EXHAUSTIVE_PAIRS = 40_000
+MAX_DEPTH = 8
+
+
+class Region(NamedTuple):
+    """`old[start:end]` became `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def differences(old: Sequence[str], new: Sequence[str]) -> list[Region]:
+    """The changed regions, in order."""
+    regions: list[Region] = []
+    for region in _compare(old, new, Region(0, len(old), 0, len(new)), 0):
+        if regions and regions[-1].end == region.start:
+            previous = regions.pop()
+            region = region._replace(start=previous.start, new_start=previous.new_start)
+        regions.append(region)
+    return regions
+
+
+def _compare(old: Sequence[str], new: Sequence[str], within: Region, depth: int) -> Iterator[Region]:
+    start, end, new_start, new_end = within
+    while start < end and new_start < new_end and old[start] == new[new_start]:
+        start, new_start = start + 1, new_start + 1
+    while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
+        end, new_end = end - 1, new_end - 1
+    left, right = old[start:end], new[new_start:new_end]
+    if not left or not right or set(left).isdisjoint(right):
+        if left or right:
+            yield Region(start, end, new_start, new_end)
+    elif depth < MAX_DEPTH and (anchors := _anchors(left, right) or _nearby_matches(left, right)):
+        for (i, j), (next_i, next_j) in pairwise([(-1, -1), *anchors, (len(left), len(right))]):
+            if next_i - i > 1 or next_j - j > 1:
+                gap = Region(start + i + 1, start + next_i, new_start + j + 1, new_start + next_j)
+                yield from _compare(old, new, gap, depth + 1)
+    else:
+        yield Region(start, end, new_start, new_end)
+
+
+def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The longest run, in order, of lines that occur once on each side: the patience method."""
+    old_counts, new_counts = Counter(old), Counter(new)
+    places = {line: j for j, line in enumerate(new) if new_counts[line] == 1}
+    pairs = [(i, places[line]) for i, line in enumerate(old) if line in places and old_counts[line] == 1]
+    tops: list[int] = []
+    ranks = []
+    for _, j in pairs:
+        rank = bisect_left(tops, j)
+        tops[rank : rank + 1] = [j]
+        ranks.append(rank)
+    run: list[tuple[int, int]] = []
+    for pair, rank in zip(reversed(pairs), reversed(ranks), strict=True):
+        if rank == len(tops) - 1 - len(run):
+            run.append(pair)
+    return run[::-1]
+
+
+def _nearby_matches(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """Matching lines where none is unique. A long stretch is walked, catching up at the nearest match."""
+    if len(old) * len(new) <= EXHAUSTIVE_PAIRS:
+        blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+        return [(i + step, j + step) for i, j, size in blocks for step in range(size)]
+    skips = [(left, total - left) for total in range(1, 12) for left in range(total + 1)]
+    matches, i, j = [], 0, 0
+    while i < len(old) and j < len(new):
+        if old[i] == new[j]:
+            matches.append((i, j))
+            i, j = i + 1, j + 1
+        else:
+            agreeing = ((a, b) for a, b in skips if old[i + a : i + a + 4] == new[j + b : j + b + 4])
+            a, b = next(agreeing, (4, 4))
+            i, j = i + a, j + b
+    return matches
+
+
+def merge(base: str, ours: str, theirs: str) -> str | None:
+    """Both sides' changes to `base`. None if they change the same lines in different ways."""
+    if base in (ours, theirs) or ours == theirs:
+        return theirs if base == ours else ours
+    lines = split_lines(base)
+    edits = {
+        (start, end, "".join(side[new_start:new_end]))
+        for side in (split_lines(ours), split_lines(theirs))
+        for start, end, new_start, new_end in differences(lines, side)
+    }
+    pieces: list[str] = []
+    last = (-1, 0)
+    for start, end, text in sorted(edits):
+        if start < last[1] or (start, end) == last:
+            return None
+        pieces += ["".join(lines[last[1] : start]), text]
+        last = (start, end)
+    return join_lines([*pieces, "".join(lines[last[1] :])])
+
+
+def join_lines(pieces: Sequence[str]) -> str:
+    """Join runs of lines. A line that was last, and had no line end, gets one if it is last no more."""
+    *earlier, final = [piece for piece in pieces if piece] or [""]
+    ending = "\r\n" if any(piece.endswith("\r\n") for piece in pieces) else "\n"
+    return "".join(piece if piece.endswith(("\n", "\r")) else piece + ending for piece in earlier) + final

@@ -1,0 +1,133 @@
+"""Questions to git. Nothing here writes to the user's repository."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import read_bytes, real
+from lsp_agent.system.processes import NO_WINDOW, child_environment, run
+
+# Without the first flag `status` rewrites the index. The setting names a program for git to run.
+GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
+TIMEOUT = 20.0
+OUTPUT_LIMIT = 64 << 20
+
+
+@dataclass(frozen=True)
+class GitStatus:
+    branch: str | None
+    edited: int
+    untracked: int
+    worktree: str | None  # Its name, in a linked worktree.
+
+
+def repository_root(path: Path) -> Path | None:
+    """The top of the checkout that holds this file or folder."""
+    for folder in (path, *path.parents):
+        if os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git" / "HEAD"):  # noqa: PTH113
+            return folder
+    return None
+
+
+def main_checkout(path: Path) -> Path | None:
+    """Like `repository_root`, but from a linked worktree it gives the checkout that owns it."""
+    top = repository_root(path)
+    if top is None:
+        return None
+    folder = _git_folder(top)
+    # A `.git` file can name any folder, so the repository must name this worktree in return.
+    common, back = _line(folder / "commondir"), _line(folder / "gitdir")
+    if not common or real(folder / back) != real(top / ".git"):
+        return top
+    shared = real(folder / common)
+    if shared != folder.parent.parent:
+        return top
+    return shared.parent if shared.name == ".git" else shared
+
+
+def branch(root: Path) -> str | None:
+    """The branch, or the short commit if there is none. None outside a repository."""
+    top = repository_root(root)
+    head = _line(_git_folder(top) / "HEAD") if top else ""
+    if head == "ref: refs/heads/.invalid":  # The references are in a table that only git reads.
+        return _ask(root, "branch", "--show-current") or _ask(root, "rev-parse", "--short", "HEAD")
+    name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
+    return name.encode(errors="replace").decode() or None
+
+
+def _git_folder(top: Path) -> Path:
+    link = _line(top / ".git")
+    return real(top / link.removeprefix("gitdir: ")) if link else top / ".git"
+
+
+def _line(path: Path) -> str:
+    with suppress(FileNotFoundError, UserError):
+        return os.fsdecode(read_bytes(path, 1 << 16)).strip()
+    return ""
+
+
+def is_ignored(path: Path) -> bool:
+    """Whether git ignores the path, which need not exist. Blocks for a few milliseconds."""
+    top = repository_root(path)
+    if top is None or top == path:
+        return False
+    return _ask(top, "check-ignore", "--quiet", "--", str(path)) is not None
+
+
+def _ask(folder: Path, *arguments: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        output = subprocess.check_output(
+            [*_git(), *arguments],
+            cwd=folder,
+            env=child_environment(),
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=TIMEOUT,
+            creationflags=NO_WINDOW,
+        )
+        return output.decode(errors="replace").strip()
+    return None
+
+
+def _git() -> list[str]:
+    return [shutil.which(GIT[0]) or GIT[0], *GIT[1:]]
+
+
+async def git(
+    folder: Path, arguments: Sequence[str], stdin: bytes | None = None, limit: int = OUTPUT_LIMIT
+) -> bytes:
+    """Git's whole output. Any failure raises `UserError`."""
+    done = await run([*_git(), *arguments], cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=limit)
+    if done.timed_out or len(done.data) > limit:
+        raise TooMuchForGit(f"{folder} holds more than git could list in {TIMEOUT:.0f} seconds")
+    if done.code:
+        raise UserError(f"git failed in {folder}: {done.stderr.strip()[:300]}")
+    return done.data
+
+
+class TooMuchForGit(UserError):
+    """Asking again would only take as long."""
+
+
+def records(output: bytes) -> Iterator[str]:
+    """The items of NUL-separated output."""
+    return filter(None, os.fsdecode(output).split("\0"))
+
+
+async def git_status(root: Path) -> GitStatus | None:
+    """None outside a repository, or if git cannot tell."""
+    top = repository_root(root)
+    if top is None:
+        return None
+    try:
+        output = await git(top, ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+    except UserError:
+        return None
+    untracked = (b"\0" + output).count(b"\0?? ")
+    worktree = top.name if main_checkout(top) != top else None
+    return GitStatus(branch(top), output.count(b"\0") - untracked, untracked, worktree)

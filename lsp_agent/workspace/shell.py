@@ -1,0 +1,149 @@
+"""Shell commands in the project, in the foreground or the background."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import size_text
+from lsp_agent.system.processes import Capture, Child, Sink, finish, start, without_credentials
+from lsp_agent.system.tasks import Tasks
+
+FLOOD_BYTES = 256 << 20
+LIVE_BYTES = 8 << 10
+LIVE_SECONDS = 0.1
+MAX_JOBS = 16
+# Nobody is at a terminal to page, edit or type a password.
+UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "PYTHONUNBUFFERED": "1",
+}
+ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f]")
+
+
+def plain(output: str) -> str:
+    """Output without colours and control characters."""
+    return ESCAPES.sub("", output).replace("\r\n", "\n")
+
+
+@dataclass(frozen=True)
+class Ran:
+    output: str
+    code: int
+    stopped: str = ""  # Why we ended it, if we did.
+
+
+@dataclass
+class Job:
+    """A command in the background."""
+
+    id: str
+    command: str
+    child: Child = field(init=False, repr=False)
+    stopped: bool = False
+    _unread: Capture = field(default_factory=Capture, repr=False)
+
+    @property
+    def running(self) -> bool:
+        return self.child.code is None
+
+    @property
+    def state(self) -> str:
+        if self.running:
+            return "running"
+        return "stopped" if self.stopped else f"exited with code {self.child.code}"
+
+    def add_output(self, data: bytes) -> None:
+        self._unread.add(data)
+
+    def take_output(self) -> str:
+        """What it has printed since this was last called."""
+        unread, self._unread = self._unread, Capture()
+        return plain(unread.text())
+
+    async def stop(self) -> None:
+        self.stopped = self.stopped or self.running
+        await self.child.kill()
+
+
+class _LiveOutput:
+    """Passes output on in small batches, so that a flood does not swamp the editor."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._batch = Capture(LIVE_BYTES)
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, data: bytes) -> None:
+        self._batch.add(data)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(LIVE_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            batch, self._batch, self._timer = self._batch, Capture(LIVE_BYTES), None
+            self._show(plain(batch.text()))
+
+
+class Shell:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.variables: dict[str, str] = {}  # From the editor, such as its Python environment.
+        self._jobs: dict[str, Job] = {}
+        self._tasks = Tasks()
+
+    async def run(self, command: str, timeout: float, show: Callable[[str], None]) -> Ran:
+        output, live = Capture(), _LiveOutput(show)
+        child: Child | None = None
+        flooded = over = False
+
+        def on_output(data: bytes) -> None:
+            nonlocal flooded
+            if over:  # It comes from something that the command left in the background.
+                return
+            output.add(data)
+            live.add(data)
+            if child and output.total > FLOOD_BYTES and not flooded:
+                flooded = True
+                self._tasks.start(child.kill())
+
+        child = await self._start(command, on_output)
+        try:
+            in_time = await finish(child, timeout)
+        finally:
+            over = True
+            live.flush()
+        stopped = f"it printed more than {size_text(FLOOD_BYTES)}" if flooded else ""
+        stopped = stopped if in_time else f"it timed out after {timeout:g} s"
+        return Ran(plain(output.text()), child.code or 0, stopped)
+
+    async def start_job(self, command: str) -> Job:
+        if sum(job.running for job in self._jobs.values()) >= MAX_JOBS:
+            raise UserError(f"{MAX_JOBS} background commands are already running. Stop one first.")
+        job = Job("", command)
+        job.child = await self._start(command, job.add_output)
+        job.id = str(len(self._jobs) + 1)
+        self._jobs[job.id] = job
+        return job
+
+    def jobs(self) -> list[Job]:
+        return list(self._jobs.values())
+
+    def job(self, id: str) -> Job:
+        if id not in self._jobs:
+            known = f"These exist: {', '.join(self._jobs)}." if self._jobs else "None was started in this run."
+            raise UserError(f"There is no background command {id!r}. {known}")
+        return self._jobs[id]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(job.stop() for job in self._jobs.values() if job.running))
+        await self._tasks.cancel()
+
+    async def _start(self, command: str, on_output: Sink) -> Child:
+        variables = UNATTENDED | without_credentials(self.variables)
+        return await start(command, cwd=self.root, on_stdout=on_output, env=variables)
