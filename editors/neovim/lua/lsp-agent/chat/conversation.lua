@@ -1,0 +1,214 @@
+-- Gathers one project's events into the blocks that the chat shows.
+
+---@class lspagent.Block
+---@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"question"|"notice"|"output"
+---@field event lspagent.Event The one that began it.
+---@field pieces string[] Streamed text.
+---@field steps? lspagent.Block[] What a subagent has said and done.
+---@field owner? lspagent.Block The Agent call that this is a step of.
+---@field ending? string How a call or a question ended.
+---@field result? string
+---@field unfolded? boolean
+
+---@class lspagent.Conversation
+---@field blocks lspagent.Block[]
+---@field queued lspagent.Event[] Prompts that have yet to join.
+---@field private calls table<string, lspagent.Block> Running calls.
+---@field private questions table<string, lspagent.Block> Open questions.
+---@field private streams table<string, lspagent.Block> The block that each speaker is writing.
+---@field private changed fun(block?: lspagent.Block)
+local Conversation = {}
+Conversation.__index = Conversation
+
+local MAIN = ""
+local MAX_LIVE_OUTPUT = 20000
+
+local STOPPED = {
+  cancelled = "Cancelled.",
+  max_turns = "Stopped at the limit on steps.",
+  max_budget = "Stopped at the spending cap.",
+}
+
+---@param changed fun(block?: lspagent.Block)
+---@return lspagent.Conversation
+function Conversation.new(changed)
+  local self = setmetatable({ changed = changed }, Conversation)
+  self:reset()
+  return self
+end
+
+---@package
+function Conversation:reset()
+  self.blocks, self.queued, self.calls, self.questions, self.streams = {}, {}, {}, {}, {}
+  self.changed()
+end
+
+---@private
+---@param block lspagent.Block
+function Conversation:touch(block)
+  self.changed(block.owner or block)
+end
+
+---@private
+---@param kind string
+---@param event lspagent.Event
+---@return lspagent.Block
+function Conversation:add(kind, event)
+  local owner = event.parent and self.calls[event.parent]
+  local block = { kind = kind, event = event, pieces = {}, owner = owner }
+  if owner then
+    owner.steps = owner.steps or {}
+  end
+  table.insert(owner and owner.steps or self.blocks, block)
+  self:touch(block)
+  return block
+end
+
+---@private
+---@param ids string[]
+function Conversation:dequeue(ids)
+  self.queued = vim.tbl_filter(function(prompt)
+    return not vim.list_contains(ids, prompt.id)
+  end, self.queued)
+  self.changed()
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:prompt(event)
+  self:dequeue({ event.id })
+  if event.queued then
+    table.insert(self.queued, event)
+    return
+  end
+  self:add("prompt", event)
+  if event.aside then
+    -- Its answer belongs just below it, whatever the turn says meanwhile.
+    self.streams[event.id] = self:add("text", event)
+  else
+    self.streams[MAIN] = nil
+  end
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:text(event)
+  if event.aside and event.type == "thinking" then
+    return
+  end
+  local speaker = event.aside or event.parent or MAIN
+  local block = self.streams[speaker]
+  if not block or block.kind ~= event.type then
+    block = self:add(event.type, event)
+    self.streams[speaker] = block
+  end
+  table.insert(block.pieces, event.text)
+  self:touch(block)
+end
+Conversation.thinking = Conversation.text
+
+---@package
+---@param event lspagent.Event
+function Conversation:toolCall(event)
+  self.streams[event.parent or MAIN] = nil
+  self.calls[event.id] = self:add("tool", event)
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:toolOutput(event)
+  local block = self.calls[event.id]
+  if block then
+    block.pieces = { ((block.pieces[1] or "") .. event.text):sub(-MAX_LIVE_OUTPUT) }
+    self:touch(block)
+  end
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:toolResult(event)
+  local block = self.calls[event.id]
+  if block then
+    self.calls[event.id], self.streams[event.id] = nil, nil
+    block.ending, block.result, block.pieces = event.isError and "failed" or "done", event.text, {}
+    self:touch(block)
+  end
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:question(event)
+  self.questions[event.id] = self.questions[event.id] or self:add("question", event)
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:answered(event)
+  local block = self.questions[event.id]
+  if block then
+    self.questions[event.id], block.ending = nil, event.choice
+    self:touch(block)
+  end
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:notice(event)
+  local writing = self.streams[MAIN]
+  if event.topic == "retry" and writing then
+    -- The reply begins again.
+    writing.kind, self.streams[MAIN] = "void", nil
+    self:touch(writing)
+  end
+  self:add("notice", event)
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:output(event)
+  self:add("output", event)
+end
+
+---@package
+---@param event lspagent.Event
+function Conversation:turnEnd(event)
+  self:dequeue(event.prompts)
+  self.streams[event.aside and event.prompts[1] or MAIN] = nil
+  local last = self.blocks[#self.blocks]
+  local told = last and last.kind == "notice" and last.event.text == event.text
+  if event.outcome ~= "done" and not told then
+    local level = event.outcome == "cancelled" and "info" or "error"
+    self:add(
+      "notice",
+      { text = STOPPED[event.outcome] or event.text, level = level, offers = {} } --[[@as any]]
+    )
+  end
+end
+
+---The server has gone, and with it whatever was running or waiting.
+function Conversation:interrupt()
+  for _, open in ipairs({ self.calls, self.questions }) do
+    for _, block in pairs(open) do
+      block.ending = "cancelled"
+      self:touch(block)
+    end
+  end
+  self.calls, self.questions, self.streams, self.queued = {}, {}, {}, {}
+  self.changed()
+end
+
+local HANDLED =
+  "reset prompt text thinking toolCall toolOutput toolResult question answered notice output turnEnd"
+local HANDLERS = {}
+for name in HANDLED:gmatch("%S+") do
+  HANDLERS[name] = Conversation[name]
+end
+
+---@param event lspagent.Event
+function Conversation:apply(event)
+  if HANDLERS[event.type] then
+    HANDLERS[event.type](self, event)
+  end
+end
+
+return Conversation

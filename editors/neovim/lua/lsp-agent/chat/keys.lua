@@ -1,0 +1,93 @@
+-- The keys of the chat and of its prompt buffer.
+
+local keys = require("lsp-agent.keys")
+local send = require("lsp-agent.send")
+
+local api = vim.api
+
+local M = {}
+
+---@param buf integer
+function M.for_both(buf)
+  local state = require("lsp-agent.state")
+  keys.map(buf, "n", require("lsp-agent.questions").key_actions())
+  keys.map(buf, "n", { close = require("lsp-agent.chat.panel").close })
+  keys.map(buf, { "n", "i" }, {
+    mode = function()
+      return vim.fn.pumvisible() == 1 and "<C-p>" or "<Cmd>Agent mode<CR>"
+    end,
+    cancel = function()
+      return state.status and state.status.state ~= "idle" and "<Cmd>Agent cancel<CR>" or "<Esc>"
+    end,
+  }, true)
+end
+
+---Open the file that is named under the cursor, as `path` or `path:line`.
+---@param root string
+local function open_named_file(root)
+  local name = vim.fn.expand("<cfile>")
+  local path = vim.fn.isabsolutepath(name) == 1 and vim.fs.normalize(name) or vim.fs.joinpath(root, name)
+  if name ~= "" and vim.fn.filereadable(path) == 1 then
+    local line = vim.fn.expand("<cWORD>"):match(vim.pesc(name) .. "[:#]L?(%d+)")
+    require("lsp-agent.windows").open_file(path, tonumber(line))
+  end
+end
+
+---@param buf integer
+---@param view lspagent.View
+function M.for_chat(buf, view)
+  M.for_both(buf)
+  local function map(key, desc, action)
+    vim.keymap.set("n", key, action, { buffer = buf, desc = "Agent: " .. desc })
+  end
+  local function fold(unfolded)
+    local block = view:at(vim.fn.line("."))
+    if not block or not require("lsp-agent.chat.blocks").folds(block) then
+      return false
+    end
+    view:fold({ block }, vim.F.if_nil(unfolded, not block.unfolded))
+    api.nvim_win_set_cursor(0, { view:find(function(other)
+      return other == block
+    end)[1] or 1, 0 })
+    return true
+  end
+  map("<CR>", "pick, unfold or open", function()
+    local _, offer = view:at(vim.fn.line("."))
+    if offer then
+      send.prompt(offer.text)
+    elseif not fold() then
+      open_named_file(view.root)
+    end
+  end)
+  map("gf", "open file", function()
+    open_named_file(view.root)
+  end)
+  map("za", "toggle fold", fold)
+  for key, unfolded in pairs({ zo = true, zc = false }) do
+    map(key, unfolded and "unfold" or "fold", function()
+      fold(unfolded)
+    end)
+  end
+  for key, unfolded in pairs({ zR = true, zM = false }) do
+    map(key, unfolded and "unfold all" or "fold all", function()
+      view:fold(view.conversation.blocks, unfolded)
+    end)
+  end
+  for key, forward in pairs({ ["]]"] = true, ["[["] = false }) do
+    map(key, forward and "next prompt" or "previous prompt", function()
+      local here = vim.fn.line(".")
+      local lines = vim.iter(view:find(function(block)
+        return block.kind == "prompt"
+      end))
+      local line = (forward and lines or lines:rev()):find(function(start)
+        return start ~= here and start > here == forward
+      end)
+      api.nvim_win_set_cursor(0, { line or here, 0 })
+    end)
+  end
+  for _, key in ipairs({ "i", "a", "o", "I", "A" }) do
+    map(key, "write a prompt", require("lsp-agent.chat.panel").focus_prompt)
+  end
+end
+
+return M

@@ -1,0 +1,182 @@
+-- One project's chat buffer. Changes are drawn in batches, and only the lines that differ are written.
+
+local Conversation = require("lsp-agent.chat.conversation")
+local Page = require("lsp-agent.page")
+local blocks = require("lsp-agent.chat.blocks")
+local windows = require("lsp-agent.windows")
+
+local api = vim.api
+
+local BATCH_MS = 40
+local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
+
+---@class lspagent.View
+---@field root string
+---@field conversation lspagent.Conversation
+---@field private buf? integer
+---@field private drawn? lspagent.Block[] The list that `pages` shows. A reset makes a new one.
+---@field private pages lspagent.Page[] One for each block, and then the footer.
+---@field private dirty table<lspagent.Block, true>
+---@field private due boolean
+---@field private prepare fun(buf: integer)
+local View = {}
+View.__index = View
+
+---@param root string
+---@param prepare fun(buf: integer) Gives a new buffer its keys.
+---@return lspagent.View
+function View.new(root, prepare)
+  local self = setmetatable({ root = root, prepare = prepare, pages = {}, dirty = {}, due = false }, View)
+  self.conversation = Conversation.new(function(block)
+    self:changed(block)
+  end)
+  return self
+end
+
+---@package
+---@param block? lspagent.Block
+function View:changed(block)
+  if block then
+    self.dirty[block] = true
+  end
+  if self.buf and not self.due then
+    self.due = true
+    vim.defer_fn(function()
+      self.due = false
+      self:draw()
+    end, BATCH_MS)
+  end
+end
+
+---@return integer buf Made anew if the user has deleted it.
+function View:buffer()
+  if not self.buf or not api.nvim_buf_is_loaded(self.buf) then
+    if self.buf and api.nvim_buf_is_valid(self.buf) then
+      api.nvim_buf_delete(self.buf, { force = true })
+    end
+    self.buf, self.drawn =
+      windows.scratch("chat" .. (self.root == "" and "" or "/" .. self.root:gsub("^/", ""))), nil
+    vim.bo[self.buf].undolevels = -1
+    vim.treesitter.language.register("markdown", "lsp-agent-chat")
+    self.prepare(self.buf)
+    vim.bo[self.buf].filetype = "lsp-agent-chat"
+    pcall(vim.treesitter.start, self.buf, "markdown") -- Some builds of Neovim lack the parser.
+    self:draw()
+  end
+  return self.buf
+end
+
+---@private
+---@param top integer
+---@param old string[]
+---@param page lspagent.Page
+function View:replace(top, old, page)
+  local same = 0
+  while same < #old and old[same + 1] == page.lines[same + 1] do
+    same = same + 1
+  end
+  api.nvim_buf_clear_namespace(self.buf, NAMESPACE, top, top + #old)
+  if same < #old or same < #page.lines then
+    windows.set_lines(self.buf, top + same, top + #old, vim.list_slice(page.lines, same + 1))
+  end
+  page:highlight(self.buf, NAMESPACE, top)
+end
+
+---Parse each reply as a document of its own, and nothing else. An open code fence then ends with its
+---reply, a command is never shown with its `*` concealed, and only replies in view are parsed at all.
+---@private
+function View:mark_markdown()
+  local highlighter = vim.treesitter.highlighter.active[self.buf]
+  if not highlighter then
+    return
+  end
+  local regions, top = {}, 0
+  for _, page in ipairs(self.pages) do
+    if page.markdown then
+      table.insert(regions, { { top + page.markdown[1], 0, top + page.markdown[2], 0 } })
+    end
+    top = top + #page.lines
+  end
+  ---@diagnostic disable-next-line: invisible
+  highlighter.tree:set_included_regions(#regions > 0 and regions or { { { 0, 0, 0, 0 } } })
+end
+
+---@private
+---@return integer[] wins Those whose view is at the end.
+function View:followers()
+  local last = api.nvim_buf_line_count(self.buf)
+  return vim.tbl_filter(function(win)
+    return api.nvim_win_get_cursor(win)[1] == last
+      or win ~= api.nvim_get_current_win() and vim.fn.line("w$", win) == last
+  end, vim.fn.win_findbuf(self.buf))
+end
+
+function View:draw()
+  if not self.buf or not api.nvim_buf_is_loaded(self.buf) then
+    return
+  end
+  local followers, list = self:followers(), self.conversation.blocks
+  if self.drawn ~= list then
+    api.nvim_buf_clear_namespace(self.buf, NAMESPACE, 0, -1)
+    windows.set_lines(self.buf, 0, -1, {})
+    self.drawn, self.pages = list, { Page.new() }
+    self.pages[1]:add({})
+    followers = vim.fn.win_findbuf(self.buf)
+  end
+  local footer, top = table.remove(self.pages), 0
+  for index, block in ipairs(list) do
+    local old = self.pages[index]
+    if not old or self.dirty[block] or self.dirty[list[index - 1]] and blocks.folds(block) then
+      self.pages[index] = blocks.page(block, list[index - 1])
+      self:replace(top, old and old.lines or {}, self.pages[index])
+    end
+    top = top + #self.pages[index].lines
+  end
+  table.insert(self.pages, blocks.footer(self.conversation))
+  self:replace(top, footer.lines, self.pages[#self.pages])
+  self.dirty = {}
+  self:mark_markdown()
+  for _, win in ipairs(followers) do
+    api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(self.buf), 0 })
+  end
+end
+
+---@param line integer From 1.
+---@return lspagent.Block? block
+---@return lspagent.Offer? offer
+function View:at(line)
+  for index, page in ipairs(self.pages) do
+    if line <= #page.lines then
+      return assert(self.drawn)[index], page.targets[line]
+    end
+    line = line - #page.lines
+  end
+end
+
+---@param is_wanted fun(block: lspagent.Block): boolean
+---@return integer[] lines Where each such block begins, from 1.
+function View:find(is_wanted)
+  self:draw()
+  local lines, top = {}, 0
+  for index, block in ipairs(self.conversation.blocks) do
+    local page = self.pages[index]
+    if is_wanted(block) then
+      table.insert(lines, top + (page.lines[1] == "" and 2 or 1))
+    end
+    top = top + #page.lines
+  end
+  return lines
+end
+
+---@param list lspagent.Block[]
+---@param unfolded boolean
+function View:fold(list, unfolded)
+  for _, block in ipairs(list) do
+    if blocks.folds(block) then
+      block.unfolded, self.dirty[block] = unfolded, true
+    end
+  end
+  self:draw()
+end
+
+return View

@@ -1,0 +1,73 @@
+-- The user's options, from `vim.g.lsp_agent` and `setup()`.
+
+local M = {}
+
+---@class lspagent.Options
+---@field cmd? string[] The server's whole command line.
+---@field autostart? boolean Start with the first file, rather than the first `:Agent`.
+---@field root_markers? string[] What marks the top of a project.
+---@field settings? table<string, any> The keys of a settings file.
+---@field chat? { side?: "left"|"right", width?: number, auto_open?: boolean }
+---@field keys? table<string, string|string[]|false> Buffer-local keys.
+
+local DEFAULTS = {
+  autostart = true,
+  root_markers = { ".git", ".jj", ".hg" },
+  settings = {},
+  chat = { side = "right", width = 0.4, auto_open = true },
+  keys = {
+    allow = "<LocalLeader>a",
+    always = "<LocalLeader>A",
+    deny = "<LocalLeader>d",
+    amend = "<LocalLeader>e",
+    next = "]h",
+    prev = "[h",
+    keep = "<LocalLeader>k",
+    revert = "<LocalLeader>r",
+    keep_file = "<LocalLeader>K",
+    revert_file = "<LocalLeader>R",
+    send = { "<CR>", "<C-s>" },
+    newline = { "<C-j>", "<S-CR>" },
+    older = "<Up>",
+    newer = "<Down>",
+    mode = "<S-Tab>",
+    cancel = "<C-c>",
+    close = "q",
+  },
+}
+
+local given = {} ---@type lspagent.Options
+
+---@param options lspagent.Options
+function M.set(options)
+  vim.validate("options", options, "table")
+  given = options
+  for _, problem in ipairs(M.problems()) do
+    require("lsp-agent.notify").warn(problem)
+  end
+end
+
+---@return table
+function M.get()
+  return vim.tbl_deep_extend("force", DEFAULTS, vim.g.lsp_agent or {}, given)
+end
+
+---@return string[]
+function M.problems()
+  local problems = {}
+  local function check(options, defaults, prefix)
+    for name, value in pairs(options) do
+      if defaults[name] == nil then
+        table.insert(problems, ("There is no option %s%s. See :help lsp-agent-options."):format(prefix, name))
+      elseif prefix ~= "keys." and type(value) ~= type(defaults[name]) then
+        table.insert(problems, ("The option %s%s must be a %s."):format(prefix, name, type(defaults[name])))
+      elseif name == "chat" or name == "keys" then
+        check(value, defaults[name], name .. ".")
+      end
+    end
+  end
+  check(M.get(), vim.tbl_extend("force", DEFAULTS, { cmd = {} }), "")
+  return problems
+end
+
+return M

@@ -1,0 +1,110 @@
+-- Hands each message from the server to the modules that draw or serve it.
+
+local client = require("lsp-agent.client")
+local notify = require("lsp-agent.notify")
+local state = require("lsp-agent.state")
+
+local M = {}
+
+local LEVELS = { info = vim.log.levels.INFO, warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
+
+---@param name string
+---@param data any
+local function announce(name, data)
+  vim.api.nvim_exec_autocmds("User", { pattern = name, data = data, modeline = false })
+end
+
+---@param status? lspagent.Status
+local function on_status(status)
+  state.status = status
+  if status then
+    state.conversations[status.root] = status.conversation.id
+  end
+  require("lsp-agent.chat.panel").refresh()
+  require("lsp-agent.context").refresh()
+  announce("LspAgentStatus", status)
+  vim.cmd("redrawstatus!")
+end
+
+---What the user would otherwise miss, with the chat out of sight.
+---@param event lspagent.Event
+local function tell_unseen(event)
+  local panel, send = require("lsp-agent.chat.panel"), require("lsp-agent.send")
+  if event.type == "question" then
+    notify.quiet(event.title, vim.log.levels.WARN, "(waiting: :Agent question)")
+  elseif event.type == "notice" and event.topic ~= "resume" then
+    notify.quiet(event.text, LEVELS[event.level])
+  elseif event.type == "prompt" and send.origin(event.id) == "chat" then
+    panel.reveal()
+  elseif event.type == "output" then
+    local short = #event.offers == 0 and not vim.trim(event.text):find("\n")
+    if short and vim.api.nvim_strwidth(event.text) < vim.v.echospace - 8 then
+      notify.quiet(event.text)
+    else
+      panel.open()
+    end
+  elseif event.type == "turnEnd" and send.origin(event.prompts[1]) == "chat" then
+    if event.outcome == "done" then
+      notify.quiet("Done. " .. event.text)
+    elseif event.outcome ~= "cancelled" then
+      notify.quiet("Stopped. " .. event.text, vim.log.levels.ERROR)
+    end
+  end
+end
+
+---@param event lspagent.Event
+local function on_event(event)
+  if event.type == "reset" then
+    state.conversations[event.root] = event.conversation
+  end
+  local panel = require("lsp-agent.chat.panel")
+  panel.view(event.root).conversation:apply(event)
+  if not panel.shows(event.root) then
+    tell_unseen(event)
+  end
+  require("lsp-agent.questions").on_event(event)
+  require("lsp-agent.hover").on_event(event)
+  if event.type == "turnEnd" and not event.aside then
+    require("lsp-agent.serve.unseen").unload_all()
+  end
+  announce("LspAgentEvent", event)
+end
+
+function M.on_exit()
+  require("lsp-agent.questions").forget_all()
+  require("lsp-agent.review").forget_all()
+  require("lsp-agent.hover").close()
+  require("lsp-agent.chat.panel").interrupt_all()
+  on_status(nil)
+end
+
+---@param params lsp.ShowDocumentParams
+local function show_document(params)
+  if not vim.startswith(params.uri, "file:") then
+    return { success = false }
+  end
+  local line = params.selection and params.selection.start.line + 1
+  require("lsp-agent.windows").open_file(vim.uri_to_fname(params.uri), line)
+  return { success = true }
+end
+
+---@return table<string, lsp.Handler>
+function M.for_client()
+  return vim.tbl_map(function(handler)
+    return function(_, params)
+      return handler(client.without_nulls(params))
+    end
+  end, {
+    ["lspAgent/status"] = on_status,
+    ["lspAgent/event"] = on_event,
+    ["lspAgent/review"] = require("lsp-agent.review").update,
+    ["lspAgent/save"] = require("lsp-agent.serve.disk").save,
+    ["lspAgent/reload"] = require("lsp-agent.serve.disk").reload,
+    ["lspAgent/diagnostics"] = require("lsp-agent.serve.diagnostics").serve,
+    ["lspAgent/navigate"] = require("lsp-agent.serve.navigate").serve,
+    ["workspace/applyEdit"] = require("lsp-agent.serve.edits").serve,
+    ["window/showDocument"] = show_document,
+  })
+end
+
+return M

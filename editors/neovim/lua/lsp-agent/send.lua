@@ -1,0 +1,160 @@
+-- Sends prompts, slash commands and code actions.
+
+local attachments = require("lsp-agent.attachments")
+local buffers = require("lsp-agent.buffers")
+local client = require("lsp-agent.client")
+local positions = require("lsp-agent.positions")
+local state = require("lsp-agent.state")
+
+local M = {}
+
+M.ACTIONS = { "explain", "fix", "edit", "test", "document", "review" }
+
+-- Plugins that switch the Python environment change these after the server has started.
+local VARIABLES = { "PATH", "VIRTUAL_ENV", "CONDA_PREFIX" }
+
+---@alias lspagent.Origin "chat"|"hover"|"command" Where the user expects the answer.
+
+local origins = {} ---@type table<string, lspagent.Origin>
+local sent = 0
+
+---@param id? string
+---@return lspagent.Origin? origin Nil for a prompt of an earlier run, which is being replayed.
+function M.origin(id)
+  return origins[id]
+end
+
+local function share_environment()
+  local variables = vim.empty_dict()
+  for _, name in ipairs(VARIABLES) do
+    variables[name] = vim.env[name]
+  end
+  for _, root in ipairs(client.folders()) do
+    client.notify("lspAgent/environment", { root = root, variables = variables })
+  end
+end
+
+---@param command string
+---@param argument table
+---@param origin lspagent.Origin
+---@return string? id Nil if there is no server.
+local function submit(command, argument, origin)
+  buffers.sync_focus()
+  sent = sent + 1
+  argument.id = ("nvim-%d-%d-%d"):format(vim.uv.os_getpid(), os.time(), sent)
+  origins[argument.id] = origin
+  if not client.when_ready(share_environment) then
+    return nil
+  end
+  client.execute(command, argument)
+  if origin == "chat" then
+    require("lsp-agent.chat.panel").reveal()
+  end
+  return argument.id
+end
+
+---Send a prompt or a slash command. A prompt takes the pending attachments with it.
+---@param text string
+---@param selection? lspagent.Selection
+---@return boolean sent
+function M.prompt(text, selection)
+  local is_command = text:match("^/[%w:_-]+%s") or text:match("^/[%w:_-]+$")
+  local takes_pending = not is_command or text:match("^/plan%s+%S") or text:match("^/btw%s+%S")
+  local argument =
+    { text = text, attachments = takes_pending and vim.list_slice(attachments.pending()) or {} }
+  local buf = buffers.active()
+  if selection and buffers.is_file(selection.buf) then
+    buf, argument.range = selection.buf, selection.range
+  elseif selection then
+    local attachment = attachments.of_selection(selection)
+    if not attachment then
+      return false
+    end
+    table.insert(argument.attachments, attachment)
+  end
+  argument.uri = buf and vim.uri_from_bufnr(buf)
+  if not submit("prompt", argument, is_command and "command" or "chat") then
+    return false
+  end
+  if takes_pending then
+    attachments.clear()
+  end
+  return true
+end
+
+---@param action string
+---@param argument { uri: string, range: lsp.Range?, text: string?, diagnostics: lsp.Diagnostic[]? }
+local function run_action(action, argument)
+  if action ~= "edit" or argument.text then
+    submit(action, argument, "chat")
+    return
+  end
+  vim.ui.input({ prompt = "Edit: " }, function(text)
+    if text and vim.trim(text) ~= "" then
+      submit(action, vim.tbl_extend("force", argument, { text = text }), "chat")
+    end
+  end)
+end
+
+---@param selection lspagent.Selection
+---@param text string
+local function about(selection, text)
+  return {
+    uri = vim.uri_from_bufnr(selection.buf),
+    range = selection.range,
+    text = text ~= "" and text or nil,
+  }
+end
+
+---@param action string One of `ACTIONS`.
+---@param selection lspagent.Selection
+---@param text string
+---@param whole_file boolean
+function M.action(action, selection, text, whole_file)
+  local argument = about(selection, text)
+  argument.diagnostics = action == "fix" and positions.diagnostics(selection.buf, selection.range) or nil
+  argument.range = not whole_file and argument.range or nil
+  run_action(action, argument)
+end
+
+---@param selection lspagent.Selection
+---@param question string
+---@return string? id
+function M.for_hover(selection, question)
+  return submit("explain", about(selection, question), "hover")
+end
+
+---The commands that the server's code actions carry.
+---@return table<string, fun(command: lsp.Command)>
+function M.code_action_commands()
+  local commands = {
+    ["lspAgent.prompt"] = function(command)
+      submit("prompt", client.without_nulls(command.arguments[1]), "chat")
+    end,
+  }
+  for _, action in ipairs(M.ACTIONS) do
+    commands["lspAgent." .. action] = function(command)
+      run_action(action, client.without_nulls(command.arguments[1]))
+    end
+  end
+  return commands
+end
+
+---Neovim shows a server only its own diagnostics, but Fix is for those of the others.
+---@param params lsp.CodeActionParams
+---@return lsp.CodeActionParams
+function M.with_all_diagnostics(params)
+  local buf = buffers.find(vim.uri_to_fname(params.textDocument.uri))
+  if not buf then
+    return params
+  end
+  local context = { diagnostics = positions.diagnostics(buf, params.range) }
+  return vim.tbl_extend("force", params, { context = vim.tbl_extend("keep", context, params.context or {}) })
+end
+
+---@return { root: string? } params For a request about the project that the chat shows.
+function M.project()
+  return { root = state.status and state.status.root }
+end
+
+return M

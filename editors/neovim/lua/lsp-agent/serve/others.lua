@@ -1,0 +1,54 @@
+-- The user's other language servers. Neovim runs a request's handler in a coroutine, so these can wait.
+
+local client = require("lsp-agent.client")
+
+local M = {}
+
+local POLL_MS = 20
+
+---@param buf? integer
+---@return vim.lsp.Client[] clients Those that are still starting too.
+function M.clients(buf)
+  return vim.tbl_filter(function(other)
+    return other.name ~= client.NAME and not other:is_stopped()
+  end, vim.lsp.get_clients({ bufnr = buf, _uninitialized = true }))
+end
+
+---@return number milliseconds
+function M.now()
+  return vim.uv.hrtime() / 1e6
+end
+
+---Wait without holding up the editor, as vim.wait() would.
+---@async
+---@param deadline number
+---@param is_done fun(): boolean
+function M.wait_until(deadline, is_done)
+  local thread = coroutine.running()
+  while not is_done() and M.now() < deadline do
+    vim.defer_fn(function()
+      assert(coroutine.resume(thread))
+    end, POLL_MS)
+    coroutine.yield()
+  end
+end
+
+---@class lspagent.Reply
+---@field done boolean
+---@field result? any
+---@field error? lsp.ResponseError
+
+---@param other vim.lsp.Client
+---@param method string
+---@param params table
+---@param buf? integer
+---@return lspagent.Reply reply Filled in when it comes.
+function M.ask(other, method, params, buf)
+  local reply = {}
+  reply.done = not other:request(method --[[@as any]], params, function(err, result)
+    reply.done, reply.error, reply.result = true, err, client.without_nulls(result)
+  end, buf)
+  return reply
+end
+
+return M

@@ -1,0 +1,58 @@
+-- Makes text from files, tools and the model fit for a buffer line, a message or a statusline.
+
+local M = {}
+
+---@param text string
+---@return string[] lines Without a last empty one.
+function M.lines(text)
+  local lines = vim.split((text:gsub("\r\n", "\n")), "\n", { plain = true })
+  if lines[#lines] == "" then
+    lines[#lines] = nil
+  end
+  return lines
+end
+
+---Lines of a program's output, without colour codes or what a carriage return wrote over.
+---@param text string
+---@return string[]
+function M.output_lines(text)
+  return vim.tbl_map(function(line)
+    return (line:gsub("\r$", ""):gsub("^.*\r", ""))
+  end, M.lines((text:gsub("\27%[[%d;?]*%a", ""))))
+end
+
+---@param text string
+---@param width? integer Cut it to this many screen cells.
+---@return string
+function M.one_line(text, width)
+  text = vim.trim((text:gsub("[%z\1-\31\127]+", " ")))
+  if not width or vim.api.nvim_strwidth(text) <= width then
+    return text
+  end
+  text = vim.fn.strcharpart(text, 0, width - 1)
+  while text ~= "" and vim.api.nvim_strwidth(text) >= width do
+    text = vim.fn.slice(text, 0, -1)
+  end
+  return text .. "…"
+end
+
+---@param text string
+---@return string
+function M.for_statusline(text)
+  return (M.one_line(text):gsub("%%", "%%%%"))
+end
+
+---@param number integer
+---@param noun string
+---@return string
+function M.count(number, noun)
+  return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
+end
+
+---@param path string
+---@return string
+function M.short_path(path)
+  return M.one_line(vim.fn.fnamemodify(path, ":~:."))
+end
+
+return M

@@ -1,0 +1,150 @@
+"""What the agent gets from Neovim: saves, and the knowledge of the user's other language servers."""
+
+import sys
+from pathlib import Path
+
+from tests.editors.neovim.conftest import ORDERS
+from tests.editors.neovim.driver import REPOSITORY, RUFF, second_server
+from tests.support.files import write
+from tests.support.service import call, results_of
+
+READ = call("Read", file_path="api/orders.py")
+FORMATTER = """
+vim.api.nvim_create_autocmd({ "BufWritePre", "BufWritePost" }, { command = "call setline(1, 'formatted')" })
+"""
+LUA_SERVER = f"""
+vim.lsp.config("lua", {{
+  cmd = {{ [[{REPOSITORY}/.tools/editors/bin/lua-language-server]], "--logpath", vim.fn.tempname() }},
+  filetypes = {{ "lua" }},
+  root_markers = {{ ".git" }},
+}})
+vim.lsp.enable("lua")
+"""
+
+
+def edit(path, old, new):
+    return call("Edit", file_path=path, old_string=old, new_string=new)
+
+
+def result(service, index=-1):
+    return results_of(service.requests[index])[-1]
+
+
+def test_the_agent_sees_the_new_error_that_ruff_finds_in_an_open_or_closed_file(accepting, service, shop):
+    write(shop, {"api/orders.py": ORDERS + "old = missing_before\n"})
+    nvim = accepting("api/orders.py", init=RUFF)
+    nvim.until("#vim.diagnostic.get(0) > 0")
+    service.script(READ, edit("api/orders.py", "sum(items)", "sum(itemz)"))
+    nvim.ask("Break it")
+    assert "Undefined name `itemz`" in result(service)
+    assert "`missing_before`" not in result(service)
+
+    service.script(call("Read", file_path="web/page.py"), edit("web/page.py", "'Shop'", "shop_name"))
+    nvim.ask("And the other")
+    assert "Undefined name `shop_name`" in result(service)
+    assert (shop / "web/page.py").read_text() == "title = shop_name\n"
+    assert nvim.lua("#vim.fn.getbufinfo({ buflisted = true })") == 1
+    assert nvim.lua("vim.fn.bufloaded(...)", str(shop / "web/page.py")) == 0
+
+
+def test_only_a_verdict_on_the_present_text_counts_as_checked(accepting, service):
+    slow = second_server(sys.executable, Path(__file__).with_name("pushing_server.py"))
+    nvim = accepting("api/orders.py", init=slow)
+    nvim.until("#vim.lsp.get_clients({ name = 'second' }) > 0")
+    service.script(READ, edit("api/orders.py", "sum(items)", "BROKEN"))
+    nvim.ask("Break it")
+    assert "It is broken." in result(service)
+    service.script(edit("api/orders.py", "BROKEN", "STALE"))
+    nvim.ask("Mend it")
+    assert "not checked" in result(service).lower()
+
+
+def test_with_no_other_server_nothing_is_called_checked(accepting, service):
+    nvim = accepting("api/orders.py")
+    service.script(
+        READ,
+        edit("api/orders.py", "sum(items)", "sum(itemz)"),
+        call("Navigate", operation="definition", file_path="api/orders.py", line=1, name="total"),
+    )
+    nvim.ask("Go")
+    assert "not checked" in result(service, -2).lower()
+    assert "No language server" in result(service)
+
+
+def test_navigation_and_rename_come_from_a_real_language_server(start, service, shop):
+    user = "local emoji = '😀😀' .. greet()\nreturn emoji\n"
+    write(shop, {"lib.lua": "\nfunction greet() return 'hi' end\n", "main.lua": user})
+    nvim = start("main.lua", init=LUA_SERVER).ready()
+    nvim.type("f(h")
+    nvim.until(
+        """vim.iter(vim.lsp.get_clients({ name = "lua" })):any(function(lua)
+          local params = vim.lsp.util.make_position_params(0, lua.offset_encoding)
+          return type((lua:request_sync("textDocument/definition", params) or {}).result) == "table"
+        end)"""
+    )
+    place = {"file_path": "main.lua", "line": 1, "name": "greet"}
+    service.script(
+        call("Navigate", operation="definition", **place),
+        call("Navigate", operation="references", **place),
+        call("Navigate", operation="symbols", file_path="lib.lua"),
+        call("Navigate", operation="symbols", name="greet"),
+        call("Navigate", operation="rename", new_name="welcome", **place),
+    )
+    nvim.command("Agent ask Look")
+    assert len(nvim.question()["files"]) == 2
+    for index in range(1, 5):
+        assert "lib.lua:2" in result(service, index)
+    assert "main.lua:1" in result(service, 2)
+    assert nvim.lines() == user.splitlines()
+    nvim.command("Agent allow")
+    nvim.turn_end()
+    assert nvim.lines() == user.replace("greet", "welcome").splitlines()
+    assert "function welcome()" in (shop / "lib.lua").read_text()
+
+
+def test_a_shells_change_is_loaded_and_a_save_neither_formats_nor_asks(accepting, service, shop):
+    nvim = accepting("api/orders.py", init=FORMATTER + "vim.o.autoread = false")
+    service.script(
+        call("Bash", command="sed -i s/count/size/ api/orders.py"),
+        READ,
+        edit("api/orders.py", "sum(items)", "0"),
+    )
+    nvim.command("Agent ask Go")
+    nvim.question()
+    nvim.command("Agent allow")
+    nvim.turn_end()
+    expected = ORDERS.replace("count", "size").replace("sum(items)", "0")
+    assert nvim.lines() == expected.splitlines()
+    assert (shop / "api/orders.py").read_text() == expected
+    assert not nvim.lua("vim.bo.modified")
+
+
+def test_unsaved_work_is_never_saved_over_a_newer_file(nvim, service, shop):
+    nvim.type("Go# mine<Esc>")
+    nvim.until("vim.bo.modified")
+    write(shop, {"api/orders.py": "# theirs\n"})
+    service.script(call("Bash", command="touch made"))
+    nvim.command("Agent ask Go")
+    for count in (1, 2):
+        nvim.question(count)
+        nvim.command("Agent allow")
+    nvim.turn_end()
+    assert (shop / "api/orders.py").read_text() == "# theirs\n"
+    assert nvim.lines()[-1] == "# mine"
+
+
+def test_commands_run_in_the_python_environment_chosen_since_the_start(nvim, service):
+    nvim.command("let $VIRTUAL_ENV = '/envs/chosen'")
+    service.script(call("Bash", command="printenv VIRTUAL_ENV > /dev/stderr"))
+    nvim.command("Agent ask Go")
+    nvim.question()
+    nvim.command("Agent allow")
+    nvim.turn_end()
+    assert "/envs/chosen" in result(service)
+
+
+def test_the_server_claims_completion_and_lenses_only_in_instruction_files(nvim):
+    assert "lsp" not in nvim.lua("vim.bo.omnifunc .. vim.bo.tagfunc")
+    nvim.command("edit api/CLAUDE.md")
+    nvim.until("vim.bo.omnifunc == 'v:lua.vim.lsp.omnifunc'")
+    nvim.sees("tokens")
