@@ -1,6 +1,8 @@
 """The editor's open documents, and the way between its URIs and our paths."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -50,6 +52,7 @@ class Document:
         self.content = self._reported = Lines.of(item.text, counting)
         self.freshness = Freshness(name, item.text) if name else None
         self.watchers: list[Callable[[Lines], None]] = []
+        self.news = asyncio.Event()
         self._marks: WeakSet[Mark] = WeakSet()
 
     @property
@@ -63,6 +66,10 @@ class Document:
     @property
     def state(self) -> State:
         return self.freshness.state() if self.freshness else State.UNSAVED
+
+    @property
+    def is_assumed(self) -> bool:
+        return self.content is not self._reported
 
     def offset(self, position: types.Position) -> int:
         return self.content.offset(position)
@@ -90,10 +97,23 @@ class Document:
             for watcher in list(self.watchers):
                 watcher(self._reported)
         self._become(self._reported)
+        self.news.set()
 
     def assume(self, text: str) -> None:
         """Take an edit as made until the editor reports again: Emacs says nothing while it is idle."""
         self._become(Lines.of(text, self.content.counting))
+
+    def give_way(self) -> None:
+        if self.freshness:
+            self.freshness.give_way()
+
+    async def next_change(self, timeout: float) -> bool:
+        """Wait for the editor to report a change, or to close the buffer. False if it does neither."""
+        self.news.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self.news.wait()
+        return self.news.is_set()
 
     def _become(self, content: Lines) -> None:
         self.content = content
@@ -103,7 +123,9 @@ class Document:
     def _apply(self, change: types.TextDocumentContentChangeEvent) -> None:
         old = self._reported
         where = change.range if isinstance(change, types.TextDocumentContentChangePartial) else None
-        self._reported = new = old.replaced(where, change.text) if where else Lines.of(change.text, old.counting)
+        self._reported = new = (
+            old.replaced(where, change.text) if where else Lines.of(change.text, old.counting)
+        )
         if marks := [mark for mark in self._marks if mark.intact]:
             start, end = (old.offset(where.start), old.offset(where.end)) if where else (0, len(old.text))
             for mark in marks:
@@ -116,6 +138,7 @@ class Documents:
     def __init__(self, counting: Counting) -> None:
         self._counting = counting
         self._open: dict[str, Document] = {}
+        self._opened = asyncio.Event()
         self._folders: dict[Path, Path] = {}  # As the editor names each, and with its links followed.
 
     def __iter__(self) -> Iterator[Document]:
@@ -124,11 +147,14 @@ class Documents:
     def open(self, item: types.TextDocumentItem) -> Document:
         self.close(item.uri)
         self._open[unquote(item.uri)] = document = Document(item, self.path(item.uri), self._counting)
+        self._opened.set()
+        self._opened = asyncio.Event()
         return document
 
     def close(self, uri: str) -> Document | None:
         if document := self._open.pop(unquote(uri), None):
             document.is_open = False
+            document.news.set()
         return document
 
     def get(self, uri: str) -> Document | None:
@@ -141,6 +167,13 @@ class Documents:
         if len(found) > 1:
             found.sort(key=lambda document: document.state is not State.UNSAVED)
         return found[0] if found else None
+
+    async def opening(self, path: Path, timeout: float) -> None:
+        """Give the editor time to open the file."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while self.at(path) is None:
+                    await self._opened.wait()
 
     def lines(self, text: str) -> Lines:
         """Positions in a text that is not open."""

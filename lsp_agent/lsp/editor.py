@@ -17,7 +17,11 @@ from lsp_agent.system.json import Json
 logger = logging.getLogger(__name__)
 
 PATIENCE = 30.0
-LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
+LEVELS = {
+    "info": types.MessageType.Info,
+    "warning": types.MessageType.Warning,
+    "error": types.MessageType.Error,
+}
 
 
 class Editor:
@@ -39,10 +43,14 @@ class Editor:
         self.reports_promptly = neovim or helix or "code" in name
         self.applies_stale_edits = emacs
         self.fills_in_first_choice = emacs
-        self.cursor_is_a_selection = helix
+        self._cursor_selects = helix
 
     def capability(self, dotted_name: str) -> Any:
         return get_capability(self._capabilities, dotted_name)
+
+    def is_cursor(self, selected: str) -> bool:
+        """In Helix the cursor itself selects one character."""
+        return not selected or (self._cursor_selects and (len(selected) == 1 or selected == "\r\n"))
 
     def offers(self, method: Method) -> bool:
         return self._flags.get(method.removeprefix(f"{EXTENSION}/")) is True

@@ -7,9 +7,9 @@ from pathlib import Path
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, stamp
 from lsp_agent.system.text import decode
+from lsp_agent.workspace.disk import TEXT_LIMIT
 
 BOM = "\ufeff"
-LARGEST_COMPARED = 32 << 20
 
 
 class State(Enum):
@@ -31,35 +31,39 @@ class Freshness:
         self._buffer = essence(text)
         self._recent = deque([hash(self._buffer)], maxlen=64)
         self._disk: str | None = None
+        self._whole_disk: str | None = None
         self._legacy = False
         self.crlf_on_disk = False
         self._read()
         self._accept_editors_decoding()
         # Text that differs from the start is unsaved work, as after a restart of the server.
         self._agreed = self._disk or ""
+        self._basis = self._whole_disk  # The file that the buffer's changes build on.
 
     def state(self) -> State:
-        if stamp(self._path) != self._stamp:
+        if just_written := stamp(self._path) != self._stamp:
             self._read()
-        if self._buffer == self._disk:
-            self._agreed = self._buffer
-            return State.CLEAN
-        return State.STALE if self._buffer == self._agreed else State.UNSAVED
+        if self._buffer != self._disk:
+            return State.STALE if self._buffer == self._agreed else State.UNSAVED
+        if self._agreed != self._buffer and not just_written:  # Reloaded. A save keeps its basis until told.
+            self._basis = self._whole_disk
+        self._agreed = self._buffer
+        return State.CLEAN
 
     def changed(self, text: str) -> None:
         self._buffer = essence(text)
         self._recent.append(hash(self._buffer))
         self.state()
 
-    def saved(self) -> str:
-        """Note a save, and return the text that was agreed on before it."""
-        before = self._agreed
+    def saved(self) -> str | None:
+        """Note a save. Returns the file's text that the saved changes were made to."""
         self._read()
         self._accept_editors_decoding()
         # Saving takes time: the user may have typed on, or a program may have rewritten the file since.
         typed_on = self._disk is not None and hash(self._disk) in self._recent
         self._agreed = self._disk if typed_on and self._disk is not None else self._buffer
-        return before
+        basis, self._basis = self._basis, self._whole_disk
+        return basis
 
     def give_way(self) -> None:
         """The buffer's text was moved or deleted with its file, so it is no longer the truth."""
@@ -68,13 +72,13 @@ class Freshness:
     def _read(self) -> None:
         self._stamp = stamp(self._path)
         try:
-            found = decode(read_bytes(self._path, LARGEST_COMPARED))
+            found = decode(read_bytes(self._path, TEXT_LIMIT))
         except FileNotFoundError:
-            self._disk = None
+            self._disk = self._whole_disk = None
         except UserError:
             self._disk = self._buffer if self._disk is None else self._disk
         else:
-            self._disk = essence(found.text)
+            self._disk, self._whole_disk = essence(found.text), found.text
             self._legacy = found.encoding != "utf-8"
             self.crlf_on_disk = 0 < found.text.count("\r\n") == found.text.count("\n")
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from lsprotocol import types
+
 from lsp_agent.agent import events
 from lsp_agent.system.json import Json
 
@@ -59,6 +61,16 @@ CHAT_COMMANDS = ("chat", "send")
 
 def command_id(name: str) -> str:
     return f"{EXTENSION}.{name}"
+
+
+def code_action(title: str, name: str, argument: Json, *, urgent: bool = False) -> types.CodeAction:
+    """An action that runs one of our commands. Editors list quick fixes first."""
+    title = f"Agent: {title}"
+    return types.CodeAction(
+        title=title,
+        kind=types.CodeActionKind.QuickFix if urgent else types.CodeActionKind.Refactor,
+        command=types.Command(title=title, command=command_id(name), arguments=[argument]),
+    )
 
 
 def event_json(event: events.Event, root: Path) -> Json:

@@ -1,0 +1,75 @@
+"""The code actions that start the agent."""
+
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from lsp_agent.lsp.arguments import range_json
+from lsp_agent.lsp.documents import Document
+from lsp_agent.lsp.messages import code_action
+from lsp_agent.lsp.plain import actions as plain
+from lsp_agent.lsp.projects import Projects
+from lsp_agent.system.json import Json
+
+TITLES = {
+    "explain": "Explain",
+    "fix": "Fix",
+    "edit": "Edit",
+    "test": "Write tests",
+    "document": "Document",
+    "review": "Review",
+}
+
+
+class CodeActions:
+    def __init__(self, projects: Projects) -> None:
+        self._projects = projects
+
+    def at(self, document: Document, params: types.CodeActionParams) -> list[types.CodeAction]:
+        project = self._projects.of(document.name if document.is_file else None)
+        in_chat = self._projects.chatting_in(document) is not None
+        where, diagnostics = params.range, params.context.diagnostics
+        # Editors ask by themselves at every move of the cursor. An answer would light a bulb on every line.
+        invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+        actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
+        if project.plain:
+            actions += plain.send_actions(project.plain) if in_chat else []
+            for owner, question in self._projects.questions():
+                actions += plain.answer_actions(owner.plain, question) if owner.plain else []
+        if not in_chat and (invoked or diagnostics or where.start != where.end):
+            place: Json = {"uri": document.uri, "range": range_json(where)}
+            draft = project.plain.chat.draft() if project.plain else ""
+            actions += _requests(place, diagnostics, draft)
+            actions += [
+                code_action(skill.code_action, "prompt", {"text": f"/{skill.name}", **place})
+                for skill in project.session.project.catalog.skills()
+                if skill.code_action
+            ]
+            if invoked and document.is_file:
+                actions.append(
+                    code_action("Show instructions for this file", "instructions", {"uri": document.uri})
+                )
+        if project.plain and invoked:
+            actions += plain.other_actions(project.plain, document, where)
+        return actions
+
+
+def _requests(place: Json, diagnostics: Sequence[types.Diagnostic], draft: str) -> list[types.CodeAction]:
+    problems = [
+        {
+            "range": range_json(found.range),
+            "message": found.message,
+            "source": found.source,
+            "code": found.code,
+        }
+        for found in diagnostics
+    ]
+    actions = {name: code_action(title, name, place) for name, title in TITLES.items()}
+    if problems:
+        for name in ("explain", "fix"):
+            actions[name] = code_action(TITLES[name], name, place | {"diagnostics": problems})
+        actions["fix"].diagnostics = diagnostics
+    actions["fix"].kind = types.CodeActionKind.QuickFix
+    first = [actions.pop("fix")] if problems else []
+    told = [code_action("Edit as the chat message says", "edit", place | {"draft": True})] if draft else []
+    return [*first, *actions.values(), *told]

@@ -1,0 +1,214 @@
+"""`workspace/executeCommand`. Each command returns at once: editors time out, and Emacs freezes."""
+
+import asyncio
+from collections.abc import Awaitable
+from functools import partial
+from typing import cast
+
+from lsprotocol import types
+
+from lsp_agent.agent.commands.table import COMMANDS
+from lsp_agent.agent.events import TurnEnd
+from lsp_agent.agent.requests import Answer, Attached, CodeAction, Request, Selection
+from lsp_agent.lsp import authoring, messages
+from lsp_agent.lsp.arguments import Arguments, range_json, text_range
+from lsp_agent.lsp.authoring.features import Authoring
+from lsp_agent.lsp.documents import Document, Documents, Mark
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.hovers import Hovers
+from lsp_agent.lsp.lines import Lines
+from lsp_agent.lsp.open_project import OpenProject
+from lsp_agent.lsp.projects import Projects
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.tasks import Tasks
+from lsp_agent.system.text import read_text
+from lsp_agent.workspace.disk import TEXT_LIMIT
+
+
+class Commands:
+    def __init__(
+        self, editor: Editor, documents: Documents, projects: Projects, hovers: Hovers, features: Authoring
+    ) -> None:
+        self._editor = editor
+        self._documents = documents
+        self._projects = projects
+        self._hovers = hovers
+        self._authoring = features
+        self._tasks = Tasks()
+        by_name = {
+            **{name: partial(self._slash, name) for name in COMMANDS},
+            **{name: partial(self._action, name) for name in messages.ACTIONS},
+            **{name: partial(self._answer, choice=name) for name in messages.ANSWERS},
+            "prompt": self._prompt,
+            "answer": self._answer,
+            "cancel": self._cancel,
+            "keep": partial(self._review, keep=True),
+            "revert": partial(self._review, keep=False),
+            "chat": self._chat,
+            "send": self._send,
+        }
+        self._handlers = {messages.command_id(name): handler for name, handler in by_name.items()}
+        self._handlers |= {name: partial(self._author, name) for name in authoring.COMMANDS}
+
+    async def execute(self, params: types.ExecuteCommandParams) -> None:
+        if (handler := self._handlers.get(params.command)) is None:
+            raise UserError(f"There is no command {params.command}.")
+        first = params.arguments[0] if params.arguments else None
+        # Helix passes what is typed after a command's name as it stands.
+        handler(Arguments({"text": first} if isinstance(first, str) else first))
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+    def _prompt(self, arguments: Arguments) -> None:
+        if arguments.text("text").strip() or arguments.objects("attachments"):
+            self._submit(arguments, arguments.text("text"))
+        elif self._editor.has_plugin:
+            raise UserError("The prompt is empty. Give it a `text`.")
+        else:
+            self._send(arguments)
+
+    def _slash(self, name: str, arguments: Arguments) -> None:
+        self._submit(arguments, f"/{name} {arguments.text('text')}".strip())
+
+    def _action(self, name: str, arguments: Arguments) -> None:
+        if not arguments.text("uri"):
+            if not (place := self._projects.last_place):
+                raise UserError(f"Choose “{name.title()}” from the code actions, so that it knows the place.")
+            arguments.fields |= {"uri": place[0].uri, "range": range_json(place[1])}
+        self._submit(arguments, self._words(arguments, "text"), cast(CodeAction, name))
+
+    def _send(self, arguments: Arguments) -> None:
+        project = self._projects.chosen_by(arguments)
+        if project.plain and (draft := project.plain.chat.take_draft()):
+            self._start(project, Request(draft))
+        else:
+            self._chat(arguments)
+            self._editor.show("Type a message at the end of the chat, then send it.")
+
+    def _chat(self, arguments: Arguments) -> None:
+        if (plain := self._projects.chosen_by(arguments).plain) is None:
+            raise UserError("The chat file is for editors with no plugin. Use the plugin's own chat.")
+        plain.chat.show(take_focus=True)
+
+    def _answer(self, arguments: Arguments, choice: str | None = None) -> None:
+        choice = choice or arguments.text("choice")
+        if choice not in messages.ANSWERS:
+            raise UserError("`choice` must be allow, always or deny.")
+        wanted = arguments.id("id")
+        for project, question in self._projects.questions():
+            if wanted in (None, question.id):
+                answer = Answer(
+                    "allow" if choice == "allow" else "always" if choice == "always" else "deny",
+                    feedback=self._words(arguments, "feedback"),
+                    rule=arguments.get("rule", str),
+                    save=bool(arguments.get("save", bool)),
+                    text=arguments.get("text", str),
+                )
+                project.session.answer(question.id, answer)
+                return
+        self._editor.show("No question is open." if wanted is None else "That question is already closed.")
+
+    def _cancel(self, arguments: Arguments) -> None:
+        chosen = self._projects.chosen_by(arguments)
+        named = arguments.text("uri") or arguments.text("root")
+        for project in [chosen] if named or chosen.session.status().state != "idle" else self._projects:
+            project.session.cancel()
+
+    def _review(self, arguments: Arguments, *, keep: bool) -> None:
+        session = self._projects.chosen_by(arguments).session
+        hunk, uri = arguments.id("hunk"), arguments.text("uri")
+        path = self._documents.path(uri)
+        if uri and path is None:
+            raise UserError(f"{uri} is not a file.")
+        self._in_background(session.keep(hunk, path) if keep else session.revert(hunk, path))
+
+    def _author(self, command: str, arguments: Arguments) -> None:
+        self._in_background(self._authoring.execute(command, arguments.fields))
+
+    def _in_background(self, work: Awaitable[object]) -> None:
+        async def report() -> None:
+            try:
+                if isinstance(said := await work, str) and said:
+                    self._editor.show(said)
+            except UserError as error:
+                self._editor.show(str(error), "error")
+
+        self._tasks.start(report())
+
+    def _words(self, arguments: Arguments, name: str) -> str:
+        """The named text or, where plain LSP has no way to ask for it, the message typed in the chat."""
+        if arguments.get("draft", bool) and (plain := self._projects.chosen_by(arguments).plain):
+            return plain.chat.take_draft()
+        return arguments.text(name)
+
+    def _submit(self, arguments: Arguments, text: str, action: CodeAction | None = None) -> None:
+        uri, where = arguments.text("uri"), arguments.range()
+        document, path = self._documents.get(uri), self._documents.path(uri)
+        if document and self._projects.chatting_in(document):
+            document = path = where = None
+        attached = [self._attachment(item) for item in arguments.objects("attachments")]
+        selection = mark = None
+        if where and (document or path):
+            content = document.content if document else self._closed_file(uri)
+            start, end = self._extent(content, where, whole_line=action is not None)
+            if start < end:
+                first, last = content.position(start).line, content.position(end - 1).line
+                selection = Selection(first + 1, last + 1, content.text[start:end])
+                is_question = action is None and (not text.startswith("/") or text.startswith("/btw "))
+                mark = (
+                    document.mark(start, end) if document and (action == "explain" or is_question) else None
+                )
+        if document and not document.is_file:
+            attached.append(
+                Attached(document.name.name or uri, selection.text if selection else document.text)
+            )
+            selection = None
+        diagnostics = [_diagnostic(item) for item in arguments.objects("diagnostics")]
+        request = Request(text, path, selection, action, diagnostics, attached, arguments.id("id") or "")
+        end_of_turn = self._start(self._projects.chosen_by(arguments), request)
+        if document and mark:
+            end_of_turn.add_done_callback(partial(self._remember, document, mark))
+
+    def _start(self, project: OpenProject, request: Request) -> asyncio.Future[TurnEnd]:
+        if project.plain:
+            project.plain.chat.show(take_focus=False)
+        return project.session.submit(request)
+
+    def _remember(self, document: Document, mark: Mark, turn: asyncio.Future[TurnEnd]) -> None:
+        if not turn.cancelled() and (end := turn.result()).outcome == "done" and end.text.strip():
+            self._hovers.remember(document, mark, end.text)
+
+    def _extent(self, content: Lines, where: types.Range, *, whole_line: bool) -> tuple[int, int]:
+        """A selection's offsets. An action chosen at a bare cursor is about that line."""
+        start, end = content.offset(where.start), content.offset(where.end)
+        if not self._editor.is_cursor(content.text[start:end]):
+            return start, end
+        if not whole_line:
+            return start, start
+        line = content.position(start).line
+        start = content.offset(types.Position(line=line, character=0))
+        return start, start + len(content.line(line))
+
+    def _closed_file(self, uri: str) -> Lines:
+        try:
+            path = self._documents.path(uri)
+            return self._documents.lines(read_text(path, TEXT_LIMIT) if path else "")
+        except FileNotFoundError:
+            raise UserError(f"{path} does not exist, and is not open in the editor.") from None
+
+    def _attachment(self, item: Arguments) -> Attached:
+        return Attached(
+            item.text("label") or "attachment",
+            item.text("text"),
+            self._documents.path(item.text("uri")),
+            item.get("image", str),
+            item.text("mediaType") or "image/png",
+        )
+
+
+def _diagnostic(item: Arguments) -> str:
+    where = item.get("range", dict)
+    line = f"line {text_range(where).start.line + 1}: " if where else ""
+    origin = " ".join(str(part) for name in ("source", "code") if (part := item.fields.get(name)))
+    return line + item.text("message") + (f" ({origin})" if origin else "")

@@ -1,0 +1,1 @@
+"""Everything for editors with no plugin, in standard messages only."""

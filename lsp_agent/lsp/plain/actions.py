@@ -1,0 +1,103 @@
+"""Code actions in place of a plugin's buttons: comments, answers, the chat, review and offers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_agent.agent.events import Question
+from lsp_agent.lsp.arguments import range_json
+from lsp_agent.lsp.documents import Document
+from lsp_agent.lsp.messages import code_action
+from lsp_agent.lsp.plain.comments import comment_at
+from lsp_agent.lsp.plain.markdown import one_line
+from lsp_agent.lsp.plain.view import PlainView
+
+
+def comment_actions(
+    document: Document, where: types.Range, diagnostics: Sequence[types.Diagnostic]
+) -> list[types.CodeAction]:
+    # A selection of whole lines ends at the start of the next.
+    last = where.end.line - (where.end.character == 0 and where.end.line > where.start.line)
+    if (comment := comment_at(document.content.line, where.start.line, last)) is None:
+        return []
+    lines = types.Range(
+        start=document.at(min(comment.first_line, where.start.line), 0),
+        end=document.at(last := max(comment.last_line, last), len(document.content.line(last))),
+    )
+    note = Path(__file__).with_name("comment.md").read_text(encoding="utf-8").strip()
+    argument = {
+        "text": comment.text,
+        "uri": document.uri,
+        "range": range_json(lines),
+        "attachments": [{"label": "AI: comment", "text": note}],
+    }
+    action = code_action(f"Run “{one_line(comment.text, 50)}”", "prompt", argument, urgent=True)
+    # Helix sorts preferred actions, and those that fix a diagnostic, to the top.
+    action.is_preferred, action.diagnostics = True, diagnostics or None
+    return [action]
+
+
+def send_actions(view: PlainView) -> list[types.CodeAction]:
+    if not (draft := view.chat.draft()):
+        return []
+    return [code_action(f"Send “{one_line(draft, 50)}”", "send", view.address, urgent=True)]
+
+
+def answer_actions(view: PlainView, question: Question) -> list[types.CodeAction]:
+    title = one_line(question.title, 60)
+    answers: list[tuple[str, dict[str, object]]] = [(f"Allow: {title}", {"choice": "allow"})]
+    if question.rule:
+        answers.append((f"Always allow {question.rule}", {"choice": "always"}))
+        answers.append(
+            (f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True})
+        )
+    answers.append((f"Deny: {title}", {"choice": "deny"}))
+    if view.chat.draft():
+        answers.append(("Deny, with the chat message as feedback", {"choice": "deny", "draft": True}))
+    return [
+        code_action(text, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
+        for text, answer in answers
+    ]
+
+
+def other_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
+    in_chat = document.path == view.chat.path
+    actions = [] if in_chat else send_actions(view)
+    for action in actions:
+        action.kind = types.CodeActionKind.Refactor
+    status = view.session.status()
+    if status.state != "idle":
+        actions.append(code_action("Stop", "cancel", view.address))
+    actions += _review_actions(view, document, where)
+    actions += [
+        code_action(one_line(offer.title, 70), "prompt", {"text": offer.text, **view.address})
+        for offer in view.offers
+    ]
+    if not in_chat:
+        actions.append(code_action("Open the chat", "chat", view.address))
+    actions.append(
+        code_action(f"Context {status.context.percent}%: show what fills it", "context", view.address)
+    )
+    if in_chat:
+        actions.append(code_action(f"Mode {status.mode}: switch to the next", "mode", view.address))
+        actions.append(code_action("Compact the conversation", "compact", view.address))
+        actions.append(code_action("Clear, for new work", "clear", view.address))
+        actions.append(code_action("List the commands", "help", view.address))
+    return actions
+
+
+def _review_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
+    actions = []
+    for file in view.under_review:
+        for hunk in file.hunks if file.path in (document.path, document.name) else ():
+            if hunk.line <= where.start.line < hunk.line + max(len(hunk.added), 1):
+                place = {"uri": document.uri, "hunk": hunk.id}
+                actions += [
+                    code_action(f"{name.title()} this change", name, place) for name in ("keep", "revert")
+                ]
+    if view.under_review:
+        actions += [
+            code_action(f"{name.title()} all changes", name, view.address) for name in ("keep", "revert")
+        ]
+    return actions

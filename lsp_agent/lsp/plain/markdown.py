@@ -1,0 +1,59 @@
+"""The agent's events as the text of the chat file."""
+
+import re
+from collections.abc import Sequence
+
+from lsp_agent.agent import events
+from lsp_agent.system.text import head_and_tail
+
+LANGUAGES = {"edit": "diff", "command": "sh", "plan": "markdown"}
+ANSWERS = {
+    "allow": "Allowed.",
+    "always": "Allowed, from now on.",
+    "deny": "Denied.",
+    "cancelled": "Withdrawn.",
+}
+HOW_TO_ANSWER = "Answer with a code action in any file, or the command `lspAgent.allow` or `lspAgent.deny`."
+
+
+def paragraph(event: events.Event) -> str:
+    """Empty for an event that is left out. Replies are streamed, and do not come through here."""
+    match event:
+        case events.Prompt():
+            heading = "You (queued)" if event.queued else "You (on the side)" if event.aside else "You"
+            attached = f"\n\n*Attached: {', '.join(event.attachments)}*" if event.attachments else ""
+            return f"## {heading}\n\n{event.text}{attached}"
+        case events.ToolCall():
+            return f"{'  ' if event.parent else ''}- {one_line(event.title, 200)}"
+        case events.ToolResult(is_error=True):
+            return fenced(head_and_tail(event.text, 600), "text")
+        case events.Question():
+            detail = fenced(event.detail, LANGUAGES.get(event.kind, "text")) if event.detail else ""
+            parts = (f"### Question: {one_line(event.title, 200)}", event.reason, detail, HOW_TO_ANSWER)
+            return "\n\n".join(part for part in parts if part)
+        case events.Answered():
+            return f"*{ANSWERS[event.choice]}*"
+        case events.Notice():
+            return "> " + event.text.replace("\n", "\n> ") + _offers(event.offers)
+        case events.Output():
+            return event.text + _offers(event.offers)
+        case events.TurnEnd(outcome="cancelled"):
+            return "*Stopped.*"
+        case events.Reset():
+            return "# Conversation"
+    return ""
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def _offers(offers: Sequence[events.Offer]) -> str:
+    lines = "".join(f"\n- {offer.title}: `{one_line(offer.text, 100)}`" for offer in offers)
+    return lines and f"\n{lines}"

@@ -1,0 +1,107 @@
+"""What happens, told through the chat file, dialogs and `window/showMessage`."""
+
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from lsp_agent.agent import events
+from lsp_agent.agent.session import Session
+from lsp_agent.agent.status import Status
+from lsp_agent.lsp.buffer_edits import BufferEdits
+from lsp_agent.lsp.documents import Document, Documents
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.plain.chat import Chat
+from lsp_agent.lsp.plain.dialogs import Dialogs
+from lsp_agent.lsp.plain.markdown import one_line, paragraph
+from lsp_agent.workspace.review import ReviewFile
+
+MOST_OFFERS = 10
+OUTCOMES = {
+    "done": "Done",
+    "cancelled": "Stopped",
+    "max_turns": "Stopped at the limit on steps",
+    "max_budget": "Stopped at the spending cap",
+}
+
+
+class PlainView:
+    def __init__(self, editor: Editor, documents: Documents, edits: BufferEdits, session: Session) -> None:
+        self.session = session
+        self.chat = Chat(editor, documents, edits, session.project.root)
+        self.address = {"root": str(session.project.root)}
+        self.offers: Sequence[events.Offer] = ()
+        self.under_review: Sequence[ReviewFile] = ()
+        self._editor = editor
+        self._dialogs = Dialogs(editor, session.answer)
+        self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
+        self._announced: tuple[str, ...] | None = None
+        self._last_error = ""
+
+    def event(self, event: events.Event) -> None:
+        self._write(event)
+        match event:
+            case events.Question():
+                self._dialogs.ask(event)
+            case events.Answered():
+                self._dialogs.withdraw(event.id)
+            case events.Prompt() | events.Reset():
+                self.offers, self._last_error = (), ""
+            case events.Output():
+                self.offers = event.offers[:MOST_OFFERS]
+                self._editor.show(f"Agent: {one_line(event.text, 160)} · {self._meter()}")
+            case events.Notice():
+                self.offers = event.offers[:MOST_OFFERS] or self.offers
+                self._last_error = event.text
+                self._editor.show(f"Agent: {event.text}", event.level)
+            case events.TurnEnd(outcome="error"):
+                if event.text != self._last_error:
+                    self.event(events.Notice(event.text, "error"))
+            case events.TurnEnd() if self._last is not events.Output:
+                self._editor.show(f"Agent: {OUTCOMES[event.outcome]} · {self._meter()}")
+
+    def status(self, status: Status, *, again: bool) -> None:
+        """There is no status line, so it is shown as a message: at the start, and when it matters."""
+        state = (status.mode, status.model, status.context.level)
+        if state != self._announced:
+            self._announced = state
+            self._editor.show(f"Agent: {status.line}", "info" if status.context.level == "ok" else "warning")
+
+    def review(self, files: Sequence[ReviewFile]) -> None:
+        self.under_review = files
+
+    def flush(self) -> None:
+        """Nothing waits here that a request's answer would repeat."""
+
+    async def close(self) -> None:
+        await self._dialogs.close()
+        await self.chat.close()
+
+    async def complete(self, document: Document, position: types.Position) -> list[types.CompletionItem]:
+        start, cursor = self.chat.draft_start(document), document.offset(position)
+        if cursor <= start:
+            return []
+        found = await self.session.complete(document.text[start:cursor].lstrip())
+        word = document.range(cursor - len(found.word), cursor)
+        return [
+            types.CompletionItem(
+                label=item.text, detail=item.detail, text_edit=types.TextEdit(range=word, new_text=item.text)
+            )
+            for item in found.items
+        ]
+
+    def _meter(self) -> str:
+        context = self.session.status().context
+        return f"context {context.percent}% ({context.used:,} of {context.window:,} tokens)"
+
+    def _write(self, event: events.Event) -> None:
+        if isinstance(event, events.Text):
+            if event.parent is None:
+                speaker = ("reply", event.aside)
+                heading = "## Agent (on the side)" if event.aside else "## Agent"
+                opening = f"\n\n{heading}\n\n" if self._last is events.Prompt or event.aside else "\n\n"
+                self.chat.append(event.text if self._last == speaker else opening + event.text)
+                self._last = speaker
+        elif text := paragraph(event):
+            in_list = self._last is type(event) is events.ToolCall
+            self.chat.append(("\n" if in_list else "\n\n") + text)
+            self._last = type(event)

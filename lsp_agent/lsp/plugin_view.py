@@ -1,0 +1,70 @@
+"""Status, events and review, as notifications to an editor's plugin."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from lsp_agent.agent import events
+from lsp_agent.agent.status import Status
+from lsp_agent.lsp.documents import Documents
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.messages import Method, event_json, wire
+from lsp_agent.system.json import Json
+from lsp_agent.workspace.review import ReviewFile
+
+BATCH_SECONDS = 0.03
+
+
+class PluginView:
+    def __init__(self, editor: Editor, documents: Documents, root: Path) -> None:
+        self._editor = editor
+        self._documents = documents
+        self._root = root
+        self._batch: list[tuple[Json, list[str]]] = []  # Each stream's event, and the pieces of its text.
+        self._timer: asyncio.TimerHandle | None = None
+        self._status: Json | None = None
+        self._review: list[Json] = []
+
+    def event(self, event: events.Event) -> None:
+        message = event_json(event, self._root)
+        if not isinstance(event, events.Text | events.Thinking | events.ToolOutput):
+            self.flush()
+            self._editor.notify(Method.EVENT, message)
+            return
+        piece = message.pop("text")
+        if self._batch and self._batch[-1][0] == message:
+            self._batch[-1][1].append(piece)
+        else:
+            self._batch.append((message, [piece]))
+        self._timer = self._timer or asyncio.get_running_loop().call_later(BATCH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        batch, self._batch, self._timer = self._batch, [], None
+        for message, pieces in batch:
+            self._editor.notify(Method.EVENT, message | {"text": "".join(pieces)})
+
+    def status(self, status: Status, *, again: bool) -> None:
+        snapshot = wire(status)
+        if again or snapshot != self._status:
+            self._status = snapshot
+            self._editor.notify(Method.STATUS, snapshot)
+
+    def review(self, files: Sequence[ReviewFile]) -> None:
+        review = [
+            {
+                "uri": self._documents.uri(file.path),
+                "status": file.status,
+                "from": file.moved_from and self._documents.uri(file.moved_from),
+                "hunks": wire(file.hunks),
+            }
+            for file in files
+        ]
+        if review != self._review:
+            self._review = review
+            self._editor.notify(Method.REVIEW, {"root": str(self._root), "files": review})
+
+    async def close(self) -> None:
+        self.flush()
+        self.review([])

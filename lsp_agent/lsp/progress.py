@@ -1,0 +1,74 @@
+"""A turn as `$/progress`: what the agent is doing, and how full its window is."""
+
+import uuid
+
+from lsprotocol import types
+
+from lsp_agent.agent import events
+from lsp_agent.agent.status import Status
+from lsp_agent.lsp.coalesce import Coalesced
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.system.errors import UserError
+
+THINKING = "Thinking"
+
+
+class Progress:
+    def __init__(self, editor: Editor) -> None:
+        self.token: str | None = None
+        self._editor = editor
+        self._works = bool(editor.capability("window.work_done_progress"))
+        self._activity = THINKING
+        self._wanted: str | None = None
+        self._shown: str | None = None
+        self._sending = Coalesced(self._send, 0.1)
+
+    def note(self, event: events.Event) -> bool:
+        """Whether the event changes what there is to say."""
+        before = self._activity
+        match event:
+            case events.ToolCall():
+                self._activity = event.title
+            case events.Text():
+                self._activity = "Writing"
+            case events.Notice(topic="retry"):
+                self._activity = event.text
+            case events.Thinking() | events.ToolResult() | events.TurnEnd():
+                self._activity = THINKING
+        return self._activity != before
+
+    def update(self, status: Status) -> None:
+        activity = f"Waiting for you: {status.pending[0].title}" if status.pending else self._activity
+        line = " ".join(activity.split())[:80]
+        wanted = None if status.state == "idle" else f"{line} · context {status.context.percent}%"
+        if self._works and wanted != self._wanted:
+            self._wanted = wanted
+            self._sending.request(urgent=wanted is None or self.token is None)
+
+    async def close(self) -> None:
+        await self._sending.close()
+        self._end()
+
+    async def _send(self) -> None:
+        if self.token is None and (message := self._wanted):
+            token = f"lsp-agent/{uuid.uuid4()}"
+            try:
+                params = types.WorkDoneProgressCreateParams(token=token)
+                await self._editor.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params)
+            except UserError:
+                return
+            self.token, self._shown = token, message
+            self._notify(types.WorkDoneProgressBegin(title="Agent", message=message, cancellable=True))
+        if self._wanted is None:
+            self._end()
+        elif self._wanted != self._shown:
+            self._shown = self._wanted
+            self._notify(types.WorkDoneProgressReport(message=self._wanted))
+
+    def _end(self) -> None:
+        self._notify(types.WorkDoneProgressEnd())
+        self.token = None
+
+    def _notify(self, value: object) -> None:
+        if self.token:
+            self._editor.notify(types.PROGRESS, types.ProgressParams(token=self.token, value=value))

@@ -1,0 +1,157 @@
+"""`lsp-agent serve`: the pygls server, from its first message to its exit."""
+
+import asyncio
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from cattrs import Converter
+from lsprotocol import converters, types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.io_ import run_async
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import (
+    JsonRPCNotification,
+    JsonRPCRequestMessage,
+    JsonRPCResponseMessage,
+    LanguageServerProtocol,
+    lsp_method,
+)
+
+from lsp_agent import __version__
+from lsp_agent.lsp import capabilities
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.stdio import Stdio
+from lsp_agent.system.errors import UserError
+
+if TYPE_CHECKING:
+    from lsp_agent.lsp.handlers import Handlers
+
+logger = logging.getLogger(__name__)
+
+REQUEST_FAILED = types.LSPErrorCodes.RequestFailed.value
+CLOSING_TIME = 10.0
+
+
+class Protocol(LanguageServerProtocol):
+    """pygls's lifecycle and dispatch, with every other message going to `Handlers`."""
+
+    def __init__(self, server: LanguageServer, converter: Converter) -> None:
+        super().__init__(server, converter)
+        self.ended = asyncio.Event()
+        self.exit_code = 0
+        self._params: types.InitializeParams | None = None
+
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        result = yield from super().lsp_initialize(params)
+        encoding = types.PositionEncodingKind(result.capabilities.position_encoding).value
+        self._params, self._editor = params, Editor(self, params, encoding)
+        self.server_capabilities = capabilities.offered(self._editor)
+        return types.InitializeResult(capabilities=self.server_capabilities, server_info=self.server_info)
+
+    @cached_property
+    def _handlers(self) -> "Handlers":
+        # Imported only now, so that `initialize` does not wait for the agent.
+        from lsp_agent.lsp.handlers import Handlers
+
+        assert self._params is not None
+        return Handlers(self._editor, self._params)
+
+    async def close(self) -> None:
+        if "_handlers" in vars(self):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLOSING_TIME):
+                    await self._handlers.close()
+
+    async def _on_shutdown(self, _: None) -> None:
+        await self.close()
+        self._shutdown = True
+
+    def _on_exit(self, _: None) -> None:
+        self.exit_code = 0 if self._shutdown else 1
+        self.ended.set()
+
+    def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:
+        if feature_name == types.SHUTDOWN:
+            return self._on_shutdown
+        if feature_name == types.EXIT:
+            return self._on_exit
+        if feature_name == types.INITIALIZE:
+            return super()._get_handler(feature_name)
+        if self._params is None:
+            return _too_early
+        if handler := self._handlers.notifications.get(feature_name):
+            return handler
+        if request := self._handlers.requests.get(feature_name):
+            return partial(_answer, request)
+        return super()._get_handler(feature_name)
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        try:
+            return super().structure_message(data)
+        except JsonRpcInvalidParams as error:
+            # pygls would leave the editor waiting for ever.
+            if "id" in data and "method" in data:
+                self._send_response(data["id"], error=error.to_response_error())
+            raise
+
+
+async def _answer(request: Callable[[Any], Any], params: Any) -> Any:
+    try:
+        return await request(params)
+    except UserError as error:
+        raise JsonRpcException(message=str(error), code=REQUEST_FAILED) from None
+
+
+def _too_early(_: Any) -> None:
+    raise JsonRpcException(message="Send `initialize` first.", code=types.ErrorCodes.ServerNotInitialized)
+
+
+def _converter() -> Converter:
+    """Our own messages stay plain JSON. pygls would make named tuples, and mangle keys such as URIs."""
+    converter = converters.get_converter()
+    for kind, payload in (
+        (JsonRPCNotification, "params"),
+        (JsonRPCRequestMessage, "params"),
+        (JsonRPCResponseMessage, "result"),
+    ):
+        converter.register_structure_hook(kind, partial(_plain_message, payload))
+    return converter
+
+
+def _plain_message(payload: str, data: dict[str, Any], kind: type) -> Any:
+    return kind(**{payload: None, **data})
+
+
+async def _serve() -> int:
+    server = LanguageServer("lsp-agent", __version__, protocol_cls=Protocol, converter_factory=_converter)
+    protocol = server.protocol
+    assert isinstance(protocol, Protocol)
+    stdio = Stdio()
+    protocol.set_writer(stdio)
+    loop = asyncio.get_running_loop()
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        with suppress(AttributeError, NotImplementedError):  # Windows.
+            loop.add_signal_handler(getattr(signal, name), protocol.ended.set)
+    reading = asyncio.create_task(run_async(threading.Event(), stdio.reader, protocol, logger))
+    reading.add_done_callback(lambda _: protocol.ended.set())
+    await protocol.ended.wait()
+    await protocol.close()
+    reading.cancel()
+    await asyncio.gather(reading, return_exceptions=True)
+    stdio.close()
+    return protocol.exit_code
+
+
+def serve() -> int:
+    """Speak LSP on standard input and output until the editor leaves. Returns the exit code."""
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    # A thread that imports or counts tokens would otherwise add 5 ms to each hop of a reply.
+    sys.setswitchinterval(0.0005)
+    return asyncio.run(_serve())

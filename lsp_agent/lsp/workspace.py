@@ -1,0 +1,192 @@
+"""The agent's `Workspace` in an editor: open buffers on top of the disk."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_agent.lsp.buffer_edits import BufferEdits, Closed
+from lsp_agent.lsp.documents import Document, Documents
+from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.freshness import BOM, State
+from lsp_agent.lsp.languages import EditorLanguages
+from lsp_agent.lsp.messages import Method
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real, shown
+from lsp_agent.workspace.disk import DiskWorkspace
+from lsp_agent.workspace.protocol import Languages, TextChange
+
+logger = logging.getLogger(__name__)
+
+RELOAD_WAIT = 1.0
+
+
+class BufferWorkspace:
+    def __init__(self, root: Path, editor: Editor, documents: Documents, edits: BufferEdits) -> None:
+        self.root = root
+        self._editor = editor
+        self._documents = documents
+        self._edits = edits
+        self._disk = DiskWorkspace(root)
+        languages = EditorLanguages(editor, documents, self.read)
+        self.languages: Languages | None = (
+            languages if languages.can_check or languages.can_navigate else None
+        )
+
+    def buffer(self, path: Path) -> str | None:
+        document = self._truth(path)
+        return as_file(document, document.text) if document else None
+
+    def unsaved(self) -> Mapping[Path, str]:
+        return {
+            path: as_file(document, document.text)
+            for document in self._documents
+            if (path := self._own_path(document)) and document.state is State.UNSAVED
+        }
+
+    async def read(self, path: Path) -> str | None:
+        text = self.buffer(path)
+        return await self._disk.read(path) if text is None else text
+
+    async def change(self, path: Path, transform: Callable[[str | None], str]) -> TextChange:
+        if document := self._documents.at(path):
+            await self._catch_up(document)
+        if document and document.state is not State.STALE:
+            if document.state is State.CLEAN and not self._editor.capability("workspace.apply_edit"):
+                return await self._disk.change(path, transform)
+            with suppress(Closed):
+                return await self._change_buffer(path, document, transform)
+        change = await self._disk.change(path, transform)
+        await self._show_disk(path)
+        return change
+
+    async def move(self, source: Path, target: Path) -> None:
+        inside, origin = self._under(source), real(source)
+        unsaved = {document for document in inside if document.state is State.UNSAVED}
+        if inside and source.exists() and not target.exists() and self._can("rename"):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            old, new = self._documents.uri(source), self._documents.uri(target)
+            await self._editor.apply(types.RenameFile(old_uri=old, new_uri=new))
+            followed = not source.exists()
+        else:
+            followed = False
+        if source.exists() or not (target.exists() or unsaved):
+            await self._disk.move(source, target)
+        for document in inside:
+            moved = target / document.path.relative_to(origin)
+            if not followed or await self._left_behind(document, moved):
+                await self._carry(document, moved, with_text=document in unsaved)
+
+    async def delete(self, path: Path) -> None:
+        buffers = self._under(path)
+        for document in buffers if self._can("delete") else ():
+            options = types.DeleteFileOptions(ignore_if_not_exists=True)
+            await self._editor.apply(types.DeleteFile(uri=document.uri, options=options))
+        if path.exists() or not buffers:
+            await self._disk.delete(path)
+        for document in buffers:
+            document.give_way()
+
+    async def save(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            if document := self._documents.at(path):
+                await self._save(document)
+
+    async def refresh(self) -> None:
+        own = [document for document in self._documents if self._own_path(document)]
+        await asyncio.gather(*(self._catch_up(document) for document in own))
+
+    def _own_path(self, document: Document) -> Path | None:
+        return next((path for path in (document.path, document.name) if path.is_relative_to(self.root)), None)
+
+    def _truth(self, path: Path) -> Document | None:
+        document = self._documents.at(path)
+        return document if document and document.state is not State.STALE else None
+
+    def _under(self, path: Path) -> list[Document]:
+        """The buffers that go with this file or folder. Those of a link's target do not."""
+        place = real(path.parent) / path.name
+        return [document for document in self._documents if document.path.is_relative_to(place)]
+
+    def _can(self, operation: str) -> bool:
+        return operation in (self._editor.capability("workspace.workspace_edit.resource_operations") or ())
+
+    async def _change_buffer(
+        self, path: Path, document: Document, transform: Callable[[str | None], str]
+    ) -> TextChange:
+        if not self._editor.capability("workspace.apply_edit"):
+            raise UserError(f"{shown(path, self.root)} is unsaved, and this editor takes no edits. Save it.")
+        clean = document.text if document.state is State.CLEAN else None
+        landing = await self._edits.change(
+            document, lambda text: as_buffer(document, transform(as_file(document, text)))
+        )
+        # Saving anything but the agent's own edit would save the user's work for them.
+        if landing.before == clean and document.text == landing.after != clean:
+            await self._save(document)
+        return TextChange(path, as_file(document, landing.before), as_file(document, landing.after))
+
+    async def _save(self, document: Document) -> None:
+        if self._editor.offers(Method.SAVE):
+            await self._editor.attempt(Method.SAVE, {"uri": document.uri})
+
+    async def _show_disk(self, path: Path) -> None:
+        if document := self._documents.at(path):
+            await self._catch_up(document)
+
+    async def _catch_up(self, document: Document) -> None:
+        """Bring a clean buffer up to date with a newer disk. If that fails, the disk stays the truth."""
+        if document.state is not State.STALE or not document.path.is_file():
+            return
+        if self._editor.offers(Method.RELOAD):
+            answer = await self._editor.attempt(Method.RELOAD, {"uri": document.uri})
+            if answer and answer.get("reloaded") and document.state is State.STALE:
+                await document.next_change(RELOAD_WAIT)
+        if document.state is not State.STALE or not self._editor.capability("workspace.apply_edit"):
+            return
+        stale = document.text
+        try:
+            newer = await self._disk.read(document.path)
+            if newer is not None:
+                await self._edits.change(
+                    document, lambda text: as_buffer(document, newer) if text == stale else text
+                )
+        except UserError as error:
+            logger.info("%s", error)
+        if document.state is State.CLEAN:
+            await self._save(document)
+
+    async def _left_behind(self, document: Document, moved: Path) -> bool:
+        """Whether a buffer kept its old name, as in Helix when its folder moves."""
+        await self._documents.opening(moved, RELOAD_WAIT)
+        return document.is_open and self._documents.at(moved) is None
+
+    async def _carry(self, document: Document, moved: Path, *, with_text: bool) -> None:
+        """Follow a move in an editor that cannot rename the buffer: no unsaved work stays behind."""
+        if with_text:
+            await self._disk.change(moved, lambda _: as_file(document, document.text))
+        document.give_way()
+        self._editor.show(
+            f"{shown(document.name, self.root)} is now {shown(moved, self.root)}. "
+            "Close its old buffer without saving."
+        )
+        await self._editor.open(self._documents.uri(moved), take_focus=False)
+
+
+def as_file(document: Document, text: str) -> str:
+    """A buffer's text as it would be saved. Emacs reports LF whatever the file has."""
+    text = text.removeprefix(BOM)
+    crlf = document.freshness is not None and document.freshness.crlf_on_disk
+    return text.replace("\n", "\r\n") if crlf and "\r\n" not in document.text else text
+
+
+def as_buffer(document: Document, text: str) -> str:
+    """A file's text with the buffer's own BOM and, if it has just one kind, its line ends."""
+    present = document.text
+    crlf, ends = present.count("\r\n"), present.count("\n")
+    if ends and crlf in (0, ends):
+        text = text.replace("\r\n", "\n")
+        text = text.replace("\n", "\r\n") if crlf else text
+    return BOM + text if present.startswith(BOM) else text
