@@ -1,0 +1,195 @@
+"""Judges the reading and changing of files, at both ends of every link."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lsp_agent.permissions.path_patterns import literal_pattern
+from lsp_agent.permissions.rule_set import Finding, Listed, RuleSet, strictest
+from lsp_agent.permissions.rules import READERS, WRITERS, Rule
+from lsp_agent.permissions.sensitive import is_protected, is_secret, names_secret
+from lsp_agent.system.files import real, shown
+
+MAX_WALKED = 20_000
+
+
+class TooMany(Exception):
+    """More files than can be checked before a call."""
+
+
+def walk(
+    folder: Path, skip: Callable[[str], bool] = lambda name: False, *, links: bool = False
+) -> Iterator[Path]:
+    """Everything below a folder, but for the folders that `skip` names."""
+    count = 0
+    for parent, folders, files in os.walk(folder, followlinks=links):
+        folders[:] = [name for name in folders if not skip(name)]
+        for name in (*files, *folders):
+            if (count := count + 1) > MAX_WALKED:
+                raise TooMany
+            yield Path(parent, name)
+
+
+class FileRules:
+    """Made for one call or one search: it remembers where folders link to."""
+
+    def __init__(
+        self, rules: RuleSet, root: Path, folders: Sequence[Path], free: Sequence[Path], ours: Sequence[Path]
+    ) -> None:
+        self.root = root
+        self._rules = rules
+        self._workspace = [root, *folders]
+        self._free = free
+        self._ours = ours
+        self._real_folders: dict[str, str] = {}
+        self._against_reading = rules.restricting(lambda rule: _covers_reading(rule, "Read"))
+
+    @property
+    def guards_reading(self) -> bool:
+        return bool(self._against_reading)
+
+    def inside(self, path: Path) -> bool:
+        target = real(path)
+        return any(target.is_relative_to(folder) for folder in self._workspace)
+
+    def free_to_read(self, path: Path) -> bool:
+        return self.inside(path) or any(real(path).is_relative_to(real(folder)) for folder in self._free)
+
+    def readable(self, path: Path) -> bool:
+        return self.read_restriction(path) is None
+
+    def read_restriction(self, path: Path, tool: str = "Read", *, content: bool = True) -> Finding | None:
+        """What stands against reading a path, wherever it is. A secret's name alone is no secret."""
+        ends = self._ends(path)
+        if item := _first_match(self._against_reading, ends):
+            return item.finding(f"Reading {self._name(path)}")
+        return self._secret(path, ends, "Read", lambda rule: rule.tool in ("Read", tool)) if content else None
+
+    def read(self, path: Path, tool: str) -> Finding:
+        if restriction := self.read_restriction(path, tool, content=tool != "Glob"):
+            return restriction
+        name = self._name(path)
+        if self.free_to_read(path):
+            return Finding("allow", f"{name} is in the workspace.")
+        if item := self._allowed_by(path, lambda rule: rule.tool == "Read" or rule.names(tool)):
+            return item.finding(f"Reading {name}")
+        return Finding("ask", f"{name} is outside the workspace.", suggestion=self._suggest("Read", path))
+
+    def write_restriction(self, path: Path, tool: str) -> Finding | None:
+        ends = self._ends(path)
+        for item in self._rules.restricting(lambda rule: _covers_writing(rule, tool)):
+            # An edit's result shows the file, so what guards reading guards editing too.
+            if _first_match([item], ends):
+                return item.finding(f"Changing {self._name(path)}")
+        target = real(path)
+        if any(is_protected(self._from_root(end)) for end in ends) or any(
+            target.is_relative_to(ours) and not self.root.is_relative_to(ours)
+            for ours in map(real, self._ours)
+        ):
+            reason = f"{self._name(path)} is protected: changing it can run code or grant permissions."
+            return Finding("ask", reason, firm=True)
+        return self._secret(path, ends, "Edit", lambda rule: rule.tool in WRITERS)
+
+    def write(self, path: Path, tool: str, *, accept_edits: bool) -> Finding:
+        if restriction := self.write_restriction(path, tool):
+            return restriction
+        name, is_edit = self._name(path), tool not in ("Move", "Delete")
+        if item := self._allowed_by(path, lambda rule: rule.names(tool) or (is_edit and rule.tool == "Edit")):
+            return item.finding(f"Changing {name}")
+        if accept_edits and is_edit and self.inside(path):
+            return Finding("allow", f"Edits in the workspace, such as {name}, are accepted in this mode.")
+        verb = "changing" if is_edit else "moving" if tool == "Move" else "deleting"
+        reason = (
+            f"No rule allows {verb} {name}." if self.inside(path) else f"{name} is outside the workspace."
+        )
+        return Finding("ask", reason, suggestion=self._suggest("Edit" if is_edit else tool, path))
+
+    def below(self, folder: Path, tool: str) -> Finding | None:
+        """What stands against moving or deleting all that a folder holds."""
+        if os.path.islink(folder):  # noqa: PTH114
+            return None
+        guards = self._rules.restricting(lambda rule: _covers_writing(rule, tool))
+        found: list[Finding] = []
+        try:
+            for path in walk(folder):
+                if item := _first_match(guards, self._ends(path)[:2]):
+                    found.append(item.finding(f"Changing {self._name(path)}"))
+                elif path.name in (".git", ".claude") and (guard := self.write_restriction(path, tool)):
+                    found.append(guard)
+        except TooMany:
+            if guards:
+                reason = f"{self._name(folder)} holds too many files to check against the deny rules."
+                found.append(Finding("ask", reason, firm=True))
+        return strictest(found)
+
+    def _secret(
+        self, path: Path, ends: Sequence[str], tool: str, covers: Callable[[Rule], bool]
+    ) -> Finding | None:
+        if not any(is_secret(self._from_root(end)) for end in ends):
+            return None
+        if self._allowed_by(path, lambda rule: covers(rule) and names_secret(rule.specifier or "")):
+            return None
+        if os.path.isdir(path) and self.inside(path):  # noqa: PTH112  A virtual environment named `.env`.
+            return None
+        found = Finding("ask", f"{self._name(path)} may hold secrets.")
+        if ends[0] == ends[-1]:
+            return replace(found, suggestion=f"{tool}({literal_pattern(real(path), self.root)})")
+        return found
+
+    def _allowed_by(self, path: Path, covers: Callable[[Rule], bool]) -> Listed | None:
+        written, placed, target = self._ends(path)
+        items = self._rules.allowing(covers)
+        near = _first_match(
+            items, [written] if Path(written).is_relative_to(self.root) else [written, placed]
+        )
+        return _first_match(items, [target]) if near else None
+
+    def _suggest(self, tool: str, path: Path) -> str | None:
+        written, _, target = map(Path, self._ends(path))
+        if tool == "Edit" and self.inside(path) and written.is_relative_to(self.root) and written == target:
+            return "Edit(/**)"
+        if written != target and written.is_relative_to(self.root):
+            return None
+        folder = target if os.path.isdir(target) else target.parent  # noqa: PTH112
+        if Path.home().is_relative_to(folder) or self.root.is_relative_to(folder):
+            return None if folder == target else f"{tool}({literal_pattern(target, self.root)})"
+        return f"{tool}({literal_pattern(folder, self.root)}/**)"
+
+    def _ends(self, path: Path) -> tuple[str, str, str]:
+        """The path as written, with its folder's links followed, and with all followed."""
+        # Strings, because a search asks this of every file and Path objects cost ten times as much.
+        folder, name = os.path.split(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        placed = os.path.normpath(os.path.join(self._real_folders[folder], name))  # noqa: PTH118
+        target = os.path.realpath(placed) if os.path.islink(placed) else placed  # noqa: PTH114
+        written = os.path.normpath(path)
+        return written.replace(os.sep, "/"), placed.replace(os.sep, "/"), target.replace(os.sep, "/")
+
+    def _from_root(self, end: str) -> str:
+        """A project may itself lie in a folder such as `.claude/worktrees`."""
+        root = self.root.as_posix()
+        return end[len(root) :] if end.startswith(f"{root}/") or end == root else end
+
+    def _name(self, path: Path) -> str:
+        written, _, target = (shown(Path(end), self.root) for end in self._ends(path))
+        return written if written == target else f"{written} (a link to {target})"
+
+
+def _covers_reading(rule: Rule, tool: str) -> bool:
+    return rule.names(tool) or (rule.tool in READERS and rule.specifier is not None)
+
+
+def _covers_writing(rule: Rule, tool: str) -> bool:
+    if rule.specifier is None:
+        return rule.tool in ("Read", "Edit") or rule.names(tool)
+    return rule.tool in ("Read", "Edit", "Write", tool)
+
+
+def _first_match(items: Iterable[Listed], ends: Sequence[str]) -> Listed | None:
+    distinct = set(ends)
+    for item in items:
+        if item.pattern is None or any(map(item.pattern.matches, distinct)):
+            return item
+    return None

@@ -1,0 +1,109 @@
+"""The gitignore patterns of file rules: `//absolute`, `~/home`, `/from-the-root`, or a name at any depth."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
+
+MAX_WILDCARDS = 8
+MAX_BRACE_FORMS = 64
+_CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
+
+
+class PathPattern:
+    """A restriction is `wide`: it also holds where its folder links to, and a bare name holds everywhere."""
+
+    def __init__(self, specifier: str, root: Path, *, wide: bool) -> None:
+        self._forms: list[tuple[str, re.Pattern[str] | None]] = []
+        for form in _expand_braces(specifier):
+            base, rest = _anchor(form, root)
+            if base is None:
+                self._add(Path(root.anchor) if wide else root, rest)
+                continue
+            names = rest.split("/")
+            fixed = next((i for i, name in enumerate(names) if re.search(r"[*?[]", name)), len(names))
+            folder = Path(
+                os.path.normpath(base.joinpath(*(re.sub(r"\\(.)", r"\1", n) for n in names[:fixed])))
+            )
+            tail = "/" + "/".join(names[fixed:]) if names[fixed:] else ""
+            self._add(folder, tail)
+            if (wide or not folder.is_relative_to(root)) and real(folder) != folder:
+                self._add(real(folder), tail)
+            if wide and "[" in tail:  # People write `app/[id]/**` for a folder of that very name.
+                self._add(folder, re.sub(r"(?<!\\)\[", r"\\[", tail))
+
+    def _add(self, folder: Path, pattern: str) -> None:
+        prefix = folder.as_posix().rstrip("/") + "/"
+        # Like `private`, `private/**` covers a listing of the folder itself.
+        self._forms.append((prefix.lower() if _CASE else prefix, _compile(pattern)))
+
+    def matches(self, path: str) -> bool:
+        """`path` is absolute and normal, with forward slashes."""
+        folder = (path.lower() if _CASE else path).rstrip("/") + "/"
+        for prefix, regex in self._forms:
+            if not folder.startswith(prefix):
+                continue
+            if regex is None or regex.search(path[len(prefix) :]):
+                return True
+            if regex.search(folder[len(prefix) :]) and os.path.isdir(path):  # noqa: PTH112
+                return True
+        return False
+
+
+def literal_pattern(path: Path, root: Path) -> str:
+    """A specifier for just this path."""
+    text = f"/{path.relative_to(root).as_posix()}" if path.is_relative_to(root) else _absolute(path)
+    return re.sub(r"[\\*?[\]{}()]", r"\\\g<0>", text)
+
+
+def _absolute(path: Path) -> str:
+    if path.is_relative_to(Path.home()):
+        return f"~/{path.relative_to(Path.home()).as_posix()}"
+    return "//" + path.as_posix().lstrip("/")
+
+
+def _expand_braces(specifier: str) -> list[str]:
+    if "{" not in specifier:
+        return [specifier]
+    import bracex
+
+    try:
+        return list(bracex.expand(specifier, keep_escapes=True, limit=MAX_BRACE_FORMS))
+    except (bracex.ExpansionLimitException, RecursionError, ValueError) as error:
+        raise UserError(f"The braces in {specifier} make more than {MAX_BRACE_FORMS} patterns.") from error
+
+
+def _anchor(pattern: str, root: Path) -> tuple[Path | None, str]:
+    """The folder that a pattern starts from, and the rest. None for a name at any depth."""
+    if sys.platform == "win32" and (
+        drive := re.match(r"(?://)?([A-Za-z]):?[/\\](?<=[:/].)|//([A-Za-z])/", pattern)
+    ):
+        return Path(f"{drive[1] or drive[2]}:/"), pattern[drive.end() :].replace("\\", "/")
+    if pattern.startswith("//"):
+        return Path(root.anchor), pattern.lstrip("/")
+    if pattern == "~" or pattern.startswith("~/"):
+        return Path.home(), pattern[2:]
+    if pattern.startswith("**/") or ("/" not in pattern[:-1] and pattern.rstrip("/") not in ("", ".", "..")):
+        return None, pattern
+    return root, pattern.lstrip("/")
+
+
+def _compile(pattern: str) -> re.Pattern[str] | None:
+    if pattern in ("", "/**"):
+        return None
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
+        raise UserError(f"The pattern {pattern} has more than {MAX_WILDCARDS} wildcards. Split the rule.")
+    if pattern.startswith("!"):
+        raise UserError(f"A rule cannot be negated, as {pattern} is. Name the files that it is for.")
+    try:
+        regex, _ = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"^#", r"\\#", pattern))
+        if regex:
+            return re.compile(regex, _CASE | re.DOTALL)
+    except (ValueError, re.error):
+        pass
+    raise UserError(f"{pattern} is not a gitignore pattern. Put a backslash before a literal [ or \\.")

@@ -1,0 +1,149 @@
+"""The verdict on a tool call: the rules, the files it touches, and the mode."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from lsp_agent.permissions.call import Call, Mode, Verdict
+from lsp_agent.permissions.command_rules import CommandJudge, Judged
+from lsp_agent.permissions.file_rules import FileRules
+from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
+from lsp_agent.permissions.rules import FREE, READERS, WRITERS, Rule, plain_host
+from lsp_agent.settings.source import SettingsSource
+from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind, Settings
+from lsp_agent.system.folders import claude_folder, data_folder
+
+_CONVERSATION = Origin("this conversation")
+
+
+class Policy:
+    def __init__(self, source: SettingsSource, free_folders: Callable[[], Sequence[Path]] = tuple) -> None:
+        self._source = source
+        self._free_folders = free_folders
+        self._ours = [claude_folder(), data_folder()]
+        self._parsed: dict[tuple[str, ...], tuple[Settings, RuleSet]] = {}
+
+    def judge(self, call: Call, mode: Mode, extra_allow: Sequence[str] = ()) -> Verdict:
+        """For a shell command this may list files or ask git, so call it off the event loop."""
+        settings = self._source.current()
+        only_reads = _only_reads(call)
+        if mode == "plan" and not only_reads:
+            return Verdict(
+                "deny", f"Plan mode allows only tools that read, and this use of {call.tool} does not."
+            )
+        if mode == "bypassPermissions" and settings.bypass_disabled:
+            mode = "default"
+        rules = self._rules(settings, tuple(extra_allow))
+        files = self._files(settings, rules, self._free_folders())
+        if call.command is not None:
+            judged = CommandJudge(call.command, rules, files, mode == "acceptEdits").judge()
+        else:
+            judged = Judged(_judge_tool(call, rules) + _judge_paths(call, files, mode), only_reads)
+        findings = judged.findings
+        if settings.rules_lost and (call.tool not in FREE or call.reads or call.writes):
+            reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Mend that file."
+            findings.append(Finding("ask", reason, firm=True))
+        verdict = _verdict(findings, mode)
+        return replace(verdict, read_only=judged.read_only, writes=tuple(dict.fromkeys(judged.writes)))
+
+    def readable(self, path: Path) -> bool:
+        """Whether the file may be shown unasked: no deny or ask rule covers it, and it is no secret."""
+        return self.reader()(path)
+
+    def reader(self, extra_allow: Sequence[str] = ()) -> Callable[[Path], bool]:
+        """`readable` for the many files of one search: it looks at the settings, and at each folder, once."""
+        settings = self._source.current()
+        return self._files(settings, self._rules(settings, tuple(extra_allow)), ()).readable
+
+    def listing(self, extra: Sequence[str] = ()) -> list[tuple[RuleKind, str, str]]:
+        """Each rule's kind, text and origin, strongest first."""
+        entries = _entries(self._source.current(), extra)
+        return list(dict.fromkeys((entry.kind, entry.text, entry.origin.label) for entry in entries))
+
+    def problems(self) -> list[Problem]:
+        """All that is wrong in the settings, their rules included."""
+        settings = self._source.current()
+        return list(dict.fromkeys([*settings.problems, *self._rules(settings, ()).problems]))
+
+    def _rules(self, settings: Settings, extra: tuple[str, ...]) -> RuleSet:
+        cached = self._parsed.get(extra)
+        if cached is None or cached[0] is not settings:
+            cached = settings, RuleSet(_entries(settings, extra), self._source.root)
+            self._parsed = {key: value for key, value in self._parsed.items() if not key} | {extra: cached}
+        return cached[1]
+
+    def _files(self, settings: Settings, rules: RuleSet, free: Sequence[Path]) -> FileRules:
+        ours = [*self._ours, *self._source.files()]
+        return FileRules(rules, self._source.root, settings.additional_directories, free, ours)
+
+
+def _entries(settings: Settings, extra: Sequence[str]) -> list[RuleEntry]:
+    return [*settings.rules, *(RuleEntry("allow", text, _CONVERSATION) for text in extra)]
+
+
+def _only_reads(call: Call) -> bool:
+    if call.writes or call.removes or call.command is not None:
+        return False
+    if call.tool in ("Memory", "BashOutput"):
+        return call.name == "read"
+    return call.tool in (*READERS, *FREE, "WebFetch")
+
+
+def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
+    """By the rules about the tool itself, or the host, subagent or skill that it is used on."""
+    host = _host(call.url) if call.url is not None else None
+    target = host or call.name
+    subject = f"{call.tool} ({target})" if target else call.tool
+
+    def covers(rule: Rule) -> bool:
+        if not rule.names(call.tool) or rule.specifier is None:
+            return rule.names(call.tool)
+        if host is not None:
+            return rule.matches_host(host)
+        return call.name is not None and rule.tool not in READERS + WRITERS and rule.matches(call.name)
+
+    if restricting := rules.restricting(covers):
+        return [restricting[0].finding(subject)]
+    if call.reads or call.writes or call.removes:
+        return []
+    if call.tool in FREE or call.tool in READERS:
+        return [Finding("allow", f"{call.tool} needs no permission.")]
+    if allowing := rules.allowing(covers):
+        return [allowing[0].finding(subject)]
+    suggestion = f"{call.tool}(domain:{host})" if host else None if call.url is not None else call.tool
+    return [Finding("ask", f"No rule allows {subject}.", suggestion=suggestion)]
+
+
+def _host(url: str) -> str:
+    try:
+        return plain_host(urlsplit(url).hostname or "")
+    except ValueError:
+        return ""
+
+
+def _judge_paths(call: Call, files: FileRules, mode: Mode) -> list[Finding]:
+    if any("\0" in str(path) for path in (*call.reads, *call.writes, *call.removes)):
+        return [Finding("deny", "A path cannot hold a NUL character.")]
+    writer = call.tool if call.tool in WRITERS else "Edit"
+    remover = call.tool if call.tool in ("Move", "Delete") else "Delete"
+    findings: list[Finding | None] = [files.read(path, call.tool) for path in call.reads]
+    findings += [files.write(path, writer, accept_edits=mode == "acceptEdits") for path in call.writes]
+    for path in call.removes:
+        findings += [files.write(path, remover, accept_edits=False), files.below(path, remover)]
+    return [finding for finding in findings if finding]
+
+
+def _verdict(findings: Sequence[Finding], mode: Mode) -> Verdict:
+    worst = strictest(findings) or Finding("allow", "The command does nothing.")
+    if worst.decision == "deny":
+        return Verdict("deny", worst.reason)
+    if worst.decision == "allow":
+        return Verdict("allow", " ".join(list(dict.fromkeys(f.reason for f in findings or [worst]))[:5]))
+    if mode == "bypassPermissions" and not worst.firm:
+        return Verdict("allow", "Permissions are bypassed in this mode.")
+    if mode == "dontAsk":
+        return Verdict("deny", f"{worst.reason} In dontAsk mode, what would ask is refused.", firm=worst.firm)
+    rules = [finding.suggestion for finding in findings if finding.decision == "ask"]
+    suggestion = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
+    return Verdict("ask", worst.reason, suggestion, firm=worst.firm)

@@ -1,0 +1,171 @@
+"""The git commands that only read, and which files each would show."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lsp_agent.permissions.file_rules import TooMany
+from lsp_agent.permissions.options import Arguments, read_options
+from lsp_agent.permissions.usage import Usage, probe
+from lsp_agent.permissions.words import Word
+from lsp_agent.permissions.wrappers import split_git
+
+_SUMMARIES = "-s --stat? --shortstat --numstat --name-only --name-status --summary --no-patch --quiet"
+_PATCHES = "-pu -U? --patch --unified? --word-diff? --color-words --check"
+_LOOKS = """-bwzW --color? --no-color --no-ext-diff --exit-code --ignore-all-space --ignore-space-change
+    --oneline --graph --decorate? --no-decorate --abbrev-commit --abbrev? --pretty? --format? --date="""
+_SELECTING = """-#iR -M? -nSG= --cached --staged --merge-base --diff-filter= --no-renames --find-renames?
+    --all --branches? --tags? --remotes? --max-count= --skip= --since= --until= --after= --before=
+    --author= --committer= --grep= --merges --no-merges --first-parent --reverse --follow --left-right"""
+_HISTORY = f"{_SUMMARIES} {_PATCHES} {_LOOKS} {_SELECTING}"
+_FREE = {
+    "diff": _HISTORY,
+    "log": _HISTORY,
+    "show": _HISTORY,
+    "status": "-sbz -u? --short --branch --porcelain? --untracked-files? --ignored?",
+    "blame": "-elsw -L= --porcelain --line-porcelain --date=",
+    "branch": "-alrv --all --list --remotes --verbose --show-current --no-color --sort=",
+    "ls-files": "-cdmosz --cached --deleted --modified --others --stage --exclude-standard",
+    "rev-parse": "-q --abbrev-ref --short? --verify --show-toplevel --git-dir --is-inside-work-tree",
+    "merge-base": "--is-ancestor",
+}
+_RUNS_PROGRAMS = re.compile(
+    r"(local|worktree)\t(core\.fsmonitor=(?!true$|false$)|core\.worktree=(?!.*\.\./)|diff\.external|gpg\..*program"
+    r"|diff\..*\.(command|textconv)=|filter\.(?!lfs\.\w+=(git-lfs [\w %-]+|true)$))",
+    re.IGNORECASE,
+)
+_GIT = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "diff.relative=false"]
+
+
+def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
+    before, after = ([word.text for word in group] for group in split_git(words))
+    own = read_options(before, "-P -C= --no-pager --no-optional-locks")
+    cwd = cwd.joinpath(*own.values("-C"))
+    name, arguments = (after[0], after[1:]) if after else ("", [])
+    found = read_options(arguments, _FREE.get(name, ""))
+    usage = Usage(lists=[cwd])
+    if name not in _FREE:
+        usage.fault = "is not a read-only command"
+    elif unknown := own.unknown + found.unknown:
+        usage.fault = f"has the option {unknown[0]}, which is not known to be read-only"
+    elif name == "branch" and found.operands and not found.has("--list"):
+        usage.fault = "makes a branch"
+    elif any("%G" in value for value in found.values("--format", "--pretty")):
+        usage.fault = "runs gpg"
+    shows_files = name in ("diff", "log", "show", "blame", "grep", "cat-file", "archive")
+    if usage.fault and not shows_files:
+        return usage
+    top = _top(cwd)
+    if top is None or _config_runs_programs(cwd):
+        usage.fault = (
+            "is not in an ordinary repository" if top is None else "runs programs that .git/config names"
+        )
+        usage.shows = [cwd / text for text in found.operands if name == "diff"]
+        usage.shows_below = _unknown() if shows_files and top else ()
+        return usage
+    _add_operands(usage, name, found, cwd, top)
+    usage.changes = [cwd / text for text in read_options(arguments, "--output=").values("--output")]
+    if name in ("grep", "archive"):
+        usage.shows_below = _tracked(found.operands[found.separator :] if found.separator else [], cwd)
+    elif name == "ls-files":
+        usage.lists_below = _tracked([], cwd)
+    elif name in ("diff", "log", "show") and _shows_content(name, found):
+        usage.reads_files = True
+        usage.shows_below = _in_patch(name, found, cwd, top)
+    return usage
+
+
+def _top(cwd: Path) -> Path | None:
+    """The work tree's top. None too in a bare repository, which a clone can bring along with its config."""
+    start = Path(os.path.realpath(cwd))
+    for folder in (start, *start.parents):
+        if os.path.exists(folder / ".git"):  # noqa: PTH110
+            return folder
+        if os.path.lexists(folder / "HEAD"):
+            return None
+    return None
+
+
+def _config_runs_programs(cwd: Path) -> bool:
+    try:
+        return any(map(_RUNS_PROGRAMS.match, probe(["git", "config", "--list", "--show-scope"], cwd)))
+    except TooMany:
+        return True
+
+
+def _add_operands(usage: Usage, name: str, found: Arguments, cwd: Path, top: Path) -> None:
+    revisions = found.operands[: found.separator]
+    for text in found.operands:
+        if text in revisions and (in_tree := re.fullmatch(r"(?::[0-3]|(?:[^:{]|\{[^}]*\})*+):(.*)", text)):
+            path = in_tree[1]
+            usage.shows.append(cwd / path if path.startswith(("./", "../")) else top / path)
+            if name != "show" or path.startswith("/"):
+                usage.fault = "names an object in a way that is not judged"
+        elif name in ("blame", "diff") and (name == "blame" or not _shows_only_names(found)):
+            usage.shows.append(cwd / text)
+        else:
+            usage.lists.append(cwd / text)
+    if name in ("diff", "show", "log") and not usage.fault:
+        # A blob or a tree that is named by its hash has no path that a rule could match.
+        names = [
+            part.lstrip("^") for text in revisions if ":" not in text for part in re.split(r"\.\.\.?", text)
+        ]
+        peeled = "".join(f"{name}^{{}}\n" for name in names if name).encode(errors="replace")
+        try:
+            kinds = probe([*_GIT, "cat-file", "--batch-check=%(objecttype)"], cwd, peeled) if peeled else []
+        except TooMany:
+            kinds = ["blob"]
+        if "blob" in kinds or "tree" in kinds:
+            usage.fault = "shows an object whose path is not known"
+
+
+def _shows_only_names(found: Arguments) -> bool:
+    summarised = any(not read_options([name], _SUMMARIES).unknown for name, _ in found.options)
+    return summarised and not _asks_for_content(found)
+
+
+def _asks_for_content(found: Arguments) -> bool:
+    asks = any(not read_options([name], f"{_PATCHES} -WSG").unknown for name, _ in found.options)
+    return asks or bool(found.unknown)
+
+
+def _shows_content(name: str, found: Arguments) -> bool:
+    return _asks_for_content(found) if name == "log" else not _shows_only_names(found)
+
+
+def _in_patch(name: str, found: Arguments, cwd: Path, top: Path) -> Iterator[Path]:
+    """Ask git itself, with the options that select commits and files and none of the others."""
+    selecting = []
+    for option, value in found.options:
+        written = option if value is None else f"{option}={value}" if option[1] == "-" else option + value
+        if value == "":
+            raise TooMany
+        selecting += [] if read_options([written], _SELECTING).unknown else [written]
+    count = len(found.operands) if found.separator is None else found.separator
+    revisions = [text for text in found.operands[:count] if name != "show" or not re.match(r"[^{]*:", text)]
+    if name == "show" and count and not revisions:
+        return
+    paths = [] if found.separator is None else ["--", *found.operands[count:]]
+    if found.unknown and name == "log":  # Its value may be among the operands, and would stop the probe.
+        selecting, revisions, paths = ["--all"], [], []
+    quiet = [
+        "--name-status",
+        "-z",
+        "--no-ext-diff",
+        "--no-textconv",
+        *([] if name == "diff" else ["--format="]),
+    ]
+    for text in probe([*_GIT, name, *quiet, *selecting, *revisions, *paths], cwd):
+        if not re.fullmatch(r"[ACDMRTUX]+\d*", text) or os.path.lexists(top / text):
+            yield top / text
+
+
+def _tracked(paths: Sequence[str], cwd: Path) -> Iterator[Path]:
+    yield from (cwd / name for name in probe([*_GIT, "ls-files", "-z", "--", *paths], cwd))
+
+
+def _unknown() -> Iterator[Path]:
+    """Probing would run the configured programs."""
+    yield from ()
+    raise TooMany

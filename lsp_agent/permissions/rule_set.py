@@ -1,0 +1,113 @@
+"""The rules in force, parsed once, with what is wrong in them."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lsp_agent.permissions.path_patterns import PathPattern
+from lsp_agent.permissions.rules import READERS, TOOLS, WRITERS, Rule, parse_rule, split_rules
+from lsp_agent.settings.values import Problem, RuleEntry, RuleKind
+from lsp_agent.system.errors import UserError
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The answer for one part of a call."""
+
+    decision: Literal["allow", "ask", "deny"]
+    reason: str
+    firm: bool = False  # It asks in every mode, and no hook lifts it.
+    suggestion: str | None = None  # A rule that would allow it.
+
+
+def strictest(findings: Iterable[Finding]) -> Finding | None:
+    order = ("deny", "ask", "allow")
+    return min(findings, key=lambda found: (order.index(found.decision), not found.firm), default=None)
+
+
+@dataclass(frozen=True)
+class Listed:
+    kind: RuleKind
+    rule: Rule
+    label: str  # The rule as written, and where.
+    pattern: PathPattern | None
+
+    def finding(self, subject: str) -> Finding:
+        verb = {"allow": "is allowed by", "ask": "needs a yes under", "deny": "is denied by"}[self.kind]
+        return Finding(self.kind, f"{subject} {verb} {self.label}.", firm=self.kind == "ask")
+
+
+class RuleSet:
+    def __init__(self, entries: Iterable[RuleEntry], root: Path) -> None:
+        self._root = root
+        self.problems: list[Problem] = []
+        listed = [item for entry in entries for item in self._read(entry)]
+        self._allowing = [item for item in listed if item.kind == "allow"]
+        self._restricting = [item for kind in ("deny", "ask") for item in listed if item.kind == kind]
+
+    def allowing(self, covers: Callable[[Rule], bool]) -> list[Listed]:
+        return [item for item in self._allowing if covers(item.rule)]
+
+    def restricting(self, covers: Callable[[Rule], bool]) -> list[Listed]:
+        """Deny rules, then ask rules."""
+        return [item for item in self._restricting if covers(item.rule)]
+
+    def _read(self, entry: RuleEntry) -> Iterator[Listed]:
+        several = split_rules(entry.text)
+        is_list = len(several) > 1 and all(re.match(r"[A-Z]\w+(\(|$)|mcp__", text) for text in several)
+        for text in several if is_list else [entry.text]:
+            try:
+                item = self._listed(entry.kind, text, entry)
+            except UserError as error:
+                if entry.kind == "allow":
+                    self._report(entry, f"{error} It is ignored.")
+                else:
+                    item = self._stand_in(text, entry)
+                    effect = (
+                        f"it is read as {item.rule}" if item.rule.specifier else f"{item.rule} always asks"
+                    )
+                    self._report(entry, f"{error} Until it is mended, {effect}.")
+                    yield item
+            else:
+                if warning := self._warning(item.rule):
+                    self._report(entry, warning)
+                yield item
+
+    def _listed(self, kind: RuleKind, text: str, entry: RuleEntry) -> Listed:
+        rule, pattern = parse_rule(text), None
+        if rule.specifier and rule.tool in READERS + WRITERS:
+            pattern = PathPattern(rule.specifier, self._root, wide=kind != "allow")
+        return Listed(kind, rule, f"{text} ({entry.origin.label})", pattern)
+
+    def _stand_in(self, text: str, entry: RuleEntry) -> Listed:
+        """A restriction that cannot be read must not vanish."""
+        if "(" in text:
+            with suppress(UserError):
+                if ")" not in text:
+                    return self._listed(entry.kind, text + ")", entry)
+        name = re.match(r"[\w-]{1,200}", text)
+        tool = parse_rule(name[0]).tool if name and name[0][0] != "-" else "*"
+        known = tool in TOOLS or tool.startswith("mcp__")
+        label = f"the malformed rule {text[:80]} ({entry.origin.label})"
+        return Listed("ask", Rule(tool if known else "*", None), label, None)
+
+    def _warning(self, rule: Rule) -> str | None:
+        if rule.tool not in TOOLS and (close := difflib.get_close_matches(rule.tool, TOOLS, 1, 0.74)):
+            return f"{rule} names no tool. Did you mean {close[0]}?"
+        top = re.match(r"/([^/*?[]+)(?:/|$)", rule.specifier or "")
+        if top and rule.tool in READERS + WRITERS:
+            with suppress(OSError, ValueError):
+                if Path(self._root.anchor, top[1]).exists() and not (self._root / top[1]).exists():
+                    meant = f"{rule.tool}(/{rule.specifier})"
+                    return f"{rule} starts at the project's root. Did you mean {meant}? `//` is absolute."
+        return None
+
+    def _report(self, entry: RuleEntry, message: str) -> None:
+        if entry.origin.path is None:
+            message = f"In the {entry.origin.label}: {message}"
+        self.problems.append(entry.origin.problem_at(json.dumps(entry.text, ensure_ascii=False), message))

@@ -1,0 +1,122 @@
+"""The syntax of a rule, `Tool` or `Tool(specifier)`, and how it matches names, commands and hosts."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from lsp_agent.system.errors import UserError
+
+READERS = ("Read", "Glob", "Grep")
+WRITERS = ("Edit", "Write", "Move", "Delete")
+FREE = ("Navigate", "Recall", "Memory", "Skill", "Agent", "ExitPlanMode", "McpSearch", "BashOutput")
+TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch")
+MAX_RULE_CHARS = 4000
+
+_NAMES = {name.lower(): name for name in TOOLS} | {"task": "Agent", "multiedit": "Edit"}
+_RULE = re.compile(r"([\w*][\w*.:-]*+)\s*+(?:\((.*)\))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Rule:
+    tool: str
+    specifier: str | None  # None covers every use of the tool.
+
+    def __str__(self) -> str:
+        return self.tool if self.specifier is None else f"{self.tool}({self.specifier})"
+
+    def names(self, tool: str) -> bool:
+        if "*" in self.tool:
+            return _fits(self.tool.split("*"), tool)
+        is_server = self.tool.startswith("mcp__") and self.tool.count("__") == 1
+        return tool == self.tool or (is_server and tool.startswith(f"{self.tool}__"))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.specifier is not None and len(self._pieces) == 1
+
+    def matches(self, text: str) -> bool:
+        """Whether the specifier fits a command or a name. `ls *` and `ls:*` fit a plain `ls` too."""
+        pieces = self._pieces
+        bare = len(pieces) > 1 and not pieces[-1] and pieces[-2].endswith(" ")
+        return _fits(pieces, text) or (bare and _fits([*pieces[:-2], pieces[-2][:-1]], text))
+
+    def matches_host(self, host: str) -> bool:
+        if self.specifier is None:
+            return True
+        pattern = plain_host(self.specifier.removeprefix("domain:").strip())
+        # `example.*` must not stretch to `example.evil.com`; only a leading star spans labels.
+        same_depth = pattern == "*" or pattern.startswith("*.") or pattern.count(".") == host.count(".")
+        return same_depth and _fits(pattern.split("*"), host)
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        """The literal text between the wildcards."""
+        pieces = [""]
+        for token in re.findall(r"\\[\\()*]|.", re.sub(r" ?:\*$", " *", self.specifier or "*"), re.DOTALL):
+            if token == "*":
+                pieces.append("")
+            else:
+                pieces[-1] += token[-1]
+        return pieces
+
+
+def _fits(pieces: Sequence[str], text: str) -> bool:
+    """Wildcard matching in one pass, where a regular expression could backtrack for ever."""
+    if len(pieces) == 1:
+        return text == pieces[0]
+    if not text.startswith(pieces[0]):
+        return False
+    position = len(pieces[0])
+    for piece in pieces[1:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text.endswith(pieces[-1], position)
+
+
+def plain_host(host: str) -> str:
+    host = host.lower().rstrip(".")
+    with suppress(UnicodeError):
+        return host.encode("idna").decode()
+    return host
+
+
+def literal(text: str) -> str:
+    """Text as a specifier that matches only itself."""
+    return re.sub(r"[\\()*]", r"\\\g<0>", text)
+
+
+def parse_rule(text: str) -> Rule:
+    if len(text) > MAX_RULE_CHARS:
+        raise UserError(f"The rule {text[:40]}… is longer than {MAX_RULE_CHARS:,} characters.")
+    match = _RULE.fullmatch(text.strip())
+    if not match or "\0" in text:
+        raise UserError(f"{text!r} is not a rule. Write Tool or Tool(specifier), such as Bash(npm test *).")
+    tool, specifier = _NAMES.get(match[1].lower(), match[1]), match[2] and match[2].strip()
+    if specifier == "":
+        raise UserError(f"{text} has nothing in its parentheses. Write {tool} alone to cover every use.")
+    if specifier in (None, "*"):
+        return Rule(tool, None)
+    if tool == "WebFetch" and not re.fullmatch(
+        r"domain:\s*([\w*.-]+|[\da-fA-F:]*:[\da-fA-F]*:\w*)", specifier
+    ):
+        raise UserError(f"{text} must name a host alone, as in WebFetch(domain:example.com).")
+    if tool not in (*READERS, *WRITERS, "Bash", "WebFetch", "Agent", "Skill", "Memory") and (
+        tool in TOOLS or tool.startswith("mcp__") or "*" in tool
+    ):
+        raise UserError(f"{text} cannot have a specifier. Write {tool} alone.")
+    return Rule(tool, specifier)
+
+
+def split_rules(text: str) -> list[str]:
+    """Split a list at the commas and spaces outside parentheses."""
+    rules, depth = [""], 0
+    for token in re.findall(r"\\.|\s++\(|[^\\(),\s]+|\s+|.", text, re.DOTALL):
+        if depth == 0 and (token == "," or token.isspace()):
+            rules.append("")
+            continue
+        depth = max(0, depth + (token.strip() == "(") - (token == ")"))
+        rules[-1] += token
+    return [rule.strip() for rule in rules if rule.strip()]

@@ -1,0 +1,92 @@
+"""Commands that run other commands: which are looked through, and what the others may be hiding."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from lsp_agent.permissions.words import Word
+
+# Each with the options that it may have, and still do nothing but run the rest.
+_TRANSPARENT = {
+    "time": r"(-p )?",
+    "nohup": "",
+    "nice": r"(-n ?-?\d+ |-\d+ |--adjustment[= ]-?\d+ )?",
+    "timeout": r"(-[sk] ?\w+ |--(signal|kill-after)[= ]\w+ |--(foreground|preserve-status) )*[\d.]+[smhd]? ",
+    "stdbuf": r"(-[ioe] ?\w+ )+",
+    "command": "",
+}
+_OPAQUE = {
+    *_TRANSPARENT,
+    *("builtin", "busybox", "chroot", "doas", "env", "exec", "flock", "ionice", "parallel", "setsid"),
+    *("strace", "sudo", "watch", "xargs"),
+}
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su", "watch", "eval", "trap", "flock"}
+FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir", "-delete", "-fls", "-fprint", "-fprint0", "-fprintf"}
+_GIT_OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
+_MAX_OPTIONS = 12
+
+_HARMLESS_VARIABLE = re.compile(
+    r"(LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|CI|DEBUG|NODE_ENV|RAILS_ENV|RUST_LOG"
+    r"|RUST_BACKTRACE|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED|GOOS|GOARCH|CGO_ENABLED)"
+    r"=[\w.,:@*-]*|(GIT_)?PAGER=(cat)?"
+)
+
+
+def is_harmless_variable(assignment: Word) -> bool:
+    return assignment.known and bool(_HARMLESS_VARIABLE.fullmatch(assignment.text))
+
+
+def program(words: Sequence[Word]) -> str:
+    """The command's name without its folder."""
+    return PurePosixPath(words[0].text).name if words else ""
+
+
+def unwrapped(words: list[Word]) -> list[Word]:
+    """The command behind `timeout`, `nice` and their like."""
+    for _ in range(_MAX_OPTIONS):
+        if not words or (options := _TRANSPARENT.get(words[0].text)) is None:
+            break
+        for start in range(1, min(len(words), _MAX_OPTIONS)):
+            own = words[1:start]
+            plain = all(word.known and " " not in word.text for word in own)
+            fits = plain and re.fullmatch(options, "".join(f"{word.text} " for word in own))
+            if fits and not words[start].text.startswith("-"):
+                words = words[start:]
+                break
+        else:
+            break
+    return words
+
+
+def split_git(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
+    """The options before git's subcommand, and the subcommand with its arguments."""
+    index = 1
+    while index < len(words) and words[index].text.startswith("-"):
+        index += 2 if words[index].text in _GIT_OPTIONS_WITH_VALUE else 1
+    return list(words[1:index]), list(words[index:])
+
+
+def hidden_commands(words: list[Word]) -> Iterator[list[Word]]:
+    """What `sudo`, `xargs` or `find -exec` may run. Their options are not known, so every start is tried."""
+    name = program(words)
+    if name == "find":
+        starts = [index + 1 for index, word in enumerate(words) if word.text.startswith(("-exec", "-ok"))]
+        for start in starts[:_MAX_OPTIONS]:
+            end = next((i for i in range(start, len(words)) if words[i].text in (";", "+")), len(words))
+            yield words[start:end]
+            if program(words[start:end]) != "find":
+                yield from hidden_commands(words[start:end])
+    elif name in _OPAQUE and not (name == "command" and words[1:2] and words[1].text in ("-v", "-V")):
+        for start in range(1, min(len(words), _MAX_OPTIONS)):
+            yield words[start:]
+
+
+def hidden_scripts(words: Sequence[Word]) -> list[str]:
+    """What `sh -c` or `eval` may run."""
+    if program(words) not in _SHELLS:
+        return []
+    operands = [word.text for word in words[1:] if not word.text.startswith("-")]
+    if program(words) in ("eval", "watch"):
+        return [" ".join(word.text for word in words[1:]), *operands[:3]]
+    has_script = program(words) == "trap" or any(re.fullmatch(r"-\w*c\w*", word.text) for word in words)
+    return operands[:3] if has_script else []
