@@ -52,6 +52,8 @@ class Field:
         joined = "\n".join(re.sub(r"^-(?:\s+|$|(?=[\"'*]))", "", line) for line in lines)
         if joined.strip().startswith("[") and joined.strip().endswith("]"):
             joined = "".join(joined.replace("[", "", 1).rsplit("]", 1))
+        elif "]" not in joined and joined.strip().startswith("["):
+            joined = joined.replace("[", "", 1)
         return [
             (item, self.line + offset)
             for offset, line in enumerate(joined.split("\n"))

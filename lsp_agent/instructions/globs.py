@@ -38,8 +38,10 @@ def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
     try:
         compiled = [GitIgnoreSpecPattern(re.sub(r"^\./", "/", pattern)).regex for pattern in patterns]
     except (ValueError, re.error):
-        raise UserError("is not a valid pattern") from None
-    return Glob(written, written.startswith("!"), [regex for regex in compiled if regex])
+        compiled = []
+    if not (expressions := [regex for regex in compiled if regex]):
+        raise UserError("is not a valid pattern")
+    return Glob(written, written.startswith("!"), expressions)
 
 
 def deciding(globs: Sequence[Glob], relative: str) -> Glob | None:

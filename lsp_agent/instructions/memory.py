@@ -117,7 +117,11 @@ class Memory:
             # The newest comes first, so what an overflow cuts off is never a fresh correction.
             lines.insert(_first_entry(lines), entry)
             _put(path, after)
-            self._write_index(lines)
+            try:
+                self._write_index(lines)
+            except UserError:
+                _put(path, before)
+                raise
         _, overflow = loaded_part(Page("\n".join(lines)).text)
         warning = overflow and f"The memory index is full: {overflow}. Shorten {self.index_path}."
         summary = f"{'Updated' if before else 'Saved'} memory {path.stem}: {description}"

@@ -18,8 +18,9 @@ MAX_CANDIDATES = 10
 MAX_COMPLETIONS = 50
 LISTING_SECONDS = 5
 
+# Chinese and Japanese put no space before a mention.
 _MENTION = re.compile(
-    r"""(?<![^\s(\["'，。：、（「])([@#])(?:"([^"\n\0]+)"|(?=[^\s#]))((?:\\ |[^\s\0，。、；：！？）」])*)"""
+    r"""(?<![^\s(\["'\u2e80-\uffef])([@#])(?:"([^"\n\0]+)"|(?=[^\s#]))((?:\\ |[^\s\0，。、；：！？）」])*)"""
 )
 _LINES = re.compile(r"(?:#L?|:)(\d{1,9})(?:-L?(\d{1,9}))?$")
 
@@ -92,14 +93,15 @@ def _by_path(names: Sequence[str], root: Path, active: Path | None, folders: boo
 def _by_name(name: str, files: Sequence[str]) -> list[str]:
     """The files, or for `name/` the folders, whose path ends so. `Orders.cs` may be in another case."""
     ending = "/" + name.replace("\\", "/")
-    candidates = _folders(files) if ending.endswith("/") else files
+    candidates = folders_of(files) if ending.endswith("/") else files
     exact = [path for path in candidates if f"/{path}".endswith(ending)]
     if exact or "." not in name:
         return sorted(exact)
     return sorted(path for path in candidates if f"/{path}".lower().endswith(ending.lower()))
 
 
-def _folders(files: Iterable[str]) -> list[str]:
+def folders_of(files: Iterable[str]) -> list[str]:
+    """Every folder that these relative paths pass through, each ending in a slash."""
     found: set[str] = set()
     for path in files:
         while (path := path.rpartition("/")[0]) and f"{path}/" not in found:
@@ -120,7 +122,7 @@ class MentionCompleter:
         sign = word[0] if word.startswith(("@", "#")) else ""
         if time.monotonic() >= self._expires:
             files = await list_files(self._root)
-            self._paths = files + await asyncio.to_thread(_folders, files)
+            self._paths = files + await asyncio.to_thread(folders_of, files)
             self._expires = time.monotonic() + LISTING_SECONDS
         typed = word.removeprefix(sign).removeprefix("./").replace("\\ ", " ").lower()
         best = await asyncio.to_thread(self._best, typed, sign != "#")
@@ -130,7 +132,13 @@ class MentionCompleter:
         def rank(path: str) -> tuple[bool, bool, int, bool, str]:
             lower = path.lower().rstrip("/")
             name_fits = lower.rpartition("/")[2].startswith(typed)
-            return not lower.startswith(typed), not name_fits, lower.count("/"), lower.startswith("."), lower
+            return (
+                not path.lower().startswith(typed),
+                not name_fits,
+                lower.count("/"),
+                lower.startswith("."),
+                lower,
+            )
 
         fitting = (path for path in self._paths if typed in path.lower() and (folders or path[-1] != "/"))
         return heapq.nsmallest(MAX_COMPLETIONS, fitting, key=rank)

@@ -22,6 +22,9 @@ class Span:
     start: int
     end: int
 
+    def holds(self, line: int, column: int) -> bool:
+        return line == self.line and self.start <= column <= self.end
+
 
 @dataclass(frozen=True)
 class Import:
@@ -151,6 +154,7 @@ def mask_code(text: str) -> str:
 
 def _without_comments(html: str) -> str:
     """Raw HTML without the comments that begin a line. An unclosed one stays, so a typo hides nothing."""
-    end = html.rfind("-->") + 3 if "-->" in html else 0
+    _, closer, rest = html.rpartition("-->")
+    end = len(html) - len(rest.lstrip(" \t")) if closer else 0
     comments = r"^[ \t>*+-]*+(?:<!--(?s:.*?)-->[ \t]*)+\n?"
     return (re.sub(comments, "", html[:end], flags=re.MULTILINE) + html[end:]).strip("\n")

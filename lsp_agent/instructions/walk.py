@@ -9,7 +9,15 @@ from typing import Literal
 from lsp_agent.instructions.globs import deciding, excluded_by
 from lsp_agent.instructions.imports import MAX_HOPS, import_target, meant_as_file
 from lsp_agent.instructions.page import Import
-from lsp_agent.instructions.shelf import Sheet, Shelf, is_folder, markdown_files, present, project_top
+from lsp_agent.instructions.shelf import (
+    Sheet,
+    Shelf,
+    is_file,
+    is_folder,
+    markdown_files,
+    present,
+    project_top,
+)
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown
@@ -71,6 +79,7 @@ class Walk:
         buffers: Mapping[Path, str] | None = None,
     ) -> None:
         self.files: list[InstructionFile] = []
+        self.hidden: list[tuple[Path, Path]] = []  # Each AGENTS.md with the CLAUDE.md that takes its place.
         self.top = project_top(source.root)
         self._source, self._readable, self._shelf = source, readable, shelf
         self._root, self._approved, self._buffers = source.root, approved, buffers or {}
@@ -118,6 +127,19 @@ class Walk:
         if self._exists(path) and (sheet := self._open(path, origin)):
             self._add(path, sheet, origin)
 
+    def page_of(self, file: InstructionFile) -> Sheet:
+        return self.peek(file.path) or Sheet("")
+
+    def peek(self, path: Path) -> Sheet | None:
+        """A file's page without loading it. None if it cannot be read, or links to where we may not look."""
+        target = real(path)
+        if target != path and target not in self._hops and not target.is_relative_to(self.top):
+            return None
+        try:
+            return self._shelf.read(target, self._buffers)
+        except UserError:
+            return None
+
     def _new_folders(self, folder: Path) -> Iterator[Path]:
         steps = []
         while folder not in self._folders:
@@ -138,6 +160,7 @@ class Walk:
                     reason = f"{shown(winner, self._root)} takes its place and does not import it"
                     if not self._empty(path):
                         self._skipped.append(Skipped(path, reason, cause="hidden"))
+                        self.hidden.append((path, winner))
                 else:
                     self.file(path, origin)
             if dot in places:
@@ -258,13 +281,7 @@ class Walk:
         return False
 
     def _empty(self, path: Path) -> bool:
-        target = real(path)
-        if target != path and target not in self._hops and not target.is_relative_to(self.top):
-            return False  # Not ours to read.
-        try:
-            return not self._shelf.read(target, self._buffers).text
-        except UserError:
-            return not present(target) or is_folder(target)
+        return not sheet.text if (sheet := self.peek(path)) else not is_file(path)
 
     def _exists(self, path: Path) -> bool:
         return present(path) or path in self._buffers

@@ -1,0 +1,1 @@
+"""What an editor or CI can say about instruction files, with no model call."""

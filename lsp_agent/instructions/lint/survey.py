@@ -1,0 +1,59 @@
+"""The findings for every instruction file below a folder, as CI wants them."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lsp_agent.instructions.lint.findings import Finding
+from lsp_agent.instructions.lint.linter import lint
+from lsp_agent.instructions.lint.subject import INSTRUCTION_NAMES, place_of, study
+from lsp_agent.instructions.lint.tree import Tree
+from lsp_agent.instructions.loader import Instructions
+from lsp_agent.instructions.shelf import markdown_files, present
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
+
+
+def files_below(folder: Path, tree: Tree) -> Iterator[Path]:
+    """Looked for by name, since the list of files lacks links and ignored ones such as CLAUDE.local.md."""
+    below = [path for name in tree.folders() if (path := tree.top / name).is_relative_to(folder)]
+    for place in dict.fromkeys([folder, *below]):
+        yield from filter(present, (place / name for name in INSTRUCTION_NAMES))
+        for holder in filter(present, (place / ".claude", place / ".agents")):
+            yield from _held_by(holder, tree)
+    if folder.name in (".claude", ".agents"):
+        yield from _held_by(folder, tree)
+    elif any(place_of(folder / name, tree.top) for name in ("any.md", "SKILL.md", "any/SKILL.md")):
+        yield from _markdown(folder, tree)
+
+
+def survey(instructions: Instructions, paths: Iterable[Path], tree: Tree) -> dict[Path, list[Finding]]:
+    """By file, with the project's Markdown files that they import. Files that are not ours are left out."""
+    found: dict[Path, list[Finding]] = {}
+    waiting, seen = list(paths), set()
+    for path in waiting:
+        if path not in seen and (subject := study(instructions, path, {})):
+            found[path] = lint(subject, tree)
+            waiting += [
+                file.path
+                for file in subject.walk.files
+                if file.reason == f"imported by {subject.shown(path)}"
+                and file.path.suffix == ".md"
+                and real(file.path).is_relative_to(tree.top)
+            ]
+        seen.add(path)
+    return found
+
+
+def _held_by(holder: Path, tree: Tree) -> Iterator[Path]:
+    yield from filter(present, (holder / name for name in ("CLAUDE.md", "AGENTS.md")))
+    for name in ("rules", "skills", "commands", "agents"):
+        yield from _markdown(holder / name, tree)
+
+
+def _markdown(folder: Path, tree: Tree) -> Iterator[Path]:
+    # The loader reports a folder that is too large or cannot be listed.
+    with contextlib.suppress(UserError):
+        for path in markdown_files(folder, lambda link: real(link).is_relative_to(tree.top)):
+            if place_of(path, tree.top):
+                yield path

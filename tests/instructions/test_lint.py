@@ -1,0 +1,224 @@
+"""What the linter finds, on which line, and what it leaves alone."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from lsp_agent.headless import check
+from lsp_agent.instructions.lint.protection import deny_rules
+from lsp_agent.instructions.lint.subject import study
+from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.policy import Policy
+from tests.support.files import git_init, write
+
+SOURCES = [
+    *["README.md", "package.json", "docs/guide.md", "src/app/page.tsx", "src/lib/cart.ts", "api/orders.py"],
+    *[
+        "src/components/ui/Button.tsx",
+        "tests/test_orders.py",
+        "db/migrations/1.sql",
+        "legacy/a.py",
+        "uv.lock",
+    ],
+]
+
+
+@pytest.fixture(autouse=True)
+def _sources(project, monkeypatch):
+    git_init(write(project, {**dict.fromkeys(SOURCES, "text"), ".gitignore": "reports/\n*.env\n"}))
+    monkeypatch.chdir(project)
+
+
+@pytest.fixture
+def findings(capsys):
+    def run(*paths):
+        code = check.run([Path(path) for path in paths], as_json=True)
+        found = json.loads(capsys.readouterr().out)
+        assert code == (1 if found else 0)
+        return [f"{row['file']}:{row['line']} {row['code']}" for row in found]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "sample", sorted(Path(__file__).with_name("sound").iterdir()), ids=lambda path: path.stem
+)
+def test_a_sound_file_gets_no_finding(project, findings, sample):
+    write(project, {"CLAUDE.md": sample.read_bytes()})
+    assert findings() == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".claude/rules/a.md": "---\npaths:\n- **/*.ts\n- '!gen/**'\n- reports/**\n- '*.env'\n---\nx"},
+        {
+            ".claude/rules/a.md": "---\nglobs: '*.ts'\nalwaysApply: true\n---\nx",
+            ".claude/rules/b.md": "# Plain",
+        },
+        {"CLAUDE.md": "@AGENTS.md", "AGENTS.md": "Rules"},
+        {"CLAUDE.md": "Use tabs in all files.", "AGENTS.md": "Use tabs in all files."},
+        {"CLAUDE.md": "Rules", "AGENTS.md": "See CLAUDE.md."},
+        {
+            "api/CLAUDE.md": "Always run the tests.",
+            "src/CLAUDE.md": "Always run the tests. See `lib/cart.ts`.",
+        },
+        {
+            "CLAUDE.md": "# Before you commit\nRun these commands:",
+            "api/CLAUDE.md": "# Before you commit\nRun these commands:",
+        },
+        {"CLAUDE.md": "---\nProse between two rules.\n---\n" + "line\n" * 197},
+        {"CLAUDE.local.md": "Mine", ".gitignore": "*.local.md"},
+        {".claude/commands/fix.md": "---\nargument-hint: [a] [b]\n---\nFix @$1, @README.md in `x/y.md`"},
+        {
+            ".claude/skills/a/SKILL.md": "---\ndescription: Use: now\n---\n[x](x.md)",
+            ".claude/skills/a/x.md": "@no.md",
+        },
+    ],
+)
+def test_a_sound_setup_gets_no_finding(project, findings, files):
+    write(project, files)
+    assert findings() == []
+
+
+CHAIN = {"CLAUDE.md": "x\n@1.md", **{f"{n}.md": f"@{n + 1}.md" for n in range(1, 5)}, "5.md": "end"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"CLAUDE.md": "<!--\nx\n-->\nSee @docs/gone.md."}, ["CLAUDE.md:4 broken-import"]),
+        (
+            {"CLAUDE.md": "@docs/guide\n@docs/\n@./x\n@a.json"},
+            [f"CLAUDE.md:{n} broken-import" for n in range(1, 5)],
+        ),
+        ({"CLAUDE.md": "@docs/guide.md", "docs/guide.md": "\n@gone.md"}, ["docs/guide.md:2 broken-import"]),
+        ({"CLAUDE.md": "@big.md", "big.md": "x" * 5_000_000}, ["CLAUDE.md:1 broken-import"]),
+        ({"CLAUDE.md": "x" * 5_000_000}, ["CLAUDE.md:1 not-loaded"]),
+        (CHAIN, ["4.md:1 import-too-deep", "CLAUDE.md:2 import-too-deep"]),
+        (
+            {"CLAUDE.md": "@a.md", "a.md": "x\n@CLAUDE.md"},
+            ["CLAUDE.md:1 import-cycle", "a.md:2 import-cycle"],
+        ),
+        (
+            {"CLAUDE.md": "@.env\n@../o.md", ".env": "", "../o.md": ""},
+            [f"CLAUDE.md:{n} unapproved-import" for n in (1, 2)],
+        ),
+        ({".claude/rules/a.md": "---\nname: a\npaths src\n---\nx"}, [".claude/rules/a.md:3 front-matter"]),
+        ({".claude/rules/a.md": "---\npaths: src\n---\n@gone.md"}, [".claude/rules/a.md:4 broken-import"]),
+        ({".claude/rules/a.md": "---\nname: a\nglobs: *.ts\n---\nx"}, [".claude/rules/a.md:3 globs-key"]),
+        (
+            {".claude/rules/a.md": "---\npaths:\n- src\n- '*.rs'\n---\nx"},
+            [".claude/rules/a.md:4 unmatched-glob"],
+        ),
+        (
+            {"api/.claude/rules/a.md": "---\npaths: '*.ts'\n---\nx"},
+            ["api/.claude/rules/a.md:2 unmatched-glob"],
+        ),
+        ({".claude/rules/a.md": f"---\npaths: {'{a,b}' * 20}\n---\nx"}, [".claude/rules/a.md:2 bad-glob"]),
+        ({".claude/skills/a/SKILL.md": "---\nname: a\nBody"}, [".claude/skills/a/SKILL.md:1 front-matter"]),
+        ({".claude/skills/a/SKILL.md": "See [it](gone.md)"}, [".claude/skills/a/SKILL.md:1 stale-path"]),
+        ({".claude/agents/a.md": "You test."}, [".claude/agents/a.md:1 front-matter"]),
+        ({"AGENTS.md": "line\n" * 201}, ["AGENTS.md:201 too-long"]),
+        (
+            {"CLAUDE.md": "Ours", "AGENTS.md": "Theirs"},
+            ["AGENTS.md:1 hidden-agents-file", "CLAUDE.md:1 hidden-agents-file"],
+        ),
+        ({"CLAUDE.local.md": "Mine"}, ["CLAUDE.local.md:1 local-not-ignored"]),
+        (
+            {"CLAUDE.md": "- **Never** push to\n  main.", "api/CLAUDE.md": "Be brief.\nnever push to main"},
+            ["api/CLAUDE.md:2 repeated-rule"],
+        ),
+        ({".claude/settings.json": '{\n"model": "x"\n"a": 1}'}, [".claude/settings.json:3 settings"]),
+    ],
+)
+def test_a_fault_is_found_on_its_line(project, findings, files, expected):
+    write(project, files)
+    assert findings() == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Totals are in `api/totals.py`.",
+        "- `billing/invoice.py`: invoices",
+        "Do not touch `attic/`.",
+        "Money is handled in src/money/round.ts.",
+        "Run `./scripts/deploy.sh` to ship.",
+        "| `src/billing` | invoices |",
+        "Read [the guide](docs/style.md).",
+        "See `api/old.py:12`. Never create others.",
+    ],
+)
+def test_a_path_that_is_gone_is_found(project, findings, line):
+    write(project, {"CLAUDE.md": f"# Shop\n\n{line}\n"})
+    assert findings() == ["CLAUDE.md:3 stale-path"]
+
+
+def test_links_that_loop_or_leave_are_found_without_being_read(project, home, findings):
+    write(home, {"private.md": "@secret-name.md"})
+    (project / "CLAUDE.md").symlink_to("CLAUDE.md")
+    (project / "api/CLAUDE.md").symlink_to(home / "private.md")
+    assert findings() == ["CLAUDE.md:1 not-loaded", "api/CLAUDE.md:1 not-loaded"]
+
+
+def test_the_part_of_the_memory_index_that_will_not_load_is_found(memory, findings):
+    write(memory.folder, {"MEMORY.md": "<!-- kept by the agent -->\n- [a](gone.md)\n" + "- note\n" * 204})
+    assert [found.partition("MEMORY.md")[2] for found in findings()] == [
+        ":2 stale-path",
+        ":202 memory-overflow",
+    ]
+
+
+def test_check_prints_file_and_line_with_the_path_tried(project, capsys):
+    write(project, {"api/CLAUDE.md": "\n@docs/guide.md"})
+    assert check.run([], as_json=False) == 1
+    tried = project / "api/docs/guide.md"
+    expected = f"api/CLAUDE.md:2: error: This import does not load: {tried} does not exist. [broken-import]\n"
+    assert capsys.readouterr().out == expected
+
+
+def test_check_takes_files_folders_and_other_projects(project, tmp_path, findings, capsys):
+    write(project, {"api/CLAUDE.md": "@a.md", "src/CLAUDE.md": "@a.md", ".claude/rules/a.md": "@b.md"})
+    write(tmp_path, {"other/CLAUDE.md": "@a.md"})
+    assert findings("api") == findings("api/CLAUDE.md", "README.md") == ["api/CLAUDE.md:1 broken-import"]
+    assert findings(".claude") == findings(".claude/rules") == [".claude/rules/a.md:1 broken-import"]
+    assert findings("../other") == [f"{tmp_path.resolve()}/other/CLAUDE.md:1 broken-import"]
+    assert check.run([Path("nowhere")], as_json=False) == 2
+    assert "nowhere does not exist" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Do not touch `legacy/`.", ["/legacy/**"]),
+        ("- **NEVER** edit legacy/ or uv.lock by hand", ["/legacy/**", "/uv.lock"]),
+        ("Don't modify anything under `db/migrations`; add to `api/orders.py`.", ["/db/migrations/**"]),
+        ("Never edit `*.generated.cs`, change `api/orders.py` instead.", ["**/*.generated.cs"]),
+        ("`legacy/` is off limits.", ["/legacy/**"]),
+        ("- `legacy/` - old code, do not touch", ["/legacy/**"]),
+        ("## Do not touch\n\n- `uv.lock`\n- `legacy/`: see `docs/guide.md`", ["/legacy/**"]),
+        ("Tests are in `tests/`. Do not change the public API.", []),
+        ("Never edit the `Order` class or its docs.", []),
+        ("Edit `api/orders.py` first.", []),
+    ],
+)
+def test_a_prohibition_becomes_a_rule_for_what_it_names(project, instructions, text, expected):
+    subject = study(instructions, project / "CLAUDE.md", {project / "CLAUDE.md": text})
+    assert deny_rules(subject, text.count("\n")) == [f"Edit({pattern})" for pattern in expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "inside"), [("[id]/", "src/[id]/a.ts"), ("*.snap", "src/a/b.snap"), ("lib", "src/lib/x")]
+)
+def test_a_folder_files_rule_denies_edits_there_and_only_there(project, instructions, name, inside):
+    write(project, {"src/CLAUDE.md": f"Never edit `{name}`.", inside: ""})
+    [rule] = deny_rules(study(instructions, project / "src/CLAUDE.md", {}), 0)
+    instructions.source.save_rule("deny", rule, shared=True)
+    policy = Policy(instructions.source, lambda: ())
+    paths = (project / inside, project / inside.removeprefix("src/"))
+    assert [policy.judge(Call("Edit", writes=(path,)), "acceptEdits").decision for path in paths] == [
+        "deny",
+        "allow",
+    ]
