@@ -40,9 +40,8 @@ class Client:
                 try:
                     await endpoint.stream(model, payload.encode(request), attempt.add)
                 finally:
-                    spent += prices.cost(
-                        model, attempt.usage, request.cache_ttl
-                    )  # A failed try is billed too.
+                    # A try that fails is billed too.
+                    spent += prices.cost(model, attempt.usage, request.cache_ttl)
                 return attempt.finish(model, spent)
             except Transient as failure:
                 await retries.wait(failure)
@@ -61,7 +60,7 @@ class Client:
         return Limits(known.window, max(1, min(known.max_output, known.window // 4)))
 
     async def discover(self, model: str, on_update: OnUpdate) -> Limits:
-        """Ask the server for the model's limits, once. This starts a `local:` model, or says why it cannot."""
+        """Ask the server for the model's limits, once. This starts a `local:` model, which may fail."""
         if model not in self._discovered:
             try:
                 endpoint = await self.endpoint(model, on_update)

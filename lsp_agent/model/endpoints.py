@@ -38,10 +38,14 @@ class Endpoint:
         self._sdk = sdk
         self._headers: dict[str, Any] = {} if credentials else {"Authorization": anthropic.omit}
 
-    async def stream(self, model: str, payload: bytes, on_event: Callable[[Any], None]) -> None:
-        """Raises `Transient` or `ModelError`."""
+    def require_credentials(self) -> None:
+        """Another server may need none, and says so itself if it does."""
         if not self.credentials and self.address == OFFICIAL:
             raise NoCredentials(f"No API key is set. {self.sign_in}")
+
+    async def stream(self, model: str, payload: bytes, on_event: Callable[[Any], None]) -> None:
+        """Raises `Transient` or `ModelError`."""
+        self.require_credentials()
         try:
             async with await self._open(payload) as events:
                 async for event in events:

@@ -14,7 +14,7 @@ from lsp_agent.model.types import ModelError, NoCredentials, StaleThinking, TooL
 if TYPE_CHECKING:
     from lsp_agent.model.endpoints import Endpoint
 
-# No service gives overflow an error code. In order: Anthropic (twice), llama.cpp, vLLM, and those with no sizes.
+# No service gives overflow an error code. In order: Anthropic twice, llama.cpp, vLLM, and the rest.
 OVERFLOWS = (
     r"prompt is too long: (?P<tokens>\d+) tokens > (?P<maximum>\d+)",
     r"exceed context limit: (?P<tokens>\d+) \+ \d+ > (?P<maximum>\d+)",
@@ -22,7 +22,7 @@ OVERFLOWS = (
     r"maximum context length is (?P<maximum>\d+) tokens(?:\D+(?P<tokens>\d+))?",
     r"(?:prompt|input) (?:is )?too long|exceeds? the (?:available )?context|context size has been exceeded",
 )
-# An error in mid-stream arrives with the status 200, so its type stands in for one. The last two are Bedrock's.
+# An error in mid-stream arrives with the status 200, so its type stands in. The last two are Bedrock's.
 STREAM_STATUSES = {
     "invalid_request_error": 400,
     "authentication_error": 401,

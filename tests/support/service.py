@@ -52,7 +52,7 @@ class Service:
     function from the request to any of them. Functions run in the connection's thread, and may block.
     """
 
-    def __init__(self, handler=Handler):
+    def __init__(self, handler=Handler, port=0):
         self.default = "Done."
         """The reply when the script has run out."""
         self.summary = "Some work was done"
@@ -87,7 +87,7 @@ class Service:
         self._changed = threading.Condition()
         self._reader = Reader()
         self._cache = Cache()
-        self._server = Server(self, handler)
+        self._server = Server(self, handler, port)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.variables = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
 

@@ -14,8 +14,8 @@ from tests.support.service_stream import DROP, HOLD
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, service, handler):
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(self, service, handler, port):
+        super().__init__(("127.0.0.1", port), handler)
         self.service = service
         self.connections = set()
 

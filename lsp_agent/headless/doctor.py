@@ -1,0 +1,146 @@
+"""`lsp-agent doctor`: checks what the agent needs in this folder, and says how to mend what is wrong."""
+
+import asyncio
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from lsp_agent.conversation.store import Store
+from lsp_agent.model import catalog, local, tokens
+from lsp_agent.model.client import Client
+from lsp_agent.model.types import ModelRequest, Update, Waiting
+from lsp_agent.permissions.policy import Policy
+from lsp_agent.settings.source import SettingsSource
+from lsp_agent.system import processes
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import size_text
+from lsp_agent.workspace.git import repository_root
+from lsp_agent.workspace.search import ripgrep
+
+PROBE = [{"role": "user", "content": [{"type": "text", "text": "Say OK."}]}]
+PROBE_SECONDS = 60
+
+
+class Degraded(UserError):
+    """The agent works, but less well than it could."""
+
+
+def run() -> int:
+    """Print a line for each check. The exit code is 1 if any failed."""
+    return asyncio.run(Doctor(Path.cwd().resolve()).run())
+
+
+class Doctor:
+    """Each check returns what it found, or raises an error that says what to do."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._source = SettingsSource(root)
+        for name, value in self._source.current().model_env.items():
+            os.environ.setdefault(name, value)
+        self._model = catalog.resolve(self._source.current().model)
+        self._client = Client()
+        self._failed: list[str] = []
+
+    async def run(self) -> int:
+        checks = (
+            self.credentials,
+            self.model,
+            self.git,
+            self.ripgrep,
+            self.settings,
+            self.store,
+            self.tokenizer,
+        )
+        try:
+            for check in checks:
+                try:
+                    verdict, text = "ok", await check()
+                except Degraded as error:
+                    verdict, text = "note", str(error)
+                except UserError as error:
+                    verdict, text = "FAIL", str(error)
+                    self._failed.append(check.__name__)
+                print(f"{verdict:<6}{check.__name__:<13}" + text.replace("\n", "\n" + " " * 19), flush=True)
+        finally:
+            await self._client.close()
+        return 1 if self._failed else 0
+
+    async def credentials(self) -> str:
+        if self._model.startswith(catalog.LOCAL):
+            return "A local model needs none."
+        endpoint = await self._client.endpoint(self._model, print)
+        endpoint.require_credentials()
+        return f"Using {endpoint.credentials or 'none'} at {endpoint.address}."
+
+    async def model(self) -> str:
+        """Only a real request shows that the key, the account and the model's name are all good."""
+        if self._failed:
+            raise Degraded(f"{self._model} was not tried. Mend the credentials first.")
+        is_local = self._model.startswith(catalog.LOCAL)
+        if is_local and "--hf-repo" in local.command(self._model.removeprefix(catalog.LOCAL)):
+            raise Degraded(
+                f"{self._model} was not tried, since that may download it. llama-server is installed."
+            )
+        limits = await self._client.discover(self._model, lambda update: None)
+        try:
+            async with asyncio.timeout(PROBE_SECONDS):
+                await self._client.respond(ModelRequest(self._model, "", (), PROBE, 16), _give_up_on_retry)
+        except TimeoutError:
+            raise UserError(f"{self._model} gave no answer in {PROBE_SECONDS} s. Check the server.") from None
+        return f"{self._model} answers. Its window is taken to be {limits.window:,} tokens."
+
+    async def git(self) -> str:
+        if not shutil.which("git"):
+            raise UserError("git is not on PATH. Install it: checkpoints and the status use it.")
+        version = await self._version("git")
+        if not (top := repository_root(self._root)):
+            raise Degraded(
+                f"{version}, but {self._root} is in no repository. Run `git init` if it is a project."
+            )
+        done = await processes.run(["git", "rev-parse", "--git-dir"], cwd=self._root, timeout=10)
+        if done.code:
+            raise UserError(f"git cannot use the repository {top}:\n{done.stderr.strip()}")
+        return f"{version}, in the repository {top}."
+
+    async def ripgrep(self) -> str:
+        return f"{await self._version(str(ripgrep()))}, at {ripgrep()}."
+
+    async def settings(self) -> str:
+        if problems := Policy(self._source).problems():
+            raise UserError("\n".join(map(str, problems)))
+        if wishes := self._source.trust_request():
+            raise Degraded(f"These wait for your trust. Use /trust to grant it.\n{wishes}")
+        return "\n".join(str(path) for path in self._source.files() if path.exists()) or "The defaults."
+
+    async def store(self) -> str:
+        with closing(Store(self._root)) as store:
+            with store.writing() as db:
+                (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise UserError(f"{store.path} is damaged. Move it aside to start a new one.\n{verdict}")
+            size = size_text(store.path.stat().st_size)
+            return f"{store.path}: {size}. Conversations: {len(store.conversations())}."
+
+    async def tokenizer(self) -> str:
+        if tokens.is_cached():
+            return "Its vocabulary is in the cache."
+        remedy = (
+            f"It is fetched on first use from {tokens.VOCABULARY_URL}."
+            if self._source.current().download_tokenizer
+            else "Turn downloadTokenizer on to fetch it."
+        )
+        raise Degraded(f"No vocabulary yet, so the meter estimates new text from its size. {remedy}")
+
+    async def _version(self, program: str) -> str:
+        done = await processes.run([program, "--version"], cwd=self._root, timeout=10)
+        if done.code:
+            raise UserError(f"{program} does not run. Install it again. It said: {done.stderr.strip()}")
+        return done.stdout.partition("\n")[0].strip()
+
+
+def _give_up_on_retry(update: Update) -> None:
+    if isinstance(update, Waiting):
+        failure = update.text.rpartition(" Retrying")[0]
+        raise UserError(f"{failure} Check the network and ANTHROPIC_BASE_URL, or try again later.")

@@ -1,0 +1,71 @@
+"""`lsp-agent doctor`."""
+
+import json
+
+import pytest
+
+from lsp_agent.conversation.store import Store
+from lsp_agent.headless import doctor
+from tests.support.files import git_init, write
+from tests.support.service import KEY, http_error
+
+
+@pytest.fixture
+def examine(project, monkeypatch, capsys):
+    """Gives the exit code, and each check's verdict and text by its name."""
+    monkeypatch.chdir(git_init(project))
+
+    def examine():
+        code = doctor.run()
+        lines = capsys.readouterr().out.replace("\n" + " " * 19, " ").splitlines()
+        return code, {name: f"{verdict} {text}" for verdict, name, text in (n.split(None, 2) for n in lines)}
+
+    return examine
+
+
+def test_a_sound_setup_passes_every_check_and_hides_the_key(service, examine):
+    code, checks = examine()
+    assert code == 0
+    assert list(checks) == ["credentials", "model", "git", "ripgrep", "settings", "store", "tokenizer"]
+    assert all(text.startswith("ok ") and KEY not in text for text in checks.values())
+    assert len(service.requests) == 1
+
+
+def test_with_no_key_it_says_how_to_set_one_and_checks_the_rest(examine):
+    code, checks = examine()
+    assert code == 1
+    assert "export ANTHROPIC_API_KEY=" in checks["credentials"]
+    assert checks["store"].startswith("ok ")
+
+
+def test_the_address_and_key_may_come_from_the_users_settings(service, examine, home, monkeypatch):
+    write(home, {".claude/settings.json": json.dumps({"env": service.variables})})
+    for name in service.variables:
+        monkeypatch.delenv(name)
+    assert examine()[1]["model"].startswith("ok ")
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [(http_error(401), "Create an API key"), (http_error(529, retry_after=600), "later")],
+)
+def test_a_failing_model_is_reported_with_no_wait(service, examine, failure, advice):
+    service.script(failure)
+    code, checks = examine()
+    assert (code, checks["model"][:4]) == (1, "FAIL")
+    assert advice in checks["model"]
+
+
+def test_broken_settings_a_damaged_store_and_a_missing_git_each_get_advice(
+    service, examine, project, monkeypatch
+):
+    write(project, {".claude/settings.json": '{\n"model": oops}'})
+    damaged = Store(project).path
+    damaged.write_text("not a database " * 100)
+    monkeypatch.setenv("PATH", "")
+    code, checks = examine()
+    assert code == 1
+    assert "settings.json:2" in checks["settings"]
+    assert "Move it aside" in checks["store"]
+    assert "Install it" in checks["git"]
+    assert damaged.read_text() == "not a database " * 100
