@@ -1,5 +1,10 @@
-"""The type of a JSON object."""
+"""JSON objects, and how their keys are spelled."""
 
 from typing import Any
 
 Json = dict[str, Any]
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)

@@ -10,7 +10,16 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, write_atomic
-from lsp_agent.workspace.contents import Content, ContentStore, FileChange, Stored, alike, on_disk, text_of, with_text
+from lsp_agent.workspace.contents import (
+    Content,
+    ContentStore,
+    FileChange,
+    Stored,
+    alike,
+    on_disk,
+    text_of,
+    with_text,
+)
 from lsp_agent.workspace.diff import merge
 from lsp_agent.workspace.disk import failing_to, remove_empty_parents
 from lsp_agent.workspace.edits import keep_line_ends

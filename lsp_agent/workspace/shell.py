@@ -136,7 +136,9 @@ class Shell:
 
     def job(self, id: str) -> Job:
         if id not in self._jobs:
-            known = f"These exist: {', '.join(self._jobs)}." if self._jobs else "None was started in this run."
+            known = (
+                f"These exist: {', '.join(self._jobs)}." if self._jobs else "None was started in this run."
+            )
             raise UserError(f"There is no background command {id!r}. {known}")
         return self._jobs[id]
 

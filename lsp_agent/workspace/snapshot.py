@@ -32,7 +32,9 @@ IGNORED_WATCHED = 1000
 SETTLED_NANOSECONDS = 2_000_000_000
 STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
 NEVER_SOURCE = "node_modules/\n.venv/\n__pycache__/\n.hg/\n.svn/\n"
-TOO_LARGE = f"it is over {size_text(TEXT_LIMIT)}, or past the {size_text(COPY_BUDGET)} that a checkpoint holds"
+TOO_LARGE = (
+    f"it is over {size_text(TEXT_LIMIT)}, or past the {size_text(COPY_BUDGET)} that a checkpoint holds"
+)
 
 Identity = tuple[int, ...] | None
 
@@ -96,7 +98,11 @@ class Repository:
         with suppress(FileNotFoundError, UserError):
             names = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", read_text(self.top / ".gitmodules", 1 << 20))
             folders = {name: real(self.top / name) for name in names}
-            return [name for name, at in folders.items() if self.folder in at.parents and repository_root(at) == at]
+            return [
+                name
+                for name, at in folders.items()
+                if self.folder in at.parents and repository_root(at) == at
+            ]
         return []
 
     async def replaced_since(self, old: str | None, new: str | None) -> dict[str, Blob | None]:
@@ -124,8 +130,10 @@ class Repository:
         # Filters are chosen by name, and a link has none. Git prints the size from before they ran, so a
         # random marker parts the files.
         asked = b"".join(
-            os.fsencode(f"{blobs[name].id} {'.git' if stat.S_ISLNK(blobs[name].mode) else name}")
-            .replace(b"\n", b"_") + b"\n"
+            os.fsencode(f"{blobs[name].id} {'.git' if stat.S_ISLNK(blobs[name].mode) else name}").replace(
+                b"\n", b"_"
+            )
+            + b"\n"
             for name in names
         )
         marker = os.urandom(16).hex()
@@ -267,7 +275,9 @@ class Snapshots:
                 changes.append(_lost(path, str(error)))
         later = _survey(top, snapshot.ignored)
         touched = {name for name, identities in later.items() if identities != snapshot.ignored[name]}
-        touched |= {name for name in now.ignored if name not in snapshot.ignored and name not in snapshot.copies}
+        touched |= {
+            name for name in now.ignored if name not in snapshot.ignored and name not in snapshot.copies
+        }
         changes += [_lost(top / name, "it is ignored by git") for name in sorted(touched - clean.keys())]
         cloned = sorted(set(now.nested) - set(snapshot.status.nested))
         return changes + [_lost(top / name, "it is a new git repository") for name in cloned]

@@ -1,0 +1,61 @@
+"""The Bash tool."""
+
+from typing import ClassVar
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.workspace.shell import Shell
+
+DEFAULT_TIMEOUT_MS = 120_000
+MAX_TIMEOUT_MS = 600_000
+TITLE_CHARS = 120
+
+
+class Bash:
+    name = "Bash"
+    description = describe(__file__)
+    parallel = False
+    schema: ClassVar[Json] = {
+        "type": "object",
+        "properties": {
+            "command": {"type": "string"},
+            "timeout": {"type": "number", "description": "In ms: 120000 by default, 600000 at most"},
+            "description": {"type": "string"},
+            "run_in_background": {"type": "boolean"},
+        },
+        "required": ["command"],
+    }
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        command: str = arguments["command"]
+        if not command.strip():
+            raise UserError("The command is empty.")
+        timeout = min(max(0, arguments.get("timeout") or 0) or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
+
+        async def background(_: str | None) -> Outcome:
+            job = await self._shell.start_job(command)
+            return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
+
+        async def foreground(_: str | None) -> Outcome:
+            try:
+                async with scope.checkpoints.watching(scope.changed):
+                    ran = await self._shell.run(command, timeout, scope.progress)
+            finally:
+                await scope.workspace.refresh()
+            output = ran.output.rstrip() or "[No output.]"
+            if ran.stopped:
+                return Outcome(f"{output}\n[Stopped: {ran.stopped}.]", is_error=True)
+            return (
+                Outcome(f"{output}\n[Exit code {ran.code}.]", is_error=True) if ran.code else Outcome(output)
+            )
+
+        # The title is the command, not the model's description of it: some editors show nothing else.
+        line = " ⏎ ".join(command.strip().splitlines())
+        title = line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…"
+        run = background if arguments.get("run_in_background") else foreground
+        return Action(f"Bash {title}", Call(self.name, command=command), run)

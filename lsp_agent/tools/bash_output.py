@@ -1,0 +1,41 @@
+"""The BashOutput tool."""
+
+import asyncio
+from contextlib import suppress
+from typing import ClassVar
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.workspace.shell import Shell
+
+MAX_WAIT_SECONDS = 600
+
+
+class BashOutput:
+    name = "BashOutput"
+    description = describe(__file__)
+    parallel = False
+    schema: ClassVar[Json] = {
+        "type": "object",
+        "properties": {"id": {"type": "string"}, "wait": {"type": "number"}, "stop": {"type": "boolean"}},
+        "required": ["id"],
+    }
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        job = self._shell.job(arguments["id"])
+
+        async def run(_: str | None) -> Outcome:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)):
+                    await job.child.wait()
+            if arguments.get("stop"):
+                await job.stop()
+            await scope.workspace.refresh()
+            return Outcome(f"{job.take_output().rstrip() or '[No new output.]'}\n[State: {job.state}.]")
+
+        verb = "Stop" if arguments.get("stop") else "Check"
+        return Action(f"{verb} background command {job.id}", Call(self.name), run)

@@ -1,0 +1,70 @@
+"""The Delete tool."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
+from lsp_agent.workspace.checkpoints import uninterrupted
+from lsp_agent.workspace.disk import failing_to
+from lsp_agent.workspace.protocol import TextChange
+
+PREVIEW_BYTES = 1 << 20
+
+
+class Delete:
+    name = "Delete"
+    description = describe(__file__)
+    parallel = False
+    schema: ClassVar[Json] = {
+        "type": "object",
+        "properties": {"file_path": {"type": "string"}},
+        "required": ["file_path"],
+    }
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        path = path_argument(arguments["file_path"], scope)
+        if scope.workspace.root.is_relative_to(entry(path)):
+            raise UserError(f"{path} holds the whole project, so it is not deleted.")
+        files = await asyncio.to_thread(files_in, path)
+        name = name_of(path, scope) + ("" if files == [path] else f"/ and its {len(files)} files")
+
+        def check() -> None:
+            if not os.path.lexists(path):
+                raise missing(path, scope)
+
+        async def preview() -> list[TextChange]:
+            check()
+            changes, room = [], PREVIEW_BYTES
+            for file in map(entry, files):
+                text = None
+                with suppress(UserError, OSError):  # A file that has no text to show is still listed.
+                    if not file.is_symlink() and (size := file.stat().st_size) <= room:
+                        text, room = await scope.workspace.read(file), room - size
+                changes.append(TextChange(file, text or "", None))
+            return changes
+
+        lost: list[str] = []
+
+        async def delete(file: Path) -> None:
+            change = await scope.checkpoints.record_delete(file)
+            scope.changed([change])
+            if change.lost:
+                lost.append(f" This cannot be undone: {change.lost}")
+
+        async def run(_: str | None) -> Outcome:
+            check()
+            for file in files:
+                await uninterrupted(delete(entry(file)))
+            with failing_to(f"remove the folder {path}"):
+                empty_out(path)
+            return Outcome(f"Deleted {name}.{''.join(lost[:1])}")
+
+        call = Call(self.name, removes=tuple(dict.fromkeys([path, *files])))
+        return Action(f"Delete {name}", call, run, preview)

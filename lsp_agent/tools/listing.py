@@ -1,0 +1,33 @@
+"""Search results: only those that the rules allow, and cut to size."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from lsp_agent.system.files import real
+from lsp_agent.tools.base import Scope
+
+NOTE_BYTES = 200
+
+
+def shown_files(folder: Path, names: Iterable[str], limit: int, scope: Scope) -> tuple[list[str], bool]:
+    """The first names that may be shown, and whether there are more. No count betrays the others."""
+    folders = {folder, real(folder)}
+    allowed = (name for name in names if all(scope.readable(start / name) for start in folders))
+    found = list(islice(allowed, limit + 1))
+    return found[:limit], len(found) > limit
+
+
+def listing(lines: Sequence[str], limit: int, budget: int, advice: str, more: bool = False) -> str:
+    """The first lines, within `limit` and `budget` bytes. `more` says that `lines` is not everything."""
+    kept, room = [], budget - NOTE_BYTES
+    for line in lines[:limit]:
+        data = line.encode(errors="replace")
+        room -= len(data) + 1
+        if room < 0 and kept:
+            break
+        kept.append(data.decode())
+    if more or len(kept) < len(lines):
+        total = "" if more else f" of {len(lines):,}"
+        kept.append(f"[Only the first {len(kept):,}{total}; the rest is cut. {advice}]")
+    return "\n".join(kept)

@@ -1,0 +1,64 @@
+"""The Move tool."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
+from lsp_agent.workspace.checkpoints import uninterrupted
+from lsp_agent.workspace.disk import failing_to, occupied
+
+
+class Move:
+    name = "Move"
+    description = describe(__file__)
+    parallel = False
+    schema: ClassVar[Json] = {
+        "type": "object",
+        "properties": {"source": {"type": "string"}, "destination": {"type": "string"}},
+        "required": ["source", "destination"],
+    }
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        source = path_argument(arguments["source"], scope)
+        target = path_argument(arguments["destination"], scope)
+        # The rules see every file, or moving a folder would carry a denied one out of their reach.
+        files = await asyncio.to_thread(files_in, source)
+        moves = {file: target / file.relative_to(source) for file in files}
+        names = f"{name_of(source, scope)} to {name_of(target, scope)}"
+
+        async def check() -> tuple[()]:
+            if not os.path.lexists(source):
+                raise missing(source, scope)
+            if occupied(target, source):
+                raise UserError(
+                    f"{name_of(target, scope)} already exists. Give a new path, or Delete it first."
+                )
+            if entry(source) in entry(target).parents:
+                raise UserError(f"Cannot move {names}, which is inside it.")
+            return ()
+
+        async def move(old: Path, new: Path) -> None:
+            scope.changed([await scope.checkpoints.record_move(old, new)])
+
+        async def run(_: str | None) -> Outcome:
+            await check()
+            seen = {}
+            for old, new in ((entry(old), entry(new)) for old, new in moves.items()):
+                await uninterrupted(move(old, new))
+                if old in scope.seen:
+                    seen[new] = scope.seen[old]
+            with failing_to(f"remove the folder {source}"):
+                empty_out(source, copy_to=target)
+            return Outcome(f"Moved {names}.", seen=seen)
+
+        sources = tuple(dict.fromkeys([source, *moves]))
+        call = Call(
+            self.name, reads=sources, writes=tuple(dict.fromkeys([target, *moves.values()])), removes=sources
+        )
+        return Action(f"Move {names}", call, run, check)

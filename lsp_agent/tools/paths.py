@@ -1,0 +1,74 @@
+"""The paths in a tool's arguments."""
+
+import os
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real, shown
+from lsp_agent.tools.base import Scope
+
+FOLDER_LIMIT = 1000
+NAME_LIMIT = 255
+
+
+def path_argument(text: str, scope: Scope) -> Path:
+    """An absolute path, with its links not followed. A relative one starts at the project's root."""
+    if (
+        not text
+        or "\0" in text
+        or any(len(part.encode(errors="replace")) > NAME_LIMIT for part in Path(text).parts)
+    ):
+        raise UserError(f"{text[:100]!r} is not a path.")
+    return Path(os.path.normpath(scope.workspace.root / os.path.expanduser(text)))  # noqa: PTH111
+
+
+def name_of(path: Path, scope: Scope) -> str:
+    return shown(path, scope.workspace.root)
+
+
+def may_show(path: Path, scope: Scope) -> bool:
+    """Whether a search may show a file that might be reached through a link."""
+    return scope.readable(path) and scope.readable(real(path))
+
+
+def missing(path: Path, scope: Scope) -> UserError:
+    try:
+        neighbours = [entry.name for entry in islice(path.parent.iterdir(), FOLDER_LIMIT)]
+    except OSError:
+        neighbours = []
+    close = [name for name in get_close_matches(path.name, neighbours, cutoff=0.75) if name != path.name]
+    shown_names = [
+        name_of(path.with_name(name), scope) for name in close if may_show(path.with_name(name), scope)
+    ]
+    hint = f"Did you mean {shown_names[0]}?" if shown_names else "Find it with Glob."
+    return UserError(f"{name_of(path, scope)} does not exist. {hint}")
+
+
+def entry(path: Path) -> Path:
+    """The path with the links in its folders followed, but not one at its end."""
+    return real(path.parent) / path.name
+
+
+def files_in(path: Path) -> list[Path]:
+    """The files and links in a folder, or the path itself if it is no folder."""
+    if os.path.islink(path) or not os.path.isdir(path):  # noqa: PTH112, PTH114
+        return [path]
+    found = []
+    for folder, folders, files in os.walk(path):
+        links = [name for name in folders if Path(folder, name).is_symlink()]
+        found += [Path(folder, name) for name in files + links]
+        if len(found) > FOLDER_LIMIT:
+            raise UserError(f"{path} holds more than {FOLDER_LIMIT:,} files. Use a shell command for it.")
+    return sorted(found)
+
+
+def empty_out(folder: Path, copy_to: Path | None = None) -> None:
+    """Remove a tree of folders whose files are gone, first making the same tree elsewhere if asked to."""
+    if folder.is_symlink():
+        return
+    for inner, _, _ in os.walk(folder, topdown=False):
+        if copy_to:
+            (copy_to / Path(inner).relative_to(folder)).mkdir(parents=True, exist_ok=True)
+        Path(inner).rmdir()

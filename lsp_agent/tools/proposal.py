@@ -1,0 +1,98 @@
+"""Changes to text files, from the preview to the result. Shared by Edit, Write and a rename."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
+from lsp_agent.system.text import digest, head_and_tail
+from lsp_agent.tools.base import Outcome, Scope
+from lsp_agent.tools.new_errors import ErrorWatch
+from lsp_agent.tools.paths import name_of
+from lsp_agent.workspace.checkpoints import uninterrupted
+from lsp_agent.workspace.diff import merge
+from lsp_agent.workspace.edits import keep_line_ends, unified_diff
+from lsp_agent.workspace.protocol import TextChange
+
+AMENDMENT_CHARS = 6000
+Transform = Callable[[str | None], str]
+
+
+def onto_latest(change: TextChange, scope: Scope) -> Transform:
+    """Make a change that was worked out earlier, around whatever has been typed since."""
+
+    def transform(latest: str | None) -> str:
+        gone = latest is None and change.before is not None
+        merged = None if gone else merge(change.before or "", latest or "", change.after or "")
+        if merged is None:
+            raise UserError(
+                f"The same lines of {name_of(change.path, scope)} changed meanwhile. Read it again."
+            )
+        return merged
+
+    return transform
+
+
+class Proposal:
+    def __init__(self, scope: Scope, transforms: Mapping[Path, Transform]) -> None:
+        self._scope = scope
+        self._transforms = {real(path): transform for path, transform in transforms.items()}
+        self._previewed: list[TextChange] = []
+
+    async def preview(self) -> list[TextChange]:
+        changes = []
+        for path, transform in self._transforms.items():
+            text = await self._scope.workspace.read(path)
+            changes.append(TextChange(path, text, await asyncio.to_thread(transform, text)))
+        self._previewed = changes
+        return changes
+
+    async def run(self, amended: str | None) -> Outcome:
+        scope, transforms, note = self._scope, self._transforms, ""
+        if amended is not None and len(transforms) == 1:
+            [proposed] = self._previewed or await self.preview()
+            amended = keep_line_ends(proposed.after or "", amended)
+            if amended != proposed.after:
+                transforms = {
+                    proposed.path: onto_latest(TextChange(proposed.path, proposed.before, amended), scope)
+                }
+                diff = unified_diff(TextChange(proposed.path, proposed.after, amended), scope.workspace.root)
+                note = "\nThe user amended your proposal first. Keep their changes:\n"
+                note += head_and_tail(diff.rstrip("\n"), AMENDMENT_CHARS)
+        errors = ErrorWatch(scope)
+        await errors.begin(list(transforms))
+        if len(transforms) > 1:
+            await self.preview()  # A file that cannot take its change is found before any is written.
+        changes: list[TextChange] = []
+        try:
+            for path, transform in transforms.items():
+                changes.append(await uninterrupted(self._apply(path, transform)))
+        except UserError as error:
+            if not changes:
+                raise
+            return Outcome(f"{error}\nOnly part was done. {self._summary(changes)}", is_error=True)
+        seen = {
+            change.path: digest(change.after or "")
+            for change in changes
+            if not change.before or scope.seen.get(change.path) == digest(change.before)
+        }
+        return Outcome(self._summary(changes) + note + await errors.report(changes), seen=seen)
+
+    async def _apply(self, path: Path, transform: Transform) -> TextChange:
+        change, record = await self._scope.checkpoints.record_change(path, transform)
+        if change.before != change.after:
+            self._scope.changed([record])
+        return change
+
+    def _summary(self, changes: list[TextChange]) -> str:
+        def verb(change: TextChange) -> str:
+            return (
+                "Created"
+                if change.before is None
+                else "Edited"
+                if change.before != change.after
+                else "No change to"
+            )
+
+        return " ".join(f"{verb(change)} {name_of(change.path, self._scope)}." for change in changes)

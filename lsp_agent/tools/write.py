@@ -1,0 +1,42 @@
+"""The Write tool."""
+
+from typing import ClassVar
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
+from lsp_agent.system.json import Json
+from lsp_agent.system.text import digest
+from lsp_agent.tools.base import Action, Scope, describe
+from lsp_agent.tools.paths import name_of, path_argument
+from lsp_agent.tools.proposal import Proposal
+from lsp_agent.workspace.edits import keep_line_ends
+
+
+class Write:
+    name = "Write"
+    description = describe(__file__)
+    parallel = False
+    schema: ClassVar[Json] = {
+        "type": "object",
+        "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
+        "required": ["file_path", "content"],
+    }
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        path = path_argument(arguments["file_path"], scope)
+        content: str = arguments["content"]
+        name = name_of(path, scope)
+
+        def transform(text: str | None) -> str:
+            if not text:
+                return content
+            seen = scope.seen.get(real(path))
+            if seen is None:
+                raise UserError(f"{name} exists and you have not read it. Read it first, or use Edit.")
+            if seen != digest(text):
+                raise UserError(f"{name} has changed since you read it. Read it again, or use Edit.")
+            return keep_line_ends(text, content)
+
+        proposal = Proposal(scope, {path: transform})
+        return Action(f"Write {name}", Call(self.name, writes=(path,)), proposal.run, proposal.preview)
