@@ -1,4 +1,4 @@
-"""`local:` models. A stand-in plays llama-server, unless LSP_AGENT_TEST_GGUF names a model for the real one."""
+"""`local:` models. A stand-in plays llama-server. The tests of the real one are opt-in."""
 
 import asyncio
 import hashlib
@@ -34,7 +34,8 @@ if "--hf-repo" in sys.argv:
 else:
     service = Service(port=int(sys.argv[sys.argv.index("--port") + 1]))
     service.key = os.environ["LLAMA_API_KEY"]
-    service.pages = {{"/health": {{"status": "ok"}}, "/props": {{"default_generation_settings": {{"n_ctx": 16000}}}}}}
+    service.pages["/health"] = {{"status": "ok"}}
+    service.pages["/props"] = {{"default_generation_settings": {{"n_ctx": 16000}}}}
     service.__enter__()
 threading.Event().wait()
 """
