@@ -60,10 +60,11 @@ def _telling_words(words: list[Word], depth: int = 0) -> int | None:
         return 1
     if not texts[1:] or texts[1].startswith("-") or (name == "git" and texts[1] in _RISKY_GIT):
         return None
-    if (
-        (texts[1] in _RUNS_NEXT
-        and name not in ("cargo", "go", "dotnet"))
-        or name in ("gh", "aws", "az", "gcloud")
+    if (texts[1] in _RUNS_NEXT and name not in ("cargo", "go", "dotnet")) or name in (
+        "gh",
+        "aws",
+        "az",
+        "gcloud",
     ):
         rest = None if texts[2:3] and texts[2].startswith("-") else _telling_words(words[2:], depth + 1)
         return rest and 2 + rest

@@ -1,0 +1,32 @@
+"""The McpCall tool: call an MCP tool that is not in the tool list."""
+
+import re
+
+from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Scope, describe
+from lsp_agent.tools.mcp_direct import mcp_action
+
+
+class McpCall:
+    name = "McpCall"
+    parallel = False
+
+    def __init__(self, servers: McpServers) -> None:
+        self._servers = servers
+        self.description = describe(__file__)
+        self.schema: Json = {
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
+            "required": ["name"],
+        }
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        name = arguments["name"]
+        # The rules judge the call by this name, so it must not pass for a built-in tool's.
+        if not re.fullmatch(r"mcp__[\w-]+", name):
+            raise UserError(
+                f"{name!r} is not an MCP tool's full name, mcp__server__tool. McpSearch gives those."
+            )
+        return mcp_action(self._servers, name, arguments.get("arguments") or {})
