@@ -1,7 +1,7 @@
 """`workspace/executeCommand`. Each command returns at once: editors time out, and Emacs freezes."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import cast
 
@@ -35,7 +35,7 @@ class Commands:
         self._hovers = hovers
         self._authoring = features
         self._tasks = Tasks()
-        by_name = {
+        by_name: dict[str, Callable[[Arguments], None]] = {
             **{name: partial(self._slash, name) for name in COMMANDS},
             **{name: partial(self._action, name) for name in messages.ACTIONS},
             **{name: partial(self._answer, choice=name) for name in messages.ANSWERS},
@@ -118,6 +118,9 @@ class Commands:
     def _review(self, arguments: Arguments, *, keep: bool) -> None:
         session = self._projects.chosen_by(arguments).session
         hunk, uri = arguments.id("hunk"), arguments.text("uri")
+        if arguments.text("text") or not (hunk or uri or self._editor.has_plugin):
+            self._slash("keep" if keep else "revert", arguments)
+            return
         path = self._documents.path(uri)
         if uri and path is None:
             raise UserError(f"{uri} is not a file.")

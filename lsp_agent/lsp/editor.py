@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
+from functools import reduce
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import JsonRPCProtocol
 
@@ -27,7 +27,7 @@ LEVELS = {
 class Editor:
     def __init__(self, protocol: JsonRPCProtocol, params: types.InitializeParams, encoding: str) -> None:
         self._protocol = protocol
-        self._capabilities = params.capabilities
+        self._capabilities: Any = params.capabilities
         experimental = params.capabilities.experimental
         flags = experimental.get(EXTENSION) if isinstance(experimental, dict) else None
         # Lua has one kind of table, and writes an empty one as a list.
@@ -46,7 +46,7 @@ class Editor:
         self._cursor_selects = helix
 
     def capability(self, dotted_name: str) -> Any:
-        return get_capability(self._capabilities, dotted_name)
+        return reduce(lambda part, name: getattr(part, name, None), dotted_name.split("."), self._capabilities)
 
     def is_cursor(self, selected: str) -> bool:
         """In Helix the cursor itself selects one character."""
@@ -62,7 +62,7 @@ class Editor:
         """The editor's answer. An error or silence raises `UserError`."""
         try:
             async with asyncio.timeout(timeout):
-                return await self._protocol.send_request_async(method, params)  # type: ignore[no-untyped-call,unused-ignore]
+                return await self._protocol.send_request_async(method, params)
         except JsonRpcException as error:
             raise UserError(f"The editor could not do {method}: {error.message}") from error
         except TimeoutError:

@@ -38,7 +38,7 @@ class Freshness:
         self._accept_editors_decoding()
         # Text that differs from the start is unsaved work, as after a restart of the server.
         self._agreed = self._disk or ""
-        self._basis = self._whole_disk  # The file that the buffer's changes build on.
+        self._basis: str | None = self._whole_disk  # The file that the buffer's changes build on.
 
     def state(self) -> State:
         if just_written := stamp(self._path) != self._stamp:

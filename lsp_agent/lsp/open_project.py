@@ -85,7 +85,7 @@ class OpenProject:
         self.files_changed()
 
     def set_environment(self, variables: dict[str, str]) -> None:
-        self.session.project.shell.variables = variables
+        self.session.project.editor_variables = variables
 
     def text_changed(self, document: Document) -> None:
         if not self.session.review.paths().isdisjoint((document.path, document.name)):

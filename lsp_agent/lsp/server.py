@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cattrs import Converter
@@ -46,6 +46,7 @@ class Protocol(LanguageServerProtocol):
         self.ended = asyncio.Event()
         self.exit_code = 0
         self._params: types.InitializeParams | None = None
+        self._handlers: Handlers | None = None
 
     @lsp_method(types.INITIALIZE)
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
@@ -55,16 +56,8 @@ class Protocol(LanguageServerProtocol):
         self.server_capabilities = capabilities.offered(self._editor)
         return types.InitializeResult(capabilities=self.server_capabilities, server_info=self.server_info)
 
-    @cached_property
-    def _handlers(self) -> "Handlers":
-        # Imported only now, so that `initialize` does not wait for the agent.
-        from lsp_agent.lsp.handlers import Handlers
-
-        assert self._params is not None
-        return Handlers(self._editor, self._params)
-
     async def close(self) -> None:
-        if "_handlers" in vars(self):
+        if self._handlers:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CLOSING_TIME):
                     await self._handlers.close()
@@ -86,6 +79,11 @@ class Protocol(LanguageServerProtocol):
             return super()._get_handler(feature_name)
         if self._params is None:
             return _too_early
+        if self._handlers is None:
+            # Imported only now, so that `initialize` does not wait for the agent.
+            from lsp_agent.lsp.handlers import Handlers
+
+            self._handlers = Handlers(self._editor, self._params)
         if handler := self._handlers.notifications.get(feature_name):
             return handler
         if request := self._handlers.requests.get(feature_name):

@@ -15,13 +15,13 @@ from lsp_agent.lsp.freshness import BOM, State
 from lsp_agent.lsp.languages import EditorLanguages
 from lsp_agent.lsp.messages import Method
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown
-from lsp_agent.workspace.disk import DiskWorkspace
+from lsp_agent.system.files import shown
+from lsp_agent.workspace.disk import DiskWorkspace, failing_to, occupied
 from lsp_agent.workspace.protocol import Languages, TextChange
 
 logger = logging.getLogger(__name__)
 
-RELOAD_WAIT = 1.0
+REPORT_WAIT = 1.0
 
 
 class BufferWorkspace:
@@ -60,34 +60,37 @@ class BufferWorkspace:
             with suppress(Closed):
                 return await self._change_buffer(path, document, transform)
         change = await self._disk.change(path, transform)
-        await self._show_disk(path)
+        if document := self._documents.at(path):
+            await self._catch_up(document)
         return change
 
     async def move(self, source: Path, target: Path) -> None:
-        inside, origin = self._under(source), real(source)
-        unsaved = {document for document in inside if document.state is State.UNSAVED}
-        if inside and source.exists() and not target.exists() and self._can("rename"):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            old, new = self._documents.uri(source), self._documents.uri(target)
-            await self._editor.apply(types.RenameFile(old_uri=old, new_uri=new))
-            followed = not source.exists()
-        else:
-            followed = False
-        if source.exists() or not (target.exists() or unsaved):
+        document = self._documents.at(source)
+        if document is None or source.is_symlink() or occupied(target, source):
             await self._disk.move(source, target)
-        for document in inside:
-            moved = target / document.path.relative_to(origin)
-            if not followed or await self._left_behind(document, moved):
-                await self._carry(document, moved, with_text=document in unsaved)
+            return
+        unsaved = document.state is State.UNSAVED
+        # A buffer that was opened through a link would take the link along, not the file.
+        if source.exists() and document.name == source and self._can("rename"):
+            with failing_to(f"move {source} to {target}"):
+                target.parent.mkdir(parents=True, exist_ok=True)
+            rename = types.RenameFile(old_uri=document.uri, new_uri=self._documents.uri(target))
+            if await self._editor.apply(rename) is None and target.exists():
+                await self._documents.opening(target, REPORT_WAIT)
+                if not document.is_open:
+                    return
+        if source.exists():
+            await self._disk.move(source, target)
+        await self._carry(document, target, with_text=unsaved)
 
     async def delete(self, path: Path) -> None:
-        buffers = self._under(path)
-        for document in buffers if self._can("delete") else ():
+        document = None if path.is_symlink() else self._documents.at(path)
+        if document and document.name == path and self._can("delete"):
             options = types.DeleteFileOptions(ignore_if_not_exists=True)
             await self._editor.apply(types.DeleteFile(uri=document.uri, options=options))
-        if path.exists() or not buffers:
+        if document is None or path.exists():
             await self._disk.delete(path)
-        for document in buffers:
+        if document:
             document.give_way()
 
     async def save(self, paths: Sequence[Path]) -> None:
@@ -105,11 +108,6 @@ class BufferWorkspace:
     def _truth(self, path: Path) -> Document | None:
         document = self._documents.at(path)
         return document if document and document.state is not State.STALE else None
-
-    def _under(self, path: Path) -> list[Document]:
-        """The buffers that go with this file or folder. Those of a link's target do not."""
-        place = real(path.parent) / path.name
-        return [document for document in self._documents if document.path.is_relative_to(place)]
 
     def _can(self, operation: str) -> bool:
         return operation in (self._editor.capability("workspace.workspace_edit.resource_operations") or ())
@@ -132,10 +130,6 @@ class BufferWorkspace:
         if self._editor.offers(Method.SAVE):
             await self._editor.attempt(Method.SAVE, {"uri": document.uri})
 
-    async def _show_disk(self, path: Path) -> None:
-        if document := self._documents.at(path):
-            await self._catch_up(document)
-
     async def _catch_up(self, document: Document) -> None:
         """Bring a clean buffer up to date with a newer disk. If that fails, the disk stays the truth."""
         if document.state is not State.STALE or not document.path.is_file():
@@ -143,7 +137,7 @@ class BufferWorkspace:
         if self._editor.offers(Method.RELOAD):
             answer = await self._editor.attempt(Method.RELOAD, {"uri": document.uri})
             if answer and answer.get("reloaded") and document.state is State.STALE:
-                await document.next_change(RELOAD_WAIT)
+                await document.next_change(REPORT_WAIT)
         if document.state is not State.STALE or not self._editor.capability("workspace.apply_edit"):
             return
         stale = document.text
@@ -155,13 +149,8 @@ class BufferWorkspace:
                 )
         except UserError as error:
             logger.info("%s", error)
-        if document.state is State.CLEAN:
+        if document.text != stale and _is_clean(document):
             await self._save(document)
-
-    async def _left_behind(self, document: Document, moved: Path) -> bool:
-        """Whether a buffer kept its old name, as in Helix when its folder moves."""
-        await self._documents.opening(moved, RELOAD_WAIT)
-        return document.is_open and self._documents.at(moved) is None
 
     async def _carry(self, document: Document, moved: Path, *, with_text: bool) -> None:
         """Follow a move in an editor that cannot rename the buffer: no unsaved work stays behind."""
@@ -173,6 +162,10 @@ class BufferWorkspace:
             "Close its old buffer without saving."
         )
         await self._editor.open(self._documents.uri(moved), take_focus=False)
+
+
+def _is_clean(document: Document) -> bool:
+    return document.state is State.CLEAN
 
 
 def as_file(document: Document, text: str) -> str:

@@ -17,7 +17,7 @@ from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, LanguageClient
 
 from tests.support.editor_buffer import Buffer
 
-PATIENCE = 60
+PATIENCE = 45
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ def _converter():
     converter = converters.get_converter()
     for kind in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):
         converter.register_structure_hook(kind, lambda data, kind: kind(**data))
+    # lsprotocol takes any action that has a command for a bare command.
+    action = types.Command | types.CodeAction
+    converter.register_structure_hook(action, lambda data, _: converter.structure(data, types.CodeAction))
     return converter
 
 
