@@ -1,0 +1,194 @@
+/** The chat view in the side bar: forwards the server's events to the webview, and the user's actions back. */
+import {
+  commands,
+  env,
+  type Uri,
+  type ViewBadge,
+  type WebviewView,
+  type WebviewViewProvider,
+  window,
+} from "vscode";
+import type { ActiveFile } from "../editor/activeFile";
+import { withoutLinks } from "../inert";
+import { Owner } from "../lifetime";
+import type { Draft, FromChat, ToChat } from "../messages";
+import { loadPage } from "../page";
+import type { AgentEvent, Attachment } from "../protocol";
+import type { Questions } from "../review/questions";
+import type { Server } from "../server/server";
+import { throttle } from "../throttle";
+import { badgeFor } from "./badge";
+import { linkable, openReference } from "./fileLinks";
+import { appendEvent, Journal } from "./journal";
+
+const VIEW = "lspAgent.chatView";
+const BATCH_MS = 50;
+const PALETTE = {
+  cycleMode: "cycleMode",
+  rewind: "rewind",
+  pickModel: "model",
+  pickAttachment: "attach",
+  showContext: "context",
+};
+
+export class ChatView extends Owner implements WebviewViewProvider {
+  private readonly journal = new Journal();
+  private view?: WebviewView;
+  private loaded = false;
+  private root = "";
+  private batch: AgentEvent[] = [];
+  /** What the user asked for before the webview had loaded. */
+  private readonly early: ToChat[] = [];
+  private finishedUnseen = 0;
+  private readonly flushSoon = throttle(() => this.flush(), BATCH_MS);
+
+  constructor(
+    private readonly server: Server,
+    private readonly extension: Uri,
+    private readonly active: ActiveFile,
+    private readonly questions: Questions,
+    /** A view in the same container, to carry the badge until the chat is first opened. */
+    private readonly neighbour: { badge?: ViewBadge },
+  ) {
+    super();
+    this.own(
+      window.registerWebviewViewProvider(VIEW, this, { webviewOptions: { retainContextWhenHidden: true } }),
+    );
+    this.own(server.onEvent((event) => this.record(event)));
+    this.own(server.onChange(() => this.showStatus()));
+    this.own(
+      server.onWillStart(() => {
+        this.journal.clear();
+        this.replay();
+      }),
+    );
+    this.own(
+      active.onChange(throttle(() => this.post({ type: "subject", subject: active.subject }), BATCH_MS)),
+    );
+    this.own(questions.onChange(() => this.showBadge()));
+  }
+
+  resolveWebviewView(view: WebviewView): void {
+    this.view = view;
+    this.neighbour.badge = undefined;
+    view.webview.onDidReceiveMessage((message: FromChat) => this.receive(message));
+    view.onDidChangeVisibility(() => this.showBadge());
+    view.onDidDispose(() => {
+      this.view = undefined;
+      this.loaded = false;
+    });
+    loadPage(view.webview, this.extension, "chat");
+    this.showBadge();
+  }
+
+  /** Brings the chat into view, and leaves the focus where it is. */
+  async reveal(): Promise<void> {
+    if (!this.view?.visible) await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
+  }
+
+  async focus(): Promise<void> {
+    await commands.executeCommand(`${VIEW}.focus`);
+    this.postWhenLoaded({ type: "focus" });
+  }
+
+  async attach(attachments: Attachment[]): Promise<void> {
+    for (const attachment of attachments) this.postWhenLoaded({ type: "attach", attachment });
+    if (attachments.length) await this.focus();
+  }
+
+  private record(event: AgentEvent): void {
+    this.journal.add(event);
+    if (event.type === "turnEnd" && event.outcome !== "cancelled") {
+      this.finishedUnseen++;
+      this.showBadge();
+    }
+    if (event.root !== this.root || !this.loaded) return;
+    appendEvent(this.batch, event);
+    this.flushSoon();
+  }
+
+  private flush(): void {
+    if (this.batch.length) this.post({ type: "events", events: this.batch, replay: false });
+    this.batch = [];
+  }
+
+  private replay(): void {
+    this.batch = [];
+    this.post({ type: "events", events: this.journal.of(this.root), replay: true });
+  }
+
+  private showStatus(): void {
+    const { status, problem } = this.server;
+    if (status && status.root !== this.root) {
+      this.root = status.root;
+      this.replay();
+    }
+    if (this.view) this.view.description = status?.conversation.name;
+    this.post({ type: "status", status, problem });
+  }
+
+  private showBadge(): void {
+    const visible = this.view?.visible;
+    if (visible) this.finishedUnseen = 0;
+    const badge = badgeFor(visible ? 0 : this.questions.count, this.finishedUnseen);
+    if (this.view) this.view.badge = badge;
+    else this.neighbour.badge = badge.value ? badge : undefined;
+  }
+
+  private post(message: ToChat): void {
+    if (this.loaded) void this.view?.webview.postMessage(message);
+  }
+
+  private postWhenLoaded(message: ToChat): void {
+    if (this.loaded) this.post(message);
+    else this.early.push(message);
+  }
+
+  private greet(): void {
+    this.loaded = true;
+    this.showStatus();
+    this.replay();
+    this.post({ type: "subject", subject: this.active.subject });
+    for (const message of this.early.splice(0)) this.post(message);
+  }
+
+  private async send(draft: Draft): Promise<void> {
+    const { text, target, attachments } = draft;
+    if (!(await this.server.run("prompt", { text, ...target, attachments })))
+      this.post({ type: "unsent", draft });
+  }
+
+  private async receive(message: FromChat): Promise<unknown> {
+    switch (message.type) {
+      case "ready":
+        this.greet();
+        return;
+      case "send":
+        return this.send(message.draft);
+      case "cancel":
+        return this.server.run("cancel");
+      case "answer":
+        return this.questions.answer(message.answer);
+      case "showProposal":
+        return this.questions.show(message.id);
+      case "complete": {
+        const completion = await this.server.request("complete", { text: message.text });
+        if (completion) this.post({ type: "completion", text: message.text, completion });
+        return;
+      }
+      case "findLinkable":
+        this.post({ type: "linkable", paths: await linkable(message.paths, this.root) });
+        return;
+      case "openFile":
+        return openReference(message.reference, this.root);
+      case "copy":
+        return env.clipboard.writeText(message.text);
+      case "warn":
+        return window.showWarningMessage(withoutLinks(message.text));
+      case "remedy":
+        return this.server.apply(message.remedy);
+      default:
+        return commands.executeCommand(`lsp-agent.${PALETTE[message.type]}`);
+    }
+  }
+}

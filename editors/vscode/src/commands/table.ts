@@ -1,0 +1,2 @@
+/** Commands by their name in the manifest, without its `lsp-agent.` prefix. */
+export type Commands = Record<string, (...args: never[]) => unknown>;

@@ -1,0 +1,78 @@
+/** Assembles the extension. It draws and forwards; the server does the rest. */
+import { commands, type Disposable, type ExtensionContext, workspace } from "vscode";
+import { ChatView } from "./chat/view";
+import { answerCommands } from "./commands/answers";
+import { attachCommands } from "./commands/attach";
+import { codeCommands } from "./commands/code";
+import { reviewCommands } from "./commands/review";
+import { slashCommands } from "./commands/slash";
+import type { Commands } from "./commands/table";
+import { ContextView } from "./contextView";
+import { ActiveFile } from "./editor/activeFile";
+import { PythonEnvironments } from "./editor/python";
+import { ReadOnlyTexts } from "./editor/readOnly";
+import { HoverLinks } from "./hover";
+import { Changes } from "./review/changes";
+import { createChangesList } from "./review/list";
+import { Marks } from "./review/marks";
+import { Questions } from "./review/questions";
+import { Credentials } from "./server/credentials";
+import { Server } from "./server/server";
+import { StatusBar } from "./statusBar";
+
+const READ_AT_START = ["serverPath", "baseUrl", "settings"];
+
+let close: (() => Promise<void>) | undefined;
+
+export function activate(context: ExtensionContext): void {
+  const own = <T extends Disposable>(part: T): T => {
+    context.subscriptions.push(part);
+    return part;
+  };
+  const server = own(new Server(context));
+  const credentials = own(new Credentials(server, context.secrets));
+  const active = own(new ActiveFile(server));
+  const texts = own(new ReadOnlyTexts());
+  const questions = own(new Questions(server));
+  const changes = own(new Changes(server));
+  const chat = own(
+    new ChatView(server, context.extensionUri, active, questions, own(createChangesList(changes))),
+  );
+  const contextView = own(new ContextView(server, context.extensionUri, texts));
+  own(new StatusBar(server));
+  own(new Marks(changes));
+  own(new HoverLinks(server, chat));
+  own(new PythonEnvironments(server));
+
+  const table: Commands = {
+    ...codeCommands(server, active, chat),
+    ...slashCommands(server, active, chat),
+    ...answerCommands(questions, chat),
+    ...reviewCommands(server, changes, active, texts),
+    ...attachCommands(chat),
+    chat: () => chat.focus(),
+    context: () => contextView.show(),
+    cancel: () => server.run("cancel"),
+    setApiKey: () => credentials.ask(),
+    forgetApiKey: () => credentials.forget(),
+    install: () => server.apply("install"),
+    restart: () => server.apply("restart"),
+    log: () => server.apply("log"),
+    walkthrough: () =>
+      commands.executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`),
+  };
+  for (const [name, run] of Object.entries(table)) own(commands.registerCommand(`lsp-agent.${name}`, run));
+
+  own(
+    workspace.onDidChangeConfiguration((change) => {
+      if (READ_AT_START.some((name) => change.affectsConfiguration(`lspAgent.${name}`)))
+        void server.restart();
+    }),
+  );
+  close = () => server.close();
+  void server.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await close?.();
+}

@@ -1,0 +1,60 @@
+/** What the extension and its webviews say to each other. */
+import type { AgentEvent, Answer, Attachment, Breakdown, Completion, Status, Target } from "./protocol";
+
+export type Remedy = "install" | "restart" | "log" | "settings";
+
+export const REMEDY_TITLES: Record<Remedy, string> = {
+  install: "Install",
+  restart: "Restart",
+  log: "Show Log",
+  settings: "Open Settings",
+};
+
+/** Why no server is running, and what the user can do about it. */
+export interface Problem {
+  text: string;
+  remedies: Remedy[];
+}
+
+/** The active file, with its selection if it has one. */
+export interface Subject extends Target {
+  label: string;
+}
+
+export interface Draft {
+  text: string;
+  target?: Target;
+  attachments: Attachment[];
+}
+
+export type ToChat =
+  | { type: "events"; events: AgentEvent[]; replay: boolean }
+  | { type: "status"; status?: Status; problem?: Problem }
+  | { type: "subject"; subject?: Subject }
+  | { type: "attach"; attachment: Attachment }
+  | { type: "completion"; text: string; completion: Completion }
+  | { type: "linkable"; paths: string[] }
+  | { type: "unsent"; draft: Draft }
+  | { type: "focus" };
+
+export type FromChat =
+  | { type: "ready" | "cancel" | "cycleMode" | "rewind" | "pickModel" | "pickAttachment" | "showContext" }
+  | { type: "send"; draft: Draft }
+  | { type: "answer"; answer: Answer }
+  | { type: "showProposal"; id: string }
+  | { type: "complete"; text: string }
+  | { type: "findLinkable"; paths: string[] }
+  | { type: "openFile"; reference: string }
+  | { type: "copy" | "warn"; text: string }
+  | { type: "remedy"; remedy: Remedy };
+
+export interface ToContext {
+  breakdown: Breakdown;
+  root: string;
+}
+
+export type FromContext =
+  | { type: "ready" }
+  | { type: "openItem"; id: number }
+  | { type: "openFile"; path: string }
+  | { type: "send"; text: string };

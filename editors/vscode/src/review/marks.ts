@@ -1,0 +1,93 @@
+/** Marks a turn's changes in the file, with Keep and Revert above each hunk. */
+import * as vscode from "vscode";
+import { counted } from "../labels";
+import { Owner } from "../lifetime";
+import type { Hunk, ReviewFile } from "../protocol";
+import type { Changes } from "./changes";
+
+const color = (name: string) => new vscode.ThemeColor(name);
+
+export class Marks extends Owner implements vscode.CodeLensProvider {
+  readonly onDidChangeCodeLenses: vscode.Event<void>;
+  private readonly added = this.own(
+    vscode.window.createTextEditorDecorationType({
+      isWholeLine: true,
+      backgroundColor: color("diffEditor.insertedLineBackground"),
+      overviewRulerColor: color("editorOverviewRuler.addedForeground"),
+      overviewRulerLane: vscode.OverviewRulerLane.Left,
+    }),
+  );
+  private readonly removed = this.own(
+    vscode.window.createTextEditorDecorationType({
+      isWholeLine: true,
+      borderWidth: "2px 0 0 0",
+      borderStyle: "solid",
+      borderColor: color("editorGutter.deletedBackground"),
+      overviewRulerColor: color("editorOverviewRuler.deletedForeground"),
+      overviewRulerLane: vscode.OverviewRulerLane.Left,
+    }),
+  );
+
+  constructor(private readonly changes: Changes) {
+    super();
+    this.onDidChangeCodeLenses = changes.onChange;
+    this.own(vscode.languages.registerCodeLensProvider({ scheme: "file" }, this));
+    this.own(changes.onChange(() => this.draw()));
+    this.own(vscode.window.onDidChangeVisibleTextEditors(() => this.draw()));
+  }
+
+  provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
+    const file = this.changes.of(document.uri);
+    if (!file) return [];
+    return file.hunks.flatMap((hunk) => {
+      const lens = (title: string, command: string, argument: object) =>
+        new vscode.CodeLens(startOf(hunk, document), {
+          title,
+          command: `lsp-agent.${command}`,
+          arguments: [argument],
+        });
+      const target = { hunk: hunk.id, uri: file.uri };
+      return [
+        lens("$(check) Keep", "keep", target),
+        lens("$(discard) Revert", "revert", target),
+        lens(summary(hunk, file), "diff", file),
+      ];
+    });
+  }
+
+  private draw(): void {
+    for (const editor of vscode.window.visibleTextEditors) {
+      const { document } = editor;
+      const hunks = this.changes.of(document.uri)?.hunks ?? [];
+      const added = hunks.filter((hunk) => hunk.added.length);
+      editor.setDecorations(
+        this.added,
+        added.map((hunk) => new vscode.Range(hunk.line, 0, hunk.line + hunk.added.length - 1, 0)),
+      );
+      editor.setDecorations(
+        this.removed,
+        hunks
+          .filter((hunk) => hunk.removed.length)
+          .map((hunk) => ({
+            range: startOf(hunk, document),
+            hoverMessage: new vscode.MarkdownString("The agent removed:").appendCodeblock(
+              hunk.removed.join("\n"),
+              document.languageId,
+            ),
+          })),
+      );
+    }
+  }
+}
+
+export function startOf(hunk: Hunk, document: vscode.TextDocument): vscode.Range {
+  return document.lineAt(Math.min(hunk.line, document.lineCount - 1)).range;
+}
+
+function summary({ added, removed }: Hunk, file: ReviewFile): string {
+  if (!added.length && !removed.length) return `File ${file.status}`;
+  if (added.length && removed.length) return `${counted(removed.length, "line")} replaced`;
+  return added.length
+    ? `${counted(added.length, "line")} added`
+    : `${counted(removed.length, "line")} removed`;
+}

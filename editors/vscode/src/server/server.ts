@@ -1,0 +1,220 @@
+/** Starts, watches and restarts the server, and carries messages to and from it. */
+import { commands, EventEmitter, type ExtensionContext, window } from "vscode";
+import { ExecuteCommandRequest, type Middleware } from "vscode-languageclient/node";
+import { messageOf, withoutLinks } from "../inert";
+import { Owner } from "../lifetime";
+import { type Problem, type Remedy, REMEDY_TITLES } from "../messages";
+import { type AgentEvent, PROTOCOL, type Requests, type Review, type Status } from "../protocol";
+import { AgentClient } from "./client";
+import { Installer } from "./installer";
+import { locateServer } from "./locate";
+import { ServerProblem } from "./problem";
+import { OpenConversations } from "./resume";
+
+export const API_KEY = "anthropicApiKey";
+/** A second crash this soon after the first would only repeat. */
+const CRASH_LOOP_MS = 60_000;
+
+export class Server extends Owner {
+  /** The focused project's snapshot, while the server runs. */
+  status?: Status;
+  problem?: Problem;
+  /** Sees each command of the server's that VS Code runs, such as that of a code action. */
+  intercept: Middleware["executeCommand"];
+
+  private readonly log = this.own(window.createOutputChannel("lsp-agent", { log: true }));
+  private readonly changes = this.own(new EventEmitter<void>());
+  private readonly launches = this.own(new EventEmitter<void>());
+  private readonly starts = this.own(new EventEmitter<void>());
+  private readonly events = this.own(new EventEmitter<AgentEvent>());
+  private readonly reviews = this.own(new EventEmitter<Review>());
+  /** `status` or `problem` has changed. */
+  readonly onChange = this.changes.event;
+  /** A new process is about to start: all that the last one said is void. */
+  readonly onWillStart = this.launches.event;
+  readonly onDidStart = this.starts.event;
+  readonly onEvent = this.events.event;
+  readonly onReview = this.reviews.event;
+
+  private readonly installer: Installer;
+  private readonly conversations: OpenConversations;
+  private client?: AgentClient;
+  private transition = Promise.resolve();
+  private installing = false;
+  private crashedAt = 0;
+
+  constructor(private readonly context: ExtensionContext) {
+    super();
+    this.installer = new Installer(context, this.log);
+    this.conversations = new OpenConversations(context, this.log);
+  }
+
+  /** Starts the server, in place of the one that runs. `prepare` is done while none does. */
+  restart(prepare?: () => Promise<void>): Promise<void> {
+    this.transition = this.transition.then(async () => {
+      try {
+        await this.stop();
+        await prepare?.();
+        await this.start();
+      } catch (error) {
+        await this.stop();
+        this.fail(error);
+      }
+    });
+    return this.transition;
+  }
+
+  async close(): Promise<void> {
+    this.conversations.leave();
+    await this.stop();
+  }
+
+  /** Waits for a start in progress. If no server runs after that, tells the user why. */
+  async ready(): Promise<boolean> {
+    await this.transition;
+    if (!this.client && this.problem) void this.offer(this.problem);
+    return this.client !== undefined;
+  }
+
+  /** Runs `lspAgent.<name>`. False if the server did not take it; the user has then been told. */
+  async run(name: string, argument?: object): Promise<boolean> {
+    if (!(await this.ready())) return false;
+    try {
+      const params = { command: `lspAgent.${name}`, arguments: argument ? [argument] : [] };
+      await this.client?.sendRequest(ExecuteCommandRequest.type, params);
+      return true;
+    } catch (error) {
+      void window.showErrorMessage(withoutLinks(`The agent did not take the request: ${messageOf(error)}`));
+      return false;
+    }
+  }
+
+  /** Asks about the focused project. Undefined while no server runs, or if it refuses. */
+  async request<Name extends keyof Requests>(
+    name: Name,
+    params: Requests[Name][0],
+  ): Promise<Requests[Name][1] | undefined> {
+    await this.transition;
+    return this.client
+      ?.sendRequest<Requests[Name][1]>(`lspAgent/${name}`, { root: this.status?.root, ...params })
+      .catch((error: unknown) => {
+        this.log.warn(`lspAgent/${name}: ${messageOf(error)}`);
+        return undefined;
+      });
+  }
+
+  notify(name: "didFocus" | "environment", params: object): void {
+    if (!this.client?.isRunning()) return;
+    this.client
+      .sendNotification(`lspAgent/${name}`, params)
+      .catch((error: unknown) => this.log.warn(messageOf(error)));
+  }
+
+  async apply(remedy: Remedy): Promise<void> {
+    if (remedy === "log") this.log.show();
+    else if (remedy === "settings")
+      await commands.executeCommand("workbench.action.openSettings", "lspAgent.");
+    else if (remedy === "restart") await this.restart();
+    else if (!this.installing) {
+      this.installing = true;
+      await this.restart(() => this.installer.install());
+      this.installing = false;
+    }
+  }
+
+  private async start(): Promise<void> {
+    const { program, update } = await locateServer(this.installer);
+    this.log.info(`Starting ${program}`);
+    this.launches.fire();
+    let started = false;
+    const client: AgentClient = new AgentClient({
+      program,
+      apiKey: await this.context.secrets.get(API_KEY),
+      resume: this.conversations.ids(),
+      log: this.log,
+      executeCommand: this.intercept,
+      onClosed: () => {
+        if (started && client === this.client) this.recover();
+      },
+    });
+    this.client = client;
+    client.onNotification("lspAgent/status", (status: Status) => {
+      this.conversations.seeStatus(status);
+      this.show(status);
+    });
+    client.onNotification("lspAgent/event", (event: AgentEvent) => {
+      this.conversations.seeEvent(event);
+      this.events.fire(event);
+    });
+    client.onNotification("lspAgent/review", (review: Review) => this.reviews.fire(review));
+    await client.start().catch((error: unknown) => {
+      this.log.error(messageOf(error));
+      throw new ServerProblem(
+        `The server ${program} stopped as it started. The log says why.`,
+        "log",
+        "restart",
+        "settings",
+      );
+    });
+    started = true;
+
+    const offered = client.initializeResult?.capabilities.experimental as
+      { lspAgent?: { protocol?: number } } | undefined;
+    const protocol = offered?.lspAgent?.protocol ?? 0;
+    if (protocol < PROTOCOL)
+      throw new ServerProblem(`The server ${program} is too old. ${update}`, "restart", "settings");
+    if (protocol > PROTOCOL)
+      throw new ServerProblem(`This extension is too old for ${program}. Update the extension.`, "settings");
+    this.starts.fire();
+  }
+
+  private async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    if (client?.isRunning()) await client.stop().catch((error: unknown) => this.log.warn(messageOf(error)));
+    this.show(undefined);
+  }
+
+  private recover(): void {
+    const again = Date.now() - this.crashedAt < CRASH_LOOP_MS;
+    this.crashedAt = Date.now();
+    this.client = undefined;
+    if (again) {
+      this.fail(
+        new ServerProblem(
+          "The agent's server crashed again. The log may say why. Your conversation is saved.",
+          "restart",
+          "log",
+        ),
+      );
+    } else {
+      void this.offer({
+        text: "The agent's server crashed, and is restarting with your conversation.",
+        remedies: ["log"],
+      });
+      void this.restart();
+    }
+  }
+
+  private fail(error: unknown): void {
+    const problem: Problem =
+      error instanceof ServerProblem
+        ? error.problem
+        : { text: `The agent's server could not start: ${messageOf(error)}`, remedies: ["log", "restart"] };
+    this.log.warn(problem.text);
+    this.show(undefined, problem);
+    void this.offer(problem);
+  }
+
+  private show(status: Status | undefined, problem?: Problem): void {
+    this.status = status;
+    this.problem = problem;
+    this.changes.fire();
+  }
+
+  private async offer({ text, remedies }: Problem): Promise<void> {
+    const items = remedies.map((remedy) => ({ title: REMEDY_TITLES[remedy], remedy }));
+    const picked = await window.showWarningMessage(withoutLinks(text), ...items);
+    if (picked) await this.apply(picked.remedy);
+  }
+}

@@ -1,0 +1,82 @@
+/** What goes with the next prompt, as removable chips: the active file or selection, and attachments. */
+import type { Draft, Subject } from "../../src/messages";
+import type { Attachment } from "../../src/protocol";
+import { h, icon, iconButton, present } from "../dom";
+import { post } from "./host";
+
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const IMAGE_MEGABYTES = 20;
+
+export class Chips {
+  readonly element = h("div.chips", { role: "list", ariaLabel: "Sent with the prompt" });
+  private subject?: Subject;
+  private subjectRemoved = false;
+  private attachments: Attachment[] = [];
+
+  constructor(private readonly onRemove: () => void) {}
+
+  get hasAttachments(): boolean {
+    return this.attachments.length > 0;
+  }
+
+  /** A removed chip comes back with another file or a new selection. */
+  setSubject(subject: Subject | undefined): void {
+    if (subject?.uri !== this.subject?.uri || (subject?.range && subject.label !== this.subject?.label))
+      this.subjectRemoved = false;
+    this.subject = subject;
+    this.draw();
+  }
+
+  attach(attachment: Attachment): void {
+    this.attachments.push(attachment);
+    this.draw();
+  }
+
+  attachImage(file: File): void {
+    if (!IMAGE_TYPES.includes(file.type) || file.size > IMAGE_MEGABYTES * 2 ** 20) {
+      post({
+        type: "warn",
+        text: `${file.name} is not attached: paste a PNG, JPEG, GIF or WebP image of up to ${IMAGE_MEGABYTES} MB.`,
+      });
+      return;
+    }
+    const reader = new FileReader();
+    reader.onload = () =>
+      this.attach({
+        label: file.name,
+        mediaType: file.type,
+        image: (reader.result as string).split(",")[1] ?? "",
+      });
+    reader.readAsDataURL(file);
+  }
+
+  /** Hands over what is to be sent. The active file stays for the next prompt. */
+  take(): Omit<Draft, "text"> {
+    const subject = this.subjectRemoved ? undefined : this.subject;
+    const attachments = this.attachments.splice(0);
+    this.draw();
+    return { target: subject && { uri: subject.uri, range: subject.range }, attachments };
+  }
+
+  private draw(): void {
+    const subject = this.subjectRemoved ? undefined : this.subject;
+    const chips = this.attachments.map((attachment) =>
+      this.chip("image" in attachment ? "file-media" : "attach", attachment.label, () => {
+        this.attachments = this.attachments.filter((other) => other !== attachment);
+      }),
+    );
+    const first =
+      subject &&
+      this.chip(subject.range ? "selection" : "file", subject.label, () => (this.subjectRemoved = true));
+    this.element.replaceChildren(...present([first, ...chips]));
+  }
+
+  private chip(glyph: string, label: string, remove: () => void): HTMLElement {
+    const close = iconButton("close", `Remove ${label}`, () => {
+      remove();
+      this.draw();
+      this.onRemove();
+    });
+    return h("span.chip", { role: "listitem" }, icon(glyph), h("span.label", {}, label), close);
+  }
+}

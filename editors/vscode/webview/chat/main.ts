@@ -1,0 +1,106 @@
+/** The chat webview: lays out its parts, and hands each the extension's messages. */
+import { MODE_LABELS } from "../../src/labels";
+import { type Problem, REMEDY_TITLES, type ToChat } from "../../src/messages";
+import type { Status } from "../../src/protocol";
+import { button, h, icon, present } from "../dom";
+import { post } from "./host";
+import { PromptBox } from "./promptBox";
+import { Transcript } from "./transcript";
+
+const HINTS = [
+  ["@", "names a file"],
+  ["/", "lists commands and skills"],
+  ["Shift+Tab", "changes the mode"],
+  ["Esc Esc", "rewinds"],
+];
+
+const announcer = h("div.screen-reader-only", { ariaLive: "polite" });
+const transcript = new Transcript(announce);
+const activity = h("div.activity");
+const welcome = h(
+  "div.welcome",
+  {},
+  h("h2", {}, "What shall we work on?"),
+  h("dl", {}, ...HINTS.flatMap(([key, use]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, use)])),
+);
+const scroller = h("main", {}, h("div.page", {}, transcript.element, welcome, activity, transcript.queue));
+const box = new PromptBox(() => (scroller.scrollTop = 0));
+let shown: Status | undefined;
+
+function announce(text: string): void {
+  if (text) announcer.replaceChildren(h("p", {}, text));
+}
+
+function showStatus(status: Status | undefined, problem: Problem | undefined): void {
+  if (status && shown && status.mode !== shown.mode) announce(`${MODE_LABELS[status.mode]} mode`);
+  if (!status || status.state !== shown?.state)
+    activity.replaceChildren(...present([activityFor(status, problem)]));
+  shown = status;
+  box.showStatus(status);
+}
+
+function activityFor(status: Status | undefined, problem: Problem | undefined): HTMLElement | undefined {
+  if (problem) {
+    const buttons = problem.remedies.map((remedy, index) =>
+      button(REMEDY_TITLES[remedy], () => post({ type: "remedy", remedy }), index ? "secondary" : "primary"),
+    );
+    return h(
+      "section.problem",
+      { role: "alert" },
+      h("div", {}, problem.text),
+      h("div.buttons", {}, ...buttons),
+    );
+  }
+  if (status && status.state !== "working") return undefined;
+  return h("div.notice", {}, icon("loading~spin"), status ? "Working…" : "Starting the server…");
+}
+
+function receive(message: ToChat): void {
+  switch (message.type) {
+    case "events": {
+      const focused = document.activeElement;
+      transcript.apply(message.events, message.replay);
+      // The button that answered a question is gone with it.
+      if (focused && !focused.isConnected && document.hasFocus()) box.input.focus();
+      break;
+    }
+    case "status":
+      showStatus(message.status, message.problem);
+      break;
+    case "subject":
+      box.chips.setSubject(message.subject);
+      break;
+    case "attach":
+      box.chips.attach(message.attachment);
+      break;
+    case "completion":
+      box.completions.show(message.text, message.completion);
+      break;
+    case "linkable":
+      transcript.links.confirm(message.paths);
+      break;
+    case "unsent":
+      box.restore(message.draft);
+      break;
+    case "focus":
+      box.input.focus();
+      break;
+  }
+}
+
+/** Shift+Tab is taken in the prompt box, so Ctrl+Up leads back from it, and Ctrl+Down to it. */
+function moveFocus(event: KeyboardEvent): void {
+  if (!(event.ctrlKey || event.metaKey) || (event.key !== "ArrowUp" && event.key !== "ArrowDown")) return;
+  const log = transcript.element;
+  const above =
+    log.querySelector<HTMLElement>(".question button") ?? (log.lastElementChild as HTMLElement | null);
+  if (above && above.tabIndex < 0) above.tabIndex = -1;
+  (event.key === "ArrowUp" ? above : box.input)?.focus();
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+document.body.append(scroller, box.element, announcer);
+document.body.addEventListener("keydown", moveFocus);
+window.addEventListener("message", ({ data }: MessageEvent<ToChat>) => receive(data));
+post({ type: "ready" });

@@ -1,0 +1,49 @@
+/** The chat's simple entries: the user's prompts, notices, and offers. */
+import type { EventOf, Offer } from "../../src/protocol";
+import { button, h, icon } from "../dom";
+import { post } from "./host";
+
+const TOPIC_ICONS: Record<string, string> = {
+  compaction: "fold",
+  memory: "bookmark",
+  instructions: "book",
+  resume: "history",
+  retry: "sync",
+  credentials: "key",
+};
+
+export function promptEntry({ text, attachments, queued, aside }: EventOf<"prompt">): HTMLElement {
+  const note = queued ? "Queued: joins at the next step" : aside && "Side question";
+  return h(
+    queued ? "article.prompt.queued" : "article.prompt",
+    { ariaLabel: "You" },
+    note && h("div.muted.small", {}, note),
+    h("div.plain", {}, text),
+    attachments.length > 0 &&
+      h(
+        "div.chips",
+        {},
+        ...attachments.map((label) => h("span.chip", {}, icon("attach"), h("span.label", {}, label))),
+      ),
+  );
+}
+
+export function noticeEntry(
+  text: string,
+  level: EventOf<"notice">["level"],
+  topic = "",
+  offers: Offer[] = [],
+): HTMLElement {
+  const body = h("div", {}, h("div.plain", {}, text), offerButtons(offers));
+  return h(`div.notice.${level}`, { role: "note" }, icon(TOPIC_ICONS[topic] ?? level), body);
+}
+
+export function offerButtons(offers: Offer[]): HTMLElement | undefined {
+  const buttons = offers.map(({ title, text, detail }) =>
+    Object.assign(
+      button(title, () => post({ type: "send", draft: { text, attachments: [] } })),
+      { title: detail || text },
+    ),
+  );
+  return buttons.length ? h("div.buttons", {}, ...buttons) : undefined;
+}

@@ -1,0 +1,192 @@
+/** Draws the conversation from its events. */
+import type { AgentEvent, EventOf } from "../../src/protocol";
+import { h, icon } from "../dom";
+import { FileLinks } from "./fileLinks";
+import { Markdown } from "./markdown";
+import { noticeEntry, offerButtons, promptEntry } from "./notes";
+import { QuestionCard } from "./question";
+import { ToolCall } from "./toolCall";
+
+const ENDINGS = {
+  cancelled: "Stopped.",
+  error: "The turn failed.",
+  max_turns: "Stopped at the limit on steps.",
+  max_budget: "Stopped at the spending cap.",
+};
+
+/** A reply or a thought that is still arriving. */
+interface Stream {
+  type: "text" | "thinking";
+  element: HTMLElement;
+  markdown: Markdown;
+}
+
+export class Transcript {
+  // Not a live region: a screen reader would read each streamed piece. `announce` gets whole replies.
+  readonly element: HTMLElement = h("div.log", {
+    role: "log",
+    ariaLive: "off",
+    ariaLabel: "Conversation",
+    tabIndex: -1,
+  });
+  /** Prompts that wait for the next step. */
+  readonly queue = h("div.queue");
+  readonly links = new FileLinks();
+  private readonly streams = new Map<HTMLElement, Stream>();
+  private readonly stale = new Set<Markdown>();
+  private readonly calls = new Map<string, ToolCall>();
+  private readonly questions = new Map<string, QuestionCard>();
+  private readonly queued = new Map<string, HTMLElement>();
+  private readonly asides = new Map<string, HTMLElement>();
+  private lastNotice = "";
+
+  constructor(private readonly announce: (text: string) => void) {}
+
+  apply(events: AgentEvent[], replay: boolean): void {
+    if (replay) this.clear();
+    for (const event of events) this.draw(event);
+    for (const markdown of this.stale) markdown.draw();
+    this.stale.clear();
+    if (!replay)
+      this.announce(
+        events
+          .flatMap((event) => spoken(event) ?? [])
+          .slice(-3)
+          .join("\n"),
+      );
+  }
+
+  private clear(): void {
+    this.element.replaceChildren();
+    this.queue.replaceChildren();
+    for (const kept of [
+      this.streams,
+      this.stale,
+      this.calls,
+      this.questions,
+      this.queued,
+      this.asides,
+      this.links,
+    ])
+      kept.clear();
+  }
+
+  private draw(event: AgentEvent): void {
+    switch (event.type) {
+      case "reset":
+        this.clear();
+        break;
+      case "prompt":
+        this.drawPrompt(event);
+        break;
+      case "text":
+      case "thinking":
+        this.drawSpeech(event);
+        break;
+      case "toolCall": {
+        const call = new ToolCall(event.name, event.title);
+        const parent = this.calls.get(event.parent ?? "");
+        parent?.progress(event.title);
+        this.calls.set(event.id, call);
+        this.add(call.element, parent?.steps);
+        break;
+      }
+      case "toolOutput":
+        this.calls.get(event.id)?.append(event.text);
+        break;
+      case "toolResult":
+        take(this.calls, event.id)?.finish(event.isError ? "failed" : "done", event.text);
+        break;
+      case "question": {
+        const card = new QuestionCard(event, this.links);
+        this.questions.set(event.id, card);
+        this.add(card.element);
+        break;
+      }
+      case "answered":
+        take(this.questions, event.id)?.close(event.choice);
+        break;
+      case "notice":
+        // What was streamed before a retry is void.
+        if (event.topic === "retry") this.streams.get(this.element)?.element.remove();
+        this.lastNotice = event.text;
+        this.add(noticeEntry(event.text, event.level, event.topic, event.offers));
+        break;
+      case "output": {
+        const markdown = new Markdown(this.links);
+        markdown.text = event.text;
+        this.add(
+          h(
+            "article.output",
+            { ariaLabel: `Answer to /${event.command}` },
+            markdown.draw().element,
+            offerButtons(event.offers),
+          ),
+        );
+        break;
+      }
+      case "turnEnd":
+        this.drawEnd(event);
+        break;
+    }
+  }
+
+  private drawPrompt(event: EventOf<"prompt">): void {
+    const entry = promptEntry(event);
+    take(this.queued, event.id)?.remove();
+    this.lastNotice = "";
+    if (event.queued) {
+      this.queued.set(event.id, entry);
+      this.queue.append(entry);
+    } else if (event.aside) {
+      const aside = h("div.aside", {}, entry);
+      this.asides.set(event.id, aside);
+      this.element.append(aside);
+    } else {
+      this.add(entry);
+    }
+  }
+
+  private drawSpeech({ type, text, parent, aside }: EventOf<"text" | "thinking">): void {
+    const place = this.asides.get(aside ?? "") ?? this.calls.get(parent ?? "")?.steps ?? this.element;
+    let stream = this.streams.get(place);
+    if (stream?.type !== type) {
+      const markdown = new Markdown(this.links);
+      const element =
+        type === "text" ? h("article.reply", { ariaLabel: "Agent" }, markdown.element) : thought(markdown);
+      this.add(element, place);
+      this.streams.set(place, (stream = { type, element, markdown }));
+    }
+    stream.markdown.text += text;
+    this.stale.add(stream.markdown);
+  }
+
+  private drawEnd({ prompts, outcome, text, aside }: EventOf<"turnEnd">): void {
+    const place = aside ? take(this.asides, prompts[0] ?? "") : undefined;
+    if (outcome === "done") return;
+    const said = outcome === "cancelled" || !text ? ENDINGS[outcome] : text;
+    if (said !== this.lastNotice)
+      this.add(noticeEntry(said, outcome === "cancelled" ? "info" : "error"), place);
+  }
+
+  private add(entry: HTMLElement, place = this.element): void {
+    this.streams.delete(place);
+    place.append(entry);
+  }
+}
+
+function thought(markdown: Markdown): HTMLElement {
+  const summary = h("summary", {}, icon("lightbulb"), h("span.label", {}, "Thinking"), icon("chevron-right"));
+  return h("details.fold.thinking", {}, summary, markdown.element);
+}
+
+function spoken(event: AgentEvent): string | undefined {
+  if (event.type === "question") return `The agent asks: ${event.title}`;
+  return event.type === "turnEnd" || event.type === "notice" ? event.text : undefined;
+}
+
+function take<Value>(map: Map<string, Value>, key: string): Value | undefined {
+  const value = map.get(key);
+  map.delete(key);
+  return value;
+}
