@@ -1,0 +1,236 @@
+"""The kinds of entry in the log. Class and field names are the stored format: see `store.FORMAT`."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from lsp_agent.system.json import Json
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Fields hold only what JSON can."""
+
+
+E = TypeVar("E", bound=Entry, covariant=True)
+
+
+@dataclass(frozen=True)
+class Record(Generic[E]):
+    """An entry and its number in the conversation."""
+
+    id: int
+    entry: E
+
+
+# What the model sees.
+
+
+@dataclass(frozen=True)
+class Prompt(Entry):
+    text: str  # The user's own words.
+    task: str = ""  # What a code action or a command asks of the model, in ours.
+    lead: int = 0  # How many entries just before this one came with it.
+    queued: int = 0  # The `Queued` entry that it settles.
+    attachments: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Attachment(Entry):
+    text: str
+    title: str
+    cap: int = 0  # How many characters are sent, if not all.
+    images: list[Json] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    reread: bool = False  # Added by compaction, not by the user.
+
+
+@dataclass(frozen=True)
+class Instruction(Entry):
+    text: str
+    path: str
+    reason: str
+    kind: str
+    trigger: str | None = None  # The file that brought it.
+    change: Literal["new", "changed", "removed"] = "new"
+
+
+@dataclass(frozen=True)
+class Note(Entry):
+    """Words from the program. One with a key states a standing fact, and the last with that key holds."""
+
+    text: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Reply(Entry):
+    blocks: list[Json]
+    model: str
+    prompt_tokens: int = 0  # As the service counted them; 0 for a reply that was interrupted.
+    output_tokens: int = 0
+
+    @property
+    def calls(self) -> list[Json]:
+        return [block for block in self.blocks if block["type"] == "tool_use"]
+
+    @property
+    def said(self) -> str:
+        return "\n\n".join(block["text"] for block in self.blocks if block["type"] == "text")
+
+    @property
+    def text(self) -> str:
+        """What it said and called, with strings unescaped so that a search finds them."""
+        lines = [self.said] if self.said else []
+        for call in self.calls:
+            if call["name"] == "Recall":  # Or every search would find itself.
+                continue
+            lines.append(f"[{call['name']}]")
+            for name, value in call["input"].items():
+                lines.append(f"{name}: {value if isinstance(value, str) else json.dumps(value)}")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Result(Entry):
+    text: str
+    call_id: str
+    tool: str
+    title: str
+    is_error: bool = False
+    cap: int = 0
+    images: list[Json] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    lasting: bool = False  # Holds instructions, so it is not cleared as old output.
+
+
+@dataclass(frozen=True)
+class Summary(Entry):
+    text: str
+
+
+@dataclass(frozen=True)
+class Feedback(Entry):
+    """What the user said on refusing a call or a plan. Its result carries it until compaction quotes it."""
+
+    text: str
+    about: str
+    call_id: str
+
+
+# Facts that a rewind takes back.
+
+
+@dataclass(frozen=True)
+class Epoch(Entry):
+    """History was rewritten: the window is now `keep`, then whatever follows this entry."""
+
+    reason: Literal["summary", "clearing", "undo", "thinking"]
+    keep: list[int]
+    cleared: list[int] = field(default_factory=list)
+    quoted: list[list[int]] = field(default_factory=list)  # Pairs: an id, and the cap on its characters or 0.
+    lead: int = 0  # How many entries just before this one were written for it.
+
+
+@dataclass(frozen=True)
+class Plan(Entry):
+    """A plan that the user approved."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class SkillUse(Entry):
+    text: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Command(Entry):
+    text: str
+    call_id: str
+
+
+@dataclass(frozen=True)
+class Seen(Entry):
+    """Digests of files as the model knows them, by path."""
+
+    files: dict[str, str]
+
+
+# Facts that outlast a rewind.
+
+
+@dataclass(frozen=True)
+class Frame(Entry):
+    """The system prompt and tool list, frozen at the first request."""
+
+    system: str
+    tools: list[Json]
+
+
+@dataclass(frozen=True)
+class Queued(Entry):
+    """A message as it arrived, so that a crash before it joins does not lose it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Choice(Entry):
+    """The conversation's name, mode, model and the like. The last with a key holds."""
+
+    key: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Pin(Entry):
+    text: str
+
+
+@dataclass(frozen=True)
+class Drop(Entry):
+    """The user took an entry back: an item of the window, a pin, or something undone."""
+
+    target: int
+    keys: list[str] = field(
+        default_factory=list
+    )  # What is not to be loaded again: item keys, and `file:PATH`.
+
+
+@dataclass(frozen=True)
+class Change(Entry):
+    """Files changed by a tool, a revert or a rewind, as the checkpoints record them."""
+
+    files: list[Json]
+
+
+@dataclass(frozen=True)
+class Rewind(Entry):
+    """With `chat`, the entries from `first` up to this one no longer count. Rewinding a rewind undoes it."""
+
+    first: int
+    chat: bool
+    code: bool
+
+
+@dataclass(frozen=True)
+class Remembered(Entry):
+    change: Json
+
+
+@dataclass(frozen=True)
+class Spend(Entry):
+    cost: float
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    step: bool  # A step of the conversation itself, not a summary, a side question or a subagent's.
+
+
+Content = Prompt | Attachment | Instruction | Note | Reply | Result | Summary | Feedback
+# Read from the store only when wanted, so that memory follows the window and not the conversation.
+BULKY = (Attachment, Instruction, Note, Reply, Result, Summary)
+KINDS: dict[str, type[Entry]] = {kind.__name__: kind for kind in Entry.__subclasses__()}

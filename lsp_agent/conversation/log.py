@@ -1,0 +1,182 @@
+"""One conversation: an append-only list of entries, and the facts that follow from it."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lsp_agent.conversation.entries import (
+    BULKY,
+    KINDS,
+    Choice,
+    Drop,
+    Entry,
+    Feedback,
+    Prompt,
+    Queued,
+    Record,
+    Rewind,
+    Seen,
+    Spend,
+)
+from lsp_agent.conversation.store import Store, StoreError
+from lsp_agent.system.errors import UserError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+T = TypeVar("T", bound=Entry)
+_SMALL = [name for name, kind in KINDS.items() if kind not in BULKY]
+
+
+class InUse(UserError):
+    """Another process is writing this conversation."""
+
+
+class Log:
+    """Nothing is stored until the first entry. Whoever appends holds a lock, until `close` or its death."""
+
+    def __init__(self, store: Store, parent: str | None = None) -> None:
+        self.store = store
+        self.parent = parent
+        self.id = str(uuid.uuid4())
+        self.last_id = 0
+        self.cost = 0.0
+        self.seen: dict[Path, str] = {}
+        self.dropped: dict[int, Record[Drop]] = {}
+        self._choices: dict[str, Any] = {}
+        self._by_kind: defaultdict[type, list[Record[Any]]] = defaultdict(list)
+        self._rewound: list[range] = []
+        self._lock: BaseFileLock | None = None
+
+    @classmethod
+    def read(cls, store: Store, conversation: str, kinds: Sequence[str] = _SMALL) -> "Log":
+        """A saved conversation, to look at."""
+        log = cls(store)
+        log.id = conversation
+        log._load(kinds)
+        return log
+
+    @classmethod
+    def resume(cls, store: Store, conversation: str) -> "Log":
+        """A saved conversation, to continue. If another process has it, a copy with a new id."""
+        log = cls(store)
+        new_id, log.id = log.id, conversation
+        try:
+            log.lock()
+        except InUse:
+            store.copy(conversation, new_id)
+            log.id = new_id
+            log.lock()
+        log._load(_SMALL)
+        return log
+
+    def _load(self, kinds: Sequence[str]) -> None:
+        self.last_id = self.store.last_id(self.id)
+        self._note(self.store.of_kinds(self.id, kinds))
+
+    def lock(self) -> None:
+        from filelock import FileLock, Timeout
+
+        if self._lock or self.parent:
+            return
+        try:
+            lock = FileLock(self.store.folder / "locks" / self.id, mode=0o600)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InUse("That conversation is open in another editor or run. Close it there first.") from None
+        except OSError as error:
+            raise StoreError(f"Cannot save the conversation: {error}. Nothing was deleted.") from error
+        self._lock = lock
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None
+
+    def append(self, *entries: Entry) -> list[Record[Entry]]:
+        if not entries:
+            return []
+        self.lock()
+        names = [entry.value for entry in entries if isinstance(entry, Choice) and entry.key == "name"]
+        name = names[-1] if names else self.choice("name")
+        records = self.store.append(self.id, self.parent, name, self.last_id + 1, entries)
+        self.last_id = records[-1].id
+        self._note(records)
+        return records
+
+    def _note(self, records: Iterable[Record[Entry]]) -> None:
+        rewound = False
+        for record in records:
+            entry = record.entry
+            if not isinstance(entry, BULKY):
+                self._by_kind[type(entry)].append(record)
+            match entry:
+                case Spend():
+                    self.cost += entry.cost
+                case Choice():
+                    self._choices[entry.key] = entry.value
+                case Drop():
+                    self.dropped[entry.target] = Record(record.id, entry)
+                case Seen():
+                    self._see(entry)
+                case Rewind():
+                    rewound = True
+        if rewound:
+            self._apply_rewinds()
+
+    def _see(self, entry: Seen) -> None:
+        for name, digest in entry.files.items():
+            path = Path(name)
+            self.seen.pop(path, None)  # Keeps the latest last.
+            self.seen[path] = digest
+
+    def _apply_rewinds(self) -> None:
+        self._rewound = []
+        for record in reversed(self.all(Rewind)):
+            if record.entry.chat and self.is_live(record.id):
+                self._rewound.append(range(record.entry.first, record.id))
+        self.seen.clear()
+        for seen in self.live(Seen):
+            self._see(seen.entry)
+
+    def choice(self, key: str, default: Any = None) -> Any:
+        return self._choices.get(key, default)
+
+    def is_live(self, number: int) -> bool:
+        """Whether the entry has not been rewound."""
+        return not any(number in span for span in self._rewound)
+
+    def is_visible(self, number: int) -> bool:
+        """Whether the entry may come back to the model."""
+        return self.is_live(number) and number not in self.dropped
+
+    def all(self, kind: type[T]) -> list[Record[T]]:
+        """Every entry of a kind that is not bulky."""
+        return self._by_kind[kind]
+
+    def live(self, kind: type[T]) -> list[Record[T]]:
+        return [record for record in self.all(kind) if self.is_visible(record.id)]
+
+    def standing(self, kind: type[T]) -> list[Record[T]]:
+        """Those not taken back, whatever was rewound."""
+        return [record for record in self.all(kind) if record.id not in self.dropped]
+
+    def get(self, ids: Iterable[int]) -> list[Record[Entry]]:
+        wanted = [number for number in ids if 0 < number <= self.last_id]
+        return self.store.with_ids(self.id, wanted) if wanted else []
+
+    def history(self, last: int | None = None) -> list[Record[Entry]]:
+        """The entries that have not been rewound, or the last so many of them."""
+        ids = [number for number in range(1, self.last_id + 1) if self.is_live(number)]
+        return self.get(ids[-last:] if last else ids)
+
+    def user_words(self) -> list[Record[Prompt | Feedback]]:
+        words: list[Record[Prompt | Feedback]] = [*self.live(Prompt), *self.live(Feedback)]
+        return sorted(words, key=lambda record: record.id)
+
+    def unsettled(self) -> list[Record[Queued]]:
+        """Messages that arrived and never joined the conversation."""
+        settled = {record.entry.queued for record in self.all(Prompt)}
+        return [record for record in self.standing(Queued) if record.id not in settled]
