@@ -1,0 +1,190 @@
+"""An entry as it stands in the window: the blocks that the model gets for it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Any, Literal
+
+from lsp_agent.conversation.entries import (
+    Attachment,
+    Content,
+    Feedback,
+    Instruction,
+    Note,
+    Prompt,
+    Reply,
+    Result,
+    Summary,
+)
+from lsp_agent.conversation.store import as_stored
+from lsp_agent.model.tokens import Counter
+from lsp_agent.system.json import Json
+from lsp_agent.system.prompts import prompt
+from lsp_agent.system.text import head_and_tail
+
+Form = Literal["whole", "cleared", "quoted", "dropped"]
+_BULKY_ARGUMENT = 400  # Characters.
+_IMAGE_TOKENS = 1100  # A full-size image, in the counter's units.
+_BLOCK_TOKENS = 3
+_DROPPED = "[The user removed this from the context.]"
+
+
+@dataclass(frozen=True)
+class Item:
+    id: int
+    entry: Content
+    form: Form = "whole"
+    thinks: bool = True  # A thinking block is valid only in the epoch that produced it.
+    quote_cap: int = 0
+
+    @property
+    def role(self) -> str:
+        return "assistant" if isinstance(self.entry, Reply) else "user"
+
+    @property
+    def key(self) -> str:
+        """What it is the latest word on: an instruction file's path, or a standing note's key."""
+        entry = self.entry
+        return entry.path if isinstance(entry, Instruction) else entry.key if isinstance(entry, Note) else ""
+
+    @property
+    def title(self) -> str:
+        match entry := self.entry:
+            case Result() | Attachment():
+                return entry.title
+            case Instruction():
+                return entry.path
+            case Summary():
+                return "Summary"
+            case Reply() if not entry.said:
+                return "Call to " + ", ".join(call["name"] for call in entry.calls)
+            case _:
+                return first_line(entry.text)
+
+    def says(self, text: str) -> bool:
+        return self.entry.text == as_stored(text)
+
+    @cached_property
+    def blocks(self) -> list[Json]:
+        entry = self.entry
+        if isinstance(entry, Reply):
+            return self._reply(entry)
+        if isinstance(entry, Result):
+            return [self._result(entry)]
+        if self.form == "dropped":
+            return [text_block(_DROPPED)]
+        if self.form == "quoted":
+            about = {"on": entry.about} if isinstance(entry, Feedback) else {}
+            return [_tagged("earlier-message", self._capped(self.quote_cap), id=str(self.id), **about)]
+        match entry:
+            case Prompt():
+                return [text_block(text) for text in (entry.task, entry.text) if text.strip()]
+            case Attachment():
+                text, images = self._output(entry)
+                return [_tagged("attachment", text, name=entry.title), *images]
+            case Instruction():
+                lead = "" if entry.change == "new" else prompt(__file__, f"file-{entry.change}") + "\n\n"
+                return [_tagged("instructions", lead + entry.text, file=entry.path, why=entry.reason)]
+            case Summary():
+                return [_tagged("summary", entry.text)]
+            case _:
+                return [_tagged("note", entry.text)]
+
+    def _capped(self, cap: int) -> str:
+        text = self.entry.text
+        return head_and_tail(text, cap, f"Recall with id {self.id} returns all of it") if cap else text
+
+    def _output(self, entry: Result | Attachment) -> tuple[str, list[Json]]:
+        if self.form == "dropped":
+            return _DROPPED, []
+        if self.form == "cleared":
+            return f"[Cleared to make room. Recall with id {self.id} returns it.]", []
+        return self._capped(entry.cap), entry.images
+
+    def _result(self, entry: Result) -> Json:
+        text, images = self._output(entry)
+        text = text if text.strip() else "(no output)"
+        if entry.is_error and not text.startswith("Error"):
+            text = f"Error: {text}"  # Local servers ignore the flag.
+        content = [text_block(text), *images] if images else text
+        flag = {"is_error": True} if entry.is_error else {}
+        return {"type": "tool_result", "tool_use_id": entry.call_id, "content": content, **flag}
+
+    def _reply(self, entry: Reply) -> list[Json]:
+        if self.form == "dropped":
+            return [text_block(_DROPPED), *({**call, "input": {}} for call in entry.calls)]
+        blocks = [block for block in entry.blocks if self.thinks or "thinking" not in block["type"]]
+        if self.form == "cleared":
+            return [{**b, "input": self._slimmed(b["input"])} if "input" in b else b for b in blocks]
+        return blocks
+
+    def _slimmed(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._slimmed(inner) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [self._slimmed(inner) for inner in value]
+        if isinstance(value, str) and len(value) > _BULKY_ARGUMENT:
+            return f"[{len(value)} characters, cleared to make room. Recall with id {self.id} returns them.]"
+        return value
+
+    @cached_property
+    def _parts(self) -> tuple[str, int]:
+        """Its text, and the tokens that it costs besides."""
+        texts: list[str] = []
+        extra = 0
+        pending = list(self.blocks)
+        for block in pending:
+            extra += _IMAGE_TOKENS if block["type"] == "image" else _BLOCK_TOKENS
+            content = block.get("content", "")
+            if isinstance(content, list):
+                pending.extend(content)
+            elif block["type"] == "tool_use":
+                texts.append(block["name"] + json.dumps(block["input"], ensure_ascii=False))
+            else:
+                texts.append(content or block.get("text") or block.get("thinking", ""))
+        return "\n".join(texts), extra
+
+    @cached_property
+    def at_most(self) -> int:
+        """A bound on `count` that needs no tokeniser."""
+        text, extra = self._parts
+        return extra + (len(text) if text.isascii() else len(text.encode("utf-8", "replace")))
+
+    @cached_property
+    def _counts(self) -> dict[bool, int]:
+        return {}
+
+    def count(self, counter: Counter) -> int:
+        """In the counter's units. Counted once, and once more if the vocabulary arrives later."""
+        ready = counter.ready
+        if ready not in self._counts:
+            text, extra = self._parts
+            self._counts[ready] = counter.count(text) + extra
+        return self._counts[ready]
+
+
+def messages_of(items: Iterable[Item]) -> list[Json]:
+    messages: list[Json] = []
+    for item in items:
+        if messages and messages[-1]["role"] == item.role:
+            messages[-1]["content"] += item.blocks
+        elif item.blocks:
+            messages.append({"role": item.role, "content": list(item.blocks)})
+    return messages
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def first_line(text: str, width: int = 72) -> str:
+    line = " ".join(text[: width * 8].strip().partition("\n")[0].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def _tagged(tag: str, text: str, /, **attributes: str) -> Json:
+    opening = " ".join([tag, *(f'{name}="{escape(value)}"' for name, value in attributes.items())])
+    body = text.replace(f"</{tag}>", f"<\\/{tag}>")
+    return text_block(f"<{opening}>\n{body}\n</{tag}>")

@@ -1,0 +1,64 @@
+"""Has the model write about the whole window, even one that no longer fits in a request."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
+from lsp_agent.context.items import Item, messages_of, text_block
+from lsp_agent.context.window import Window
+from lsp_agent.conversation.entries import Frame, Prompt, Summary
+from lsp_agent.model.types import ModelError, Response, StaleThinking, TooLong
+from lsp_agent.system.json import Json
+from lsp_agent.system.prompts import prompt
+from lsp_agent.system.text import head_and_tail
+
+Ask = Callable[[Frame, list[Json]], Awaitable[Response]]
+_HALVINGS = 8
+
+
+def summary_request(budget: Budget, steering: Sequence[str]) -> str:
+    asked = "".join(f"\n{text}\n" for text in steering if text)
+    return prompt(__file__, "summarise", words=min(1500, budget.share(0.03)), steering=asked).strip()
+
+
+async def write_about(window: Window, items: Sequence[Item], request: str, budget: Budget, ask: Ask) -> str:
+    """Asks on the cached prefix; failing that, on a plain transcript that is halved until it fits."""
+    room = budget.model_window - budget.reply
+    if (
+        max(window.size_of(items), window.used if len(items) == len(window.items) else 0)
+        < budget.model_window
+    ):
+        try:
+            messages = messages_of([*items, Item(0, Prompt(request))])
+            if text := _text(await ask(window.frame, messages)):
+                return text
+        except (TooLong, StaleThinking):
+            pass
+    size = int(min(room, window.tokens(items)) * BYTES_PER_TOKEN * 0.7)
+    for _ in range(_HALVINGS):
+        content = [text_block(_transcript(items, max(size, 1000))), text_block(request)]
+        try:
+            response = await ask(Frame(window.frame.system, []), [{"role": "user", "content": content}])
+        except TooLong:
+            size //= 2
+            continue
+        if text := _text(response):
+            return text
+        raise ModelError(f"The model wrote no summary (it stopped with {response.stop_reason}).")
+    raise ModelError("The model's window is too small even for a shortened transcript.")
+
+
+def _text(response: Response) -> str:
+    if response.stop_reason not in ("end_turn", "max_tokens"):
+        return ""
+    return "\n\n".join(block["text"] for block in response.blocks if block["type"] == "text").strip()
+
+
+def _transcript(items: Sequence[Item], size: int) -> str:
+    shown = [item for item in items if not item.key and item.form != "dropped"]
+    each = max(500, 2 * size // max(1, len(shown)))
+    parts = []
+    for item in shown:
+        cap = size // 4 if isinstance(item.entry, Summary) else 200 if item.form == "cleared" else each
+        parts.append(f"## {type(item.entry).__name__}: {item.title}\n{head_and_tail(item.entry.text, cap)}")
+    text = "The conversation so far, shortened:\n\n" + "\n\n".join(parts)
+    return head_and_tail(text, cap_for(text, size) or len(text))
