@@ -17,14 +17,26 @@ SENT_BYTES = 1 << 20  # Every later request carries the image again.
 
 
 def read_image(path: Path) -> Outcome:
+    return image_of(read_bytes(path, FILE_LIMIT), path.name)
+
+
+def pasted_image(encoded: str, name: str) -> Outcome:
+    if len(encoded) * 3 // 4 > FILE_LIMIT:
+        raise UserError(f"{name} is over the limit of {FILE_LIMIT >> 20} MiB.")
+    try:
+        return image_of(base64.b64decode(encoded), name)
+    except ValueError as error:
+        raise UserError(f"{name} is not in base64.") from error
+
+
+def image_of(data: bytes, name: str) -> Outcome:
     from PIL import ExifTags, Image, ImageOps
 
-    data = read_bytes(path, FILE_LIMIT)
     try:
         with Image.open(io.BytesIO(data), formats=[*ACCEPTED, "BMP", "TIFF", "ICO"]) as image:
             (width, height), kind = image.size, image.format or ""
             if width * height > PIXEL_LIMIT:
-                raise UserError(f"{path} is {width}×{height}, over the limit of {PIXEL_LIMIT:,} pixels.")
+                raise UserError(f"{name} is {width}×{height}, over the limit of {PIXEL_LIMIT:,} pixels.")
             upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
             image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
             image.load()  # A damaged image would fail this request and every later one.
@@ -40,11 +52,11 @@ def read_image(path: Path) -> Outcome:
                     flat.convert("RGB").save(out, kind := "JPEG", quality=85)
                 data = out.getvalue()
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path} is not an image that can be read: {error}") from error
+        raise UserError(f"{name} is not an image that can be read: {error}") from error
     source = {
         "type": "base64",
         "media_type": f"image/{kind.lower()}",
         "data": base64.b64encode(data).decode(),
     }
-    text = f"{path.name}: an image of {width}×{height} pixels{', scaled down' if scaled else ''}."
+    text = f"{name}: an image of {width}×{height} pixels{', scaled down' if scaled else ''}."
     return Outcome(text, images=[{"type": "image", "source": source}])

@@ -1,0 +1,147 @@
+"""Takes a user's message into the conversation, with all that comes with it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsp_agent.agent import events
+from lsp_agent.agent.attachments import gather
+from lsp_agent.agent.briefing import ask_trust, briefing
+from lsp_agent.agent.calls import close_open_calls
+from lsp_agent.agent.hooks import run_hook
+from lsp_agent.agent.requests import Request
+from lsp_agent.agent.skills import expand_skill
+from lsp_agent.agent.thread import Thread
+from lsp_agent.context.items import Item, first_line
+from lsp_agent.conversation.entries import Attachment, Choice, Entry, Frame, Note, Prompt, SkillUse
+from lsp_agent.instructions.skills import Skill
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.prompts import prompt
+from lsp_agent.system.text import digest
+from lsp_agent.workspace.git import branch
+
+_MCP_WAIT = (
+    3.0  # Seconds that a first prompt gives servers to list their tools. Later ones join through McpSearch.
+)
+_COMPARED_FILES = 200
+
+
+class Refused(UserError):
+    """The message will not be sent."""
+
+
+@dataclass
+class Submission:
+    """A message on its way in."""
+
+    request: Request
+    words: str  # What the user said, as the conversation keeps it.
+    task: str = ""  # What a code action or a command asks, in our words.
+    skill: tuple[Skill, str] | None = None  # With its arguments.
+    proposes: bool = False  # Its changes to existing files ask, whatever the mode and the rules.
+    queued: int = 0  # Its entry in the log.
+
+    @classmethod
+    def of(cls, request: Request, root: Path) -> "Submission":
+        if not request.action:
+            return cls(request, request.text if request.text.strip() else "See what is attached.")
+        place = shown(request.path, root) if request.path else "the selection"
+        if request.path and (selection := request.selection):
+            last = f"-{selection.last_line}" if selection.last_line > selection.first_line else ""
+            place += f":{selection.first_line}{last}"
+        verb = "Write tests for" if request.action == "test" else request.action.title()
+        words = f"{verb} {place}" + (f": {request.text}" if request.text.strip() else "")
+        return cls(request, words, prompt(__file__, f"action-{request.action}"))
+
+
+async def open_turn(thread: Thread) -> None:
+    """What must be settled before a turn's first request."""
+    project, conversation = thread.project, thread.conversation
+    close_open_calls(thread)
+    await ask_trust(thread)
+    for problem in [*map(str, project.policy.problems()), *project.catalog.problems()]:
+        project.warn_once(problem, "settings")
+    await project.client.discover(thread.model, thread.show_wait)
+    project.mcp.sync()
+    if conversation.began or not thread.log.all(Frame):
+        await project.mcp.settle(_MCP_WAIT)
+    for state in project.mcp.states():
+        if state.error:
+            project.warn_once(f"The MCP server {state.name} is not available: {state.error}", "mcp")
+    thread.refresh_tools()
+    thread.window.freeze()
+    if source := conversation.began:
+        started = await run_hook(thread, "SessionStart", source, source=source)
+        notes = [started.context, *(await _changes_since(thread) if source == "resume" else [])]
+        thread.window.append(*(Note(note) for note in notes if note))
+        conversation.began = None
+    if (name := branch(project.root)) != thread.log.choice("branch"):
+        thread.log.append(Choice("branch", name))
+
+
+async def _changes_since(thread: Thread) -> list[str]:
+    project, changed = thread.project, []
+    for path, known in list(thread.log.seen.items())[-_COMPARED_FILES:]:
+        try:
+            text = await project.workspace.read(path)
+        except UserError:
+            continue  # An image, or too large to have been read whole.
+        if text is None or digest(text) != known:
+            changed.append(shown(path, project.root) + (" (deleted)" if text is None else ""))
+    notes = []
+    if (was := thread.log.choice("branch")) != (now := branch(project.root)) and was:
+        notes.append(f"Since this paused, the git branch changed from {was} to {now or 'none'}.")
+    if changed:
+        notes.append(
+            f"These files changed since you last saw them. Read them again: {', '.join(changed)}."
+        )
+    return notes
+
+
+async def admit(thread: Thread, submission: Submission) -> None:
+    """Logs the message and what comes with it, all or nothing."""
+    request, window, budget = submission.request, thread.window, thread.budget
+    check_size(thread, submission.words)
+    hook = await run_hook(thread, "UserPromptSubmit", prompt=submission.words)
+    if hook.blocked is not None:
+        raise Refused(f"A UserPromptSubmit hook stopped this prompt: {hook.blocked}")
+    task, mentioning = submission.task, request.text
+    entries: list[Entry] = [Note(hook.context)] if hook.context else []
+    if submission.skill:
+        skill, arguments = submission.skill
+        try:
+            body = await expand_skill(thread, skill, arguments)
+        except UserError as error:
+            raise Refused(str(error)) from error
+        check_size(thread, body)
+        task, mentioning = (
+            f"The user invoked the skill {skill.name}. Follow it:\n\n{body}",
+            f"{body}\n{arguments}",
+        )
+        entries.append(SkillUse(body, skill.name))
+    thread.conversation.turn.proposes |= submission.proposes
+    if request.path:
+        thread.active = request.path
+        thread.instructions.touch([request.path])
+    gathered = await gather(thread, request, mentioning)
+    entries += gathered.entries(budget.share(0.35))
+    told = await briefing(thread)
+    titles = [entry.title for entry in entries if isinstance(entry, Attachment)]
+    message = Prompt(submission.words, task, len(told) + len(entries), submission.queued, titles)
+    name = [] if thread.conversation.name else [Choice("name", first_line(submission.words, 48))]
+    records = window.append(*told, *entries, message, *name)
+    thread.in_progress |= {record.id for record in records[len(told) :]}
+    thread.emit(events.Prompt(request.id, submission.words, titles))
+    thread.project.status_changed()
+
+
+def check_size(thread: Thread, text: str) -> None:
+    """A prompt in progress is never shortened, so it has to leave room to work."""
+    limit = thread.budget.share(0.6)
+    if len(text) * 4 < limit:
+        return
+    if len(text) > limit * 20 or thread.window.tokens([Item(0, Prompt(text))]) > limit:
+        raise Refused(
+            f"This message is too long to send: {len(text):,} characters, where the window has room for about "
+            f"{limit:,} tokens. Put it in a file and mention that, or raise the contextWindow setting."
+        )

@@ -1,0 +1,123 @@
+"""Decides whether a prepared call may run: by the rules, the hooks and the user."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from lsp_agent.agent.events import Notice, Question
+from lsp_agent.agent.requests import Answer
+from lsp_agent.agent.thread import Thread
+from lsp_agent.extensions.hooks import HookResult
+from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.permissions.rules import parse_rule, split_rules
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
+from lsp_agent.system.text import head_and_tail
+from lsp_agent.tools.base import Action
+from lsp_agent.workspace.edits import unified_diff
+
+_LONGEST_DETAIL = 20_000
+
+
+class Denied(UserError):
+    """The call may not run. The message is for the model; `feedback` is the user's own words."""
+
+    def __init__(self, message: str, feedback: str = "") -> None:
+        super().__init__(f"{message} They said: {feedback}" if feedback else message)
+        self.feedback = feedback
+
+
+async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> Verdict:
+    """Raises `Denied` for what no answer could allow."""
+    conversation = thread.conversation
+    # Judging a command may mean walking folders or asking git.
+    verdict = await asyncio.to_thread(conversation.judge, call) if call.command else conversation.judge(call)
+    if verdict.decision != "deny" and call.tool == "Memory" and call.name != "read":
+        setting = thread.project.settings.current().auto_memory
+        if setting != "on":
+            verdict = Verdict(
+                "ask" if setting == "ask" else "deny", f"Auto memory is set to {setting}.", firm=True
+            )
+    if verdict.decision == "allow" and conversation.turn.proposes and any(p.exists() for p in call.writes):
+        verdict = Verdict("ask", "This command only proposes changes to files that exist.", firm=True)
+    if verdict.decision != "deny" and thread.role.read_only and (call.writes or call.removes):
+        verdict = Verdict("deny", "This subagent only reads.")
+    if (
+        verdict.decision != "deny"
+        and hook
+        and hook.decision
+        and not (hook.decision == "allow" and verdict.firm)
+    ):
+        reason = f"A PreToolUse hook says {hook.decision}. {hook.reason}".strip()
+        verdict = replace(verdict, decision=hook.decision, reason=reason, suggestion=())
+    if verdict.decision == "deny" or (verdict.decision == "ask" and conversation.mode == "dontAsk"):
+        raise Denied(f"Permission denied. {verdict.reason}")
+    return verdict
+
+
+async def approve(thread: Thread, action: Action, verdict: Verdict, arguments: Json) -> str | None:
+    """Asks, if the verdict says so. Returns the user's own version of the proposal, if they made one."""
+    if verdict.decision == "allow":
+        return None
+    project = thread.project
+    answer = None
+    if project.options.interactive:
+        answer = await project.questions.ask(await _question(thread, action, verdict, arguments))
+    if answer is None:
+        raise Denied(f"Permission denied, as there is nobody to ask. {verdict.reason}")
+    if answer.choice == "deny":
+        raise Denied("The user denied this call, so it did not run.", answer.feedback)
+    if answer.choice == "always":
+        _remember(thread, answer, verdict)
+    await judge(thread, action.call)  # The mode or the rules may have changed while the question was open.
+    return answer.text
+
+
+async def _question(thread: Thread, action: Action, verdict: Verdict, arguments: Json) -> Question:
+    question = Question("", "tool", action.title, verdict.reason, rule=", ".join(verdict.suggestion) or None)
+    if action.call.command is not None:
+        return replace(question, kind="command", detail=action.call.command)
+    if action.preview and (files := await action.preview()):
+        diff = "".join(unified_diff(change, thread.project.root) for change in files)
+        return replace(question, kind="edit", detail=diff, files=files)
+    detail = json.dumps(arguments, indent=2, ensure_ascii=False)
+    return replace(question, detail=head_and_tail(detail, _LONGEST_DETAIL))
+
+
+def _remember(thread: Thread, answer: Answer, verdict: Verdict) -> None:
+    conversation, project = thread.conversation, thread.project
+    rules = split_rules(answer.rule) if answer.rule else list(verdict.suggestion)
+    try:
+        for rule in rules:
+            parse_rule(rule)
+        if rules and answer.save:
+            saved = [project.settings.save_rule("allow", rule) for rule in rules]
+            thread.emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], project.root)}."))
+        elif rules:
+            conversation.choose(rules=list(dict.fromkeys([*conversation.rules, *rules])))
+            thread.emit(Notice(f"Allowed for this conversation: {', '.join(rules)}"))
+    except UserError as error:
+        thread.emit(Notice(f"Allowed this once only. {error}", "warning"))
+
+
+async def save_for_command(thread: Thread) -> str:
+    """The shell sees only the disk. Returns what to tell the model of buffers that stay unsaved."""
+    project, turn = thread.project, thread.conversation.turn
+
+    def names(paths: list[Path]) -> str:
+        return ", ".join(shown(path, project.root) for path in paths)
+
+    if not (unsaved := list(project.workspace.unsaved())):
+        return ""
+    if turn.may_save is None:
+        reason = "The command sees only what is on disk. If your editor cannot save for us, save, then allow."
+        answer = await project.questions.ask(Question("", "save", f"Save {names(unsaved)} first?", reason))
+        turn.may_save = bool(answer and answer.choice != "deny")
+    if turn.may_save:
+        await project.workspace.save(list(project.workspace.unsaved()))
+    if not (unsaved := list(project.workspace.unsaved())):
+        return ""
+    thread.emit(Notice(f"The command runs without the unsaved changes in {names(unsaved)}.", "warning"))
+    return f"Note: the user has not saved {names(unsaved)}, so the command saw the older text on disk."

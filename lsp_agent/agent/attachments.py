@@ -1,0 +1,151 @@
+"""What comes with a prompt: mentions, the selection, pasted things. The rules on reading hold for all."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lsp_agent.agent.approval import approve, judge
+from lsp_agent.agent.calls import scope_for
+from lsp_agent.agent.events import Notice
+from lsp_agent.agent.requests import Attached, Request
+from lsp_agent.agent.thread import Thread
+from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
+from lsp_agent.conversation.entries import Attachment, Entry, Note, Seen
+from lsp_agent.instructions.mentions import Mention, resolve_mentions
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome
+from lsp_agent.tools.images import pasted_image
+from lsp_agent.tools.read import Read
+from lsp_agent.workspace.search import list_files
+
+_SURROUNDING_LINES = 30
+_LISTED_FILES = 300
+
+
+@dataclass
+class Gathered:
+    attachments: list[Attachment] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    seen: dict[str, str] = field(default_factory=dict)
+
+    def entries(self, room: int) -> list[Entry]:
+        """With the attachments sharing `room` tokens: the small ones whole, the rest equally."""
+        left = int(room * BYTES_PER_TOKEN)
+        capped = {}
+        by_size = sorted(enumerate(self.attachments), key=lambda pair: len(pair[1].text))
+        for done, (at, attachment) in enumerate(by_size):
+            share = left // (len(by_size) - done)
+            capped[at] = replace(attachment, cap=cap_for(attachment.text, share))
+            left -= min(share, len(attachment.text))
+        entries: list[Entry] = [capped[at] for at in sorted(capped)]
+        if self.problems:
+            entries.append(Note("\n".join(self.problems)))
+        if self.seen and not any(attachment.cap for attachment in capped.values()):
+            entries.append(Seen(self.seen))
+        return entries
+
+
+async def gather(thread: Thread, request: Request, text: str, touch: bool = True) -> Gathered:
+    """The request's selection and attachments, and the files that `text` mentions.
+
+    With `touch`, their instructions go with the thread's next request.
+    """
+    root = thread.project.root
+    mentions = await resolve_mentions(text, root, request.path)
+    gathered = Gathered(problems=list(mentions.notes))
+    sources: list[Mention | Attached] = [*mentions.found, *_from_editor(request, root), *request.attached]
+    allowed: dict[Path, bool] = {}
+    for source in sources:
+        path = source.path
+        try:
+            if path and path not in allowed:
+                allowed[path] = False
+                await _check(thread, path, chosen=isinstance(source, Attached) or path == request.path)
+                allowed[path] = True
+                thread.instructions.touch([path] if touch else [])
+            if not path or allowed[path]:
+                gathered.attachments.append(await _attachment(thread, source, gathered.seen))
+        except (UserError, OSError) as error:
+            name = shown(path, root) if path else getattr(source, "label", "")
+            gathered.problems.append(f"{name} was not attached. {error}")
+    for problem in gathered.problems:
+        thread.emit(Notice(problem, "warning"))
+    return gathered
+
+
+def _from_editor(request: Request, root: Path) -> list[Mention | Attached]:
+    path, selection = request.path, request.selection
+    name = shown(path, root) if path else "an unsaved buffer"
+    sources: list[Mention | Attached] = []
+    if request.action and path:
+        first = max(1, selection.first_line - _SURROUNDING_LINES) if selection else None
+        sources.append(Mention(path, first, selection.last_line + _SURROUNDING_LINES if selection else None))
+    if selection and selection.text.strip():
+        label = f"Selection in {name}, lines {selection.first_line}-{selection.last_line}"
+        sources.append(Attached(label, selection.text, path))
+    if request.diagnostics:
+        sources.append(Attached(f"Diagnostics in {name}", "\n".join(request.diagnostics), path))
+    return sources
+
+
+async def _check(thread: Thread, path: Path, chosen: bool) -> None:
+    """An ordinary file that is open in the user's editor needs no question, wherever it is."""
+    if chosen and thread.project.policy.readable(path):
+        return
+
+    async def nothing(_: str | None) -> Outcome:
+        return Outcome("")
+
+    action = Action(f"Attach {shown(path, thread.project.root)}", Call("Read", reads=(path,)), nothing)
+    await approve(thread, action, await judge(thread, action.call), {"file_path": str(path)})
+
+
+async def _attachment(thread: Thread, source: Mention | Attached, seen: dict[str, str]) -> Attachment:
+    paths = [str(source.path)] if source.path else []
+    if isinstance(source, Attached) and source.image:
+        pasted = await asyncio.to_thread(pasted_image, source.image, source.label)
+        return Attachment(pasted.text, source.label, images=list(pasted.images))
+    if isinstance(source, Attached):
+        return Attachment(source.text, source.label, paths=paths)
+    name = shown(source.path, thread.project.root)
+    if source.is_folder:
+        return Attachment(await _listing(thread, source.path), f"Files in {name}/")
+    arguments: Json = {}
+    if source.first_line:
+        last = source.last_line or source.first_line
+        arguments = {"offset": source.first_line, "limit": max(1, last - source.first_line + 1)}
+        name += f"#L{source.first_line}-{last}"
+    outcome = await _read(thread, source.path, arguments)
+    seen.update({str(path): digest for path, digest in outcome.seen.items()})
+    return Attachment(outcome.text, name, images=list(outcome.images), paths=paths)
+
+
+async def _listing(thread: Thread, folder: Path) -> str:
+    readable = thread.project.policy.reader()
+    listed = (name for name in sorted(await list_files(folder)) if readable(folder / name))
+    names = list(itertools.islice(listed, _LISTED_FILES + 1))
+    more = ["… and more. Use Glob for the rest."] if len(names) > _LISTED_FILES else []
+    return "\n".join([*names[:_LISTED_FILES], *more]) or "(no files)"
+
+
+async def _read(thread: Thread, path: Path, arguments: Json) -> Outcome:
+    action = await Read().prepare({"file_path": str(path), **arguments}, scope_for(thread, ""))
+    return await action.run(None)
+
+
+async def reread(thread: Thread, path: Path) -> Attachment | None:
+    """A changed file as it is now, for a compacted window. Never one that it takes a yes to read."""
+    if thread.conversation.judge(Call("Read", reads=(path,))).decision != "allow":
+        return None
+    try:
+        outcome = await _read(thread, path, {})
+    except (UserError, OSError):
+        return None
+    if outcome.is_error or outcome.images or not outcome.seen:
+        return None
+    title = f"{shown(path, thread.project.root)}, as it was at the compaction"
+    return Attachment(outcome.text, title, paths=[str(path)], reread=True)

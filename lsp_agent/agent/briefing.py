@@ -1,0 +1,108 @@
+"""Brings a window up to date before a request: instruction files, standing facts, the user's own edits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lsp_agent.agent.events import Notice, Offer, Question
+from lsp_agent.agent.standing import note_updates
+from lsp_agent.agent.thread import Thread
+from lsp_agent.context.items import Item
+from lsp_agent.conversation.entries import Instruction, Note
+from lsp_agent.instructions.loader import Loaded
+from lsp_agent.instructions.skills import Skill
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.files import shown
+
+
+def pending(thread: Thread, active: Path | None) -> list[Item]:
+    """What the next prompt will bring with it, if that file is active."""
+    loaded = thread.instructions.load([active] if active else [])
+    entries: list[Instruction | Note] = [*thread.instructions.updates(loaded), *note_updates(thread)]
+    return [Item(0, entry) for entry in entries]
+
+
+async def briefing(thread: Thread) -> list[Instruction | Note]:
+    """The entries to append now. The user hears of files that changed or were left out."""
+    loaded = thread.instructions.load()
+    if loaded.skipped and await _settle_skipped(thread, loaded):
+        loaded = thread.instructions.load()
+    for skipped in loaded.skipped:
+        if skipped.cause not in ("excluded", "hidden"):
+            name = shown(skipped.path, thread.project.root)
+            verb = "loaded in part" if skipped.cause == "cut" else "was not loaded"
+            thread.project.warn_once(f"{name} {verb}: {skipped.reason}", "instructions")
+    updates = thread.instructions.updates(loaded)
+    entries: list[Instruction | Note] = [*updates, *note_updates(thread)]
+    if not thread.role.parent:
+        _announce(thread, updates)
+        if thread.project.options.editor and (edits := await thread.project.review.take_notes()):
+            entries.append(Note("\n\n".join(edits)))
+    thread.instructions.sent()
+    return entries
+
+
+def _announce(thread: Thread, updates: Sequence[Instruction]) -> None:
+    begun = bool(thread.window.items)
+    for update in updates:
+        name = shown(Path(update.path), thread.project.root)
+        if update.kind == "memory" or not begun:
+            continue
+        text = {
+            "new": f"Loaded {name} ({update.reason}).",
+            "changed": f"{name} changed. The model has the new text.",
+            "removed": f"{name} no longer applies. The model has been told.",
+        }[update.change]
+        thread.emit(Notice(text, topic="instructions"))
+
+
+async def _settle_skipped(thread: Thread, loaded: Loaded) -> bool:
+    """Asks about the files that wait for the user. True if any may load now."""
+    conversation, project = thread.conversation, thread.project
+    wants = [skipped.want for skipped in loaded.skipped if skipped.waits_for == "trust"]
+    project.settings.want(wants)
+    granted = bool(wants) and await ask_trust(thread)
+    for path in [skipped.path for skipped in loaded.skipped if skipped.waits_for == "approval"]:
+        if str(path) in conversation.refused:
+            continue
+        conversation.refused.add(str(path))
+        verdict = conversation.judge(Call("Read", reads=(path,)))
+        question = Question("", "tool", f"Send {shown(path, project.root)} as instructions", verdict.reason)
+        answer = await project.questions.ask(question) if verdict.decision != "deny" else None
+        if answer and answer.choice != "deny":
+            conversation.approved.add(path)
+            granted = True
+    return granted
+
+
+def skill_want(skill: Skill) -> str:
+    return f"Let the skill {skill.name} use without asking: {', '.join(skill.allowed_tools)}"
+
+
+def trust_request(thread: Thread) -> str | None:
+    """All that the project wants and does not have, from its settings, skills and instructions."""
+    project = thread.project
+    skills = [skill for skill in project.catalog.skills() if skill.from_project and skill.allowed_tools]
+    outside = [skipped.want for skipped in thread.instructions.load().skipped if skipped.waits_for == "trust"]
+    project.settings.want([*project.catalog.wants(), *map(skill_want, skills), *outside])
+    return project.settings.trust_request()
+
+
+async def ask_trust(thread: Thread) -> bool:
+    """Asks once for each state of the project's wishes. True if they were granted just now."""
+    project, refused = thread.project, thread.conversation.refused
+    request = trust_request(thread)
+    if not request or request in refused:
+        return False
+    reason = "It can run programs and read files as you. Without your trust, the agent works without these."
+    answer = await project.questions.ask(
+        Question("", "trust", f"Trust {project.root.name}?", reason, request)
+    )
+    if answer and answer.choice != "deny":
+        project.settings.grant_trust(request)
+        project.mcp.sync()
+        return True
+    refused.add(request)
+    if not answer:
+        text = f"Not in effect, since the project is not trusted (--trust or /trust grants it):\n{request}"
+        project.warn_once(text, "trust", [Offer("Trust", "/trust")])
+    return False

@@ -1,0 +1,1 @@
+"""Slash commands, which work alike in every front end."""

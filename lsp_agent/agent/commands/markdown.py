@@ -1,0 +1,33 @@
+"""Puts text from users, files or the model into Markdown, where it stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def code(text: object) -> str:
+    line = " ".join(str(text).split())
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line} {ticks}" if len(ticks) > 1 else f"`{line}`" if line else ""
+
+
+def fenced(text: str, language: str = "") -> str:
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
+
+
+def plain(text: str) -> str:
+    """One line, with nothing in it that would format."""
+    return re.sub(r"([\\`*\[\]<])", r"\\\1", " ".join(text.split()))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Padded, so that it reads well where it is not rendered."""
+    cells = [[str(cell).replace("|", r"\|") for cell in row] for row in [header, *rows]]
+    widths = [min(48, max(3, *(len(row[at]) for row in cells))) for at in range(len(header))]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = (" | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in cells)
+    return "\n".join(f"| {line} |" for line in lines)
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall(r"`+", text))])

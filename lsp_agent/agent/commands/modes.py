@@ -1,0 +1,89 @@
+"""Commands that choose the mode and the model."""
+
+from lsp_agent.agent.admission import Submission
+from lsp_agent.agent.commands.invocation import Invocation
+from lsp_agent.agent.commands.markdown import code
+from lsp_agent.agent.current import Current
+from lsp_agent.agent.events import Offer, Output
+from lsp_agent.model import catalog
+
+_MODES = {
+    "default": "Edits and commands ask",
+    "acceptEdits": "Edits in the workspace pass; deleting and commands still ask",
+    "plan": "Only reads, until you approve a plan",
+}
+
+
+def mode_offers(current: Current) -> list[Offer]:
+    return [Offer(mode, f"/mode {mode}", detail) for mode, detail in _MODES.items()]
+
+
+def _set_mode(call: Invocation, mode: str) -> Output:
+    conversation = call.current.conversation
+    if mode == "plan" and conversation.mode != "plan":
+        conversation.choose(**{"mode before plan": conversation.mode})
+    conversation.choose(mode=mode)
+    return call.output(f"Mode: **{mode}**. {_MODES[mode]}.")
+
+
+async def mode_command(call: Invocation) -> Output:
+    names, now = list(_MODES), call.current.conversation.mode
+    if not call.argument:
+        return _set_mode(call, names[(names.index(now) + 1) % len(names)] if now in names else names[0])
+    by_lower = {name.lower(): name for name in names} | {
+        "accept": "acceptEdits",
+        "auto-accept": "acceptEdits",
+    }
+    if call.argument.lower() not in by_lower:
+        raise call.usage()
+    return _set_mode(call, by_lower[call.argument.lower()])
+
+
+async def plan_command(call: Invocation) -> Output | Submission:
+    output = _set_mode(call, "plan")
+    return call.as_prompt() if call.argument else output
+
+
+def model_offers(current: Current) -> list[Offer]:
+    now = current.conversation
+    return [
+        *(
+            Offer(
+                model.name,
+                f"/model {model.alias}",
+                f"${model.input:g} in, ${model.output:g} out, a million tokens",
+            )
+            for model in catalog.MODELS
+        ),
+        *(Offer(f"Effort: {effort}", f"/model {effort}", f"with {now.model}") for effort in catalog.EFFORTS),
+    ]
+
+
+def _in_use(call: Invocation) -> str:
+    conversation = call.current.conversation
+    return f"Model: {code(conversation.model)}" + (
+        f", effort {conversation.effort}." if conversation.effort else "."
+    )
+
+
+async def model_command(call: Invocation) -> Output:
+    if not call.argument:
+        offers = model_offers(call.current)[: len(catalog.MODELS)]
+        lines = [f"- {code(offer.text)}: {offer.title}, {offer.detail}" for offer in offers]
+        efforts = f"Efforts: {', '.join(catalog.EFFORTS)}."
+        return call.output("\n".join([_in_use(call), "", *lines, "", efforts]), offers)
+    model, _, last = call.argument.rpartition(" ")
+    chosen = {"model": model.strip(), "effort": last} if last in catalog.EFFORTS else {"model": call.argument}
+    if " " in chosen["model"] and not chosen["model"].startswith(catalog.LOCAL):
+        raise call.usage(f"An effort is one of {', '.join(catalog.EFFORTS)}.")
+    call.current.conversation.choose(**{key: value for key, value in chosen.items() if value})
+    return call.output(_in_use(call))
+
+
+async def fast_command(call: Invocation) -> Output:
+    conversation, fast = call.current.conversation, catalog.resolve("sonnet")
+    if conversation.model == fast:
+        conversation.choose(model=conversation.log.choice("model before fast") or catalog.resolve(None))
+    else:
+        conversation.choose(model=fast, **{"model before fast": conversation.model})
+    return call.output(_in_use(call))

@@ -1,0 +1,37 @@
+"""A stored conversation as the events that would draw it."""
+
+from lsp_agent.agent import events
+from lsp_agent.agent.calls import SHOWN_RESULT
+from lsp_agent.conversation.entries import Epoch, Plan, Prompt, Reply, Result
+from lsp_agent.conversation.log import Log
+from lsp_agent.system.text import head_and_tail
+
+_MOST_ENTRIES = 2000
+
+
+def replay(log: Log) -> list[events.Event]:
+    records = log.history(last=_MOST_ENTRIES)
+    drawn: list[events.Event] = []
+    if len(records) == _MOST_ENTRIES:
+        drawn.append(
+            events.Notice("Only the latest part of this conversation is shown. /export has all of it.")
+        )
+    for record in records:
+        match entry := record.entry:
+            case Prompt():
+                drawn.append(events.Prompt(f"entry-{record.id}", entry.text, entry.attachments))
+            case Reply():
+                drawn += [
+                    events.Thinking(block["thinking"]) for block in entry.blocks if block.get("thinking")
+                ]
+                drawn += [events.Text(entry.said)] if entry.said else []
+            case Result():
+                drawn.append(events.ToolCall(entry.call_id, entry.tool, entry.title))
+                drawn.append(
+                    events.ToolResult(entry.call_id, head_and_tail(entry.text, SHOWN_RESULT), entry.is_error)
+                )
+            case Plan():
+                drawn.append(events.Output("plan", entry.text))
+            case Epoch(reason="summary" | "clearing") if record.id not in log.dropped:
+                drawn.append(events.Notice("The conversation was compacted here."))
+    return drawn

@@ -1,0 +1,165 @@
+"""What a front end talks to: the agent of one project."""
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from lsp_agent.agent.commands import choices, completion, review, window
+from lsp_agent.agent.commands.completion import CommandInfo, Completion
+from lsp_agent.agent.current import Current
+from lsp_agent.agent.dispatch import Dispatcher
+from lsp_agent.agent.events import (
+    Compacted,
+    Emit,
+    Event,
+    Notice,
+    Offer,
+    Question,
+    ReviewChanged,
+    ToolResult,
+    TurnEnd,
+)
+from lsp_agent.agent.project import Options, Project
+from lsp_agent.agent.replay import replay
+from lsp_agent.agent.requests import Answer, Request
+from lsp_agent.agent.status import Status, StatusSource
+from lsp_agent.context.breakdown import Breakdown
+from lsp_agent.conversation.search import index_more
+from lsp_agent.conversation.store import Store
+from lsp_agent.settings.source import Flags
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.tasks import Tasks
+from lsp_agent.workspace.protocol import Workspace
+
+__all__ = ["Options", "Session"]
+logger = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(self, workspace: Workspace, flags: Flags, emit: Emit, options: Options) -> None:
+        self._emit = emit
+        self._tasks = Tasks()
+        self._closed = False
+        self._indexing: asyncio.Task[None] | None = None
+        self.project = Project(workspace, flags, self._relay, options)
+        self.review = self.project.review
+        self.current = Current(self.project)
+        self._status = StatusSource(self.current, self._tasks)
+        self._dispatcher = Dispatcher(self.current, self._tasks, self._index)
+
+    def _relay(self, event: Event) -> None:
+        if isinstance(event, ToolResult | ReviewChanged | TurnEnd) and self.project.options.editor:
+            self._status.refresh_git()
+        if isinstance(event, Compacted):
+            self._index()
+        self._emit(event)
+
+    def start(self, resume: Sequence[str] = ()) -> None:
+        """For an editor: reopens one of these conversations or offers the last, and warms up."""
+        project, loop = self.project, asyncio.get_running_loop()
+
+        def counting() -> None:
+            with suppress(RuntimeError):  # The loop may have closed during a download.
+                loop.call_soon_threadsafe(project.status_changed)
+
+        project.counter.start(counting)
+        try:
+            self._reopen(resume)
+        except UserError as error:
+            self._emit(Notice(str(error), "error"))
+        self.files_changed()
+        self._tasks.start(self._warm_up())
+
+    def _reopen(self, resume: Sequence[str]) -> None:
+        listings = self.project.store.conversations()
+        wanted = [listing for listing in listings if listing.id in resume]
+        if not resume and self.project.settings.current().continue_last_conversation:
+            wanted = listings
+        if wanted:
+            self.current.resume(wanted[0].id)
+        elif saved := self.current.saved():
+            offer = Offer("Resume", f"/resume {saved[0].id}")
+            self._emit(Notice(f"Last conversation: {saved[0].name}", topic="resume", offers=[offer]))
+
+    async def _warm_up(self) -> None:
+        with suppress(UserError):  # The first prompt will meet it again, and report it.
+            await self.project.client.warm()
+        await asyncio.to_thread(importlib.import_module, "jsonschema")
+
+    def _index(self) -> None:
+        def catch_up() -> None:
+            with closing(Store(self.project.root)) as store:
+                try:
+                    while not self._closed and index_more(store):
+                        pass
+                except UserError as error:
+                    logger.warning("The search index is behind: %s", error)
+
+        if not self._closed and (not self._indexing or self._indexing.done()):
+            self._indexing = asyncio.create_task(asyncio.to_thread(catch_up))
+
+    def submit(self, request: Request) -> asyncio.Future[TurnEnd]:
+        """Never raises. A slash command's future holds its output."""
+        return self._dispatcher.submit(request)
+
+    def cancel(self) -> None:
+        self._dispatcher.cancel()
+
+    def answer(self, question_id: str | None, answer: Answer) -> bool:
+        return self.project.questions.answer(question_id, answer)
+
+    def questions(self) -> list[Question]:
+        return self.project.questions.open()
+
+    def focus(self, path: Path | None) -> None:
+        self.current.focused = path
+        self.project.status_changed()
+
+    def files_changed(self) -> None:
+        self.project.mcp.sync()
+        self._status.refresh_git()
+        self.project.status_changed()
+
+    def status(self) -> Status:
+        return self._status.snapshot(self._dispatcher.busy)
+
+    def context(self) -> Breakdown:
+        return self.current.breakdown()
+
+    def item(self, number: int) -> tuple[str, str]:
+        item = window.item_with_id(self.current, str(number))
+        return item.title, item.entry.text
+
+    def transcript(self) -> list[Event]:
+        return [*replay(self.current.log), *self._dispatcher.waiting(), *self.questions()]
+
+    def commands(self) -> list[CommandInfo]:
+        return completion.commands(self.project)
+
+    async def complete(self, text: str) -> Completion:
+        return await completion.complete(self.current, text)
+
+    def choices(self, command: str) -> list[Offer]:
+        return choices.choices(self.current, command)
+
+    async def keep(self, hunk: str | None, path: Path | None) -> None:
+        await review.keep_changes(self.current, hunk, path)
+
+    async def revert(self, hunk: str | None, path: Path | None) -> None:
+        await review.revert_changes(self.current, hunk, path)
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._dispatcher.cancel()
+        await self._dispatcher.settled()
+        await self._tasks.cancel()
+        if self._indexing:
+            await self._indexing
+        await self._status.close()
+        self.current.log.close()
+        await self.project.close()

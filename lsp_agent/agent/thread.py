@@ -1,0 +1,96 @@
+"""One window's line of work: the conversation's own, or a subagent's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lsp_agent.agent.conversation import Conversation
+from lsp_agent.agent.events import Notice
+from lsp_agent.context.budget import Budget
+from lsp_agent.context.instructions import InstructionTracker
+from lsp_agent.context.window import Window
+from lsp_agent.conversation.entries import Frame
+from lsp_agent.conversation.log import Log
+from lsp_agent.model.types import ModelRequest, OnUpdate, Response, Update, Waiting
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a thread is for."""
+
+    system: str
+    tools: Callable[["Thread"], Sequence[Tool]]
+    parent: str | None = None  # The Agent call that it answers.
+    model: str | None = None
+    max_turns: int | None = None
+    read_only: bool = False
+
+
+class Thread:
+    def __init__(self, conversation: Conversation, log: Log, role: Role) -> None:
+        self.conversation = conversation
+        self.project = project = conversation.project
+        self.emit = project.emit
+        self.log = log
+        self.role = role
+        self.window = Window(log, project.counter, lambda: self._draft)
+        self.instructions = InstructionTracker(self.window, project.instructions, conversation.approved)
+        self.active: Path | None = None  # The file in front of the user at their last prompt.
+        self.in_progress: set[int] = set()  # The prompts being worked on, and what came with them.
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.role.tools(self)}
+
+    @cached_property
+    def _draft(self) -> Frame:
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in self.tools.values()
+        ]
+        return Frame(self.role.system, tools)
+
+    def refresh_tools(self) -> None:
+        """Takes in what is available now. Once the frame is frozen, the model's list stays as it is."""
+        for name in ("tools", "_draft"):
+            vars(self).pop(name, None)
+
+    def offers(self, tool: str) -> bool:
+        return any(offered["name"] == tool for offered in self.window.frame.tools)
+
+    @property
+    def model(self) -> str:
+        return self.role.model or self.conversation.model
+
+    @property
+    def budget(self) -> Budget:
+        return Budget.of(
+            self.project.client.limits(self.model), self.project.settings.current().context_window
+        )
+
+    def show_wait(self, update: Update) -> None:
+        if isinstance(update, Waiting):
+            self.emit(Notice(update.text, "warning", "retry"))
+
+    async def ask(
+        self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
+    ) -> Response:
+        """One request, with its cost entered in the log."""
+        project = self.project
+        request = ModelRequest(
+            model=self.model,
+            system=frame.system,
+            tools=frame.tools,
+            messages=messages,
+            max_tokens=self.budget.reply,
+            effort=self.conversation.effort,
+            # A subagent never waits for a person's next prompt.
+            cache_ttl=project.settings.current().cache_ttl
+            or ("5m" if self.role.parent else project.options.cache_ttl),
+        )
+        response = await project.client.respond(request, on_update or self.show_wait)
+        self.conversation.spend(response, step and not self.role.parent)
+        return response

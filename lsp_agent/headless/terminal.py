@@ -1,0 +1,88 @@
+"""A run's progress on standard error, and its questions on the terminal."""
+
+import re
+import sys
+from typing import BinaryIO
+
+from lsp_agent.agent import events
+from lsp_agent.agent.events import Event, Question
+from lsp_agent.agent.requests import Answer
+from lsp_agent.headless.inputs import blocking
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Text from files or the model cannot move the cursor, and so cannot hide part of a command."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(inert(text), end=end, file=sys.stderr, flush=True)
+
+
+class Progress:
+    """Warnings and errors are always shown; the rest if `verbose`."""
+
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self._said = ""
+
+    def show(self, event: Event) -> None:
+        match event:
+            case events.Notice() if event.level != "info" or self._verbose or event.topic == "memory":
+                say(event.text if event.level == "info" else f"lsp-agent: {event.text}")
+            case _ if not self._verbose:
+                pass
+            case events.Text(parent=None):
+                self._said += (
+                    event.text
+                )  # Held back: the last reply is the answer, and goes to standard output.
+            case events.ToolCall():
+                if self._said.strip():
+                    say(self._said.strip())
+                self._said = ""
+                say(f"{'    ' if event.parent else ''}● {event.title}")
+            case events.ToolOutput():
+                say(event.text, end="")
+            case events.ToolResult(is_error=True):
+                say(f"  ✗ {event.text.splitlines()[0][:200] if event.text else ''}")
+            case events.TurnEnd():
+                self._said = ""
+
+
+class Keyboard:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    @classmethod
+    def find(cls) -> "Keyboard | None":
+        """The terminal, even where standard input is a pipe. None if there is none."""
+        device = "CONIN$" if sys.platform == "win32" else "/dev/tty"
+        try:
+            source = sys.stdin.fileno() if sys.stdin and sys.stdin.isatty() else device
+            return cls(open(source, "rb", buffering=0, closefd=source == device))
+        except OSError:
+            return None
+
+    async def line(self, prompt: str) -> str | None:
+        """None at the end of input."""
+        say(prompt, end="")
+        data = await blocking(self._stream.readline)
+        return data.decode(errors="replace").strip() if data else None
+
+    async def answer(self, question: Question) -> Answer:
+        say("\n".join(filter(None, ["", question.title, question.detail.rstrip(), question.reason])))
+        always = f", [a]lways {question.rule}" if question.rule else ""
+        while (
+            typed := await self.line(f"Allow? [y]es{always}, [n]o with any feedback after it: ")
+        ) is not None:
+            word, _, rest = typed.partition(" ")
+            word = word.lower().rstrip(",.:")
+            if word in ("y", "yes") and not rest:
+                return Answer("allow")
+            if word in ("n", "no"):
+                return Answer("deny", feedback=rest.strip())
+            if word in ("a", "always") and question.rule:
+                return Answer("always", rule=rest.strip() or None)
+        return Answer("deny")

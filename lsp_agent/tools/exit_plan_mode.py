@@ -1,0 +1,27 @@
+"""The ExitPlanMode tool: put a plan before the user."""
+
+from collections.abc import Awaitable, Callable
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+
+
+class ExitPlanMode:
+    name = "ExitPlanMode"
+    parallel = False
+
+    def __init__(self, propose: Callable[[str], Awaitable[str]]) -> None:
+        self._propose = propose
+        self.description = describe(__file__)
+        self.schema: Json = {
+            "type": "object",
+            "properties": {"plan": {"type": "string", "minLength": 1}},
+            "required": ["plan"],
+        }
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        async def run(_: str | None) -> Outcome:
+            return Outcome(await self._propose(arguments["plan"]))
+
+        return Action("Propose a plan", Call(self.name), run)

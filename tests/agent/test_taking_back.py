@@ -1,0 +1,185 @@
+"""Pins, drops, side questions and rewinds: the user decides what the window holds."""
+
+import threading
+
+from lsp_agent.agent import events
+from lsp_agent.agent.requests import Selection
+from tests.support.agent import extends
+from tests.support.files import git, git_init, write
+from tests.support.service import call, results_of, say, text_of
+
+
+async def recall(agent, service, **arguments):
+    service.script(call("Recall", **arguments))
+    await agent.say("Look it up")
+    return results_of(service.requests[-1])[0]
+
+
+async def test_a_pin_is_sent_once_and_its_end_is_told(agent, service):
+    await agent.say("/pin Port 8443")
+    await agent.say("One")
+    await agent.say("Two")
+    assert text_of(service.requests[-1]).count("Port 8443") == 1
+    await agent.say("/unpin 1")
+    await agent.say("Three")
+    assert "no longer holds" in text_of(service.requests[-1]["messages"][-1])
+    await agent.say("/compact")
+    await agent.say("Four")
+    assert "8443" not in text_of(service.requests[-1])
+
+
+async def test_a_pin_is_promoted_without_hiding_agents_md(agent, project, service):
+    write(project, {"AGENTS.md": "# Rules\r\n- One"})
+    await agent.say("/pin No tabs")
+    await agent.say("/promote tabs")
+    assert (project / "AGENTS.md").read_bytes() == b"# Rules\r\n- One\r\n- No tabs\r\n"
+    assert not (project / "CLAUDE.md").exists()
+    assert "Nothing is pinned" in await agent.say("/pin")
+
+
+async def test_what_is_dropped_comes_back_by_no_road(free_agent, project, service):
+    agent = free_agent
+    write(project, {"a.txt": "walrus 1\n"})
+    service.script(
+        call("Edit", file_path="a.txt", old_string="1", new_string="2"), call("Read", file_path="a.txt")
+    )
+    await agent.say("First")
+    await agent.say("My password is narwhal")
+    sent = len(service.requests)
+    result = agent.item("Read a.txt")
+    for number in (result, agent.item("Edit a.txt"), agent.item("narwhal")):
+        await agent.say(f"/drop {number}")
+    assert len(service.requests) == sent
+    for command in ("Next", "/rewind 1 chat", "/compact", "Next", "/undo compaction"):
+        await agent.say(command)
+    assert "Nothing found" in await recall(agent, service, query="WALRUS")
+    assert "nothing to recall" in await recall(agent, service, id=result)
+    assert not any(
+        word in text_of(request) for request in service.requests[sent:] for word in ("walrus", "narwhal")
+    )
+
+
+async def test_a_prompt_can_be_dropped_after_compaction(agent, service):
+    await agent.say("Always shout")
+    await agent.say("/compact")
+    await agent.say(f"/drop {agent.item('shout')}")
+    await agent.say("Next")
+    assert "shout" not in text_of(service.requests[-1])
+
+
+async def test_a_dropped_instruction_file_stays_out(agent, project, service):
+    write(project, {"CLAUDE.md": "Root rule"})
+    await agent.say("One")
+    await agent.say(f"/drop {agent.item('CLAUDE.md')}")
+    await agent.say("Two")
+    assert "Root rule" not in text_of(service.requests[-1])
+    assert agent.session.status().instructions == []
+
+
+async def test_a_side_question_is_answered_during_a_call_and_leaves_no_trace(agent, service):
+    service.script(call("Bash", command="touch a"), "It is a wombat.")
+    turn = agent.send("Main work")
+    await agent.question()
+    assert (await agent.send("/btw which marsupial?")).text == "It is a wombat."
+    assert extends(service.requests[0], service.requests[1])
+    await agent.answer("allow")
+    await turn
+    assert "Nothing found" in await recall(agent, service, query="wombat")
+    assert "marsupial" not in text_of(service.requests[-1])
+
+
+async def test_explain_during_a_turn_is_a_side_question(agent, project, service):
+    write(project, {"a.py": "secret_sauce()\n"})
+    hold = threading.Event()
+    service.script(say("Working on the main thing.", hold=hold), "It adds sauce.")
+    turn = agent.send("Main work")
+    await agent.event(events.Text)
+    explained = await agent.send("", "a.py", action="explain", selection=Selection(1, 1, "secret_sauce()"))
+    assert explained.text == "It adds sauce."
+    hold.set()
+    await turn
+    await agent.say("Next")
+    assert "sauce" not in text_of(service.requests[-1])
+
+
+async def two_turns(agent, project, service):
+    git_init(write(project, {"a.py": "one\n2\n3\n4\n5\nsix\n", "b.txt": "b\n"}))
+    await agent.say("First")
+    service.script(
+        call("Edit", file_path="a.py", old_string="one", new_string="ONE"),
+        call("Bash", command="rm b.txt; echo c > c.txt"),
+    )
+    await agent.say("Second, about the aardvark")
+
+
+async def test_rewind_restores_tools_and_commands_and_keeps_the_users_edit(free_agent, project, service):
+    await two_turns(free_agent, project, service)
+    write(project, {"a.py": "ONE\n2\n3\n4\n5\nmine\n"})
+    index = (project / ".git/index").read_bytes()
+    assert "aardvark" in await free_agent.say("/rewind")
+    await free_agent.say("/rewind 1")
+    assert (project / "a.py").read_text() == "one\n2\n3\n4\n5\nmine\n"
+    assert (project / "b.txt").exists()
+    assert not (project / "c.txt").exists()
+    assert (project / ".git/index").read_bytes() == index
+    assert git(project, "log", "--all", "--oneline").count("\n") == 1
+    assert "Nothing found" in await recall(free_agent, service, query="AARDVARK")
+    assert extends(service.requests[0], service.requests[-1])
+    assert "aardvark" not in text_of(service.requests[-1])
+
+
+async def test_a_rewind_can_be_undone(free_agent, project, service):
+    await two_turns(free_agent, project, service)
+    last = service.requests[-1]
+    await free_agent.say("/rewind 2")
+    await free_agent.say("/undo")
+    assert (project / "a.py").read_text().startswith("ONE")
+    assert (project / "c.txt").exists()
+    await free_agent.say("Third")
+    assert extends(last, service.requests[-1])
+
+
+async def test_code_and_chat_rewind_apart(free_agent, project, service):
+    await two_turns(free_agent, project, service)
+    await free_agent.say("/rewind 1 code")
+    await free_agent.say("Third")
+    assert (project / "a.py").read_text().startswith("one")
+    assert all(text in text_of(service.requests[-1]) for text in ("aardvark", "put these files back"))
+    await free_agent.say("/undo rewind")
+    await free_agent.say("/rewind 2 chat")
+    await free_agent.say("Fourth")
+    assert (project / "a.py").read_text().startswith("ONE")
+    assert "aardvark" not in text_of(service.requests[-1])
+
+
+async def test_a_conflict_is_named_and_the_users_text_stays(free_agent, project, service):
+    await two_turns(free_agent, project, service)
+    write(project, {"a.py": "MINE\n2\n3\n4\n5\nsix\n"})
+    assert "a.py" in (await free_agent.say("/rewind 1")).split("\n\n")[-2]
+    assert (project / "a.py").read_text().startswith("MINE")
+
+
+async def test_rewind_can_summarise_from_or_up_to_a_prompt(agent, service):
+    service.script("Reply A", "Reply B", "Reply C")
+    for prompt in "ABC":
+        await agent.say(f"Prompt {prompt}")
+
+    async def replies_kept(command):
+        await agent.say(command)
+        sent = text_of(agent.session.current.thread.window.messages())
+        assert all(f"Prompt {name}" in sent for name in "ABC")
+        return [name for name in "ABC" if f"Reply {name}" in sent]
+
+    assert await replies_kept("/rewind 2 from") == ["A"]
+    await agent.say("/undo")
+    assert await replies_kept("/rewind 2 upto") == ["B", "C"]
+    await agent.say("Next")
+
+
+async def test_a_reverted_change_is_told_to_the_model(free_agent, project, service):
+    await two_turns(free_agent, project, service)
+    assert "+ONE" in await free_agent.say("/changes")
+    await free_agent.say("/revert a.py")
+    await free_agent.say("Third")
+    assert (project / "a.py").read_text().startswith("one")
+    assert "reverted" in text_of(service.requests[-1]["messages"][-1])

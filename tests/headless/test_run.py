@@ -1,0 +1,146 @@
+"""`lsp-agent -p` and `lsp-agent PROMPT`, as real processes."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import threading
+
+import psutil
+import pytest
+
+from tests.support import cli
+from tests.support.files import write
+from tests.support.service import call, reply, results_of, say, text_of
+
+TOUCH = call("Bash", command="touch made")
+
+
+def test_the_answer_alone_goes_to_standard_output(project, service):
+    service.script(reply("Looking.", call("Glob", pattern="*")), "The answer.")
+    done = cli.run(project, "-p", "Go", "--verbose")
+    assert (done.returncode, done.stdout) == (0, "The answer.\n")
+    assert "Glob" in done.stderr
+
+
+def test_a_piped_review_never_waits_and_lists_what_it_refused(project, service):
+    service.script(reply(TOUCH, call("Bash", command="dotnet build -q")), "Reviewed.")
+    allowed = ["--allowedTools", "Read,Grep,Glob,Bash(dotnet build*)"]
+    result = cli.run_json(project, "Review this", *allowed, input="+café\r\n".encode("utf-16"))
+    assert "+café" in text_of(service.requests[0])
+    assert (result["subtype"], result["result"], result["num_turns"]) == ("success", "Reviewed.", 2)
+    assert [denial["tool_input"] for denial in result["permission_denials"]] == [{"command": "touch made"}]
+    assert result["total_cost_usd"] > 0
+    assert "ttl" not in json.dumps(service.requests[0]["system"]).replace('"ttl": "5m"', "")
+    assert not (project / "made").exists()
+
+
+def test_each_streamed_line_gets_one_result(project, service):
+    service.script(call("Glob", pattern="*"), "One.")
+    prompts = [
+        "Hi",
+        "/context",
+        [{"type": "nonsense"}],
+        "/compact",
+        "/nope",
+        [{"type": "text", "text": "Bye"}],
+    ]
+    lines = cli.run_stream(project, prompts, "--model", "sonnet", "--permission-mode", "plan")
+    assert [line["type"] for line in lines[:5]] == ["system", "assistant", "user", "assistant", "result"]
+    assert (lines[0]["model"], lines[0]["permissionMode"]) == ("claude-sonnet-5-6", "plan")
+    assert [result["is_error"] for result in cli.results(lines)] == [False, False, True, False, True, False]
+    assert [line["compact_metadata"]["trigger"] for line in lines if "compact_metadata" in line] == ["manual"]
+    assert len({line["session_id"] for line in lines}) == 1
+
+
+def test_continue_and_resume(project, service):
+    first = cli.run_json(
+        project, "About the heron", "--append-system-prompt", "Be terse", "--tools", "Read,Grep"
+    )
+    assert cli.run_json(project, "More", "--continue")["session_id"] == first["session_id"]
+    assert [tool["name"] for tool in service.requests[-1]["tools"]] == ["Read", "Grep"]
+    assert text_of(service.requests[-1]["system"]).endswith("Be terse")
+    assert "About the heron" in cli.run(project, "--resume").stdout
+    assert "## User\n\nMore" in cli.run(project, "-p", "/export", "--resume", first["session_id"]).stdout
+    assert "no conversation" in cli.run_json(project, "More", "--resume", "nope")["result"]
+
+
+def test_after_kill_9_the_conversation_is_whole_and_the_command_is_not_run_again(project, service):
+    service.script(call("Bash", command="echo once >> runs; echo $$; sleep 300"))
+    command = [*cli.COMMAND, "-p", "Run it", "--verbose", "--allowedTools", "Bash"]
+    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        shell = psutil.Process(int(next(line for line in process.stderr if line.strip().isdigit())))
+        process.kill()
+    assert cli.run_json(project, "And now?", "--continue", "--allowedTools", "Bash")["subtype"] == "success"
+    assert "Run it" in text_of(service.requests[-1])
+    assert "interrupted" in results_of(service.requests[-1])[0]
+    assert (project / "runs").read_text() == "once\n"
+    assert not shell.is_running() or shell.status() == psutil.STATUS_ZOMBIE
+
+
+def test_an_interrupt_ends_the_run_with_a_result(project, service):
+    service.script(say("A reply that hangs", hold=threading.Event()))
+    command = [*cli.COMMAND, "-p", "Go", "--output-format", "json"]
+    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert service.holding.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert json.loads(process.stdout.read())["is_error"]
+    assert process.returncode == 130
+
+
+@pytest.mark.parametrize(
+    ("flag", "subtype"),
+    [("--max-turns=1", "error_max_turns"), ("--max-budget-usd=0.0001", "error_max_budget_usd")],
+)
+def test_limits_stop_the_run(project, service, flag, subtype):
+    service.default = call("Glob", pattern="*")
+    done = cli.run(project, "-p", "Go", "--output-format=json", flag)
+    assert (done.returncode, json.loads(done.stdout)["subtype"], len(service.requests)) == (1, subtype, 1)
+
+
+def test_without_p_it_asks_on_the_terminal_and_shows_escapes_as_text(project, service):
+    service.script(reply(call("Bash", command="touch no #\x1b[2K"), TOUCH))
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"what?\nn not that one\ny\n")
+    done = subprocess.run([*cli.COMMAND, "Go"], cwd=project, stdin=terminal, capture_output=True, text=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "touch no #\\x1b[2K" in done.stderr
+    assert "not that one" in results_of(service.requests[-1])[0]
+    assert [path.name for path in project.iterdir()] == ["made"]
+
+
+def test_with_no_key_commands_work_and_a_prompt_says_how_to_set_one(project, service, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    context, prompt = cli.results(cli.run_stream(project, ["/context", "Hi"]))
+    assert not context["is_error"]
+    assert "ANTHROPIC_API_KEY" in prompt["result"]
+
+
+def test_bad_input_is_refused_clearly(project, service):
+    unknown = cli.run(project, "-p", "Hi", "--frobnicate")
+    assert (unknown.returncode, "unknown option --frobnicate" in unknown.stderr) == (2, True)
+    assert "no prompt" in cli.run(project, "-p").stderr
+    assert "10 MB" in cli.run(project, "-p", "Hi", input="x" * 11_000_000).stderr
+    assert not service.requests
+
+
+def test_large_piped_input_is_cut_to_fit_and_can_be_recalled(project, service):
+    service.script(call("Recall", query="line 200000\n"))
+    cli.run_json(project, "Find it", input="".join(f"line {n}\n" for n in range(400_000)))
+    assert "line 200000\n" not in text_of(service.requests[0])
+    assert "line 200001" in results_of(service.requests[1])[0]
+
+
+def test_context_names_each_instruction_file_and_why(project):
+    write(project, {"CLAUDE.md": "Root", "api/CLAUDE.md": "Api", "web/CLAUDE.md": "Web"})
+    breakdown = json.loads(cli.run(project, "context", "api/a.py", "--json").stdout)
+    assert [file["path"] for file in breakdown["instructions"]] == [
+        f"{project}/CLAUDE.md",
+        f"{project}/api/CLAUDE.md",
+    ]
+    assert sum(category["tokens"] for category in breakdown["categories"]) == breakdown["window"]
+    shown = cli.run(project, "context", "api/a.py").stdout
+    assert f"{breakdown['used']:,} of 200,000" in shown
+    assert breakdown["instructions"][1]["reason"] in shown

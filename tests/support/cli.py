@@ -1,0 +1,36 @@
+"""The real command, as a shell or another program would run it."""
+
+import json
+import subprocess
+import sys
+
+COMMAND = [sys.executable, "-m", "lsp_agent"]
+
+
+def run(project, *arguments, input=""):
+    data = input if isinstance(input, bytes) else input.encode()
+    done = subprocess.run([*COMMAND, *arguments], cwd=project, input=data, capture_output=True, timeout=150)
+    return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def run_json(project, prompt, *arguments, input=""):
+    """The result line of `lsp-agent -p PROMPT`."""
+    done = run(project, "-p", prompt, "--output-format", "json", *arguments, input=input)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def user_line(content):
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
+
+
+def run_stream(project, prompts, *arguments):
+    """Every output line of one run that is sent these prompts."""
+    formats = ["--input-format", "stream-json", "--output-format", "stream-json"]
+    done = run(project, "-p", *formats, *arguments, input="".join(map(user_line, prompts)))
+    assert done.stdout, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def results(lines):
+    return [line for line in lines if line["type"] == "result"]
