@@ -37,5 +37,5 @@ class BashOutput:
             await scope.workspace.refresh()
             return Outcome(f"{job.take_output().rstrip() or '[No new output.]'}\n[State: {job.state}.]")
 
-        verb = "Stop" if arguments.get("stop") else "Check"
-        return Action(f"{verb} background command {job.id}", Call(self.name), run)
+        verb = "stop" if arguments.get("stop") else "read"
+        return Action(f"{verb.title()} background command {job.id}", Call(self.name, name=verb), run)

@@ -20,7 +20,8 @@ def shown_files(folder: Path, names: Iterable[str], limit: int, scope: Scope) ->
 
 def listing(lines: Sequence[str], limit: int, budget: int, advice: str, more: bool = False) -> str:
     """The first lines, within `limit` and `budget` bytes. `more` says that `lines` is not everything."""
-    kept, room = [], budget - NOTE_BYTES
+    kept: list[str] = []
+    room = budget - NOTE_BYTES
     for line in lines[:limit]:
         data = line.encode(errors="replace")
         room -= len(data) + 1

@@ -66,12 +66,19 @@ def with_text(content: Content, text: str) -> Content:
     return text
 
 
+def same_bytes(one: Content, other: Content) -> bool:
+    """Whether both are known exactly, and differ at most in their mode."""
+    if isinstance(one, Stored) and isinstance(other, Stored):
+        return (one.data, one.is_link) == (other.data, other.is_link)
+    return False
+
+
 def alike(one: Content, other: Content) -> bool:
     """Whether two contents differ at most in what an editor changes unasked: line ends, a last newline."""
     if one is None or other is None:
         return one is other
-    if isinstance(one, Stored) and isinstance(other, Stored) and one.data == other.data:
-        return one.is_link == other.is_link
+    if same_bytes(one, other):
+        return True
     left, right = text_of(one), text_of(other)
     if left is None or right is None:
         return False

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
-from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,14 +134,20 @@ def minimal_edits(old: str, new: str) -> list[Span]:
     spans = []
     for start, end, new_start, new_end in differences(old_lines, new_lines):
         removed, added = "".join(old_lines[start:end]), "".join(new_lines[new_start:new_end])
-        head = len(commonprefix([removed, added]))
+        head = _shared(removed, added)
         if _splits_pair(removed, head) or _splits_pair(added, head):
             head -= 1
-        tail = len(commonprefix([removed[head:][::-1], added[head:][::-1]]))
+        tail = _shared(removed[head:][::-1], added[head:][::-1])
         if _splits_pair(removed, len(removed) - tail) or _splits_pair(added, len(added) - tail):
             tail -= 1
         spans.append(Span(offsets[start] + head, offsets[end] - tail, added[head : len(added) - tail]))
     return spans
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters they have in common at the start."""
+    sizes = range(min(len(one), len(other)))
+    return bisect_left(sizes, True, key=lambda last: one[: last + 1] != other[: last + 1])
 
 
 def _splits_pair(text: str, at: int) -> bool:

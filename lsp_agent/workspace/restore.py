@@ -17,6 +17,7 @@ from lsp_agent.workspace.contents import (
     Stored,
     alike,
     on_disk,
+    same_bytes,
     text_of,
     with_text,
 )
@@ -76,10 +77,9 @@ def _undo_all(now: Content, steps: Sequence[tuple[Content, Content]]) -> Content
 
 
 def _undo(now: Content, before: Content, after: Content) -> Content:
-    if isinstance(now, Stored) and isinstance(after, Stored) and not isinstance(before, str):
-        if (now.data, now.is_link) == (after.data, after.is_link):
-            return before
-    if before == after or before == now:
+    if same_bytes(now, after) and not isinstance(before, str):
+        return before
+    if before in (after, now):
         return now
     current, original, changed = text_of(now), text_of(before), text_of(after)
     if current is None or original is None or changed is None:

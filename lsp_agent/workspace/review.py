@@ -121,7 +121,7 @@ class Review:
         async with self._lock:
             chosen = await self._chosen(hunk, path)
             # New files go first: one may stand where another is to come back.
-            for file, view, ids in sorted(reversed(chosen), key=lambda choice: not choice[0].created):
+            for file, view, ids in sorted(chosen[::-1], key=lambda choice: not choice[0].created):
                 try:
                     if view and any(mark.id in ids for mark in view.marks):
                         changes.append(await self._revert_text(file, view, ids))
@@ -142,7 +142,7 @@ class Review:
                 self._settle(file, view)
             notes, self._notes = self._notes, []
         if len(notes) > NOTES_TOLD:
-            rest = f"The user undid or changed {len(notes) - NOTES_TOLD} more of your changes. Read before you edit."
+            rest = f"The user undid or edited {len(notes) - NOTES_TOLD} more changes. Read before you edit."
             return [*notes[:NOTES_TOLD], rest]
         return notes
 
@@ -211,7 +211,7 @@ class Review:
         if marked and new is not None and new != (old or ""):
             file.text = marked.edited_by_agent(new, self._new_id)
             self._mode_changed(file, original, after)
-        elif marked and new is not None and old is not None and _same_bytes(original, after):
+        elif marked and new is not None and old is not None and not _recoded(original, after):
             file.text = marked
             self._mode_changed(file, original, after)
         else:
@@ -297,8 +297,9 @@ class Review:
         return str(next(self._ids))
 
 
-def _same_bytes(one: Content, other: Content) -> bool:
-    return not (isinstance(one, Stored) and isinstance(other, Stored)) or one.data == other.data
+def _recoded(one: Content, other: Content) -> bool:
+    """Whether the same text is now in other bytes."""
+    return isinstance(one, Stored) and isinstance(other, Stored) and one.data != other.data
 
 
 def _listed(file: _File, hunks: Sequence[Hunk]) -> ReviewFile:
