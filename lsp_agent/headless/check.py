@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lsp_agent.instructions.lint.findings import Finding
 from lsp_agent.instructions.lint.subject import place_of
-from lsp_agent.instructions.lint.survey import files_below, survey
+from lsp_agent.instructions.lint.survey import closed_folders, files_below, survey
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.page import Span
@@ -50,7 +50,8 @@ def _by_project(paths: list[Path], here: Path) -> dict[Path, list[Path]]:
         path = Path(os.path.normpath(here / given))
         if not present(path):
             raise UserError(f"{given} does not exist.")
-        path = real(path) if is_folder(path) else real(path.parent) / path.name
+        if not path.is_relative_to(here):  # Inside the project, a file is known by its link's name.
+            path = real(path) if is_folder(path) else real(path.parent) / path.name
         folder = path if is_folder(path) else path.parent
         if path.is_relative_to(here) or path.is_relative_to(real(claude_folder())):
             root = here
@@ -72,7 +73,7 @@ def _check(root: Path, paths: list[Path]) -> dict[Path, list[Finding]]:
         above = [file.path for file in walk.files] + [skip.path for skip in walk.skipped if not skip.via]
         files += [path for path in above if path.is_relative_to(tree.top) and place_of(path, root)]
         files += filter(present, [instructions.memory.index_path])
-    checked = survey(instructions, files, tree)
+    checked = survey(instructions, files, tree) | (closed_folders(instructions) if root in paths else {})
     for path in filter(present, source.files()):
         if any(path.is_relative_to(given) for given in paths):
             checked[path] = [

@@ -4,7 +4,6 @@ import os
 from pathlib import Path, PurePosixPath
 
 from lsp_agent.instructions.shelf import is_file, is_folder, present
-from lsp_agent.system.files import real
 
 MAX_HOPS = 4
 
@@ -25,11 +24,12 @@ def locate(name: str, folder: Path) -> Path:
     return Path(os.path.normpath(Path.home() / name[2:] if name.startswith("~/") else folder / name))
 
 
-def import_target(name: str, importer: Path) -> Path:
+def import_target(name: str, real_folder: Path, link_folder: Path) -> Path:
     """A linked file's imports start beside its target, or failing that beside the link."""
-    beside_target = locate(name, real(importer).parent)
-    beside_link = locate(name, importer.parent)
-    return beside_link if not present(beside_target) and present(beside_link) else beside_target
+    path = locate(name, real_folder)
+    if link_folder != real_folder and not present(path) and present(other := locate(name, link_folder)):
+        return other
+    return path
 
 
 def meant_as_file(name: str, folder: Path) -> bool:

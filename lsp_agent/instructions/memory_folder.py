@@ -48,8 +48,8 @@ def lock_file(folder: Path) -> Path:
 
 def _claim(folder: Path, project: Path) -> bool:
     """Whether the folder is this project's. That of a project which was renamed or removed is free."""
-    record = _record(folder)
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):  # A home that is read-only or full must not stop instructions loading.
+        record = _record(folder)
         if record.exists():
             owner = Path(os.fsdecode(record.read_bytes()))
             if owner == project or (owner.is_absolute() and is_folder(owner)):

@@ -11,6 +11,7 @@ from pathlib import Path
 from lsp_agent.instructions.imports import locate, meant_as_file
 from lsp_agent.instructions.page import TRAILING, mask_code
 from lsp_agent.instructions.shelf import is_file, is_folder
+from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.search import list_files
 
 MAX_MENTIONS = 100
@@ -54,7 +55,7 @@ async def resolve_mentions(text: str, root: Path, active: Path | None = None) ->
         name = names[-1]
         paths = _by_path(names, root, active, folders=sign == "@")
         if not paths and (sign == "@" or "." in name or name[0].isupper()):
-            files = await list_files(root) if files is None else files
+            files = await _listing(root, notes) if files is None else files
             paths = [root / match for match in await asyncio.to_thread(_by_name, name, files)]
         if len(paths) == 1:
             found.append(Mention(paths[0], first, last, is_folder(paths[0])))
@@ -65,6 +66,14 @@ async def resolve_mentions(text: str, root: Path, active: Path | None = None) ->
         elif sign == "@" and (quoted or meant_as_file(name, root)):
             notes.append(f"@{name} was not attached: there is no such file.")
     return Mentions(list(dict.fromkeys(found)), notes)
+
+
+async def _listing(root: Path, notes: list[str]) -> list[str]:
+    try:
+        return await list_files(root)
+    except UserError as error:
+        notes.append(f"Bare file names were not looked up. {error}")
+        return []
 
 
 def _readings(quoted: str, rest: str) -> tuple[list[str], int | None, int | None]:

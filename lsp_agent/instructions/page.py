@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from lsp_agent.instructions import front_matter
 
 MASK = "\0"  # Stands in for code and comments, so that columns stay true. It is not white space.
+
+MAX_PARSED = 500_000  # Characters. More than this fills a window, and would hold up the server to parse.
+MAX_IMPORTS = 500
 
 _IMPORT = re.compile(r"(?<!\S)([*_]{0,3})@((?:\\ |[^\s\0，。、；：！？）」])+)")
 _OPENER = re.compile(r"\\[`<\\]|`+|<!--")
@@ -71,9 +75,11 @@ class Page:
     def blocks(self) -> list[Block]:
         from markdown_it import MarkdownIt
 
-        tokens = (
-            MarkdownIt("commonmark", {"maxNesting": 60}).disable(["inline", "text_join"]).parse(self.body)
+        parser = MarkdownIt("commonmark", {"maxNesting": 60}).disable(["inline", "text_join"])
+        whole_lines = (
+            self.body if len(self.body) <= MAX_PARSED else self.body[:MAX_PARSED].rpartition("\n")[0]
         )
+        tokens = parser.parse(whole_lines)
         found = []
         for index, token in enumerate(tokens):
             if token.map and token.type in ("inline", "html_block"):
@@ -92,14 +98,24 @@ class Page:
 
     @cached_property
     def imports(self) -> list[Import]:
-        if "@" not in self.body:
+        if not _IMPORT.search(self.body):
             return []
-        return [
+        imports = (
             Import(name.replace("\\ ", " "), Span(number, found.end(1), found.start(2) + len(name)))
             for number, line in self.prose.items()
             for found in _IMPORT.finditer(line)
             if (name := found[2].partition("#")[0].rstrip(TRAILING + found[1]))
-        ]
+        )
+        return list(islice(imports, MAX_IMPORTS))
+
+    @cached_property
+    def cut(self) -> str:
+        """What the limits leave undone, if anything."""
+        if len(self.imports) == MAX_IMPORTS:
+            return f"only its first {MAX_IMPORTS} `@` names are tried as imports"
+        if len(self.body) > MAX_PARSED and ("<!--" in self.body or _IMPORT.search(self.body)):
+            return f"imports and comments are handled only in its first {MAX_PARSED:,} characters"
+        return ""
 
     def code_spans(self, line: int) -> Iterator[tuple[str, Span]]:
         """The inline code on a line, without its backticks."""
@@ -134,15 +150,14 @@ class Page:
 
 def mask_code(text: str) -> str:
     """The text with code spans and HTML comments masked. Takes linear time however many are left open."""
-    pieces, position, never_closed = [], 0, set()
-    search_from = 0
+    last_closer = {run[0]: run.start() for run in re.finditer("`+", text)} | {"<!--": text.rfind("-->")}
+    pieces, position, search_from = [], 0, 0
     while opener := _OPENER.search(text, search_from):
         search_from = opener.end()
-        if opener[0].startswith("\\") or opener[0] in never_closed:
+        if last_closer.get(opener[0], -1) < opener.end():
             continue
         closer = "-->" if opener[0] == "<!--" else f"(?<!`)`{{{len(opener[0])}}}(?!`)"
         if not (closing := re.compile(closer).search(text, opener.end())):
-            never_closed.add(opener[0])
             continue
         pieces += [
             text[position : opener.start()],

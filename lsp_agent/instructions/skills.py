@@ -10,7 +10,7 @@ from lsp_agent.instructions.expansion import Run, expand_body
 from lsp_agent.instructions.front_matter import Fault, FrontMatter
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.shelf import Shelf, is_folder, markdown_files, present, project_top
-from lsp_agent.instructions.walk import harmless, outside_want
+from lsp_agent.instructions.walk import granted, harmless, outside_want
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown
@@ -54,7 +54,6 @@ class _Scan:
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
     problems: list[tuple[Path, str]] = field(default_factory=list)
     wants: list[str] = field(default_factory=list)
-    trusted: list[Path] = field(default_factory=list)  # Folders outside that the project may link to.
 
 
 class Catalog:
@@ -78,7 +77,7 @@ class Catalog:
         return [f"{shown(path, self._source.root)} is skipped: {reason}." for path, reason in self.skipped()]
 
     def wants(self) -> list[str]:
-        """The lines that links leading out of the repository add to the trust question, granted or not."""
+        """The lines that links leading out of the repository add to the trust question."""
         return self._scan().wants
 
     def folders(self) -> list[Path]:
@@ -147,12 +146,9 @@ class Catalog:
 
     def _trusted(self, path: Path, scan: _Scan) -> bool:
         target = real(path)
-        if any(target.is_relative_to(folder) for folder in (self._top, *scan.trusted)):
+        if target.is_relative_to(self._top) or granted(self._source, target):
             return True
-        scan.wants.append(want := outside_want(target, self._source.root))
-        if self._source.granted(want):
-            scan.trusted.append(target)
-            return True
+        scan.wants.append(outside_want(target, self._source.root))
         where = shown(target, self._source.root)
         scan.problems.append(
             (path, f"it links to {where}, outside the repository, and waits for your trust (/trust)")

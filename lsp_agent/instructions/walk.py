@@ -24,6 +24,8 @@ from lsp_agent.system.files import real, shown
 from lsp_agent.system.folders import claude_folder, managed_folder
 from lsp_agent.workspace.git import main_checkout
 
+MAX_PATH = 4096
+
 Kind = Literal["base", "folder", "rule", "memory"]
 Cause = Literal[
     "missing", "unreadable", "too-deep", "cycle", "unapproved", "excluded", "hidden", "unscoped", "cut"
@@ -55,7 +57,7 @@ class Origin:
     """Why a file is looked at."""
 
     reason: str
-    inside: tuple[Path, ...] | None  # What it may reach without trust. None: anything, as the user wrote it.
+    inside: Path | None  # What it may reach without trust. None: anything, as the user wrote it.
     kind: Kind = "base"
     trigger: Path | None = None
     via: Chain = ()
@@ -66,7 +68,7 @@ class _PathRule:
     path: Path
     sheet: Sheet
     base: Path
-    inside: tuple[Path, ...] | None
+    inside: Path | None
 
 
 class Walk:
@@ -96,7 +98,7 @@ class Walk:
         return [
             skip
             for skip in self._skipped
-            if skip.cause in ("cycle", "unscoped") or real(skip.path) not in self._hops
+            if skip.cause in ("cycle", "unscoped", "cut") or real(skip.path) not in self._hops
         ]
 
     def base(self) -> None:
@@ -106,26 +108,29 @@ class Walk:
         main = main_checkout(self._root) or self.top
         for folder in (*reversed(self._root.parents), self._root):
             own = folder.is_relative_to(self.top)
-            origin = Origin(
-                "project file" if own else "file in a parent folder", (self.top if own else folder,)
-            )
+            origin = Origin("project file" if own else "file in a parent folder", self.top if own else folder)
             # A worktree inside its main checkout has its own copy of all that is checked in.
             self._folder(folder, origin, local_only=not own and folder.is_relative_to(main))
 
     def toward(self, trigger: Path) -> None:
         """What one file or folder adds, by its own name and by where its links lead."""
+        if "\0" in str(trigger) or len(str(trigger)) > MAX_PATH:
+            return  # The model may name what no file could be called.
         for path in dict.fromkeys((Path(os.path.normpath(trigger)), real(trigger))):
             if not path.is_relative_to(self.top):
                 continue
             folder = path if is_folder(path) else path.parent
             for step in self._new_folders(folder):
                 reason = f"folder file, for {shown(step, self._root)}/"
-                self._folder(step, Origin(reason, (self.top,), "folder", trigger))
+                self._folder(step, Origin(reason, self.top, "folder", trigger))
             self._matching_rules(path, "/" if folder is path else "", trigger)
 
     def file(self, path: Path, origin: Origin) -> None:
         if self._exists(path) and (sheet := self._open(path, origin)):
             self._add(path, sheet, origin)
+
+    def has_read(self, path: Path) -> bool:
+        return real(path) in self._hops
 
     def page_of(self, file: InstructionFile) -> Sheet:
         return self.peek(file.path) or Sheet("")
@@ -170,16 +175,8 @@ class Walk:
             self.file(local, replace(origin, reason=f"your local {origin.reason}"))
 
     def _rules_in(self, folder: Path, base: Path, origin: Origin) -> None:
-        def may_enter(link: Path) -> bool:
-            nonlocal origin
-            if origin.inside is None:
-                return True
-            if allowed := self._trusted(link, real(link), origin):
-                origin = replace(origin, inside=(*origin.inside, real(link)))
-            return allowed
-
         try:
-            for path in markdown_files(folder, may_enter):
+            for path in markdown_files(folder, lambda link: self._trusted(link, real(link), origin)):
                 if sheet := self._open(path, origin):
                     self._rule(path, sheet, base, origin)
         except UserError as error:
@@ -216,24 +213,29 @@ class Walk:
         known = self._hops.get(target)
         if known is None and sheet.text:
             self.files.append(InstructionFile(path, sheet.text, origin.reason, origin.kind, origin.trigger))
+            if sheet.cut:
+                self._skipped.append(Skipped(path, sheet.cut, cause="cut"))
         # A shorter way to a file gives its imports more hops.
         if known is None or hops < known:
             self._hops[target] = hops
-            reason = f"imported by {shown(path, self._root)}"
             for found in sheet.imports:
-                self._import(path, found, replace(origin, reason=reason, via=(*origin.via, (path, found))))
+                self._import(path, target.parent, found, origin)
 
-    def _import(self, importer: Path, found: Import, origin: Origin) -> None:
-        path = import_target(found.name, importer)
-        where = f"{shown(importer, self._root)}:{found.span.line + 1}"
-        if not self._exists(path) or is_folder(path):
-            if meant_as_file(found.name, real(importer).parent):
-                what = (
-                    "it is a folder, and only files can be imported"
-                    if is_folder(path)
-                    else "there is no such file"
-                )
-                self._skip(path, f"{where} imports it, but {what}", "missing", origin)
+    def _import(self, importer: Path, folder: Path, found: Import, origin: Origin) -> None:
+        path = import_target(found.name, folder, importer.parent)
+        missing = not self._exists(path) or is_folder(path)
+        if missing and not meant_as_file(found.name, folder):
+            return
+        name = shown(importer, self._root)
+        origin = replace(origin, reason=f"imported by {name}", via=(*origin.via, (importer, found)))
+        where = f"{name}:{found.span.line + 1}"
+        if missing:
+            what = (
+                "it is a folder, and only files can be imported"
+                if is_folder(path)
+                else "there is no such file"
+            )
+            self._skip(path, f"{where} imports it, but {what}", "missing", origin)
         elif real(path) in (real(earlier) for earlier, _ in origin.via):
             self._skip(path, f"{where} closes a cycle of imports", "cycle", origin)
         elif len(origin.via) > MAX_HOPS:
@@ -260,11 +262,9 @@ class Walk:
         return excluded_by(self._excludes, path.as_posix()) or excluded_by(self._excludes, target.as_posix())
 
     def _trusted(self, path: Path, target: Path, origin: Origin) -> bool:
-        if origin.inside is None or any(target.is_relative_to(folder) for folder in origin.inside):
+        if origin.inside is None or target.is_relative_to(origin.inside) or granted(self._source, target):
             return True
         want = outside_want(target, self._root)
-        if self._source.granted(want):
-            return True
         what = "it is" if target == path else f"it links to {shown(target, self._root)},"
         reason = f"{what} outside the repository, and waits for your trust (/trust)"
         self._skipped.append(Skipped(path, reason, "trust", want, "unapproved", origin.via))
@@ -295,9 +295,14 @@ def outside_want(target: Path, root: Path) -> str:
     return f"Read instructions from {shown(target, root)}, outside the repository"
 
 
+def granted(source: SettingsSource, target: Path) -> bool:
+    """Trust in a linked folder covers what is in it."""
+    return any(source.granted(outside_want(path, source.root)) for path in (target, *target.parents))
+
+
 def harmless(path: Path, target: Path, readable: Callable[[Path], bool]) -> bool:
     """Git's own files count as secrets: a remote's address may hold a token."""
-    return ".git" not in target.parts[-2:] and readable(path) and (target == path or readable(target))
+    return ".git" not in target.parts and readable(path) and (target == path or readable(target))
 
 
 def _with_home(pattern: str) -> str:

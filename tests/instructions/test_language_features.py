@@ -47,6 +47,8 @@ async def test_an_import_is_diagnosed_mended_followed_and_completed_as_it_is_typ
         await diagnostics(editor, buffer.uri)
 
         editor.type(buffer, "😀 é @docs/")
+        await diagnostics(editor, buffer.uri, "broken-import")
+        del editor.diagnostics[buffer.uri]
         where = buffer.position(len(buffer.text))
         offers = await editor.request(
             types.TEXT_DOCUMENT_COMPLETION, types.CompletionParams(buffer.id, where)
@@ -157,8 +159,9 @@ async def test_an_import_from_outside_is_mended_by_trusting_it(project, home):
         buffer = editor.open(project / "sub/CLAUDE.md")
         await diagnostics(editor, buffer.uri, "unapproved-import")
         await fix(editor, buffer, "Review what", "@")
-        assert "~/notes.md" in (await editor.question())["detail"]
-        await editor.command("allow")
+        [output] = await editor.until(lambda: editor.of_type("output"))
+        assert "~/notes.md" in output["text"]
+        await editor.command("prompt", text=output["offers"][0]["text"])
         await diagnostics(editor, buffer.uri)
 
 

@@ -10,6 +10,7 @@ from lsp_agent.instructions.lint.protection import deny_rules
 from lsp_agent.instructions.lint.subject import study
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.policy import Policy
+from tests.instructions.conftest import trust
 from tests.support.files import git_init, write
 
 SOURCES = [
@@ -143,6 +144,8 @@ def test_a_fault_is_found_on_its_line(project, findings, files, expected):
     [
         "Totals are in `api/totals.py`.",
         "- `billing/invoice.py`: invoices",
+        "- `api/pdf.py` generates invoices for the export endpoints",
+        "This repository keeps its totals in `api/totals.py`.",
         "Do not touch `attic/`.",
         "Money is handled in src/money/round.ts.",
         "Run `./scripts/deploy.sh` to ship.",
@@ -161,6 +164,15 @@ def test_links_that_loop_or_leave_are_found_without_being_read(project, home, fi
     (project / "CLAUDE.md").symlink_to("CLAUDE.md")
     (project / "api/CLAUDE.md").symlink_to(home / "private.md")
     assert findings() == ["CLAUDE.md:1 not-loaded", "api/CLAUDE.md:1 not-loaded"]
+
+
+def test_a_rule_in_a_trusted_linked_folder_is_sound(project, home, instructions, findings):
+    write(home, {"team/py.md": "---\npaths: '*.py'\n---\nRule"})
+    (project / ".claude").mkdir()
+    (project / ".claude/rules").symlink_to(home / "team")
+    assert findings() == [".claude/rules:1 not-loaded"]
+    trust(instructions.source, [skip.want for skip in instructions.load().skipped])
+    assert findings() == findings(".claude/rules/py.md") == []
 
 
 def test_the_part_of_the_memory_index_that_will_not_load_is_found(memory, findings):

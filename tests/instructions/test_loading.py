@@ -67,7 +67,7 @@ def test_a_write_through_a_link_gets_the_instructions_of_where_it_lands(project,
 
 def test_a_path_outside_the_project_brings_nothing(tmp_path, instructions):
     write(tmp_path, {"other/CLAUDE.md": "other"})
-    assert texts(instructions, tmp_path / "other/a.py", "../other/a.py") == []
+    assert texts(instructions, tmp_path / "other/a.py", "../other/a.py", "a\0b", "a/" * 5000) == []
 
 
 def test_the_user_folder_can_be_moved_and_loads_once(home, tmp_path, monkeypatch):
@@ -158,6 +158,12 @@ def test_a_file_loads_as_its_text_however_it_was_saved(project, instructions, da
     assert texts(instructions, "src/a.py") == ["The café’s prices are in € – never in dollars."]
 
 
+@pytest.mark.parametrize("start", ["Use tabs.", "Prices in € – naïve café."])
+def test_a_stray_cp1252_byte_spoils_nothing(project, instructions, start):
+    write(project, {"CLAUDE.md": start.encode() + b" Don\x92t push."})
+    assert texts(instructions) == [f"{start} Don’t push."]
+
+
 def test_compact_instructions_are_the_section_of_that_name(project, instructions):
     text = (
         "# A\n```\n# Compact instructions\n```\n## Compact Instructions\nKeep ids.\n### More\nAll.\n## B\nNo."
@@ -222,6 +228,12 @@ class TestImports:
         write(project, {"CLAUDE.md": "@1.md @4.md"})
         assert "end" in texts(instructions)
         assert reasons(instructions) == {}
+
+    @pytest.mark.parametrize("filler", ["@maria " * 600, "word " * 110_000], ids=["names", "characters"])
+    def test_imports_past_the_limits_are_reported(self, project, instructions, filler):
+        write(project, {"CLAUDE.md": f"@a.md\n{filler}\n@b.md", "a.md": "a", "b.md": "b"})
+        assert texts(instructions)[1:] == ["a"]
+        assert "first 500" in reasons(instructions)["CLAUDE.md"]
 
     def test_a_cycle_is_harmless(self, project, instructions):
         write(project, {"CLAUDE.md": "@a.md", "a.md": "@CLAUDE.md @a.md"})

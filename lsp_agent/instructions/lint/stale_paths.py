@@ -26,16 +26,18 @@ _PLACEHOLDER = re.compile(
 )
 # The sentence tells of something made later, gone already, optional, elsewhere, or only imagined.
 _NOT_HERE = re.compile(
-    r"\b(?:creat|generat|produc|emit|output|scaffold|optional|plann|future|upcoming|branch|prefix|upstream|former"
-    r"|previous|deprecat|example|imagin|suppos|bucket|endpoint)\w*"
-    r"|\b(?:e\.g|such as|like|for instance|instead of|rather than|will|would|used to|no longer|not yet|todo"
-    r"|removed|deleted|moved|renamed|gone|there is no|if (?:present|any|there|missing|needed)|exists?|a new"
-    r"|(?:writes?|written|saves?|saved|copy|copies|copied|builds?|built|compiles?|installs?)\b.* (?:to|into)"
-    r"|repo|repository|container|image|not add|never add|n.t add)\b",
+    r"\b(?:created|generated|produced|emitted|optional|planned|future|upcoming|upstream|former(?:ly)?|previously"
+    r"|deprecated|used to|no longer|not yet|todo|removed|deleted|moved|renamed|gone|exists?|branch(?:es)?"
+    r"|if (?:present|any|there|missing|needed)|(?:will|would) (?:be|go|live|hold|contain))\b"
+    r"|(?<!this )(?<!the )\b(?:repo|repository|container|bucket)\b"
+    # These count only before the path: after it, they say what the file does.
+    r"|\b(?:(?:creat|generat|produc|emit|output|scaffold|prefix|example|imagin|suppos|endpoint)\w*"
+    r"|e\.g|such as|like|for instance|instead of|rather than|there is no|a new|(?:not|never|\w+n.t) add"
+    r"|(?:writ|sav|cop|buil|compil|install)\w+ .*\b(?:to|into))\b(?=.*\0)",
     re.IGNORECASE,
 )
 _NOT_HERE_HEADING = re.compile(
-    r"example|plan|roadmap|future|todo|branch|output|generat|history", re.IGNORECASE
+    r"\b(?:example|plan|roadmap|future|todo|branch|output|generated|history)", re.IGNORECASE
 )
 _MADE_BY_TOOLS = re.compile(
     r"(?:^|/)(?:node_modules|dist|build|out|target|bin|obj|vendor|coverage|tmp|temp|logs?|venv|generated"
@@ -114,7 +116,7 @@ def _named(page: Page) -> Iterator[tuple[str, Span]]:
         lines = [page.prose[number] for number in range(block.first, block.end)]
         if not re.match(r"\s*(?:[-*+]|\d+[.)])\s", lines[0]):
             lead_in = ""
-        if not _NOT_HERE_HEADING.search(heading) and not _NOT_HERE.search(lead_in):
+        if not _NOT_HERE_HEADING.search(heading) and not _NOT_HERE.search(lead_in + MASK):
             for offset, line in enumerate(lines):
                 number = block.first + offset
                 found = [(bare[0], Span(number, *bare.span())) for bare in _BARE.finditer(line)]
@@ -126,18 +128,20 @@ def _named(page: Page) -> Iterator[tuple[str, Span]]:
                     if not _NOT_HERE.search(_sentence(lines, offset, span)):
                         yield name, span
         if block.text.rstrip("*_").endswith(":"):
-            lead_in = lines[-1]
+            lead_in = lines[-1][-300:]
 
 
 def _sentence(lines: list[str], offset: int, span: Span) -> str:
-    """The words around a span. Those of a table's row end with the row."""
+    """The words around a span, which is masked. Those of a table's row end with the row."""
     line = lines[offset]
     before, after = line[max(0, span.start - 300) : span.start], line[span.end : span.end + 300]
     if not line.lstrip().startswith("|"):
         before = " ".join([*(near[-300:] for near in lines[max(0, offset - 1) : offset]), before])
         after = " ".join([after, *(near[:300] for near in lines[offset + 1 : offset + 2])])
     stop = r"(?<!e\.g)[.!?]\s"
-    return f"{re.split(stop, before)[-1]}{MASK}{re.split(stop, after)[0]}"
+    return MASK.join(
+        part.replace(MASK, " ") for part in (re.split(stop, before)[-1], re.split(stop, after)[0])
+    )
 
 
 def _surely_a_path(subject: Subject, name: str, tree: Tree) -> bool:

@@ -1,5 +1,6 @@
 """A file under study: what sort it is, and how it stands among the files that load with it."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +45,7 @@ class Subject:
 
     def target(self, name: str) -> Path:
         """Where an `@name` leads. In a skill it is a mention, which starts at the project's root."""
-        beside = import_target(name, self.path)
+        beside = import_target(name, real(self.path).parent, self.path.parent)
         return beside if self.imports_load or present(beside) else locate(name, self.root)
 
 
@@ -85,13 +86,11 @@ def study(instructions: Instructions, path: Path, buffers: Mapping[Path, str]) -
     page, skipped = Sheet(""), _own_skip(walk, path)
     if not loaded:
         # Its imports are checked even though it does not load just now.
-        walk.file(path, Origin("", None if personal else (walk.top,)))
-        skipped = skipped or _own_skip(walk, path)
-    if real(path) in buffers or not (skipped and skipped.waits_for):
-        try:
+        walk.file(path, Origin("", None if personal else walk.top))
+        skipped = _own_skip(walk, path) or skipped
+    if walk.has_read(path) or real(path) in buffers:
+        with contextlib.suppress(UserError):  # The walk has said why.
             page = instructions.shelf.read(real(path), buffers)
-        except UserError as error:
-            skipped = skipped or Skipped(path, str(error))
     return Subject(path, sort, base, root, personal, walk, loaded, skipped, page)
 
 

@@ -9,7 +9,9 @@ from lsp_agent.instructions.lint.linter import lint
 from lsp_agent.instructions.lint.subject import INSTRUCTION_NAMES, place_of, study
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.loader import Instructions
-from lsp_agent.instructions.shelf import markdown_files, present
+from lsp_agent.instructions.page import Span
+from lsp_agent.instructions.shelf import is_folder, markdown_files, present
+from lsp_agent.instructions.skills import Catalog
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 
@@ -45,6 +47,17 @@ def survey(instructions: Instructions, paths: Iterable[Path], tree: Tree) -> dic
     return found
 
 
+def closed_folders(instructions: Instructions) -> dict[Path, list[Finding]]:
+    """The folders of rules and skills that are not looked into, so that no file can tell of it."""
+    skipped = [(skip.path, skip.reason) for skip in instructions.load().skipped if not skip.via]
+    skipped += Catalog(instructions.source, instructions.readable).skipped()
+    return {
+        path: [Finding(path, Span(0, 0, 0), "not-loaded", f"This folder does not load: {reason}.")]
+        for path, reason in skipped
+        if is_folder(path) and path.is_relative_to(instructions.source.root)
+    }
+
+
 def _held_by(holder: Path, tree: Tree) -> Iterator[Path]:
     yield from filter(present, (holder / name for name in ("CLAUDE.md", "AGENTS.md")))
     for name in ("rules", "skills", "commands", "agents"):
@@ -52,8 +65,7 @@ def _held_by(holder: Path, tree: Tree) -> Iterator[Path]:
 
 
 def _markdown(folder: Path, tree: Tree) -> Iterator[Path]:
-    # The loader reports a folder that is too large or cannot be listed.
-    with contextlib.suppress(UserError):
+    with contextlib.suppress(UserError):  # `closed_folders` tells of it.
         for path in markdown_files(folder, lambda link: real(link).is_relative_to(tree.top)):
             if place_of(path, tree.top):
                 yield path

@@ -41,6 +41,7 @@ class Authoring:
         self._tasks = Tasks()
         self._worker: asyncio.Task[None] | None = None
         self._due: dict[Document, None] = {}
+        self._seen: set[Document] = set()
         self._ours: set[Document] = set()
         self._settings_shown: dict[Path, dict[Path, list[types.Diagnostic]]] = {}
         # Apart from the agent's, so that an unsaved buffer never displaces what it has read from disk.
@@ -50,12 +51,14 @@ class Authoring:
     def changed(self, document: Document) -> None:
         """The other open files are judged again too: a repeated rule or an import involves two."""
         if _is_markdown(document):
-            if document not in self._ours:
+            if document not in self._seen:
+                self._seen.add(document)
                 self._trees.clear()
-            self._schedule([document, *self._ours])
+            self._schedule([document, *(self._ours if document in self._ours else ())])
 
     def closed(self, document: Document) -> None:
         self._due.pop(document, None)
+        self._seen.discard(document)
         if document in self._ours:
             self._ours.remove(document)
             self._publish(document.uri, [])
