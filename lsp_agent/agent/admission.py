@@ -90,11 +90,9 @@ async def _changes_since(thread: Thread) -> list[str]:
             changed.append(shown(path, project.root) + (" (deleted)" if text is None else ""))
     notes = []
     if (was := thread.log.choice("branch")) != (now := branch(project.root)) and was:
-        notes.append(f"Since this paused, the git branch changed from {was} to {now or 'none'}.")
+        notes.append(f"Meanwhile, the git branch changed from {was} to {now or 'none'}.")
     if changed:
-        notes.append(
-            f"These files changed since you last saw them. Read them again: {', '.join(changed)}."
-        )
+        notes.append(f"These files changed since you last saw them. Read them again: {', '.join(changed)}.")
     return notes
 
 

@@ -62,15 +62,16 @@ async def _settle_skipped(thread: Thread, loaded: Loaded) -> bool:
     project.settings.want(wants)
     granted = bool(wants) and await ask_trust(thread)
     for path in [skipped.path for skipped in loaded.skipped if skipped.waits_for == "approval"]:
-        if str(path) in conversation.refused:
+        if str(path) in project.refused:
             continue
-        conversation.refused.add(str(path))
         verdict = conversation.judge(Call("Read", reads=(path,)))
         question = Question("", "tool", f"Send {shown(path, project.root)} as instructions", verdict.reason)
         answer = await project.questions.ask(question) if verdict.decision != "deny" else None
         if answer and answer.choice != "deny":
             conversation.approved.add(path)
             granted = True
+        else:
+            project.refused.add(str(path))
     return granted
 
 
@@ -89,7 +90,7 @@ def trust_request(thread: Thread) -> str | None:
 
 async def ask_trust(thread: Thread) -> bool:
     """Asks once for each state of the project's wishes. True if they were granted just now."""
-    project, refused = thread.project, thread.conversation.refused
+    project, refused = thread.project, thread.project.refused
     request = trust_request(thread)
     if not request or request in refused:
         return False

@@ -37,7 +37,6 @@ class Conversation:
         self.began: str | None = began  # startup, resume or clear, until the first prompt has seen to it.
         self.turn = Turn()
         self.approved: set[Path] = set()  # Secret files that instructions may import.
-        self.refused: set[str] = set()  # Questions on trust and imports that got a no.
         self.trust_shown = ""  # What `/trust` last listed, so that a yes covers nothing added since.
         # The cap is on a conversation in an editor, and on one run elsewhere.
         self._cost_before = 0.0 if project.options.editor else log.cost

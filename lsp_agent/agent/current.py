@@ -65,10 +65,10 @@ class Current:
         """Opens it without taking it from whoever has it."""
         self._switch(Log.read(self.project.store, conversation), "resume")
 
-    def resume(self, conversation: str) -> None:
+    def resume(self, conversation: str, patience: float = 0) -> None:
         if conversation == self.log.id:
             return self.redraw()
-        log = Log.resume(self.project.store, conversation)
+        log = Log.resume(self.project.store, conversation, patience)
         self._switch(log, "resume")
         if log.id != conversation:
             text = "That conversation is open in another editor or run, so this one goes on in a copy."

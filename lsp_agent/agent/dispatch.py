@@ -16,6 +16,7 @@ from lsp_agent.agent.commands.routing import handler_for, route
 from lsp_agent.agent.commands.table import Command
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Notice, Offer, Output, Prompt, TurnEnd
+from lsp_agent.agent.fullness import offer_at_turn_end
 from lsp_agent.agent.loop import Ending
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.turns import Turns
@@ -166,8 +167,8 @@ class Dispatcher:
             self._emit(Notice(ending.text, "warning"))
         if isinstance(jobs[0].work, Submission | Retry):
             self._emit(TurnEnd([job.request.id for job in jobs], ending.outcome, ending.text, aside))
-            if not aside and self._current.project.options.editor:
-                self._turns.advise(self._current.thread)
+            if not aside:
+                offer_at_turn_end(self._current.thread)
         for job in jobs:
             job.finish(ending)
 

@@ -9,6 +9,7 @@ from lsp_agent.agent.briefing import briefing
 from lsp_agent.agent.calls import run_calls
 from lsp_agent.agent.compaction import make_room
 from lsp_agent.agent.events import Message, Notice, Text, Thinking
+from lsp_agent.agent.fullness import warn_if_near
 from lsp_agent.agent.hooks import run_hook
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import text_block
@@ -94,6 +95,7 @@ class Loop:
             if self._overflowed or await self._is_full():
                 await make_room(thread, self._guard, self._overflowed)
                 self._overflowed = False
+            warn_if_near(thread)
             try:
                 return await self._reply()
             except (StaleThinking, TooLong) as error:

@@ -62,6 +62,7 @@ class Project:
         self.store = Store(self.root)
         self.questions = Questions(emit, options.interactive)
         self.ratio: Callable[[], float] = lambda: DEFAULT_RATIO
+        self.refused: set[str] = set()  # Questions on trust and imports that got a no.
         self._warned: set[str] = set()
 
     def tokens(self, text: str) -> int:

@@ -2,9 +2,8 @@
 
 import asyncio
 import importlib
-import logging
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from lsp_agent.agent.commands import choices, completion, review, window
@@ -12,7 +11,6 @@ from lsp_agent.agent.commands.completion import CommandInfo, Completion
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.dispatch import Dispatcher
 from lsp_agent.agent.events import (
-    Compacted,
     Emit,
     Event,
     Notice,
@@ -22,20 +20,19 @@ from lsp_agent.agent.events import (
     ToolResult,
     TurnEnd,
 )
+from lsp_agent.agent.indexer import Indexer
 from lsp_agent.agent.project import Options, Project
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.requests import Answer, Request
 from lsp_agent.agent.status import Status, StatusSource
 from lsp_agent.context.breakdown import Breakdown
-from lsp_agent.conversation.search import index_more
-from lsp_agent.conversation.store import Store
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.protocol import Workspace
 
 __all__ = ["Options", "Session"]
-logger = logging.getLogger(__name__)
+_HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
 
 
 class Session:
@@ -43,18 +40,16 @@ class Session:
         self._emit = emit
         self._tasks = Tasks()
         self._closed = False
-        self._indexing: asyncio.Task[None] | None = None
+        self._indexer = Indexer(workspace.root, lambda: self._dispatcher.busy)
         self.project = Project(workspace, flags, self._relay, options)
         self.review = self.project.review
         self.current = Current(self.project)
         self._status = StatusSource(self.current, self._tasks)
-        self._dispatcher = Dispatcher(self.current, self._tasks, self._index)
+        self._dispatcher = Dispatcher(self.current, self._tasks, self._indexer.start)
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, ToolResult | ReviewChanged | TurnEnd) and self.project.options.editor:
             self._status.refresh_git()
-        if isinstance(event, Compacted):
-            self._index()
         self._emit(event)
 
     def start(self, resume: Sequence[str] = ()) -> None:
@@ -79,7 +74,7 @@ class Session:
         if not resume and self.project.settings.current().continue_last_conversation:
             wanted = listings
         if wanted:
-            self.current.resume(wanted[0].id)
+            self.current.resume(wanted[0].id, _HANDOVER if resume else 0)
         elif saved := self.current.saved():
             offer = Offer("Resume", f"/resume {saved[0].id}")
             self._emit(Notice(f"Last conversation: {saved[0].name}", topic="resume", offers=[offer]))
@@ -88,18 +83,6 @@ class Session:
         with suppress(UserError):  # The first prompt will meet it again, and report it.
             await self.project.client.warm()
         await asyncio.to_thread(importlib.import_module, "jsonschema")
-
-    def _index(self) -> None:
-        def catch_up() -> None:
-            with closing(Store(self.project.root)) as store:
-                try:
-                    while not self._closed and index_more(store):
-                        pass
-                except UserError as error:
-                    logger.warning("The search index is behind: %s", error)
-
-        if not self._closed and (not self._indexing or self._indexing.done()):
-            self._indexing = asyncio.create_task(asyncio.to_thread(catch_up))
 
     def submit(self, request: Request) -> asyncio.Future[TurnEnd]:
         """Never raises. A slash command's future holds its output."""
@@ -131,7 +114,7 @@ class Session:
 
     def item(self, number: int) -> tuple[str, str]:
         item = window.item_with_id(self.current, str(number))
-        return item.title, item.entry.text
+        return item.label(self.project.root), item.entry.text
 
     def transcript(self) -> list[Event]:
         return [*replay(self.current.log), *self._dispatcher.waiting(), *self.questions()]
@@ -158,8 +141,7 @@ class Session:
         self._dispatcher.cancel()
         await self._dispatcher.settled()
         await self._tasks.cancel()
-        if self._indexing:
-            await self._indexing
+        await self._indexer.close()
         await self._status.close()
         self.current.log.close()
         await self.project.close()

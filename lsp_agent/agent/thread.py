@@ -40,6 +40,7 @@ class Thread:
         self.instructions = InstructionTracker(self.window, project.instructions, conversation.approved)
         self.active: Path | None = None  # The file in front of the user at their last prompt.
         self.in_progress: set[int] = set()  # The prompts being worked on, and what came with them.
+        self.marks_passed: set[str] = set()  # How full the user has been told that it is.
 
     @cached_property
     def tools(self) -> dict[str, Tool]:

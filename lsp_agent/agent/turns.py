@@ -5,21 +5,21 @@ from collections.abc import Callable, Sequence
 
 from lsp_agent.agent.admission import Refused, Submission, admit, open_turn
 from lsp_agent.agent.conversation import Turn
-from lsp_agent.agent.events import Notice, Offer
+from lsp_agent.agent.events import Notice
 from lsp_agent.agent.loop import Ending, Loop
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.thread import Thread
 from lsp_agent.conversation.entries import Drop, Note, Prompt
+from lsp_agent.conversation.store import StoreError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 
 
 class Turns:
-    """Remembers, between turns, the messages that have yet to join and what the user was last offered."""
+    """Remembers, between turns, the messages that have yet to join."""
 
     def __init__(self) -> None:
         self._held: dict[tuple[str, int], Submission] = {}
-        self._level = "ok"
 
     def hold(self, thread: Thread, submission: Submission) -> None:
         """Until it joins, the log has only its words. This keeps what came with it."""
@@ -70,7 +70,9 @@ class Turns:
     async def _admit(self, thread: Thread, submission: Submission) -> None:
         try:
             await admit(thread, submission)
-        except Refused:
+        except StoreError:
+            raise
+        except Exception:  # Left in the queue, it would fail before every later prompt.
             self._withdraw(thread, submission)
             raise
         self._held.pop((thread.log.id, submission.queued), None)
@@ -88,18 +90,6 @@ class Turns:
     def _withdraw(self, thread: Thread, submission: Submission) -> None:
         self._held.pop((thread.log.id, submission.queued), None)
         thread.log.append(Drop(submission.queued))
-
-    def advise(self, thread: Thread) -> None:
-        """Speaks once as the window passes half full, and once as compaction nears."""
-        budget, used = thread.budget, thread.window.used
-        level = "high" if used >= budget.compacts_at - budget.share(0.05) else budget.level(used)
-        if level != self._level and (level == "high" or self._level == "ok"):
-            text = f"The context is {budget.percent(used)}% full."
-            if level == "high":
-                text += f" It will be compacted at {budget.percent(budget.compacts_at)}%."
-            offers = [Offer("Clear, for new work", "/clear"), Offer("Compact, for the same work", "/compact")]
-            thread.emit(Notice(text, "warning" if level == "high" else "info", "context", offers))
-        self._level = level
 
 
 def _take_up(thread: Thread) -> None:

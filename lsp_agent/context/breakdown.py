@@ -124,7 +124,7 @@ def break_down(window: Window, pending: Sequence[Item], budget: Budget) -> Break
     files = {item.key: item for item in items if isinstance(item.entry, Instruction)}
     shown = [item for item in window.items if item.form != "dropped" and item.blocks]
     largest = [
-        ItemShare(item.id, category(item), item.title, share(item), is_droppable(item))
+        ItemShare(item.id, category(item), item.label(window.log.store.root), share(item), is_droppable(item))
         for item in sorted(shown, key=share, reverse=True)[:_MOST_ITEMS]
     ]
     spends = [record.entry for record in window.log.all(Spend)]

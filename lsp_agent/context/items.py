@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from pathlib import Path
 from typing import Any, Literal
 
 from lsp_agent.conversation.entries import (
@@ -20,6 +21,7 @@ from lsp_agent.conversation.entries import (
 )
 from lsp_agent.conversation.store import as_stored
 from lsp_agent.model.tokens import Counter
+from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
@@ -28,6 +30,14 @@ Form = Literal["whole", "cleared", "quoted", "dropped"]
 _BULKY_ARGUMENT = 400  # Characters.
 _IMAGE_TOKENS = 1100  # A full-size image, in the counter's units.
 _BLOCK_TOKENS = 3
+_NOTE_LABELS = {
+    "environment": "Folder, branch and date",
+    "skills": "List of skills",
+    "agents": "List of subagents",
+    "history": "Note on the compaction",
+    "work": "Changed files and recent commands",
+    "plan": "The approved plan",
+}
 _DROPPED = "[The user removed this from the context.]"
 
 
@@ -62,6 +72,14 @@ class Item:
                 return "Call to " + ", ".join(call["name"] for call in entry.calls)
             case _:
                 return first_line(entry.text)
+
+    def label(self, root: Path) -> str:
+        """Its title, for the user."""
+        if isinstance(self.entry, Instruction):
+            return shown(Path(self.entry.path), root)
+        if self.key.startswith("pin:"):
+            return "Pin: " + first_line(self.entry.text.partition("\n")[2] or "removed")
+        return _NOTE_LABELS.get(self.key, self.title)
 
     def says(self, text: str) -> bool:
         return self.entry.text == as_stored(text)

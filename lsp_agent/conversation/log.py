@@ -59,12 +59,12 @@ class Log:
         return log
 
     @classmethod
-    def resume(cls, store: Store, conversation: str) -> "Log":
+    def resume(cls, store: Store, conversation: str, patience: float = 0) -> "Log":
         """A saved conversation, to continue. If another process has it, a copy with a new id."""
         log = cls(store)
         new_id, log.id = log.id, conversation
         try:
-            log.lock()
+            log.lock(patience)
         except InUse:
             store.copy(conversation, new_id)
             log.id = new_id
@@ -76,14 +76,14 @@ class Log:
         self.last_id = self.store.last_id(self.id)
         self._note(self.store.of_kinds(self.id, kinds))
 
-    def lock(self) -> None:
+    def lock(self, patience: float = 0) -> None:
         from filelock import FileLock, Timeout
 
         if self._lock or self.parent:
             return
         try:
             lock = FileLock(self.store.folder / "locks" / self.id, mode=0o600)
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=patience)
         except Timeout:
             raise InUse("That conversation is open in another editor or run. Close it there first.") from None
         except OSError as error:

@@ -14,7 +14,7 @@ from lsp_agent.conversation.store import Store, as_stored
 MAX_QUERY = 1000
 _MAX_TERMS = 12
 _CANDIDATES = 200
-_INDEX_BATCH = 20  # Entries a transaction: few, since a step that wants to append waits for it.
+_INDEX_BATCH = 50_000  # Characters a transaction: few, since whoever wants to append waits for it.
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,12 @@ def _containing(store: Store, terms: list[str], conversation: str | None) -> lis
 def index_more(store: Store) -> bool:
     """Indexes a batch of entries, and says whether there was one. Search is right without it, but slower."""
     with store.writing() as db:
-        rows = db.execute(
-            "SELECT serial, text FROM entries WHERE serial > (SELECT serial FROM indexed) AND searchable "
-            f"ORDER BY serial LIMIT {_INDEX_BATCH}"
-        ).fetchall()
+        query = "SELECT serial, text FROM entries WHERE serial > (SELECT serial FROM indexed) AND searchable"
+        rows, size = [], 0
+        with closing(db.execute(query + " ORDER BY serial")) as unindexed:
+            while size < _INDEX_BATCH and (row := unindexed.fetchone()):
+                rows.append(row)
+                size += len(row[1])
         if rows:
             db.executemany("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", rows)
             db.execute("UPDATE indexed SET serial = ?", (rows[-1][0],))

@@ -10,7 +10,7 @@ from lsp_agent.agent.commands.context_report import report
 from lsp_agent.agent.commands.instructions import not_loaded
 from lsp_agent.agent.session import Options
 from lsp_agent.headless.opening import conversation_named, open_session
-from lsp_agent.headless.terminal import inert
+from lsp_agent.headless.terminal import show_markdown
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.files import real
 from lsp_agent.system.json import camel_case
@@ -29,11 +29,11 @@ def run(file: Path | None, as_json: bool, flags: Flags, resume: str | bool | Non
             if as_json:
                 fields = asdict(breakdown, dict_factory=lambda pairs: {camel_case(k): v for k, v in pairs})
                 return json.dumps(fields, indent=2)
-            return inert(
-                "\n\n".join([report(breakdown, current.project.root), *not_loaded(current, current.focused)])
+            return "\n\n".join(
+                [report(breakdown, current.project.root), *not_loaded(current, current.focused)]
             )
         finally:
             await session.close()
 
-    print(asyncio.run(describe()))
+    (print if as_json else show_markdown)(asyncio.run(describe()))
     return 0

@@ -1,13 +1,12 @@
 """What a run prints on standard output, in Claude Code's three formats."""
 
 import json
-import sys
 
 from lsp_agent.agent import events
 from lsp_agent.agent.conversation import Turn
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Event, TurnEnd
-from lsp_agent.headless.terminal import inert, say
+from lsp_agent.headless.terminal import say, show_markdown
 from lsp_agent.system.json import Json
 
 _SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget": "error_max_budget_usd"}
@@ -33,7 +32,7 @@ class Printer:
     def result(self, end: TurnEnd, turn: Turn, seconds: float) -> None:
         if self._format == "text":
             if end.outcome == "done":
-                print(inert(end.text) if sys.stdout.isatty() else end.text, flush=True)
+                show_markdown(end.text)
             for denial in turn.denials:
                 say(f"lsp-agent: refused {denial['tool_name']} {json.dumps(denial['tool_input'])[:200]}")
             return

@@ -21,6 +21,17 @@ def say(text: str, end: str = "\n") -> None:
     print(inert(text), end=end, file=sys.stderr, flush=True)
 
 
+def show_markdown(text: str) -> None:
+    """On standard output: rendered for a terminal, and as it is for a program."""
+    if not sys.stdout.isatty():
+        print(text, flush=True)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    Console().print(Markdown(inert(text), hyperlinks=False))
+
+
 class Progress:
     """Warnings and errors are always shown; the rest if `verbose`."""
 

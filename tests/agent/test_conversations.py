@@ -1,5 +1,7 @@
 """Saved conversations."""
 
+from pathlib import Path
+
 import pytest
 
 from lsp_agent.agent import events
@@ -139,3 +141,9 @@ async def test_no_command_breaks_on_an_odd_argument(agent, argument):
         assert "fault of its own" not in end.text
         if name == "model":
             await agent.say("/model opus")
+
+
+def test_the_manual_lists_every_command():
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text().replace("\\|", "|")
+    for command in COMMANDS.values():
+        assert f"`{f'/{command.name} {command.hint}'.strip()}` | {command.description}" in manual

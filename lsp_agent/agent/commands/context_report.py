@@ -27,7 +27,7 @@ def report(breakdown: Breakdown, root: Path) -> str:
         ),
     ]
     if b.instructions:
-        rows = ([code(shown(Path(f.path), root)), f"{f.tokens:,}", plain(f.reason)] for f in b.instructions)
+        rows = ([code(shown(Path(f.path), root)), f"{f.tokens:,}", code(f.reason)] for f in b.instructions)
         parts.append(table(["Instruction file", "Tokens", "Why"], rows))
     if b.items:
         rows = ([str(i.id), f"{i.tokens:,}", LABELS[i.category], code(i.title)] for i in b.items[:_LARGEST])

@@ -30,7 +30,7 @@ def instructions_report(current: Current, path: Path | None) -> str:
     project, loaded = current.project, _load(current, path)
     subject = code(shown(path, project.root)) if path else "the whole project"
     rows = [
-        [code(shown(f.path, project.root)), f"{project.tokens(f.text):,}", plain(f.reason)]
+        [code(shown(f.path, project.root)), f"{project.tokens(f.text):,}", code(f.reason)]
         for f in loaded.files
     ]
     parts = [f"Instructions for {subject}:", table(["File", "Tokens", "Why"], rows)]

@@ -45,7 +45,9 @@ async def show_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
     item = item_with_id(call.current, call.argument)
-    return call.output(f"Item {item.id}: {code(item.title)}\n\n{fenced(item.entry.text)}")
+    return call.output(
+        f"Item {item.id}: {code(item.label(call.current.project.root))}\n\n{fenced(item.entry.text)}"
+    )
 
 
 async def drop_command(call: Invocation) -> Output:
@@ -62,7 +64,9 @@ async def drop_command(call: Invocation) -> Output:
     if item.key and not item.key.startswith(("plan", "skill:", "work", "history")):
         keys.append(item.key)
     window.append(*(Drop(number, keys) for number in [*versions, *_copies(call.current.log, item)]))
-    return call.output(f"Dropped {code(item.title)}: {before:,} → {window.used:,} tokens.")
+    return call.output(
+        f"Dropped {code(item.label(call.current.project.root))}: {before:,} → {window.used:,} tokens."
+    )
 
 
 def _copies(log: Log, item: Item) -> list[int]:
