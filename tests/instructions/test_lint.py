@@ -70,6 +70,7 @@ def test_a_sound_file_gets_no_finding(project, findings, sample):
             "api/CLAUDE.md": "# Before you commit\nRun these commands:",
         },
         {"CLAUDE.md": "---\nProse between two rules.\n---\n" + "line\n" * 197},
+        {"api/CLAUDE.md": "Charts are in `charts/`.", ".gitignore": "/charts/"},
         {"CLAUDE.local.md": "Mine", ".gitignore": "*.local.md"},
         {".claude/commands/fix.md": "---\nargument-hint: [a] [b]\n---\nFix @$1, @README.md in `x/y.md`"},
         {

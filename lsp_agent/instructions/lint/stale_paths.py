@@ -61,20 +61,18 @@ def stale_path_findings(subject: Subject, tree: Tree) -> Iterator[Finding]:
     for name, span, linked in _absent(subject, tree):
         if (asked := asked + 1) > MAX_FINDINGS:
             return
-        tried = locate(name, real(subject.path).parent if linked else subject.base)
+        start = real(subject.path).parent if linked else subject.base
         # Only with a name below it can git tell that a missing folder would be ignored.
-        if not subject.personal and is_ignored(tried / "file" if name.endswith("/") else tried):
+        probe = f"{name}file" if name.endswith("/") else name
+        if not subject.personal and any(is_ignored(locate(probe, folder)) for folder in {start, tree.top}):
             continue
         fixes = []
         if not subject.personal and len(found := tree.named(PurePosixPath(name).name)) == 1:
-            start = real(subject.path).parent if linked else subject.base
             now = Path(os.path.relpath(tree.top / found[0], start)).as_posix() + "/" * name.endswith("/")
             fixes.append(
                 Replace(f"Change to {now}", subject.path, span, now.replace(" ", "%20") if linked else now)
             )
-        yield Finding(
-            subject.path, span, "stale-path", f"{subject.shown(tried)} does not exist.", fixes=fixes
-        )
+        yield Finding(subject.path, span, "stale-path", f"{name} does not exist.", fixes=fixes)
 
 
 def _absent(subject: Subject, tree: Tree) -> Iterator[tuple[str, Span, bool]]:
