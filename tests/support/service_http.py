@@ -90,19 +90,26 @@ class Handler(BaseHTTPRequestHandler):
 
     def _stream(self, events, hold):
         self._start(200, {"content-type": self.stream_type, "transfer-encoding": "chunked"})
-        pending = []
+        self._pending = []
         for event in events:
             if event == DROP or (event == HOLD and hold):
-                self.wfile.write(b"".join(pending))
-                pending.clear()
+                self.flush()
                 if event == DROP or not self._wait(hold):
                     self.close_connection = True
                     return
             elif event != HOLD:
-                data = self.frame(event)
-                pending.append(b"%x\r\n%b\r\n" % (len(data), data))
+                self.queue(event)
+        self._pending.append(b"0\r\n\r\n")
         self.server.service.departures.append(time.perf_counter())
-        self.wfile.write(b"".join(pending) + b"0\r\n\r\n")
+        self.flush()
+
+    def queue(self, event: dict) -> None:
+        data = self.frame(event)
+        self._pending.append(b"%x\r\n%b\r\n" % (len(data), data))
+
+    def flush(self) -> None:
+        self.wfile.write(b"".join(self._pending))
+        self._pending.clear()
 
     def _wait(self, hold):
         """False if the client hangs up first."""

@@ -8,6 +8,7 @@ FIELDS = {
     *("model", "messages", "max_tokens", "system", "tools", "tool_choice", "stream", "metadata"),
     *("thinking", "output_config", "temperature", "top_p", "top_k", "stop_sequences"),
 }
+TOOL_FIELDS = {"name", "description", "input_schema", "cache_control", "eager_input_streaming", "strict"}
 # Each kind of block: who may send it, the keys that it needs, and those that it may have.
 BLOCKS = {
     "text": (("user", "assistant"), {"text"}, {"cache_control", "citations"}),
@@ -83,7 +84,7 @@ def _check_options(body):
 def _check_tools(tools):
     for index, tool in enumerate(tools):
         where, schema = f"tools.{index}", tool.get("input_schema")
-        extra = set(tool) - {"name", "description", "input_schema", "cache_control", "eager_input_streaming"}
+        extra = set(tool) - TOOL_FIELDS
         require(not extra, f"{where}.{extra}: Extra inputs are not permitted")
         require(NAME.fullmatch(tool.get("name", "")), f"{where}.name: should match '^{NAME.pattern}$'")
         require(isinstance(tool.get("description", ""), str), f"{where}.description: should be a string")
