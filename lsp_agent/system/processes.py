@@ -139,10 +139,16 @@ class Child(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         _guard().track(self.pid, running=False)
         self._exited.set()
+        self._closing = asyncio.create_task(self._close_when_drained())
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set()
-        self._transport.close()
+
+    async def _close_when_drained(self) -> None:
+        try:
+            await self._drained.wait()
+        finally:  # Also when the loop ends first.
+            self._transport.close()
 
 
 def _end_job(job: str, leaders: list[int]) -> None:

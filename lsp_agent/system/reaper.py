@@ -34,8 +34,12 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
         if not found:
             return
         for process in found:
-            found.extend(children.pop(process.pid, ()))
             ended.add(process.pid)
+            for child in children.pop(process.pid, ()):
+                with suppress(psutil.Error):
+                    # On Windows an orphan keeps its dead parent's id, which may now be one of ours.
+                    if child.create_time() >= process.create_time():
+                        found.append(child)
             with suppress(psutil.Error):
                 process.kill()
 

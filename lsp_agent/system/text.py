@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,14 @@ from lsp_agent.system.files import read_bytes
 
 # It warns of replaced characters for every empty file. `Decoded.encode` catches the real cases.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+# Rare encodings, which the detector often names for a few Western accents. Windows-1252 takes their place.
+UNLIKELY = [
+    *(f"cp{page}" for page in (437, 720, 737, 775, *range(850, 870), 1006, 1026, 1125, 1258)),
+    *(f"{prefix}8859-{part}" for prefix in ("iso", "iso-") for part in (1, 3, 4, 10, 13, 14, 15, 16)),
+    *(f"mac{script}" for script in ("cyrillic", "greek", "iceland", "latin2", "roman", "turkish")),
+    *("hp-roman8", "ibm855", "johab", "koi8-t", "kz1048", "ptcp154", "windows-1257"),
+]
 
 
 @dataclass(frozen=True)
@@ -44,14 +53,24 @@ class Decoded:
 def decode(data: bytes) -> Decoded:
     from bs4.dammit import UnicodeDammit
 
-    found = UnicodeDammit(data, user_encodings=["utf-8"])
+    found = UnicodeDammit(data, user_encodings=["utf-8"], exclude_encodings=UNLIKELY)
     bom = data[: len(data) - len(found.markup)]
     return Decoded(found.unicode_markup or "", found.original_encoding or "utf-8", bom, data)
 
 
 def read_text(path: Path, limit: int) -> str:
     """A regular file's text. A missing file raises `FileNotFoundError`, any other failure `UserError`."""
-    return decode(read_bytes(path, limit)).text
+    data = read_bytes(path, limit)
+    decoded = decode(data)
+    if not decoded.encoding.startswith("utf") or (decoded.encoding == "utf-8" and "\ufffd" in decoded.text):
+        # One pasted Windows quote must not spoil every accent of a file that is otherwise UTF-8.
+        mixed = data.decode(errors="surrogateescape")
+        strays = len(STRAY_BYTE.findall(mixed))
+        if len(mixed) - len(mixed.encode("ascii", "ignore")) >= 2 * strays:
+            return STRAY_BYTE.sub(
+                lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), mixed
+            )
+    return decoded.text
 
 
 def split_lines(text: str) -> list[str]:

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,7 +19,7 @@ from lsp_agent.tools.base import Action, Outcome, Scope, describe
 from lsp_agent.tools.listing import listing, shown_files
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.workspace.git import is_ignored
-from lsp_agent.workspace.search import WALK, glob_matcher, relative_name, run_ripgrep
+from lsp_agent.workspace.search import glob_matcher, relative_name, run_ripgrep, walk_flags
 
 DEFAULT_LIMIT = 200
 MAX_LIMIT = 2000
@@ -103,7 +105,8 @@ class _Search:
 
         names, more = await asyncio.to_thread(allowed)
         if self.mode == "content":
-            lines = await self._lines(names, buffers)
+            totals = list(accumulate(int(counts[name]) for name in names))
+            lines = await self._lines(names[: bisect_right(totals, self.limit) + 1], buffers)
             more = more or len(lines) > self.limit
         else:
             lines = [
@@ -128,8 +131,8 @@ class _Search:
         return ".git" in name.split("/") or (is_ignored(folder / name) and not is_ignored(folder))
 
     async def _on_disk(self) -> dict[str, str]:
-        arguments = [*self.pattern, *WALK, "--count", "--with-filename"]
-        if self.mode != "count":
+        arguments = [*self.pattern, *walk_flags(self.folder), "--count", "--with-filename"]
+        if self.mode == "files_with_matches":
             arguments.append("--max-count=1")
         if suffix := SUFFIX_GLOB.fullmatch(self.glob) if not self.glob.startswith("!") else None:
             # Unlike a glob, a type spares ripgrep the other files and still honours .gitignore.

@@ -26,7 +26,8 @@ BEYOND_REACH = (
     "Not restored: whatever commands did outside the project, to git-ignored files, to git's own index and "
     "history, or in the background."
 )
-Saves = dict[Path, list[tuple[str | None, str]]]
+Save = tuple[str | None, str]
+Saves = dict[Path, list[Save]]
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,14 @@ class Checkpoints:
         change = await self._workspace.change(path, transform)
         if change.after is not None and stamp(path) != identity:
             self.user_saved(path, change.before, change.after)  # Another agent's command may be running.
+
+        def keep() -> FileChange:
+            # A new file may stand where a deleted one did, and that one's bytes and mode are to come back.
+            made = on_disk(path) if change.before is None else None
+            return self._keep(path, change.before, made if text_of(made) == change.after else change.after)
+
         try:
-            return change, await asyncio.to_thread(self._keep, path, change.before, change.after)
+            return change, await asyncio.to_thread(keep)
         except UserError as error:
             return change, FileChange(str(path), None, None, lost=str(error))
 
@@ -95,13 +102,15 @@ class Checkpoints:
         async def conclude() -> None:
             found = await self._snapshots.changes(snapshots)
             del self._commands[key]
-            if changes := failure + await asyncio.to_thread(self._without_saves, found, saves):
+            if saves:
+                found = await asyncio.to_thread(self._without_saves, found, saves)
+            if changes := failure + found:
                 report(changes)
 
         try:
             try:
                 snapshots, failure = await self._snapshots.take(), []
-            except UserError as error:
+            except (UserError, OSError) as error:
                 reason = f"a command ran there with no checkpoint: {error}"
                 snapshots, failure = [], [FileChange(str(self._workspace.root), None, None, lost=reason)]
             try:
@@ -119,21 +128,26 @@ class Checkpoints:
                 earlier.append((before, after))
 
     def _without_saves(self, changes: Sequence[FileChange], saves: Saves) -> list[FileChange]:
-        """A command's share of a change is what happened before, between and after the user's saves."""
         kept = []
         for change in changes:
-            path = Path(change.path)
-            if change.lost or path not in saves:
-                kept.append(change)
-                continue
-            state, final = self.store.get(change.before), self.store.get(change.after)
-            for before, after in saves[path]:
-                if before is not None and text_of(state) is not None and not alike(state, before):
-                    kept.append(self._keep(path, state, _encoded_like(state, before)))
-                state = _encoded_like(final or state, after)
-            if not alike(state, final):
-                kept.append(self._keep(path, state, final))
+            own = None if change.lost else saves.get(Path(change.path))
+            try:
+                kept += self._share(change, own) if own else [change]
+            except UserError as error:
+                kept.append(FileChange(change.path, None, None, lost=str(error)))
         return kept
+
+    def _share(self, change: FileChange, saves: Sequence[Save]) -> list[FileChange]:
+        """A command's share of a change is what happened before, between and after the user's saves."""
+        path, parts = Path(change.path), []
+        state, final = self.store.get(change.before), self.store.get(change.after)
+        for before, after in saves:
+            if alike(state, after):  # The news came late: the checkpoint already has this save.
+                continue
+            if before is not None and text_of(state) is not None and not alike(state, before):
+                parts.append(self._keep(path, state, _encoded_like(state, before)))
+            state = _encoded_like(final or state, after)
+        return parts if alike(state, final) else [*parts, self._keep(path, state, final)]
 
     def _keep(self, path: Path, before: Content, after: Content) -> FileChange:
         before_id, after_id = self.store.put([before, after])
@@ -142,21 +156,21 @@ class Checkpoints:
     async def restore(self, changes: Sequence[FileChange]) -> Restored:
         """Take back these changes, which are given oldest first. A file in conflict is left alone."""
         done: list[FileChange] = []
-        failed: dict[str, dict[Path, None]] = defaultdict(dict)
+        failed: dict[str, set[Path]] = defaultdict(set)
 
         async def attempt(path: Path, work: Awaitable[FileChange | None]) -> None:
             try:
                 if change := await work:
                     done.append(change)
             except UserError as error:
-                failed[str(error).rstrip(".")][path] = None
+                failed[str(error).rstrip(".")].add(path)
 
         for moves, run in groupby(reversed(changes), key=lambda change: bool(change.moved_from)):
             by_path: dict[Path, list[FileChange]] = defaultdict(list)
             for change in run:
                 path = Path(change.path)
                 if change.lost:
-                    failed[change.lost.rstrip(".")][path] = None
+                    failed[change.lost.rstrip(".")].add(path)
                 elif moves:
                     await attempt(path, self._move_back(path, Path(change.moved_from or "")))
                 else:
@@ -165,7 +179,7 @@ class Checkpoints:
             for path, own in sorted(by_path.items(), key=lambda item: item[1][0].before is not None):
                 await attempt(path, restore_file(self._workspace, self.store, path, own))
         await self._workspace.refresh()
-        return Restored(done, [self._problem(list(paths), reason) for reason, paths in failed.items()])
+        return Restored(done, [self._problem(sorted(paths), reason) for reason, paths in failed.items()])
 
     async def _move_back(self, path: Path, origin: Path) -> FileChange | None:
         if not os.path.lexists(path):

@@ -73,6 +73,12 @@ def same_bytes(one: Content, other: Content) -> bool:
     return False
 
 
+def recoded(one: Content, other: Content) -> bool:
+    """Whether both are text, and known to be in different encodings."""
+    old, new = (content.decoded if isinstance(content, Stored) else None for content in (one, other))
+    return bool(old and new and (old.encoding, old.bom) != (new.encoding, new.bom))
+
+
 def alike(one: Content, other: Content) -> bool:
     """Whether two contents differ at most in what an editor changes unasked: line ends, a last newline."""
     if one is None or other is None:

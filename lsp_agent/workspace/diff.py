@@ -12,6 +12,7 @@ from lsp_agent.system.text import split_lines
 # difflib is quadratic or worse, so it gets only stretches with this many pairs of lines at most.
 EXHAUSTIVE_PAIRS = 40_000
 MAX_DEPTH = 8
+DRIFT = 250
 
 
 class Region(NamedTuple):
@@ -36,12 +37,16 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[Region]:
 
 def _compare(old: Sequence[str], new: Sequence[str], within: Region, depth: int) -> Iterator[Region]:
     start, end, new_start, new_end = within
-    while start < end and new_start < new_end and old[start] == new[new_start]:
-        start, new_start = start + 1, new_start + 1
-    while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
-        end, new_end = end - 1, new_end - 1
+    head = shared_start(old[start:end], new[new_start:new_end])
+    start, new_start = start + head, new_start + head
+    tail = shared_start(old[start:end][::-1], new[new_start:new_end][::-1])
+    end, new_end = end - tail, new_end - tail
     left, right = old[start:end], new[new_start:new_end]
-    if not left or not right or set(left).isdisjoint(right):
+    if halves := _midpoint(left, right):
+        i, j = start + halves[0], new_start + halves[1]
+        yield from _compare(old, new, Region(start, i, new_start, j), depth)
+        yield from _compare(old, new, Region(i, end, j, new_end), depth)
+    elif not left or not right or set(left).isdisjoint(right):
         if left or right:
             yield Region(start, end, new_start, new_end)
     elif depth < MAX_DEPTH and (anchors := _anchors(left, right) or _nearby_matches(left, right)):
@@ -51,6 +56,26 @@ def _compare(old: Sequence[str], new: Sequence[str], within: Region, depth: int)
                 yield from _compare(old, new, gap, depth + 1)
     else:
         yield Region(start, end, new_start, new_end)
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many lines, or characters, they have in common at the start."""
+    size, done = min(len(one), len(other)), 0
+    for step in (4096, 64, 1):
+        while done + step <= size and one[done : done + step] == other[done : done + step]:
+            done += step
+    return done
+
+
+def _midpoint(old: Sequence[str], new: Sequence[str]) -> tuple[int, int] | None:
+    """A place near the middle where two long texts plainly agree, which spares hashing all their lines."""
+    if min(len(old), len(new)) < 4 * DRIFT:
+        return None
+    middle = min(len(old), len(new)) // 2
+    block = old[middle : middle + 20]
+    near = range(middle - DRIFT, middle + DRIFT)
+    found = [j for j in near if new[j] == block[0] and new[j : j + len(block)] == block]
+    return (middle, found[0]) if len(found) == 1 else None
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.diff import Region, differences
+from lsp_agent.workspace.diff import Region, differences, shared_start
 from lsp_agent.workspace.protocol import TextChange
 
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -134,20 +134,14 @@ def minimal_edits(old: str, new: str) -> list[Span]:
     spans = []
     for start, end, new_start, new_end in differences(old_lines, new_lines):
         removed, added = "".join(old_lines[start:end]), "".join(new_lines[new_start:new_end])
-        head = _shared(removed, added)
+        head = shared_start(removed, added)
         if _splits_pair(removed, head) or _splits_pair(added, head):
             head -= 1
-        tail = _shared(removed[head:][::-1], added[head:][::-1])
+        tail = shared_start(removed[head:][::-1], added[head:][::-1])
         if _splits_pair(removed, len(removed) - tail) or _splits_pair(added, len(added) - tail):
             tail -= 1
         spans.append(Span(offsets[start] + head, offsets[end] - tail, added[head : len(added) - tail]))
     return spans
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters they have in common at the start."""
-    sizes = range(min(len(one), len(other)))
-    return bisect_left(sizes, True, key=lambda last: one[: last + 1] != other[: last + 1])
 
 
 def _splits_pair(text: str, at: int) -> bool:

@@ -39,7 +39,7 @@ def main_checkout(path: Path) -> Path | None:
     top = repository_root(path)
     if top is None:
         return None
-    folder = _git_folder(top)
+    folder = git_folder(top)
     # A `.git` file can name any folder, so the repository must name this worktree in return.
     common, back = _line(folder / "commondir"), _line(folder / "gitdir")
     if not common or real(folder / back) != real(top / ".git"):
@@ -53,14 +53,14 @@ def main_checkout(path: Path) -> Path | None:
 def branch(root: Path) -> str | None:
     """The branch, or the short commit if there is none. None outside a repository."""
     top = repository_root(root)
-    head = _line(_git_folder(top) / "HEAD") if top else ""
+    head = _line(git_folder(top) / "HEAD") if top else ""
     if head == "ref: refs/heads/.invalid":  # The references are in a table that only git reads.
         return _ask(root, "branch", "--show-current") or _ask(root, "rev-parse", "--short", "HEAD")
     name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
     return name.encode(errors="replace").decode() or None
 
 
-def _git_folder(top: Path) -> Path:
+def git_folder(top: Path) -> Path:
     link = _line(top / ".git")
     return real(top / link.removeprefix("gitdir: ")) if link else top / ".git"
 

@@ -17,6 +17,7 @@ from lsp_agent.workspace.contents import (
     Stored,
     alike,
     on_disk,
+    recoded,
     same_bytes,
     text_of,
     with_text,
@@ -119,8 +120,7 @@ async def _put_back(workspace: Workspace, path: Path, now: Content, wanted: Cont
 def _only_text_differs(now: Content, wanted: Stored) -> bool:
     if not isinstance(now, Stored):
         return now is not None
-    old, new = now.decoded, wanted.decoded
-    return bool(old and new and (now.mode, old.encoding, old.bom) == (wanted.mode, new.encoding, new.bom))
+    return now.decoded is not None and now.mode == wanted.mode and not recoded(now, wanted)
 
 
 async def remove(workspace: Workspace, path: Path) -> None:

@@ -13,7 +13,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.workspace.checkpoints import Checkpoints, uninterrupted
-from lsp_agent.workspace.contents import Content, FileChange, Stored, on_disk, text_of, with_text
+from lsp_agent.workspace.contents import Content, FileChange, Stored, on_disk, recoded, text_of, with_text
 from lsp_agent.workspace.disk import remove_empty_parents
 from lsp_agent.workspace.edits import bare
 from lsp_agent.workspace.hunks import Mark, MarkedText
@@ -117,20 +117,19 @@ class Review:
     async def revert(self, hunk: str | None = None, path: Path | None = None) -> list[FileChange]:
         """Gives what this changed. What fails stays under review; if all of it does, raises `UserError`."""
         changes: list[FileChange] = []
-        problems: list[str] = []
         async with self._lock:
-            chosen = await self._chosen(hunk, path)
-            # New files go first: one may stand where another is to come back.
-            for file, view, ids in sorted(chosen[::-1], key=lambda choice: not choice[0].created):
-                try:
-                    if view and any(mark.id in ids for mark in view.marks):
-                        changes.append(await self._revert_text(file, view, ids))
-                    for kind, act in reversed(list(file.acts.items())):
-                        if act.hunk.id in ids:
-                            changes += await self._revert_act(file, act)
-                            del file.acts[kind]
-                except UserError as error:
-                    problems.append(str(error))
+            left = (await self._chosen(hunk, path))[::-1]
+            while True:  # One file may stand where another is to come back, so failures get another go.
+                failed, problems = [], []
+                for file, view, ids in left:
+                    try:
+                        await self._revert_file(file, view, ids, changes)
+                    except UserError as error:
+                        failed.append((file, file.text, ids))
+                        problems.append(str(error))
+                if len(failed) in (0, len(left)):
+                    break
+                left = failed
         if problems and not changes:
             raise UserError("\n".join(problems))
         return changes
@@ -199,6 +198,8 @@ class Review:
         store = self._checkpoints.store
         before, after = store.get(change.before), store.get(change.after)
         whole = file.acts.pop("whole", None)
+        if whole and isinstance(after, str):  # An edit keeps the encoding that the file had.
+            after = with_text(store.get(whole.change.after), after)
         original, marked = (store.get(whole.change.before) if whole else before), None
         old, new = text_of(original), text_of(after)
         if old is not None:
@@ -208,11 +209,9 @@ class Review:
         elif original is None:
             marked, file.created = MarkedText(), True
 
-        if marked and new is not None and new != (old or ""):
+        # A new file that is empty has no line to mark.
+        if marked and new is not None and (new or not file.created) and not recoded(original, after):
             file.text = marked.edited_by_agent(new, self._new_id)
-            self._mode_changed(file, original, after)
-        elif marked and new is not None and old is not None and not _recoded(original, after):
-            file.text = marked
             self._mode_changed(file, original, after)
         else:
             if marked and marked.marks:
@@ -223,7 +222,8 @@ class Review:
                 removed = bare(MarkedText().edited_by_user(old).lines) if old and after is None else []
                 hunk = Hunk(whole.hunk.id if whole else self._new_id(), 0, removed)
                 what = "deletion" if after is None else "creation" if original is None else "change"
-                file.acts["whole"] = _Act(hunk, replace(change, before=store.put([original])[0]), what)
+                old_id, new_id = store.put([original, after])
+                file.acts["whole"] = _Act(hunk, FileChange("", old_id, new_id), what)
 
     def _mode_changed(self, file: _File, before: Content, after: Content) -> None:
         if file.created or not isinstance(before, Stored) or not isinstance(after, Stored):
@@ -236,6 +236,16 @@ class Review:
                 old_id, new_id = store.put([replace(after, mode=first.mode), after])
                 what = f"change of mode to {stat.S_IMODE(after.mode):o}"
                 file.acts["mode"] = _Act(Hunk(self._new_id(), 0), FileChange("", old_id, new_id), what)
+
+    async def _revert_file(
+        self, file: _File, view: MarkedText | None, ids: set[str], changes: list[FileChange]
+    ) -> None:
+        if view and any(mark.id in ids for mark in view.marks):
+            changes.append(await self._revert_text(file, view, ids))
+        for kind, act in reversed(list(file.acts.items())):
+            if act.hunk.id in ids:
+                changes += await self._revert_act(file, act)
+                del file.acts[kind]
 
     async def _revert_text(self, file: _File, view: MarkedText, ids: set[str]) -> FileChange:
         self._settle(file, view)
@@ -295,11 +305,6 @@ class Review:
 
     def _new_id(self) -> str:
         return str(next(self._ids))
-
-
-def _recoded(one: Content, other: Content) -> bool:
-    """Whether the same text is now in other bytes."""
-    return isinstance(one, Stored) and isinstance(other, Stored) and one.data != other.data
 
 
 def _listed(file: _File, hunks: Sequence[Hunk]) -> ReviewFile:

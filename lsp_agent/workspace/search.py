@@ -10,11 +10,11 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.processes import Finished, run
+from lsp_agent.workspace.git import repository_root
 
 TIMEOUT = 30.0
 OUTPUT_LIMIT = 64 << 20
 FILE_LIMIT = 500_000
-WALK = ("--hidden", "--no-require-git", "--glob=!.git", "--glob=!.hg", "--glob=!.svn", "--null")
 
 
 @functools.cache
@@ -37,14 +37,21 @@ async def run_ripgrep(folder: Path, arguments: Sequence[str], stdin: bytes | Non
     return done
 
 
+def walk_flags(folder: Path) -> list[str]:
+    flags = ["--null", "--hidden", "--glob=!.git", "--glob=!.hg", "--glob=!.svn"]
+    # Within a repository this flag would also bring in the .gitignore files above it.
+    return flags if repository_root(folder) else [*flags, "--no-require-git"]
+
+
 def relative_name(printed: str) -> str:
     return printed.replace(os.sep, "/").removeprefix("./")
 
 
 async def list_files(root: Path, limit: int = FILE_LIMIT) -> list[str]:
     """Sorted paths from `root`, with forward slashes."""
-    done = await run_ripgrep(root, [*WALK, "--files"])
-    return sorted(os.fsdecode(done.data).replace(os.sep, "/").split("\0")[:-1])[:limit]
+    done = await run_ripgrep(root, [*walk_flags(root), "--files"])
+    names = os.fsdecode(done.data).replace(os.sep, "/").split("\0")[:-1]
+    return sorted(names)[:limit]
 
 
 def glob_matcher(pattern: str) -> Callable[[str], bool]:

@@ -1,18 +1,17 @@
 """Finds what a shell command changed, for the price of a `git status` before it and after.
 
-A file that git calls clean needs no copy: its content is in the commit. Only the others are copied, to a
+A file that git calls clean needs no copy: its content is in the commit. The others are copied to a
 temporary store. Outside a repository an empty one of our own stands in, so that every file is untracked.
 """
 
 import asyncio
 import os
-import re
 import stat
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -20,17 +19,14 @@ from typing import NamedTuple
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, size_text
 from lsp_agent.system.folders import project_folder
-from lsp_agent.system.text import read_text
 from lsp_agent.workspace.contents import ContentStore, FileChange, Stored, on_disk
 from lsp_agent.workspace.disk import TEXT_LIMIT
-from lsp_agent.workspace.git import TooMuchForGit, git, is_ignored, records, repository_root
+from lsp_agent.workspace.git import TooMuchForGit, git, is_ignored, repository_root
+from lsp_agent.workspace.repository import COPY_BUDGET, Blob, Repository, Status
 
-COPY_BUDGET = 256 << 20
-LOOSE_LIMIT = 200_000
 IGNORED_WATCHED = 1000
 # A file changed this recently could change again and keep its timestamps.
 SETTLED_NANOSECONDS = 2_000_000_000
-STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
 NEVER_SOURCE = "node_modules/\n.venv/\n__pycache__/\n.hg/\n.svn/\n"
 TOO_LARGE = (
     f"it is over {size_text(TEXT_LIMIT)}, or past the {size_text(COPY_BUDGET)} that a checkpoint holds"
@@ -39,111 +35,11 @@ TOO_LARGE = (
 Identity = tuple[int, ...] | None
 
 
-class Blob(NamedTuple):
-    mode: int
-    id: str
-
-
 class Copy(NamedTuple):
     identity: Identity
     id: str | None = None
     lost: str = ""
     settled: bool = True
-
-
-@dataclass
-class Status:
-    """One `git status`. Names are from the top of the repository."""
-
-    head: str | None = None
-    loose: dict[str, Blob | None] = field(default_factory=dict)  # Not as committed, and what the commit has.
-    ignored: list[str] = field(default_factory=list)
-    nested: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Repository:
-    top: Path
-    folder: Path  # The part of it that is watched.
-    options: tuple[str, ...] = ()
-
-    async def status(self) -> Status:
-        arguments = [*self.options, *STATUS, "--ignored=matching", "--ignore-submodules=all"]
-        output = await git(self.folder, arguments if self.folder == self.top else [*arguments, "--", "."])
-        if output.count(b"\0") > LOOSE_LIMIT:
-            raise TooMuchForGit(f"it has more than {LOOSE_LIMIT:,} uncommitted files")
-        return await asyncio.to_thread(self._parse, output)
-
-    def _parse(self, output: bytes) -> Status:
-        status = Status(nested=self._submodules())
-        for record in records(output):
-            kind, rest = record[0], record[2:]
-            if rest.startswith("branch.oid ") and kind == "#" and not rest.endswith(")"):
-                status.head = rest.split()[1]
-            elif kind == "1":
-                _, _, mode, _, _, id, _, name = rest.split(" ", 7)
-                status.loose[name] = _blob(mode, id)
-            elif kind == "u":  # In a conflict, the second stage is ours.
-                _, _, _, mode, _, _, _, id, _, name = rest.split(" ", 9)
-                status.loose[name] = _blob(mode, id)
-            elif kind == "!":
-                status.ignored.append(rest.rstrip("/"))
-            elif kind == "?" and rest.endswith("/"):
-                status.nested.append(rest[:-1])
-            elif kind == "?":
-                status.loose.setdefault(rest, None)
-        return status
-
-    def _submodules(self) -> list[str]:
-        with suppress(FileNotFoundError, UserError):
-            names = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", read_text(self.top / ".gitmodules", 1 << 20))
-            folders = {name: real(self.top / name) for name in names}
-            return [
-                name
-                for name, at in folders.items()
-                if self.folder in at.parents and repository_root(at) == at
-            ]
-        return []
-
-    async def replaced_since(self, old: str | None, new: str | None) -> dict[str, Blob | None]:
-        """What the old commit has for each file that differs in the new one."""
-        if old == new:
-            return {}
-        if old is None or new is None:
-            empty = (await git(self.top, ["hash-object", "-t", "tree", "--stdin"], b"")).decode().strip()
-            old, new = old or empty, new or empty
-        arguments = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules", old, new, "--", "."]
-        parts = records(await git(self.folder, arguments))
-        return {name: _blob(line[1:7], line.split()[2]) for line, name in zip(parts, parts, strict=True)}
-
-    async def contents(self, blobs: dict[str, Blob]) -> dict[str, bytes]:
-        """The files as a checkout would write them, leaving out those that are too large."""
-        if not blobs:
-            return {}
-        ids = "".join(f"{blob.id}\n" for blob in blobs.values()).encode()
-        sizes = (await git(self.top, ["cat-file", "--batch-check=%(objectsize)"], ids)).splitlines()
-        names, budget = [], COPY_BUDGET
-        for name, size in zip(blobs, sizes, strict=True):
-            if size.isdigit() and int(size) <= min(TEXT_LIMIT, budget):
-                names.append(name)
-                budget -= int(size)
-        # Filters are chosen by name, and a link has none. Git prints the size from before they ran, so a
-        # random marker parts the files.
-        asked = b"".join(
-            os.fsencode(f"{blobs[name].id} {'.git' if stat.S_ISLNK(blobs[name].mode) else name}").replace(
-                b"\n", b"_"
-            )
-            + b"\n"
-            for name in names
-        )
-        marker = os.urandom(16).hex()
-        output = await git(self.top, ["cat-file", f"--batch={marker}", "--filters"], asked, 2 * COPY_BUDGET)
-        files = output.split(f"{marker}\n".encode())[1:]
-        return {name: data[:-1] for name, data in zip(names, files, strict=True)}
-
-
-def _blob(mode: str, id: str) -> Blob | None:
-    return Blob(int(mode, 8), id) if mode.startswith(("10", "12")) else None
 
 
 @dataclass(frozen=True)
@@ -171,7 +67,12 @@ class Snapshots:
         try:
             top = repository_root(self._root)
             if top and (top == self._root or not await asyncio.to_thread(is_ignored, self._root)):
-                return await self._take(Repository(top, self._root))
+                try:
+                    return await self._take(Repository(top, self._root))
+                except TooMuchForGit:
+                    raise
+                except UserError:
+                    pass  # Git refuses a repository that is damaged, or that belongs to another user.
             return await self._take(await self._stand_in())
         except TooMuchForGit as error:
             self._hopeless = error
@@ -186,9 +87,10 @@ class Snapshots:
         return Repository(self._root, self._root, (f"--git-dir={folder}", f"--work-tree={self._root}"))
 
     async def _take(self, repository: Repository) -> list[Snapshot]:
-        status = await repository.status()
+        status, tracked = await asyncio.gather(repository.status(), repository.tracked_if_few())
+        status.loose = dict.fromkeys(tracked) | status.loose
         snapshots = [await asyncio.to_thread(self._copy, repository, status)]
-        for name in status.nested:
+        for name in sorted(set(status.nested)):
             with suppress(UserError):  # One broken clone should not cost the rest their checkpoint.
                 snapshots += await self._take(Repository(repository.top / name, repository.top / name))
         return snapshots

@@ -58,6 +58,11 @@ async def test_grep_refuses_such_a_file_by_name_too(bench, path):
         await grep(bench, path=path)
 
 
+async def test_a_gitignore_above_the_repository_hides_nothing(bench, project):
+    write(project.parent, {".gitignore": "*\n"})
+    assert await grep(bench, glob="a.py") == ["a.py"]
+
+
 async def test_grep_sees_unsaved_buffers(bench, project):
     for name in ("src/b.py", "src/never_saved.py", "private/key.py", "made.py"):
         bench.buffers[project / name] = "needle typed\n"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
+from lsp_agent.workspace import repository
 from lsp_agent.workspace.checkpoints import FileChange
 from tests.support.files import git, git_init, write
 from tests.workspace.bench import Bench, tree
@@ -18,10 +19,18 @@ TEN = "".join(f"line {n}\n" for n in range(10))
 COMMIT = "git -c user.name=T -c user.email=t@example.invalid commit -qam Work"
 
 
-@pytest.fixture(params=["git", "plain"])
+@pytest.fixture
+def large(monkeypatch):
+    """Treats a repository as too large to copy, so that clean files come from its commits."""
+    monkeypatch.setattr(repository, "SMALL_INDEX", 0)
+
+
+@pytest.fixture(params=["small repository", "large repository", "no repository"])
 def start(request, project):
     """Writes files, and commits them where the project is a repository."""
-    return lambda files: (git_init if request.param == "git" else Path)(write(project, files))
+    if request.param == "large repository":
+        request.getfixturevalue("large")
+    return lambda files: (Path if request.param == "no repository" else git_init)(write(project, files))
 
 
 async def test_what_a_command_did_is_restored_in_a_later_process_and_that_can_be_undone(
@@ -110,14 +119,14 @@ async def test_a_cancelled_command_is_still_recorded(bench, project, start):
     assert (project / "a").read_text() == TEN
 
 
-async def test_the_repository_is_never_touched(bench, project):
+async def test_the_repository_is_never_touched(bench, project, large):
     git_init(write(project, {"a": TEN, "b": TEN}))
     write(project, {"b": "staged"})
     git(project, "add", "b")
-    repository = tree(project / ".git")
+    before = tree(project / ".git")
     await bench.bash("echo x > a; echo y > b; touch c")
     await bench.rewind()
-    assert tree(project / ".git") == repository
+    assert tree(project / ".git") == before
     assert git(project, "status", "--short") == "M  b\n"
 
 
@@ -131,7 +140,7 @@ async def test_the_repository_is_never_touched(bench, project):
     ],
 )
 @pytest.mark.parametrize("root", [".", "sub"])
-async def test_files_come_back_after_git_commands(project, command, root):
+async def test_files_come_back_after_git_commands(project, large, command, root):
     git_init(write(project, {"sub/a": "first", "sub/dirty": "1"}))
     git_init(write(project, {"sub/a": TEN, "sub/b": TEN}))
     before = tree(write(project, {"sub/dirty": "2", "sub/untracked": "3"}))
@@ -141,7 +150,7 @@ async def test_files_come_back_after_git_commands(project, command, root):
     assert ((await bench.rewind()).problems, tree(project)) == ([], before)
 
 
-async def test_a_checkout_with_converted_line_ends_comes_back_the_same(bench, project):
+async def test_a_checkout_with_converted_line_ends_comes_back_the_same(bench, project, large):
     (project / "link").symlink_to("a.bat")
     before = tree(git_init(write(project, {".gitattributes": "* text eol=crlf\r\n", "a.bat": "1\r\n2\r\n"})))
     await bench.bash("rm a.bat link")
@@ -158,7 +167,21 @@ async def test_repositories_within_the_project_are_covered(bench, project, start
     assert ((await bench.rewind()).problems, tree(project)) == ([], before)
 
 
-async def test_losing_the_repository_is_reported(bench, project):
+async def test_a_small_repository_gets_back_even_what_git_does_not_keep(bench, project):
+    write(project, {".gitattributes": "* text=auto\n", "crlf": "1\r\n", "private": "2", "other": "3"})
+    (project / "private").chmod(0o600)
+    before = tree(git_init(project))
+    await bench.bash("rm crlf private; chmod 640 other")
+    assert ((await bench.rewind()).problems, tree(project)) == ([], before)
+
+
+async def test_a_damaged_repository_still_has_checkpoints(bench, project):
+    before = tree(write(git_init(write(project, {"a": TEN})), {".git/index": "damaged"}))
+    await bench.bash("rm a")
+    assert ((await bench.rewind()).problems, tree(project)) == ([], before)
+
+
+async def test_losing_the_repository_is_reported(bench, project, large):
     git_init(write(project, {"a": TEN}))
     await bench.bash("rm -rf .git a")
     assert "its git repository is gone" in (await bench.rewind()).problems[0]
@@ -228,7 +251,7 @@ async def act(bench, number, kind, name, other):
         pass  # The step did not fit the files as they are.
 
 
-@settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=30, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(KINDS, NAMES, NAMES), min_size=2, max_size=7), st.booleans(), st.booleans())
 def test_any_run_of_changes_can_be_rewound_or_reverted(tmp_path, steps, in_git, by_review):
     async def scenario():

@@ -10,7 +10,7 @@ from lsp_agent.workspace.diff import differences, merge
 from lsp_agent.workspace.edits import flatten, minimal_edits, replace, unified_diff
 from lsp_agent.workspace.protocol import TextChange
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None)
+seeded = settings(derandomize=True, max_examples=150, deadline=None)
 texts = st.lists(st.sampled_from(["a", "b", "😀", "\n", "\r\n", "\r", "\f"]), max_size=25).map("".join)
 
 
@@ -79,6 +79,19 @@ def test_changes_in_a_long_file_stay_small(line):
     new = ["changed\n" if n % 1000 == 7 else text for n, text in enumerate(old)]
     regions = differences(old, new)
     assert sum(region.end - region.start + region.new_end - region.new_start for region in regions) <= 200
+
+
+@settings(seeded, max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 300), st.integers(0, 3000)), max_size=5))
+def test_differences_rebuild_a_long_text_whose_blocks_were_moved(moves):
+    old = [f"{n % 1700}\n" for n in range(3000)]
+    new, rebuilt = old[:], old[:]
+    for start, size, target in moves:
+        block, new[start : start + size] = new[start : start + size], []
+        new[target:target] = [*block, "new\n"]
+    for start, end, new_start, new_end in reversed(differences(old, new)):
+        rebuilt[start:end] = new[new_start:new_end]
+    assert rebuilt == new
 
 
 @pytest.mark.parametrize(

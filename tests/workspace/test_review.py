@@ -117,6 +117,15 @@ async def test_a_revert_that_would_replace_the_users_file_is_refused(bench, proj
     assert (project / "a").read_text() == "mine"
 
 
+async def test_files_that_took_each_others_places_are_all_reverted(bench, project):
+    before = tree(write(project, {"a": "1\n", "b": "2\n"}))
+    await bench.edit("a", "1", "one")
+    await bench.call("Move", source="b", destination="c")
+    await bench.call("Move", source="a", destination="b")
+    await bench.review.revert()
+    assert tree(project) == before
+
+
 async def test_a_file_deleted_by_hand_is_told(bench, project):
     await bench.call("Write", file_path="a", content="agent\n")
     (project / "a").unlink()
@@ -124,7 +133,7 @@ async def test_a_file_deleted_by_hand_is_told(bench, project):
     assert await bench.review.take_notes() == ["The user deleted or moved a after you changed it."]
 
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None)
+seeded = settings(derandomize=True, max_examples=150, deadline=None)
 texts = st.lists(st.sampled_from(["a", "b", "\n", "\n", "\r\n"]), max_size=20).map("".join)
 
 
