@@ -118,9 +118,9 @@ async def admit(thread: Thread, submission: Submission) -> None:
         )
         entries.append(SkillUse(body, skill.name))
     thread.conversation.turn.proposes |= submission.proposes
-    if request.path:
-        thread.active = request.path
-        thread.instructions.touch([request.path])
+    if request.active:
+        thread.active = request.active
+        thread.instructions.touch([request.active])
     gathered = await gather(thread, request, mentioning)
     entries += gathered.entries(budget.share(0.35))
     told = await briefing(thread)
@@ -140,6 +140,6 @@ def check_size(thread: Thread, text: str) -> None:
         return
     if len(text) > limit * 20 or thread.window.tokens([Item(0, Prompt(text))]) > limit:
         raise Refused(
-            f"This message is too long to send: {len(text):,} characters, where the window has room for about "
-            f"{limit:,} tokens. Put it in a file and mention that, or raise the contextWindow setting."
+            f"This message is too long to send: {len(text):,} characters, where the window has room for "
+            f"about {limit:,} tokens. Put it in a file and mention that, or raise the contextWindow setting."
         )

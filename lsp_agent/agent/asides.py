@@ -30,7 +30,7 @@ async def answer_aside(thread: Thread, submission: Submission) -> str:
     items = [
         *window.items_for(thread.model),
         *(Item(0, entry) for entry in running),
-        *pending(thread, request.path),
+        *pending(thread, request.active),
         *(Item(0, entry) for entry in [*brought, question]),
     ]
 

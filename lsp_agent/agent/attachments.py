@@ -55,7 +55,7 @@ async def gather(thread: Thread, request: Request, text: str, touch: bool = True
     With `touch`, their instructions go with the thread's next request.
     """
     root = thread.project.root
-    mentions = await resolve_mentions(text, root, request.path)
+    mentions = await resolve_mentions(text, root, request.active)
     gathered = Gathered(problems=list(mentions.notes))
     sources: list[Mention | Attached] = [*mentions.found, *_from_editor(request, root), *request.attached]
     allowed: dict[Path, bool] = {}

@@ -38,7 +38,12 @@ class Request:
     action: CodeAction | None = None
     diagnostics: Sequence[str] = ()
     attached: Sequence[Attached] = ()
+    focused: Path | None = None  # Filled in by the session.
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
+
+    @property
+    def active(self) -> Path | None:
+        return self.path or self.focused
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.agent.commands import choices, completion, review, window
@@ -86,7 +87,7 @@ class Session:
 
     def submit(self, request: Request) -> asyncio.Future[TurnEnd]:
         """Never raises. A slash command's future holds its output."""
-        return self._dispatcher.submit(request)
+        return self._dispatcher.submit(replace(request, focused=self.current.focused))
 
     def cancel(self) -> None:
         self._dispatcher.cancel()

@@ -15,7 +15,8 @@ async def test_the_active_folders_file_goes_once_and_no_siblings(agent, project,
     agent.session.focus(project / "web/a.js")
     agent.session.focus(project / "api/a.py")
     assert agent.session.status().instructions == [str(project / "CLAUDE.md"), str(project / "api/CLAUDE.md")]
-    await agent.say("One", "api/a.py")
+    await agent.say("One")
+    assert "Api rule" in text_of(service.requests[0])
     await agent.say("Two", "api/b.py")
     sent = text_of(service.requests[-1])
     assert [sent.count(rule) for rule in ("Root rule", "Api rule", "Web rule")] == [1, 1, 0]

@@ -51,7 +51,7 @@ def not_loaded(current: Current, path: Path | None) -> list[str]:
 async def instructions_command(call: Invocation) -> Output:
     current = call.current
     await current.project.counter_loaded()
-    path = current.project.path(call.argument) if call.argument else call.request.path or current.focused
+    path = current.project.path(call.argument) if call.argument else call.request.active
     return call.output(instructions_report(current, path))
 
 
