@@ -72,7 +72,9 @@ class InstructionTracker:
     def afresh(self, edited: Sequence[Path], room: int) -> tuple[list[Item], list[str]]:
         """The instructions for a compacted window, and the paths of those that found no room in it."""
         known = self._wanted(self.load().files)
-        chosen = self._wanted(self._instructions.load((), self._approved).files)
+        unseen = [getattr(item.entry, "trigger", None) for item in self._window.unseen_instructions()]
+        due = [Path(trigger) for trigger in unseen if trigger]
+        chosen = self._wanted(self._instructions.load(due, self._approved).files)
         # A file's instructions come or go together, or the next step would load the rest again.
         for path in dict.fromkeys([*edited, *reversed(self._touched), *reversed(self._triggers())]):
             files = self._wanted(self._instructions.load([path], self._approved).files)

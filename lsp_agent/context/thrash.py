@@ -21,7 +21,8 @@ class ThrashGuard:
 
     def before_compacting(self, window: Window, budget: Budget) -> None:
         """Raises `Stuck` on the third round of filling the window with the same things."""
-        fixed = [item for item in window.told.values() if getattr(item.entry, "kind", "") == "base"]
+        base = [item for item in window.told.values() if getattr(item.entry, "kind", "") == "base"]
+        fixed = list({item.id: item for item in [*base, *window.unseen_instructions()]}.values())
         if window.size_of(fixed) >= budget.compacts_at:
             raise crowded(window, budget, fixed)
         new = [item for item in window.items if item.id > self._last_id and isinstance(item.entry, Result)]

@@ -14,6 +14,7 @@ from lsp_agent.conversation.entries import (
     Epoch,
     Feedback,
     Frame,
+    Instruction,
     Record,
     Reply,
     Result,
@@ -147,6 +148,12 @@ class Window:
 
     def last_reply(self) -> Item | None:
         return next((item for item in reversed(self.items) if isinstance(item.entry, Reply)), None)
+
+    def unseen_instructions(self) -> list[Item]:
+        """Those that came after the last reply. Compaction must not take them before they are seen."""
+        last = self.last_reply()
+        told = (item for item in self.told.values() if isinstance(item.entry, Instruction))
+        return [item for item in told if item.form == "whole" and (not last or item.id > last.id)]
 
     def dropped_keys(self) -> set[str]:
         return {key for record in self.log.dropped.values() for key in record.entry.keys}

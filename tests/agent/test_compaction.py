@@ -208,6 +208,17 @@ async def test_instructions_that_fill_the_window_are_named(small, project, servi
     assert len(summaries(service)) <= 3
 
 
+async def test_a_folder_file_too_large_to_be_seen_is_named_and_can_be_dropped(small, project, service):
+    write(project, {"db/CLAUDE.md": filler("rule", 36_000)})
+    service.default = call("Write", file_path="db/new.sql", content="x")
+    error = await small.fails("Go")
+    assert "db/CLAUDE.md" in error
+    assert not (project / "db/new.sql").exists()
+    await small.say(re.search(r"/drop \d+", error)[0])
+    service.default = "Done."
+    await small.say("Go on")
+
+
 async def test_rereading_a_huge_file_stops_within_three_rounds(small, project, service):
     write(project, {"huge.txt": filler("huge", 50_000)})
     service.default = read("huge.txt")

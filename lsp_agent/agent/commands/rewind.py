@@ -27,7 +27,7 @@ from lsp_agent.conversation.entries import (
 from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
-from lsp_agent.workspace.checkpoints import BEYOND_REACH, FileChange
+from lsp_agent.workspace.checkpoints import BEYOND_REACH, FileChange, Restored, uninterrupted
 
 _LISTED = 20
 _WAYS = {
@@ -106,8 +106,7 @@ async def _rewind(current: Current, rewind: Rewind) -> list[str]:
         else ""
     )
     if rewind.code:
-        restored = await project.checkpoints.restore(changes)
-        current.conversation.record(restored.changes)
+        restored = await uninterrupted(_restore(current, changes))
         told = [f"Restored {plain(names(restored.changes))}."] if restored.changes else []
         told += [plain(problem) for problem in restored.problems]
         if any(record.id > rewind.first for record in thread.log.all(Command)):
@@ -125,6 +124,12 @@ async def _rewind(current: Current, rewind: Rewind) -> list[str]:
         project.review.clear()
         project.emit(ReviewChanged())
     return told
+
+
+async def _restore(current: Current, changes: list[FileChange]) -> Restored:
+    restored = await current.project.checkpoints.restore(changes)
+    current.conversation.record(restored.changes)
+    return restored
 
 
 async def _summarise(call: Invocation, target: Record[Prompt], way: str) -> Output:
