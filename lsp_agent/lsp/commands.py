@@ -168,7 +168,15 @@ class Commands:
             )
             selection = None
         diagnostics = [_diagnostic(item) for item in arguments.objects("diagnostics")]
-        request = Request(text, path, selection, action, diagnostics, attached, arguments.id("id") or "")
+        request = Request(
+            text,
+            path,
+            selection,
+            action,
+            diagnostics=diagnostics,
+            attached=attached,
+            id=arguments.id("id") or "",
+        )
         end_of_turn = self._start(self._projects.chosen_by(arguments), request)
         if document and mark:
             end_of_turn.add_done_callback(partial(self._remember, document, mark))

@@ -46,7 +46,9 @@ class Editor:
         self._cursor_selects = helix
 
     def capability(self, dotted_name: str) -> Any:
-        return reduce(lambda part, name: getattr(part, name, None), dotted_name.split("."), self._capabilities)
+        return reduce(
+            lambda part, name: getattr(part, name, None), dotted_name.split("."), self._capabilities
+        )
 
     def is_cursor(self, selected: str) -> bool:
         """In Helix the cursor itself selects one character."""
@@ -79,9 +81,9 @@ class Editor:
     def show(self, text: str, level: str = "info") -> None:
         self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(type=LEVELS[level], message=text))
 
-    async def open(self, uri: str, *, take_focus: bool) -> bool:
+    async def open(self, uri: str, *, take_focus: bool, at: types.Range | None = None) -> bool:
         # Tried whatever the capabilities say: Helix shows documents without advertising it.
-        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus)
+        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus, selection=at)
         result = await self.attempt(types.WINDOW_SHOW_DOCUMENT, params)
         return bool(result and result.success)
 

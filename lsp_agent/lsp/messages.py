@@ -9,7 +9,7 @@ from typing import Any
 from lsprotocol import types
 
 from lsp_agent.agent import events
-from lsp_agent.system.json import Json
+from lsp_agent.system.json import Json, camel_case
 
 VERSION = 1
 EXTENSION = "lspAgent"
@@ -84,12 +84,9 @@ def wire(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value)
     if dataclasses.is_dataclass(value):
-        return {camel(field.name): wire(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {
+            camel_case(field.name): wire(getattr(value, field.name)) for field in dataclasses.fields(value)
+        }
     if isinstance(value, Mapping):
         return {key: wire(item) for key, item in value.items()}
     return [wire(item) for item in value]
-
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)

@@ -8,9 +8,16 @@ from lsp_agent.agent import events
 from lsp_agent.agent.status import Status
 from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.plain.markdown import one_line
 from lsp_agent.system.errors import UserError
 
 THINKING = "Thinking"
+OUTCOMES = {
+    "done": "Done",
+    "cancelled": "Stopped",
+    "max_turns": "Stopped at the limit on steps",
+    "max_budget": "Stopped at the spending cap",
+}
 
 
 class Progress:
@@ -19,6 +26,7 @@ class Progress:
         self._editor = editor
         self._works = bool(editor.capability("window.work_done_progress"))
         self._activity = THINKING
+        self._outcome = self._last_words = OUTCOMES["done"]
         self._wanted: str | None = None
         self._shown: str | None = None
         self._sending = Coalesced(self._send, 0.1)
@@ -33,14 +41,23 @@ class Progress:
                 self._activity = "Writing"
             case events.Notice(topic="retry"):
                 self._activity = event.text
-            case events.Thinking() | events.ToolResult() | events.TurnEnd():
+            case events.Notice(level="error"):
+                self._outcome = event.text
+            case events.Thinking() | events.ToolResult():
                 self._activity = THINKING
+            case events.TurnEnd():
+                self._activity = THINKING
+                self._outcome = event.text if event.outcome == "error" else OUTCOMES[event.outcome]
+            case events.Output():
+                self._outcome = event.text
         return self._activity != before
 
     def update(self, status: Status) -> None:
         activity = f"Waiting for you: {status.pending[0].title}" if status.pending else self._activity
-        line = " ".join(activity.split())[:80]
-        wanted = None if status.state == "idle" else f"{line} · context {status.context.percent}%"
+        meter = f"context {status.context.percent}%"
+        wanted = None if status.state == "idle" else f"{one_line(activity, 80)} · {meter}"
+        # In Helix the end of a progress replaces whatever message was showing.
+        self._last_words = f"{one_line(self._outcome, 200)} · {meter}"
         if self._works and wanted != self._wanted:
             self._wanted = wanted
             self._sending.request(urgent=wanted is None or self.token is None)
@@ -66,7 +83,7 @@ class Progress:
             self._notify(types.WorkDoneProgressReport(message=self._wanted))
 
     def _end(self) -> None:
-        self._notify(types.WorkDoneProgressEnd())
+        self._notify(types.WorkDoneProgressEnd(message=self._last_words))
         self.token = None
 
     def _notify(self, value: object) -> None:

@@ -55,7 +55,7 @@ def test_the_chat_sends_a_message_and_a_bare_command_denies(helix, service, proj
     service.script(call("Bash", command="touch made"), "As you wish.")
     helix.type(":lsp-workspace-command lspAgent.chat\r")
     helix.until("Type below this line")
-    helix.type("geiPlease make a file")
+    helix.type("iPlease make a file")
     helix.until("Please make a file")
     helix.press("Escape")
     helix.until("NOR")

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 import pynvim
 import pytest
@@ -48,7 +49,8 @@ def neovim(service, project):
     editor = pynvim.attach("child", argv=[program("nvim"), "--clean", "-n", "--embed", "--headless"])
     editor.exec_lua(START, sys.executable, str(project))
     yield editor
-    editor.quit()
+    with suppress(EOFError):
+        editor.quit()
     editor.close()
 
 

@@ -2,10 +2,12 @@
 
 import dataclasses
 import re
+import tomllib
 from pathlib import Path
 
 import lsp_agent.lsp
 from lsp_agent.lsp import messages
+from lsp_agent.system.json import camel_case
 
 DOC = (Path(__file__).parents[2] / "docs/protocol.md").read_text(encoding="utf-8")
 
@@ -38,9 +40,14 @@ def test_the_doc_gives_each_event_with_its_fields():
         for name in re.findall(r"\w+", names)
     }
     assert documented == {
-        name: {messages.camel(field.name) for field in dataclasses.fields(kind)}
+        name: {camel_case(field.name) for field in dataclasses.fields(kind)}
         for kind, name in messages.EVENT_TYPES.items()
     }
+
+
+def test_the_server_reports_the_version_of_its_package():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
+    assert lsp_agent.__version__ == project["project"]["version"]
 
 
 def test_the_doc_has_the_version_of_the_protocol():

@@ -229,7 +229,8 @@ class Editor(LanguageClient):
                     self._news.clear()
                     await self._news.wait()
         except TimeoutError:
-            raise AssertionError(f"Still waiting. {self.said[-5:]} {self.events[-8:]}") from None
+            latest = "\n".join(f"{seen!s:.300}" for seen in [*self.said[-5:], *self.events[-15:]])
+            raise AssertionError(f"Still waiting. \n{latest}") from None
         return found
 
     def of_type(self, kind):

@@ -78,7 +78,11 @@ class Chat:
 
     async def _show(self, take_focus: bool) -> None:
         try:
-            if not await self._editor.open(self.path.as_uri(), take_focus=take_focus):
+            # A cursor below the line is ready to type, and keeps the view at the end as replies come.
+            text = self._text()
+            end = len(text.removesuffix("\n"))
+            cursor = self._documents.lines(text).range(end, end)
+            if not await self._editor.open(self.path.as_uri(), take_focus=take_focus, at=cursor):
                 self._editor.show(f"The chat is in {self.path}")
         finally:
             self._showing = False

@@ -36,7 +36,7 @@ def paragraph(event: events.Event) -> str:
         case events.Notice():
             return "> " + event.text.replace("\n", "\n> ") + _offers(event.offers)
         case events.Output():
-            return event.text + _offers(event.offers)
+            return f"## /{event.command}\n\n{event.text}" + _offers(event.offers)
         case events.TurnEnd(outcome="cancelled"):
             return "*Stopped.*"
         case events.Reset():

@@ -13,15 +13,10 @@ from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import Chat
 from lsp_agent.lsp.plain.dialogs import Dialogs
 from lsp_agent.lsp.plain.markdown import one_line, paragraph
+from lsp_agent.lsp.progress import OUTCOMES
 from lsp_agent.workspace.review import ReviewFile
 
 MOST_OFFERS = 10
-OUTCOMES = {
-    "done": "Done",
-    "cancelled": "Stopped",
-    "max_turns": "Stopped at the limit on steps",
-    "max_budget": "Stopped at the spending cap",
-}
 
 
 class PlainView:
@@ -56,7 +51,7 @@ class PlainView:
             case events.TurnEnd(outcome="error"):
                 if event.text != self._last_error:
                     self.event(events.Notice(event.text, "error"))
-            case events.TurnEnd() if self._last is not events.Output:
+            case events.TurnEnd():
                 self._editor.show(f"Agent: {OUTCOMES[event.outcome]} · {self._meter()}")
 
     def status(self, status: Status, *, again: bool) -> None:
