@@ -22,10 +22,11 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
         value = process.environ().get(variable)
         return value is not None and job in (None, value)
 
-    ended: set[int] = set()
+    seen = {os.getpid()}
     while True:  # A process may fork between being found and being killed.
         found, children = [], defaultdict(list)
-        for pid in set(psutil.pids()) - ended - {os.getpid()}:
+        for pid in set(psutil.pids()) - seen:
+            seen.add(pid)
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 children[process.ppid()].append(process)
@@ -34,7 +35,6 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
         if not found:
             return
         for process in found:
-            ended.add(process.pid)
             for child in children.pop(process.pid, ()):
                 with suppress(psutil.Error):
                     # On Windows an orphan keeps its dead parent's id, which may now be one of ours.

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -36,14 +36,16 @@ class Restored:
     problems: list[str] = field(default_factory=list)
 
 
-async def uninterrupted(work: Awaitable[T]) -> T:
-    """Let a cancel wait for the work, so that no file is changed without a record of it."""
+async def uninterrupted(work: Awaitable[T], patience: float | None = 1.0) -> T:
+    """Let the work outlast a cancel, so that no file is changed without a record of it.
+
+    The cancel waits only `patience` seconds, since an editor that shows a dialog may not answer.
+    """
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        with suppress(Exception):
-            await asyncio.shield(task)
+        await asyncio.wait([task], timeout=patience)
         raise
 
 
@@ -116,7 +118,7 @@ class Checkpoints:
             try:
                 yield
             finally:
-                await uninterrupted(conclude())
+                await uninterrupted(conclude(), patience=None)
         finally:
             self._commands.pop(key, None)
 

@@ -150,7 +150,7 @@ class Review:
         if waiting := self._waiting[:]:
             # If the caller is cancelled, the thread still takes each change in just once.
             self._waiting = []
-            await uninterrupted(asyncio.to_thread(self._take_in, files, waiting))
+            await uninterrupted(asyncio.to_thread(self._take_in, files, waiting), patience=None)
         files[:] = [file for file in files if file.acts or (file.text and file.text.marks)]
         if not files:
             return []

@@ -18,12 +18,12 @@ def test_a_turns_work_is_rewound_by_a_later_run(project, service):
             call("Write", file_path="new/b.py", content="b\n"),
             call("Move", source="old.py", destination="new/old.py"),
             call("Delete", file_path="gone.py"),
-            call("Bash", command="cp a.py copy.py; chmod +x a.py"),
+            call("Bash", command="cp a.py twin.py; chmod +x a.py"),
         )
     )
     run_json(project, "Work", "--permission-mode", "bypassPermissions")
-    assert sorted(tree(project)) == ["a.py", "copy.py", "new", "new/b.py", "new/old.py"]
-    assert (project / "copy.py").read_bytes() == b"x = 2\r\nz = 3\r\n"
+    assert sorted(tree(project)) == ["a.py", "new", "new/b.py", "new/old.py", "twin.py"]
+    assert (project / "twin.py").read_bytes() == b"x = 2\r\nz = 3\r\n"
     run_json(project, "/rewind 1 code", "--continue")
     assert tree(project) == before
 
