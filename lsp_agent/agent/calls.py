@@ -98,7 +98,7 @@ class _Run:
         self._feedback = ""
         self._paths: list[Path] = []
         self._output = ""
-        self._announced = self._started = self._recorded = False
+        self._read_only = self._announced = self._started = self._recorded = False
 
     async def perform(self) -> None:
         try:
@@ -134,7 +134,7 @@ class _Run:
         # A search passes through folders; only a file in hand brings its instructions.
         self._paths = [path for path in call.reads if not path.is_dir()] + written
         thread.instructions.touch(self._paths)
-        self._started = True
+        self._started, self._read_only = True, verdict.read_only
         self._outcome = outcome = await action.run(amended)
         if not outcome.is_error:
             after = await self._hook("PostToolUse", tool_response=self._response(outcome))
@@ -154,7 +154,9 @@ class _Run:
         if hook.updated_input is not None:
             updated = {"arguments": hook.updated_input} if self.name == "McpCall" else hook.updated_input
             self.arguments = checked(self.arguments | updated, self.tool)
-        scope = replace(scope_for(self.thread, self.id), progress=self._progress)
+        scope = replace(
+            scope_for(self.thread, self.id), progress=self._progress, read_only=lambda: self._read_only
+        )
         action = await self.tool.prepare(self.arguments, scope)
         self.title = action.title
         self._announce()

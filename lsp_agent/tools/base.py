@@ -45,6 +45,8 @@ class Scope:
     readable: Callable[[Path], bool]  # May a search show this file? No for denied and secret ones.
     progress: Callable[[str], None]  # Live output for the user.
     changed: Callable[[Sequence[FileChange]], None]  # Report each change, even if the call then fails.
+    # Whether the rules found that the call changes nothing. Known once it runs.
+    read_only: Callable[[], bool] = lambda: False
 
 
 class Tool(Protocol):

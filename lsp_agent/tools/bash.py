@@ -1,5 +1,6 @@
 """The Bash tool."""
 
+from contextlib import nullcontext
 from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
@@ -43,7 +44,7 @@ class Bash:
 
         async def foreground(_: str | None) -> Outcome:
             try:
-                async with scope.checkpoints.watching(scope.changed):
+                async with nullcontext() if scope.read_only() else scope.checkpoints.watching(scope.changed):
                     ran = await self._shell.run(command, timeout, scope.progress)
             finally:
                 await scope.workspace.refresh()

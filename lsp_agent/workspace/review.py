@@ -12,7 +12,7 @@ from typing import Literal
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp
 from lsp_agent.system.text import head_and_tail
-from lsp_agent.workspace.checkpoints import Checkpoints, uninterrupted
+from lsp_agent.workspace.checkpoints import Checkpoints, Restored, uninterrupted
 from lsp_agent.workspace.contents import Content, FileChange, Stored, on_disk, recoded, text_of, with_text
 from lsp_agent.workspace.disk import remove_empty_parents
 from lsp_agent.workspace.edits import bare
@@ -114,8 +114,8 @@ class Review:
                     file.text = replace(file.text, marks=[m for m in file.text.marks if m.id not in ids])
                 file.created = False
 
-    async def revert(self, hunk: str | None = None, path: Path | None = None) -> list[FileChange]:
-        """Gives what this changed. What fails stays under review; if all of it does, raises `UserError`."""
+    async def revert(self, hunk: str | None = None, path: Path | None = None) -> Restored:
+        """What fails stays under review, and is among the problems."""
         changes: list[FileChange] = []
         async with self._lock:
             left = (await self._chosen(hunk, path))[::-1]
@@ -130,9 +130,7 @@ class Review:
                 if len(failed) in (0, len(left)):
                     break
                 left = failed
-        if problems and not changes:
-            raise UserError("\n".join(problems))
-        return changes
+        return Restored(changes, problems)
 
     async def take_notes(self) -> list[str]:
         """What the user has reverted or changed by hand in the agent's work since this was last called."""

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-COMMAND = [sys.executable, "-m", "lsp_agent"]
+COMMAND = [sys.executable, "-P", "-m", "lsp_agent"]
 
 
 def run(project, *arguments, input=""):

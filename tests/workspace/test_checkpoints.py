@@ -261,7 +261,7 @@ def test_any_run_of_changes_can_be_rewound_or_reverted(tmp_path, steps, in_git, 
         for number, step in enumerate(steps):
             await act(bench, number, *step)
         after = tree(root)
-        undoing = await bench.review.revert() if by_review else (await bench.rewind()).changes
+        undoing = (await (bench.review.revert() if by_review else bench.rewind())).changes
         assert tree(root) == before
         assert ((await bench.checkpoints.restore(undoing)).problems, tree(root)) == ([], after)
 

@@ -112,8 +112,8 @@ async def test_a_revert_that_would_replace_the_users_file_is_refused(bench, proj
     write(project, {"a": "old"})
     await bench.call("Delete", file_path="a")
     write(project, {"a": "mine"})
-    with pytest.raises(UserError, match="conflict"):
-        await bench.review.revert()
+    (problem,) = (await bench.review.revert()).problems
+    assert "conflict" in problem
     assert (project / "a").read_text() == "mine"
 
 

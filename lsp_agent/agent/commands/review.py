@@ -20,10 +20,11 @@ async def keep_changes(current: Current, hunk: str | None, path: Path | None) ->
 
 
 async def revert_changes(current: Current, hunk: str | None, path: Path | None) -> None:
-    try:
-        current.conversation.record(await current.project.review.revert(hunk, path))
-    finally:
-        current.project.emit(ReviewChanged())
+    reverted = await current.project.review.revert(hunk, path)
+    current.conversation.record(reverted.changes)
+    current.project.emit(ReviewChanged())
+    if reverted.problems:
+        raise UserError("\n".join(["Still under review:", *reverted.problems]))
 
 
 async def changes_command(call: Invocation) -> Output:
