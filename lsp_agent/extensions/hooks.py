@@ -37,8 +37,8 @@ class Hooks:
     def __init__(self, source: SettingsSource) -> None:
         self._source = source
 
-    def has(self, event: str) -> bool:
-        return any(hook.event == event for hook in self._source.current().hooks)
+    def has(self, event: str, match: str = "") -> bool:
+        return any(hook.event == event and _matches(hook, match) for hook in self._source.current().hooks)
 
     async def run(self, event: str, payload: Json, match: str = "") -> HookResult:
         """`match` is the tool, source or trigger. Without one, every hook of the event runs."""
@@ -138,6 +138,6 @@ def _combined(results: Sequence[HookResult]) -> HookResult:
         updated_input={key: value for update in updates for key, value in update.items()}
         if updates
         else None,
-        messages=[message for result in results for message in result.messages],
+        messages=tuple(message for result in results for message in result.messages),
         stop=next((result.stop for result in results if result.stop), None),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -103,7 +103,9 @@ class McpServers:
         return connection
 
 
-async def _settled(connections: Iterable[Connection], timeout: float) -> None:
+async def _settled(connections: Sequence[Connection], timeout: float) -> None:
+    for connection in connections:
+        await connection.launched.wait()  # Our own import of the SDK is not counted against the servers.
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             for connection in connections:

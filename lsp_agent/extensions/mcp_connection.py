@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import importlib
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ CALL_SECONDS = 600
 MAX_TOOLS = 2000
 MAX_PAGES = 200
 MAX_DESCRIPTION_CHARS = 2000
-MAX_NAME_CHARS = 64
+MAX_NAME_CHARS = 128
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Connection:
         self.state: Literal["starting", "connected", "failed"] = "starting"
         self.error: str | None = None
         self.tools: list[McpTool] = []  # Kept when the server dies: the model has been told of them.
+        self.launched = asyncio.Event()
         self.settled = asyncio.Event()
         self._root = root
         self._on_change = on_change
@@ -65,6 +67,7 @@ class Connection:
             await asyncio.to_thread(importlib.import_module, "lsp_agent.extensions.mcp_transport")
             from mcp import MCPError
 
+            self.launched.set()
             try:
                 # Most servers know only the older handshake, and many never answer a probe for the newer.
                 await self._serve("legacy")
@@ -147,11 +150,8 @@ class Connection:
         if len(name) > MAX_NAME_CHARS or (name in taken and taken[name].own_name != tool.name):
             mark = hashlib.sha256(tool.name.encode(errors="replace")).hexdigest()[:6]
             name = f"{name[: MAX_NAME_CHARS - 7]}_{mark}"
-        schema = {
-            key: value for key, value in tool.input_schema.items() if key not in ("anyOf", "oneOf", "allOf")
-        }
         description = (tool.description or tool.name)[:MAX_DESCRIPTION_CHARS]
-        return McpTool(name, description, {"properties": {}, **schema, "type": "object"}, tool.name)
+        return McpTool(name, description, _accepted(tool.input_schema), tool.name)
 
     async def _notified(self, message: Any) -> None:
         if getattr(message, "method", None) == "notifications/tools/list_changed":
@@ -170,9 +170,24 @@ class Connection:
     def _become(self, state: Literal["connected", "failed"]) -> None:
         if self.state != "failed":
             self.state = state
+            self.launched.set()
             self.settled.set()
             if not self._stopped:
                 self._on_change()
+
+
+def _accepted(schema: Json) -> Json:
+    """What the service refuses in a schema moves into its description. The server still checks it."""
+    properties = schema.get("properties")
+    properties = properties if isinstance(properties, dict) else {}
+    plain = {key: value for key, value in properties.items() if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key)}
+    moved: Json = {key: schema[key] for key in ("anyOf", "oneOf", "allOf") if key in schema}
+    if len(plain) < len(properties):
+        moved["properties"] = {key: value for key, value in properties.items() if key not in plain}
+    dropped = [*moved, "additionalProperties"] if moved else []
+    kept = {key: value for key, value in schema.items() if key not in dropped}
+    note = {"description": f"Also: {json.dumps(moved)}"} if moved else {}
+    return {**kept, **note, "type": "object", "properties": plain}
 
 
 def _cause(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,11 +20,13 @@ from lsp_agent.permissions.wrappers import (
     hidden_scripts,
     is_harmless_variable,
     program,
+    runs_its_input,
     split_git,
     unwrapped,
 )
 
 MAX_FOLDERS = 8
+MAX_SECONDS = 10  # For looking at files, over all parts.
 MAX_NESTED_SCRIPTS = 20
 
 
@@ -38,7 +41,7 @@ class CommandJudge:
     """Made for one command."""
 
     def __init__(self, command: str, rules: RuleSet, files: FileRules, accept_edits: bool) -> None:
-        self._command = command.strip()
+        self._command = command.strip(" \t\n").encode(errors="replace").decode()
         self._files = files
         self._accept_edits = accept_edits
         self._allowing = rules.allowing(lambda rule: rule.names("Bash"))
@@ -51,6 +54,7 @@ class CommandJudge:
         self._lost = False  # It may be anywhere.
         self._by_rule = False
         self._scripts = 0
+        self._deadline = time.monotonic() + MAX_SECONDS
         self._judged = Judged()
 
     def judge(self) -> Judged:
@@ -60,9 +64,10 @@ class CommandJudge:
             self._follow_cd(part, script, is_first=index == 0)
         self._redirects(script)
         self._add(self._restriction([self._command], _quote(self._command)))
+        if script.doubt or any(runs_its_input(part.words) for part in script.parts):
+            self._rough(self._command)
         if script.doubt:
             self._judged.read_only = False
-            self._rough(self._command)
             self._add(self._unvouched(f"The command needs a yes, because {script.doubt}."))
         return self._judged
 
@@ -125,7 +130,7 @@ class CommandJudge:
         return next(filter(None, faults), "runs in a folder that is not known" if self._lost else None)
 
     def _nested(self, text: str) -> None:
-        if (self._scripts + 1) > MAX_NESTED_SCRIPTS:
+        if self._scripts >= MAX_NESTED_SCRIPTS:
             self._unchecked(
                 "It nests too many scripts", bool(self._restricting) or self._files.guards_reading
             )
@@ -155,6 +160,8 @@ class CommandJudge:
 
     def _guard_files(self, words: list[Word], folder: Path, subject: str) -> str | None:
         try:
+            if time.monotonic() > self._deadline:
+                raise TooMany
             usage = usage_of([match for word in words for match in expand(word, folder)], folder)
         except TooMany:
             self._unchecked(f"{subject} matches too many files", self._files.guards_reading)

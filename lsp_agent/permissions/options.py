@@ -11,6 +11,7 @@ class Arguments:
     operands: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     separator: int | None = None  # How many operands came before `--`.
+    mixed: bool = False  # An option follows an operand, where macOS's tools take it for a file.
 
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.options)
@@ -30,6 +31,7 @@ def read_options(arguments: Sequence[str], known: str) -> Arguments:
         takes |= dict.fromkeys([name] if name.startswith("--") else [f"-{char}" for char in name[1:]], kind)
     found, rest = Arguments(), iter(arguments)
     for argument in rest:
+        found.mixed |= bool(found.operands) and argument.startswith("-") and argument != "-"
         if argument == "--":
             found.separator = len(found.operands)
             found.operands += rest

@@ -92,6 +92,8 @@ def _fault(found: Arguments) -> str | None:
 def _show(name: str, arguments: list[str], cwd: Path) -> Usage:
     found = read_options(arguments, _SHOWING[name])
     usage = Usage(_fault(found), shows=[cwd / text for text in found.operands], reads_files=True)
+    if found.mixed:
+        usage.fault = usage.fault or "has an option after a file"
     if name == "sed":
         if not (found.operands and re.fullmatch(r"((\d+|\$)(,(\+?\d+|\$))?p;?)+", found.operands[0])):
             usage.fault = "does more than print lines by number"
@@ -151,11 +153,11 @@ def _search(name: str, arguments: list[str], cwd: Path) -> Usage:
 
 def _grep_files(found: Arguments, folders: Sequence[Path]) -> Iterator[Path]:
     def fits(name: str, option: str) -> bool:
-        return any(fnmatchcase(name, glob) for glob in found.values(option) if not re.search(r"[[\\]", glob))
+        return any(fnmatchcase(name, glob) for glob in found.values(option) if not re.search(r"[\[\\]", glob))
 
     included = found.values("--include")
     # Mixed with --exclude, the order of the options decides; then every file counts as searched.
-    only_included = included and not found.has("--exclude") and not re.search(r"[[\\/]", "".join(included))
+    only_included = included and not found.has("--exclude") and not re.search(r"[\[\\/]", "".join(included))
     follows_links = bool(found.unknown)
     for folder in folders:
         for path in walk(
@@ -171,13 +173,13 @@ def _grep_files(found: Arguments, folders: Sequence[Path]) -> Iterator[Path]:
 def _ripgrep_files(found: Arguments, operands: Sequence[str], cwd: Path) -> Iterator[Path]:
     from lsp_agent.workspace.search import ripgrep
 
-    selecting = read_options([], _RG_FILES)
+    selecting: list[str] = []
     for name, value in found.options:
         option = [name] if value is None else [name, value]
-        selecting.operands += [] if read_options(option, _RG_FILES).unknown else option
+        selecting += [] if read_options(option, _RG_FILES).unknown else option
     widest = ["-uu", "--follow"] if found.unknown else []
-    command = [ripgrep(), "--files", "--null", *widest, *selecting.operands, "--", *(operands or ["."])]
-    yield from (cwd / name for name in probe([str(item) for item in command], cwd))
+    command = [str(ripgrep()), "--files", "--null", *widest, *selecting, "--", *(operands or ["."])]
+    yield from (cwd / name for name in probe(command, cwd))
 
 
 def _find(arguments: list[str], cwd: Path) -> Usage:

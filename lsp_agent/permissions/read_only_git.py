@@ -35,6 +35,7 @@ _RUNS_PROGRAMS = re.compile(
     r"|diff\..*\.(command|textconv)=|filter\.(?!lfs\.\w+=(git-lfs [\w %-]+|true)$))",
     re.IGNORECASE,
 )
+_MAY_SHOW_CONTENT = re.compile(r"-[Lcm]|--(bi|cc|col|dd|diff-m|fu|pat|pick|rem|un|wo)")
 _GIT = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "diff.relative=false"]
 
 
@@ -64,12 +65,14 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
         usage.shows = [cwd / text for text in found.operands if name == "diff"]
         usage.shows_below = _unknown() if shows_files and top else ()
         return usage
-    _add_operands(usage, name, found, cwd, top)
+    has_paths = _add_operands(usage, name, found, cwd, top)
     usage.changes = [cwd / text for text in read_options(arguments, "--output=").values("--output")]
     if name in ("grep", "archive"):
         usage.shows_below = _tracked(found.operands[found.separator :] if found.separator else [], cwd)
     elif name == "ls-files":
         usage.lists_below = _tracked([], cwd)
+    elif not has_paths:
+        usage.fault, usage.shows_below = "shows an object whose path is not known", _unknown()
     elif name in ("diff", "log", "show") and _shows_content(name, found):
         usage.reads_files = True
         usage.shows_below = _in_patch(name, found, cwd, top)
@@ -94,20 +97,20 @@ def _config_runs_programs(cwd: Path) -> bool:
         return True
 
 
-def _add_operands(usage: Usage, name: str, found: Arguments, cwd: Path, top: Path) -> None:
+def _add_operands(usage: Usage, name: str, found: Arguments, cwd: Path, top: Path) -> bool:
+    """Says whether all that the operands name has a path that a rule could match."""
+    has_paths = True
     revisions = found.operands[: found.separator]
     for text in found.operands:
         if text in revisions and (in_tree := re.fullmatch(r"(?::[0-3]|(?:[^:{]|\{[^}]*\})*+):(.*)", text)):
             path = in_tree[1]
             usage.shows.append(cwd / path if path.startswith(("./", "../")) else top / path)
-            if name != "show" or path.startswith("/"):
-                usage.fault = "names an object in a way that is not judged"
+            has_paths &= name in ("show", "cat-file") and not path.startswith("/")
         elif name in ("blame", "diff") and (name == "blame" or not _shows_only_names(found)):
             usage.shows.append(cwd / text)
         else:
             usage.lists.append(cwd / text)
-    if name in ("diff", "show", "log") and not usage.fault:
-        # A blob or a tree that is named by its hash has no path that a rule could match.
+    if name in ("diff", "show", "log", "cat-file"):
         names = [
             part.lstrip("^") for text in revisions if ":" not in text for part in re.split(r"\.\.\.?", text)
         ]
@@ -116,8 +119,8 @@ def _add_operands(usage: Usage, name: str, found: Arguments, cwd: Path, top: Pat
             kinds = probe([*_GIT, "cat-file", "--batch-check=%(objecttype)"], cwd, peeled) if peeled else []
         except TooMany:
             kinds = ["blob"]
-        if "blob" in kinds or "tree" in kinds:
-            usage.fault = "shows an object whose path is not known"
+        has_paths &= "blob" not in kinds and "tree" not in kinds
+    return has_paths
 
 
 def _shows_only_names(found: Arguments) -> bool:
@@ -127,7 +130,7 @@ def _shows_only_names(found: Arguments) -> bool:
 
 def _asks_for_content(found: Arguments) -> bool:
     asks = any(not read_options([name], f"{_PATCHES} -WSG").unknown for name, _ in found.options)
-    return asks or bool(found.unknown)
+    return asks or any(map(_MAY_SHOW_CONTENT.match, found.unknown))
 
 
 def _shows_content(name: str, found: Arguments) -> bool:
@@ -136,6 +139,8 @@ def _shows_content(name: str, found: Arguments) -> bool:
 
 def _in_patch(name: str, found: Arguments, cwd: Path, top: Path) -> Iterator[Path]:
     """Ask git itself, with the options that select commits and files and none of the others."""
+    if found.unknown:
+        raise TooMany
     selecting = []
     for option, value in found.options:
         written = option if value is None else f"{option}={value}" if option[1] == "-" else option + value
@@ -147,8 +152,6 @@ def _in_patch(name: str, found: Arguments, cwd: Path, top: Path) -> Iterator[Pat
     if name == "show" and count and not revisions:
         return
     paths = [] if found.separator is None else ["--", *found.operands[count:]]
-    if found.unknown and name == "log":  # Its value may be among the operands, and would stop the probe.
-        selecting, revisions, paths = ["--all"], [], []
     quiet = [
         "--name-status",
         "-z",
@@ -166,6 +169,6 @@ def _tracked(paths: Sequence[str], cwd: Path) -> Iterator[Path]:
 
 
 def _unknown() -> Iterator[Path]:
-    """Probing would run the configured programs."""
+    """Files that cannot be listed."""
     yield from ()
     raise TooMany

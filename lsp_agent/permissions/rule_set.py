@@ -11,6 +11,7 @@ from typing import Literal
 
 from lsp_agent.permissions.path_patterns import PathPattern
 from lsp_agent.permissions.rules import READERS, TOOLS, WRITERS, Rule, parse_rule, split_rules
+from lsp_agent.settings.layers import MAX_PROBLEMS
 from lsp_agent.settings.values import Problem, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
 
@@ -86,10 +87,9 @@ class RuleSet:
 
     def _stand_in(self, text: str, entry: RuleEntry) -> Listed:
         """A restriction that cannot be read must not vanish."""
-        if "(" in text:
+        if "(" in text and ")" not in text:
             with suppress(UserError):
-                if ")" not in text:
-                    return self._listed(entry.kind, text + ")", entry)
+                return self._listed(entry.kind, text + ")", entry)
         name = re.match(r"[\w-]{1,200}", text)
         tool = parse_rule(name[0]).tool if name and name[0][0] != "-" else "*"
         known = tool in TOOLS or tool.startswith("mcp__")
@@ -108,6 +108,8 @@ class RuleSet:
         return None
 
     def _report(self, entry: RuleEntry, message: str) -> None:
+        if len(self.problems) >= MAX_PROBLEMS:
+            return
         if entry.origin.path is None:
             message = f"In the {entry.origin.label}: {message}"
         self.problems.append(entry.origin.problem_at(json.dumps(entry.text, ensure_ascii=False), message))

@@ -34,13 +34,11 @@ class Rule:
 
     @property
     def is_exact(self) -> bool:
-        return self.specifier is not None and len(self._pieces) == 1
+        return self.specifier is not None and len(self._forms[0]) == 1
 
     def matches(self, text: str) -> bool:
         """Whether the specifier fits a command or a name. `ls *` and `ls:*` fit a plain `ls` too."""
-        pieces = self._pieces
-        bare = len(pieces) > 1 and not pieces[-1] and pieces[-2].endswith(" ")
-        return _fits(pieces, text) or (bare and _fits([*pieces[:-2], pieces[-2][:-1]], text))
+        return any(_fits(pieces, text) for pieces in self._forms)
 
     def matches_host(self, host: str) -> bool:
         if self.specifier is None:
@@ -51,15 +49,26 @@ class Rule:
         return same_depth and _fits(pattern.split("*"), host)
 
     @cached_property
-    def _pieces(self) -> list[str]:
-        """The literal text between the wildcards."""
-        pieces = [""]
-        for token in re.findall(r"\\[\\()*]|.", re.sub(r" ?:\*$", " *", self.specifier or "*"), re.DOTALL):
-            if token == "*":
-                pieces.append("")
-            else:
-                pieces[-1] += token[-1]
-        return pieces
+    def _forms(self) -> list[list[str]]:
+        written = self.specifier or "*"
+        # Pasted text brings doubled and no-break spaces, which must not make a deny rule miss.
+        spellings = dict.fromkeys(
+            re.sub(r" ?:\*$", " *", text) for text in (written, " ".join(written.split()))
+        )
+        return [
+            _pieces(text) for text in (*spellings, *(text[:-2] for text in spellings if text.endswith(" *")))
+        ]
+
+
+def _pieces(specifier: str) -> list[str]:
+    """The literal text between the wildcards."""
+    pieces = [""]
+    for token in re.findall(r"\\[\\()*]|.", specifier, re.DOTALL):
+        if token == "*":
+            pieces.append("")
+        else:
+            pieces[-1] += token[-1]
+    return pieces
 
 
 def _fits(pieces: Sequence[str], text: str) -> bool:

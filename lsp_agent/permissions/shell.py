@@ -99,7 +99,7 @@ def parse(command: str) -> Script:
 
 def rough_parts(command: str) -> list[Part]:
     """Every stretch that could be a command, for deny rules to look at when the parse is in doubt."""
-    text = re.sub(r"\\\n|[\\'\"]", "", command)
+    text = re.sub(r"\\\n|[\\'\"\0]", "", command)
     parts = []
     for stretch in dict.fromkeys(re.split(r"[;&|\n()`]+", text)):
         words = [Word.plain(word) for word in re.split(r"[\s<>]+", stretch) if word]
@@ -242,7 +242,9 @@ class _Reader:
         first_line, *body = self._between(start.end_byte, node.end_byte).split("\n")
         if any(child.type == "<<-" for child in node.children):
             body = [line.lstrip("\t") for line in body]
-        ends_right = opening and body[-1:] == [opening[2]] and opening[2] not in body[:-1]
+        # Within `$(…)`, bash also ends it at a line that only begins with the word.
+        endings = [line for line in body if opening and line.startswith(opening[2])]
+        ends_right = opening and endings == body[-1:] == [opening[2]]
         ends_line = self._source[node.end_byte : node.end_byte + 1] in (b"", b"\n")
         if not (opening and ends_right and ends_line) or first_line.endswith("\\") or "<<" in first_line:
             self._unsure(node)

@@ -11,8 +11,8 @@ from lsp_agent.permissions.wrappers import hidden_commands, program
 MAX_EXACT_CHARS = 300
 
 # With any arguments, each of these could destroy, send or show anything.
-_EXACT_ONLY = """awk cat cd chmod chown cp curl cut dd diff echo eval export find grep head kill killall ln
-    ls mv nc pkill printf rg rm rmdir rsync scp sed shred sort source ssh su tail tar tee truncate wc wget ."""
+_EXACT_ONLY = """. awk cat cd chmod chown cp curl cut dd diff echo eval export find grep head kill killall ln
+    ls mv nc pkill printf rg rm rmdir rsync scp sed shred sort source ssh su tail tar tee truncate wc wget"""
 _RISKY_GIT = {
     "clean",
     "reset",

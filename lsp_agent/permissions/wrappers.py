@@ -69,16 +69,21 @@ def split_git(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
 def hidden_commands(words: list[Word]) -> Iterator[list[Word]]:
     """What `sudo`, `xargs` or `find -exec` may run. Their options are not known, so every start is tried."""
     name = program(words)
+    fed = [Word("{}", "{}", known=False)] if name in ("find", "xargs", "parallel") else []
     if name == "find":
         starts = [index + 1 for index, word in enumerate(words) if word.text.startswith(("-exec", "-ok"))]
         for start in starts[:_MAX_OPTIONS]:
             end = next((i for i in range(start, len(words)) if words[i].text in (";", "+")), len(words))
-            yield words[start:end]
+            yield [*words[start:end], *fed]
             if program(words[start:end]) != "find":
                 yield from hidden_commands(words[start:end])
     elif name in _OPAQUE and not (name == "command" and words[1:2] and words[1].text in ("-v", "-V")):
         for start in range(1, min(len(words), _MAX_OPTIONS)):
-            yield words[start:]
+            yield [*words[start:], *fed]
+
+
+def runs_its_input(words: Sequence[Word]) -> bool:
+    return program(words) in _SHELLS and all(word.text.startswith("-") for word in words[1:])
 
 
 def hidden_scripts(words: Sequence[Word]) -> list[str]:

@@ -115,6 +115,10 @@ def _items(value: Any, keys: jsonc.Keys) -> Iterator[tuple[jsonc.Keys, Any]]:
 def _plain(layer: Layer) -> Iterator[Entry]:
     for key, (is_valid, expected) in SCALARS.items():
         value = _at(layer, key)
+        if isinstance(value, str):
+            value = value.strip()
+        elif isinstance(value, float) and value.is_integer():
+            value = int(value)
         if value is None or value == "":
             continue
         if is_valid(value):

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from lsp_agent.system.json import Json
 
 Keys = Sequence[str | int]
+
+MAX_DEPTH = 100
 
 # The closing quote is optional so that an open string is passed once, not once for each quote in it.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
@@ -39,6 +42,12 @@ def parse(text: str) -> Json:
         raise json.JSONDecodeError("A value is too deep or too long", text, 0) from error
     if not isinstance(value, dict):
         raise json.JSONDecodeError("Expecting an object, in { }", text, 0)
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        level = [item for held in level for item in (held.values() if isinstance(held, dict) else held)]
+        level = [item for item in level if isinstance(item, dict | list)]
+    if level:
+        raise json.JSONDecodeError(f"Nested more than {MAX_DEPTH} deep", text, 0)
     return value
 
 
@@ -47,8 +56,10 @@ def _merge_repeated(pairs: list[tuple[str, Any]]) -> Json:
     merged: Json = {}
     for key, value in pairs:
         earlier = merged.get(key)
-        if isinstance(earlier, list) and isinstance(value, list):
-            earlier.extend(value)
+        if isinstance(earlier, list):
+            earlier.extend(value if isinstance(value, list) else [value])
+        elif isinstance(value, list) and earlier is not None:
+            merged[key] = [earlier, *value]
         elif isinstance(earlier, dict) and isinstance(value, dict):
             merged[key] = _merge_repeated([*earlier.items(), *value.items()])
         else:
@@ -56,13 +67,13 @@ def _merge_repeated(pairs: list[tuple[str, Any]]) -> Json:
     return merged
 
 
-def line_of(text: str, keys: Keys) -> int:
-    """The line of the value at `keys`, or of the nearest one above it that exists."""
+def line_of(plain: str, keys: Keys) -> int:
+    """The line of the value at `keys`, or of the nearest one above it, in a text without comments."""
     try:
-        start, _, _ = _find(without_comments(text), keys)
+        start, _, _ = _find(plain, keys)
     except (ValueError, IndexError, RecursionError):
         return 1
-    return text.count("\n", 0, start) + 1
+    return plain.count("\n", 0, start) + 1
 
 
 def with_value(text: str, keys: Sequence[str], value: Any, *, append: bool = False) -> str:
@@ -99,7 +110,8 @@ def _find(plain: str, keys: Keys) -> tuple[int, int, int]:
     """The span of the deepest value along `keys`, and how many of the keys led to it."""
     start, end = len(plain) - len(plain.lstrip()), len(plain.rstrip())
     for depth, key in enumerate(keys):
-        spans = [(first, last) for name, first, last in _members(plain, start) if name == key]
+        found = ((first, last) for name, first, last in _members(plain, start) if name == key)
+        spans = list(islice(found, 1 if isinstance(key, int) else None))
         if not spans:
             return start, end, depth
         start, end = spans[-1]

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -32,10 +33,14 @@ class Layer:
     broken: bool = False
     rules_lost: bool = False
 
+    @cached_property
+    def _plain(self) -> str:
+        return jsonc.without_comments(self.origin.text)
+
     def report(self, keys: jsonc.Keys, message: str) -> None:
         if len(self.problems) < MAX_PROBLEMS:
             where = "" if self.origin.path else f"In the {self.origin.label}: "
-            line = jsonc.line_of(self.origin.text, keys)
+            line = jsonc.line_of(self._plain, keys)
             self.problems.append(Problem(self.origin.path, line, where + message))
 
 

@@ -29,8 +29,8 @@ class Grants:
 
     def add(self, wishes: Iterable[str]) -> None:
         self.load()
-        self._digests.update(map(_digest, wishes))
-        write_atomic(self.path, json.dumps(sorted(self._digests)).encode(), private=True)
+        digests = self._digests.union(map(_digest, wishes))
+        write_atomic(self.path, json.dumps(sorted(digests)).encode(), private=True)
 
     def clear(self) -> None:
         self._digests.clear()

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from typing import TYPE_CHECKING
 
 from lsp_agent.extensions.mcp import McpServers, McpTool
 from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.base import Action, Outcome, Scope
+from lsp_agent.tools.images import pasted_image
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
 MAX_RESULT_CHARS = 1_000_000
+MAX_IMAGES = 5
 
 
 class McpDirect:
@@ -32,16 +36,24 @@ class McpDirect:
 
 def mcp_action(servers: McpServers, name: str, arguments: Json) -> Action:
     async def run(_: str | None) -> Outcome:
-        return _outcome(await servers.call(name, arguments))
+        return await asyncio.to_thread(_outcome, await servers.call(name, arguments))
 
     return Action(name, Call(name), run)
 
 
 def _outcome(result: CallToolResult) -> Outcome:
-    texts = []
+    texts: list[str] = []
+    images: list[Json] = []
     for block in result.content:
         if block.type == "text":
             texts.append(block.text)
+        elif block.type == "image" and len(images) < MAX_IMAGES and not result.is_error:
+            try:
+                picture = pasted_image(block.data, "The result")
+            except UserError as error:
+                picture = Outcome(str(error))
+            texts.append(picture.text)
+            images += picture.images
         elif block.type == "resource":
             texts.append(
                 f"{block.resource.uri}\n{getattr(block.resource, 'text', '[binary content, left out]')}"
@@ -53,4 +65,4 @@ def _outcome(result: CallToolResult) -> Outcome:
     if not texts and result.structured_content is not None:
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
     text = head_and_tail("\n".join(texts), MAX_RESULT_CHARS)
-    return Outcome(text if text.strip() else "The tool returned nothing.", result.is_error)
+    return Outcome(text if text.strip() else "The tool returned nothing.", result.is_error, images)
