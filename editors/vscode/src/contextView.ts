@@ -1,7 +1,6 @@
 /** The context view: an editor tab that shows what fills the window. */
 import { Uri, ViewColumn, type WebviewPanel, window } from "vscode";
 import type { ReadOnlyTexts } from "./editor/readOnly";
-import { withoutLinks } from "./inert";
 import { Owner } from "./lifetime";
 import type { FromContext, ToContext } from "./messages";
 import { loadPage } from "./page";
@@ -13,7 +12,7 @@ const REFRESH_MS = 200;
 
 export class ContextView extends Owner {
   private panel?: WebviewPanel;
-  /** An action taken here is answered in the chat, which may be hidden. */
+  /** An action taken here is answered in the chat, which may be hidden, so the view repeats the answer. */
   private awaitsAnswer = false;
 
   constructor(
@@ -26,10 +25,10 @@ export class ContextView extends Owner {
     this.own(server.onChange(refresh));
     this.own(
       server.onEvent((event) => {
-        if (event.type === "turnEnd" || event.type === "output") refresh();
-        if (event.type !== "turnEnd" || !this.awaitsAnswer) return;
+        if (event.type !== "output" && event.type !== "notice") return;
+        if (this.awaitsAnswer) this.post({ type: "answer", text: event.text });
         this.awaitsAnswer = false;
-        if (event.outcome === "error") void window.showErrorMessage(withoutLinks(event.text));
+        refresh();
       }),
     );
     const deserializeWebviewPanel = (panel: WebviewPanel) => {
@@ -55,9 +54,11 @@ export class ContextView extends Owner {
 
   private async refresh(): Promise<void> {
     const breakdown = this.panel?.visible && (await this.server.request("context", {}));
-    if (!breakdown) return;
-    const message: ToContext = { breakdown, root: this.server.status?.root ?? "" };
-    await this.panel?.webview.postMessage(message);
+    if (breakdown) this.post({ type: "window", breakdown, root: this.server.status?.root ?? "" });
+  }
+
+  private post(message: ToContext): void {
+    void this.panel?.webview.postMessage(message);
   }
 
   private async receive(message: FromContext): Promise<unknown> {

@@ -18,9 +18,10 @@ import { Marks } from "./review/marks";
 import { Questions } from "./review/questions";
 import { Credentials } from "./server/credentials";
 import { Server } from "./server/server";
+import { setting } from "./settings";
 import { StatusBar } from "./statusBar";
 
-const READ_AT_START = ["serverPath", "baseUrl", "settings"];
+const READ_AT_START = ["serverPath", "baseUrl"];
 
 let close: (() => Promise<void>) | undefined;
 
@@ -67,6 +68,8 @@ export function activate(context: ExtensionContext): void {
     workspace.onDidChangeConfiguration((change) => {
       if (READ_AT_START.some((name) => change.affectsConfiguration(`lspAgent.${name}`)))
         void server.restart();
+      else if (change.affectsConfiguration("lspAgent.settings"))
+        server.notify("workspace/didChangeConfiguration", { settings: { lspAgent: setting("settings") } });
     }),
   );
   close = () => server.close();

@@ -14,3 +14,9 @@ export function figure(value: number): string {
 export function counted(count: number, noun: string): string {
   return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** A path relative to the project, or else its last two parts. */
+export function shortPath(file: string, root: string): string {
+  const inside = file.startsWith(root) && /[/\\]/.test(file.charAt(root.length));
+  return inside ? file.slice(root.length + 1) : file.replace(/^.+([/\\][^/\\]+[/\\][^/\\]+)$/, "…$1");
+}

@@ -48,10 +48,8 @@ export type FromChat =
   | { type: "copy" | "warn"; text: string }
   | { type: "remedy"; remedy: Remedy };
 
-export interface ToContext {
-  breakdown: Breakdown;
-  root: string;
-}
+export type ToContext =
+  { type: "window"; breakdown: Breakdown; root: string } | { type: "answer"; text: string };
 
 export type FromContext =
   | { type: "ready" }

@@ -1,6 +1,6 @@
 /** The context meter in the status bar, with the mode and the model. */
-import { MarkdownString, StatusBarAlignment, ThemeColor, Uri, window, workspace } from "vscode";
-import { figure, MODE_LABELS } from "./labels";
+import { MarkdownString, StatusBarAlignment, ThemeColor, Uri, window } from "vscode";
+import { figure, MODE_LABELS, shortPath } from "./labels";
 import { Owner } from "./lifetime";
 import type { Status } from "./protocol";
 import type { Server } from "./server/server";
@@ -44,7 +44,7 @@ export class StatusBar extends Owner {
   }
 }
 
-function tooltip({ line, context, instructions, pending }: Status): MarkdownString {
+function tooltip({ line, root, context, instructions, pending }: Status): MarkdownString {
   const text = new MarkdownString().appendText(`${line}\n`);
   text.appendText(
     `${figure(context.used)} of ${figure(context.window)} tokens; compacts at ${figure(context.compactsAt)}\n`,
@@ -53,7 +53,7 @@ function tooltip({ line, context, instructions, pending }: Status): MarkdownStri
   text.appendMarkdown(`**Instructions for this file**${instructions.length ? "" : ": none"}\n\n`);
   for (const file of instructions) {
     const address = Uri.file(file).toString();
-    text.appendMarkdown("- [").appendText(workspace.asRelativePath(file)).appendMarkdown(`](${address})\n`);
+    text.appendMarkdown("- [").appendText(shortPath(file, root)).appendMarkdown(`](${address})\n`);
   }
   return text;
 }

@@ -1,12 +1,16 @@
 /** Turns references such as `api/orders.py:12` and `api/orders.py#L5-9` into open editors. */
 import fs from "node:fs/promises";
+import { homedir } from "node:os";
 import path from "node:path";
 import { commands, Range, Uri, window } from "vscode";
 import { withoutLinks } from "../inert";
 
 function parse(reference: string, root: string): { file: string; selection?: Range } {
   const lines = /(?::|#L)(\d+)(?:-L?(\d+)|:\d+)?$/.exec(reference);
-  const name = reference.slice(0, lines?.index).replace(/^@/, "");
+  const name = reference
+    .slice(0, lines?.index)
+    .replace(/^@/, "")
+    .replace(/^~(?=[/\\])/, homedir);
   const file = path.resolve(root, name.startsWith("file:") ? Uri.parse(name).fsPath : name);
   if (!lines) return { file };
   const first = Math.max(Number(lines[1]) - 1, 0);

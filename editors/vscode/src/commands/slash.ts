@@ -12,16 +12,16 @@ const PLAIN = "help instructions summary undo clear export init audit permission
 const WITH_TEXT = {
   btw: "A side question. Neither it nor its answer enters the window.",
   compact: "What the summary should focus on (optional)",
-  delete: "The id of the conversation to delete, or nothing for a list",
+  delete: "The id or name of the conversation to delete for good",
   drop: "The id of the item to take out of the window",
   handoff: "The file for the notes (optional)",
   pin: "What to keep through every compaction, or nothing to list the pins",
   plan: "The task to plan (optional)",
-  promote: "The pin to move into CLAUDE.md, or nothing for a list",
+  promote: "The number or text of the pin to move into CLAUDE.md",
   rename: "The conversation's new name",
   show: "The id of the item to show",
   statusline: "What the status line should show",
-  unpin: "The pin to remove, or nothing for a list",
+  unpin: "The number or text of the pin to remove, or all",
 };
 /** The title of the picker, and what to say when it would be empty. */
 const PICKED = {
@@ -35,6 +35,8 @@ const REWINDS = [
   { label: "Code and conversation", suffix: "" },
   { label: "Conversation only", suffix: " chat" },
   { label: "Code only", suffix: " code" },
+  { label: "Summarise from there on", suffix: " from" },
+  { label: "Summarise up to there", suffix: " upto" },
 ];
 
 export function slashCommands(server: Server, active: ActiveFile, chat: ChatView): Commands {

@@ -42,7 +42,7 @@ export class ActiveFile extends Owner {
   private follow(editor: TextEditor | undefined): void {
     if (!editor || !languages.match(DOCUMENTS, editor.document)) return;
     this.editor = editor;
-    this.server.notify("didFocus", { textDocument: { uri: editor.document.uri.toString() } });
+    this.server.notify("lspAgent/didFocus", { textDocument: { uri: editor.document.uri.toString() } });
     this.changes.fire();
   }
 

@@ -31,7 +31,7 @@ export class PythonEnvironments extends Owner {
     await this.connect();
     for (const folder of workspace.workspaceFolders ?? []) {
       const interpreter = await this.interpreter(folder);
-      this.server.notify("environment", {
+      this.server.notify("lspAgent/environment", {
         root: folder.uri.fsPath,
         variables: interpreter ? variablesFor(interpreter) : {},
       });

@@ -48,8 +48,8 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
         });
       const target = { hunk: hunk.id, uri: file.uri };
       return [
-        lens("$(check) Keep", "keep", target),
-        lens("$(discard) Revert", "revert", target),
+        lens("$(check)\u00a0Keep", "keep", target),
+        lens("$(discard)\u00a0Revert", "revert", target),
         lens(summary(hunk, file), "diff", file),
       ];
     });

@@ -103,11 +103,9 @@ export class Server extends Owner {
       });
   }
 
-  notify(name: "didFocus" | "environment", params: object): void {
+  notify(method: string, params: object): void {
     if (!this.client?.isRunning()) return;
-    this.client
-      .sendNotification(`lspAgent/${name}`, params)
-      .catch((error: unknown) => this.log.warn(messageOf(error)));
+    this.client.sendNotification(method, params).catch((error: unknown) => this.log.warn(messageOf(error)));
   }
 
   async apply(remedy: Remedy): Promise<void> {

@@ -1,6 +1,6 @@
 /** A question to the user, with its diff, command or plan, and the ways to answer it. */
 import type { Answer, EventOf, Question } from "../../src/protocol";
-import { button, h, icon } from "../dom";
+import { button, h, icon, iconButton } from "../dom";
 import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 import { codeBlock, Markdown } from "./markdown";
@@ -38,7 +38,13 @@ export class QuestionCard {
     this.element = h(
       "section.question",
       { role: "group", ariaLabel: `Question: ${title}` },
-      h("header", {}, icon("question"), h("b", {}, title)),
+      h(
+        "header",
+        {},
+        icon("question"),
+        h("b", {}, title),
+        kind === "edit" && iconButton("diff", "Open diff", show),
+      ),
       reason && h("div.muted", {}, reason),
       this.detail,
       h(
@@ -51,7 +57,6 @@ export class QuestionCard {
             always.querySelector("input")?.focus();
           }),
         button(no, deny),
-        kind === "edit" && button("Open diff", show),
         kind === "plan" && button("Edit plan", show),
       ),
       always,

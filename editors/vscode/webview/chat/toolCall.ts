@@ -49,6 +49,8 @@ export class ToolCall {
         ? `${text.slice(0, SHOWN_CHARS)}\n[${cut} more characters: open it from the context view]`
         : text;
     this.progress(state === "failed" ? (text.trim().split("\n", 1)[0]?.slice(0, 200) ?? "") : "");
+    // A subagent's result is its last reply, which is already among its steps.
+    if (state === "done" && this.steps.lastElementChild?.matches(".reply")) this.text = "";
     this.show(state);
     this.draw();
   }

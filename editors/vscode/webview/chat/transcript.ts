@@ -119,6 +119,7 @@ export class Transcript {
           h(
             "article.output",
             { ariaLabel: `Answer to /${event.command}` },
+            h("div.muted.small", {}, `/${event.command}`),
             markdown.draw().element,
             offerButtons(event.offers),
           ),

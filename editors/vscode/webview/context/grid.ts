@@ -3,7 +3,7 @@ import { figure } from "../../src/labels";
 import type { Breakdown } from "../../src/protocol";
 import { h } from "../dom";
 
-const CELLS = 200;
+const CELLS = 450;
 
 export function swatch(category: string): HTMLElement {
   return h(`span.cell.${category}`, { ariaHidden: "true" });

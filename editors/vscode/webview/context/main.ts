@@ -1,5 +1,5 @@
 /** The context webview: what fills the window, how it grew, and its items. */
-import { figure } from "../../src/labels";
+import { figure, shortPath } from "../../src/labels";
 import type { FromContext, ToContext } from "../../src/messages";
 import type { Breakdown } from "../../src/protocol";
 import { button, type Child, h, iconButton, present } from "../dom";
@@ -10,6 +10,7 @@ const PAGE = 100;
 
 const api = acquireVsCodeApi();
 const page = h("main", {}, h("p.muted", {}, "Waiting for the server…"));
+const answer = h("div.answer", { role: "status" });
 let itemsShown = PAGE;
 let drawn = "";
 
@@ -17,12 +18,11 @@ function post(message: FromContext): void {
   api.postMessage(message);
 }
 
-function draw(message: ToContext): void {
-  const { breakdown, root } = message;
+function draw(breakdown: Breakdown, root: string): void {
   const focused = document.activeElement?.ariaLabel;
   const more = () => {
     itemsShown += PAGE;
-    draw(message);
+    draw(breakdown, root);
   };
   page.replaceChildren(
     ...present([
@@ -80,11 +80,10 @@ function section(title: string, rows: HTMLElement[], empty: string): Child[] {
 
 function instructionRows({ instructions }: Breakdown, root: string): HTMLElement[] {
   return instructions.map(({ path, reason, tokens }) => {
-    const inside = path.startsWith(root) && /[/\\]/.test(path.charAt(root.length));
     const link = h(
       "button.link",
-      { onclick: () => post({ type: "openFile", path }) },
-      inside ? path.slice(root.length + 1) : path,
+      { title: path, onclick: () => post({ type: "openFile", path }) },
+      shortPath(path, root),
     );
     return h(
       "tr",
@@ -116,11 +115,19 @@ function itemRows({ items }: Breakdown): HTMLElement[] {
   });
 }
 
-document.body.append(page);
+document.body.append(page, answer);
 window.addEventListener("message", ({ data }: MessageEvent<ToContext>) => {
+  if (data.type === "answer") {
+    const text = h("span", {}, data.text.split("\n", 1)[0]?.replace(/\\(\W)|`/g, "$1"));
+    answer.replaceChildren(
+      text,
+      iconButton("close", "Dismiss", () => answer.replaceChildren()),
+    );
+    return;
+  }
   // Drawing the same again would take a button from under a click.
   const next = JSON.stringify(data);
-  if (next !== drawn) draw(data);
+  if (next !== drawn) draw(data.breakdown, data.root);
   drawn = next;
 });
 post({ type: "ready" });

@@ -1,0 +1,105 @@
+"""Stages the picture for the docs. `scripts/screenshot-vscode` runs this."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode import code_server
+from tests.editors.vscode.code_server import PROGRAMS, REPOSITORY, CodeServer
+from tests.editors.vscode.workbench import Workbench
+from tests.support.files import write
+from tests.support.service import Service, call, reply
+
+FILES = ["api/carts.py", "api/prices.py", "api/refunds.py", "api/stock.py", "api/taxes.py"]
+FIX = "cents -= cents * percent_off // 100"
+TEST = """from api.orders import Item, total
+
+
+def test_discount():
+    assert total([Item("pen", 999)], 10) == 1395
+"""
+
+
+def widen_side_bar(page):
+    box = page.locator(".part.sidebar").bounding_box()
+    page.mouse.move(box["x"] + box["width"] + 1, 50)
+    page.mouse.down()
+    page.mouse.move(470, 50, steps=4)
+    page.mouse.up()
+
+
+def stage(vscode, service):
+    def turn(prompt, *replies):
+        service.script(*(reply(*blocks, think=False) for blocks in replies))
+        vscode.send(prompt)
+
+    def reads(names):
+        return [[call("Read", file_path=name)] for name in names]
+
+    vscode.open("api/orders.py")
+    vscode.show_chat()
+    widen_side_bar(vscode.page)
+    turn("How are orders priced?", *reads(FILES), ["In whole cents, from the cart to the refund."])
+    vscode.wait_for_reply("from the cart")
+    vscode.send("/compact")
+    turn("And the taxes?", *reads(FILES[-2:]), ["They are added last."])
+    vscode.wait_for_reply("added last")
+    turn(
+        "Fix the discount, and add a test.",
+        *reads(["api/orders.py"]),
+        [
+            call(
+                "Edit",
+                file_path="api/orders.py",
+                old_string="cents -= cents * discount / 100",
+                new_string=FIX,
+            )
+        ],
+        [
+            "`discount` was undefined. `api/CLAUDE.md` keeps money in **whole cents**, so it now rounds down:"
+            f"\n\n```python\n{FIX}\n```",
+            call("Write", file_path="test_orders.py", content=TEST),
+        ],
+    )
+    vscode.press("Allow")
+    expect(vscode.question.filter(has_text="test_orders.py")).to_be_visible()
+    expect(vscode.editor.locator(".codelens-decoration")).to_contain_text("Revert")
+    vscode.command("View: New Editor Group to the Right")
+    vscode.meter.click()
+    expect(vscode.context.locator("svg .compaction")).to_have_count(1)
+    vscode.page.mouse.move(600, 700)
+    expect(vscode.hover).to_have_count(0)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--light", action="store_true")
+    parser.add_argument("file", nargs="?", default=REPOSITORY / "docs/images/vscode.png")
+    options = parser.parse_args()
+    vsix = code_server.package()
+    with tempfile.TemporaryDirectory() as scratch, Service() as service, code_server.chromium() as browser:
+        folder = Path(scratch).resolve()
+        project = folder / "shop"
+        subprocess.run([REPOSITORY / "scripts/make-sample", project], check=True)
+        filler = "".join(f"RATE_{number} = {number * 37}  # In cents.\n" for number in range(800))
+        write(project, dict.fromkeys(FILES, filler))
+        settings = {
+            "workbench.colorTheme": "Light Modern" if options.light else "Dark Modern",
+            "editor.fontSize": 12,
+            "lspAgent.openProposals": False,
+        }
+        variables = service.variables | {"PATH": f"{PROGRAMS}{os.pathsep}{os.defpath}"}
+        editor = CodeServer(folder, variables, settings)
+        editor.install(vsix)
+        with editor, Workbench(browser, editor, project, width=1560) as vscode:
+            vscode.wait_until_started()
+            stage(vscode, service)
+            vscode.page.screenshot(path=options.file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""Works VS Code as a user does: by palette, keys and clicks."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode.code_server import PATIENCE, until
+from tests.support.files import write
+
+START_PATIENCE = 300
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+class Workbench:
+    def __init__(self, browser, code_server, project, width=1440):
+        self.code_server = code_server
+        self.project = project
+        self.page = browser.new_page(
+            viewport={"width": width, "height": 900},
+            reduced_motion="reduce",
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        self.page.set_default_timeout(PATIENCE * 1000)
+        self.keys = self.page.keyboard
+        self.meter = self.page.locator('[id="lsp-agent.lsp-agent.meter"]')
+        self.quick_input = self.page.locator(".quick-input-widget")
+        self.group = self.page.locator(".editor-group-container.active")
+        self.editor = self.group.locator(".editor-instance > .monaco-editor")
+        self.hover = self.page.locator(".monaco-hover:visible")
+        self.badge = self.page.locator(".activitybar .action-item:has([aria-label^='Agent']) .badge-content")
+        self.chat = self._webview("[src*='purpose=webviewView']")
+        self.context = self._webview(":not([src*='purpose=webviewView'])")
+        self.prompt = self.chat.get_by_role("textbox", name="Prompt")
+        self.question = self.chat.locator(".question")
+        self.page.goto(f"{code_server.url}/?{urlencode({'folder': project})}")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.page.context.close()
+
+    def _webview(self, which):
+        return self.page.frame_locator(f"iframe.webview.ready{which}").frame_locator("#active-frame")
+
+    def wait_until_idle(self, seconds=PATIENCE):
+        expect(self.meter.locator(".codicon-pie-chart")).to_be_visible(timeout=seconds * 1000)
+
+    def wait_until_started(self):
+        self.wait_until_idle(START_PATIENCE)
+
+    def command(self, title):
+        self._quick_open(f">{title}")
+        self.pick(title)
+
+    def _quick_open(self, text):
+        expect(self.quick_input).to_be_hidden()
+        self.page.locator(".command-center-quick-pick").click()
+        self.quick_input.locator("input[type=text]").fill(text)
+
+    def pick(self, label):
+        exactly = re.compile(rf"^\s*{re.escape(label)}$")
+        self.quick_input.locator(".label-name:visible", has_text=exactly).first.click()
+
+    def answer_input(self, title, text):
+        expect(self.quick_input.locator(".quick-input-title")).to_contain_text(title)
+        field = self.quick_input.locator(".quick-input-box input")
+        field.fill(text)
+        field.press("Enter")
+        expect(self.quick_input).to_be_hidden()
+
+    def open(self, name, text=None):
+        """Opens a file of the project, writing it first if there is a text."""
+        if text is not None:
+            write(self.project, {name: text})
+        path = self.project / name
+        self._quick_open(str(path))
+        self.pick(path.name)
+        expect(self.editor).to_have_attribute("data-uri", re.compile(re.escape(name) + "$"))
+        self.focus_editor()
+        return path
+
+    def focus_editor(self):
+        self.group.locator(".tab.active .label-name").click()
+        expect(self.editor).to_have_class(re.compile(r"\bfocused\b"))
+
+    def line(self, text):
+        return self.editor.locator(".view-line", has_text=text)
+
+    def tab(self, name):
+        return self.page.locator(".editor-group-container .tab", has_text=name)
+
+    def notification(self, text):
+        """In the notification centre, since a toast goes away by itself."""
+        centre = self.page.locator(".notifications-center.visible")
+        if not centre.count():
+            self.command("Notifications: Show Notifications")
+        return centre.locator(".monaco-list-row", has_text=text).first
+
+    def click_menu(self, items, label):
+        # A menu that has just opened ignores the mouse until it moves.
+        item = self.page.locator(items, has_text=label)
+        item.hover(force=True)
+        item.click()
+
+    def meter_tooltip(self, wanted):
+        """The tooltip's text, once it has `wanted`. An open tooltip closes when the status changes."""
+
+        def look():
+            self.page.mouse.move(700, 400)
+            self.meter.hover()
+            with suppress(AssertionError):
+                expect(self.hover).to_contain_text(wanted, timeout=3000)
+                return "".join(self.hover.all_inner_texts()).replace("\xa0", " ")
+
+        return until(look, f"{wanted} in the tooltip")
+
+    def accept_edits(self):
+        self.send("/mode acceptEdits")
+        expect(self.meter).to_contain_text("Auto-accept")
+
+    def restart_server(self, crash=False):
+        old = self.code_server.servers()
+        if crash:
+            for process in old:
+                process.kill()
+        else:
+            self.command("Agent: Restart Server")
+        until(lambda: set(self.code_server.servers()) - set(old), "a new server")
+        self.wait_until_started()
+
+    def show_chat(self):
+        self.command("Agent: Open Chat")
+        expect(self.prompt).to_be_focused()
+
+    def send(self, text):
+        self.prompt.fill(text)
+        self.prompt.press("Enter")
+        expect(self.prompt).to_have_value("")
+
+    def reply(self, text):
+        return self.chat.locator(".log > .reply", has_text=text)
+
+    def wait_for_reply(self, text):
+        expect(self.reply(text)).to_be_visible()
+        self.wait_until_idle()
+
+    def press(self, label):
+        """A button of the open question."""
+        self.question.get_by_role("button", name=label, exact=True).click()
+
+    def wait_for_file(self, name, text):
+        path = self.project / name
+        until(lambda: path.exists() and path.read_text() == text, f"{name} to hold {text!r}")
+
+    def reload(self):
+        self.page.reload()
+        self.wait_until_started()
