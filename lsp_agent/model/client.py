@@ -1,7 +1,9 @@
 """The agent's one way to a model. Cheap to import: the SDK is loaded in a thread, when it is first needed."""
 
 import asyncio
+import gc
 import importlib
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -102,6 +104,15 @@ class Client:
 
 
 def _connect() -> "Endpoint":
+    if "anthropic" not in sys.modules:
+        # The SDK makes some 170,000 objects that live for good. Left to the collector, they slow the import
+        # and the exit, and each full collection stalls the editor for a tenth of a second.
+        gc.disable()
+        try:
+            importlib.import_module("anthropic")
+        finally:
+            gc.freeze()
+            gc.enable()
     from lsp_agent.model import endpoints
 
     return endpoints.from_environment()
