@@ -89,9 +89,7 @@ class Neovim:
         return self
 
     def events(self, kind):
-        return self.lua(
-            "vim.iter(seen.events):filter(function(e) return e.type == '%s' end):totable()" % kind
-        )  # noqa: UP031
+        return self.lua(f"vim.tbl_filter(function(event) return event.type == '{kind}' end, seen.events)")
 
     def question(self, count=1):
         return self.until(lambda: self.events("question")[count - 1 :])[0]
@@ -135,7 +133,9 @@ class Neovim:
         """Puts the cursor on the last line that holds `text`, in the window of that file type."""
         self.until(lambda: text in self.text_in(filetype))
         row = max(n for n, line in enumerate(self.text_in(filetype).split("\n"), 1) if text in line)
-        self.run("vim.fn.win_gotoid(...); vim.fn.cursor(select(2, ...), 1)", self.window(filetype), row)
+        self.run(
+            "local win, row = ...; vim.fn.win_gotoid(win); vim.fn.cursor(row, 1)", self.window(filetype), row
+        )
 
     def cells(self):
         """The screen, as rows of (character, highlight id)."""
@@ -196,7 +196,7 @@ def second_server(*command):
     """Configuration that starts another language server for Python files."""
     words = ", ".join(f"[[{word}]]" for word in command)
     return f"""
-    vim.lsp.config("second", {{ cmd = {{ {words} }}, filetypes = {{ "python" }}, root_markers = {{ ".git" }} }})
+    vim.lsp.config.second = {{ cmd = {{ {words} }}, filetypes = {{ "python" }}, root_markers = {{ ".git" }} }}
     vim.lsp.enable("second")
     """
 

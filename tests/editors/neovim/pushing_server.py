@@ -11,7 +11,11 @@ server = LanguageServer("pushing", "1")
 def judge(params):
     document = server.workspace.get_text_document(params.text_document.uri)
     top = types.Position(line=0, character=0)
-    broken = types.Diagnostic(range=types.Range(start=top, end=top), message="It is broken.", severity=1)
+    broken = types.Diagnostic(
+        range=types.Range(start=top, end=top),
+        message="It is broken.",
+        severity=types.DiagnosticSeverity.Error,
+    )
     server.text_document_publish_diagnostics(
         types.PublishDiagnosticsParams(
             uri=document.uri,

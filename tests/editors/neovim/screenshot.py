@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from tests.editors.neovim.driver import PLUGIN, PROGRAMS, REPOSITORY, Neovim
 from tests.support import scratch
 from tests.support.service import Service, call, reply, thinking
+from tests.support.service_http import Handler
 
 FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, MARGIN = 20, 12, 26, 12
 
@@ -40,9 +41,9 @@ def paint(nvim, path):
 
 
 @contextmanager
-def sample_shop(program=PROGRAMS["0.12"], size=(140, 36)):
+def sample_shop(program=PROGRAMS["0.12"], size=(140, 39), handler=Handler):
     """Neovim as `scripts/try` opens it, in a scratch home, with the scripted model. Alters `os.environ`."""
-    with tempfile.TemporaryDirectory() as folder, Service() as service:
+    with tempfile.TemporaryDirectory() as folder, Service(handler) as service:
         home = Path(folder).resolve()
         for name in filter(scratch.is_inherited, list(os.environ)):
             del os.environ[name]

@@ -1,5 +1,6 @@
 """The chat window and its prompt buffer."""
 
+import os
 import threading
 
 from tests.support.files import git_init, write
@@ -11,7 +12,7 @@ MENU = "vim.tbl_map(function(item) return item.word end, vim.fn.complete_info({ 
 
 def test_a_reply_streams_beside_the_file_while_the_user_types(nvim, service):
     hold = threading.Event()
-    service.script(say("The **first** half of it, and then comes the second half.", hold=hold))
+    service.script(say("The **first** half of it, and the second half.", hold=hold))
     nvim.type(":Agent ask What is this?<CR>Go# typed")
     nvim.sees("The first half")
     assert "second half" not in nvim.chat()
@@ -70,6 +71,28 @@ def test_the_prompt_completes_sends_and_remembers(nvim, service):
     nvim.until(lambda: nvim.text_in(PROMPT) == "a draft")
     nvim.type("<S-Tab>")
     nvim.sees("accept edits")
+
+
+def test_live_output_and_a_subagents_steps_show_under_their_call(nvim, service, shop):
+    os.mkfifo(shop / "gate")
+    service.script(
+        call("Agent", description="Look around", prompt="Find the page"),
+        call("Read", file_path="web/page.py"),
+        "It is in web.",
+        call("Bash", command="printf '\\033[32m%s\\033[0m\\n' $((6 * 7))! && cat gate"),
+    )
+    nvim.command("Agent ask Go")
+    nvim.question()
+    nvim.command("Agent allow")
+    nvim.sees("    42!")
+    (shop / "gate").write_text("")
+    nvim.sees("Done.")
+    assert "42!" not in nvim.chat()
+    assert "Read web/page.py" not in nvim.chat()
+    nvim.go_to(CHAT, "Look around")
+    nvim.type("za")
+    nvim.sees("    ✓ Read web/page.py")
+    assert nvim.chat().count("It is in web.") == 1
 
 
 def test_a_message_sent_meanwhile_waits_in_view_and_then_joins(nvim, service):
@@ -156,7 +179,7 @@ def test_the_models_text_stays_text(nvim, service):
     )
     nvim.command(f"Agent rename {hostile}")
     nvim.command("Agent ask Go | let g:ran = 1")
-    nvim.sees("touch *a* __b__ `c` | let g:ran = 1")
+    nvim.sees("$ touch *a* __b__ `c` | let g:ran = 1")
     nvim.command("Agent deny")
     nvim.go_to(CHAT, "tabstop=3")
     nvim.command("doautocmd BufRead")

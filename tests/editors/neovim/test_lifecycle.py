@@ -67,6 +67,13 @@ def test_with_no_server_the_remedy_is_named_and_the_prompt_is_kept(start, no_ser
     nvim.sees("Done.")
 
 
+def test_an_install_that_cannot_work_says_what_it_needs(start, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    nvim = start(init="vim.notify = function(message) table.insert(seen.notices, message) end")
+    nvim.command("Agent install")
+    nvim.notice("Python 3.11 or newer")
+
+
 def test_with_no_key_the_first_prompt_says_how_to_set_one(start, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     nvim = start("api/orders.py").ready()
@@ -95,13 +102,18 @@ def test_vim_pack_installs_it_and_setup_may_follow_at_once(start, program, tmp_p
     vim.cmd("silent lua vim.pack.add({{ 'file://{origin}' }}, {{ confirm = false }})")
     require("lsp-agent").setup({{ settings = {{ contextWindow = 50000 }} }})
     """
-    nvim = start("api/orders.py", plugin=None, init=init).ready()
+    nvim = start("api/orders.py", plugin=None, init=init)
+    nvim.until("vim.v.vim_did_enter == 1")
+    nvim.ready()
     assert nvim.status()["context"]["window"] == 50000
 
 
 def test_it_maps_no_global_key_and_starts_nothing_without_a_file(start):
     nvim = start()
-    own = [key["lhs"] for key in nvim.lua("vim.api.nvim_get_keymap('')") if "Agent" in key.get("desc", "")]
+    maps = nvim.lua(
+        "vim.tbl_map(function(map) return { map.lhs, map.desc or '' } end, vim.api.nvim_get_keymap(''))"
+    )
+    own = [key for key, description in maps if "Agent" in description]
     assert "<Plug>(lsp-agent-ask)" in own
     assert all(key.startswith("<Plug>") for key in own)
     assert nvim.lua("require('lsp-agent').statusline()") == ""

@@ -54,14 +54,16 @@ def test_the_quickfix_list_follows_the_review(changed, shop):
     assert nvim.lines(1) == ORDERS.replace("sum(items)", "0").splitlines()
 
 
-def test_open_buffers_follow_a_move_and_windows_outlast_a_delete(accepting, service, shop):
-    nvim = accepting("api/orders.py")
-    service.script(call("Move", source="api/orders.py", target="api/sales.py"))
-    nvim.ask("Move it")
+def test_open_buffers_follow_a_move_and_windows_outlast_a_delete(nvim, service, shop):
+    service.script(call("Move", source="api/orders.py", destination="api/sales.py"))
+    nvim.command("Agent ask Move it")
+    nvim.question()
+    nvim.command("Agent allow")
+    nvim.turn_end()
     assert nvim.lua("vim.api.nvim_buf_get_name(0)") == str(shop / "api/sales.py")
     service.script(call("Delete", file_path="api/sales.py"))
     nvim.command("Agent ask Delete it")
-    nvim.question()
+    nvim.question(2)
     nvim.command("Agent allow")
     nvim.turn_end(2)
     assert not (shop / "api/sales.py").exists()

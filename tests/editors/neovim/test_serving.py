@@ -47,10 +47,36 @@ def test_the_agent_sees_the_new_error_that_ruff_finds_in_an_open_or_closed_file(
     assert nvim.lua("vim.fn.bufloaded(...)", str(shop / "web/page.py")) == 0
 
 
+def test_a_file_loaded_unseen_runs_no_modeline_and_leaves_no_swap_file(accepting, service):
+    watch = """
+    _G.loaded = {}
+    vim.o.modeline = true
+    vim.api.nvim_create_autocmd("BufWinEnter", { pattern = "new.py", callback = function()
+      table.insert(loaded, { vim.bo.tabstop, vim.fn.swapname("%") ~= "" })
+    end })
+    """
+    nvim = accepting("api/orders.py", init=watch)
+    service.script(call("Write", file_path="api/new.py", content="# vim: set tabstop=3 :\n"))
+    nvim.ask("Write it")
+    assert nvim.lua("loaded") == [[4, False]]
+    nvim.command("edit api/new.py")
+    assert nvim.lua("loaded")[-1] == [3, True]
+
+
+def test_a_buffer_that_is_not_text_does_the_server_no_harm(nvim, shop):
+    (shop / "blob.bin").write_bytes(bytes(range(256)) * 4)
+    server = nvim.server()
+    nvim.command("edit ++bin blob.bin")
+    assert nvim.ask("Hello")["outcome"] == "done"
+    nvim.command("%Agent attach")
+    assert nvim.ask("And this?")["outcome"] == "done"
+    assert nvim.server() == server
+
+
 def test_only_a_verdict_on_the_present_text_counts_as_checked(accepting, service):
     slow = second_server(sys.executable, Path(__file__).with_name("pushing_server.py"))
     nvim = accepting("api/orders.py", init=slow)
-    nvim.until("#vim.lsp.get_clients({ name = 'second' }) > 0")
+    nvim.until("#vim.lsp.get_clients({ name = 'second', bufnr = 1 }) > 0")
     service.script(READ, edit("api/orders.py", "sum(items)", "BROKEN"))
     nvim.ask("Break it")
     assert "It is broken." in result(service)

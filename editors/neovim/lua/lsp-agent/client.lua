@@ -76,7 +76,7 @@ local function on_exit()
     M.start()
   elseif not asked then
     waiting = {}
-    notify.quiet("The server keeps dying.", vim.log.levels.ERROR, "See :Agent log, then :Agent restart.")
+    notify.quiet("The server keeps dying.", vim.log.levels.WARN, "See :Agent log, then :Agent restart.")
   end
 end
 
@@ -157,8 +157,6 @@ local function client_config(command)
       settings = next(settings) and settings or nil,
       resume = vim.tbl_values(state.conversations),
     },
-    -- An edit is refused if the server has not yet seen the last keystroke.
-    flags = { debounce_text_changes = 0 },
     handlers = require("lsp-agent.handlers").for_client(),
     commands = require("lsp-agent.send").code_action_commands(),
     on_init = on_init,
@@ -229,6 +227,14 @@ function M.when_ready(action)
     return false
   end
   return true
+end
+
+---Send the changes that Neovim is still holding back. Turning its delay off would do so for other servers too.
+function M.flush_changes()
+  local ready = M.get()
+  if ready then
+    require("vim.lsp._changetracking").flush(ready)
+  end
 end
 
 ---@param method string

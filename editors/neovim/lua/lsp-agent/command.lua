@@ -39,8 +39,8 @@ local function pick(command)
         return text.one_line(offer.title .. (offer.detail ~= "" and " · " .. offer.detail or ""))
       end,
     }, function(offer)
-      if offer then
-        send.prompt(offer.text)
+      if offer and send.prompt(offer.text) and (command == "resume" or command == "rewind") then
+        panel.reveal()
       end
     end)
   end)

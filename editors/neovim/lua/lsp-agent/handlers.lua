@@ -6,8 +6,6 @@ local state = require("lsp-agent.state")
 
 local M = {}
 
-local LEVELS = { info = vim.log.levels.INFO, warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
-
 ---@param name string
 ---@param data any
 local function announce(name, data)
@@ -33,22 +31,23 @@ local function tell_unseen(event)
   if event.type == "question" then
     notify.quiet(event.title, vim.log.levels.WARN, "(waiting: :Agent question)")
   elseif event.type == "notice" and event.topic ~= "resume" then
-    notify.quiet(event.text, LEVELS[event.level])
-  elseif event.type == "prompt" and send.origin(event.id) == "chat" then
+    local is_info = event.level == "info"
+    notify.quiet(
+      event.text,
+      not is_info and vim.log.levels.WARN or nil,
+      not is_info and "(see :Agent)" or nil
+    )
+  elseif event.type == "prompt" and send.origin(event.id) == "command" then
     panel.reveal()
   elseif event.type == "output" then
     local short = #event.offers == 0 and not vim.trim(event.text):find("\n")
     if short and vim.api.nvim_strwidth(event.text) < vim.v.echospace - 8 then
       notify.quiet(event.text)
-    else
+    elseif event.command ~= "plan" then -- The user has just approved it.
       panel.open()
     end
-  elseif event.type == "turnEnd" and send.origin(event.prompts[1]) == "chat" then
-    if event.outcome == "done" then
-      notify.quiet("Done. " .. event.text)
-    elseif event.outcome ~= "cancelled" then
-      notify.quiet("Stopped. " .. event.text, vim.log.levels.ERROR)
-    end
+  elseif event.type == "turnEnd" and event.outcome == "done" and send.origin(event.prompts[1]) ~= "hover" then
+    notify.quiet("Done. " .. event.text)
   end
 end
 

@@ -82,7 +82,7 @@ function M.ask(selection, question)
   local buf = windows.scratch(nil, { "Thinking…" })
   local above = vim.fn.win_screenpos(0)[1] + vim.fn.winline() - 2
   local below = vim.o.lines - vim.o.cmdheight - above - 2
-  local downward = below >= math.min(above, MAX_HEIGHT)
+  local downward = below >= math.min(above, MAX_HEIGHT / 2)
   local win = api.nvim_open_win(buf, false, {
     relative = "cursor",
     anchor = downward and "NW" or "SW",

@@ -1,4 +1,4 @@
--- Shows an edit that waits for an answer in the file that it would change.
+-- Shows a waiting edit in the file that it would change, and lends the user's buffers the keys to answer.
 
 local buffers = require("lsp-agent.buffers")
 local questions = require("lsp-agent.questions")
@@ -12,6 +12,11 @@ local NAMESPACE = api.nvim_create_namespace("lsp-agent.preview")
 local diff = vim.text.diff or vim.diff ---@diagnostic disable-line: deprecated
 
 local shown = {} ---@type table<integer, fun()> Gives back each buffer's keys.
+
+---@param buf integer
+local function lend_keys(buf)
+  shown[buf] = shown[buf] or require("lsp-agent.keys").borrow(buf, questions.key_actions())
+end
 
 ---@param buf integer
 ---@param question lspagent.Question
@@ -36,7 +41,7 @@ local function show(buf, question, before, after)
     })
   end
   vim.b[buf].lsp_agent_question = question.id
-  shown[buf] = require("lsp-agent.keys").borrow(buf, questions.key_actions())
+  lend_keys(buf)
 end
 
 function M.draw()
@@ -48,7 +53,9 @@ function M.draw()
     end
   end
   shown = {}
+  local in_chat = false
   for _, question in ipairs(questions.all()) do
+    in_chat = in_chat or require("lsp-agent.chat.panel").shows(question.root)
     for _, file in ipairs(question.files) do
       local buf = file.before and file.after and buffers.find(file.path)
       if buf and not shown[buf] then
@@ -59,6 +66,11 @@ function M.draw()
         end
       end
     end
+  end
+  -- Only while the question is in view: the key may be one that the user presses for something else.
+  local current = api.nvim_get_current_buf()
+  if in_chat and not vim.startswith(api.nvim_buf_get_name(current), "agent://") then
+    lend_keys(current)
   end
 end
 

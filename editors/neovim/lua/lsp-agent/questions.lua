@@ -111,7 +111,7 @@ function M.always(rule, save)
     return
   elseif not question.rule then
     return notify.quiet('"Always" is not offered for this question.', vim.log.levels.WARN)
-  elseif rule then
+  elseif rule or question.kind == "plan" then
     return reply(question, { choice = "always", rule = rule, save = save })
   end
   vim.ui.input({ prompt = "Always allow: ", default = question.rule }, function(edited)
@@ -170,9 +170,9 @@ end
 function M.hints(question, amending)
   local actions = { { "allow", question.kind == "plan" and "approve" or "allow" } }
   if question.rule then
-    table.insert(actions, { "always", "always" })
+    table.insert(actions, { "always", question.kind == "plan" and "and accept edits" or "always" })
   end
-  table.insert(actions, { "deny", question.kind == "plan" and "send feedback" or "deny" })
+  table.insert(actions, { "deny", question.kind == "plan" and "reject" or "deny" })
   if proposal.can_amend(question) and not amending then
     table.insert(actions, { "amend", "amend" })
   end

@@ -26,6 +26,7 @@ function M.folds(block)
   return block.kind == "tool"
     or block.kind == "thinking"
     or block.kind == "void"
+    or block.kind == "merged"
     or block.kind == "question" and block.ending ~= nil
 end
 
@@ -131,6 +132,9 @@ function draw.tool(page, block)
   if not block.unfolded and block.ending then
     return
   end
+  if block.unfolded and block.allowed then
+    add_detail(page, block.allowed)
+  end
   local steps = block.steps or {}
   for index = block.unfolded and 1 or math.max(#steps - 2, 1), #steps do
     local step = steps[index]
@@ -162,10 +166,12 @@ function draw.question(page, block)
   page:add_lines(text.lines(question.reason), "  ", MUTED)
   add_detail(page, question)
   page:add(vim.list_extend({ { "  " } }, require("lsp-agent.questions").hints(question)))
-  if question.rule then
+  if question.rule and question.kind ~= "plan" then
     page:add({ { "  always means " .. text.one_line(question.rule), MUTED } })
   end
 end
+
+function draw.merged() end
 
 function draw.notice(page, block)
   for index, line in ipairs(text.lines(block.event.text)) do

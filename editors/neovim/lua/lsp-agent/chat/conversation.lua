@@ -1,13 +1,14 @@
 -- Gathers one project's events into the blocks that the chat shows.
 
 ---@class lspagent.Block
----@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"question"|"notice"|"output"
+---@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"question"|"merged"|"notice"|"output"
 ---@field event lspagent.Event The one that began it.
 ---@field pieces string[] Streamed text.
 ---@field steps? lspagent.Block[] What a subagent has said and done.
 ---@field owner? lspagent.Block The Agent call that this is a step of.
 ---@field ending? string How a call or a question ended.
 ---@field result? string
+---@field allowed? lspagent.Question The question that a call was allowed by.
 ---@field unfolded? boolean
 
 ---@class lspagent.Conversation
@@ -22,12 +23,6 @@ Conversation.__index = Conversation
 
 local MAIN = ""
 local MAX_LIVE_OUTPUT = 20000
-
-local STOPPED = {
-  cancelled = "Cancelled.",
-  max_turns = "Stopped at the limit on steps.",
-  max_budget = "Stopped at the spending cap.",
-}
 
 ---@param changed fun(block?: lspagent.Block)
 ---@return lspagent.Conversation
@@ -149,6 +144,13 @@ function Conversation:answered(event)
     self.questions[event.id], block.ending = nil, event.choice
     self:touch(block)
   end
+  for _, call in pairs(block and event.choice == "allow" and self.calls or {}) do
+    if call.event.title == block.event.title and not call.owner then
+      -- One line says enough.
+      block.kind, call.allowed = "merged", block.event
+      return self:touch(call)
+    end
+  end
 end
 
 ---@package
@@ -174,14 +176,8 @@ end
 function Conversation:turnEnd(event)
   self:dequeue(event.prompts)
   self.streams[event.aside and event.prompts[1] or MAIN] = nil
-  local last = self.blocks[#self.blocks]
-  local told = last and last.kind == "notice" and last.event.text == event.text
-  if event.outcome ~= "done" and not told then
-    local level = event.outcome == "cancelled" and "info" or "error"
-    self:add(
-      "notice",
-      { text = STOPPED[event.outcome] or event.text, level = level, offers = {} } --[[@as any]]
-    )
+  if event.outcome == "cancelled" then -- Any other stop comes with a notice.
+    self:add("notice", { text = "Cancelled.", level = "info", offers = {} } --[[@as any]])
   end
 end
 

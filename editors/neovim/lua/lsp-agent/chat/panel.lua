@@ -74,6 +74,16 @@ function M.interrupt_all()
   end
 end
 
+---@param width integer
+---@return string bar The status line, less as many of its first parts as do not fit.
+local function chat_bar(width)
+  local parts = vim.split(state.status and state.status.line or "", " · ", { plain = true })
+  while #parts > 1 and api.nvim_strwidth(table.concat(parts, " · ")) >= width - 1 do
+    table.remove(parts, 1)
+  end
+  return " " .. windows.bar({ { table.concat(parts, " · "), require("lsp-agent.statusline").highlight() } })
+end
+
 ---@return string
 local function prompt_bar()
   local status, active = state.status, require("lsp-agent.buffers").active()
@@ -103,7 +113,14 @@ end
 ---@param win integer
 local function dress_chat(win)
   windows.set_options(win, OPTIONS)
-  windows.set_options(win, { conceallevel = 2, concealcursor = "nc", smoothscroll = true })
+  windows.set_options(win, {
+    conceallevel = 2,
+    concealcursor = "nc",
+    smoothscroll = true,
+    breakindentopt = "list:-1",
+    statusline = "%#WinSeparator#%=",
+    fillchars = "eob: ,stl:─,stlnc:─",
+  })
   api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
 end
 
@@ -121,9 +138,8 @@ function M.refresh()
     api.nvim_win_set_buf(chat_win, buf)
     dress_chat(chat_win)
   end
-  local line = " %<" .. require("lsp-agent.statusline").part({ full = true })
-  windows.set_options(chat_win, { winbar = line, statusline = " Agent" })
-  windows.set_options(prompt_win, { winbar = prompt_bar(), statusline = " Prompt" })
+  windows.set_options(chat_win, { winbar = chat_bar(api.nvim_win_get_width(chat_win)) })
+  windows.set_options(prompt_win, { winbar = prompt_bar() })
 end
 
 function M.fit_prompt()
@@ -140,6 +156,7 @@ function M.close()
   for _, win in pairs(wins) do
     windows.close(win)
   end
+  require("lsp-agent.preview").draw()
 end
 
 ---The two windows go together, and do not keep Neovim open once the user quits their last one.
@@ -165,7 +182,14 @@ local function watch_windows()
       end
     end,
   })
-  api.nvim_create_autocmd("BufEnter", { group = group, callback = vim.schedule_wrap(M.refresh) })
+  api.nvim_create_autocmd("WinResized", { group = group, callback = vim.schedule_wrap(M.refresh) })
+  api.nvim_create_autocmd({ "BufEnter", "TabEnter" }, {
+    group = group,
+    callback = vim.schedule_wrap(function()
+      M.refresh()
+      require("lsp-agent.preview").draw()
+    end),
+  })
 end
 
 ---Show the chat, and leave the focus where it is.
@@ -181,10 +205,11 @@ function M.open()
   prompt_win = api.nvim_open_win(prompt, false, { split = "below", win = chat_win })
   dress_chat(chat_win)
   windows.set_options(prompt_win, OPTIONS)
-  windows.set_options(prompt_win, { winfixheight = true })
+  windows.set_options(prompt_win, { winfixheight = true, statusline = " Agent prompt" })
   watch_windows()
   M.refresh()
   M.fit_prompt()
+  require("lsp-agent.preview").draw()
 end
 
 ---Open it for an answer, unless the user prefers it to stay hidden.

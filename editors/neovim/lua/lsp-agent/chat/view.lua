@@ -57,6 +57,7 @@ function View:buffer()
     self.buf, self.drawn =
       windows.scratch("chat" .. (self.root == "" and "" or "/" .. self.root:gsub("^/", ""))), nil
     vim.bo[self.buf].undolevels = -1
+    vim.bo[self.buf].formatlistpat = [[^\s*\(\d\+\.\|[-*•?❯]\) ]] -- What a wrapped line is indented past.
     vim.treesitter.language.register("markdown", "lsp-agent-chat")
     self.prepare(self.buf)
     vim.bo[self.buf].filetype = "lsp-agent-chat"

@@ -76,7 +76,7 @@ local function verdict_of(other, buf, pulls)
     params.identifier = vim.tbl_get(other.server_capabilities, "diagnosticProvider", "identifier")
     pulls[other] = pulls[other] or others.ask(other, "textDocument/diagnostic", params, buf)
     local reply = pulls[other]
-    if reply.error and reply.error.code == vim.lsp.protocol.ErrorCodes.ServerCancelled then
+    if others.was_cancelled(other, reply) then
       pulls[other] = nil
       return nil, false
     end

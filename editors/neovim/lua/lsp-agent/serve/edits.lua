@@ -60,6 +60,7 @@ function M.serve(params)
   end
   for index, change in ipairs(changes) do
     local ok, problem = pcall(change.kind and change_file or edit_text, change)
+    client.flush_changes() -- The server needs the new text, to believe the edit or to try it again.
     if not ok then
       return { applied = false, failureReason = tostring(problem), failedChange = index - 1 }
     end

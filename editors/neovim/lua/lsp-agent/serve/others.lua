@@ -35,6 +35,7 @@ end
 
 ---@class lspagent.Reply
 ---@field done boolean
+---@field id? integer
 ---@field result? any
 ---@field error? lsp.ResponseError
 
@@ -45,10 +46,24 @@ end
 ---@return lspagent.Reply reply Filled in when it comes.
 function M.ask(other, method, params, buf)
   local reply = {}
-  reply.done = not other:request(method --[[@as any]], params, function(err, result)
+  local sent, id = other:request(method --[[@as any]], params, function(err, result)
     reply.done, reply.error, reply.result = true, err, client.without_nulls(result)
   end, buf)
+  reply.done, reply.id = reply.done or not sent, id
   return reply
+end
+
+---Neovim cancels every pull of a buffer's diagnostics when it makes its own, and may never say so.
+---@param other vim.lsp.Client
+---@param reply lspagent.Reply
+---@return boolean
+function M.was_cancelled(other, reply)
+  if not reply.done then
+    return vim.tbl_get(other.requests, reply.id, "type") ~= "pending"
+  end
+  local codes = vim.lsp.protocol.ErrorCodes
+  local again = { codes.RequestCancelled, codes.ServerCancelled, codes.ContentModified }
+  return reply.error ~= nil and vim.list_contains(again, reply.error.code)
 end
 
 return M
