@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -51,9 +51,9 @@ def parse(text: str) -> Json:
     return value
 
 
-def _merge_repeated(pairs: list[tuple[str, Any]]) -> Json:
+def _merge_repeated(pairs: Iterable[tuple[str, Any]], into: Json | None = None) -> Json:
     """A second `deny` in one object must not erase the first."""
-    merged: Json = {}
+    merged = {} if into is None else into
     for key, value in pairs:
         earlier = merged.get(key)
         if isinstance(earlier, list):
@@ -61,7 +61,7 @@ def _merge_repeated(pairs: list[tuple[str, Any]]) -> Json:
         elif isinstance(value, list) and earlier is not None:
             merged[key] = [earlier, *value]
         elif isinstance(earlier, dict) and isinstance(value, dict):
-            merged[key] = _merge_repeated([*earlier.items(), *value.items()])
+            _merge_repeated(value.items(), earlier)
         else:
             merged[key] = value
     return merged

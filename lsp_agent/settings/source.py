@@ -165,7 +165,7 @@ class SettingsSource:
         layer = read_layer(scope, shown(path, self.root), path)
         entries = entries_of(layer)
         if layer.broken:
-            entries += [entry for entry in self._last_good_rules.get(path, []) if entry not in entries]
+            entries = list(dict.fromkeys([*entries, *self._last_good_rules.get(path, [])]))
         else:
             self._last_good_rules[path] = [entry for entry in entries if entry.key in ("deny", "ask")]
         if layer.rules_lost and layer.problems:
