@@ -163,9 +163,8 @@ class Commands:
                     document.mark(start, end) if document and (action == "explain" or is_question) else None
                 )
         if document and not document.is_file:
-            attached.append(
-                Attached(document.name.name or uri, selection.text if selection else document.text)
-            )
+            shown = selection.text if selection else document.text
+            attached.append(Attached(document.name.name or uri, shown, self._documents.origin(uri)))
             selection = None
         diagnostics = [_diagnostic(item) for item in arguments.objects("diagnostics")]
         request = Request(
@@ -212,7 +211,7 @@ class Commands:
         return Attached(
             item.text("label") or "attachment",
             item.text("text"),
-            self._documents.path(item.text("uri")),
+            self._documents.origin(item.text("uri")),
             item.get("image", str),
             item.text("mediaType") or "image/png",
         )

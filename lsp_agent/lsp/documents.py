@@ -46,7 +46,7 @@ class Document:
         self.uri = item.uri
         self.version = item.version
         self.is_file = name is not None
-        self.name = name or Path(unquote(urlsplit(item.uri).path))
+        self.name = name or _path_part(item.uri)
         self.path = real(name) if name else self.name
         self.is_open = True
         self.content = self._reported = Lines.of(item.text, counting)
@@ -195,6 +195,10 @@ class Documents:
                 return root / named.relative_to(folder)
         return real(named.parent) / named.name
 
+    def origin(self, uri: str) -> Path | None:
+        """The file that a text comes from, also through a `git:` or notebook URI. Its rules apply."""
+        return self.path(uri) or (part if (part := _path_part(uri)).is_absolute() else None)
+
     def uri(self, path: Path) -> str:
         if document := self.at(path):
             return document.uri
@@ -202,6 +206,10 @@ class Documents:
             if path.is_relative_to(root):
                 return (folder / path.relative_to(root)).as_uri()
         return path.as_uri()
+
+
+def _path_part(uri: str) -> Path:
+    return Path(unquote(urlsplit(uri).path))
 
 
 def _file(uri: str) -> Path | None:

@@ -83,7 +83,8 @@ class Editor:
 
     async def open(self, uri: str, *, take_focus: bool, at: types.Range | None = None) -> bool:
         # Tried whatever the capabilities say: Helix shows documents without advertising it.
-        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus, selection=at)
+        # Emacs reads `false` as true.
+        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus or None, selection=at)
         result = await self.attempt(types.WINDOW_SHOW_DOCUMENT, params)
         return bool(result and result.success)
 

@@ -7,9 +7,20 @@ import threading
 from contextlib import suppress
 
 
+class Reader(asyncio.StreamReader):
+    async def readexactly(self, n: int) -> bytes:
+        """Neovim sends a buffer's illegal bytes as they are. A `?` for each keeps the columns right."""
+        body = await super().readexactly(n)
+        try:
+            body.decode()
+        except UnicodeDecodeError:
+            return body.decode(errors="surrogateescape").encode(errors="replace")
+        return body
+
+
 class Stdio:
     def __init__(self) -> None:
-        self.reader = asyncio.StreamReader()
+        self.reader = Reader()
         self._loop = asyncio.get_running_loop()
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         # The channel moves to other descriptors, so that a stray print or a child process cannot garble it.

@@ -1,10 +1,59 @@
 """Open buffers are the truth, the user's typing survives, and a clean buffer gives way to the disk."""
 
-import pytest
+from contextlib import AsyncExitStack
 
-from tests.lsp.conftest import PLUGIN, each_habit, every_editor
+import pytest
+import pytest_asyncio
+
+from tests.lsp.conftest import ACCEPT_EDITS, PLUGIN, each_habit, every_editor
+from tests.support.editor import running_editor
 from tests.support.files import write
-from tests.support.service import call, cut, reply, results_of, text_of
+from tests.support.service import Service, call, cut, reply, results_of, text_of
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def shared():
+    """A server is slow to start, so each kind of editor keeps one, and a test is a folder in it."""
+    async with AsyncExitStack() as stack:
+        yield stack, stack.enter_context(Service()), {}
+
+
+@pytest.fixture
+def service(shared, monkeypatch):
+    running = shared[1]
+    for name, value in running.variables.items():
+        monkeypatch.setenv(name, value)
+    running.requests.clear()
+    yield running
+    assert not running.refused
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def launch(shared, service, project):
+    stack, _, editors = shared
+    used = []
+
+    async def start(profile="neovim", plugin=None, *, folders=(project,), free=False):
+        if (kind := (profile, repr(plugin), free)) in editors:
+            editors[kind].change_folders(added=folders)
+        else:
+            starting = running_editor(folders, profile, plugin, ACCEPT_EDITS if free else None)
+            editors[kind] = await stack.enter_async_context(starting)
+        editor = editors[kind]
+        await editor.command("cancel")  # All that the last test caused has come.
+        for seen in (editor.events, editor.edits, editor.reviews):
+            seen.clear()
+        used.append((editor, folders))
+        return editor
+
+    yield start
+    for editor, folders in used:
+        editor.before_edit = None
+        for buffer in list(editor.buffers.values()):
+            editor.close(buffer)
+        editor.change_folders(removed=folders)
 
 
 def edit(path, old, new):
@@ -41,7 +90,7 @@ async def test_unsaved_work_is_read_searched_and_edited_but_never_saved(launch, 
 @every_editor
 async def test_a_shell_change_under_a_clean_buffer_is_seen_and_survives(launch, service, project, profile):
     write(project, {"a.txt": "one\ntwo\n"})
-    editor = await launch(profile, free=True)
+    editor = await launch(profile, {}, free=True)
     buffer = editor.open(project / "a.txt")
     service.script(
         call("Bash", command="sed -i s/one/ONE/ a.txt"), read(buffer.path), edit(buffer.path, "two", "2")
@@ -118,7 +167,7 @@ async def test_typing_while_the_question_is_open_survives(launch, service, proje
 
 async def test_edits_build_on_each_other_in_an_editor_that_reports_none(launch, service, project):
     write(project, {"a.txt": "one\ntwo\n"})
-    editor = await launch("eglot", free=True)
+    editor = await launch("eglot", {}, free=True)
     buffer = editor.open(project / "a.txt")
     service.script(
         [edit(buffer.path, "one", "zero\none"), edit(buffer.path, "two", "2")], "Done.", read(buffer.path)
@@ -168,7 +217,7 @@ async def test_a_buffer_follows_a_move_with_its_unsaved_work(launch, service, pr
     assert editor.buffers[moved.as_uri()].text == "saved\nunsaved\n"
     assert not (project / source).exists()
     assert [result["isError"] for result in editor.of_type("toolResult")].count(True) == 1
-    assert "unsaved" in results_of(service.requests[-1])[0]
+    assert "not saved a.txt" in results_of(service.requests[-1])[0]
 
 
 @each_habit
@@ -177,7 +226,7 @@ async def test_a_deleted_file_is_gone_though_its_buffer_was_unsaved(launch, serv
     editor = await launch(profile, PLUGIN, free=True)
     buffer = editor.open(project / "a.txt")
     editor.type(buffer, "unsaved\n")
-    service.script(call("Delete", path=str(buffer.path)), read(buffer.path))
+    service.script(call("Delete", file_path=str(buffer.path)), read(buffer.path))
     await editor.ask("Go")
     assert not buffer.path.exists()
     assert [result["isError"] for result in editor.of_type("toolResult")] == [False, True]
@@ -194,7 +243,9 @@ async def test_a_buffer_is_found_through_links_to_its_folder_and_its_file(launch
     service.script(edit(project / "real.txt", "b", "B"))
     await editor.ask("Go")
     assert buffer.text == "a2\nB\n"
-    assert (await editor.until(lambda: editor.reviews))[-1]["files"][0]["uri"] == buffer.uri
+    assert await editor.until(
+        lambda: [f for review in editor.reviews for f in review["files"] if f["uri"] == buffer.uri]
+    )
 
 
 @pytest.mark.parametrize("answer", ["allow", "deny"])
@@ -211,4 +262,4 @@ async def test_a_command_never_runs_silently_on_old_code(launch, service, projec
         assert (project / "b.txt").read_text() == "new\n"
     else:
         assert (project / "a.txt").read_text() == "old\n"
-        assert "unsaved" in text_of(service.requests[-1]["messages"][-1]).lower()
+        assert "not saved a.txt" in text_of(service.requests[-1]["messages"][-1]).lower()

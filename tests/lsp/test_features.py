@@ -47,10 +47,12 @@ async def test_a_selection_in_a_buffer_with_no_file_is_attached(launch, service)
     assert "scratch text" in text_of(await service.requested(1))
 
 
-async def test_a_secret_file_is_not_sent_from_the_editor_without_a_yes(launch, service, project):
+@pytest.mark.parametrize("scheme", ["file", "git"])
+async def test_a_secret_file_is_not_sent_from_the_editor_without_a_yes(launch, service, project, scheme):
     write(project, {".env": "TOKEN=hunter2\n"})
     editor = await launch("vscode", PLUGIN)
-    await editor.choose(editor.open(project / ".env"), "Explain", "TOKEN=hunter2")
+    buffer = editor.open(project / ".env", uri=f"{scheme}://{project}/.env")
+    await editor.choose(buffer, "Explain", "TOKEN=hunter2")
     await editor.question()
     await editor.command("deny")
     await editor.until(lambda: editor.turns)
@@ -183,6 +185,14 @@ async def test_a_plugin_can_list_and_complete_commands(launch):
     )
     await editor.command("prompt", text=plan["text"])
     await editor.until(lambda: editor.status.get("mode") == "plan")
+
+
+async def test_a_message_with_illegal_bytes_is_not_lost(launch, service):
+    editor = await launch(plugin=PLUGIN)
+    params = b'{"command": "lspAgent.prompt", "arguments": [{"text": "caf\xe9 au lait"}]}'
+    body = b'{"jsonrpc": "2.0", "id": "raw", "method": "workspace/executeCommand", "params": %b}' % params
+    editor.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    assert "caf? au lait" in text_of(await service.requested(1))
 
 
 async def test_bad_arguments_get_a_clear_error_and_the_next_prompt_works(launch, project):

@@ -13,14 +13,6 @@ from tests.support.files import git_init, write
 from tests.support.service import call, say, text_of
 
 
-def change_folders(editor, added=(), removed=()):
-    added, removed = (
-        [types.WorkspaceFolder(uri=f.as_uri(), name=f.name) for f in fs] for fs in (added, removed)
-    )
-    event = types.WorkspaceFoldersChangeEvent(added=added, removed=removed)
-    editor.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event=event))
-
-
 async def long_command(editor, service):
     """Starts a command that never ends, and returns its process."""
     service.script(call("Bash", command="echo run >> runs; echo pid $$; exec sleep 600"))
@@ -39,7 +31,7 @@ async def test_each_folder_has_its_own_conversation_and_may_come_and_go(launch, 
         project, {"one/CLAUDE.md": "Rule one.", "one/a.py": "", "two/CLAUDE.md": "Rule two.", "two/b.py": ""}
     )
     editor = await launch("vscode", PLUGIN, folders=[project / "one"])
-    change_folders(editor, added=[project / "two"])
+    editor.change_folders(added=[project / "two"])
     first, second = editor.open(project / "one/a.py"), editor.open(project / "two/b.py")
     await editor.ask("About the first", uri=first.uri)
     editor.focus(second)
@@ -57,7 +49,7 @@ async def test_each_folder_has_its_own_conversation_and_may_come_and_go(launch, 
     service.script(say("A reply that never ends", hold=threading.Event()))
     await editor.command("prompt", text="More")
     await asyncio.to_thread(service.holding.wait, 60)
-    change_folders(editor, removed=[project / "two"])
+    editor.change_folders(removed=[project / "two"])
     assert await asyncio.to_thread(service.hung_up.wait, 60)
     await editor.until(lambda: editor.status["folder"] == "one")
 

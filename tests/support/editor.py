@@ -17,7 +17,7 @@ from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, LanguageClient
 
 from tests.support.editor_buffer import Buffer
 
-PATIENCE = 45
+PATIENCE = 120
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ PROFILES = {
 
 def path_of(uri):
     return Path(unquote(urlsplit(uri).path))
+
+
+def _folders(paths):
+    return [types.WorkspaceFolder(uri=path.as_uri(), name=path.name) for path in paths]
 
 
 def _converter():
@@ -106,8 +110,7 @@ class Editor(LanguageClient):
             types.InitializeParams(
                 capabilities=_converter().structure(capabilities, types.ClientCapabilities),
                 client_info=types.ClientInfo(name=self.profile.name),
-                workspace_folders=[types.WorkspaceFolder(uri=f.as_uri(), name=f.name) for f in folders]
-                or None,
+                workspace_folders=_folders(folders) or None,
                 initialization_options=options,
             )
         )
@@ -146,6 +149,10 @@ class Editor(LanguageClient):
     def close(self, buffer):
         del self.buffers[buffer.uri]
         self.text_document_did_close(types.DidCloseTextDocumentParams(text_document=buffer.id))
+
+    def change_folders(self, added=(), removed=()):
+        event = types.WorkspaceFoldersChangeEvent(added=_folders(added), removed=_folders(removed))
+        self.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event=event))
 
     def focus(self, buffer):
         self.protocol.notify("lspAgent/didFocus", {"textDocument": {"uri": buffer.uri}})

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools/editors/bin"
-PATIENCE = 60
+PATIENCE = 120
 
 
 def program(name):
