@@ -9,11 +9,14 @@ from contextlib import suppress
 
 class Reader(asyncio.StreamReader):
     async def readexactly(self, n: int) -> bytes:
-        """Neovim sends a buffer's illegal bytes as they are. A `?` for each keeps the columns right."""
+        """One message's body."""
         body = await super().readexactly(n)
+        # The request before it starts first, or its range would be read in a text that changed later.
+        await asyncio.sleep(0)
         try:
             body.decode()
         except UnicodeDecodeError:
+            # Neovim sends a buffer's illegal bytes as they are. A `?` for each keeps the columns right.
             return body.decode(errors="surrogateescape").encode(errors="replace")
         return body
 

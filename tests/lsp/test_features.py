@@ -1,5 +1,7 @@
 """Code actions, hover, review and the user's other language servers."""
 
+import json
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -190,9 +192,18 @@ async def test_a_plugin_can_list_and_complete_commands(launch):
 async def test_a_message_with_illegal_bytes_is_not_lost(launch, service):
     editor = await launch(plugin=PLUGIN)
     params = b'{"command": "lspAgent.prompt", "arguments": [{"text": "caf\xe9 au lait"}]}'
-    body = b'{"jsonrpc": "2.0", "id": "raw", "method": "workspace/executeCommand", "params": %b}' % params
-    editor.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    await editor.send_raw(types.WORKSPACE_EXECUTE_COMMAND, params)
     assert "caf? au lait" in text_of(await service.requested(1))
+
+
+async def test_a_selection_is_read_before_the_typing_that_follows_it(launch, service, project):
+    write(project, {"a.txt": "chosen words\n"})
+    editor = await launch(plugin=PLUGIN)
+    buffer = editor.open(project / "a.txt")
+    params = {"command": "lspAgent.prompt", "arguments": [{"text": "Why?", **buffer.place("chosen words")}]}
+    editor.send_raw(types.WORKSPACE_EXECUTE_COMMAND, json.dumps(params).encode())
+    editor.type(buffer, "a new first line\n", 0)
+    assert "chosen words" in text_of(await service.requested(1))
 
 
 async def test_bad_arguments_get_a_clear_error_and_the_next_prompt_works(launch, project):
@@ -207,6 +218,6 @@ async def test_bad_arguments_get_a_clear_error_and_the_next_prompt_works(launch,
         with pytest.raises(JsonRpcException, match=said):
             await editor.command(name, **argument)
     with pytest.raises(JsonRpcException, match="Invalid Params"):
-        await editor.request("workspace/executeCommand", {})
+        await editor.send_raw(types.WORKSPACE_EXECUTE_COMMAND, b"{}")
     await editor.ask("Hello")
     assert editor.of_type("turnEnd")[0]["outcome"] == "done"

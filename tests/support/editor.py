@@ -191,6 +191,18 @@ class Editor(LanguageClient):
         self.report()
         return await asyncio.wait_for(self.protocol.send_request_async(method, params), PATIENCE)
 
+    def send_raw(self, method, params):
+        """A request that lsprotocol would not write, with `params` in bytes. Returns its future."""
+        name = f"raw-{len(self.protocol._request_futures)}"
+        answer = self.protocol._request_futures[name] = asyncio.get_running_loop().create_future()
+        body = b'{"jsonrpc": "2.0", "id": "%b", "method": "%b", "params": %b}' % (
+            name.encode(),
+            method.encode(),
+            params,
+        )
+        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+        return answer
+
     async def run(self, command):
         params = types.ExecuteCommandParams(command=command.command, arguments=command.arguments)
         return await self.request(types.WORKSPACE_EXECUTE_COMMAND, params)
