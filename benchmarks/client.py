@@ -77,13 +77,11 @@ class Client:
         while not condition():
             self._receive()
 
-    def ask(self, text: str) -> str:
+    def ask(self, text: str) -> None:
         """Send a prompt or a slash command, and wait for its end."""
         self.ends.clear()
         self.command("prompt", text=text)
         self.until(lambda: self.ends)
-        assert self.ends[0]["outcome"] == "done", self.ends
-        return str(self.ends[0]["text"])
 
     def cancel(self) -> None:
         self.ends.clear()
@@ -120,10 +118,10 @@ class Client:
         match message:
             case {"method": "lspAgent/status", "params": status}:
                 self.status = status
-            case {"method": "lspAgent/event", "params": {"type": "turnEnd"} as end}:
+            case {"method": "lspAgent/event", "params": {"type": "turnEnd" | "output"} as end}:
                 self.ends.append(end)
-            case {"method": "lspAgent/event", "params": {"type": "question"} as question}:
-                raise AssertionError(f"Nobody is here to answer: {question}")
+            case {"method": "lspAgent/event", "params": {"type": "question"} | {"level": "error"} as event}:
+                raise AssertionError(f"The run has gone wrong: {event}")
             case {"method": "workspace/applyEdit", "id": number, "params": {"edit": edit}}:
                 for change in edit["documentChanges"]:
                     self.change(change["textDocument"]["uri"], change["edits"])

@@ -99,11 +99,11 @@ def working(at: Rig, client: Client, step: object) -> Iterator[None]:
 def compacting(client: Client) -> Callable[[], None]:
     """Keeps a compaction going, by undoing each as it ends. It streams its summary for about a second."""
     commands = itertools.cycle(("/compact", "/undo compaction"))
-    client.ends[:] = [{"outcome": "done"}]
+    client.ends[:] = [{}]
 
     def next_one() -> None:
         if client.ends:
-            assert client.ends.pop()["outcome"] == "done"
+            client.ends.clear()
             client.command("prompt", text=next(commands))
 
     return next_one
