@@ -51,9 +51,7 @@ class Conversation:
 
     @property
     def mode(self) -> Mode:
-        settings = self.project.settings.current()
-        barred = settings.default_mode == "bypassPermissions" and settings.bypass_disabled
-        default: Mode = "default" if barred else settings.default_mode
+        default = self.project.settings.current().default_mode
         mode: Mode = self.log.choice("mode") or default
         # Only a flag or a setting gives this mode, and only while it is in force.
         return default if mode == "bypassPermissions" else mode
