@@ -33,3 +33,11 @@ export function waitFor<T>(
     });
   });
 }
+
+export async function within<T>(timeoutMs: number, work: Promise<T>): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(reject, timeoutMs, new Error(`No answer in ${timeoutMs / 1000} seconds.`));
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}

@@ -38,7 +38,17 @@ export type ToChat =
   | { type: "focus" };
 
 export type FromChat =
-  | { type: "ready" | "cancel" | "cycleMode" | "rewind" | "pickModel" | "pickAttachment" | "showContext" }
+  | {
+      type:
+        | "ready"
+        | "cancel"
+        | "cycleMode"
+        | "rewind"
+        | "pickModel"
+        | "pickAttachment"
+        | "showContext"
+        | "setApiKey";
+    }
   | { type: "send"; draft: Draft }
   | { type: "answer"; answer: Answer }
   | { type: "showProposal"; id: string }

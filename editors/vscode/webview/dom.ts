@@ -33,3 +33,8 @@ export function button(label: string, onclick: () => void, kind: "primary" | "se
 export function iconButton(name: string, label: string, onclick: () => void) {
   return h("button.quiet", { title: label, ariaLabel: label, onclick }, icon(name));
 }
+
+/** Plain text in which the server has quoted something in backticks. */
+export function withCode(text: string): Child[] {
+  return text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+}

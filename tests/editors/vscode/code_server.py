@@ -23,7 +23,7 @@ PREFIX = REPOSITORY / ".tools/code-server"
 # Its own launcher would take `node` from PATH, and no extension activates on an old one.
 CODE_SERVER = [PREFIX / "bin/node", PREFIX / "share/code-server/out/node/entry.js"]
 PROGRAMS = Path(sys.executable).parent
-PATIENCE = 30
+PATIENCE = 120
 
 QUIET = {
     "chat.disableAIFeatures": True,

@@ -87,8 +87,8 @@ def vscode(shared, service, tmp_path):
     workbench.show_chat()
     workbench.send("/clear")
     workbench.send("/mode default")
-    expect(workbench.chat.locator(".log > :last-child")).to_have_attribute("aria-label", "Answer to /mode")
     expect(workbench.chat.locator(".prompt")).to_have_count(0)
+    expect(workbench.chat.get_by_label("Answer to /mode")).to_be_visible()
     expect(workbench.meter).to_contain_text("Default")
     yield workbench
     workbench.page.screenshot(path=tmp_path / "end.png")

@@ -71,7 +71,7 @@ def stage(vscode, service):
     vscode.command("View: New Editor Group to the Right")
     vscode.meter.click()
     expect(vscode.context.locator("svg .compaction")).to_have_count(1)
-    vscode.page.mouse.move(600, 700)
+    vscode.park_mouse()
     expect(vscode.hover).to_have_count(0)
 
 

@@ -206,3 +206,19 @@ def test_a_hidden_chat_shows_a_badge_for_a_question_and_for_a_finished_turn(vsco
     expect(vscode.badge).to_have_text("1")
     vscode.show_chat()
     expect(vscode.badge).to_be_hidden()
+
+
+def test_streaming_scrolls_the_chat_only_if_it_was_at_the_end(vscode, service):
+    hold = threading.Event()
+    service.script(say("".join(f"Paragraph {number}.\n\n" for number in range(200)), hold=hold))
+    vscode.send("Talk")
+
+    def paragraph(number):
+        return vscode.chat.get_by_text(f"Paragraph {number}.", exact=True)
+
+    expect(paragraph(90)).to_be_in_viewport()
+    paragraph(20).scroll_into_view_if_needed()
+    expect(paragraph(90)).not_to_be_in_viewport()
+    hold.set()
+    vscode.wait_for_reply("Paragraph 199.")
+    expect(paragraph(20)).to_be_in_viewport()

@@ -13,9 +13,8 @@ from tests.support.service import call, results_of, text_of
 def test_the_lightbulb_fixes_a_diagnostic(vscode, service):
     vscode.open("bulb.json", "[1 2]\n")
     expect(vscode.editor.locator(".squiggly-error")).to_be_attached()
-    vscode.keys.press("Control+a")
-    vscode.keys.press("Control+.")
-    vscode.click_menu(".action-widget .monaco-list-row", "Agent: Fix")
+    vscode.keys.press("Shift+End")
+    vscode.code_action("Agent: Fix")
     vscode.wait_for_reply("Done.")
     assert "Expected comma" in text_of(service.requests[0])
 
@@ -25,12 +24,12 @@ def test_explain_from_a_hover_shows_the_answer_there_with_no_image(vscode, servi
     vscode.open("hover.txt", "one plus one\n")
     vscode.keys.press("Shift+End")
     expect(vscode.chat.get_by_role("listitem")).to_have_text("hover.txt:1")
-    vscode.command("Show or Focus Hover")
-    vscode.hover.get_by_role("link", name="Explain").click()
+    vscode.show_hover("Explain").get_by_role("link", name="Explain").dispatch_event("click")
+    vscode.wait_for_reply("It adds up.")
 
-    expect(vscode.hover).to_contain_text("It adds up.")
-    expect(vscode.hover).to_contain_text("vec![1]")
-    expect(vscode.hover.locator("img")).to_have_count(0)
+    answer = vscode.show_hover("It adds up.")
+    expect(answer).to_contain_text("vec![1]")
+    expect(answer.locator("img")).to_have_count(0)
     assert "one plus one" in text_of(service.requests[0])
 
 

@@ -72,7 +72,7 @@ def test_from_an_untrusted_folder_with_nothing_installed_to_the_first_reply(brow
 
             for script, complaint in [
                 (OLD_SERVER, "is too old"),
-                ("#!/bin/sh\nexit 1\n", "stopped as it started"),
+                ("#!/bin/sh\nexit 1\n", "did not start"),
             ]:
                 add_program(programs / "lsp-agent", script)
                 vscode.command("Agent: Restart Server")

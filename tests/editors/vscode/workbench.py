@@ -4,14 +4,26 @@ import re
 from contextlib import suppress
 from urllib.parse import urlencode
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from tests.editors.vscode.code_server import PATIENCE, until
 from tests.support.files import write
 
 START_PATIENCE = 300
+GLANCE_MS = 6000
 
 expect.set_options(timeout=PATIENCE * 1000)
+
+
+def insist(attempt):
+    """Repeats an attempt on a menu or a hover, which VS Code closes when anything else happens."""
+
+    def once():
+        with suppress(AssertionError, PlaywrightTimeout):
+            return [attempt()]
+
+    return until(once, attempt.__name__)[0]
 
 
 class Workbench:
@@ -54,6 +66,8 @@ class Workbench:
 
     def command(self, title):
         self._quick_open(f">{title}")
+        # Rows are reused: one clicked before the list is filtered may have become another command.
+        expect(self.quick_input.locator(".monaco-list-row.focused .highlight").first).to_be_visible()
         self.pick(title)
 
     def _quick_open(self, text):
@@ -64,6 +78,11 @@ class Workbench:
     def pick(self, label):
         exactly = re.compile(rf"^\s*{re.escape(label)}$")
         self.quick_input.locator(".label-name:visible", has_text=exactly).first.click()
+        self.park_mouse()
+
+    def park_mouse(self):
+        """Where it rests, a tooltip may appear and cover the next target."""
+        self.page.mouse.move(24, 600)
 
     def answer_input(self, title, text):
         expect(self.quick_input.locator(".quick-input-title")).to_contain_text(title)
@@ -78,13 +97,15 @@ class Workbench:
             write(self.project, {name: text})
         path = self.project / name
         self._quick_open(str(path))
-        self.pick(path.name)
+        expect(self.quick_input.locator(".monaco-list-row.focused .label-name").first).to_have_text(path.name)
+        self.keys.press("Enter")
         expect(self.editor).to_have_attribute("data-uri", re.compile(re.escape(name) + "$"))
         self.focus_editor()
         return path
 
     def focus_editor(self):
         self.group.locator(".tab.active .label-name").click()
+        self.park_mouse()
         expect(self.editor).to_have_class(re.compile(r"\bfocused\b"))
 
     def line(self, text):
@@ -100,23 +121,43 @@ class Workbench:
             self.command("Notifications: Show Notifications")
         return centre.locator(".monaco-list-row", has_text=text).first
 
-    def click_menu(self, items, label):
+    def code_action(self, title):
+        item = self.page.locator(".action-widget .monaco-list-row", has_text=title)
+
+        def open_the_lightbulb():
+            if self.page.locator(".action-widget").is_visible():
+                self.keys.press("Escape")
+            self.keys.press("Control+.")
+            item.wait_for(timeout=GLANCE_MS)
+
+        insist(open_the_lightbulb)
         # A menu that has just opened ignores the mouse until it moves.
-        item = self.page.locator(items, has_text=label)
         item.hover(force=True)
         item.click()
+        self.park_mouse()
+
+    def show_hover(self, wanted):
+        """The hover at the cursor, once it has `wanted`."""
+        found = self.hover.filter(has_text=wanted)
+
+        def open_the_hover():
+            if not found.count():
+                self.command("Show or Focus Hover")
+            found.wait_for(timeout=GLANCE_MS)
+
+        insist(open_the_hover)
+        return found
 
     def meter_tooltip(self, wanted):
         """The tooltip's text, once it has `wanted`. An open tooltip closes when the status changes."""
 
         def look():
-            self.page.mouse.move(700, 400)
+            self.park_mouse()
             self.meter.hover()
-            with suppress(AssertionError):
-                expect(self.hover).to_contain_text(wanted, timeout=3000)
-                return "".join(self.hover.all_inner_texts()).replace("\xa0", " ")
+            text = self.hover.filter(has_text=wanted).inner_text(timeout=GLANCE_MS)
+            return text.replace("\xa0", " ")
 
-        return until(look, f"{wanted} in the tooltip")
+        return insist(look)
 
     def accept_edits(self):
         self.send("/mode acceptEdits")

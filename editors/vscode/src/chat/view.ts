@@ -29,6 +29,7 @@ const PALETTE = {
   pickModel: "model",
   pickAttachment: "attach",
   showContext: "context",
+  setApiKey: "setApiKey",
 };
 
 export class ChatView extends Owner implements WebviewViewProvider {
@@ -121,6 +122,7 @@ export class ChatView extends Owner implements WebviewViewProvider {
     const { status, problem } = this.server;
     if (status && status.root !== this.root) {
       this.root = status.root;
+      this.showBadge();
       this.replay();
     }
     if (this.view) this.view.description = status?.conversation.name;
@@ -130,7 +132,7 @@ export class ChatView extends Owner implements WebviewViewProvider {
   private showBadge(): void {
     const visible = this.view?.visible;
     if (visible) this.finishedUnseen = 0;
-    const badge = badgeFor(visible ? 0 : this.questions.count, this.finishedUnseen);
+    const badge = badgeFor(this.questions.count(visible ? this.root : undefined), this.finishedUnseen);
     if (this.view) this.view.badge = badge;
     else this.neighbour.badge = badge.value ? badge : undefined;
   }

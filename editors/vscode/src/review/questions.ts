@@ -39,8 +39,9 @@ export class Questions extends Owner {
     );
   }
 
-  get count(): number {
-    return this.open.size;
+  /** How many are open, but for those of the project `except`. */
+  count(except?: string): number {
+    return [...this.open.values()].filter(({ question }) => question.root !== except).length;
   }
 
   /** The question that this editor shows, or else the oldest. */

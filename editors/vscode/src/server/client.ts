@@ -32,6 +32,8 @@ export interface Launch {
 export class AgentClient extends LanguageClient {
   constructor({ program, apiKey, resume, log, executeCommand, onClosed }: Launch) {
     const env = { ...process.env };
+    // It belongs to the extension host, and would break any Electron program that the agent ran.
+    delete env.ELECTRON_RUN_AS_NODE;
     if (apiKey) env.ANTHROPIC_API_KEY = apiKey;
     if (setting("baseUrl")) env.ANTHROPIC_BASE_URL = setting("baseUrl");
     super(

@@ -5,6 +5,8 @@ import { API_KEY, type Server } from "./server";
 
 export class Credentials extends Owner {
   private asking = false;
+  /** The last prompt found no key, so it is sent again once there is one. */
+  private promptFailed = false;
 
   constructor(
     private readonly server: Server,
@@ -13,13 +15,16 @@ export class Credentials extends Owner {
     super();
     this.own(
       server.onEvent((event) => {
-        if (event.type === "notice" && event.topic === "credentials") void this.askAndRetry();
+        if (event.type === "prompt" || event.type === "reset") this.promptFailed = false;
+        if (event.type !== "notice" || event.topic !== "credentials") return;
+        this.promptFailed = true;
+        void this.ask();
       }),
     );
   }
 
-  async ask(): Promise<boolean> {
-    if (this.asking) return false;
+  async ask(): Promise<void> {
+    if (this.asking) return;
     this.asking = true;
     const key = await window.showInputBox({
       title: "Anthropic API key",
@@ -32,18 +37,15 @@ export class Credentials extends Owner {
         /^[!-~]*$/.test(text.trim()) ? undefined : "A key has only ASCII characters, and no spaces.",
     });
     this.asking = false;
-    if (!key?.trim()) return false;
+    if (!key?.trim()) return;
     await this.secrets.store(API_KEY, key.trim());
+    const failed = this.promptFailed;
     await this.server.restart();
-    return true;
+    if (failed) await this.server.run("prompt", { text: "/retry" });
   }
 
   async forget(): Promise<void> {
     await this.secrets.delete(API_KEY);
     await this.server.restart();
-  }
-
-  private async askAndRetry(): Promise<void> {
-    if (await this.ask()) await this.server.run("prompt", { text: "/retry" });
   }
 }

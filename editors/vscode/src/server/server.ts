@@ -2,7 +2,7 @@
 import { commands, EventEmitter, type ExtensionContext, window } from "vscode";
 import { ExecuteCommandRequest, type Middleware } from "vscode-languageclient/node";
 import { messageOf, withoutLinks } from "../inert";
-import { Owner } from "../lifetime";
+import { Owner, within } from "../lifetime";
 import { type Problem, type Remedy, REMEDY_TITLES } from "../messages";
 import { type AgentEvent, PROTOCOL, type Requests, type Review, type Status } from "../protocol";
 import { AgentClient } from "./client";
@@ -14,6 +14,7 @@ import { OpenConversations } from "./resume";
 export const API_KEY = "anthropicApiKey";
 /** A second crash this soon after the first would only repeat. */
 const CRASH_LOOP_MS = 60_000;
+const START_MS = 180_000;
 
 export class Server extends Owner {
   /** The focused project's snapshot, while the server runs. */
@@ -145,10 +146,10 @@ export class Server extends Owner {
       this.events.fire(event);
     });
     client.onNotification("lspAgent/review", (review: Review) => this.reviews.fire(review));
-    await client.start().catch((error: unknown) => {
+    await within(START_MS, client.start()).catch((error: unknown) => {
       this.log.error(messageOf(error));
       throw new ServerProblem(
-        `The server ${program} stopped as it started. The log says why.`,
+        `The server ${program} did not start. The log says why.`,
         "log",
         "restart",
         "settings",
@@ -169,7 +170,8 @@ export class Server extends Owner {
   private async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
-    if (client?.isRunning()) await client.stop().catch((error: unknown) => this.log.warn(messageOf(error)));
+    // One that is still starting refuses to stop, but its process is ended all the same.
+    await client?.stop().catch((error: unknown) => this.log.warn(messageOf(error)));
     this.show(undefined);
   }
 

@@ -1,6 +1,6 @@
 /** The chat's simple entries: the user's prompts, notices, and offers. */
 import type { EventOf, Offer } from "../../src/protocol";
-import { button, h, icon } from "../dom";
+import { button, h, icon, withCode } from "../dom";
 import { post } from "./host";
 
 const TOPIC_ICONS: Record<string, string> = {
@@ -34,7 +34,15 @@ export function noticeEntry(
   topic = "",
   offers: Offer[] = [],
 ): HTMLElement {
-  const body = h("div", {}, h("div.plain", {}, text), offerButtons(offers));
+  const body = h("div", {}, h("div.plain", {}, ...withCode(text)), offerButtons(offers));
+  if (topic === "credentials")
+    body.append(
+      h(
+        "div.buttons",
+        {},
+        button("Set API key", () => post({ type: "setApiKey" }), "primary"),
+      ),
+    );
   return h(`div.notice.${level}`, { role: "note" }, icon(TOPIC_ICONS[topic] ?? level), body);
 }
 

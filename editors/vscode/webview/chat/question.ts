@@ -1,6 +1,6 @@
 /** A question to the user, with its diff, command or plan, and the ways to answer it. */
 import type { Answer, EventOf, Question } from "../../src/protocol";
-import { button, h, icon, iconButton } from "../dom";
+import { button, h, icon, iconButton, withCode } from "../dom";
 import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 import { codeBlock, Markdown } from "./markdown";
@@ -42,10 +42,10 @@ export class QuestionCard {
         "header",
         {},
         icon("question"),
-        h("b", {}, title),
+        h("b", {}, kind === "command" ? "Run this command?" : title),
         kind === "edit" && iconButton("diff", "Open diff", show),
       ),
-      reason && h("div.muted", {}, reason),
+      reason && h("div.muted", {}, ...withCode(reason)),
       this.detail,
       h(
         "div.buttons",
@@ -69,9 +69,7 @@ export class QuestionCard {
     const allowed = choice === "allow" || choice === "always";
     const label = h("span.label", {}, `${OUTCOMES[choice]}: ${this.question.title}`);
     const summary = h("summary", {}, icon(allowed ? "pass" : "circle-slash"), label, icon("chevron-right"));
-    this.element.replaceWith(
-      h("details.fold.answered", { open: allowed && this.question.kind === "plan" }, summary, this.detail),
-    );
+    this.element.replaceWith(h("details.fold.answered", {}, summary, this.detail));
   }
 
   private ruleForm(proposed: string): HTMLElement {

@@ -7,6 +7,9 @@ import { noticeEntry, offerButtons, promptEntry } from "./notes";
 import { QuestionCard } from "./question";
 import { ToolCall } from "./toolCall";
 
+const NEAR_ENTRIES = 30;
+const REST_FACTOR = 4;
+const LONGEST_REST_MS = 1000;
 const ENDINGS = {
   cancelled: "Stopped.",
   error: "The turn failed.",
@@ -39,14 +42,14 @@ export class Transcript {
   private readonly queued = new Map<string, HTMLElement>();
   private readonly asides = new Map<string, HTMLElement>();
   private lastNotice = "";
+  private resting = false;
 
   constructor(private readonly announce: (text: string) => void) {}
 
   apply(events: AgentEvent[], replay: boolean): void {
     if (replay) this.clear();
     for (const event of events) this.draw(event);
-    for (const markdown of this.stale) markdown.draw();
-    this.stale.clear();
+    if (replay || !this.resting) this.drawStale();
     if (!replay)
       this.announce(
         events
@@ -56,7 +59,19 @@ export class Transcript {
       );
   }
 
+  /** Rests for a multiple of the time it took, so that a very long reply cannot make typing lag. */
+  private drawStale(): void {
+    this.resting = this.stale.size > 0;
+    if (!this.resting) return;
+    const start = performance.now();
+    for (const markdown of this.stale) markdown.draw();
+    this.stale.clear();
+    this.element.getBoundingClientRect();
+    setTimeout(() => this.drawStale(), Math.min(REST_FACTOR * (performance.now() - start), LONGEST_REST_MS));
+  }
+
   private clear(): void {
+    this.element.classList.remove("begun");
     this.element.replaceChildren();
     this.queue.replaceChildren();
     for (const kept of [
@@ -113,6 +128,9 @@ export class Transcript {
         this.add(noticeEntry(event.text, event.level, event.topic, event.offers));
         break;
       case "output": {
+        // Cycling through the modes leaves one line, not one for each.
+        const last = this.element.lastElementChild;
+        if (event.command === "mode" && last?.ariaLabel === "Answer to /mode") last.remove();
         const markdown = new Markdown(this.links);
         markdown.text = event.text;
         this.add(
@@ -143,6 +161,7 @@ export class Transcript {
       const aside = h("div.aside", {}, entry);
       this.asides.set(event.id, aside);
       this.element.append(aside);
+      this.element.classList.add("begun");
     } else {
       this.add(entry);
     }
@@ -173,6 +192,9 @@ export class Transcript {
   private add(entry: HTMLElement, place = this.element): void {
     this.streams.delete(place);
     place.append(entry);
+    const log = this.element;
+    log.children[log.childElementCount - NEAR_ENTRIES]?.classList.add("far");
+    if (!entry.matches(".notice")) log.classList.add("begun");
   }
 }
 
