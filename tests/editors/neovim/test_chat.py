@@ -184,8 +184,8 @@ def test_the_models_text_stays_text(nvim, service):
     nvim.go_to(CHAT, "tabstop=3")
     nvim.command("doautocmd BufRead")
     assert nvim.lua("vim.bo.tabstop") == 8
-    line = nvim.lua("vim.api.nvim_eval_statusline(require('lsp-agent').statusline({ full = true }), {}).str")
-    assert hostile in line
+    part = nvim.lua("require('lsp-agent').statusline({ full = true })")
+    assert hostile in nvim.lua("vim.api.nvim_eval_statusline(..., { maxwidth = 200 }).str", part)
     assert nvim.lua("vim.g.ran") is None
 
 

@@ -6,13 +6,15 @@
 ---@field lines string[]
 ---@field marks { row: integer, col: integer, options: vim.api.keyset.set_extmark }[]
 ---@field targets table<integer, any> By line, from 1.
----@field markdown? [integer, integer] The rows that hold Markdown, from 0 and without the last.
+---@field markdown [integer, integer][] Rows that can be parsed as Markdown by themselves: from 0, without the last.
 local Page = {}
 Page.__index = Page
 
+local SECTION_LINES, MAX_SECTION_LINES = 30, 150
+
 ---@return lspagent.Page
 function Page.new()
-  return setmetatable({ lines = {}, marks = {}, targets = {} }, Page)
+  return setmetatable({ lines = {}, marks = {}, targets = {}, markdown = {} }, Page)
 end
 
 ---@param chunks lspagent.Chunk[]
@@ -42,10 +44,41 @@ function Page:add_lines(lines, indent, group)
   end
 end
 
+---@param line string
+---@param fence? string The marks that opened the code block that the line is in.
+---@return string? fence Those of the block that the next line is in.
+local function fence_after(line, fence)
+  local marks = line:match("^%s*([`~][`~][`~]+)")
+  if not fence then
+    return marks
+  end
+  local closes = marks and vim.trim(line) == marks and vim.startswith(marks, fence)
+  return not closes and fence or nil
+end
+
+---Long text is cut into sections, so that only the last is parsed again as it grows. A code block cannot
+---be cut, so the end of a very long one is left plain.
 ---@param lines string[]
 function Page:add_markdown(lines)
-  self.markdown = #lines > 0 and { #self.lines, #self.lines + #lines } or nil
-  vim.list_extend(self.lines, lines)
+  local first, fence = #self.lines, nil
+  local function end_section()
+    table.insert(self.markdown, { first, math.min(#self.lines, first + MAX_SECTION_LINES) })
+    first = #self.lines
+  end
+  for index, line in ipairs(lines) do
+    local length = #self.lines - first
+    if not fence and length >= SECTION_LINES then
+      local begins_block = lines[index - 1] == "" and line:find("^%S") or line:find("^[-*%d]+%.? ")
+      if begins_block or length >= MAX_SECTION_LINES then
+        end_section()
+      end
+    end
+    fence = fence_after(line, fence)
+    table.insert(self.lines, line)
+  end
+  if #lines > 0 then
+    end_section()
+  end
 end
 
 ---@param buf integer

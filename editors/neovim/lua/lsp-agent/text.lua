@@ -5,9 +5,11 @@ local M = {}
 ---@param text string
 ---@return string[] lines Without a last empty one.
 function M.lines(text)
-  local lines = vim.split((text:gsub("\r\n", "\n")), "\n", { plain = true })
-  if lines[#lines] == "" then
-    lines[#lines] = nil
+  local lines, start = {}, 1
+  while start <= #text do -- Several times as fast as vim.split(), and a reply is split at each redraw.
+    local stop = text:find("\n", start, true) or #text + 1
+    lines[#lines + 1] = text:sub(start, text:byte(stop - 1) == 13 and stop > start and stop - 2 or stop - 1)
+    start = stop + 1
   end
   return lines
 end

@@ -93,8 +93,8 @@ function View:mark_markdown()
   end
   local regions, top = {}, 0
   for _, page in ipairs(self.pages) do
-    if page.markdown then
-      table.insert(regions, { { top + page.markdown[1], 0, top + page.markdown[2], 0 } })
+    for _, section in ipairs(page.markdown) do
+      table.insert(regions, { { top + section[1], 0, top + section[2], 0 } })
     end
     top = top + #page.lines
   end
