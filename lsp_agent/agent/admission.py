@@ -122,7 +122,7 @@ async def admit(thread: Thread, submission: Submission) -> None:
         thread.active = request.active
         thread.instructions.touch([request.active])
     gathered = await gather(thread, request, mentioning)
-    entries += gathered.entries(budget.share(0.35))
+    entries += await gathered.entries(thread, budget.share(0.35))
     told = await briefing(thread)
     titles = [entry.title for entry in entries if isinstance(entry, Attachment)]
     message = Prompt(submission.words, task, len(told) + len(entries), submission.queued, titles)
@@ -130,6 +130,10 @@ async def admit(thread: Thread, submission: Submission) -> None:
     records = window.append(*told, *entries, message, *name)
     thread.in_progress |= {record.id for record in records[len(told) :]}
     thread.emit(events.Prompt(request.id, submission.words, titles))
+    for cut in (entry for entry in entries if isinstance(entry, Attachment) and entry.cap):
+        sent = f"its start and end ({cut.cap:,} of {len(cut.text):,} characters)"
+        text = f"{cut.title} is too long for the window. The model gets {sent}, and can look up the rest."
+        thread.emit(events.Notice(text, "warning"))
     thread.project.status_changed()
 
 

@@ -22,9 +22,8 @@ async def answer_aside(thread: Thread, submission: Submission) -> str:
         raise Refused(f"A UserPromptSubmit hook stopped this question: {hook.blocked}")
     await thread.project.client.discover(thread.model, thread.show_wait)
     gathered = await gather(thread, request, request.text, touch=False)
-    brought = [
-        entry for entry in gathered.entries(thread.budget.share(0.1)) if isinstance(entry, Attachment | Note)
-    ]
+    attached = await gathered.entries(thread, thread.budget.share(0.1))
+    brought = [entry for entry in attached if isinstance(entry, Attachment | Note)]
     running = [Result("Still running.", call["id"], call["name"], "") for call in window.open_calls()]
     question = entries.Prompt(submission.words, f"{prompt(__file__, 'aside')}\n\n{submission.task}".strip())
     items = [

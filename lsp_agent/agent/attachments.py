@@ -10,7 +10,7 @@ from lsp_agent.agent.calls import scope_for
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.requests import Attached, Request
 from lsp_agent.agent.thread import Thread
-from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
+from lsp_agent.context.items import Item
 from lsp_agent.conversation.entries import Attachment, Entry, Note, Seen
 from lsp_agent.instructions.mentions import Mention, resolve_mentions
 from lsp_agent.permissions.call import Call
@@ -32,15 +32,16 @@ class Gathered:
     problems: list[str] = field(default_factory=list)
     seen: dict[str, str] = field(default_factory=dict)
 
-    def entries(self, room: int) -> list[Entry]:
+    async def entries(self, thread: Thread, room: int) -> list[Entry]:
         """With the attachments sharing `room` tokens: the small ones whole, the rest equally."""
-        left = int(room * BYTES_PER_TOKEN)
-        capped = {}
+        window, capped = thread.window, {}
+        if window.may_overshoot("".join(each.text for each in self.attachments), room):
+            await thread.project.counter_loaded()
         by_size = sorted(enumerate(self.attachments), key=lambda pair: len(pair[1].text))
         for done, (at, attachment) in enumerate(by_size):
-            share = left // (len(by_size) - done)
-            capped[at] = replace(attachment, cap=cap_for(attachment.text, share))
-            left -= min(share, len(attachment.text))
+            share = room // (len(by_size) - done)
+            capped[at] = replace(attachment, cap=window.cap(attachment.text, share))
+            room -= min(share, window.tokens([Item(0, replace(capped[at], images=[]))]))
         entries: list[Entry] = [capped[at] for at in sorted(capped)]
         if self.problems:
             entries.append(Note("\n".join(self.problems)))

@@ -11,7 +11,6 @@ from lsp_agent.agent.approval import Denied, approve, judge, save_for_command
 from lsp_agent.agent.events import Message, ToolCall, ToolOutput, ToolResult
 from lsp_agent.agent.hooks import run_hook
 from lsp_agent.agent.thread import Thread
-from lsp_agent.context.budget import cap_for
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Command, Entry, Feedback, Result, Seen
 from lsp_agent.conversation.store import StoreError
@@ -136,6 +135,10 @@ class _Run:
         thread.instructions.touch(self._paths)
         self._started, self._read_only = True, verdict.read_only
         self._outcome = outcome = await action.run(amended)
+        if thread.window.may_overshoot(
+            outcome.text[: thread.budget.result_bytes], thread.budget.result_tokens
+        ):
+            await thread.project.counter_loaded()
         if not outcome.is_error:
             after = await self._hook("PostToolUse", tool_response=self._response(outcome))
             self._notes += [
@@ -211,7 +214,7 @@ class _Run:
             tool=self.name,
             title=first_line(self.title, 120),
             is_error=outcome.is_error,
-            cap=cap_for(text, thread.budget.result_bytes),
+            cap=thread.result_cap(text),
             images=list(outcome.images),
             paths=[str(path) for path in self._paths],
             lasting=lasting,

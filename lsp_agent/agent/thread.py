@@ -72,6 +72,10 @@ class Thread:
             self.project.client.limits(self.model), self.project.settings.current().context_window
         )
 
+    def result_cap(self, text: str) -> int:
+        """How many characters of a tool's result are sent, or 0 if all."""
+        return self.window.cap(text, self.budget.result_tokens, self.budget.result_bytes)
+
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):
             self.emit(Notice(update.text, "warning", "retry"))

@@ -45,7 +45,7 @@ def common_tools(thread: Thread) -> list[Tool]:
         Bash(project.shell),
         BashOutput(project.shell),
         *([Navigate()] if languages and languages.can_navigate else []),
-        Recall(thread.log),
+        Recall(thread.log, thread.result_cap),
         SkillTool(partial(load_for_model, thread)),
         WebFetch(),
     ]

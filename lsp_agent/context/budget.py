@@ -35,8 +35,12 @@ class Budget:
         return min(self.share(0.8), self.model_window - self.reply)
 
     @property
+    def result_tokens(self) -> int:
+        return self.share(0.25)
+
+    @property
     def result_bytes(self) -> int:
-        return min(_LARGEST_RESULT, int(self.share(0.25) * BYTES_PER_TOKEN))
+        return min(_LARGEST_RESULT, int(self.result_tokens * BYTES_PER_TOKEN))
 
     def percent(self, used: int) -> int:
         return used * 100 // self.window

@@ -9,12 +9,15 @@ from lsp_agent.context.window import Window
 from lsp_agent.conversation.entries import Attachment, Reply, Result
 
 
+def may_shrink(item: Item) -> bool:
+    entry = item.entry
+    is_bulk = isinstance(entry, Attachment | Reply) or (isinstance(entry, Result) and not entry.lasting)
+    return is_bulk and item.form == "whole"
+
+
 def cleared(window: Window, item: Item) -> Item:
     """The item with a placeholder for its bulk, where that is allowed and saves something."""
-    entry = item.entry
-    if item.form != "whole" or not isinstance(entry, Result | Attachment | Reply):
-        return item
-    if isinstance(entry, Result) and entry.lasting:
+    if not may_shrink(item):
         return item
     smaller = replace(item, form="cleared", thinks=False)
     return smaller if window.count([smaller]) < window.count([item]) else item
@@ -26,7 +29,7 @@ def step_starts(items: Sequence[Item]) -> list[int]:
 
 
 def clear_old_output(window: Window, budget: Budget, spare: set[int]) -> list[Item] | None:
-    """The window with all but its latest steps cleared, or None if that would free much less than half."""
+    """The window with all but its latest steps cleared, or None if that would free less than half."""
     items = window.items
     starts = step_starts(items)
     if not starts:
@@ -37,4 +40,4 @@ def clear_old_output(window: Window, budget: Budget, spare: set[int]) -> list[It
         cut = starts.pop()
     after = [item if item.id in spare else cleared(window, item) for item in items[:cut]] + items[cut:]
     freed = window.tokens(items) - window.tokens(after)
-    return after if freed >= budget.share(0.4) and window.used - freed <= budget.share(0.55) else None
+    return after if freed >= budget.share(0.5) and window.used - freed <= budget.share(0.55) else None

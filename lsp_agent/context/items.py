@@ -47,7 +47,7 @@ class Item:
     entry: Content
     form: Form = "whole"
     thinks: bool = True  # A thinking block is valid only in the epoch that produced it.
-    quote_cap: int = 0
+    cap: int = 0  # How many characters compaction left of it, if not all.
 
     @property
     def role(self) -> str:
@@ -95,7 +95,7 @@ class Item:
             return [text_block(_DROPPED)]
         if self.form == "quoted":
             about = {"on": entry.about} if isinstance(entry, Feedback) else {}
-            return [_tagged("earlier-message", self._capped(self.quote_cap), id=str(self.id), **about)]
+            return [_tagged("earlier-message", self._capped(self.cap), id=str(self.id), **about)]
         match entry:
             case Prompt():
                 return [text_block(text) for text in (entry.task, entry.text) if text.strip()]
@@ -119,7 +119,7 @@ class Item:
             return _DROPPED, []
         if self.form == "cleared":
             return f"[Cleared to make room. Recall with id {self.id} returns it.]", []
-        return self._capped(entry.cap), entry.images
+        return self._capped(self.cap or entry.cap), entry.images
 
     def _result(self, entry: Result) -> Json:
         text, images = self._output(entry)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsp_agent.context import facts
 from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
-from lsp_agent.context.clearing import cleared, step_starts
+from lsp_agent.context.clearing import cleared, may_shrink, step_starts
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.items import Item
 from lsp_agent.context.quotes import Quotes, quote
@@ -17,6 +17,7 @@ from lsp_agent.system.text import head_and_tail
 
 _REREAD_FILES = 5
 _EDITED_FIRST = 50
+_WORTH_KEEPING = 300  # Tokens. Less than this of an output is no better than its placeholder.
 
 
 @dataclass(frozen=True)
@@ -123,12 +124,21 @@ def _flows(item: Item) -> bool:
 
 
 def _squeezed(window: Window, items: list[Item], room: int) -> list[Item]:
-    """Clears the largest until the rest fit. A prompt stays whole."""
+    """Clears the largest until the rest fit, or cuts one where that is enough. A prompt stays whole."""
     excess = window.tokens(items) - room
     smaller = {}
-    for item in sorted(items, key=lambda item: -window.count([item])):
+    for item in sorted(filter(may_shrink, items), key=lambda item: -window.count([item])):
         if excess <= 0:
             break
-        smaller[item.id] = cleared(window, item)
+        smaller[item.id] = _cut_by(window, item, excess) or cleared(window, item)
         excess -= window.tokens([item]) - window.tokens([smaller[item.id]])
     return [smaller.get(item.id, item) for item in items]
+
+
+def _cut_by(window: Window, item: Item, excess: int) -> Item | None:
+    entry, tokens = item.entry, window.tokens([item])
+    if not isinstance(entry, Result | Attachment) or entry.images or tokens - excess < _WORTH_KEEPING:
+        return None
+    characters = item.cap or entry.cap or len(entry.text)
+    # A little under, since the note on the cut costs something too.
+    return replace(item, cap=characters * (tokens - excess - _WORTH_KEEPING // 5) // tokens)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
 from lsp_agent.context.items import Form, Item, messages_of
 from lsp_agent.conversation.entries import (
     Choice,
@@ -23,9 +24,12 @@ from lsp_agent.conversation.entries import (
 from lsp_agent.conversation.log import Log
 from lsp_agent.model.tokens import DEFAULT_RATIO, Counter
 from lsp_agent.system.json import Json
+from lsp_agent.system.text import head_and_tail
 
 # A ratio of the service's count to ours outside this range says nothing about the tokeniser.
 _LOWEST_RATIO, _HIGHEST_RATIO = 0.6, 2.5
+# Tools page their output by bytes. A page is cut again only if it overshoots its room by this much.
+_OVERSHOOT = 1.5
 
 
 class Window:
@@ -55,9 +59,9 @@ class Window:
         start, epoch = (epochs[-1].id, epochs[-1].entry) if epochs else (0, Epoch("undo", []))
         ids = epoch.keep + [number for number in range(start + 1, end) if log.is_live(number)]
         entries = {record.id: record.entry for record in log.get(ids)}
-        caps = {number: cap for number, cap in epoch.quoted}  # noqa: C416 (the pairs are lists)
+        caps = {pair[0]: pair[1] for pair in [*epoch.quoted, *epoch.shortened]}
         forms: dict[int, Form] = dict.fromkeys(epoch.cleared, "cleared")
-        forms |= dict.fromkeys(caps, "quoted")
+        forms |= {pair[0]: "quoted" for pair in epoch.quoted}
         forms |= dict.fromkeys(log.dropped, "dropped")
         shown = [
             (number, entry)
@@ -102,8 +106,9 @@ class Window:
             reason,
             keep=[number for number, _ in numbered],
             cleared=[number for number, item in numbered if item.form == "cleared"],
-            quoted=[[number, item.quote_cap] for number, item in numbered if item.form == "quoted"],
+            quoted=[[number, item.cap] for number, item in numbered if item.form == "quoted"],
             lead=len(new),
+            shortened=[[number, item.cap] for number, item in numbered if item.cap and item.form == "whole"],
         )
         self.append(*new, epoch)
 
@@ -195,6 +200,17 @@ class Window:
         """An estimate in the model's tokens."""
         count = self.count(items)
         return round(count * self.ratio) if count else 0
+
+    def may_overshoot(self, text: str, room: int) -> bool:
+        """Whether `cap` would count it. Even a table of numbers takes only about a token a byte."""
+        return len(text.encode("utf-8", "replace")) > room * _OVERSHOOT
+
+    def cap(self, text: str, room: int, size: int | None = None) -> int:
+        """How many characters of the text fit in about `room` tokens and `size` bytes, or 0 if all do."""
+        cap = cap_for(text, size or int(room * BYTES_PER_TOKEN))
+        sent = head_and_tail(text, cap) if cap else text
+        tokens = self._counter.count(sent) * self.ratio if self.may_overshoot(sent, room) else 0
+        return max(1, int(len(sent) * room / tokens)) if tokens > room * _OVERSHOOT else cap
 
     def size_of(self, items: Iterable[Item]) -> int:
         """An estimate for a request that holds just these."""

@@ -130,6 +130,7 @@ class Epoch(Entry):
     cleared: list[int] = field(default_factory=list)
     quoted: list[list[int]] = field(default_factory=list)  # Pairs: an id, and the cap on its characters or 0.
     lead: int = 0  # How many entries just before this one were written for it.
+    shortened: list[list[int]] = field(default_factory=list)  # Such pairs, for output that is kept in part.
 
 
 @dataclass(frozen=True)

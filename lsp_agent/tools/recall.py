@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 
 from lsp_agent.conversation.entries import Content, Plan, SkillUse
 from lsp_agent.conversation.log import Log
@@ -14,15 +15,19 @@ from lsp_agent.tools.base import Action, Outcome, Scope, describe
 _HITS = 8
 _SEARCH_BYTES = 12_000
 _ID = re.compile(r"#?(?:([0-9a-f]{8}):)?(\d{1,9})")
+_LONGEST_NOTE = "\n[999,999,999 characters follow. Use offset 999999999.]"
 _SPEAKERS = {"Prompt": "the user", "Feedback": "the user", "Reply": "you"}
 
 
 class Recall:
+    """`cap` says how many characters of a result would be sent, or 0 if all."""
+
     name = "Recall"
     parallel = True
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, cap: Callable[[str], int]) -> None:
         self._log = log
+        self._cap = cap
         self.description = describe(__file__)
         self.schema: Json = {
             "type": "object",
@@ -57,6 +62,7 @@ class Recall:
         if not records or not isinstance(entry := records[0].entry, Content | SkillUse | Plan):
             raise UserError(f"There is nothing to recall with id {wanted}.")
         page = _fitting(entry.text[offset : offset + size], size - 200)
+        page = page[: self._cap(page + _LONGEST_NOTE) or None]
         end = offset + len(page)
         more = (
             f"\n[{len(entry.text) - end:,} characters follow. Use offset {end}.]"

@@ -285,3 +285,49 @@ async def test_context_advises_dropping_a_large_item(small, project, service):
     service.script(read("a.txt"))
     await small.say("Read")
     assert f"/drop {small.item('a.txt')}" in await small.say("/context")
+
+
+def numbers(rows):
+    """A table, which takes nearly a token a byte."""
+    return "".join(f"{n},{n * 7919 % 1000},{n % 13}.{n % 7}\n" for n in range(rows))
+
+
+async def test_dense_output_is_capped_by_its_tokens_and_recalled_in_whole_pages(small, project, service):
+    table = numbers(1500)
+    write(project, {"a.csv": table})
+    service.script(call("Bash", command="cat a.csv"))
+    await small.say("Show it")
+    (sent,) = results_of(service.requests[-1])
+    assert sent.startswith(table[:1000])
+    assert small.session.context().items[0].tokens == pytest.approx(30_000 / 4, rel=0.1)
+    service.script(call("Recall", id=int(re.search(r"Recall with id (\d+)", sent)[1])))
+    await small.say("And the rest")
+    page, offset = re.fullmatch(
+        r"(?s)(.*)\n\[.* offset (\d+)\.]", results_of(service.requests[-1])[0]
+    ).groups()
+    assert page == table[: int(offset)]
+    assert not small.of(events.Compacted)
+
+
+async def test_output_that_the_model_has_yet_to_see_is_cut_rather_than_cleared(small, project, service):
+    write(project, {"CLAUDE.md": filler("rule", 24_000), "a.txt": filler("a", 12_000)})
+    service.script(read("a.txt"))
+    await small.say("Read")
+    (sent,) = results_of(service.requests[-1])
+    assert len(summaries(service)) == 1
+    assert sent.startswith("1\ta holds line 0 ")
+    assert "characters cut. Recall with id" in sent
+    thread = small.session.current.thread
+    assert thread.window.items_before(thread.log.last_id + 1) == thread.window.items
+
+
+async def test_the_first_message_outlasts_a_flood_of_shorter_ones(project, home, service):
+    user_settings(home, contextWindow=16_000)
+    first = "Rework the billing. " * 15 + "Never edit vendor/. " + "Mind the rounding. " * 15
+    async with running_agent(project) as agent:
+        await agent.say(first)
+        for number in range(45):
+            await agent.say(f"Now do step {number}. " * 10)
+        assert "left out" in await agent.say("/compact")
+        await agent.say("Next")
+    assert first in text_of(service.requests[-1])

@@ -144,3 +144,11 @@ def test_context_names_each_instruction_file_and_why(project):
     shown = cli.run(project, "context", "api/a.py").stdout
     assert f"{breakdown['used']:,} of 200,000" in shown
     assert breakdown["instructions"][1]["reason"] in shown
+
+
+def test_a_piped_table_of_numbers_reaches_the_model_and_the_cut_is_told(project, service):
+    table = "".join(f"{n},{n * 7919 % 1000},{n % 13}.{n % 7}\n" for n in range(30_000))
+    done = cli.run(project, "-p", "Sum it", input=table)
+    (request,) = service.requests
+    assert table[:30_000] in text_of(request)
+    assert f"of {len(table):,} characters" in done.stderr

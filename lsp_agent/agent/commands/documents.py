@@ -92,7 +92,7 @@ async def handoff_command(call: Invocation) -> Output:
         "Commands": [code(record.entry.text) for record in log.live(Command)[-_COMMANDS:]],
         "Pinned": [record.entry.text for record in log.standing(Pin)],
         "What the user said, in order": [
-            head_and_tail(item.entry.text, item.quote_cap or len(item.entry.text)) for item in said
+            head_and_tail(item.entry.text, item.cap or len(item.entry.text)) for item in said
         ],
     }
     sections = [
