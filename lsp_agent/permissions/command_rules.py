@@ -114,10 +114,12 @@ class CommandJudge:
         """Hold a part, and what it may run in turn, against the restrictions. Says why it is not free."""
         words = unwrapped(part.words)
         self._add(self._restriction(_spellings([*part.assignments, *part.words]), subject))
-        faults = [self._guard_command(command, subject) for command in (words, *hidden_commands(words))]
-        return faults[0]
+        fault = self._guard_command(words, subject, part.piped)
+        for command in hidden_commands(words):
+            self._guard_command(command, subject, piped=False)
+        return fault
 
-    def _guard_command(self, words: list[Word], subject: str) -> str | None:
+    def _guard_command(self, words: list[Word], subject: str, piped: bool) -> str | None:
         if not words:
             return None
         name = Word.plain(program(words))
@@ -126,7 +128,7 @@ class CommandJudge:
         self._add(self._restriction(texts, subject))
         for text in hidden_scripts(words):
             self._nested(text)
-        faults = [self._guard_files(words, folder, subject) for folder in self._folders]
+        faults = [self._guard_files(words, folder, subject, piped) for folder in self._folders]
         return next(filter(None, faults), "runs in a folder that is not known" if self._lost else None)
 
     def _nested(self, text: str) -> None:
@@ -158,11 +160,11 @@ class CommandJudge:
         found = (item for item in self._restricting if any(map(item.rule.matches, texts)))
         return next((item.finding(subject) for item in found), None)
 
-    def _guard_files(self, words: list[Word], folder: Path, subject: str) -> str | None:
+    def _guard_files(self, words: list[Word], folder: Path, subject: str, piped: bool) -> str | None:
         try:
             if time.monotonic() > self._deadline:
                 raise TooMany
-            usage = usage_of([match for word in words for match in expand(word, folder)], folder)
+            usage = usage_of([match for word in words for match in expand(word, folder)], folder, piped)
         except TooMany:
             self._unchecked(f"{subject} matches too many files", self._files.guards_reading)
             return "matches too many files to check"

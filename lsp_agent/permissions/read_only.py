@@ -51,8 +51,8 @@ _COPIERS = {"cp", "install", "ln", "rsync", "scp", "tar", "zip"}
 _CHANGERS = {"chmod", "chown", "mkdir", "mv", "rm", "rmdir", "shred", "tee", "touch", "truncate", "unlink"}
 
 
-def usage_of(words: Sequence[Word], cwd: Path) -> Usage:
-    """The words' wildcards are already expanded."""
+def usage_of(words: Sequence[Word], cwd: Path, piped: bool = False) -> Usage:
+    """The words' wildcards are already expanded. With `piped`, its standard input is a pipe."""
     name, arguments = program(words), [word.text for word in words[1:]]
     if name in _NO_FILES or name == "printf":
         plain = all(word.printable for word in words) and (name == "echo" or all(w.known for w in words))
@@ -65,7 +65,7 @@ def usage_of(words: Sequence[Word], cwd: Path) -> Usage:
     elif name == "git":
         usage = git_usage(words, cwd)
     elif name in ("grep", "egrep", "fgrep", "rg"):
-        usage = _search(name, arguments, cwd)
+        usage = _search(name, arguments, cwd, piped)
     elif name == "find":
         usage = _find(arguments, cwd)
     elif name in _SHOWING:
@@ -126,7 +126,7 @@ def _is_git(folder: str) -> bool:
     return folder == ".git"
 
 
-def _search(name: str, arguments: list[str], cwd: Path) -> Usage:
+def _search(name: str, arguments: list[str], cwd: Path, piped: bool) -> Usage:
     found = read_options(arguments, _RG if name == "rg" else _GREP)
     # With an option that is not known, such as `-f FILE`, the first operand may be a file as well.
     has_pattern = found.has("-e", "--regexp", "--files") or any(
@@ -141,7 +141,7 @@ def _search(name: str, arguments: list[str], cwd: Path) -> Usage:
                 [],
                 _ripgrep_files(found, operands, cwd),
             )
-        else:
+        elif operands or found.unknown or not piped:  # Given a pipe and no path, it searches the pipe.
             usage.shows_below = _ripgrep_files(found, operands, cwd)
     elif found.has("-r", "--recursive") or any(
         o.startswith(("-R", "-d", "--d", "--rec")) for o in found.unknown

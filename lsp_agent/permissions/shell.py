@@ -45,6 +45,7 @@ class Part:
 
     words: list[Word] = field(default_factory=list)
     assignments: list[Word] = field(default_factory=list)  # Each is NAME=value.
+    piped: bool = False  # It stands after a `|`.
 
     def __str__(self) -> str:
         return " ".join(sources([*self.assignments, *self.words]))
@@ -65,6 +66,7 @@ class Script:
     doubt: str | None = None  # Why these may not be all that it does.
     loops: bool = False
     forks: bool = False  # Something is sent to the background.
+    swaps_input: bool = False  # A redirect replaces some standard input.
 
 
 @functools.cache
@@ -91,6 +93,8 @@ def parse(command: str) -> Script:
             reader.doubt("it cannot be parsed")
         reader.statement(root, 0)
     script = reader.script
+    for part in script.parts:
+        part.piped &= not (script.swaps_input or script.doubt)
     if len(script.parts) + len(script.inputs) + len(script.outputs) > MAX_PARTS:
         reader.doubt(f"it has more than {MAX_PARTS} parts")
         del script.parts[MAX_PARTS:], script.inputs[MAX_PARTS:], script.outputs[MAX_PARTS:]
@@ -167,6 +171,8 @@ class _Reader:
                 self._redirect(child, None, depth)
             elif child.is_named:
                 last = self.statement(child, depth + 1)
+                if last and child.type == "command" and (before := child.prev_sibling):
+                    last.piped = before.type in ("|", "|&")
         return last if node.type in ("list", "pipeline", "negated_command") else None
 
     def _check_gaps(self, node: Node, allowed: re.Pattern[str]) -> None:
@@ -210,6 +216,7 @@ class _Reader:
         return part
 
     def _redirect(self, node: Node, part: Part | None, depth: int) -> None:
+        self.script.swaps_input |= self._text(node).lstrip().startswith(("<", "0"))
         if node.type == "heredoc_redirect":
             self._heredoc(node, part, depth)
             return

@@ -236,6 +236,11 @@ def test_no_reader_shows_a_denied_file(rules, project, allow):
         grep -r C
         grep -rn C . --include='*.txt'
         rg C
+        rg C | head
+        git log | rg C .
+        git log | rg C < /dev/null
+        git log | rg -f /dev/null -e C --follow
+        git log || rg C
         diff -r src .
         sed s/a/b/ private/plan.txt
         base64 private/plan.txt
@@ -258,6 +263,8 @@ def test_no_reader_shows_a_denied_file(rules, project, allow):
         grep -r C . --exclude-dir=private
         grep -r C --include='*.py' .
         rg C -g '!private'
+        git log | rg C
+        git log 2>&1 | rg -i C | head
         git diff --stat
         git diff -- src
         git log -p -- README.md
