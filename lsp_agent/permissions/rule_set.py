@@ -75,14 +75,14 @@ class RuleSet:
                     self._report(entry, f"{error} Until it is mended, {effect}.")
                     yield item
             else:
-                if warning := self._warning(item.rule):
+                if warning := self._warning(item.rule, entry.origin.root or self._root):
                     self._report(entry, warning)
                 yield item
 
     def _listed(self, kind: RuleKind, text: str, entry: RuleEntry) -> Listed:
         rule, pattern = parse_rule(text), None
         if rule.specifier and rule.tool in READERS + WRITERS:
-            pattern = PathPattern(rule.specifier, self._root, wide=kind != "allow")
+            pattern = PathPattern(rule.specifier, entry.origin.root or self._root, wide=kind != "allow")
         return Listed(kind, rule, f"{text} ({entry.origin.label})", pattern)
 
     def _stand_in(self, text: str, entry: RuleEntry) -> Listed:
@@ -96,13 +96,13 @@ class RuleSet:
         label = f"the malformed rule {text[:80]} ({entry.origin.label})"
         return Listed("ask", Rule(tool if known else "*", None), label, None)
 
-    def _warning(self, rule: Rule) -> str | None:
+    def _warning(self, rule: Rule, root: Path) -> str | None:
         if rule.tool not in TOOLS and (close := difflib.get_close_matches(rule.tool, TOOLS, 1, 0.74)):
             return f"{rule} names no tool. Did you mean {close[0]}?"
         top = re.match(r"/([^/*?[]+)(?:/|$)", rule.specifier or "")
         if top and rule.tool in READERS + WRITERS:
             with suppress(OSError, ValueError):
-                if Path(self._root.anchor, top[1]).exists() and not (self._root / top[1]).exists():
+                if Path(root.anchor, top[1]).exists() and not (root / top[1]).exists():
                     meant = f"{rule.tool}(/{rule.specifier})"
                     return f"{rule} starts at the project's root. Did you mean {meant}? `//` is absolute."
         return None

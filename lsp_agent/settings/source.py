@@ -46,6 +46,7 @@ class SettingsSource:
         self.local_file = root / ".claude" / "settings.local.json"
         self.shared_file = root / ".claude" / "settings.json"
         self._user_file = claude_folder() / "settings.json"
+        self._files_above = [path for path in _files_above(root) if path != self._user_file]
         self._managed_file = managed_folder() / "managed-settings.json"
         self._mcp_file = root / ".mcp.json"
         moved = os.environ.get("CLAUDE_CONFIG_DIR")
@@ -60,7 +61,13 @@ class SettingsSource:
     def files(self) -> list[Path]:
         """Every file that settings may come from, whether or not it exists."""
         given = [self.root / config for config in self.flags.mcp_configs if not _is_json(config)]
-        settings = [self._managed_file, self.local_file, self.shared_file, self._user_file]
+        settings = [
+            self._managed_file,
+            self.local_file,
+            self.shared_file,
+            *self._files_above,
+            self._user_file,
+        ]
         return [*settings, self._mcp_file, self._state_file, *given]
 
     def current(self) -> Settings:
@@ -153,6 +160,7 @@ class SettingsSource:
             self._file("local", self.local_file),
             _checked(self._servers_for_this_project(state)),
             *shared,
+            *map(self._restrictions_in, self._files_above),
             _checked(_servers_only(self._server_file("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(_servers_only(state)),
@@ -162,7 +170,18 @@ class SettingsSource:
         )
 
     def _file(self, scope: Scope, path: Path) -> Checked:
-        layer = read_layer(scope, shown(path, self.root), path)
+        return self._with_rules_kept(read_layer(scope, shown(path, self.root), path), path)
+
+    def _restrictions_in(self, path: Path) -> Checked:
+        """Opening a subfolder must not lift what the repository forbids."""
+        layer = read_layer("project", shown(path, self.root), path)
+        layer.origin = replace(layer.origin, root=path.parent.parent)
+        rules = layer.data.get("permissions")
+        kept = {kind: rules.get(kind) for kind in ("deny", "ask")} if isinstance(rules, dict) else rules
+        layer.data = {"permissions": kept}
+        return self._with_rules_kept(layer, path)
+
+    def _with_rules_kept(self, layer: Layer, path: Path) -> Checked:
         entries = entries_of(layer)
         if layer.broken:
             entries = list(dict.fromkeys([*entries, *self._last_good_rules.get(path, [])]))
@@ -205,6 +224,14 @@ class SettingsSource:
 
     def _editor_layer(self) -> Layer:
         return Layer("flags", Origin("editor settings"), self.flags.editor)
+
+
+def _files_above(root: Path) -> list[Path]:
+    """The settings files between a subfolder and the top of its repository."""
+    folders = [root, *root.parents]
+    top = next((at for at, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
+    names = ("settings.local.json", "settings.json")
+    return [folder / ".claude" / name for folder in folders[1 : top + 1] for name in names]
 
 
 def _is_json(config: str | Path) -> bool:

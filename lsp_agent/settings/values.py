@@ -30,6 +30,7 @@ class Origin:
     label: str
     path: Path | None = None
     text: str = field(default="", repr=False, compare=False)
+    root: Path | None = None  # Where its path patterns start, if not at the workspace.
 
     def problem_at(self, quoted: str, message: str) -> Problem:
         """A problem on the line where `quoted` first stands."""

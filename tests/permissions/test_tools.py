@@ -1,12 +1,14 @@
 """File rules, secrets, protected files, modes, and the rules for other tools."""
 
+import json
+
 import pytest
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.policy import Policy
 from lsp_agent.permissions.rules import split_rules
-from lsp_agent.settings.source import SettingsSource
-from tests.support.files import write
+from lsp_agent.settings.source import Flags, SettingsSource
+from tests.support.files import git_init, write
 from tests.support.settings import SHARED, configure
 
 
@@ -227,3 +229,24 @@ def test_rules_are_listed_with_their_origin_and_reload(project, home):
 
 def test_a_list_of_rules_splits_outside_parentheses():
     assert split_rules("Read,Bash(git log *, (x)) Grep ,") == ["Read", "Bash(git log *, (x))", "Grep"]
+
+
+def test_a_subfolder_keeps_what_its_repository_forbids_and_gains_nothing(project):
+    permissions = {"deny": ["Read(web/private/**)", "Bash(git push *)"], "allow": ["Bash(make *)"]}
+    write(project, {SHARED: json.dumps({"permissions": permissions}), "web/private/key": "x"})
+    web = project / "web"
+
+    def decisions():
+        policy = Policy(SettingsSource(web, Flags(trust=True)))
+        calls = [
+            Call("Read", reads=(web / "private/key",)),
+            Call("Read", reads=(web / "web/private/key",)),
+            Call("Bash", command="git push origin"),
+            Call("Bash", command="make all"),
+        ]
+        assert not policy.problems()
+        return [policy.judge(call, "default").decision for call in calls]
+
+    assert decisions() == ["allow", "allow", "ask", "ask"]
+    git_init(project)
+    assert decisions() == ["deny", "allow", "deny", "ask"]
