@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -136,6 +137,9 @@ def _run(arguments: Sequence[str]) -> int:
     given, unknown = parser.parse_known_intermixed_args(arguments)
     if unknown:
         parser.exit(2, f"lsp-agent: unknown option {unknown[0]}. `lsp-agent --help` lists the options.\n")
+    for folder in given.add_dir or ():
+        if not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
+            parser.exit(2, f"lsp-agent: --add-dir: there is no folder {folder}.\n")
     if not arguments:
         parser.print_help(sys.stderr)
         return 2

@@ -108,7 +108,7 @@ async def admit(thread: Thread, submission: Submission) -> None:
     if submission.skill:
         skill, arguments = submission.skill
         try:
-            body = await expand_skill(thread, skill, arguments)
+            body = await expand_skill(thread, skill, arguments, by_user=True)
         except UserError as error:
             raise Refused(str(error)) from error
         check_size(thread, body)

@@ -31,6 +31,8 @@ def main_role(options: Options) -> Role:
             ExitPlanMode(partial(propose, thread)),
         ]
         chosen = [tool for tool in own if options.tools is None or tool.name in options.tools]
+        for name in sorted(set(options.tools or ()) - {tool.name for tool in own}):
+            thread.project.warn_once(f"--tools: there is no tool {name} here.")
         has_servers = options.tools is None or thread.project.mcp.states()
         return [*chosen, *(mcp_tools(thread) if has_servers else [])]
 

@@ -14,10 +14,12 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.tools.bash import Bash
 
 
-async def expand_skill(thread: Thread, skill: Skill, arguments: str) -> str:
+async def expand_skill(thread: Thread, skill: Skill, arguments: str, by_user: bool) -> str:
     """Its instructions, filled in. Its allowed tools and its model hold for the rest of the turn."""
     project, turn = thread.project, thread.conversation.turn
-    if not skill.from_project or project.settings.granted(skill_want(skill)):
+    # `--allowedTools` is the whole list, so the model cannot add to it by picking a skill.
+    may_add = by_user or project.settings.flags.allowed_tools is None
+    if may_add and (not skill.from_project or project.settings.granted(skill_want(skill))):
         turn.rules += skill.allowed_tools
 
     async def run(command: str) -> str:
@@ -44,7 +46,7 @@ async def load_for_model(thread: Thread, name: str, arguments: str) -> str:
     skills = {skill.name: skill for skill in thread.project.catalog.skills() if skill.model_invocable}
     if not (skill := skills.get(name)):
         raise UserError(f"There is no skill {name} for you to use. There are: {', '.join(skills) or 'none'}.")
-    body = await expand_skill(thread, skill, arguments)
+    body = await expand_skill(thread, skill, arguments, by_user=False)
     gathered = await gather(thread, Request(), body)
     thread.log.append(SkillUse(body, skill.name))
     return "\n\n".join(

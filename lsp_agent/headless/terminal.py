@@ -85,6 +85,8 @@ class Keyboard:
     async def answer(self, question: Question) -> Answer:
         say("\n".join(filter(None, ["", question.title, question.detail.rstrip(), question.reason])))
         always = f", [a]lways {question.rule}" if question.rule else ""
+        may_save = bool(question.rule) and question.kind != "plan"
+        always += ", [s]ave that rule" if may_save else ""
         while (
             typed := await self.line(f"Allow? [y]es{always}, [n]o with any feedback after it: ")
         ) is not None:
@@ -96,4 +98,6 @@ class Keyboard:
                 return Answer("deny", feedback=rest.strip())
             if word in ("a", "always") and question.rule:
                 return Answer("always", rule=rest.strip() or None)
+            if word in ("s", "save") and may_save:
+                return Answer("always", rule=rest.strip() or None, save=True)
         return Answer("deny")

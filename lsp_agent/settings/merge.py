@@ -128,7 +128,9 @@ def merge(
 
 
 def _is_overruled(layer: Layer, entry: Entry, managed: dict[str, Any], allow_from_flags: bool) -> bool:
+    replaced = allow_from_flags and layer.scope != "flags"
+    if entry.key == "permissions.defaultMode":
+        return replaced and entry.value in ("acceptEdits", "bypassPermissions")
     if entry.key == "allow":
-        replaced = allow_from_flags and layer.scope != "flags"
         return replaced or bool(managed.get("allowManagedPermissionRulesOnly"))
     return entry.key in _MANAGED_ONLY or (entry.key == "hooks" and bool(managed.get("allowManagedHooksOnly")))

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support import cli
+from tests.support.agent import user_settings
 from tests.support.files import write
 from tests.support.service import call, reply, results_of, say, text_of
 
@@ -152,3 +153,33 @@ def test_a_piped_table_of_numbers_reaches_the_model_and_the_cut_is_told(project,
     (request,) = service.requests
     assert table[:30_000] in text_of(request)
     assert f"of {len(table):,} characters" in done.stderr
+
+
+def test_neither_a_default_mode_nor_a_skill_that_the_model_picks_adds_to_allowed_tools(
+    project, home, service
+):
+    user_settings(home, permissions={"defaultMode": "acceptEdits"})
+    write(home, {".claude/commands/ship.md": "---\nallowed-tools: Bash(touch *)\n---\nShip it"})
+    service.script(reply(call("Write", file_path="a", content=""), call("Skill", skill="ship"), TOUCH), "No.")
+    service.script(TOUCH)
+    picked, named = cli.results(cli.run_stream(project, ["Review", "/ship"], "--allowedTools", "Read"))
+    assert [denial["tool_name"] for denial in picked["permission_denials"]] == ["Write", "Bash"]
+    assert named["permission_denials"] == []
+    assert [path.name for path in project.iterdir()] == ["made"]
+
+
+def test_a_misspelt_tool_or_folder_is_named(project, service):
+    tool, folder = (cli.run(project, "-p", "Hi", flag, "Raed") for flag in ("--tools", "--add-dir"))
+    assert (tool.returncode, tool.stderr) == (0, "lsp-agent: --tools: there is no tool Raed here.\n")
+    assert (folder.returncode, folder.stderr) == (2, "lsp-agent: --add-dir: there is no folder Raed.\n")
+
+
+def test_a_rule_can_be_edited_and_saved_from_the_terminal(project, service):
+    service.script(TOUCH)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"s Bash(touch m*)\n")
+    subprocess.run([*cli.COMMAND, "Go"], cwd=project, stdin=terminal, capture_output=True, timeout=150)
+    os.close(keyboard)
+    os.close(terminal)
+    saved = json.loads((project / ".claude/settings.local.json").read_text())
+    assert saved == {"permissions": {"allow": ["Bash(touch m*)"]}}
