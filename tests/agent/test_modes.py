@@ -84,3 +84,13 @@ async def test_a_skills_model_lasts_for_its_turn(agent, project, service):
     await agent.say("/quick")
     await agent.say("Hi")
     assert [request["model"] for request in service.requests] == ["claude-haiku-5-5", "claude-opus-5-6"]
+
+
+async def test_cycling_through_accept_edits_does_not_make_it_the_mode_after_a_plan(agent, service):
+    await agent.say("/mode")
+    await agent.say("/mode")
+    service.script(call("ExitPlanMode", plan="Use a dict"))
+    turn = agent.send("Add a cache")
+    await agent.answer("allow")
+    await turn
+    assert agent.session.status().mode == "default"

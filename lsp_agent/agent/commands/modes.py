@@ -29,7 +29,10 @@ def _set_mode(call: Invocation, mode: str) -> Output:
 async def mode_command(call: Invocation) -> Output:
     names, now = list(_MODES), call.current.conversation.mode
     if not call.argument:
-        return _set_mode(call, names[(names.index(now) + 1) % len(names)] if now in names else names[0])
+        output = _set_mode(call, names[(names.index(now) + 1) % len(names)] if now in names else names[0])
+        # The cycle reaches plan only through acceptEdits, which the user never chose to work in.
+        call.current.conversation.choose(**{"mode before plan": "default"})
+        return output
     by_lower = {name.lower(): name for name in names} | {
         "accept": "acceptEdits",
         "auto-accept": "acceptEdits",
