@@ -23,6 +23,8 @@ LISTING_SECONDS = 5
 _MENTION = re.compile(
     r"""(?<![^\s(\["'\u2e80-\uffef])([@#])(?:"([^"\n\0]+)"|(?=[^\s#]))((?:\\ |[^\s\0，。、；：！？）」])*)"""
 )
+# Nor after one, and Korean joins its particles on: the name ends with its extension or its lines.
+_RUN_ON = re.compile(r"(.*\.\w+(?:[#:][L\d-]+)?)[\u2e80-\uffef][^./]*$", re.ASCII)
 _LINES = re.compile(r"(?:#L?|:)(\d{1,9})(?:-L?(\d{1,9}))?$")
 
 
@@ -81,6 +83,8 @@ def _readings(quoted: str, rest: str) -> tuple[list[str], int | None, int | None
     rest = rest.replace("\\ ", " ")
     bare = re.sub(r"['’]s$", "", rest.rstrip(TRAILING))
     names = [quoted] if quoted else [rest, bare]
+    if not quoted and (run_on := _RUN_ON.match(bare)):
+        names.append(bare := run_on[1])
     first = last = None
     if lines := _LINES.search(quoted + bare):
         first, last = sorted(max(1, int(number)) for number in (lines[1], lines[2] or lines[1]))

@@ -35,6 +35,8 @@ def _files(project):
         ('@"my notes.md"#L2', "my notes.md", 2, 2),
         ("#Makefile and @Makefile", "Makefile", None, None),
         ("@app/[id]/(a).ts", "app/[id]/(a).ts", None, None),
+        ("@Orders.csを直して", "src/api/Orders.cs", None, None),
+        ("@api/util.py#L5-9를 설명해", "src/api/util.py", 5, 9),
         ("解释@src\\api\\Orders.cs。谢谢", "src/api/Orders.cs", None, None),
     ],
 )
