@@ -39,7 +39,7 @@ def scope_for(thread: Thread, call_id: str) -> Scope:
         seen=thread.log.seen,
         readable=project.policy.reader(thread.conversation.rules),
         progress=lambda text: None,
-        changed=thread.conversation.changed_by_tool,
+        changed=thread.changed_by_tool,
     )
 
 
@@ -130,6 +130,8 @@ class _Run:
             if not verdict.read_only:
                 self._notes.append(await save_for_command(thread))
             thread.log.append(Command(call.command, self.id))
+            if thread.role.parent and not verdict.read_only:  # A rewind must know what it cannot restore.
+                thread.conversation.log.append(Command(call.command, thread.role.parent))
         # A search passes through folders; only a file in hand brings its instructions.
         self._paths = [path for path in call.reads if not path.is_dir()] + written
         thread.instructions.touch(self._paths)

@@ -1,7 +1,7 @@
 """One window's line of work: the conversation's own, or a subagent's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -10,11 +10,12 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Frame
+from lsp_agent.conversation.entries import Change, Frame
 from lsp_agent.conversation.log import Log
 from lsp_agent.model.types import ModelRequest, OnUpdate, Response, Update, Waiting
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Tool
+from lsp_agent.workspace.checkpoints import FileChange
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Thread:
     def result_cap(self, text: str) -> int:
         """How many characters of a tool's result are sent, or 0 if all."""
         return self.window.cap(text, self.budget.result_tokens, self.budget.result_bytes)
+
+    def changed_by_tool(self, changes: Sequence[FileChange]) -> None:
+        self.conversation.changed_by_tool(changes)
+        if changes and self.role.parent:  # For its own compactions.
+            self.log.append(Change([asdict(change) for change in changes]))
 
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):

@@ -65,6 +65,8 @@ def _containing(store: Store, terms: list[str], conversation: str | None) -> lis
     if conversation:
         tests.append("conversation = ?")
         values.append(conversation)
+    else:  # A subagent's log is for itself alone.
+        tests.append("conversation IN (SELECT id FROM conversations WHERE parent IS NULL)")
     for term in terms:
         if term.isascii():
             tests.append(r"entries.text LIKE ? ESCAPE '\'")

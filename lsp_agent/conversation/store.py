@@ -121,10 +121,7 @@ class Store:
             )
             db.executemany(
                 "INSERT INTO entries (conversation, searchable, id, kind, fields, text) VALUES (?,?,?,?,?,?)",
-                [
-                    (conversation, parent is None and _searchable(entry), *row)
-                    for entry, row in zip(entries, rows, strict=True)
-                ],
+                [(conversation, _searchable(entry), *row) for entry, row in zip(entries, rows, strict=True)],
             )
         return [_decode(*row) for row in rows]
 
@@ -173,7 +170,7 @@ class Store:
         with self.writing() as db:
             db.execute(
                 "INSERT INTO trigrams (trigrams, rowid, text) SELECT 'delete', serial, text FROM entries "
-                "WHERE conversation = ? AND searchable AND serial <= (SELECT serial FROM indexed)",
+                f"WHERE conversation {family} AND searchable AND serial <= (SELECT serial FROM indexed)",
                 (conversation,),
             )
             db.execute(f"DELETE FROM entries WHERE conversation {family}", (conversation,))

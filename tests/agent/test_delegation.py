@@ -73,8 +73,26 @@ async def test_a_subagent_compacts_and_its_changes_can_be_rewound(project, home,
         await agent.say("Go")
         assert is_compaction(service.requests[2])
         assert "The task" in text_of(service.requests[3])
+        assert "Files changed so far, the latest first: a\n" in text_of(service.requests[3])
         await agent.say("/rewind 1")
     assert not (project / "a").exists()
+
+
+async def test_a_subagent_recalls_its_own_output_and_nobody_else_does(agent, project, service):
+    write(project, {"a.txt": "the heron waits"})
+    service.script(
+        call("Agent", prompt="Look"), call("Read", file_path="a.txt"), call("Recall", query="heron")
+    )
+    service.script("Seen.", call("Recall", query="heron", earlier=True))
+    await agent.say("Go")
+    assert "the heron waits" in results_of(service.requests[3])[0]
+    assert results_of(service.requests[-1])[0].startswith("Nothing found")
+
+
+async def test_a_rewind_says_what_it_cannot_restore_of_a_subagents_commands(free_agent, service):
+    service.script(call("Agent", prompt="Set up"), call("Bash", command="touch ../outside"))
+    await free_agent.say("Go")
+    assert "outside the project" in await free_agent.say("/rewind 1")
 
 
 SKILL = (
