@@ -140,7 +140,8 @@ class OpenProject:
     async def _send_status(self) -> None:
         status = self.session.status()
         self.progress.update(status)
-        if self.in_focus:
+        # A plugin has one status line, for the project in focus. Each chat file has actions of its own.
+        if self.in_focus or self.plain:
             self.view.status(status, again=self._newly_focused)
             self._newly_focused = False
 

@@ -12,6 +12,7 @@ from lsp_agent.lsp.buffer_edits import BufferEdits
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.open_project import OpenProject
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.folders import claude_folder, data_folder
 from lsp_agent.system.json import Json
@@ -35,11 +36,14 @@ class Projects:
         self._on_files_changed = on_files_changed
         self._tasks = Tasks()
         self._closing: set[asyncio.Task[None]] = set()
-        options = Arguments(
-            params.initialization_options if isinstance(params.initialization_options, dict) else {}
-        )
-        self._settings: Json = options.get("settings", dict) or {}
-        self._resume = [str(name) for name in options.get("resume", list) or ()]
+        self._settings: Json = {}
+        self._resume: list[str] = []
+        try:
+            options = Arguments(params.initialization_options)
+            self._settings = options.get("settings", dict) or {}
+            self._resume = [str(name) for name in options.get("resume", list) or ()]
+        except UserError as error:
+            editor.show(f"lsp-agent's initializationOptions are wrong. {error}", "error")
         uris = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
         self._folders = [root for uri in uris if (root := documents.folder(uri))]
         if not self._folders and params.root_path:

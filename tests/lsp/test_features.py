@@ -207,7 +207,8 @@ async def test_a_selection_is_read_before_the_typing_that_follows_it(launch, ser
 
 
 async def test_bad_arguments_get_a_clear_error_and_the_next_prompt_works(launch, project):
-    editor = await launch(plugin=PLUGIN)
+    editor = await launch(plugin=PLUGIN, options={"resume": "last"})
+    await editor.until(lambda: any("`resume` must be a list" in text for text in editor.said))
     for name, argument, said in (
         ("prompt", {"text": 7}, "`text` must be text"),
         ("prompt", {"text": " "}, "empty"),

@@ -76,6 +76,13 @@ async def test_two_editors_on_one_project_keep_their_conversations_and_chats_apa
     assert editors["Helix"].chat.path != editors["Neovim"].chat.path
 
 
+async def test_changed_editor_settings_apply_at_once(launch):
+    editor = await launch("vscode", PLUGIN)
+    settings = {"lspAgent": {"contextWindow": 64_000}}
+    editor.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings=settings))
+    await editor.until(lambda: editor.status and editor.status["context"]["window"] == 64_000)
+
+
 async def test_cancelling_the_progress_stops_the_command(launch, service):
     editor = await launch("vscode", PLUGIN, free=True)
     command = await long_command(editor, service)

@@ -66,7 +66,7 @@ def other_actions(view: PlainView, document: Document, where: types.Range) -> li
     actions = [] if in_chat else send_actions(view)
     for action in actions:
         action.kind = types.CodeActionKind.Refactor
-    status = view.session.status()
+    status = view.latest or view.session.status()
     if status.state != "idle":
         actions.append(code_action("Stop", "cancel", view.address))
     actions += _review_actions(view, document, where)

@@ -1,9 +1,9 @@
 """The agent's events as the text of the chat file."""
 
-import re
 from collections.abc import Sequence
 
 from lsp_agent.agent import events
+from lsp_agent.agent.commands.markdown import fenced
 from lsp_agent.system.text import head_and_tail
 
 LANGUAGES = {"edit": "diff", "command": "sh", "plan": "markdown"}
@@ -42,11 +42,6 @@ def paragraph(event: events.Event) -> str:
         case events.Reset():
             return "# Conversation"
     return ""
-
-
-def fenced(text: str, language: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def one_line(text: str, length: int) -> str:

@@ -26,6 +26,7 @@ class PlainView:
         self.address = {"root": str(session.project.root)}
         self.offers: Sequence[events.Offer] = ()
         self.under_review: Sequence[ReviewFile] = ()
+        self.latest: Status | None = None
         self._editor = editor
         self._dialogs = Dialogs(editor, session.answer)
         self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
@@ -56,6 +57,7 @@ class PlainView:
 
     def status(self, status: Status, *, again: bool) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""
+        self.latest = status
         state = (status.mode, status.model, status.context.level)
         if state != self._announced:
             self._announced = state
