@@ -13,7 +13,7 @@ from lsp_agent.instructions.shelf import Shelf, is_folder, markdown_files, prese
 from lsp_agent.instructions.walk import granted, harmless, outside_want
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown
+from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.folders import claude_folder
 
 MAX_DESCRIPTION = 1024
@@ -95,7 +95,7 @@ class Catalog:
         project = [
             (place, True)
             for folder in (root, *root.parents)
-            if folder.is_relative_to(self._top)
+            if within(folder, self._top)
             for place in (folder / ".claude", folder / ".agents")
             if present(place) and real(place) not in (real(own) for own, _ in user)
         ]

@@ -20,7 +20,7 @@ from lsp_agent.instructions.shelf import (
 )
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown
+from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.folders import claude_folder, managed_folder
 from lsp_agent.workspace.git import main_checkout
 
@@ -91,6 +91,7 @@ class Walk:
         self._hops: dict[Path, int] = {}  # The fewest by which each real path has been reached.
         self._folders: set[Path] = set()
         self._rules: list[_PathRule] = []
+        self._real_folders: dict[Path, Path] = {}
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -107,23 +108,25 @@ class Walk:
         self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
         main = main_checkout(self._root) or self.top
         for folder in (*reversed(self._root.parents), self._root):
-            own = folder.is_relative_to(self.top)
+            own = within(folder, self.top)
             origin = Origin("project file" if own else "file in a parent folder", self.top if own else folder)
             # A worktree inside its main checkout has its own copy of all that is checked in.
-            self._folder(folder, origin, local_only=not own and folder.is_relative_to(main))
+            self._folder(folder, origin, local_only=not own and within(folder, main))
 
     def toward(self, trigger: Path) -> None:
         """What one file or folder adds, by its own name and by where its links lead."""
         if "\0" in str(trigger) or len(str(trigger)) > MAX_PATH:
             return  # The model may name what no file could be called.
-        for path in dict.fromkeys((Path(os.path.normpath(trigger)), real(trigger))):
-            if not path.is_relative_to(self.top):
+        named = Path(os.path.normpath(trigger)) if ".." in trigger.parts else trigger
+        for path in dict.fromkeys((named, self._real(trigger))):
+            if not within(path, self.top):
                 continue
             folder = path if is_folder(path) else path.parent
             for step in self._new_folders(folder):
                 reason = f"folder file, for {shown(step, self._root)}/"
                 self._folder(step, Origin(reason, self.top, "folder", trigger))
-            self._matching_rules(path, "/" if folder is path else "", trigger)
+            if self._rules:
+                self._matching_rules(path, "/" if folder is path else "", trigger)
 
     def file(self, path: Path, origin: Origin) -> None:
         if self._exists(path) and (sheet := self._open(path, origin)):
@@ -144,6 +147,15 @@ class Walk:
             return self._shelf.read(target, self._buffers)
         except UserError:
             return None
+
+    def _real(self, path: Path) -> Path:
+        """`real`, with each folder resolved once a pass. A pass comes before every request and status."""
+        if path.name in ("", "..") or os.path.islink(path):  # noqa: PTH114 (the method may raise)
+            return real(path)
+        if (folder := path.parent) not in self._real_folders:
+            self._real_folders[folder] = real(folder)
+        resolved = self._real_folders[folder]
+        return path if resolved == folder else resolved / path.name
 
     def _new_folders(self, folder: Path) -> Iterator[Path]:
         steps = []
@@ -196,7 +208,7 @@ class Walk:
         relative = {
             base: path.relative_to(base).as_posix() + ending
             for base in {rule.base for rule in self._rules}
-            if base != path and path.is_relative_to(base)
+            if base != path and within(path, base)
         }
         waiting = []
         for rule in self._rules:

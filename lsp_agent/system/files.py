@@ -93,7 +93,14 @@ def _copy_attributes(source: Path, old: os.stat_result, staged: Path) -> None:
 
 def real(path: Path) -> Path:
     """The path with its links followed. Unlike `Path.resolve`, a loop of links raises nothing."""
-    return Path(os.path.realpath(path))
+    resolved = os.path.realpath(path)
+    return path if resolved == str(path) else Path(resolved)  # Making a Path costs as much as resolving one.
+
+
+def within(path: Path, folder: Path) -> bool:
+    """`Path.is_relative_to` for absolute paths, at a tenth of its cost."""
+    text, start = os.path.normcase(path), os.path.normcase(folder)
+    return text == start or text.startswith(start.rstrip(os.sep) + os.sep)
 
 
 def stamp(path: Path) -> Hashable | None:
