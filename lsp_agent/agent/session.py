@@ -82,7 +82,8 @@ class Session:
 
     async def _warm_up(self) -> None:
         with suppress(UserError):  # The first prompt will meet it again, and report it.
-            await self.project.client.warm()
+            await self.project.client.warm(self.current.thread.model)
+            self.project.status_changed()  # The server may have told a smaller window.
         await asyncio.to_thread(importlib.import_module, "jsonschema")
 
     def submit(self, request: Request) -> asyncio.Future[TurnEnd]:

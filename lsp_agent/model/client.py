@@ -24,10 +24,12 @@ class Client:
         self._limits: dict[str, Limits] = {}
         self._discovered: set[str] = set()
 
-    async def warm(self) -> None:
-        """Load the SDK ahead of the first prompt. What is wrong with the setup is told then, not now."""
+    async def warm(self, model: str) -> None:
+        """Get ready for the first prompt, which tells what is wrong with the setup. Starts no local model."""
         with suppress(ModelError):
             await self._remote_endpoint()
+            if not model.startswith(catalog.LOCAL):
+                await self.discover(model, lambda update: None)
 
     async def respond(self, request: ModelRequest, on_update: OnUpdate) -> Response:
         """Stream a reply, with retries that the user sees. Raises `ModelError` or one of its kinds."""
@@ -113,6 +115,6 @@ def _connect() -> "Endpoint":
         finally:
             gc.freeze()
             gc.enable()
-    from lsp_agent.model import endpoints
+    from lsp_agent.model import endpoints, payload, reply  # noqa: F401 (all that `respond` needs)
 
     return endpoints.from_environment()

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 import anthropic
+import httpx2
 
 from lsp_agent.model import catalog, failures
 from lsp_agent.model.retries import Cause, Transient
@@ -30,7 +31,7 @@ Events = anthropic.AsyncStream[object]  # Plain JSON: the SDK's typed events tak
 class Endpoint:
     """A server that speaks the Messages API."""
 
-    def __init__(self, sdk: Sdk, credentials: str | None, sign_in: str = SET_A_KEY) -> None:
+    def __init__(self, sdk: Sdk, credentials: str | None, sign_in: str) -> None:
         self.credentials = credentials
         """What we sign in with, in words. None if there is nothing."""
         self.sign_in = sign_in
@@ -57,26 +58,7 @@ class Endpoint:
 
     async def limits(self, model: str) -> Limits | None:
         """The model's limits, as far as the server tells them. None if it cannot be reached."""
-        assumed = catalog.assumed_limits(model)
-        if self.address == OFFICIAL and (catalog.find(model) or not self.credentials):
-            return assumed
-        paths = [f"/v1/models/{quote(model, safe='')}", *([] if self.address == OFFICIAL else ["/props"])]
-        pages = await asyncio.gather(*map(self._get, paths))
-        if None in pages:
-            return None
-        facts = {key: value for page in pages for key, value in (page or {}).items()}
-        match facts:
-            case {"default_generation_settings": {"n_ctx": int(window)}} | {"n_ctx": int(window)} if (
-                window > 0
-            ):
-                pass
-            case _:
-                window = _positive(facts.get("max_input_tokens")) or assumed.window
-        return Limits(window, _positive(facts.get("max_tokens")) or assumed.max_output)
-
-    async def is_healthy(self) -> bool:
-        """Whether llama.cpp has loaded its model."""
-        return bool(await self._get("/health"))
+        return catalog.assumed_limits(model)
 
     def quote(self, text: str) -> str:
         """Another program's words, fit for a message: one short line, and never the key."""
@@ -105,12 +87,49 @@ class Endpoint:
             "/v1/messages", cast_to=object, options=options, stream=True, stream_cls=Events, **body
         )
 
+
+class Direct(Endpoint):
+    """Anthropic, or a server with the same API. These can be asked about their models."""
+
+    def __init__(
+        self, sdk: anthropic.AsyncAnthropic, http: httpx2.AsyncClient, credentials: str | None
+    ) -> None:
+        super().__init__(sdk, credentials, SET_A_KEY)
+        self._http = http
+
+    async def limits(self, model: str) -> Limits | None:
+        assumed = catalog.assumed_limits(model)
+        if self.address == OFFICIAL and (catalog.find(model) or not self.credentials):
+            return assumed
+        paths = [f"/v1/models/{quote(model, safe='')}", *([] if self.address == OFFICIAL else ["/props"])]
+        pages = await asyncio.gather(*map(self._get, paths))
+        if None in pages:
+            return None
+        facts = {key: value for page in pages for key, value in (page or {}).items()}
+        match facts:
+            case {"default_generation_settings": {"n_ctx": int(window)}} | {"n_ctx": int(window)} if (
+                window > 0
+            ):
+                pass
+            case _:
+                window = _positive(facts.get("max_input_tokens")) or assumed.window
+        return Limits(window, _positive(facts.get("max_tokens")) or assumed.max_output)
+
+    async def is_healthy(self) -> bool:
+        """Whether llama.cpp has loaded its model."""
+        return bool(await self._get("/health"))
+
     async def _get(self, path: str) -> Json | None:
         """Empty if the server has no such page, and None if it is not there at all."""
+        sdk = self._sdk
+        defaults = {name: value for name, value in sdk.default_headers.items() if isinstance(value, str)}
+        url, headers = sdk.base_url.join(path.lstrip("/")), sdk.auth_headers | defaults
         try:
+            # Not `sdk.get`: a 404 is usual here, and building its first error takes the SDK 0.1 s.
             async with asyncio.timeout(LOOKUP_SECONDS):
-                page = await self._sdk.get(path, cast_to=object, options={"headers": self._headers})
-        except anthropic.APIConnectionError:
+                response = await self._http.get(url, headers=headers, auth=sdk.custom_auth)
+            page = response.json() if response.is_success else {}
+        except httpx2.HTTPError:
             return None
         except (anthropic.AnthropicError, TimeoutError, ValueError):
             return {}
@@ -119,9 +138,6 @@ class Endpoint:
 
 class Cloud(Endpoint):
     """Bedrock or Vertex. Their clients rewrite the body, and find credentials with their own libraries."""
-
-    async def limits(self, model: str) -> Limits | None:
-        return catalog.assumed_limits(model)
 
     async def _open(self, payload: bytes) -> Events:
         body = json.loads(payload)
@@ -148,7 +164,8 @@ def from_environment() -> Endpoint:
                 "ANTHROPIC_BASE_URL must begin with http:// or https://. Correct it, or unset it."
             )
     try:
-        sdk = anthropic.AsyncAnthropic(base_url=address, max_retries=0)
+        http = anthropic.DefaultAsyncHttpxClient()
+        sdk = anthropic.AsyncAnthropic(base_url=address, max_retries=0, http_client=http)
     except anthropic.AnthropicError as error:
         raise NoCredentials(f"The Anthropic profile cannot be used: {error} {SET_A_KEY}") from error
     except Exception as error:  # Such as a bad port, or a proxy of a kind that is not supported.
@@ -163,19 +180,20 @@ def from_environment() -> Endpoint:
         "an Anthropic profile": sdk.credentials,
         "ANTHROPIC_CUSTOM_HEADERS": {"authorization", "x-api-key"} & set(map(str.lower, sdk.default_headers)),
     }
-    return Endpoint(sdk, next((name for name, value in found.items() if value), None))
+    return Direct(sdk, http, next((name for name, value in found.items() if value), None))
 
 
-def on_loopback(port: int, key: str) -> Endpoint:
+def on_loopback(port: int, key: str) -> Direct:
     """A server that we started. It gets its own key, never the user's, and no proxy stands between."""
+    http = anthropic.DefaultAsyncHttpxClient(trust_env=False)
     sdk = anthropic.AsyncAnthropic(
         base_url=f"http://127.0.0.1:{port}",
         api_key=key,
         max_retries=0,
         timeout=None,  # A processor can take many minutes over a long prompt.
-        http_client=anthropic.DefaultAsyncHttpxClient(trust_env=False),
+        http_client=http,
     )
-    return Endpoint(sdk, "a key made for this run", "Use /retry to start llama-server again.")
+    return Direct(sdk, http, "a key made for this run")
 
 
 def _bedrock() -> Endpoint:

@@ -256,7 +256,7 @@ async def test_with_no_key_nothing_is_sent_and_the_message_says_how_to_set_one(c
         pytest.fail("A look-up of the service's address was attempted")
 
     monkeypatch.setattr(socket, "getaddrinfo", connect)
-    await client.warm()
+    await client.warm(catalog.DEFAULT)
     assert await client.discover("claude-opus-5-5", print) == Limits(200_000, 32_000)
     with pytest.raises(NoCredentials, match=r"No API key is set.*export ANTHROPIC_API_KEY="):
         await ask()
