@@ -142,7 +142,9 @@ class _Run:
         ):
             await thread.project.counter_loaded()
         if not outcome.is_error:
-            after = await self._hook("PostToolUse", tool_response=self._response(outcome))
+            after = await self._hook(
+                "PostToolUse", not verdict.read_only, tool_response=self._response(outcome)
+            )
             self._notes += [
                 after.context,
                 f"A PostToolUse hook says: {after.blocked}" if after.blocked else "",
@@ -180,11 +182,10 @@ class _Run:
         path = self._as_hooks_see_it()[1].get("file_path")
         return {"success": True, "content": outcome.text, **({"filePath": path} if path else {})}
 
-    async def _hook(self, event: str, **fields: object) -> HookResult:
+    async def _hook(self, event: str, after_changes: bool = False, **fields: object) -> HookResult:
         name, arguments = self._as_hooks_see_it()
-        return await run_hook(
-            self.thread, event, name, tool_name=name, tool_input=arguments, tool_use_id=self.id, **fields
-        )
+        fields |= {"tool_name": name, "tool_input": arguments, "tool_use_id": self.id}
+        return await run_hook(self.thread, event, name, after_changes=after_changes, **fields)
 
     def _progress(self, text: str) -> None:
         self._output = (self._output + text)[-SHOWN_RESULT:]

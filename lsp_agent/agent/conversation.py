@@ -99,6 +99,6 @@ class Conversation:
         if changes and self.project.options.editor:
             if not self.turn.has_changes:
                 self.project.review.clear()
-            self.turn.has_changes = True
             self.project.review.add(changes)
             self.project.emit(ReviewChanged())
+        self.turn.has_changes |= bool(changes)

@@ -1,6 +1,7 @@
 """Runs the user's hooks for a thread, with the input that they expect."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 from lsp_agent.agent.events import Notice
@@ -14,7 +15,10 @@ def transcript_path(store: Store, conversation: str) -> Path:
     return store.folder / "transcripts" / f"{conversation}.jsonl"
 
 
-async def run_hook(thread: Thread, event: str, match: str = "", **fields: object) -> HookResult:
+async def run_hook(
+    thread: Thread, event: str, match: str = "", *, after_changes: bool = False, **fields: object
+) -> HookResult:
+    """What a hook does to files `after_changes`, as a formatter does, counts as part of those changes."""
     project, conversation = thread.project, thread.conversation
     if not project.hooks.has(event, match):
         return HookResult()
@@ -28,7 +32,10 @@ async def run_hook(thread: Thread, event: str, match: str = "", **fields: object
         "permission_mode": conversation.mode,
         **fields,
     }
-    result = await project.hooks.run(event, payload, match)
+    async with project.checkpoints.watching(thread.changed_by_tool) if after_changes else nullcontext():
+        result = await project.hooks.run(event, payload, match)
+    if after_changes:
+        await project.workspace.refresh()
     for message in result.messages:
         thread.emit(Notice(message, "warning", "hook"))
     if result.stop and event != "UserPromptSubmit":

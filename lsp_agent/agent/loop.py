@@ -168,7 +168,8 @@ class Loop:
     async def _stop_is_blocked(self) -> bool:
         thread = self._thread
         event = "SubagentStop" if thread.role.parent else "Stop"
-        result = await run_hook(thread, event, stop_hook_active=self._stop_blocks > 0)
+        changed = thread.conversation.turn.has_changes
+        result = await run_hook(thread, event, after_changes=changed, stop_hook_active=self._stop_blocks > 0)
         if result.blocked is None:
             return False
         if self._stop_blocks == _MOST_STOP_BLOCKS:
