@@ -2,11 +2,14 @@
 
 import threading
 
+import pytest
+
 from lsp_agent.agent import events
 from lsp_agent.agent.requests import Selection
 from tests.support.agent import extends
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of, say, text_of
+from tests.support.settings import configure, hook
 
 
 async def recall(agent, service, **arguments):
@@ -183,3 +186,24 @@ async def test_a_reverted_change_is_told_to_the_model(free_agent, project, servi
     await free_agent.say("Third")
     assert (project / "a.py").read_text().startswith("one")
     assert "reverted" in text_of(service.requests[-1]["messages"][-1])
+
+
+@pytest.mark.parametrize("event", ["PostToolUse", "Stop"])
+async def test_a_rewind_takes_back_what_a_formatting_hook_made_of_an_edit(
+    free_agent, project, home, service, event
+):
+    configure(home, hooks={event: [hook("echo 'x = 1' > a.py")]})
+    write(project, {"a.py": "x\n"})
+    service.script(call("Edit", file_path="a.py", old_string="x", new_string="x=1"))
+    await free_agent.say("Go")
+    assert (project / "a.py").read_text() == "x = 1\n"
+    await free_agent.say("/rewind 1")
+    assert (project / "a.py").read_text() == "x\n"
+
+
+async def test_a_promoted_pin_outlasts_a_rewind(agent, project):
+    await agent.say("One")
+    await agent.say("/pin Port 8443")
+    await agent.say("/promote 1")
+    await agent.say("/rewind 1")
+    assert (project / "CLAUDE.md").read_text() == "- Port 8443\n"

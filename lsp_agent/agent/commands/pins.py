@@ -78,7 +78,7 @@ async def promote_command(call: Invocation) -> Output:
         gap = end if text and not text.endswith("\n") else ""
         return f"{text}{gap}- {f'{end}  '.join(pin.entry.text.splitlines())}{end}"
 
-    _, change = await project.checkpoints.record_change(path, with_pin)
-    call.current.conversation.record([change])
+    # Not logged: it is the user's own edit, and like the pin it outlasts a rewind.
+    await project.checkpoints.record_change(path, with_pin)
     call.current.log.append(Drop(pin.id, [f"pin:{pin.id}"]))
     return call.output(f"Moved into {plain(shown(path, project.root))}: {plain(first_line(pin.entry.text))}")
