@@ -26,5 +26,5 @@ class Verdict:
     reason: str  # Names the part of the call and the rule that decided.
     suggestion: tuple[str, ...] = ()  # The rules that "always" would add; none where no rule could help.
     read_only: bool = False  # Plainly changes nothing.
-    writes: tuple[Path, ...] = ()  # Files that a shell command's redirects write.
+    writes: tuple[Path, ...] = ()  # Files that a shell command plainly changes, as by a redirect or `sed -i`.
     firm: bool = False  # An ask rule or a protected file asks, which a hook's allow does not lift.

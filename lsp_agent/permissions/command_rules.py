@@ -172,6 +172,8 @@ class CommandJudge:
             self._unchecked(
                 f"{subject} reads a file that is only known when it runs", self._files.guards_reading
             )
+        elif not self._lost and all(word.known for word in words):
+            self._judged.writes += [Path(os.path.normpath(path)) for path in usage.changes]
         files, fault = self._files, usage.fault
         found = [files.read_restriction(path) for path in usage.shows]
         found += [files.read_restriction(path, content=False) for path in usage.lists]

@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from lsp_agent.agent.requests import Selection
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import write
@@ -38,9 +40,12 @@ async def test_a_write_is_held_until_its_instructions_are_seen(free_agent, proje
     assert (project / "db/new.sql").read_text() == "x"
 
 
-async def test_a_shell_redirect_is_held_too(free_agent, project, service):
+@pytest.mark.parametrize(
+    "command", ["echo x > db/new.sql", "echo x | tee db/new.sql", "cd db && touch new.sql"]
+)
+async def test_a_write_by_the_shell_is_held_too(free_agent, project, service, command):
     write(project, {"db/CLAUDE.md": "Db rule"})
-    service.script(call("Bash", command="echo x > db/new.sql"))
+    service.script(call("Bash", command=command))
     await free_agent.say("Go")
     assert not (project / "db/new.sql").exists()
     assert "Db rule" in text_of(service.requests[1])
