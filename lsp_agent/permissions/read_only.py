@@ -133,6 +133,8 @@ def _search(name: str, arguments: list[str], cwd: Path, piped: bool) -> Usage:
         o.startswith(("-f", "--f")) for o in found.unknown
     )
     operands = found.operands if has_pattern else found.operands[1:]
+    if found.unknown:  # Or one may be its value, or the pattern. With no path left, the folder is searched.
+        operands = [text for text in operands if os.path.lexists(cwd / text)]
     usage = Usage(_fault(found), shows=[cwd / text for text in operands], reads_files=True)
     if name == "rg":
         if found.has("--files"):

@@ -236,10 +236,13 @@ def test_no_reader_shows_a_denied_file(rules, project, allow):
         grep -r C
         grep -rn C . --include='*.txt'
         rg C
+        rg --sort path C
+        rg --follow C
+        grep -r --binary-files text C
         rg C | head
         git log | rg C .
         git log | rg C < /dev/null
-        git log | rg -f /dev/null -e C --follow
+        git log | rg --follow C
         git log || rg C
         diff -r src .
         sed s/a/b/ private/plan.txt
