@@ -83,7 +83,8 @@ class Keyboard:
         return data.decode(errors="replace").strip() if data else None
 
     async def answer(self, question: Question) -> Answer:
-        say("\n".join(filter(None, ["", question.title, question.detail.rstrip(), question.reason])))
+        detail = "" if question.title == f"Bash {question.detail}" else question.detail.rstrip()
+        say("\n".join(filter(None, [question.title, detail, question.reason])))
         always = f", [a]lways {question.rule}" if question.rule else ""
         may_save = bool(question.rule) and question.kind != "plan"
         always += ", [s]ave that rule" if may_save else ""
