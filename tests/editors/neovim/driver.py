@@ -56,6 +56,8 @@ class Neovim:
                 process.kill()
             except psutil.NoSuchProcess:
                 continue
+        while self.process.is_running():  # Until asyncio has reaped it, or that logs a warning.
+            time.sleep(0.01)
         self.nvim.close()
 
     def run(self, code, *arguments):

@@ -41,7 +41,7 @@ def paint(nvim, path):
 
 
 @contextmanager
-def sample_shop(program=PROGRAMS["0.12"], size=(140, 39), handler=Handler):
+def sample_shop(program=PROGRAMS["0.12"], size=(156, 38), handler=Handler):
     """Neovim as `scripts/try` opens it, in a scratch home, with the scripted model. Alters `os.environ`."""
     with tempfile.TemporaryDirectory() as folder, Service(handler) as service:
         home = Path(folder).resolve()

@@ -10,6 +10,7 @@ local M = {}
 
 -- Neovim is started for these by git, and closed seconds later.
 local BRIEF_FILETYPES = { gitcommit = true, gitrebase = true, jjdescription = true }
+local MAX_BYTES = 16 * 1024 * 1024 -- The server edits nothing larger, and reads such a file from disk.
 
 local focused ---@type string? The URI that the server was last told of.
 
@@ -78,7 +79,8 @@ end
 local function attach(buf)
   local ready = client.get()
   if ready and M.is_file(buf) and not require("lsp-agent.serve.unseen").holds(buf) then
-    if not vim.lsp.buf_is_attached(buf, ready.id) then
+    local bytes = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
+    if bytes <= MAX_BYTES and not vim.lsp.buf_is_attached(buf, ready.id) then
       vim.lsp.buf_attach_client(buf, ready.id)
     end
     show_lenses(buf, ready.id)

@@ -193,7 +193,11 @@ function M.restart()
     after_exit = "restart"
     local stopping = client
     stopping:stop()
-    vim.defer_fn(stopping.rpc.terminate, 3000) -- A hung server never answers `shutdown`.
+    vim.defer_fn(function()
+      if client == stopping then -- A hung server never answers `shutdown`.
+        stopping.rpc.terminate()
+      end
+    end, 3000)
   else
     M.start()
   end

@@ -15,11 +15,18 @@ local function check_doctor(command)
   local doctor = vim.list_extend(vim.list_slice(command, 1, serve), { "doctor" })
   local status = require("lsp-agent").status()
   local result = vim.system(doctor, { text = true, cwd = status and status.root }):wait(30000)
-  local report = result and vim.trim(result.stdout .. result.stderr) or "It did not answer in 30 seconds."
-  if result and result.code == 0 then
-    health.ok(report)
-  else
-    health.warn(report)
+  if not result or result.signal ~= 0 then
+    return health.warn("It did not finish in 30 seconds.")
+  end
+  for _, line in ipairs(require("lsp-agent.text").lines(result.stdout .. result.stderr)) do
+    local passed = line:match("^ok%s+(.*)")
+    if passed then
+      health.ok(passed)
+    elseif line:match("^%S") then
+      health.warn(line)
+    else
+      health.info(vim.trim(line))
+    end
   end
 end
 

@@ -5,6 +5,8 @@ local api = vim.api
 local M = {}
 
 local MAX_VIRTUAL_LINES = 200
+-- Both give way to a diagnostic: the highest sign is shown, and the lowest text comes first.
+local SIGN_PRIORITY, HINT_PRIORITY = 9, 10000
 
 ---@class lspagent.Marking
 ---@field row integer From 0.
@@ -57,15 +59,21 @@ function M.draw(buf, namespace, marking)
       end
     end
   end
+  if marking.hint then
+    api.nvim_buf_set_extmark(buf, namespace, row, 0, {
+      virt_text = marking.hint,
+      virt_text_pos = "eol_right_align",
+      hl_mode = "combine",
+      priority = HINT_PRIORITY,
+    })
+  end
   local group = marking.count > 0 and marking.group or marking.lines_group
   return api.nvim_buf_set_extmark(buf, namespace, row, 0, {
     end_row = last,
     line_hl_group = marking.count > 0 and marking.group or nil,
     sign_text = marking.count > 0 and "▎" or "▔",
     sign_hl_group = group .. "Sign",
-    virt_text = marking.hint,
-    virt_text_pos = marking.hint and "eol_right_align" or nil,
-    hl_mode = "combine",
+    priority = SIGN_PRIORITY,
   })
 end
 
