@@ -9,6 +9,7 @@ from lsp_agent.agent.events import Event, Question
 from lsp_agent.agent.requests import Answer
 from lsp_agent.headless.inputs import blocking
 
+_ALWAYS_TOLD = ("memory", "compaction")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -33,7 +34,7 @@ def show_markdown(text: str) -> None:
 
 
 class Progress:
-    """Warnings and errors are always shown; the rest if `verbose`."""
+    """Warnings, errors, and what was remembered or compacted are always shown; the rest if `verbose`."""
 
     def __init__(self, verbose: bool) -> None:
         self._verbose = verbose
@@ -41,7 +42,7 @@ class Progress:
 
     def show(self, event: Event) -> None:
         match event:
-            case events.Notice() if event.level != "info" or self._verbose or event.topic == "memory":
+            case events.Notice() if event.level != "info" or self._verbose or event.topic in _ALWAYS_TOLD:
                 say(event.text if event.level == "info" else f"lsp-agent: {event.text}")
             case _ if not self._verbose:
                 pass

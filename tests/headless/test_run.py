@@ -5,7 +5,9 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -183,3 +185,14 @@ def test_a_rule_can_be_edited_and_saved_from_the_terminal(project, service):
     os.close(terminal)
     saved = json.loads((project / ".claude/settings.local.json").read_text())
     assert saved == {"permissions": {"allow": ["Bash(touch m*)"]}}
+
+
+def test_standard_error_tells_of_a_compaction_and_not_of_a_servers_banner(project, service):
+    server = {
+        "command": sys.executable,
+        "args": [str(Path(__file__).parents[1] / "extensions/plain_server.py")],
+    }
+    service.script(reply(call("McpSearch", query="echo"), usage={"input_tokens": 170_000}))
+    done = cli.run(project, "-p", "Go", "--mcp-config", json.dumps({"mcpServers": {"a": server}}))
+    assert "Kept: 1 message of yours" in done.stderr
+    assert "Traceback" not in done.stderr
