@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import importlib
 import json
+import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from lsp_agent.system.processes import Capture
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult, Tool
+
+# The SDK logs a traceback for each line of a server's banner. Real failures reach the user through `error`.
+logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
 START_SECONDS = 60
 CALL_SECONDS = 600
