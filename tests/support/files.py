@@ -15,7 +15,8 @@ def write(root, files):
 
 def git(root, *arguments):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    command = ["git", *identity, *map(str, arguments)]
+    # After a large commit, git would go on packing in the background.
+    command = ["git", "-c", "gc.auto=0", *identity, *map(str, arguments)]
     return subprocess.run(command, cwd=root, check=True, capture_output=True, text=True).stdout
 
 
