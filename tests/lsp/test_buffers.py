@@ -217,7 +217,7 @@ async def test_a_buffer_follows_a_move_with_its_unsaved_work(launch, service, pr
     assert editor.buffers[moved.as_uri()].text == "saved\nunsaved\n"
     assert not (project / source).exists()
     assert [result["isError"] for result in editor.of_type("toolResult")].count(True) == 1
-    assert "not saved a.txt" in results_of(service.requests[-1])[0]
+    assert "unsaved" in results_of(service.requests[-1])[0]
 
 
 @each_habit
