@@ -28,7 +28,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 START_SECONDS = 60
 CALL_SECONDS = 600
 MAX_TOOLS = 2000
-MAX_PAGES = 200
+MAX_PAGES = MAX_TOOLS  # However small its pages, a server reaches the limit on tools first.
 MAX_DESCRIPTION_CHARS = 2000
 MAX_NAME_CHARS = 128
 
