@@ -1,7 +1,6 @@
 """`lsp-agent -p` and `lsp-agent PROMPT`: the agent without an editor."""
 
 import asyncio
-import logging
 import os
 import signal
 import sys
@@ -37,8 +36,6 @@ class Job:
 
 
 def run(job: Job) -> int:
-    # The SDK would print a traceback for each stray line from a server. Real failures come as notices.
-    logging.getLogger("mcp").addHandler(logging.NullHandler())
     if job.resume == "" and not job.prompt:
         job = replace(job, prompt="/resume", resume=None)
 
