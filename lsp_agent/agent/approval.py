@@ -79,7 +79,9 @@ async def _question(thread: Thread, action: Action, verdict: Verdict, arguments:
     question = Question("", "tool", action.title, verdict.reason, rule=", ".join(verdict.suggestion) or None)
     if action.call.command is not None:
         return replace(question, kind="command", detail=action.call.command)
-    if action.preview and (files := await action.preview()):
+    if action.preview:
+        if not (files := await action.preview()):  # A move, or a binary file: the title says it all.
+            return question
         diff = "".join(unified_diff(change, thread.project.root) for change in files)
         return replace(question, kind="edit", detail=diff, files=files)
     detail = json.dumps(arguments, indent=2, ensure_ascii=False)

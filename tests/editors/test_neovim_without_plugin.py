@@ -19,7 +19,7 @@ vim.lsp.handlers["window/showMessage"] = function(_, said)
 end
 local config = {
   name = "lsp-agent",
-  cmd = { python, "-m", "lsp_agent", "serve" },
+  cmd = { python, "-P", "-m", "lsp_agent", "serve" },
   root_dir = root,
   init_options = { settings = { permissions = { defaultMode = "acceptEdits" } } },
 }

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import shutil
-import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, LanguageClient
 
+from tests.support.cli import COMMAND
 from tests.support.editor_buffer import Buffer
 
 PATIENCE = 120
@@ -100,8 +100,8 @@ class Editor(LanguageClient):
 
         self.protocol.handle_message = handle_and_wake
 
-    async def launch(self, folders, options=None):
-        await self.start_io(sys.executable, "-m", "lsp_agent", "serve", cwd=Path.home())
+    async def launch(self, folders, options=None, command=COMMAND):
+        await self.start_io(*command, "serve", cwd=Path.home())
         file = Path(__file__).with_name("editor_capabilities") / f"{self.profile.capabilities}.json"
         capabilities = json.loads(file.read_text())
         if self.plugin is not None:
@@ -337,9 +337,9 @@ class Editor(LanguageClient):
 
 
 @asynccontextmanager
-async def running_editor(folders, profile="neovim", plugin=None, options=None):
+async def running_editor(folders, profile="neovim", plugin=None, options=None, command=COMMAND):
     editor = Editor(profile, plugin)
-    await editor.launch(folders, options)
+    await editor.launch(folders, options, command)
     try:
         yield editor
     finally:
