@@ -21,7 +21,8 @@ from lsp_agent.workspace.edits import Span, minimal_edits
 
 ATTEMPTS = 50
 # Seconds to wait for a report: from an editor that always sends one, from another, and once some have come.
-PROMPT_REPORT, DOUBTFUL_REPORT, FURTHER_REPORT = 5.0, 1.0, 0.3
+# The first is long, because Neovim holds back a buffer's first report until the typing pauses.
+PROMPT_REPORT, DOUBTFUL_REPORT, FURTHER_REPORT = 30.0, 1.0, 0.3
 REST_OF_REPORT = 0.02
 
 

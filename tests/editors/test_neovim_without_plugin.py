@@ -88,7 +88,7 @@ def test_edits_land_between_keystrokes(neovim, service, project):
     while not neovim.vars.get("done"):
         neovim.input("é<CR>")
         keys += 1
-        time.sleep(0.09)  # A quick typist's pace.
+        time.sleep(0.09 if keys % 20 else 0.4)  # A quick typist, who breathes now and then.
     assert neovim.current.buffer[:] == ["é"] * keys + ["", *steps, "the end"], results_of(
         service.requests[-1]
     )
