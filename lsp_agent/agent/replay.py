@@ -6,7 +6,7 @@ from lsp_agent.conversation.entries import Epoch, Plan, Prompt, Reply, Result
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.text import head_and_tail
 
-_MOST_ENTRIES = 2000
+_MOST_ENTRIES = 1000
 
 
 def replay(log: Log) -> list[events.Event]:

@@ -17,6 +17,7 @@ DEFAULT_RATIO = 1.55
 BYTES_A_TOKEN = 2.6
 SLICE = 20_000
 """Characters counted at once. A million spaces in one call make tiktoken panic."""
+REMEMBERED = 20_000
 
 VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
 VOCABULARY_SHA256 = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
@@ -26,6 +27,7 @@ class Counter:
     def __init__(self, download: bool) -> None:
         self._download = download
         self._encode: Callable[[str], list[int]] | None = None
+        self._counts: dict[int, int] = {}
         self._started = False
         self._disk_done = threading.Event()
 
@@ -49,7 +51,13 @@ class Counter:
         """In cl100k tokens."""
         if (encode := self._encode) is None:
             return math.ceil(len(text.encode(errors="replace")) / BYTES_A_TOKEN / DEFAULT_RATIO)
-        return sum(len(encode(text[start : start + SLICE])) for start in range(0, len(text), SLICE))
+        # Compaction, undo and rewind rebuild the window from the log, and would count all of it again.
+        if (count := self._counts.get(key := hash(text))) is None:
+            if len(self._counts) >= REMEMBERED:
+                self._counts.clear()
+            slices = (text[start : start + SLICE] for start in range(0, len(text), SLICE))
+            count = self._counts[key] = sum(len(encode(piece)) for piece in slices)
+        return count
 
     def _load(self, on_ready: Callable[[], None] | None) -> None:
         try:
