@@ -166,5 +166,5 @@ def main() -> None:
             "at least 95%",
             verdict(ours.read_share >= 0.95),
         ],
-        ["bill, against the larger window", f"{ratio:.2f}", "at most 0.75", verdict(ratio <= 0.75)],
+        ["bill, against the larger window", f"{ratio:.3f}", "at most 0.75", verdict(ratio <= 0.75)],
     )

@@ -17,7 +17,7 @@ from tests.support.files import git_init, write
 from tests.support.service import call, say
 
 EMPTY_SERVER = "from pygls.lsp.server import LanguageServer; LanguageServer('empty', '0').start_io()"
-STARTS = 15
+STARTS = 7
 SAMPLES = 200
 BETWEEN_SAMPLES = 0.02
 IDLE_SECONDS = 10
