@@ -1,11 +1,11 @@
 """The loader, the catalog and the linter over a scratch project, with the real settings and rules."""
 
 import pytest
-from lsp_agent.permissions.policy import Policy
 
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.memory import Memory
 from lsp_agent.instructions.skills import Catalog
+from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import SettingsSource
 
 
