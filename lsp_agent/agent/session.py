@@ -84,7 +84,8 @@ class Session:
         with suppress(UserError):  # The first prompt will meet it again, and report it.
             await self.project.client.warm(self.current.thread.model)
             self.project.status_changed()  # The server may have told a smaller window.
-        await asyncio.to_thread(importlib.import_module, "jsonschema")
+        for module in ("jsonschema", "bs4.dammit", "lsp_agent.system.reaper"):  # For a first call or cancel.
+            await asyncio.to_thread(importlib.import_module, module)
 
     def submit(self, request: Request) -> asyncio.Future[TurnEnd]:
         """Never raises. A slash command's future holds its output."""

@@ -232,6 +232,4 @@ class Spend(Entry):
 
 
 Content = Prompt | Attachment | Instruction | Note | Reply | Result | Summary | Feedback
-# Read from the store only when wanted, so that memory follows the window and not the conversation.
-BULKY = (Attachment, Instruction, Note, Reply, Result, Summary)
 KINDS: dict[str, type[Entry]] = {kind.__name__: kind for kind in Entry.__subclasses__()}

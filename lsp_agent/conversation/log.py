@@ -1,14 +1,12 @@
 """One conversation: an append-only list of entries, and the facts that follow from it."""
 
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from lsp_agent.conversation.entries import (
-    BULKY,
-    KINDS,
     Choice,
     Drop,
     Entry,
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 T = TypeVar("T", bound=Entry)
-_SMALL = [name for name, kind in KINDS.items() if kind not in BULKY]
 
 
 class InUse(UserError):
@@ -42,20 +39,20 @@ class Log:
         self.parent = parent
         self.id = str(uuid.uuid4())
         self.last_id = 0
-        self.cost = 0.0
-        self.seen: dict[Path, str] = {}
+        self._cost: float | None = None
+        self._seen: dict[Path, str] | None = None
         self.dropped: dict[int, Record[Drop]] = {}
         self._choices: dict[str, Any] = {}
-        self._by_kind: defaultdict[type, list[Record[Any]]] = defaultdict(list)
+        self._by_kind: dict[type, list[Record[Any]]] = {}  # Each kind is read when first wanted.
         self._rewound: list[range] = []
         self._lock: BaseFileLock | None = None
 
     @classmethod
-    def read(cls, store: Store, conversation: str, kinds: Sequence[str] = _SMALL) -> "Log":
+    def read(cls, store: Store, conversation: str) -> "Log":
         """A saved conversation, to look at."""
         log = cls(store)
         log.id = conversation
-        log._load(kinds)
+        log._load()
         return log
 
     @classmethod
@@ -69,12 +66,12 @@ class Log:
             store.copy(conversation, new_id)
             log.id = new_id
             log.lock()
-        log._load(_SMALL)
+        log._load()
         return log
 
-    def _load(self, kinds: Sequence[str]) -> None:
+    def _load(self) -> None:
         self.last_id = self.store.last_id(self.id)
-        self._note(self.store.of_kinds(self.id, kinds))
+        self._note(self.store.of_kinds(self.id, ("Choice", "Drop", "Rewind")))
 
     def lock(self, patience: float = 0) -> None:
         from filelock import FileLock, Timeout
@@ -110,36 +107,45 @@ class Log:
         rewound = False
         for record in records:
             entry = record.entry
-            if not isinstance(entry, BULKY):
+            if type(entry) in self._by_kind:
                 self._by_kind[type(entry)].append(record)
             match entry:
-                case Spend():
-                    self.cost += entry.cost
+                case Spend() if self._cost is not None:
+                    self._cost += entry.cost
                 case Choice():
                     self._choices[entry.key] = entry.value
                 case Drop():
                     self.dropped[entry.target] = Record(record.id, entry)
-                case Seen():
-                    self._see(entry)
+                case Seen() if self._seen is not None:
+                    _see(self._seen, entry)
                 case Rewind():
                     rewound = True
         if rewound:
             self._apply_rewinds()
 
-    def _see(self, entry: Seen) -> None:
-        for name, digest in entry.files.items():
-            path = Path(name)
-            self.seen.pop(path, None)  # Keeps the latest last.
-            self.seen[path] = digest
+    @property
+    def cost(self) -> float:
+        if self._cost is None:
+            self._cost = self.store.cost(self.id) if self.last_id else 0.0
+        return self._cost
+
+    @property
+    def seen(self) -> dict[Path, str]:
+        """Digests of files as the model knows them, the latest last."""
+        if self._seen is None:
+            seen: dict[Path, str] = {}
+            for record in self._stored(Seen):
+                if self.is_live(record.id):
+                    _see(seen, record.entry)
+            self._seen = seen
+        return self._seen
 
     def _apply_rewinds(self) -> None:
         self._rewound = []
         for record in reversed(self.all(Rewind)):
             if record.entry.chat and self.is_live(record.id):
                 self._rewound.append(range(record.entry.first, record.id))
-        self.seen.clear()
-        for seen in self.live(Seen):
-            self._see(seen.entry)
+        self._seen = None
 
     def choice(self, key: str, default: Any = None) -> Any:
         return self._choices.get(key, default)
@@ -153,8 +159,14 @@ class Log:
         return self.is_live(number) and number not in self.dropped
 
     def all(self, kind: type[T]) -> list[Record[T]]:
-        """Every entry of a kind that is not bulky."""
+        """Not for replies, results and the like: memory follows the window, not the conversation."""
+        if kind not in self._by_kind:
+            self._by_kind[kind] = self._stored(kind)
         return self._by_kind[kind]
+
+    def _stored(self, kind: type[T]) -> list[Record[T]]:
+        records = self.store.of_kinds(self.id, [kind.__name__]) if self.last_id else []
+        return cast(list[Record[T]], [record for record in records if record.id <= self.last_id])
 
     def live(self, kind: type[T]) -> list[Record[T]]:
         return [record for record in self.all(kind) if self.is_visible(record.id)]
@@ -169,8 +181,7 @@ class Log:
 
     def history(self, last: int | None = None) -> list[Record[Entry]]:
         """The entries that have not been rewound, or the last so many of them."""
-        ids = [number for number in range(1, self.last_id + 1) if self.is_live(number)]
-        return self.get(ids[-last:] if last else ids)
+        return self.get(islice(filter(self.is_live, range(self.last_id, 0, -1)), last))
 
     def user_words(self) -> list[Record[Prompt | Feedback]]:
         words: list[Record[Prompt | Feedback]] = [*self.live(Prompt), *self.live(Feedback)]
@@ -180,3 +191,9 @@ class Log:
         """Messages that arrived and never joined the conversation."""
         settled = {record.entry.queued for record in self.all(Prompt)}
         return [record for record in self.standing(Queued) if record.id not in settled]
+
+
+def _see(seen: dict[Path, str], entry: Seen) -> None:
+    for name, digest in entry.files.items():
+        seen.pop(path := Path(name), None)
+        seen[path] = digest

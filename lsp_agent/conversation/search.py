@@ -39,7 +39,7 @@ def search(root: Path, query: str, conversation: str | None, limit: int) -> list
 
         @cache
         def log_of(name: str) -> Log:
-            return Log.read(store, name, ("Rewind", "Drop"))
+            return Log.read(store, name)
 
         def add(terms: list[str], weight: float) -> None:
             found = _containing(store, terms, conversation)

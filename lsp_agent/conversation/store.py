@@ -146,6 +146,12 @@ class Store:
             query = "SELECT coalesce(max(id), 0) FROM entries WHERE conversation = ?"
             return int(db.execute(query, (conversation,)).fetchone()[0])
 
+    def cost(self, conversation: str) -> float:
+        with self.reading() as db:
+            query = "SELECT total(json_extract(fields, '$.cost')) FROM entries INDEXED BY entries_by_kind"
+            row = db.execute(query + " WHERE conversation = ? AND kind = 'Spend'", (conversation,)).fetchone()
+            return float(row[0])
+
     def conversations(self) -> list[Listing]:
         """Those that can be resumed, the latest first. One just begun by `/clear` has an empty name."""
         with self.reading() as db:

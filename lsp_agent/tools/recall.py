@@ -57,7 +57,7 @@ class Recall:
         if found and found[1] and not self._log.id.startswith(found[1]):
             store = self._log.store
             ids = [listing.id for listing in store.conversations() if listing.id.startswith(found[1])]
-            log = Log.read(store, ids[0], ("Rewind", "Drop")) if ids else None
+            log = Log.read(store, ids[0]) if ids else None
         records = log.get([int(found[2])]) if found and log and log.is_visible(int(found[2])) else []
         if not records or not isinstance(entry := records[0].entry, Content | SkillUse | Plan):
             raise UserError(f"There is nothing to recall with id {wanted}.")

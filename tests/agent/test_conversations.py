@@ -59,6 +59,7 @@ async def test_resume_tells_of_a_changed_branch_and_files(project, service):
     write(project, {"a.py": "2"})
     async with running_agent(project) as second:
         await second.say(f"/resume {first.conversation}")
+        assert second.session.status().cost_usd == pytest.approx(first.session.status().cost_usd)
         await second.say("More")
     added = text_of(service.requests[-1]["messages"][-1])
     assert "from main to feature" in added

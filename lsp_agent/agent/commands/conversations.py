@@ -83,7 +83,7 @@ async def delete_command(call: Invocation) -> Output:
         raise call.usage("Several conversations have that name; /resume lists their ids.")
     if listing.id == current.log.id:
         current.clear()
-    doomed = Log.read(store, listing.id, ())
+    doomed = Log.read(store, listing.id)
     doomed.lock()
     try:
         store.delete(listing.id)

@@ -141,7 +141,7 @@ async def audit_command(call: Invocation) -> Submission:
     current, project = call.current, call.current.project
     said = []
     for listing in current.saved()[:_AUDITED_CONVERSATIONS]:
-        log = Log.read(project.store, listing.id, ("Prompt", "Feedback", "Rewind", "Drop"))
+        log = Log.read(project.store, listing.id)
         said += [
             first_line(" ".join(word.entry.text[:1000].split()), 200) for word in reversed(log.user_words())
         ]
