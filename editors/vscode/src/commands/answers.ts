@@ -4,6 +4,7 @@ import type { ChatView } from "../chat/view";
 import type { Answer, Question } from "../protocol";
 import type { Questions } from "../review/questions";
 import type { Commands } from "./table";
+import { askChoice, askText } from "../dialogs";
 
 type Decision = Omit<Answer, "id"> | undefined;
 
@@ -25,7 +26,7 @@ export function answerCommands(questions: Questions, chat: ChatView): Commands {
     always: answering(askForRule),
     deny: answering(() => ({ choice: "deny" })),
     denyWithFeedback: answering(async ({ title }) => {
-      const feedback = await window.showInputBox({
+      const feedback = await askText({
         title: `Deny: ${title}`,
         prompt: "What should the agent do instead?",
       });
@@ -43,7 +44,7 @@ async function askForRule(question: Question): Promise<Decision> {
     void window.showInformationMessage("This question can only be allowed once, or denied.");
     return undefined;
   }
-  const rule = await window.showInputBox({
+  const rule = await askText({
     title: "Always allow",
     prompt: "The rule to add",
     value: question.rule,
@@ -53,6 +54,6 @@ async function askForRule(question: Question): Promise<Decision> {
     { label: "In this conversation", save: false },
     { label: "In this project", description: ".claude/settings.local.json", save: true },
   ];
-  const scope = await window.showQuickPick(scopes, { title: `Always allow ${rule}` });
+  const scope = await askChoice(scopes, { title: `Always allow ${rule}` });
   return scope && { choice: "always", rule, save: scope.save };
 }

@@ -3,6 +3,7 @@ import { window } from "vscode";
 import { problemsAttachment, selectionAttachment, terminalAttachment } from "../chat/attachments";
 import type { ChatView } from "../chat/view";
 import type { Commands } from "./table";
+import { askChoice } from "../dialogs";
 
 export function attachCommands(chat: ChatView): Commands {
   const attachSelection = () => chat.attach(selectionAttachment(window.activeTextEditor));
@@ -15,7 +16,7 @@ export function attachCommands(chat: ChatView): Commands {
       { label: "$(warning) Problems", attach: attachProblems },
     ];
     const placeHolder = "For a file, type @ in the prompt. For an image, paste it there.";
-    await (await window.showQuickPick(sources, { title: "Attach to the prompt", placeHolder }))?.attach();
+    await (await askChoice(sources, { title: "Attach to the prompt", placeHolder }))?.attach();
   };
   return { attach, attachSelection, attachTerminal, attachProblems };
 }

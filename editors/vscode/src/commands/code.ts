@@ -4,6 +4,7 @@ import type { ChatView } from "../chat/view";
 import { type ActiveFile, toWire } from "../editor/activeFile";
 import type { Server } from "../server/server";
 import type { Commands } from "./table";
+import { askText } from "../dialogs";
 
 const ACTIONS = ["explain", "fix", "edit", "test", "document", "review"];
 
@@ -11,7 +12,7 @@ export function codeCommands(server: Server, active: ActiveFile, chat: ChatView)
   const act = async (action: string, argument: { text?: string | null }) => {
     let text = argument.text;
     if (action === "edit" && !text) {
-      text = await window.showInputBox({ title: "Agent: Edit", prompt: "How should this code change?" });
+      text = await askText({ title: "Agent: Edit", prompt: "How should this code change?" });
       if (!text?.trim()) return;
     }
     await Promise.all([server.run(action, { ...argument, text }), chat.reveal()]);
@@ -34,7 +35,7 @@ export function codeCommands(server: Server, active: ActiveFile, chat: ChatView)
     ...Object.fromEntries(ACTIONS.map((action) => [action, actHere(action)])),
     ask: async () => {
       const { target, subject } = active;
-      const text = await window.showInputBox({
+      const text = await askText({
         title: subject ? `Agent: Ask about ${subject.label}` : "Agent: Ask",
         placeHolder: "A question, a task or a /command",
       });

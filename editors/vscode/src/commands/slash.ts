@@ -4,6 +4,7 @@ import type { ChatView } from "../chat/view";
 import type { ActiveFile } from "../editor/activeFile";
 import type { Server } from "../server/server";
 import type { Commands } from "./table";
+import { askChoice, askText } from "../dialogs";
 
 const PLAIN = "help instructions summary undo clear export init audit permissions trust mcp jobs retry".split(
   " ",
@@ -44,7 +45,7 @@ export function slashCommands(server: Server, active: ActiveFile, chat: ChatView
   const send = (text: string) => Promise.all([quietly(text), chat.reveal()]);
 
   const askAndSend = async (name: string, prompt: string) => {
-    const text = await window.showInputBox({ title: `/${name}`, prompt });
+    const text = await askText({ title: `/${name}`, prompt });
     if (text !== undefined) await send(`/${name} ${text}`.trim());
   };
 
@@ -53,10 +54,10 @@ export function slashCommands(server: Server, active: ActiveFile, chat: ChatView
     const offers = (await server.request("choices", { command })) ?? [];
     if (!offers.length) return window.showInformationMessage(empty);
     const items = offers.map(({ title, detail, text }) => ({ label: title, description: detail, text }));
-    const picked = await window.showQuickPick(items, { title, matchOnDescription: true });
+    const picked = await askChoice(items, { title, matchOnDescription: true });
     if (!picked) return;
     if (!/^\/rewind \d+$/.test(picked.text)) return send(picked.text);
-    const part = await window.showQuickPick(REWINDS, { title: "What to rewind" });
+    const part = await askChoice(REWINDS, { title: "What to rewind" });
     return part && send(picked.text + part.suffix);
   };
 
@@ -69,7 +70,7 @@ export function slashCommands(server: Server, active: ActiveFile, chat: ChatView
       detail: description,
       name,
     }));
-    const picked = await window.showQuickPick(items, {
+    const picked = await askChoice(items, {
       title: "Run a command or a skill",
       matchOnDetail: true,
     });
