@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from lsp_agent.permissions.path_patterns import literal_pattern
@@ -35,12 +36,17 @@ class FileRules:
     """Made for one call or one search: it remembers where folders link to."""
 
     def __init__(
-        self, rules: RuleSet, root: Path, folders: Sequence[Path], free: Sequence[Path], ours: Sequence[Path]
+        self,
+        rules: RuleSet,
+        root: Path,
+        folders: Sequence[Path],
+        free: Callable[[], Sequence[Path]],
+        ours: Sequence[Path],
     ) -> None:
         self.root = root
         self._rules = rules
         self._workspace = [root, *folders]
-        self._free = free
+        self._free = cache(free)  # Finding them means a look at every skill.
         self._ours = ours
         self._real_folders: dict[str, str] = {}
         self._against_reading = rules.restricting(lambda rule: _covers_reading(rule, "Read"))
@@ -54,7 +60,7 @@ class FileRules:
         return any(target.is_relative_to(folder) for folder in self._workspace)
 
     def free_to_read(self, path: Path) -> bool:
-        return self.inside(path) or any(real(path).is_relative_to(real(folder)) for folder in self._free)
+        return self.inside(path) or any(real(path).is_relative_to(real(folder)) for folder in self._free())
 
     def readable(self, path: Path) -> bool:
         return self.read_restriction(path) is None

@@ -18,6 +18,7 @@ class PathPattern:
 
     def __init__(self, specifier: str, root: Path, *, wide: bool) -> None:
         self._forms: list[tuple[str, re.Pattern[str] | None]] = []
+        self.followed: dict[Path, Path] = {}  # Where each of its folders led when it was made.
         for form in _expand_braces(specifier):
             base, rest = _anchor(form, root)
             if base is None:
@@ -30,8 +31,10 @@ class PathPattern:
             )
             tail = "/" + "/".join(names[fixed:]) if names[fixed:] else ""
             self._add(folder, tail)
-            if (wide or not folder.is_relative_to(root)) and real(folder) != folder:
-                self._add(real(folder), tail)
+            if wide or not folder.is_relative_to(root):
+                self.followed[folder] = target = real(folder)
+                if target != folder:
+                    self._add(target, tail)
             if wide and "[" in tail:  # People write `app/[id]/**` for a folder of that very name.
                 self._add(folder, re.sub(r"(?<!\\)\[", r"\\[", tail))
 

@@ -35,7 +35,7 @@ class Policy:
         if mode == "bypassPermissions" and settings.bypass_disabled:
             mode = "default"
         rules = self._rules(settings, tuple(extra_allow))
-        files = self._files(settings, rules, self._free_folders())
+        files = self._files(settings, rules, self._free_folders)
         if call.command is not None:
             judged = CommandJudge(call.command, rules, files, mode == "acceptEdits").judge()
         else:
@@ -54,7 +54,7 @@ class Policy:
     def reader(self, extra_allow: Sequence[str] = ()) -> Callable[[Path], bool]:
         """`readable` for the many files of one search: it looks at the settings, and at each folder, once."""
         settings = self._source.current()
-        return self._files(settings, self._rules(settings, tuple(extra_allow)), ()).readable
+        return self._files(settings, self._rules(settings, tuple(extra_allow)), tuple).readable
 
     def listing(self, extra: Sequence[str] = ()) -> list[tuple[RuleKind, str, str]]:
         """Each rule's kind, text and origin, strongest first."""
@@ -68,12 +68,12 @@ class Policy:
 
     def _rules(self, settings: Settings, extra: tuple[str, ...]) -> RuleSet:
         cached = self._parsed.get(extra)
-        if cached is None or cached[0] is not settings:
+        if cached is None or cached[0] is not settings or cached[1].outdated():
             cached = settings, RuleSet(_entries(settings, extra), self._source.root)
             self._parsed = {key: value for key, value in self._parsed.items() if not key} | {extra: cached}
         return cached[1]
 
-    def _files(self, settings: Settings, rules: RuleSet, free: Sequence[Path]) -> FileRules:
+    def _files(self, settings: Settings, rules: RuleSet, free: Callable[[], Sequence[Path]]) -> FileRules:
         ours = [*self._ours, *self._source.files()]
         return FileRules(rules, self._source.root, settings.additional_directories, free, ours)
 

@@ -14,6 +14,7 @@ from lsp_agent.permissions.rules import READERS, TOOLS, WRITERS, Rule, parse_rul
 from lsp_agent.settings.layers import MAX_PROBLEMS
 from lsp_agent.settings.values import Problem, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ class RuleSet:
         listed = [item for entry in entries for item in self._read(entry)]
         self._allowing = [item for item in listed if item.kind == "allow"]
         self._restricting = [item for kind in ("deny", "ask") for item in listed if item.kind == kind]
+        patterns = (item.pattern for item in self._restricting if item.pattern)
+        self._followed = {folder: to for pattern in patterns for folder, to in pattern.followed.items()}
+
+    def outdated(self) -> bool:
+        """Whether a folder that is guarded has come to link somewhere else."""
+        return any(real(folder) != target for folder, target in self._followed.items())
 
     def allowing(self, covers: Callable[[Rule], bool]) -> list[Listed]:
         return [item for item in self._allowing if covers(item.rule)]

@@ -54,6 +54,13 @@ def test_reading_is_free_only_in_the_workspace_and_its_extra_folders(rules, proj
     assert policy.judge(Call("Edit", writes=paths), "acceptEdits").decision == "ask"
 
 
+def test_a_deny_rule_follows_a_link_that_is_made_later(rules, project):
+    policy = rules(deny=["Read(/vault/**)"])
+    assert policy.file("Read", "private/plan.txt").decision == "allow"
+    (project / "vault").symlink_to("private")
+    assert policy.file("Read", "private/plan.txt").decision == "deny"
+
+
 def test_an_allow_rule_needs_both_ends_of_a_link(rules):
     assert rules(allow=["Edit(shortcut)"]).file("Edit", "shortcut").decision == "ask"
     assert rules(allow=["Edit(private/**)"]).file("Edit", "shortcut").decision == "ask"
