@@ -6,6 +6,7 @@ from datetime import date
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Note, Pin
+from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.system.files import shown
 from lsp_agent.system.prompts import prompt
 from lsp_agent.workspace.git import branch
@@ -22,12 +23,13 @@ def standing_notes(thread: Thread) -> list[Note]:
     """All of them, as they are now."""
     conversation, root = thread.conversation, thread.project.root
     on_branch = f" (git branch {name})" if (name := branch(root)) else ""
+    skills, agents = thread.project.catalog.definitions()
     notes = {
         "environment": f"The project is {root}{on_branch}, on {platform.system()}. Today is {date.today()}.",
         "mode": _mode(thread),
         "system": _extra_system(thread),
-        "skills": _skills(thread),
-        "agents": _agents(thread),
+        "skills": _skills(thread, skills) if thread.offers("Skill") else "",
+        "agents": _agents(thread, agents) if thread.offers("Agent") else "",
         "mcp": _servers(thread),
         "active": f"The user is in {shown(thread.active, root)}." if thread.active else "",
     }
@@ -40,7 +42,8 @@ def standing_notes(thread: Thread) -> list[Note]:
 def note_updates(thread: Thread) -> list[Note]:
     """What the window lacks of them, and the end of any pin that it still holds."""
     told = thread.window.told
-    notes = standing_notes(thread)
+    with thread.project.settings.steady():
+        notes = standing_notes(thread)
     current = {note.key for note in notes} | thread.window.dropped_keys()
     for key, item in told.items():
         if key.startswith("pin:") and key not in current and item.form == "whole":
@@ -74,14 +77,12 @@ def _listing(thread: Thread, title: str, described: list[tuple[str, str]]) -> st
     return "\n".join([title, *(f"- {name}: {' '.join(text.split())[:width]}" for name, text in described)])
 
 
-def _skills(thread: Thread) -> str:
-    skills = thread.project.catalog.skills() if thread.offers("Skill") else []
+def _skills(thread: Thread, skills: list[Skill]) -> str:
     described = [(skill.name, skill.description) for skill in skills if skill.model_invocable]
     return _listing(thread, "Skills, to load with the Skill tool when one fits the task:", described)
 
 
-def _agents(thread: Thread) -> str:
-    agents = thread.project.catalog.agents() if thread.offers("Agent") else []
+def _agents(thread: Thread, agents: list[AgentDefinition]) -> str:
     return _listing(thread, "More types for the Agent tool:", [(a.name, a.description) for a in agents])
 
 

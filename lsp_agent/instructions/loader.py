@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from lsp_agent.instructions.looks import Kept, Looks
 from lsp_agent.instructions.memory import Memory
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.shelf import Shelf
@@ -29,22 +30,30 @@ class Instructions:
         self.readable = readable
         self.shelf = Shelf()
         self.memory = Memory(source)
+        self._base: Kept[Walk] = Kept()
 
     def load(self, paths: Iterable[Path] = (), approved: Collection[Path] = ()) -> Loaded:
         """The base files and the memory index, then what the paths add: each file once, in order."""
-        walk = self.walk(approved)
-        memory_skipped = self._add_memory(walk.files)
-        for path in dict.fromkeys(paths):
-            walk.toward(path)
+        with self.source.steady():
+            given = self.source.revision(), frozenset(approved)
+            walk = self._base.get(given, lambda looks: self._walk(looks, given[1])).copy()
+            memory_skipped = self._add_memory(walk.files)
+            for path in dict.fromkeys(paths):
+                walk.toward(path)
         skipped: dict[tuple[Path, str], Skipped] = {}
         for skip in walk.skipped + memory_skipped:
             if skip.cause != "cycle":  # Every file of a cycle does load.
                 skipped.setdefault((skip.path, skip.reason), skip)
         return Loaded(walk.files, list(skipped.values()))
 
-    def walk(self, approved: Collection[Path] = (), buffers: Mapping[Path, str] | None = None) -> Walk:
+    def walk(self, buffers: Mapping[Path, str] | None = None) -> Walk:
         """A pass that has taken in the base files."""
-        walk = Walk(self.source, self.readable, self.shelf, approved, buffers)
+        return self._walk(Looks(), (), buffers)
+
+    def _walk(
+        self, looks: Looks, approved: Collection[Path], buffers: Mapping[Path, str] | None = None
+    ) -> Walk:
+        walk = Walk(self.source, self.readable, self.shelf, looks, approved, buffers)
         walk.base()
         return walk
 

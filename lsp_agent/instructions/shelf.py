@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.instructions.looks import Looks
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.rules import RuleScope, rule_scope
 from lsp_agent.system.errors import UserError
@@ -67,19 +68,19 @@ def project_top(root: Path) -> Path:
     return top if top and not real(Path.home()).is_relative_to(top) else root
 
 
-def markdown_files(folder: Path, may_enter: Callable[[Path], bool]) -> Iterator[Path]:
+def markdown_files(folder: Path, may_enter: Callable[[Path], bool], looks: Looks) -> Iterator[Path]:
     """The `.md` files below a folder, sorted. `may_enter` is asked before a link to a folder is followed."""
     visited: set[Path] = set()
     waiting, count = [folder], 0
     while waiting:
-        path = waiting.pop()
+        path = looks.at(waiting.pop())
         if not is_folder(path):
             if path.suffix.lower() == ".md":
                 yield path
         elif (target := real(path)) not in visited and (target == path or may_enter(path)):
             visited.add(target)
             try:
-                names = sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
+                names = [name for name in looks.names(path) if not name.startswith(".")]
             except OSError as error:
                 raise UserError(f"{path.name} cannot be listed ({error.strerror})") from None
             if (count := count + len(names)) > MAX_ENTRIES:

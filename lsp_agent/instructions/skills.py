@@ -8,6 +8,7 @@ from typing import Literal
 
 from lsp_agent.instructions.expansion import Run, expand_body
 from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.instructions.looks import Kept, Looks
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.shelf import Shelf, is_folder, markdown_files, present, project_top
 from lsp_agent.instructions.walk import granted, harmless, outside_want
@@ -50,10 +51,12 @@ class AgentDefinition:
 
 @dataclass
 class _Scan:
+    looks: Looks
     skills: dict[str, Skill] = field(default_factory=dict)
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
     problems: list[tuple[Path, str]] = field(default_factory=list)
     wants: list[str] = field(default_factory=list)
+    folders: dict[Path, None] = field(default_factory=dict)
 
 
 class Catalog:
@@ -61,43 +64,52 @@ class Catalog:
         self._source = source
         self._readable = readable
         self._shelf = Shelf()
+        self._kept: Kept[_Scan] = Kept()
         self._top = project_top(source.root)
 
     def skills(self) -> list[Skill]:
-        return sorted(self._scan().skills.values(), key=lambda skill: skill.name)
+        return self.definitions()[0]
 
     def agents(self) -> list[AgentDefinition]:
-        return sorted(self._scan().agents.values(), key=lambda agent: agent.name)
+        return self.definitions()[1]
+
+    def definitions(self) -> tuple[list[Skill], list[AgentDefinition]]:
+        """The skills and the subagents, each by name, for one look at the disk."""
+        scan = self._scan()
+        return [scan.skills[n] for n in sorted(scan.skills)], [scan.agents[n] for n in sorted(scan.agents)]
 
     def skipped(self) -> list[tuple[Path, str]]:
         """The files that are left out, each with the reason."""
-        return self._scan().problems
+        return list(self._scan().problems)
 
     def problems(self) -> list[str]:
         return [f"{shown(path, self._source.root)} is skipped: {reason}." for path, reason in self.skipped()]
 
     def wants(self) -> list[str]:
         """The lines that links leading out of the repository add to the trust question."""
-        return self._scan().wants
+        return list(self._scan().wants)
 
     def folders(self) -> list[Path]:
         """Where the files that skills refer to are, which may be read without asking."""
-        return list(dict.fromkeys(real(s.path.parent) for s in self.skills() if s.path.name == "SKILL.md"))
+        return list(self._scan().folders)
 
     async def expand(self, skill: Skill, arguments: str, run: Run) -> str:
         """The body with its arguments filled in, and each !`command` replaced by what `run` gives."""
         return await expand_body(skill.body, arguments, skill.path.parent, run)
 
     def _scan(self) -> _Scan:
-        scan = _Scan()
+        return self._kept.get(self._source.revision(), self._scan_afresh)
+
+    def _scan_afresh(self, looks: Looks) -> _Scan:
+        scan = _Scan(looks)
         root = self._source.root
-        user = [(claude_folder(), False), (Path.home() / ".agents", False)]
+        user = [(looks.at(place), False) for place in (claude_folder(), Path.home() / ".agents")]
         project = [
             (place, True)
             for folder in (root, *root.parents)
             if within(folder, self._top)
             for place in (folder / ".claude", folder / ".agents")
-            if present(place) and real(place) not in (real(own) for own, _ in user)
+            if present(looks.at(place)) and real(place) not in (real(own) for own, _ in user)
         ]
         # The first of a name wins: the user's skill, but the project's subagent.
         for place, from_project in user + project:
@@ -111,6 +123,8 @@ class Catalog:
                 for path, page in self._pages(place / "agents", "agent", from_project, scan):
                     agent = _agent(path, page)
                     scan.agents.setdefault(agent.name, agent)
+        own = (skill.path for skill in scan.skills.values() if skill.path.name == "SKILL.md")
+        scan.folders = dict.fromkeys(real(path.parent) for path in own)
         return scan
 
     def _pages(
@@ -119,22 +133,24 @@ class Catalog:
         def may_follow(path: Path) -> bool:
             return not from_project or self._trusted(path, scan)
 
-        if not is_folder(folder):
+        if not is_folder(scan.looks.at(folder)):
             return
         try:
             paths = list(
-                _skill_files(folder, may_follow) if sort == "skill" else markdown_files(folder, may_follow)
+                (_skill_files if sort == "skill" else markdown_files)(folder, may_follow, scan.looks)
             )
         except (UserError, OSError) as error:
             scan.problems.append((folder, str(error)))
             return
         for path in filter(may_follow, paths):
             try:
-                if (target := real(path)) != path and not harmless(path, target, self._readable):
+                target = real(path)
+                if target != path and not scan.looks.ask(harmless, path, target, self._readable):
                     raise UserError(
                         "it links to a file that may hold secrets, or that a permission rule covers"
                     )
-                page = self._shelf.read(target)
+                with scan.looks.reading():
+                    page = self._shelf.read(target)
                 if is_note(path, page, sort):
                     continue
                 if fault := definition_fault(page, sort):
@@ -176,10 +192,10 @@ def definition_fault(page: Page, sort: Sort) -> Fault | None:
     return None
 
 
-def _skill_files(folder: Path, may_follow: Callable[[Path], bool]) -> Iterator[Path]:
+def _skill_files(folder: Path, may_follow: Callable[[Path], bool], looks: Looks) -> Iterator[Path]:
     if may_follow(folder):
-        for child in sorted(folder.iterdir()):
-            if present(child / "SKILL.md") and may_follow(child):
+        for child in (folder / name for name in looks.names(folder)):
+            if present(looks.at(child / "SKILL.md")) and may_follow(child):
                 yield child / "SKILL.md"
 
 

@@ -1,5 +1,6 @@
 """One pass over the instruction files for some paths: what loads, in which order, and what does not."""
 
+import copy
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Literal
 
 from lsp_agent.instructions.globs import deciding, excluded_by
 from lsp_agent.instructions.imports import MAX_HOPS, import_target, meant_as_file
+from lsp_agent.instructions.looks import Looks
 from lsp_agent.instructions.page import Import
 from lsp_agent.instructions.shelf import (
     Sheet,
@@ -77,16 +79,17 @@ class Walk:
         source: SettingsSource,
         readable: Callable[[Path], bool],
         shelf: Shelf,
+        looks: Looks,
         approved: Collection[Path] = (),
         buffers: Mapping[Path, str] | None = None,
     ) -> None:
         self.files: list[InstructionFile] = []
         self.hidden: list[tuple[Path, Path]] = []  # Each AGENTS.md with the CLAUDE.md that takes its place.
-        self.top = project_top(source.root)
-        self._source, self._readable, self._shelf = source, readable, shelf
+        self.top = looks.ask(project_top, source.root)
+        self._source, self._readable, self._shelf, self._looks = source, readable, shelf, looks
         self._root, self._approved, self._buffers = source.root, approved, buffers or {}
         self._excludes = [_with_home(pattern) for pattern in source.current().claude_md_excludes]
-        self._user = real(claude_folder())
+        self._user = real(looks.at(claude_folder()))
         self._skipped: list[Skipped] = []
         self._hops: dict[Path, int] = {}  # The fewest by which each real path has been reached.
         self._folders: set[Path] = set()
@@ -102,11 +105,24 @@ class Walk:
             if skip.cause in ("cycle", "unscoped", "cut") or real(skip.path) not in self._hops
         ]
 
+    def copy(self) -> "Walk":
+        """To go on from here and leave this one as it is."""
+        other = copy.copy(self)
+        vars(other).update(
+            {
+                name: copy.copy(value)
+                for name, value in vars(self).items()
+                if isinstance(value, list | dict | set)
+            }
+        )
+        other._looks = Looks()
+        return other
+
     def base(self) -> None:
         self.file(managed_folder() / "CLAUDE.md", Origin("managed by your organisation", None))
         self.file(claude_folder() / "CLAUDE.md", Origin("user file", None))
         self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
-        main = main_checkout(self._root) or self.top
+        main = self._looks.ask(main_checkout, self._root) or self.top
         for folder in (*reversed(self._root.parents), self._root):
             own = within(folder, self.top)
             origin = Origin("project file" if own else "file in a parent folder", self.top if own else folder)
@@ -144,9 +160,13 @@ class Walk:
         if target != path and target not in self._hops and not target.is_relative_to(self.top):
             return None
         try:
-            return self._shelf.read(target, self._buffers)
+            return self._read(target)
         except UserError:
             return None
+
+    def _read(self, target: Path) -> Sheet:
+        with self._looks.reading():
+            return self._shelf.read(target, self._buffers)
 
     def _real(self, path: Path) -> Path:
         """`real`, with each folder resolved once a pass. A pass comes before every request and status."""
@@ -168,7 +188,7 @@ class Walk:
         self._folders.add(folder)
         if not local_only:
             dot = folder / ".claude"
-            places = [folder, dot] if present(dot) and real(dot) != self._user else [folder]
+            places = [folder, dot] if self._exists(dot) and real(dot) != self._user else [folder]
             claude = [place / "CLAUDE.md" for place in places if self._exists(place / "CLAUDE.md")]
             for path in claude:
                 self.file(path, origin)
@@ -188,7 +208,9 @@ class Walk:
 
     def _rules_in(self, folder: Path, base: Path, origin: Origin) -> None:
         try:
-            for path in markdown_files(folder, lambda link: self._trusted(link, real(link), origin)):
+            for path in markdown_files(
+                folder, lambda link: self._trusted(link, real(link), origin), self._looks
+            ):
                 if sheet := self._open(path, origin):
                     self._rule(path, sheet, base, origin)
         except UserError as error:
@@ -234,9 +256,9 @@ class Walk:
                 self._import(path, target.parent, found, origin)
 
     def _import(self, importer: Path, folder: Path, found: Import, origin: Origin) -> None:
-        path = import_target(found.name, folder, importer.parent)
+        path = self._looks.ask(import_target, found.name, folder, importer.parent)
         missing = not self._exists(path) or is_folder(path)
-        if missing and not meant_as_file(found.name, folder):
+        if missing and not self._looks.ask(meant_as_file, found.name, folder):
             return
         name = shown(importer, self._root)
         origin = replace(origin, reason=f"imported by {name}", via=(*origin.via, (importer, found)))
@@ -263,7 +285,7 @@ class Walk:
             self._skip(path, f"claudeMdExcludes has `{pattern}`", "excluded", origin)
         elif self._trusted(path, target, origin) and self._cleared(path, target, origin):
             try:
-                return self._shelf.read(target, self._buffers)
+                return self._read(target)
             except UserError as error:
                 self._skip(path, str(error), "unreadable", origin)
         return None
@@ -286,7 +308,9 @@ class Walk:
         """Whether it is no secret. The files that every conversation gets are exempt from Read rules."""
         if origin.kind == "base" and not origin.via and target == path:
             return True
-        if path in self._approved or target in self._approved or harmless(path, target, self._readable):
+        if path in self._approved or target in self._approved:
+            return True
+        if self._looks.ask(harmless, path, target, self._readable):
             return True
         reason = "it may hold secrets, or a permission rule covers it, so it needs your approval"
         self._skipped.append(Skipped(path, reason, "approval", "", "unapproved", origin.via))
@@ -296,7 +320,7 @@ class Walk:
         return not sheet.text if (sheet := self.peek(path)) else not is_file(path)
 
     def _exists(self, path: Path) -> bool:
-        return present(path) or path in self._buffers
+        return present(self._looks.at(path)) or path in self._buffers
 
     def _skip(self, path: Path, reason: str, cause: Cause, origin: Origin) -> None:
         self._skipped.append(Skipped(path, reason, cause=cause, via=origin.via))

@@ -3,7 +3,8 @@
 import functools
 import json
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ class SettingsSource:
         self._grants = Grants(root)
         self._loaded_from: tuple[Flags, list[Hashable]] | None = None
         self._settings = Settings()
+        self._loads = 0
+        self._steady = False
         self._waiting: list[str] = []
         self._wanted: dict[str, None] = {}
         self._last_good_rules: dict[Path, list[Entry]] = {}
@@ -72,11 +75,29 @@ class SettingsSource:
 
     def current(self) -> Settings:
         """The same object until a file, the flags or the trust changes."""
+        if self._steady and self._loaded_from:
+            return self._settings
         state = self.flags, [stamp(path) for path in (*self.files(), self._grants.path)]
         if state != self._loaded_from:
             self._load()
             self._loaded_from = state
+            self._loads += 1
         return self._settings
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """One look at the files serves a whole block, which must not await."""
+        self.current()
+        was, self._steady = self._steady, True
+        try:
+            yield
+        finally:
+            self._steady = was
+
+    def revision(self) -> int:
+        """Differs once the settings or the trust may have changed."""
+        self.current()
+        return self._loads
 
     def trust_request(self) -> str | None:
         """What the project wants and does not have yet, one wish a line."""

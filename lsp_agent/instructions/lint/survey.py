@@ -9,6 +9,7 @@ from lsp_agent.instructions.lint.linter import lint
 from lsp_agent.instructions.lint.subject import INSTRUCTION_NAMES, place_of, study
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.loader import Instructions
+from lsp_agent.instructions.looks import Looks
 from lsp_agent.instructions.page import Span
 from lsp_agent.instructions.shelf import is_folder, markdown_files, present
 from lsp_agent.instructions.skills import Catalog
@@ -66,6 +67,6 @@ def _held_by(holder: Path, tree: Tree) -> Iterator[Path]:
 
 def _markdown(folder: Path, tree: Tree) -> Iterator[Path]:
     with contextlib.suppress(UserError):  # `closed_folders` tells of it.
-        for path in markdown_files(folder, lambda link: real(link).is_relative_to(tree.top)):
+        for path in markdown_files(folder, lambda link: real(link).is_relative_to(tree.top), Looks()):
             if place_of(path, tree.top):
                 yield path
