@@ -42,6 +42,19 @@ class Corpus(random.Random):
         """Files for a project, 25 a folder. Each holds its own number as `marker_N_`."""
         return {module(n): f"marker_{n}_ = True\n{self.code(size)}" for n in range(count)}
 
+    def claude_folder(self) -> dict[str, str]:
+        """One that is well used: 10 skills, 5 commands, 5 subagents and 5 path rules."""
+
+        def page(front: str = "") -> str:
+            return f"---\ndescription: About {self.prose(120)}\n{front}---\n{self.prose(1_500)}\n"
+
+        files = {f".claude/skills/skill{n}/SKILL.md": page() for n in range(10)}
+        for n in range(5):
+            files[f".claude/commands/command{n}.md"] = page()
+            files[f".claude/agents/agent{n}.md"] = page()
+            files[f".claude/rules/rule{n}.md"] = page(f"paths: package{n}/**/*.py\n")
+        return files
+
 
 def module(number: int) -> str:
     return f"package{number // 250}/part{number // 25 % 10}/module{number}.py"

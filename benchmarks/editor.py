@@ -33,12 +33,16 @@ def settle(client: Client) -> None:
 
 
 def start_times(at: Rig) -> list[float]:
-    def start(*command: str) -> float:
-        with Client(at.project, command) if command else Client(at.project) as client:
-            return client.start_ms
-
-    pairs = [(start(), start(sys.executable, "-c", EMPTY_SERVER)) for _ in range(STARTS)]
-    return [median(own) for own in zip(*pairs, strict=True)]
+    """The answers to `initialize` of our server and of an empty one, and our first prompt to its request."""
+    runs = []
+    for _ in range(STARTS):
+        with Client(at.project) as ours:
+            ours.open(module(0))
+            settle(ours)
+            first = to_request(at, ours)
+        with Client(at.project, (sys.executable, "-c", EMPTY_SERVER)) as empty:
+            runs.append((ours.start_ms, empty.start_ms, first))
+    return [median(own) for own in zip(*runs, strict=True)]
 
 
 def idle_cpu(client: Client) -> float:
@@ -117,18 +121,19 @@ def cancel_time(at: Rig, client: Client, step: object) -> float:
 
 
 def main() -> None:
+    sys.setswitchinterval(0.0002)  # Or the scripted model, a thread of ours, adds up to 5 ms to a reading.
     with rig(Paced) as at:
         corpus = Corpus(3)
         rules = {f"{folder}/CLAUDE.md": corpus.prose(1500) for folder in (".", *FOLDERS)}
-        git_init(write(at.project, corpus.tree(FILES, 3_000) | rules))
+        git_init(write(at.project, corpus.tree(FILES, 3_000) | rules | corpus.claude_folder()))
+        write(at.home, corpus.claude_folder())
         at.settings(ALLOW_ALL)
         at.service.summary = corpus.code(6_000)
-        ours, empty = start_times(at)
+        ours, empty, first = start_times(at)
         with Client(at.project) as client:
             uris = [client.open(module(0)), client.open(module(250))]
             settle(client)
             idle = idle_cpu(client)
-            first = to_request(at, client)
             fill(at, client)
             later = median(to_request(at, client) for _ in range(20))
             settle(client)

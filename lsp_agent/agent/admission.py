@@ -134,7 +134,7 @@ async def admit(thread: Thread, submission: Submission) -> None:
         sent = f"its start and end ({cut.cap:,} of {len(cut.text):,} characters)"
         text = f"{cut.title} is too long for the window. The model gets {sent}, and can look up the rest."
         thread.emit(events.Notice(text, "warning"))
-    thread.project.status_changed()
+    thread.project.status_changed(routine=True)
 
 
 def check_size(thread: Thread, text: str) -> None:

@@ -19,6 +19,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
+from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked
 from lsp_agent.tools.base import Action, Outcome, Scope
@@ -75,9 +76,9 @@ async def run_calls(thread: Thread, calls: Sequence[Json]) -> None:
 
 def close_open_calls(thread: Thread) -> None:
     """After a crash. Nothing is run again, since nobody knows how far it got."""
-    text = prompt(__file__, "call-lost")
-    calls = thread.window.open_calls()
-    thread.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))
+    if calls := thread.window.open_calls():
+        text = prompt(__file__, "call-lost")
+        thread.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))
 
 
 class _Run:
@@ -117,6 +118,7 @@ class _Run:
 
     async def _attempt(self) -> None:
         thread = self.thread
+        await give_way()
         action, hook = await self._prepare()
         call = action.call
         verdict = await judge(thread, call, hook)
@@ -230,4 +232,4 @@ class _Run:
         item = thread.window.items[-1]
         thread.emit(ToolResult(self.id, head_and_tail(item.entry.text, SHOWN_RESULT), outcome.is_error))
         thread.emit(Message({"role": "user", "content": item.blocks}, thread.role.parent))
-        thread.project.status_changed()
+        thread.project.status_changed(routine=True)

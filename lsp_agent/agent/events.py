@@ -143,6 +143,8 @@ class Compacted:
 class StatusChanged:
     """`Session.status()` may differ now."""
 
+    routine: bool = False  # A step has moved the meter. Nobody is waiting to see it.
+
 
 @dataclass(frozen=True)
 class ReviewChanged:

@@ -27,6 +27,7 @@ from lsp_agent.model.types import (
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
+from lsp_agent.system.tasks import give_way
 
 _UNFINISHED = ("max_tokens", "pause_turn", "model_context_window_exceeded", "schema_enforcement_failed")
 _MOST_SETBACKS = 3
@@ -90,7 +91,9 @@ class Loop:
         attempts = 0
         while True:
             await thread.project.client.discover(thread.model, thread.show_wait)
+            await give_way()
             window.append(*await briefing(thread))
+            await give_way()
             window.change_model(thread.model)
             if self._overflowed or await self._is_full():
                 await make_room(thread, self._guard, self._overflowed)
@@ -130,7 +133,7 @@ class Loop:
                 streamed.clear()
                 thread.show_wait(update)
 
-        thread.project.status_changed()
+        thread.project.status_changed(routine=True)
         try:
             response = await thread.ask(window.frame, window.messages(), on_update, step=True)
         except asyncio.CancelledError:
@@ -146,7 +149,7 @@ class Loop:
         if not parent:
             thread.conversation.turn.steps += 1
         thread.emit(Message(_as_message(response), parent))
-        thread.project.status_changed()
+        thread.project.status_changed(routine=True)
         return response
 
     def _go_on(self, response: Response) -> None:

@@ -77,8 +77,8 @@ class Project:
     def update_shell(self) -> None:
         self.shell.variables = {**self.editor_variables, **self.settings.current().env}
 
-    def status_changed(self) -> None:
-        self.emit(StatusChanged())
+    def status_changed(self, *, routine: bool = False) -> None:
+        self.emit(StatusChanged(routine))
 
     def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None:
         if text not in self._warned:

@@ -110,7 +110,8 @@ class Session:
         self.project.status_changed()
 
     def status(self) -> Status:
-        return self._status.snapshot(self._dispatcher.busy)
+        with self.project.settings.steady():
+            return self._status.snapshot(self._dispatcher.busy)
 
     def context(self) -> Breakdown:
         return self.current.breakdown()

@@ -20,6 +20,11 @@ class Coalesced:
         self._tasks = Tasks()
         self._wanted = self._running = self._closed = False
         self._urgent = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def request_within(self, seconds: float) -> None:
+        """For a change that can wait. Any run before then serves it."""
+        self._timer = self._timer or asyncio.get_running_loop().call_later(seconds, self.request)
 
     def request(self, *, urgent: bool = False) -> None:
         self._wanted = True
@@ -38,6 +43,9 @@ class Coalesced:
             while self._wanted:
                 self._wanted = False
                 self._urgent.clear()
+                if self._timer:
+                    self._timer.cancel()
+                    self._timer = None
                 try:
                     await self._work()
                 except UserError as error:

@@ -22,6 +22,8 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.review import ReviewFile
 
+_ROUTINE_SECONDS = 0.15  # A status costs about as much as a step, so the steps of a turn share one.
+
 
 class View(Protocol):
     """How one kind of editor is told what happens."""
@@ -109,6 +111,8 @@ class OpenProject:
 
     def _on_event(self, event: events.Event) -> None:
         match event:
+            case events.StatusChanged(routine=True):
+                self._status.request_within(_ROUTINE_SECONDS)
             case events.StatusChanged():
                 self._status.request()
             case events.ReviewChanged():
@@ -131,7 +135,7 @@ class OpenProject:
             case events.TurnEnd() | events.Output():
                 self._authoring.request()
         if self.progress.note(event):
-            self._status.request()
+            self._status.request_within(_ROUTINE_SECONDS)
 
     async def _open(self, path: Path) -> None:
         if not await self._editor.open(self._documents.uri(path), take_focus=True):

@@ -84,11 +84,23 @@ class Protocol(LanguageServerProtocol):
             from lsp_agent.lsp.handlers import Handlers
 
             self._handlers = Handlers(self._editor, self._params)
+            asyncio.get_running_loop().call_soon(self._prepare_converter)
         if handler := self._handlers.notifications.get(feature_name):
             return handler
         if request := self._handlers.requests.get(feature_name):
             return partial(_answer, request)
         return super()._get_handler(feature_name)
+
+    def _prepare_converter(self) -> None:
+        """cattrs writes the code for a message when it first meets one. A first prompt would wait."""
+        self._converter.get_structure_hook(types.ExecuteCommandRequest)
+        for kind in (
+            types.ExecuteCommandResponse,
+            types.WorkDoneProgressCreateRequest,
+            types.ProgressNotification,
+            types.WorkDoneProgressBegin,
+        ):
+            self._converter.get_unstructure_hook(kind)
 
     def structure_message(self, data: dict[str, Any]) -> Any:
         try:

@@ -20,6 +20,7 @@ OUTPUT_LIMIT = 1 << 20
 CREDENTIAL = re.compile(r"(ANTHROPIC|CLAUDE)_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
 # How long output may trail the exit. What the command left in the background holds its pipes open.
 TRAILING_SECONDS = 0.2
+NICENESS = 10
 NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 Command = str | Sequence[str]  # A string is run by the shell.
@@ -97,7 +98,7 @@ class Capture:
 
 
 class Child(asyncio.SubprocessProtocol):
-    """A process in a session of its own. Made by `start`."""
+    """A process in a session or a group of its own. Made by `start`."""
 
     def __init__(self, on_stdout: Sink, on_stderr: Sink | None) -> None:
         self.job = os.urandom(6).hex()
@@ -175,8 +176,14 @@ async def start(
     on_stderr: Sink | None = None,
     stdin: bytes | None = None,
     env: Mapping[str, str] | None = None,
+    nice: bool = False,
 ) -> Child:
-    """Start a process. `env` adds to our environment. With no `on_stderr`, errors join the output."""
+    """Start a process. `env` adds to our environment. With no `on_stderr`, errors join the output.
+
+    A `nice` one gives way to us and the editor. It stays in our session, since Linux divides the processors
+    between sessions before it looks at priorities. So it must be a program that leaves the terminal alone.
+    """
+    nice = nice and sys.platform != "win32"
     argv = [_shell(), "-c", command] if isinstance(command, str) else list(command)
     child = Child(on_stdout, on_stderr)
     try:
@@ -187,11 +194,15 @@ async def start(
             env=child_environment({**(env or {}), _guard().variable: child.job}),
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
-            start_new_session=True,
+            start_new_session=not nice,
+            process_group=0 if nice else None,
             creationflags=NO_WINDOW,
         )
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot start {argv[0]} in {cwd}: {error}") from error
+    if nice:
+        with suppress(OSError):  # It has ended already.
+            os.setpriority(os.PRIO_PGRP, transport.get_pid(), NICENESS)
     if stdin is not None:
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin)
@@ -218,6 +229,7 @@ async def run(
     on_output: Callable[[str], None] | None = None,
     merge_stderr: bool = False,
     limit: int = OUTPUT_LIMIT,
+    nice: bool = False,
 ) -> Finished:
     """Run to the end, keeping `limit` bytes of each stream. A timeout or a cancel ends the whole tree."""
     output, errors = Capture(limit), Capture(limit)
@@ -229,7 +241,9 @@ async def run(
             on_output(decoder.decode(data))
 
     on_stderr = None if merge_stderr else errors.add
-    child = await start(command, cwd=cwd, on_stdout=on_stdout, on_stderr=on_stderr, stdin=stdin, env=env)
+    child = await start(
+        command, cwd=cwd, on_stdout=on_stdout, on_stderr=on_stderr, stdin=stdin, env=env, nice=nice
+    )
     timed_out = not await finish(child, timeout)
     return Finished(cast(int, child.code), output.text(), errors.text(), timed_out, output.data())
 

@@ -9,6 +9,12 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
+async def give_way() -> None:
+    """Lets an editor's request through between two stretches of work. It takes several turns of the loop."""
+    for _ in range(6):
+        await asyncio.sleep(0)
+
+
 class Tasks:
     """Keeps tasks alive, logs their failures, and ends them together."""
 

@@ -29,7 +29,7 @@ def ripgrep() -> Path:
 
 async def run_ripgrep(folder: Path, arguments: Sequence[str], stdin: bytes | None = None) -> Finished:
     command = [str(ripgrep()), "--no-config", "--no-messages", "--no-ignore-messages", *arguments]
-    done = await run(command, cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=OUTPUT_LIMIT)
+    done = await run(command, cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=OUTPUT_LIMIT, nice=True)
     if done.timed_out or len(done.data) > OUTPUT_LIMIT:
         raise UserError(f"There is too much in {folder} to search in {TIMEOUT:.0f} s. Give a narrower path.")
     if done.code not in (0, 1) and done.stderr:  # With no message, some file was merely unreadable.
