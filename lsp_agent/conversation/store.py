@@ -171,6 +171,15 @@ class Store:
                 (target, source),
             )
 
+    def content_ids(self) -> set[str]:
+        """The copies of files that any conversation needs for a rewind."""
+        with self.reading() as db:
+            rows = db.execute(
+                "SELECT json_extract(value, '$.before'), json_extract(value, '$.after') FROM entries "
+                "INDEXED BY entries_by_kind, json_each(fields, '$.files') WHERE kind = 'Change'"
+            )
+            return {content for row in rows for content in row if content}
+
     def delete(self, conversation: str) -> None:
         family = "IN (SELECT id FROM conversations WHERE ? IN (id, parent))"
         with self.writing() as db:

@@ -127,6 +127,15 @@ class ContentStore:
             data = zlib.decompress(row[0])
         return data.decode("utf-8", "surrogatepass") if kind == "text" else Stored(data, int(kind, 8))
 
+    def remove(self, ids: Iterable[str], but: Iterable[str]) -> None:
+        """Ids that differ only in their mode share one copy."""
+        doomed, needed = ({id.partition(":")[2] for id in some} for some in (ids, but))
+        if keys := doomed - needed:
+            with self._transaction() as database:
+                database.executemany("DELETE FROM contents WHERE key = ?", [(key,) for key in keys])
+            with self._transaction() as database:
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     @staticmethod
     def _insert(database: sqlite3.Connection, content: Stored | str) -> str:
         if isinstance(content, str):
@@ -155,7 +164,7 @@ class ContentStore:
         database = sqlite3.connect(file or "", timeout=10, check_same_thread=False)
         weakref.finalize(self, database.close)
         database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
             "CREATE TABLE IF NOT EXISTS contents (key TEXT PRIMARY KEY, data BLOB NOT NULL);"
         )
         return database

@@ -1,5 +1,8 @@
 """Saved conversations."""
 
+import sqlite3
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -93,6 +96,29 @@ async def test_earlier_conversations_are_searched_only_when_asked_and_until_dele
     service.script(call("Recall", query="staging", earlier=True))
     await agent.say("Which host?")
     assert "kestrel" not in results_of(service.requests[-1])[0]
+
+
+async def test_delete_removes_the_copies_of_files_that_no_other_conversation_needs(
+    free_agent, project, service
+):
+    async def change(old, new):
+        service.script(
+            call("Read", file_path="a.txt"), call("Edit", file_path="a.txt", old_string=old, new_string=new)
+        )
+        await free_agent.say("Change it")
+
+    write(project, {"a.txt": "secret\n"})
+    await change("secret", "shared")
+    old = free_agent.conversation
+    await free_agent.say("/clear")
+    await change("shared", "latest")
+    await free_agent.say(f"/delete {old}")
+    (file,) = Path.home().rglob("checkpoints.sqlite")
+    with closing(sqlite3.connect(file)) as database:
+        kept = {zlib.decompress(data) for (data,) in database.execute("SELECT data FROM contents")}
+    assert kept == {b"shared\n", b"latest\n"}
+    await free_agent.say("/rewind 1 code")
+    assert (project / "a.txt").read_text() == "shared\n"
 
 
 async def test_export_and_handoff_write_markdown_and_replace_nothing_else(free_agent, project, service):

@@ -86,8 +86,10 @@ async def delete_command(call: Invocation) -> Output:
     doomed = Log.read(store, listing.id)
     doomed.lock()
     try:
+        copies = store.content_ids()
         store.delete(listing.id)
         transcript_path(store, listing.id).unlink(missing_ok=True)
+        await asyncio.to_thread(current.project.checkpoints.store.remove, copies, but=store.content_ids())
     finally:
         doomed.close()
     return call.output(f"Deleted “{plain(listing.name)}”.")
