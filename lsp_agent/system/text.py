@@ -3,7 +3,6 @@
 import hashlib
 import io
 import logging
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from lsp_agent.system.files import read_bytes
 
 # It warns of replaced characters for every empty file. `Decoded.encode` catches the real cases.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
-STRAY_BYTE = re.compile("[\udc80-\udcff]")
 # Rare encodings, which the detector often names for a few Western accents. Windows-1252 takes their place.
 UNLIKELY = [
     *(f"cp{page}" for page in (437, 720, 737, 775, *range(850, 870), 1006, 1026, 1125, 1258)),
@@ -60,17 +58,7 @@ def decode(data: bytes) -> Decoded:
 
 def read_text(path: Path, limit: int) -> str:
     """A regular file's text. A missing file raises `FileNotFoundError`, any other failure `UserError`."""
-    data = read_bytes(path, limit)
-    decoded = decode(data)
-    if not decoded.encoding.startswith("utf") or (decoded.encoding == "utf-8" and "\ufffd" in decoded.text):
-        # One pasted Windows quote must not spoil every accent of a file that is otherwise UTF-8.
-        mixed = data.decode(errors="surrogateescape")
-        strays = len(STRAY_BYTE.findall(mixed))
-        if len(mixed) - len(mixed.encode("ascii", "ignore")) >= 2 * strays:
-            return STRAY_BYTE.sub(
-                lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), mixed
-            )
-    return decoded.text
+    return decode(read_bytes(path, limit)).text
 
 
 def split_lines(text: str) -> list[str]:

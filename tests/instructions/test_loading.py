@@ -158,10 +158,9 @@ def test_a_file_loads_as_its_text_however_it_was_saved(project, instructions, da
     assert texts(instructions, "src/a.py") == ["The café’s prices are in € – never in dollars."]
 
 
-@pytest.mark.parametrize("start", ["Use tabs.", "Prices in € – naïve café."])
-def test_a_stray_cp1252_byte_spoils_nothing(project, instructions, start):
-    write(project, {"CLAUDE.md": start.encode() + b" Don\x92t push."})
-    assert texts(instructions) == [f"{start} Don’t push."]
+def test_one_cp1252_quote_is_enough_to_go_on(project, instructions):
+    write(project, {"CLAUDE.md": b"Use tabs. Don\x92t push."})
+    assert texts(instructions) == ["Use tabs. Don’t push."]
 
 
 def test_compact_instructions_are_the_section_of_that_name(project, instructions):
