@@ -79,6 +79,12 @@ async def test_fast_toggles_and_model_sets_the_effort(agent, service):
     assert service.requests[-1]["output_config"] == {"effort": "low"}
 
 
+async def test_a_misspelt_model_is_pointed_out_and_another_servers_is_not(agent):
+    assert "Did you mean `sonnet`?" in await agent.say("/model sonet high")
+    for name in ("sonnet", "claude-opus-5-5", "qwen3-coder", "low"):
+        assert "Did you mean" not in await agent.say(f"/model {name}")
+
+
 async def test_a_skills_model_lasts_for_its_turn(agent, project, service):
     write(project, {".claude/commands/quick.md": "---\nmodel: haiku\n---\nBe quick"})
     await agent.say("/quick")

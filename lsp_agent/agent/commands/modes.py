@@ -1,5 +1,7 @@
 """Commands that choose the mode and the model."""
 
+from difflib import get_close_matches
+
 from lsp_agent.agent.admission import Submission
 from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code
@@ -80,6 +82,12 @@ async def model_command(call: Invocation) -> Output:
     if " " in chosen["model"] and not chosen["model"].startswith(catalog.LOCAL):
         raise call.usage(f"An effort is one of {', '.join(catalog.EFFORTS)}.")
     call.current.conversation.choose(**{key: value for key, value in chosen.items() if value})
+    # It is taken as typed, since a server of the user's own may have a model of any name.
+    names = [*(known.alias for known in catalog.MODELS), *(known.id for known in catalog.MODELS)]
+    unknown = chosen["model"] and not catalog.claude_id(call.current.conversation.model)
+    if unknown and (close := get_close_matches(chosen["model"].lower(), names, 1, 0.75)):
+        offer = Offer(f"Use {close[0]}", f"/model {close[0]}")
+        return call.output(f"{_in_use(call)} Did you mean {code(close[0])}?", [offer])
     return call.output(_in_use(call))
 
 
