@@ -40,6 +40,7 @@ class Submission:
     skill: tuple[Skill, str] | None = None  # With its arguments.
     proposes: bool = False  # Its changes to existing files ask, whatever the mode and the rules.
     queued: int = 0  # Its entry in the log.
+    waited: bool = False  # The user has seen it in the chat as waiting, so a cancel must not drop it.
 
     @classmethod
     def of(cls, request: Request, root: Path) -> "Submission":

@@ -19,7 +19,7 @@ from lsp_agent.agent.events import Notice, Offer, Output, Prompt, TurnEnd
 from lsp_agent.agent.fullness import offer_at_turn_end
 from lsp_agent.agent.loop import Ending
 from lsp_agent.agent.requests import Request
-from lsp_agent.agent.turns import Turns
+from lsp_agent.agent.turns import KEPT, Turns
 from lsp_agent.conversation.entries import Choice, Queued
 from lsp_agent.model.types import ModelError, NoCredentials
 from lsp_agent.system.errors import UserError
@@ -93,10 +93,7 @@ class Dispatcher:
                     kept = True
             job.finish(Ending("cancelled"))
         if kept:
-            offer = Offer("Send now", "/retry")
-            self._emit(
-                Notice("Your waiting message is kept, and will go with your next prompt.", offers=[offer])
-            )
+            self._emit(KEPT)
 
     async def settled(self) -> None:
         if self._worker:
@@ -120,6 +117,7 @@ class Dispatcher:
             if not self._switch_ahead():
                 self._log(job.work)
             if self._worker:
+                job.work.waited = True
                 self._emit(Prompt(job.request.id, job.work.words, queued=True))
         elif isinstance(job.work, tuple) and any(isinstance(each.work, Submission) for each in self._running):
             self._emit(Notice(f"/{job.work[0].name} will run when this turn has ended."))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from lsp_agent.agent.admission import Refused, Submission, admit, open_turn
 from lsp_agent.agent.conversation import Turn
-from lsp_agent.agent.events import Notice
+from lsp_agent.agent.events import Notice, Offer
 from lsp_agent.agent.loop import Ending, Loop
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.thread import Thread
@@ -13,6 +13,10 @@ from lsp_agent.conversation.entries import Drop, Note, Prompt
 from lsp_agent.conversation.store import StoreError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
+
+KEPT = Notice(
+    "Your waiting message is kept, and will go with your next prompt.", offers=[Offer("Send now", "/retry")]
+)
 
 
 class Turns:
@@ -59,6 +63,8 @@ class Turns:
         except asyncio.CancelledError:
             if thread.in_progress:
                 thread.window.append(Note(prompt(__file__, "interrupted")))
+            elif first and first.waited:
+                thread.emit(KEPT)
             elif first:
                 self._withdraw(thread, first)
             raise

@@ -127,6 +127,20 @@ async def test_a_message_sent_meanwhile_joins_at_the_next_step(agent, service):
     assert [event.queued for event in agent.of(events.Prompt) if event.text == "Two"] == [True, False]
 
 
+async def test_a_waiting_message_survives_a_cancel_just_as_its_own_turn_opens(agent, project, service):
+    write(project, {".env": "A=1"})
+    agent.send("First")
+    agent.session.cancel()
+    second = agent.send("Second, with @.env")
+    await agent.question()
+    agent.session.cancel()
+    assert (await second).outcome == "cancelled"
+    third = agent.send("Third")
+    await agent.answer("deny")
+    await third
+    assert "Second, with" in text_of(service.requests[-1])
+
+
 async def test_a_waiting_message_survives_a_cancel(agent, service):
     service.script(say("Working on it now.", hold=threading.Event()))
     turn = agent.send("One")
