@@ -72,7 +72,9 @@ async def test_one_server_starts_on_loopback_without_the_users_key_and_stops_wit
 
 async def test_a_server_that_died_is_started_again(starts, ask):
     await ask(model="local:small.gguf")
-    psutil.Process(starts()[0][0]).kill()
+    psutil.Process(pid := starts()[0][0]).kill()
+    while psutil.pid_exists(pid):  # In tests the retries do not wait, so they could all come first.
+        await asyncio.sleep(0.01)
     assert (await ask(model="local:small.gguf")).stop_reason == "end_turn"
     assert len(starts()) == 2
 
