@@ -135,14 +135,21 @@ def _run_parser() -> argparse.ArgumentParser:
 def _run(arguments: Sequence[str]) -> int:
     parser = _run_parser()
     given, unknown = parser.parse_known_intermixed_args(arguments)
+    if "--dangerously-skip-permissions" in unknown:
+        parser.exit(2, "lsp-agent: here that option is --permission-mode bypassPermissions.\n")
     if unknown:
         parser.exit(2, f"lsp-agent: unknown option {unknown[0]}. `lsp-agent --help` lists the options.\n")
     for folder in given.add_dir or ():
         if not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
             parser.exit(2, f"lsp-agent: --add-dir: there is no folder {folder}.\n")
-    if not arguments:
+    if list(arguments) in ([], ["help"]):
         parser.print_help(sys.stderr)
         return 2
+    if len(arguments) == 1 and arguments[0].isalpha():  # A slip of the finger must not be a paid prompt.
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(arguments[0], _SUBCOMMANDS, 1, 0.8):
+            parser.exit(2, f"lsp-agent: did you mean `lsp-agent {meant}`? With -p, the word is a prompt.\n")
     from lsp_agent.headless.run import Job, run
     from lsp_agent.permissions.rules import split_rules
     from lsp_agent.settings.source import Flags

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -119,8 +120,10 @@ async def _attachment(thread: Thread, source: Mention | Attached, seen: dict[str
     if source.first_line:
         last = source.last_line or source.first_line
         arguments = {"offset": source.first_line, "limit": max(1, last - source.first_line + 1)}
-        name += f"#L{source.first_line}-{last}"
     outcome = await _read(thread, source.path, arguments)
+    if source.first_line:  # The file may end before the range does.
+        numbers = re.findall(r"^(\d+)\t", outcome.text, re.MULTILINE)
+        name += f"#L{source.first_line}-{numbers[-1] if numbers else last}"
     seen.update({str(path): digest for path, digest in outcome.seen.items()})
     return Attachment(outcome.text, name, images=list(outcome.images), paths=paths)
 

@@ -80,7 +80,9 @@ class Loop:
         if reason := thread.conversation.turn.stopped:
             raise UserError(f"A hook ended the turn: {reason}")
         if thread.role.max_turns is not None and self._steps >= thread.role.max_turns:
-            return Ending("max_turns", f"Stopped at the limit of {self._steps} steps.")
+            return Ending(
+                "max_turns", f"Stopped at the limit of {self._steps} step{'s' * (self._steps != 1)}."
+            )
         if (cap := thread.conversation.cap_reached()) is not None:
             remedy = "Raise maxBudgetUsd or --max-budget-usd to go on."
             return Ending("max_budget", f"Stopped at the spending cap of ${cap:g}. {remedy}")

@@ -29,7 +29,10 @@ async def expand_skill(thread: Thread, skill: Skill, arguments: str, by_user: bo
             await approve(thread, action, await judge(thread, action.call), {})
             return (await action.run(None)).text
         except UserError as error:
-            project.warn_once(f"The skill {skill.name} could not run `{command}`. {error}")
+            problem = f"The skill {skill.name} could not run `{command}`. {error}"
+            if by_user and not project.options.interactive:  # Or CI would pass on a review of nothing.
+                raise UserError(problem) from error
+            project.warn_once(problem)
             return f"[`{command}` did not run. {error}]"
 
     body = await project.catalog.expand(skill, arguments, run)

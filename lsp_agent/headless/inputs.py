@@ -54,7 +54,7 @@ async def one_request(prompt: str) -> AsyncIterator[Request | UserError]:
     elif piped:
         yield Request(piped.strip())
     else:
-        yield UserError("There is no prompt. Pipe one in, or give it before any option that takes a list.")
+        yield UserError('There is no prompt. Pipe one in, or give it first, as in `lsp-agent "Why?" -c`.')
 
 
 async def streamed_requests(prompt: str) -> AsyncIterator[Request | UserError]:

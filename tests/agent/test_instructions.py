@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from lsp_agent.agent import events
 from lsp_agent.agent.requests import Selection
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import write
@@ -196,3 +197,9 @@ async def test_memory_lists_and_creates_files(agent, project):
     assert "CLAUDE.local.md" in await agent.say("/memory")
     await agent.say("/memory local")
     assert (project / "CLAUDE.local.md").exists()
+
+
+async def test_an_attached_range_is_named_by_the_lines_that_there_are(agent, project):
+    write(project, {"short.py": "a\nb\nc\n"})
+    await agent.say("See @short.py#L2-40")
+    assert list(agent.of(events.Prompt)[-1].attachments) == ["short.py#L2-3"]

@@ -129,6 +129,24 @@ def test_bad_input_is_refused_clearly(project, service):
     assert not service.requests
 
 
+def test_a_mistyped_subcommand_is_not_sent_as_a_prompt(project, service):
+    slip = cli.run(project, "docter")
+    assert (slip.returncode, "`lsp-agent doctor`" in slip.stderr, service.requests) == (2, True, [])
+    assert cli.run(project, "-p", "docter").stdout == "Done.\n"
+
+
+def test_a_skill_whose_command_is_refused_fails_before_the_model_is_asked(project, service):
+    write(project, {".claude/commands/review-pr.md": "Review this: !`touch made && echo the diff`"})
+    refused = cli.run(project, "-p", "/review-pr")
+    assert (refused.returncode, "could not run" in refused.stderr, service.requests) == (1, True, [])
+    assert cli.run(project, "-p", "/review-pr", "--allowedTools", "Bash").returncode == 0
+    assert "Review this: the diff" in text_of(service.requests[0])
+
+
+def test_review_commands_point_to_rewind(project):
+    assert "/rewind 1 code" in cli.run(project, "-p", "/changes").stderr
+
+
 def test_large_piped_input_is_cut_to_fit_and_can_be_recalled(project, service):
     service.script(call("Recall", query="line 200000\n"))
     cli.run_json(project, "Find it", input="".join(f"line {n}\n" for n in range(400_000)))

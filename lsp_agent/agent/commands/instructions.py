@@ -33,7 +33,7 @@ def instructions_report(current: Current, path: Path | None) -> str:
         [code(shown(f.path, project.root)), f"{project.tokens(f.text):,}", code(f.reason)]
         for f in loaded.files
     ]
-    parts = [f"Instructions for {subject}:", table(["File", "Tokens", "Why"], rows)]
+    parts = [f"Instructions for {subject}:", table(["File", "Tokens of its text", "Why"], rows)]
     if not rows:
         parts = [f"No instruction file applies to {subject}. `/init` drafts one."]
     return "\n\n".join([*parts, *not_loaded(current, path)])

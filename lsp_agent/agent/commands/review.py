@@ -6,9 +6,11 @@ from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code, fenced
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Offer, Output, ReviewChanged
+from lsp_agent.agent.project import Project
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import head_and_tail
+from lsp_agent.workspace.review import ReviewFile
 
 _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
@@ -27,9 +29,17 @@ async def revert_changes(current: Current, hunk: str | None, path: Path | None) 
         raise UserError("\n".join(["Still under review:", *reverted.problems]))
 
 
+async def _under_review(project: Project) -> list[ReviewFile]:
+    if not project.options.editor:
+        raise UserError(
+            "Changes are reviewed in an editor. Here, `/rewind 1 code` takes back the last turn's."
+        )
+    return await project.review.files()
+
+
 async def changes_command(call: Invocation) -> Output:
     project = call.current.project
-    files = await project.review.files()
+    files = await _under_review(project)
     parts = []
     for file in files[:_SHOWN_FILES]:
         parts.append(f"**{file.status.title()}** {code(shown(file.path, project.root))}")
@@ -45,7 +55,7 @@ async def changes_command(call: Invocation) -> Output:
 
 async def _chosen(call: Invocation) -> tuple[str | None, Path | None]:
     project = call.current.project
-    if not (files := await project.review.files()):
+    if not (files := await _under_review(project)):
         raise UserError("No change is under review. `/rewind 1 code` takes back an earlier turn's.")
     if call.argument in ("", "all"):
         return None, None
