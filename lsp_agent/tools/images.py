@@ -2,6 +2,7 @@
 
 import base64
 import io
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
@@ -14,6 +15,8 @@ FILE_LIMIT = 32 << 20
 PIXEL_LIMIT = 64_000_000
 LONGEST_SIDE = 1568  # The service scales anything larger down.
 SENT_BYTES = 1 << 20  # Every later request carries the image again.
+# The largest image takes up to a GiB to scale down, and the allocator keeps that for each thread that did so.
+_ONE_THREAD = ThreadPoolExecutor(1)
 
 
 def read_image(path: Path) -> Outcome:
@@ -30,6 +33,10 @@ def pasted_image(encoded: str, name: str) -> Outcome:
 
 
 def image_of(data: bytes, name: str) -> Outcome:
+    return _ONE_THREAD.submit(_fitted, data, name).result()
+
+
+def _fitted(data: bytes, name: str) -> Outcome:
     from PIL import ExifTags, Image, ImageOps
 
     try:
@@ -53,6 +60,8 @@ def image_of(data: bytes, name: str) -> Outcome:
                 data = out.getvalue()
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"{name} is not an image that can be read: {error}") from error
+    except MemoryError:
+        raise UserError(f"There is not enough memory to read {name}. Use a smaller copy of it.") from None
     source = {
         "type": "base64",
         "media_type": f"image/{kind.lower()}",
