@@ -72,7 +72,7 @@ async def resolve_mentions(text: str, root: Path, active: Path | None = None) ->
 
 async def _listing(root: Path, notes: list[str]) -> list[str]:
     try:
-        return await list_files(root)
+        return await list_files(root, limit=None)
     except UserError as error:
         notes.append(f"Bare file names were not looked up. {error}")
         return []

@@ -42,7 +42,7 @@ class Glob:
         async def run(_: str | None) -> Outcome:
             if not given.is_dir():
                 raise UserError(f"{given} is not a folder.") if given.exists() else missing(given, scope)
-            names = await list_files(folder) if folder.is_dir() else []
+            names = await list_files(folder, limit=None) if folder.is_dir() else []
             return Outcome(
                 await asyncio.to_thread(_matching, folder, names, pattern, scope) or "No files match."
             )

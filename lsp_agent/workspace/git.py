@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import read_bytes, real
+from lsp_agent.system.files import read_bytes, real, size_text
 from lsp_agent.system.processes import NO_WINDOW, child_environment, run
 
 # Without the first flag `status` rewrites the index. The setting names a program for git to run.
@@ -103,7 +103,9 @@ async def git(
 ) -> bytes:
     """Git's whole output. Any failure raises `UserError`."""
     done = await run([*_git(), *arguments], cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=limit)
-    if done.timed_out or len(done.data) > limit:
+    if len(done.data) > limit:
+        raise TooMuchForGit(f"git's answer about {folder} is over {size_text(limit)}")
+    if done.timed_out:
         raise TooMuchForGit(f"{folder} holds more than git could list in {TIMEOUT:.0f} seconds")
     if done.code:
         raise UserError(f"git failed in {folder}: {done.stderr.strip()[:300]}")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import size_text
 from lsp_agent.system.processes import Finished, run
 from lsp_agent.workspace.git import repository_root
 
@@ -30,7 +31,9 @@ def ripgrep() -> Path:
 async def run_ripgrep(folder: Path, arguments: Sequence[str], stdin: bytes | None = None) -> Finished:
     command = [str(ripgrep()), "--no-config", "--no-messages", "--no-ignore-messages", *arguments]
     done = await run(command, cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=OUTPUT_LIMIT, nice=True)
-    if done.timed_out or len(done.data) > OUTPUT_LIMIT:
+    if len(done.data) > OUTPUT_LIMIT:
+        raise UserError(f"A search of {folder} finds over {size_text(OUTPUT_LIMIT)}. Give a narrower path.")
+    if done.timed_out:
         raise UserError(f"There is too much in {folder} to search in {TIMEOUT:.0f} s. Give a narrower path.")
     if done.code not in (0, 1) and done.stderr:  # With no message, some file was merely unreadable.
         raise UserError(done.stderr.strip().removeprefix("rg: "))
@@ -47,7 +50,7 @@ def relative_name(printed: str) -> str:
     return printed.replace(os.sep, "/").removeprefix("./")
 
 
-async def list_files(root: Path, limit: int = FILE_LIMIT) -> list[str]:
+async def list_files(root: Path, limit: int | None = FILE_LIMIT) -> list[str]:
     """Sorted paths from `root`, with forward slashes."""
     done = await run_ripgrep(root, [*walk_flags(root), "--files"])
     names = os.fsdecode(done.data).replace(os.sep, "/").split("\0")[:-1]
