@@ -45,7 +45,7 @@ def _starting_at(line_at: Callable[[int], str], first: int) -> Comment | None:
         return None
     in_block = not leader or leader == "*" or bool(BLOCK.search(leader))
     parts, last = [found["text"]], first
-    while last - first < LONGEST and not before.strip():
+    while len(parts) < LONGEST and not before.strip():
         if leader in ("{", "\\") or (CLOSING.search(parts[-1]) and leader not in ("#", "//")):
             break
         following = line_at(last + 1).strip()
