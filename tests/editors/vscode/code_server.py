@@ -76,6 +76,7 @@ def chromium():
     arguments = [
         "--disable-gpu",
         "--disable-quic",
+        "--js-flags=--max-old-space-size=1024",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright:
