@@ -186,8 +186,8 @@ async def start(
     nice = nice and sys.platform != "win32"
     argv = [_shell(), "-c", command] if isinstance(command, str) else list(command)
     child = Child(on_stdout, on_stderr)
-    try:
-        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+    starting = asyncio.create_task(
+        asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *argv,
             cwd=cwd,
@@ -198,6 +198,19 @@ async def start(
             process_group=0 if nice else None,
             creationflags=NO_WINDOW,
         )
+    )
+
+    async def end_once_started() -> None:
+        with suppress(OSError, ValueError):
+            await starting
+            await child.kill()
+
+    try:
+        # On a cancel asyncio would kill only the first process, and then wait for whatever that has started.
+        transport, _ = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        await asyncio.shield(end_once_started())
+        raise
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot start {argv[0]} in {cwd}: {error}") from error
     if nice:

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import time
 
 import pytest
 
@@ -48,6 +49,23 @@ async def test_a_cancel_ends_the_whole_tree_and_no_other(project):
     await ended(pids_in(output))
     assert alive(bystander[0])
     await run(f"kill {bystander[0]}", cwd=project, timeout=60)
+
+
+@pytest.mark.parametrize("turns", range(2, 10))
+async def test_a_cancel_while_a_command_starts_ends_the_whole_tree(project, turns):
+    def wait_without_the_loop():
+        while not (project / "pid").exists():
+            time.sleep(0.01)
+
+    command = "sleep 600 & echo pid $! >new; mv new pid; wait"
+    task = asyncio.create_task(run(command, cwd=project, timeout=600))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    wait_without_the_loop()
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
+    await ended(pids_in((project / "pid").read_text()))
 
 
 async def test_no_child_outlives_a_kill_9(project):
