@@ -14,7 +14,7 @@ from lsp_agent.system.text import decode
 
 T = TypeVar("T")
 MAX_INPUT = 10 * 1024 * 1024
-_TOO_LARGE = "is over the limit of 10 MB. Put it in a file, and ask the agent to search that."
+_TOO_LARGE = "is over the limit of 10 MiB. Put it in a file, and ask the agent to search that."
 _PATIENCE = 3.0
 
 

@@ -195,7 +195,10 @@ class Checkpoints:
         return change
 
     def _problem(self, paths: Sequence[Path], reason: str) -> str:
-        names = ", ".join(shown(path, self._workspace.root) for path in paths[:PATHS_NAMED])
+        root = self._workspace.root
+        names = ", ".join(
+            "Changes in the project" if p == root else shown(p, root) for p in paths[:PATHS_NAMED]
+        )
         more = f" and {len(paths) - PATHS_NAMED:,} more" if len(paths) > PATHS_NAMED else ""
         return f"{names}{more} not restored: {reason}."
 

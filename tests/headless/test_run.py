@@ -125,7 +125,7 @@ def test_bad_input_is_refused_clearly(project, service):
     unknown = cli.run(project, "-p", "Hi", "--frobnicate")
     assert (unknown.returncode, "unknown option --frobnicate" in unknown.stderr) == (2, True)
     assert "no prompt" in cli.run(project, "-p").stderr
-    assert "10 MB" in cli.run(project, "-p", "Hi", input="x" * 11_000_000).stderr
+    assert "10 MiB" in cli.run(project, "-p", "Hi", input="x" * 11_000_000).stderr
     assert not service.requests
 
 

@@ -47,5 +47,6 @@ def test_the_uncommitted_files_of_a_checkpoint(converse, project, service):
     subprocess.run(["git", "update-index", "--index-info"], cwd=project, input=added, text=True, check=True)
     service.script(call("Bash", command="rm a.txt"))
     (_, rewound), _ = converse("Go", "/rewind 1")
+    assert "Changes in the project not restored" in rewound
     assert "200,000 uncommitted files" in rewound
     assert not (project / "a.txt").exists()

@@ -28,12 +28,12 @@ def test_prompts_pins_mentions_and_input_lines(converse, project, service):
     listed = text_of(service.requests[-1]["messages"][-1])
     assert listed.count(".txt") == 300
     assert "and more" in listed
-    assert "10 MB" in answers[5]
+    assert "10 MiB" in answers[5]
 
 
 def test_piped_input(capped, service):
     done = capped("-p", "Look", input="x" * 11 * MIB)
-    assert "10 MB" in done.stderr
+    assert "10 MiB" in done.stderr
     assert not service.requests
 
 

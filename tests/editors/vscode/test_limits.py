@@ -25,7 +25,7 @@ def capped(vscode):
 
 def test_a_pasted_image_and_the_problems_list(capped, service):
     capped.prompt.evaluate(PASTE, 20 * MIB + 1)
-    expect(capped.notification("large.png is not attached")).to_contain_text("20 MB")
+    expect(capped.notification("large.png is not attached")).to_contain_text("20 MiB")
     capped.command("Notifications: Clear All Notifications")
 
     capped.open("problems.json", "[\n" + '{"a": },\n' * 250 + "0]\n")

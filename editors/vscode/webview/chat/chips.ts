@@ -5,7 +5,7 @@ import { h, icon, iconButton, present } from "../dom";
 import { post } from "./host";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const IMAGE_MEGABYTES = 20;
+const IMAGE_MIB = 20;
 
 export class Chips {
   readonly element = h("div.chips", { role: "list", ariaLabel: "Sent with the prompt" });
@@ -33,10 +33,10 @@ export class Chips {
   }
 
   attachImage(file: File): void {
-    if (!IMAGE_TYPES.includes(file.type) || file.size > IMAGE_MEGABYTES * 2 ** 20) {
+    if (!IMAGE_TYPES.includes(file.type) || file.size > IMAGE_MIB * 2 ** 20) {
       post({
         type: "warn",
-        text: `${file.name} is not attached: paste a PNG, JPEG, GIF or WebP image of up to ${IMAGE_MEGABYTES} MB.`,
+        text: `${file.name} is not attached: paste a PNG, JPEG, GIF or WebP image of up to ${IMAGE_MIB} MiB.`,
       });
       return;
     }
