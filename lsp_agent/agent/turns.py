@@ -67,6 +67,7 @@ class Turns:
                 thread.emit(KEPT)
             elif first:
                 self._withdraw(thread, first)
+                thread.emit(Notice(f"Your message was not sent:\n{first.words}"))  # No chat has shown it yet.
             raise
         finally:
             thread.in_progress = set()

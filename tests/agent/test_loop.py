@@ -141,6 +141,17 @@ async def test_a_waiting_message_survives_a_cancel_just_as_its_own_turn_opens(ag
     assert "Second, with" in text_of(service.requests[-1])
 
 
+async def test_a_message_cancelled_before_it_is_sent_is_handed_back(agent, project, service):
+    write(project, {".env": "A=1"})
+    turn = agent.send("Print @.env")
+    await agent.question()
+    agent.session.cancel()
+    await turn
+    assert agent.notices() == ["Your message was not sent:\nPrint @.env"]
+    await agent.say("Next")
+    assert "Print" not in text_of(service.requests[-1]["messages"][-1])
+
+
 async def test_a_waiting_message_survives_a_cancel(agent, service):
     service.script(say("Working on it now.", hold=threading.Event()))
     turn = agent.send("One")
