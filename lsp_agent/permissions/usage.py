@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.permissions.file_rules import MAX_WALKED, TooMany
-from lsp_agent.system.processes import NO_WINDOW, child_environment
+from lsp_agent.system.guard import NO_WINDOW
+from lsp_agent.system.processes import child_environment
 
 PROBE_SECONDS = 2
 

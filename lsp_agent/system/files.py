@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.guard import guard
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def write_atomic(path: Path, data: bytes, *, private: bool = False) -> None:
         if old and not stat.S_ISREG(old.st_mode):
             raise UserError(f"Cannot write {path}: it is not a regular file.")
         staged = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
-        try:
+        with guard().temporary(staged):
             _stage(staged, data, 0o600 if private or old else 0o666)
             if old and old.st_nlink > 1:
                 _overwrite(target, data, making_room=staged)
@@ -61,8 +62,6 @@ def write_atomic(path: Path, data: bytes, *, private: bool = False) -> None:
             if old and not private:
                 _copy_attributes(target, old, staged)
             staged.replace(target)
-        finally:
-            staged.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
 

@@ -2,9 +2,7 @@
 
 import asyncio
 import codecs
-import functools
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,62 +12,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.guard import NO_WINDOW, guard
 
 OUTPUT_LIMIT = 1 << 20
-CREDENTIAL = re.compile(r"(ANTHROPIC|CLAUDE)_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
 # How long output may trail the exit. What the command left in the background holds its pipes open.
 TRAILING_SECONDS = 0.2
 NICENESS = 10
-NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 Command = str | Sequence[str]  # A string is run by the shell.
 Sink = Callable[[bytes], None]
 
 
-def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not CREDENTIAL.fullmatch(name)}
-
-
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """Our environment without the model's credentials. Any process started with it ends when we do."""
-    return {**without_credentials(os.environ), _guard().variable: "0", **(extra or {})}
-
-
-class _Guard:
-    """A process that waits for our end of a pipe to close, as it does even on `kill -9`, and then reaps."""
-
-    def __init__(self) -> None:
-        self.variable = f"LSP_AGENT_JOB_{os.urandom(6).hex().upper()}"
-        self.leaders: set[int] = set()
-        command = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), self.variable]
-        if sys.platform != "win32":
-            # A shell waits in a tenth of Python's memory.
-            wait = 'while read -r line; do last=$line; done; exec "$@" $last'
-            command = ["/bin/sh", "-c", wait, "lsp-agent-guard", *command]
-        self._process = subprocess.Popen(
-            command,
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd=Path(sys.executable).anchor,
-            env=without_credentials(os.environ),
-            start_new_session=True,
-            creationflags=NO_WINDOW,
-        )
-
-    def track(self, pid: int, running: bool) -> None:
-        (self.leaders.add if running else self.leaders.discard)(pid)
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.write(" ".join(map(str, self.leaders)).encode() + b"\n")
-
-
-@functools.cache
-def _guard() -> _Guard:
-    """There is one, because what it watches is this process."""
-    return _Guard()
+    return {**without_credentials(os.environ), guard().variable: "0", **(extra or {})}
 
 
 class Capture:
@@ -132,13 +90,13 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        _guard().track(self.pid, running=True)
+        guard().track(self.pid, running=True)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._sinks[fd](data)
 
     def process_exited(self) -> None:
-        _guard().track(self.pid, running=False)
+        guard().track(self.pid, running=False)
         self._exited.set()
         self._closing = asyncio.create_task(self._close_when_drained())
 
@@ -155,7 +113,7 @@ class Child(asyncio.SubprocessProtocol):
 def _end_job(job: str, leaders: list[int]) -> None:
     from lsp_agent.system.reaper import end_processes
 
-    end_processes(_guard().variable, job, leaders)
+    end_processes(guard().variable, job, leaders)
 
 
 def _shell() -> str:
@@ -191,7 +149,7 @@ async def start(
             lambda: child,
             *argv,
             cwd=cwd,
-            env=child_environment({**(env or {}), _guard().variable: child.job}),
+            env=child_environment({**(env or {}), guard().variable: child.job}),
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
             start_new_session=not nice,

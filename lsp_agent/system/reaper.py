@@ -1,10 +1,11 @@
-"""Ends process trees. As a script, it waits for the server to die and ends all that the server started."""
+"""Ends process trees. As a script, it waits for the server to die and tidies up what the guard lists."""
 
 import os
 import sys
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -45,7 +46,11 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
 
 
 if __name__ == "__main__":
-    name, *running = sys.argv[1:]
+    name, *words = sys.argv[1:]
     for line in sys.stdin:
-        running = line.split()
-    end_processes(name, None, {int(pid) for pid in running})
+        words = line.split()
+    for word in words:
+        if word.startswith("x"):
+            with suppress(OSError):
+                Path(os.fsdecode(bytes.fromhex(word[1:]))).unlink()
+    end_processes(name, None, {int(word) for word in words if word.isdigit()})

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, real, size_text
-from lsp_agent.system.processes import NO_WINDOW, child_environment, run
+from lsp_agent.system.guard import NO_WINDOW
+from lsp_agent.system.processes import child_environment, run
 
 # Without the first flag `status` rewrites the index. The setting names a program for git to run.
 GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
-from lsp_agent.system.processes import Capture, Child, Sink, finish, start, without_credentials
+from lsp_agent.system.processes import Capture, Child, Sink, finish, start
 from lsp_agent.system.tasks import Tasks
 
 FLOOD_BYTES = 256 << 20

@@ -311,7 +311,7 @@ class Editor(LanguageClient):
         if self.profile.name == "code-server":
             self.report()
         elif self.profile.reports_edits or typed:
-            asyncio.get_running_loop().call_soon(self.report)
+            asyncio.get_running_loop().call_soon(lambda: self.stopped or self.report())
         return types.ApplyWorkspaceEditResult(applied=lands or stale == "dropped")
 
     def _operate(self, change):

@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -31,6 +34,18 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(project, monkeypatch):
     with pytest.raises(UserError, match="No space left"):
         write_atomic(file, b"new")
     assert (file.read_bytes(), list(project.iterdir())) == (b"old", [file])
+
+
+def test_a_kill_9_in_a_write_leaves_the_old_file_and_nothing_else(project):
+    (file := project / "a * é\n.txt").write_bytes(b"old")
+    script = (
+        "import os, pathlib, sys; from lsp_agent.system.files import write_atomic;"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9); write_atomic(pathlib.Path(sys.argv[1]), b'new')"
+    )
+    assert subprocess.run([sys.executable, "-c", script, file], check=False).returncode == -9
+    while list(project.iterdir()) != [file]:
+        time.sleep(0.02)
+    assert file.read_bytes() == b"old"
 
 
 def test_a_private_file_is_for_the_user_alone(project):
