@@ -1,7 +1,6 @@
 """Retries, replies that stop short, and calls at once."""
 
 import threading
-from itertools import accumulate
 
 from tests.support.service import call, cut, http_error, say
 
@@ -34,6 +33,13 @@ async def test_retries_setbacks_and_calls_at_once(launch, service):
 
     service.script([call("Agent", description="Look", prompt="Look")] * 15, *[once_ten_are_running] * 10)
     await editor.ask("Go")
-    steps = [{"toolCall": 1, "toolResult": -1}.get(event["type"], 0) for event in editor.events]
-    assert max(accumulate(steps)) == 10
+    # Results come in the order of the calls, so only its answer shows when a subagent is done.
+    running, most = set(), 0
+    for event in editor.events:
+        if event["type"] == "toolCall":
+            running.add(event["id"])
+        elif event["type"] == "text":
+            running.discard(event["parent"])
+        most = max(most, len(running))
+    assert most == 10
     assert [result["isError"] for result in editor.of_type("toolResult")] == [False] * 15
