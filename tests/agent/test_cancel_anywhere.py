@@ -10,6 +10,7 @@ import pytest
 from tests.support.agent import running_agent, user_settings
 from tests.support.files import git_init, write
 from tests.support.service import call, reply, text_of
+from tests.workspace.bench import tree
 
 TURNS = 600  # The work below takes a little fewer.
 POINTS = sorted(random.Random(1).sample(range(TURNS), int(os.environ.get("CANCEL_POINTS", "16"))))
@@ -34,18 +35,13 @@ def work():
     ]
 
 
-def files_in(project):
-    paths = (path.relative_to(project) for path in project.rglob("*") if path.is_file())
-    return {str(path): (project / path).read_text() for path in paths if ".git" not in path.parts}
-
-
 @pytest.mark.parametrize("point", POINTS)
 async def test_the_conversation_goes_on_and_every_change_can_be_taken_back(
     point, project, home, service, caplog
 ):
     hooks = {event: [{"hooks": [{"type": "command", "command": "true"}]}] for event in HOOKED}
     user_settings(home, contextWindow=30_000, hooks=hooks)
-    git_init(write(project, FILES))
+    before = tree(git_init(write(project, FILES)))
     steps = work()
     service.default = lambda request: steps.pop(0) if steps else "Done."
     loop, turns = asyncio.get_running_loop(), itertools.count()
@@ -65,6 +61,6 @@ async def test_the_conversation_goes_on_and_every_change_can_be_taken_back(
         returned = any("First words" in notice for notice in agent.notices())
         assert ("First words" in text_of(service.requests[-1])) != returned
         await agent.say("/rewind 1" if returned else "/rewind 2")
-    assert files_in(project) == FILES
+    assert tree(project) == before
     assert not service.refused
     assert not caplog.records

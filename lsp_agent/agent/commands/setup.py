@@ -57,14 +57,8 @@ async def mcp_command(call: Invocation) -> Output:
         cost = mcp_cost(thread, [McpDirect(project.mcp, tool) for tool in state.tools])
         sent = all(thread.offers(tool.name) for tool in state.tools)
         tokens = f"{cost:,}" if sent else f"0 ({cost:,} if all were listed; found by search)"
-        rows.append(
-            [
-                code(state.name),
-                plain(": ".join(filter(None, [state.state, state.error]))),
-                len(state.tools),
-                tokens,
-            ]
-        )
+        condition = f"{state.state}: {state.error}" if state.error else state.state
+        rows.append([code(state.name), plain(condition), len(state.tools), tokens])
     if not rows:
         return call.output("No MCP server is set up. They are read from `.mcp.json` and `~/.claude.json`.")
     return call.output(table(["Server", "State", "Tools", "Tokens"], rows))
