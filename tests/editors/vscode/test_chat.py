@@ -173,6 +173,22 @@ def test_stop_ends_the_turn_and_escape_twice_rewinds_it(vscode, service):
     expect(vscode.chat.locator(".prompt")).to_have_text(["The first prompt"])
 
 
+def test_two_escapes_with_a_prompt_between_them_stop_the_turn(vscode, service):
+    service.script(say("An answer that never ends. " * 4, hold=threading.Event()))
+    # An event bears the time at which it was made, so these two are as close as a double press.
+    presses = vscode.prompt.evaluate_handle(
+        "box => [1, 2].map(() => new KeyboardEvent('keydown', {key: 'Escape'}))"
+    )
+    escape = "(box, presses) => box.dispatchEvent(presses.shift())"
+    vscode.prompt.evaluate(escape, presses)
+    vscode.send("Hello")
+    expect(vscode.reply("never ends")).to_be_visible()
+    expect(vscode.chat.get_by_role("button", name="Stop")).to_be_visible()
+    vscode.prompt.evaluate(escape, presses)
+    expect(vscode.chat.locator(".notice", has_text="Stopped.")).to_be_visible()
+    expect(vscode.quick_input).to_be_hidden()
+
+
 def test_shift_tab_leads_to_plan_mode_and_an_amended_plan_is_approved(vscode, service):
     for mode in ["Auto-accept", "Plan"]:
         vscode.prompt.press("Shift+Tab")

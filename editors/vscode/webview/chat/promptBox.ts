@@ -38,6 +38,7 @@ export class PromptBox {
     this.element = h("div.box", {}, this.completions.element, this.chips.element, this.input, controls);
     this.input.addEventListener("input", () => keep({ draft: this.input.value }));
     this.input.onkeydown = (event) => {
+      if (event.key !== "Escape") this.escapedAt = -Infinity;
       if (event.isComposing || !(this.completions.handle(event) || this.handle(event))) return;
       event.preventDefault();
       event.stopPropagation();
