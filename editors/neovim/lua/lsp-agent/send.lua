@@ -82,8 +82,14 @@ function M.prompt(text, selection)
   return true
 end
 
+---@class lspagent.ActionArgument
+---@field uri string
+---@field range? lsp.Range Nil for the whole file.
+---@field text? string
+---@field diagnostics? lsp.Diagnostic[]
+
 ---@param action string
----@param argument { uri: string, range: lsp.Range?, text: string?, diagnostics: lsp.Diagnostic[]? }
+---@param argument lspagent.ActionArgument
 local function run_action(action, argument)
   if action ~= "edit" or argument.text then
     submit(action, argument, "chat")
@@ -98,6 +104,7 @@ end
 
 ---@param selection lspagent.Selection
 ---@param text string
+---@return lspagent.ActionArgument
 local function about(selection, text)
   return {
     uri = vim.uri_from_bufnr(selection.buf),
