@@ -74,6 +74,7 @@ def service(shared):
 def vscode(shared, service, tmp_path):
     """An empty chat in the default mode, and no editor."""
     workbench, _ = shared
+    workbench.keys.press("Shift")  # Or an Escape that ended the last test and this one make a double press.
     workbench.keys.press("Escape")
     if not workbench.meter.locator(".codicon-pie-chart").count():
         workbench.command("Agent: Cancel")
