@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,8 +10,29 @@ from pathlib import Path
 
 import psutil
 
+# A process that is stuck in the kernel, as on a lost network drive, may never die.
+DYING_SECONDS = 5
+
 
 def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> None:
+    """Kill a job, and wait until its processes have let go of their ports, locks and files."""
+    killed = _kill(variable, job, leaders)
+    deadline = time.monotonic() + DYING_SECONDS
+    while (killed := [process for process in killed if _dying(process)]) and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _dying(process: psutil.Process) -> bool:
+    # `psutil.wait_procs` would take exit codes from asyncio, and wait for orphans that nobody reaps.
+    with suppress(psutil.Error):
+        # It is called a zombie as soon as its first thread has ended.
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
+    return False
+
+
+def _kill(variable: str, job: str | None, leaders: Collection[int]) -> list[psutil.Process]:
     """Kill the leaders, their sessions, whatever inherited `variable` for that job, and all descendants.
 
     No single sign is enough: `timeout` leaves the process group, a daemon its parent and session, and
@@ -24,6 +46,7 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
         return value is not None and job in (None, value)
 
     seen = {os.getpid()}
+    killed: list[psutil.Process] = []
     while True:  # A process may fork between being found and being killed.
         found, children = [], defaultdict(list)
         for pid in set(psutil.pids()) - seen:
@@ -34,7 +57,7 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
                 if belongs(process):
                     found.append(process)
         if not found:
-            return
+            return killed
         for process in found:
             for child in children.pop(process.pid, ()):
                 with suppress(psutil.Error):
@@ -43,6 +66,7 @@ def end_processes(variable: str, job: str | None, leaders: Collection[int]) -> N
                         found.append(child)
             with suppress(psutil.Error):
                 process.kill()
+                killed.append(process)
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ import itertools
 import json
 import threading
 
-import psutil
 import pytest
 
 from lsp_agent.agent import events
 from lsp_agent.agent.requests import Selection
 from tests.support.agent import extends, filler, running_agent, user_settings
 from tests.support.files import write
+from tests.support.processes import alive
 from tests.support.scratch import cl100k
 from tests.support.service import call, cut, http_error, reply, results_of, say, text_of
 
@@ -99,10 +99,10 @@ async def test_cancel_reaches_a_retry_wait(agent, service):
 async def test_cancel_ends_a_commands_children(free_agent, service):
     service.script(call("Bash", command="sleep 300 & echo $!; wait"))
     turn = free_agent.send("Go")
-    child = psutil.Process(int((await free_agent.event(events.ToolOutput)).text))
+    child = int((await free_agent.event(events.ToolOutput)).text)
     free_agent.session.cancel()
     await turn
-    assert not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
+    assert not alive(child)
 
 
 async def test_a_cancel_before_the_turn_starts_ends_idle(agent, service):

@@ -1,5 +1,6 @@
 """A team's whole `.claude` folder, through the real command."""
 
+import asyncio
 import json
 import subprocess
 
@@ -9,6 +10,7 @@ from tests.extensions.conftest import server_entry
 from tests.support.agent import extends, running_agent
 from tests.support.cli import COMMAND, run, run_json
 from tests.support.files import git_init, write
+from tests.support.processes import ended
 from tests.support.service import call, reply, results_of, text_of
 from tests.support.settings import SHARED, configure, hook
 
@@ -153,8 +155,7 @@ def test_no_server_outlives_a_killed_agent(project, home, service):
         finally:
             process.kill()
     assert len(children) >= 2
-    _, left = psutil.wait_procs(children, timeout=30)
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
+    asyncio.run(ended([child.pid for child in children]))
 
 
 def test_web_fetch_asks_for_each_domain_and_again_after_a_redirect(project, service, site):

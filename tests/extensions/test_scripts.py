@@ -3,13 +3,13 @@
 import json
 import shlex
 
-import psutil
 import pytest
 
 from lsp_agent.extensions.hooks import HookResult, Hooks
 from lsp_agent.extensions.status_line import StatusLine
 from lsp_agent.settings.source import SettingsSource
 from tests.extensions.conftest import Changes
+from tests.support.processes import alive
 from tests.support.settings import configure, hook
 
 
@@ -58,8 +58,7 @@ async def test_failures_and_timeouts_are_shown_and_do_not_block(fire, project):
     failed, timed_out, malformed = result.messages
     assert "Oops" in failed and "settings.json" in failed
     assert "timed out" in timed_out and "not valid JSON" in malformed
-    pid = int((project / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert not alive(int((project / "pid").read_text()))
 
 
 async def test_a_session_start_hook_cannot_block(fire):

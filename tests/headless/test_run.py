@@ -1,5 +1,6 @@
 """`lsp-agent -p` and `lsp-agent PROMPT`, as real processes."""
 
+import asyncio
 import json
 import os
 import pty
@@ -9,12 +10,12 @@ import sys
 import threading
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support import cli
 from tests.support.agent import user_settings
 from tests.support.files import write
+from tests.support.processes import ended
 from tests.support.service import call, reply, results_of, say, text_of
 
 TOUCH = call("Bash", command="touch made")
@@ -73,13 +74,13 @@ def test_after_kill_9_the_conversation_is_whole_and_the_command_is_not_run_again
     service.script(call("Bash", command="echo once >> runs; echo $$; sleep 300"))
     command = [*cli.COMMAND, "-p", "Run it", "--verbose", "--allowedTools", "Bash"]
     with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        shell = psutil.Process(int(next(line for line in process.stderr if line.strip().isdigit())))
+        shell = int(next(line for line in process.stderr if line.strip().isdigit()))
         process.kill()
     assert cli.run_json(project, "And now?", "--continue", "--allowedTools", "Bash")["subtype"] == "success"
     assert "Run it" in text_of(service.requests[-1])
     assert "interrupted" in results_of(service.requests[-1])[0]
     assert (project / "runs").read_text() == "once\n"
-    assert not shell.is_running() or shell.status() == psutil.STATUS_ZOMBIE
+    asyncio.run(ended([shell]))
 
 
 def test_an_interrupt_ends_the_run_with_a_result(project, service):

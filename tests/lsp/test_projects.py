@@ -4,26 +4,21 @@ import asyncio
 import signal
 import threading
 
-import psutil
 import pytest
 from lsprotocol import types
 
 from tests.lsp.conftest import PLUGIN
 from tests.support.files import git_init, write
+from tests.support.processes import alive, ended
 from tests.support.service import call, say, text_of
 
 
 async def long_command(editor, service):
-    """Starts a command that never ends, and returns its process."""
+    """Starts a command that never ends, and returns its process id."""
     service.script(call("Bash", command="echo run >> runs; echo pid $$; exec sleep 600"))
     await editor.command("prompt", text="Run the long thing")
     (output, *_) = await editor.until(lambda: editor.of_type("toolOutput"))
-    return psutil.Process(int(output["text"].split()[1]))
-
-
-async def has_ended(process):
-    _, alive = await asyncio.to_thread(psutil.wait_procs, [process], 10)
-    return not alive or process.status() == psutil.STATUS_ZOMBIE
+    return int(output["text"].split()[1])
 
 
 async def test_each_folder_has_its_own_conversation_and_may_come_and_go(launch, service, project):
@@ -89,7 +84,7 @@ async def test_cancelling_the_progress_stops_the_command(launch, service):
     (token,) = await editor.until(lambda: [token for token, seen in editor.progress_reports.items() if seen])
     editor.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token=token))
     await editor.until(lambda: editor.turns and editor.status["state"] == "idle")
-    assert await has_ended(command)
+    assert not alive(command)
 
 
 @pytest.mark.parametrize("how", ["shutdown", "end of input", "SIGTERM", "SIGKILL"])
@@ -106,7 +101,7 @@ async def test_however_the_server_ends_no_command_outlives_it_and_the_conversati
     else:
         editor.process.send_signal(getattr(signal, how))
     assert await editor.process.wait() == (-signal.SIGKILL if how == "SIGKILL" else 0)
-    assert await has_ended(command)
+    await ended([command])
 
     editor = await launch(plugin=PLUGIN, free=True, options={"resume": ["unknown", conversation]})
     await editor.until(

@@ -12,6 +12,7 @@ import pytest
 
 from tests.lsp.conftest import PLUGIN
 from tests.support.files import git_init, write
+from tests.support.processes import alive
 from tests.support.service import call, cut, http_error, is_compaction, reply, text_of
 
 STEPS = int(os.environ.get("SOAK_STEPS", "80"))
@@ -173,5 +174,5 @@ async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, 
     for file in (project / "out").iterdir():
         assert file.read_text() == whole(file.stem)
     _, stray = await asyncio.to_thread(psutil.wait_procs, processes_with_home(home), 10)
-    assert not [process.cmdline() for process in stray if process.status() != psutil.STATUS_ZOMBIE]
+    assert not [process.cmdline() for process in stray if alive(process.pid)]
     assert grown < GROWTH_ALLOWED

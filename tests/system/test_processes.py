@@ -1,12 +1,14 @@
 import asyncio
+import shlex
+import socket
 import sys
 import time
 
 import pytest
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.processes import run
-from tests.system.watch import ESCAPING_TREE, alive, ended, pids_in
+from lsp_agent.system.processes import run, start
+from tests.support.processes import ESCAPING_TREE, alive, ended, pids_in
 
 
 async def test_output_errors_and_exit_code_come_back(project):
@@ -46,9 +48,43 @@ async def test_a_cancel_ends_the_whole_tree_and_no_other(project):
     task.cancel()
     await asyncio.wait([task])
     assert len(pids_in(output)) == 5
-    await ended(pids_in(output))
+    assert not any(map(alive, pids_in(output)))
     assert alive(bystander[0])
     await run(f"kill {bystander[0]}", cwd=project, timeout=60)
+
+
+@pytest.mark.parametrize("threads", [0, 4])
+async def test_a_stopped_command_has_let_go_of_its_port(project, threads):
+    # A process with much memory is slow to die, and closes its sockets last.
+    server = f"""
+import os, socket, threading, time
+memory, listener = b"x" * (256 << 20), socket.create_server(("127.0.0.1", 0))
+for _ in range({threads}):
+    threading.Thread(target=time.sleep, args=[600]).start()
+print(os.getpid(), listener.getsockname()[1], flush=True)
+time.sleep(600)
+"""
+    lines = asyncio.Queue()
+    command = f"{shlex.join([sys.executable, '-c', server])} 2>/dev/null | head -1"
+    child = await start(command, cwd=project, on_stdout=lines.put_nowait)
+    pid, port = map(int, (await lines.get()).split())
+    await child.kill()
+    assert not alive(pid)
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+async def test_a_process_that_will_not_die_is_not_waited_for_forever(project, monkeypatch):
+    lines = asyncio.Queue()
+    child = await start("sleep 600 & echo $!", cwd=project, on_stdout=lines.put_nowait)
+    pid = int(await lines.get())
+    await child.wait()
+    with monkeypatch.context() as patch:
+        patch.setattr("lsp_agent.system.reaper.DYING_SECONDS", 0.05)
+        patch.setattr("psutil.Process.kill", lambda _: None)
+        await child.kill()
+    assert alive(pid)
+    await child.kill()
+    assert not alive(pid)
 
 
 @pytest.mark.parametrize("turns", range(2, 10))
@@ -65,7 +101,7 @@ async def test_a_cancel_while_a_command_starts_ends_the_whole_tree(project, turn
     task.cancel()
     await asyncio.wait([task])
     assert task.cancelled()
-    await ended(pids_in((project / "pid").read_text()))
+    assert not alive(*pids_in((project / "pid").read_text()))
 
 
 async def test_no_child_outlives_a_kill_9(project):

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from lsp_agent.system.errors import UserError
-from tests.system.watch import alive, ended, pids_in
+from tests.support.processes import alive, pids_in
 
 
 async def test_a_command_runs_in_the_root_with_the_editors_variables_and_no_input(bench, project):
@@ -42,7 +42,7 @@ async def test_a_background_command_is_read_and_stopped(bench):
     first = await bench.text("BashOutput", id="1", wait=60)
     assert first.endswith("[State: exited with code 0.]") and alive(pids_in(first)[0])
     assert (await bench.text("BashOutput", id="1", stop=True)).startswith("[No new output.]")
-    await ended(pids_in(first))
+    assert not alive(*pids_in(first))
     with pytest.raises(UserError, match="These exist: 1"):
         await bench.call("BashOutput", id="2")
 
