@@ -155,7 +155,7 @@ def test_no_server_outlives_a_killed_agent(project, home, service):
         finally:
             process.kill()
     assert len(children) >= 2
-    asyncio.run(ended([child.pid for child in children]))
+    asyncio.run(ended([child.pid for child in children], seconds=30))
 
 
 def test_web_fetch_asks_for_each_domain_and_again_after_a_redirect(project, service, site):

@@ -1,6 +1,5 @@
 """`lsp-agent -p` and `lsp-agent PROMPT`, as real processes."""
 
-import asyncio
 import json
 import os
 import pty
@@ -15,7 +14,7 @@ import pytest
 from tests.support import cli
 from tests.support.agent import user_settings
 from tests.support.files import write
-from tests.support.processes import ended
+from tests.support.processes import alive
 from tests.support.service import call, reply, results_of, say, text_of
 
 TOUCH = call("Bash", command="touch made")
@@ -80,7 +79,7 @@ def test_after_kill_9_the_conversation_is_whole_and_the_command_is_not_run_again
     assert "Run it" in text_of(service.requests[-1])
     assert "interrupted" in results_of(service.requests[-1])[0]
     assert (project / "runs").read_text() == "once\n"
-    asyncio.run(ended([shell]))
+    assert not alive(shell)
 
 
 def test_an_interrupt_ends_the_run_with_a_result(project, service):

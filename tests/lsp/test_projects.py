@@ -101,7 +101,7 @@ async def test_however_the_server_ends_no_command_outlives_it_and_the_conversati
     else:
         editor.process.send_signal(getattr(signal, how))
     assert await editor.process.wait() == (-signal.SIGKILL if how == "SIGKILL" else 0)
-    await ended([command])
+    await ended([command], seconds=10)
 
     editor = await launch(plugin=PLUGIN, free=True, options={"resume": ["unknown", conversation]})
     await editor.until(

@@ -25,9 +25,9 @@ def alive(pid):
     return False
 
 
-async def ended(pids):
+async def ended(pids, seconds=60):
     """They give no sign to wait on, so this looks until they are gone."""
     assert pids
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(seconds):
         while any(map(alive, pids)):
             await asyncio.sleep(0.02)
