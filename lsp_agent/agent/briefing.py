@@ -35,7 +35,7 @@ async def briefing(thread: Thread) -> list[Instruction | Note]:
     entries: list[Instruction | Note] = [*updates, *note_updates(thread)]
     if not thread.role.parent:
         _announce(thread, updates)
-        if thread.project.options.editor and (edits := await thread.project.review.take_notes()):
+        if thread.project.options.editor and (edits := await thread.conversation.changes.review.take_notes()):
             entries.append(Note("\n\n".join(edits)))
     thread.instructions.sent()
     return entries

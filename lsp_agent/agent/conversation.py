@@ -1,33 +1,15 @@
 """What the main thread of a conversation shares with its subagents: mode, rules, cost and changes."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from lsp_agent.agent.events import ReviewChanged
+from lsp_agent.agent.changes import Changes
 from lsp_agent.agent.project import Project
-from lsp_agent.conversation.entries import Change, Choice, Spend
+from lsp_agent.agent.turn import Turn
+from lsp_agent.conversation.entries import Choice, Spend
 from lsp_agent.conversation.log import Log
 from lsp_agent.model import catalog
 from lsp_agent.model.types import Response
 from lsp_agent.permissions.call import Call, Mode, Verdict
-from lsp_agent.system.json import Json
-from lsp_agent.workspace.checkpoints import FileChange
-
-
-@dataclass
-class Turn:
-    """What lasts from a prompt to the end of the work on it."""
-
-    rules: list[str] = field(default_factory=list)  # The allowed-tools of its skills.
-    model: str | None = None  # A skill's.
-    may_save: bool | None = None  # The user's answer on saving before commands, once asked.
-    proposes: bool = False  # See `Submission.proposes`.
-    stopped: str = ""  # Why a hook wants it to end.
-    has_changes: bool = False
-    steps: int = 0
-    spends: list[Spend] = field(default_factory=list)
-    denials: list[Json] = field(default_factory=list)
 
 
 class Conversation:
@@ -36,6 +18,7 @@ class Conversation:
         self.log = log
         self.began: str | None = began  # startup, resume or clear, until the first prompt has seen to it.
         self.turn = Turn()
+        self.changes = Changes(project, log)
         self.approved: set[Path] = set()  # Secret files that instructions may import.
         self.trust_shown = ""  # What `/trust` last listed, so that a yes covers nothing added since.
         # The cap is on a conversation in an editor, and on one run elsewhere.
@@ -89,16 +72,3 @@ class Conversation:
         """The spending cap, if it has been reached."""
         cap = self.project.settings.current().max_budget_usd
         return cap if cap is not None and self.log.cost - self._cost_before >= cap else None
-
-    def record(self, changes: Sequence[FileChange]) -> None:
-        if changes:
-            self.log.append(Change([asdict(change) for change in changes]))
-
-    def changed_by_tool(self, changes: Sequence[FileChange]) -> None:
-        self.record(changes)
-        if changes and self.project.options.editor:
-            if not self.turn.has_changes:
-                self.project.review.clear()
-            self.project.review.add(changes)
-            self.project.emit(ReviewChanged())
-        self.turn.has_changes |= bool(changes)

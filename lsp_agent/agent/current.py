@@ -48,7 +48,7 @@ class Current:
     def redraw(self) -> None:
         """After the conversation has been swapped or rewound."""
         project = self.project
-        project.review.clear()
+        self.conversation.changes.review.clear()
         project.emit(ReviewChanged())
         project.emit(Reset(self.log.id))
         for event in replay(self.log) if project.options.editor else []:

@@ -21,7 +21,6 @@ from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.protocol import Workspace
-from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.shell import Shell
 
 
@@ -52,7 +51,6 @@ class Project:
         self.catalog = Catalog(self.settings, self.policy.readable)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace)
-        self.review = Review(workspace, self.checkpoints)
         self.shell = Shell(self.root)
         self.editor_variables: dict[str, str] = {}  # For shell commands, beneath those of the settings.
         self.hooks = Hooks(self.settings)

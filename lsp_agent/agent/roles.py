@@ -7,7 +7,8 @@ from lsp_agent.agent.briefing import briefing
 from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.plans import propose
 from lsp_agent.agent.project import Options
-from lsp_agent.agent.thread import Role, Thread
+from lsp_agent.agent.role import Role
+from lsp_agent.agent.thread import Thread
 from lsp_agent.agent.toolbox import common_tools, mcp_tools, memory_tool
 from lsp_agent.conversation.entries import Prompt, Reply
 from lsp_agent.conversation.log import Log

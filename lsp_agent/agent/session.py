@@ -31,6 +31,7 @@ from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.protocol import Workspace
+from lsp_agent.workspace.review import Review
 
 __all__ = ["Options", "Session"]
 _HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
@@ -43,10 +44,13 @@ class Session:
         self._closed = False
         self._indexer = Indexer(workspace.root, lambda: self._dispatcher.busy)
         self.project = Project(workspace, flags, self._relay, options)
-        self.review = self.project.review
         self.current = Current(self.project)
         self._status = StatusSource(self.current, self._tasks)
         self._dispatcher = Dispatcher(self.current, self._tasks, self._indexer.start)
+
+    @property
+    def review(self) -> Review:
+        return self.current.conversation.changes.review
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, ToolResult | ReviewChanged | TurnEnd) and self.project.options.editor:

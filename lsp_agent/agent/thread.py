@@ -1,33 +1,21 @@
 """One window's line of work: the conversation's own, or a subagent's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from lsp_agent.agent.conversation import Conversation
 from lsp_agent.agent.events import Notice
+from lsp_agent.agent.role import Role
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Change, Frame
+from lsp_agent.conversation.entries import Frame
 from lsp_agent.conversation.log import Log
 from lsp_agent.model.types import ModelRequest, OnUpdate, Response, Update, Waiting
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Tool
 from lsp_agent.workspace.checkpoints import FileChange
-
-
-@dataclass(frozen=True)
-class Role:
-    """What a thread is for."""
-
-    system: str
-    tools: Callable[["Thread"], Sequence[Tool]]
-    parent: str | None = None  # The Agent call that it answers.
-    model: str | None = None
-    max_turns: int | None = None
-    read_only: bool = False
 
 
 class Thread:
@@ -78,9 +66,11 @@ class Thread:
         return self.window.cap(text, self.budget.result_tokens, self.budget.result_bytes)
 
     def changed_by_tool(self, changes: Sequence[FileChange]) -> None:
-        self.conversation.changed_by_tool(changes)
-        if changes and self.role.parent:  # For its own compactions.
-            self.log.append(Change([asdict(change) for change in changes]))
+        turn = self.conversation.turn
+        self.conversation.changes.by_tool(
+            changes, not turn.has_changes, self.log if self.role.parent else None
+        )
+        turn.has_changes |= bool(changes)
 
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from lsp_agent.agent.admission import Refused, Submission, admit, open_turn
-from lsp_agent.agent.conversation import Turn
 from lsp_agent.agent.events import Notice, Offer
 from lsp_agent.agent.loop import Ending, Loop
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.turn import Turn
 from lsp_agent.conversation.entries import Drop, Note, Prompt
 from lsp_agent.conversation.store import StoreError
 from lsp_agent.system.errors import UserError

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lsp_agent.extensions.scripts import run_script
+from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.source import SettingsSource
-from lsp_agent.settings.values import Hook
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail

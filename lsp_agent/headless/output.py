@@ -3,9 +3,9 @@
 import json
 
 from lsp_agent.agent import events
-from lsp_agent.agent.conversation import Turn
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Event, TurnEnd
+from lsp_agent.agent.turn import Turn
 from lsp_agent.headless.terminal import say, show_markdown
 from lsp_agent.system.json import Json
 

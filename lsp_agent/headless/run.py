@@ -8,10 +8,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lsp_agent.agent.conversation import Turn
 from lsp_agent.agent.events import Event, Question, TurnEnd
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.session import Options
+from lsp_agent.agent.turn import Turn
 from lsp_agent.headless.inputs import one_request, streamed_requests
 from lsp_agent.headless.opening import conversation_named, open_session
 from lsp_agent.headless.output import Printer

@@ -1,57 +1,29 @@
 """Checks a layer's keys and splits them into entries, the units that merge and that trust is given to."""
 
-import json
-import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, get_args
 
-from lsp_agent.settings import jsonc
+from lsp_agent.settings.hooks import hook_entries
 from lsp_agent.settings.layers import Layer
-from lsp_agent.settings.values import Hook, McpServer, ModeName, RuleEntry, RuleKind
-from lsp_agent.system.json import Json
+from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
+from lsp_agent.settings.values import McpServer, ModeName, RuleEntry, RuleKind
 
-HOOK_EVENTS = (
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "Stop",
-    "SubagentStop",
-    "PreCompact",
-)
-HOOK_SECONDS = 60.0
 _MODEL_VARIABLE = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Entry:
-    key: str
-    value: Any
-    wish: str  # What a project that sets this asks for. It holds the whole value, so a change asks again.
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
-
-
-def _is_positive(value: Any) -> bool:
-    return type(value) in (int, float) and 0 < value < 1e15 and math.isfinite(value)
 
 
 def _one_of(*choices: str) -> tuple[Callable[[Any], bool], str]:
     return (lambda value: value in choices), "one of " + ", ".join(choices)
 
 
-_TEXT = (_is_text, "text")
+_TEXT = (is_text, "text")
 _SWITCH = (lambda value: isinstance(value, bool), "true or false, without quotes")
-_COUNT = (lambda value: isinstance(value, int) and _is_positive(value), "a whole number above 0")
+_COUNT = (lambda value: isinstance(value, int) and is_positive(value), "a whole number above 0")
 SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "model": _TEXT,
     "effortLevel": _one_of("low", "medium", "high", "xhigh", "max"),
     "contextWindow": _COUNT,
-    "maxBudgetUsd": (_is_positive, "a number above 0"),
+    "maxBudgetUsd": (is_positive, "a number above 0"),
     "autoMemoryEnabled": _SWITCH,
     "autoMemoryAsk": _SWITCH,
     "autoMemoryDirectory": _TEXT,
@@ -80,7 +52,8 @@ def entries_of(layer: Layer) -> list[Entry]:
         *_rules(layer),
         *_env(layer),
         *_status_line(layer),
-        *_hooks(layer),
+        *hook_entries(layer),
+        *_plugins(layer),
         *_servers(layer),
     ]
 
@@ -90,26 +63,6 @@ def _at(layer: Layer, key: str) -> Any:
     for part in key.split("."):
         value = value.get(part) if isinstance(value, dict) else None
     return value
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-def _object(layer: Layer, key: str) -> Json:
-    value = layer.data.get(key) or {}
-    if isinstance(value, dict):
-        return value
-    layer.report([key], f'"{key}" must be an object, in {{ }}. It is ignored.')
-    return {}
-
-
-def _items(value: Any, keys: jsonc.Keys) -> Iterator[tuple[jsonc.Keys, Any]]:
-    """A list's items with their places. One value alone counts as a list of one."""
-    if isinstance(value, list):
-        yield from (([*keys, index], item) for index, item in enumerate(value))
-    elif value is not None:
-        yield keys, value
 
 
 def _plain(layer: Layer) -> Iterator[Entry]:
@@ -122,15 +75,15 @@ def _plain(layer: Layer) -> Iterator[Entry]:
         if value is None or value == "":
             continue
         if is_valid(value):
-            yield Entry(key, value, f"Set {key} to {_dump(value)}")
+            yield Entry(key, value, f"Set {key} to {dump(value)}")
         else:
             layer.report(
-                key.split("."), f'"{key}" must be {expected}, not {_dump(value)[:60]}. It is ignored.'
+                key.split("."), f'"{key}" must be {expected}, not {dump(value)[:60]}. It is ignored.'
             )
     for key in _LISTS:
-        for keys, value in _items(_at(layer, key), key.split(".")):
-            if _is_text(value):
-                yield Entry(key, value, f"Add {_dump(value)} to {key}")
+        for keys, value in items(_at(layer, key), key.split(".")):
+            if is_text(value):
+                yield Entry(key, value, f"Add {dump(value)} to {key}")
             else:
                 layer.report(keys, f'"{key}" must be a list of texts. This item is ignored.')
     if "apiKeyHelper" in layer.data:
@@ -139,23 +92,23 @@ def _plain(layer: Layer) -> Iterator[Entry]:
 
 def _rules(layer: Layer) -> Iterator[Entry]:
     for kind in get_args(RuleKind):
-        found = list(_items(_at(layer, f"permissions.{kind}"), ["permissions", kind]))
+        found = list(items(_at(layer, f"permissions.{kind}"), ["permissions", kind]))
         if kind in layer.data:
             layer.report([kind], f'"{kind}" belongs inside "permissions".')
             if kind != "allow":
-                found += _items(layer.data[kind], [kind])
+                found += items(layer.data[kind], [kind])
         for keys, text in found:
             if isinstance(text, str):
                 if text.strip():
                     yield Entry(kind, RuleEntry(kind, text.strip(), layer.origin), f"Allow {text.strip()}")
             else:
-                layer.report(keys, f'A rule must be text, such as "Bash(npm test)", not {_dump(text)[:60]}.')
+                layer.report(keys, f'A rule must be text, such as "Bash(npm test)", not {dump(text)[:60]}.')
                 layer.rules_lost |= kind != "allow" and text is not None
 
 
 def _env(layer: Layer) -> Iterator[Entry]:
-    for name, value in _object(layer, "env").items():
-        text = value if isinstance(value, str) else _dump(value)
+    for name, value in section(layer, "env").items():
+        text = value if isinstance(value, str) else dump(value)
         if not name or "=" in name or "\0" in name + text or isinstance(value, list | dict):
             layer.report(["env", name], f"The variable {name!r} needs a plain name and text. It is ignored.")
         elif not _MODEL_VARIABLE.match(name):
@@ -168,61 +121,26 @@ def _env(layer: Layer) -> Iterator[Entry]:
 
 
 def _status_line(layer: Layer) -> Iterator[Entry]:
-    if config := _object(layer, "statusLine"):
-        if _is_text(command := config.get("command")):
+    if config := section(layer, "statusLine"):
+        if is_text(command := config.get("command")):
             yield Entry("statusLine", command, f"Run for the status line: {command}")
         else:
             layer.report(["statusLine"], '"statusLine" needs a "command". It is ignored.')
 
 
-def _hooks(layer: Layer) -> Iterator[Entry]:
-    for event, groups in _object(layer, "hooks").items():
-        if event not in HOOK_EVENTS:
-            layer.report(["hooks", event], f"{event} hooks never run here. Known: {', '.join(HOOK_EVENTS)}.")
-            continue
-        for place, group in _items(groups, ["hooks", event]):
-            if not isinstance(group, dict) or "hooks" not in group:
-                layer.report(place, f'This {event} entry needs a "hooks" list. It is skipped.')
-                continue
-            matcher = group.get("matcher") or ""
-            if fault := _matcher_fault(matcher):
-                layer.report([*place, "matcher"], f"This {event} hook is skipped: its matcher {fault}.")
-                continue
-            for keys, hook in _items(group["hooks"], [*place, "hooks"]):
-                if fault := _hook_fault(hook):
-                    layer.report(keys, f"This {event} hook is skipped: {fault}.")
-                    continue
-                command, seconds = hook["command"], hook.get("timeout") or HOOK_SECONDS
-                wish = f"Run on {event}{f' for {_dump(matcher)}' if matcher else ''}: {command}"
-                yield Entry("hooks", Hook(event, matcher, command, seconds, layer.origin), wish)
-
-
-def _matcher_fault(matcher: Any) -> str | None:
-    if not isinstance(matcher, str):
-        return 'must be text, such as "Edit|Write"'
-    try:
-        re.compile("" if matcher == "*" else matcher)
-    except (re.error, RecursionError, OverflowError) as error:
-        return f"is not a regular expression ({error})"
-    return None
-
-
-def _hook_fault(hook: Any) -> str | None:
-    if isinstance(hook, dict) and hook.get("type", "command") != "command":
-        return f'only the type "command" is supported, not {_dump(hook["type"])[:60]}'
-    if not isinstance(hook, dict) or not _is_text(hook.get("command")):
-        return 'it needs a "command"'
-    if not _is_positive(hook.get("timeout") or HOOK_SECONDS):
-        return '"timeout" must be a number of seconds'
-    return None
+def _plugins(layer: Layer) -> Iterator[Entry]:
+    for name, on in section(layer, "enabledPlugins").items():
+        yield Entry(
+            "enabledPlugins", (name, bool(on)), f"Turn {'on' if on else 'off'} the plugin {dump(name)}"
+        )
 
 
 def _servers(layer: Layer) -> Iterator[Entry]:
-    for name, config in _object(layer, "mcpServers").items():
+    for name, config in section(layer, "mcpServers").items():
         if fault := _server_fault(config):
             layer.report(["mcpServers", name], f"The MCP server {name!r} is skipped: {fault}.")
         else:
-            wish = f"Start the MCP server {_dump(name)}: {_dump(config)}"
+            wish = f"Start the MCP server {dump(name)}: {dump(config)}"
             yield Entry("mcpServers", McpServer(name, config, layer.origin), wish)
 
 
@@ -231,9 +149,9 @@ def _server_fault(config: Any) -> str | None:
         return "it must be an object"
     kind = config.get("type") or ("stdio" if "command" in config or "url" not in config else "http")
     if kind not in ("stdio", "http", "streamable-http", "sse"):
-        return f"its type must be stdio, http or sse, not {_dump(kind)[:60]}"
+        return f"its type must be stdio, http or sse, not {dump(kind)[:60]}"
     needed = "command" if kind == "stdio" else "url"
-    if not _is_text(config.get(needed)):
+    if not is_text(config.get(needed)):
         return f'it needs a "{needed}"'
     for key, shape, name in (
         ("args", list, "a list"),

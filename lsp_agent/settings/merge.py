@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from lsp_agent.settings.entries import Entry
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.values import Problem, Settings
 
 Checked = tuple[Layer, Sequence[Entry]]
@@ -42,6 +42,8 @@ def _is_harmless(entry: Entry, own: dict[str, Any]) -> bool:
             return not value or own.get(entry.key, True)
         case "autoMemoryAsk":
             return bool(value or not own.get(entry.key))
+        case "enabledPlugins":
+            return bool(value[1])  # Switching one off would switch off its guards.
         case "disableAllHooks":
             return bool(value == own.get(entry.key, False))
     return entry.key in _HARMLESS
@@ -113,6 +115,7 @@ def merge(
         rules=(*values["deny"], *values["ask"], *values["allow"]),
         rules_lost=tuple(layer.origin.label for layer, _ in layers if layer.rules_lost),
         hooks=tuple(hooks),
+        enabled_plugins=tuple(name for name, on in dict(reversed(values["enabledPlugins"])).items() if on),
         mcp_servers=tuple(servers[name] for name in sorted(servers)),
         untrusted_mcp_servers=tuple(
             entry.value.name

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from lsp_agent.settings import jsonc
-from lsp_agent.settings.entries import Entry, entries_of
+from lsp_agent.settings.entries import entries_of
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, parse_layer, read_layer
 from lsp_agent.settings.merge import Checked, merge
+from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.trust import Grants, listed, made_by_user
 from lsp_agent.settings.values import Origin, Problem, RuleKind, Settings
 from lsp_agent.system.errors import UserError

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lsp_agent.system.json import Json
+
+if TYPE_CHECKING:
+    from lsp_agent.settings.hooks import Hook
 
 RuleKind = Literal["allow", "ask", "deny"]
 ModeName = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
@@ -45,15 +48,6 @@ class RuleEntry:
 
 
 @dataclass(frozen=True)
-class Hook:
-    event: str
-    matcher: str
-    command: str
-    timeout: float
-    origin: Origin = field(compare=False)
-
-
-@dataclass(frozen=True)
 class McpServer:
     name: str
     config: Json  # As written: `${VAR}` is not yet expanded.
@@ -78,7 +72,8 @@ class Settings:
     additional_directories: tuple[Path, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
     rules_lost: tuple[str, ...] = ()  # Files whose deny rules could not all be read.
-    hooks: tuple[Hook, ...] = ()
+    hooks: tuple["Hook", ...] = ()
+    enabled_plugins: tuple[str, ...] = ()  # As `name@marketplace`.
     mcp_servers: tuple[McpServer, ...] = ()
     untrusted_mcp_servers: tuple[str, ...] = ()
     status_line: str | None = None  # The command.

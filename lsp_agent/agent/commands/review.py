@@ -6,7 +6,6 @@ from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code, fenced
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Offer, Output, ReviewChanged
-from lsp_agent.agent.project import Project
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import head_and_tail
@@ -17,29 +16,29 @@ _SHOWN_FILES = 50
 
 
 async def keep_changes(current: Current, hunk: str | None, path: Path | None) -> None:
-    await current.project.review.keep(hunk, path)
+    await current.conversation.changes.review.keep(hunk, path)
     current.project.emit(ReviewChanged())
 
 
 async def revert_changes(current: Current, hunk: str | None, path: Path | None) -> None:
-    reverted = await current.project.review.revert(hunk, path)
-    current.conversation.record(reverted.changes)
+    reverted = await current.conversation.changes.review.revert(hunk, path)
+    current.conversation.changes.record(reverted.changes)
     current.project.emit(ReviewChanged())
     if reverted.problems:
         raise UserError("\n".join(["Still under review:", *reverted.problems]))
 
 
-async def _under_review(project: Project) -> list[ReviewFile]:
-    if not project.options.editor:
+async def _under_review(current: Current) -> list[ReviewFile]:
+    if not current.project.options.editor:
         raise UserError(
             "Changes are reviewed in an editor. Here, `/rewind 1 code` takes back the last turn's."
         )
-    return await project.review.files()
+    return await current.conversation.changes.review.files()
 
 
 async def changes_command(call: Invocation) -> Output:
     project = call.current.project
-    files = await _under_review(project)
+    files = await _under_review(call.current)
     parts = []
     for file in files[:_SHOWN_FILES]:
         parts.append(f"**{file.status.title()}** {code(shown(file.path, project.root))}")
@@ -55,7 +54,7 @@ async def changes_command(call: Invocation) -> Output:
 
 async def _chosen(call: Invocation) -> tuple[str | None, Path | None]:
     project = call.current.project
-    if not (files := await _under_review(project)):
+    if not (files := await _under_review(call.current)):
         raise UserError("No change is under review. `/rewind 1 code` takes back an earlier turn's.")
     if call.argument in ("", "all"):
         return None, None

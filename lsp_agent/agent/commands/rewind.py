@@ -121,14 +121,14 @@ async def _rewind(current: Current, rewind: Rewind) -> list[str]:
         thread.instructions.forget_touches()
         current.redraw()
     else:
-        project.review.clear()
+        current.conversation.changes.review.clear()
         project.emit(ReviewChanged())
     return told
 
 
 async def _restore(current: Current, changes: list[FileChange]) -> Restored:
     restored = await current.project.checkpoints.restore(changes)
-    current.conversation.record(restored.changes)
+    current.conversation.changes.record(restored.changes)
     return restored
 
 
