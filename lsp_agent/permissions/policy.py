@@ -47,6 +47,11 @@ class Policy:
         verdict = _verdict(findings, mode)
         return replace(verdict, read_only=judged.read_only, writes=tuple(dict.fromkeys(judged.writes)))
 
+    @property
+    def rules_lost(self) -> bool:
+        """Whether a settings file with deny rules cannot be read, so that any file might be denied."""
+        return bool(self._source.current().rules_lost)
+
     def readable(self, path: Path) -> bool:
         """Whether the file may be shown unasked: no deny or ask rule covers it, and it is no secret."""
         return self.reader()(path)
