@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import secrets
-import shutil
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from lsp_agent.model import catalog, endpoints
 from lsp_agent.model.types import ModelError, OnUpdate, Waiting
 from lsp_agent.system import processes
 from lsp_agent.system.files import size_text
+from lsp_agent.system.programs import find_program
 
 WINDOW = 32_768
 """llama.cpp's default is all that the model was trained on, which can take more memory than the weights."""
@@ -93,7 +93,7 @@ def command(name: str) -> list[str]:
             f"There is no model file {path.absolute()}. Name a GGUF file, as in local:~/models/coder.gguf, "
             "or a Hugging Face repository, as in local:OWNER/REPOSITORY:Q4_K_M."
         )
-    if not (program := shutil.which("llama-server")):
+    if not (program := find_program("llama-server")):
         raise ModelError(
             "A local: model needs llama-server on PATH. Install llama.cpp, with `brew install llama.cpp`, "
             "`winget install llama.cpp` or `conda install -c conda-forge llama.cpp`."

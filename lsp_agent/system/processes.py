@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ from typing import cast
 from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.guard import NO_WINDOW, guard
+from lsp_agent.system.programs import child_path, find_program, resolve_program
 
 OUTPUT_LIMIT = 1 << 20
 # How long output may trail the exit. What the command left in the background holds its pipes open.
@@ -26,8 +26,14 @@ Sink = Callable[[bytes], None]
 
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Our environment without the model's credentials. Any process started with it ends when we do."""
-    return {**without_credentials(os.environ), guard().variable: "0", **(extra or {})}
+    """Our environment without the model's credentials. Any process started with it ends when we do.
+
+    Nor does the child search its working folder for programs, as a wrapper script would for `node`.
+    """
+    search = {"PATH": child_path()}
+    if sys.platform == "win32":
+        search["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
+    return {**without_credentials(os.environ), **search, guard().variable: "0", **(extra or {})}
 
 
 class Capture:
@@ -118,9 +124,9 @@ def _end_job(job: str, leaders: list[int]) -> None:
 
 def _shell() -> str:
     if sys.platform != "win32":
-        return shutil.which("bash") or "/bin/sh"
+        return find_program("bash") or "/bin/sh"
     # The bash on Windows' PATH is often WSL's, which sees other files.
-    for folder in Path(shutil.which("git") or ".").parents:
+    for folder in Path(find_program("git") or ".").parents:
         if (bash := folder / "bin" / "bash.exe").is_file():
             return str(bash)
     raise UserError("Shell commands need Git Bash. Install Git for Windows, and put git on PATH.")
@@ -143,13 +149,20 @@ async def start(
     """
     nice = nice and sys.platform != "win32"
     argv = [_shell(), "-c", command] if isinstance(command, str) else list(command)
+    if isinstance(command, str):
+        env = {"PATH": child_path(for_shell=True), **(env or {})}
     child = Child(on_stdout, on_stderr)
+    environment = child_environment({**(env or {}), guard().variable: child.job})
+    try:
+        argv[0] = resolve_program(argv[0], environment["PATH"])
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot start {argv[0]} in {cwd}: {error}") from error
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *argv,
             cwd=cwd,
-            env=child_environment({**(env or {}), guard().variable: child.job}),
+            env=environment,
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
             start_new_session=not nice,
