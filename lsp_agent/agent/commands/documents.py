@@ -1,6 +1,7 @@
 """`/export` and `/handoff`: the conversation as a document."""
 
 import itertools
+import os
 from pathlib import Path
 
 from lsp_agent.agent.calls import close_open_calls
@@ -14,6 +15,7 @@ from lsp_agent.conversation.entries import Command, Pin, Plan, Prompt, Reply, Re
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.links import check_links
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 
@@ -22,13 +24,14 @@ _COMMANDS = 20
 
 def _free_name(root: Path, stem: str) -> Path:
     names = (f"{stem}.md" if count == 1 else f"{stem}-{count}.md" for count in itertools.count(1))
-    return next(root / name for name in names if not (root / name).exists())
+    return next(root / name for name in names if not os.path.lexists(root / name))
 
 
 async def _target(call: Invocation, stem: str, heading: str) -> Path:
     """Where to write. Only an earlier document of the same kind is ever replaced."""
     project = call.current.project
     path = project.path(call.argument) if call.argument else _free_name(project.root, stem)
+    check_links(path, project.root, "Name another file, or that one by its own path.")
     old = await project.workspace.read(path)
     if old and old.strip() and not old.startswith(heading):
         raise UserError(f"{shown(path, project.root)} exists and holds something else. Name another file.")

@@ -10,7 +10,8 @@ from lsp_agent.agent.events import Offer, Output
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Choice, Drop, Pin, Record
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown
+from lsp_agent.system.files import shown
+from lsp_agent.system.links import check_links
 
 _SHARE = 0.2
 
@@ -67,10 +68,7 @@ def project_file(root: Path) -> Path:
 async def promote_command(call: Invocation) -> Output:
     project, pin = call.current.project, _chosen(call)
     path = project_file(project.root)
-    if not real(path).is_relative_to(project.root):
-        raise UserError(
-            f"{shown(path, project.root)} links to a file outside the project. Add the line yourself."
-        )
+    check_links(path, project.root, "Add the line yourself.")
 
     def with_pin(text: str | None) -> str:
         text = text or ""

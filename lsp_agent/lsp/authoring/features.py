@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from lsp_agent.agent.project import Project
 from lsp_agent.instructions.lint import insights
-from lsp_agent.instructions.lint.findings import Trust
+from lsp_agent.instructions.lint.findings import Fix, Replace, Trust
 from lsp_agent.instructions.lint.gitignore import ignore
 from lsp_agent.instructions.lint.linter import lint
 from lsp_agent.instructions.lint.protection import deny_rules
@@ -22,6 +22,7 @@ from lsp_agent.lsp.freshness import State
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
+from lsp_agent.system.links import check_links, link_problem
 from lsp_agent.system.tasks import Tasks
 
 PAUSE_SECONDS = 0.15
@@ -93,10 +94,15 @@ class Authoring:
         findings = await asyncio.to_thread(lint, subject, await self._tree(subject))
         if document.content is not content:
             return []
-        settings = self._project_of(document.name).settings
+        project = self._project_of(document.name)
+        settings = project.settings
         lines = range(where.start.line, where.end.line + 1)
         fixes = [
-            (finding, fix) for finding in findings if finding.span.line in lines for fix in finding.fixes
+            (finding, fix)
+            for finding in findings
+            if finding.span.line in lines
+            for fix in finding.fixes
+            if not _strays(fix, document, project.root)
         ]
         settings.want([fix.want for _, fix in fixes if isinstance(fix, Trust)])
         denied = {rule.text for rule in settings.current().rules if rule.kind == "deny"}
@@ -158,6 +164,7 @@ class Authoring:
             saved = project.settings.save_rule("deny", rule, shared=bool(argument.get("shared")))
             message = f"{rule} is now denied by {shown(saved, project.root)}."
         else:
+            check_links(path.with_name(".gitignore"), project.root, f"Have git ignore {path.name} yourself.")
             message = f"{path.name} is now listed in {shown(ignore(path), project.root)}."
         self.files_changed(project)
         return message
@@ -218,6 +225,11 @@ class Authoring:
         if top not in self._trees:
             self._trees[top] = self._tasks.start(Tree.of(top))
         return await asyncio.shield(self._trees[top])
+
+
+def _strays(fix: Fix, document: Document, root: Path) -> bool:
+    """Whether it would edit another file than the one on screen, through a link that is not safe."""
+    return isinstance(fix, Replace) and fix.path != document.name and bool(link_problem(fix.path, root))
 
 
 def _is_markdown(document: Document) -> bool:
