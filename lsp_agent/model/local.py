@@ -54,7 +54,8 @@ class LocalServer:
         variables["LLAMA_API_KEY"] = key  # Without one, any web page in the user's browser could call it.
         argv = [*command(self._name), "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"]
         endpoint = await asyncio.to_thread(endpoints.on_loopback, port, key)
-        child = await processes.start(argv, cwd=Path.cwd(), on_stdout=log.add, env=variables)
+        # Not in the project: llama.cpp loads any `libggml-*` library that it finds in its working folder.
+        child = await processes.start(argv, cwd=Path(argv[0]).parent, on_stdout=log.add, env=variables)
         self._running = (child, endpoint)
         polls, said = 0, ""
         while not await endpoint.is_healthy():

@@ -29,12 +29,12 @@ def resolve_program(program: str, path: str | None = None) -> str:
     raise FileNotFoundError(f"{program} is not on PATH")
 
 
-def child_path(*, for_shell: bool = False) -> str:
+def child_path(path: str | None = None, *, for_shell: bool = False) -> str:
     """PATH for a child process, without the entries that lead into its working folder.
 
     A shell command keeps those like `node_modules/.bin`, but last, where they cannot replace `ls` or `git`.
     """
-    absolute, relative = _split_path()
+    absolute, relative = _split_path(path)
     kept = [entry for entry in relative if for_shell and Path(entry).parts]
     return os.pathsep.join([*absolute, *kept]) or os.devnull  # An empty PATH means the working folder.
 

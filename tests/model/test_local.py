@@ -25,6 +25,7 @@ import json, os, sys, threading
 sys.path.insert(0, {checkout!r})
 from tests.support.service import Service
 
+assert not os.path.exists("libggml-cuda.so"), "llama.cpp would load it"
 open("started.jsonl", "a").write(json.dumps([os.getpid(), sys.argv[1:], dict(os.environ)]) + "\\n")
 if "broken" in sys.argv[2]:
     sys.exit("error: not a GGUF file")
@@ -42,16 +43,17 @@ threading.Event().wait()
 
 
 @pytest.fixture
-def starts(project, monkeypatch):
+def starts(project, tmp_path, monkeypatch):
     """Puts the stand-in on PATH. Gives the process id, arguments and environment of each of its starts."""
-    program = project / "llama-server"
+    program = tmp_path / "llama-server"
     program.write_text(STAND_IN.format(python=sys.executable, checkout=str(Path(__file__).parents[2])))
     program.chmod(0o755)
     (project / "small.gguf").touch()
     (project / "broken.gguf").touch()
-    monkeypatch.setenv("PATH", f"{project}{os.pathsep}{os.environ['PATH']}")
+    (project / "libggml-cuda.so").touch()
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(project)
-    return lambda: [json.loads(line) for line in (project / "started.jsonl").read_text().splitlines()]
+    return lambda: [json.loads(line) for line in (tmp_path / "started.jsonl").read_text().splitlines()]
 
 
 async def test_one_server_starts_on_loopback_without_the_users_key_and_stops_with_us(

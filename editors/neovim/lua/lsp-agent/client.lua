@@ -92,7 +92,8 @@ local function launcher(command)
         end)
       end,
     })
-    return vim.lsp.rpc.start(command, own)
+    -- Outside the project, so that none of its files can stand in for a module or a program.
+    return vim.lsp.rpc.start(command, own, { cwd = vim.uv.os_homedir() })
   end
 end
 

@@ -14,7 +14,9 @@ local function check_doctor(command)
   end
   local doctor = vim.list_extend(vim.list_slice(command, 1, serve), { "doctor" })
   local status = require("lsp-agent").status()
-  local result = vim.system(doctor, { text = true, cwd = status and status.root }):wait(30000)
+  -- It examines its working folder, where `python -m` would otherwise look for modules first.
+  local options = { text = true, cwd = status and status.root, env = { PYTHONSAFEPATH = "1" } }
+  local result = vim.system(doctor, options):wait(30000)
   if not result or result.signal ~= 0 then
     return health.warn("It did not finish in 30 seconds.")
   end

@@ -1,6 +1,7 @@
 -- Finds the server, or installs it from the repository that this plugin came in.
 
 local notify = require("lsp-agent.notify")
+local programs = require("lsp-agent.programs")
 
 local M = {}
 
@@ -21,12 +22,15 @@ end
 function M.find()
   local configured = require("lsp-agent.config").get().cmd
   if configured then
-    if type(configured) ~= "table" or vim.fn.executable(configured[1] or "") == 0 then
+    local program = type(configured) == "table" and programs.find(configured[1] or "")
+    if not program then
       return nil, ("Cannot run the option cmd: %s"):format(vim.inspect(configured))
     end
-    return configured, "the option cmd"
-  elseif vim.fn.executable("lsp-agent") == 1 then
-    return { vim.fn.exepath("lsp-agent"), "serve" }, "PATH"
+    return vim.list_extend({ program }, configured, 2), "the option cmd"
+  end
+  local on_path = programs.find("lsp-agent")
+  if on_path then
+    return { on_path, "serve" }, "PATH"
   elseif vim.fn.executable(in_environment("lsp-agent")) == 1 then
     return { in_environment("lsp-agent"), "serve" }, ":Agent install"
   end
@@ -63,15 +67,15 @@ end
 ---@param source string
 ---@return string? problem
 local function install_from(source)
-  local python = in_environment("python")
-  if vim.fn.executable("uv") == 1 then
-    return run({ "uv", "venv", "--allow-existing", "--python", ">=3.11", environment() })
-      or run({ "uv", "pip", "install", "--python", python, "--reinstall-package", "lsp-agent", source })
+  local python, uv = in_environment("python"), programs.find("uv")
+  if uv then
+    return run({ uv, "venv", "--allow-existing", "--python", ">=3.11", environment() })
+      or run({ uv, "pip", "install", "--python", python, "--reinstall-package", "lsp-agent", source })
   end
   for _, name in ipairs({ "python3", "python", "python3.14", "python3.13", "python3.12", "python3.11" }) do
-    local is_recent = { name, "-c", "import sys; sys.exit(sys.version_info < (3, 11))" }
-    if vim.fn.executable(name) == 1 and not run(is_recent) then
-      return run({ name, "-m", "venv", environment() })
+    local found = programs.find(name)
+    if found and not run({ found, "-c", "import sys; sys.exit(sys.version_info < (3, 11))" }) then
+      return run({ found, "-m", "venv", environment() })
         or run({ python, "-m", "pip", "install", "-q", source })
     end
   end

@@ -3,6 +3,7 @@ import { execFile, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs/promises";
+import { homedir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
@@ -137,7 +138,7 @@ async function findPython(): Promise<string> {
 
 function isNewEnough(python: string): Promise<boolean> {
   const check = ["-I", "-c", "import sys; sys.exit(sys.version_info < (3, 11))"];
-  return promisify(execFile)(python, check, { windowsHide: true }).then(
+  return promisify(execFile)(python, check, { cwd: homedir(), windowsHide: true }).then(
     () => true,
     () => false,
   );
