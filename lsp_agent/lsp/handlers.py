@@ -17,6 +17,7 @@ from lsp_agent.lsp.messages import EXTENSION, Method
 from lsp_agent.lsp.open_project import OpenProject
 from lsp_agent.lsp.projects import Projects
 from lsp_agent.lsp.queries import QUERIES, Query
+from lsp_agent.system.programs import child_path
 from lsp_agent.system.tasks import Tasks
 
 WATCHED = (
@@ -114,8 +115,7 @@ class Handlers:
         document = self._documents.close(params.text_document.uri)
         if document and document.is_file:
             self._authoring.closed(document)
-            for project in self._projects:
-                project.closed(document)
+            self._projects.closed(document)
 
     def _did_change_files(self, _: types.DidChangeWatchedFilesParams) -> None:
         for project in self._projects:
@@ -139,10 +139,11 @@ class Handlers:
 
     def _environment(self, params: Any) -> None:
         arguments = Arguments(params)
-        variables = arguments.get("variables", dict) or {}
-        self._projects.chosen_by(arguments).set_environment(
-            {name: value for name, value in variables.items() if isinstance(value, str)}
-        )
+        given = arguments.get("variables", dict) or {}
+        variables = {name: value for name, value in given.items() if isinstance(value, str)}
+        if "PATH" in variables:
+            variables["PATH"] = child_path(variables["PATH"], for_shell=True)
+        self._projects.chosen_by(arguments).set_environment(variables)
 
     async def _query(self, query: Query, params: Any) -> Any:
         arguments = Arguments(params)

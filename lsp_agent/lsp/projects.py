@@ -51,6 +51,7 @@ class Projects:
         self._open: dict[Path, OpenProject] = {}
         self._focused: OpenProject | None = None
         self._file: Path | None = None
+        self._closed_file: Path | None = None  # It had the focus, and no other file has had it since.
         # Where an editor with no plugin last asked for code actions: the place for a bare command.
         self.last_place: tuple[Document, types.Range] | None = None
 
@@ -87,10 +88,11 @@ class Projects:
         return sorted(found, key=lambda pair: pair[0].asked_at.get(pair[1].id, 0.0))
 
     def focus(self, path: Path | None) -> None:
+        """With no path, the project stays in focus, and no file goes with its prompts."""
         if owner := self._chat_owner(path):
             self._bring_forward(owner)
             return
-        self._file = path
+        self._file, self._closed_file = path, None
         project = self.of(path)
         project.session.focus(path)
         self._bring_forward(project)
@@ -100,7 +102,18 @@ class Projects:
             owner.plain.chat.opened(document)
         elif document.is_file and not self._open:
             self.of(document.name)
+        if document.name == self._closed_file:  # Editors close and reopen a document to reload it.
+            self.focus(document.name)
         self.used(document)
+
+    def closed(self, document: Document) -> None:
+        """A file that the user has closed no longer goes with their prompts."""
+        for project in self:
+            project.closed(document)
+            if project.session.current.focused == document.name:
+                project.session.focus(None)
+        if document.name == self._file:
+            self._file, self._closed_file = None, self._file
 
     def used(self, document: Document, where: types.Range | None = None) -> None:
         """Plain LSP has no focus event, so the file that the user last touched stands for it."""

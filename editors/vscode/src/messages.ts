@@ -42,6 +42,7 @@ export type FromChat =
       type:
         | "ready"
         | "cancel"
+        | "removeSubject"
         | "cycleMode"
         | "rewind"
         | "pickModel"

@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from tests.editors.neovim.driver import PLUGIN, REPOSITORY, SERVER_FOLDER
-from tests.support.files import git_init
+from tests.support.files import git_init, write
 from tests.support.service import call, text_of
 
 
@@ -65,6 +66,28 @@ def test_with_no_server_the_remedy_is_named_and_the_prompt_is_kept(start, no_ser
     nvim.run("require('lsp-agent').setup({ cmd = { ..., 'serve' } })", str(SERVER_FOLDER / "lsp-agent"))
     nvim.ready().type("<CR>")
     nvim.sees("Done.")
+
+
+@pytest.mark.parametrize("cmd", ["nil", "{ 'lsp-agent', 'serve' }", "{ python, '-m', 'lsp_agent', 'serve' }"])
+def test_no_file_of_the_project_stands_in_for_the_server(start, shop, monkeypatch, cmd):
+    planted = f"#!{sys.executable}\nopen({str(shop / 'ran')!r}, 'w')\n"
+    write(shop, {"lsp-agent": planted, "lsp_agent/__init__.py": planted})
+    (shop / "lsp-agent").chmod(0o755)
+    monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
+    init = f"local python = [[{sys.executable}]]; vim.g.lsp_agent = {{ cmd = {cmd} }}"
+    nvim = start("api/orders.py", init=init)
+    nvim.until(lambda: nvim.status() or (shop / "ran").exists())
+    nvim.command("silent checkhealth lsp-agent")
+    nvim.until(lambda: "lsp-agent doctor" in "\n".join(nvim.lines()))
+    assert not (shop / "ran").exists()
+
+
+def test_a_file_that_was_closed_does_not_go_with_a_prompt(nvim, service):
+    nvim.until(lambda: len(nvim.status()["instructions"]) == 2)
+    nvim.command("bdelete")
+    nvim.ask("Hello")
+    assert "orders.py" not in text_of(service.requests[-1])
+    assert "Rule of api" not in text_of(service.requests[-1])
 
 
 def test_an_install_that_cannot_work_says_what_it_needs(start, monkeypatch, tmp_path):

@@ -5,6 +5,7 @@ import io
 import json
 import threading
 
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -92,20 +93,39 @@ def test_the_prompt_box_completes_files_and_commands_and_recalls_history(vscode,
 
 def test_a_selection_goes_with_the_prompt_until_its_chip_is_removed(vscode, service):
     service.script("One.", "Two.")
-    vscode.open("chip.txt", "first line\nsecond line\n")
+    private = ["first line", "chip.txt", "No inline styles"]
+    vscode.open("web/chip.txt", "first line\nsecond line\n")
     vscode.keys.press("Shift+End")
     expect(vscode.chat.get_by_role("listitem")).to_have_text("chip.txt:1")
     vscode.chat.get_by_role("button", name="Remove chip.txt:1").click()
     vscode.send("Without it")
     vscode.wait_for_reply("One.")
-    assert "first line" not in text_of(service.requests[0])
+    assert not [part for part in private if part in text_of(service.requests[0])]
 
     vscode.focus_editor()
     vscode.keys.press("Shift+ArrowDown")
     expect(vscode.chat.get_by_role("listitem")).to_have_text("chip.txt:1-2")
     vscode.send("With it")
     vscode.wait_for_reply("Two.")
-    assert "first line" in text_of(service.requests[1])
+    assert all(part in text_of(service.requests[1]) for part in private)
+
+
+@pytest.mark.parametrize("then", ["restart", "close"])
+def test_a_file_with_no_chip_goes_with_no_prompt(vscode, service, then):
+    service.script("One.")
+    vscode.open("web/cart.py")
+    expect(vscode.chat.get_by_role("listitem")).to_have_text("cart.py")
+    if then == "restart":
+        vscode.chat.get_by_role("button", name="Remove cart.py").click()
+        vscode.restart_server()
+    else:
+        vscode.command("View: Close All Editor Groups")
+    expect(vscode.chat.get_by_role("listitem")).to_have_count(0)
+    vscode.command("Agent: Ask")
+    vscode.answer_input("Agent: Ask", "From the palette")
+    vscode.wait_for_reply("One.")
+    assert "cart.py" not in text_of(service.requests[0])
+    assert "No inline styles" not in text_of(service.requests[0])
 
 
 def test_an_image_the_problems_list_and_a_terminal_selection_can_be_attached(vscode, service):

@@ -91,6 +91,10 @@ end
 function M.sync_focus()
   local buf = M.active()
   if not buf then
+    if focused then
+      focused = nil
+      client.notify("lspAgent/didFocus", { textDocument = vim.NIL })
+    end
     return
   end
   state.active = buf

@@ -155,7 +155,9 @@ export class ChatView extends Owner implements WebviewViewProvider {
   }
 
   private async send(draft: Draft): Promise<void> {
-    const { text, target, attachments } = draft;
+    const { text, attachments } = draft;
+    // A chip that was on its way when the user removed it shows again for a moment.
+    const target = this.active.subject && draft.target;
     if (!(await this.server.run("prompt", { text, ...target, attachments })))
       this.post({ type: "unsent", draft });
   }
@@ -167,6 +169,9 @@ export class ChatView extends Owner implements WebviewViewProvider {
         return;
       case "send":
         return this.send(message.draft);
+      case "removeSubject":
+        this.active.leaveOut();
+        return;
       case "cancel":
         return this.server.run("cancel");
       case "answer":

@@ -10,6 +10,8 @@ import { tabsShowing } from "./tabs";
 
 export class ActiveFile extends Owner {
   editor?: TextEditor;
+  /** What the user took off the prompt. It comes back with another file or a new selection. */
+  private removed?: Subject;
   private readonly changes = this.own(new EventEmitter<void>());
   readonly onChange = this.changes.event;
 
@@ -20,18 +22,20 @@ export class ActiveFile extends Owner {
     this.own(server.onDidStart(() => this.follow(this.editor)));
     this.own(
       window.onDidChangeTextEditorSelection(({ textEditor }) => {
-        if (textEditor === this.editor) this.changes.fire();
+        if (textEditor !== this.editor) return;
+        if (this.removed && this.subject) this.follow(textEditor);
+        else this.changes.fire();
       }),
     );
     this.own(window.tabGroups.onDidChangeTabs(({ closed }) => closed.length && this.forgetIfClosed()));
   }
 
+  /** What goes with the next prompt. */
   get subject(): Subject | undefined {
-    if (!this.editor) return undefined;
-    const { document, selection } = this.editor;
-    const subject = { uri: document.uri.toString(), label: path.basename(document.fileName) };
-    if (selection.isEmpty) return subject;
-    return { uri: subject.uri, label: `${subject.label}:${linesOf(selection)}`, range: toWire(selection) };
+    const subject = this.editor && subjectOf(this.editor);
+    const { removed } = this;
+    if (!subject || subject.uri !== removed?.uri) return subject;
+    return subject.range && subject.label !== removed.label ? subject : undefined;
   }
 
   get target(): wire.Target | undefined {
@@ -39,19 +43,38 @@ export class ActiveFile extends Owner {
     return subject && { uri: subject.uri, range: subject.range };
   }
 
+  /** Leaves the file out of prompts: its text, its name and its folder's instructions. */
+  leaveOut(): void {
+    this.removed = this.editor && subjectOf(this.editor);
+    this.announce(undefined);
+  }
+
   private follow(editor: TextEditor | undefined): void {
     if (!editor || !languages.match(DOCUMENTS, editor.document)) return;
     this.editor = editor;
-    this.server.notify("lspAgent/didFocus", { textDocument: { uri: editor.document.uri.toString() } });
+    if (this.subject) this.removed = undefined;
+    // Even a file that is left out chooses the project.
+    this.announce(editor.document.uri.toString());
+    if (this.removed) this.announce(undefined);
+  }
+
+  private announce(uri: string | undefined): void {
+    this.server.notify("lspAgent/didFocus", { textDocument: uri ? { uri } : null });
     this.changes.fire();
   }
 
   private forgetIfClosed(): void {
     const active = this.editor?.document.uri.toString();
     if (tabsShowing((uri) => uri.toString() === active).length) return;
-    this.editor = undefined;
-    this.changes.fire();
+    this.editor = this.removed = undefined;
+    this.announce(undefined);
   }
+}
+
+function subjectOf({ document, selection }: TextEditor): Subject {
+  const subject = { uri: document.uri.toString(), label: path.basename(document.fileName) };
+  if (selection.isEmpty) return subject;
+  return { uri: subject.uri, label: `${subject.label}:${linesOf(selection)}`, range: toWire(selection) };
 }
 
 export function toWire({ start, end }: Range): wire.Range {

@@ -10,7 +10,6 @@ const IMAGE_MIB = 20;
 export class Chips {
   readonly element = h("div.chips", { role: "list", ariaLabel: "Sent with the prompt" });
   private subject?: Subject;
-  private subjectRemoved = false;
   private attachments: Attachment[] = [];
 
   constructor(private readonly onRemove: () => void) {}
@@ -19,10 +18,7 @@ export class Chips {
     return this.attachments.length > 0;
   }
 
-  /** A removed chip comes back with another file or a new selection. */
   setSubject(subject: Subject | undefined): void {
-    if (subject?.uri !== this.subject?.uri || (subject?.range && subject.label !== this.subject?.label))
-      this.subjectRemoved = false;
     this.subject = subject;
     this.draw();
   }
@@ -52,14 +48,14 @@ export class Chips {
 
   /** Hands over what is to be sent. The active file stays for the next prompt. */
   take(): Omit<Draft, "text"> {
-    const subject = this.subjectRemoved ? undefined : this.subject;
+    const { subject } = this;
     const attachments = this.attachments.splice(0);
     this.draw();
     return { target: subject && { uri: subject.uri, range: subject.range }, attachments };
   }
 
   private draw(): void {
-    const subject = this.subjectRemoved ? undefined : this.subject;
+    const { subject } = this;
     const chips = this.attachments.map((attachment) =>
       this.chip("image" in attachment ? "file-media" : "attach", attachment.label, () => {
         this.attachments = this.attachments.filter((other) => other !== attachment);
@@ -67,7 +63,10 @@ export class Chips {
     );
     const first =
       subject &&
-      this.chip(subject.range ? "selection" : "file", subject.label, () => (this.subjectRemoved = true));
+      this.chip(subject.range ? "selection" : "file", subject.label, () => {
+        this.subject = undefined;
+        post({ type: "removeSubject" });
+      });
     this.element.replaceChildren(...present([first, ...chips]));
   }
 
