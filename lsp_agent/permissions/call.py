@@ -1,6 +1,7 @@
 """What the rules judge, and what they answer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,8 @@ class Call:
     command: str | None = None
     url: str | None = None
     name: str | None = None  # The subagent or skill.
+    # The tool's input, for rules such as `Bash(run_in_background:true)`.
+    arguments: Mapping[str, object] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

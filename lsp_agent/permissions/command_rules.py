@@ -11,11 +11,10 @@ from lsp_agent.permissions.file_rules import FileRules, TooMany
 from lsp_agent.permissions.read_only import usage_of
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
 from lsp_agent.permissions.shell import MAX_PARTS, Part, Script, parse, rough_parts, sources
-from lsp_agent.permissions.suggestions import exact_rule, suggest
+from lsp_agent.permissions.suggestions import exact_rule, job_rule, needs_exact_rule, part_rule
 from lsp_agent.permissions.usage import Usage
 from lsp_agent.permissions.words import Word, expand
 from lsp_agent.permissions.wrappers import (
-    FIND_ACTIONS,
     hidden_commands,
     hidden_scripts,
     is_harmless_variable,
@@ -53,12 +52,14 @@ class CommandJudge:
         self._folders = [files.root]  # Every folder that the shell may be in by now.
         self._lost = False  # It may be anywhere.
         self._by_rule = False
+        self._swaps_input = False
         self._scripts = 0
         self._deadline = time.monotonic() + MAX_SECONDS
         self._judged = Judged()
 
     def judge(self) -> Judged:
         script = parse(self._command)
+        self._swaps_input = script.swaps_input
         for index, part in enumerate(script.parts):
             self._part(part)
             self._follow_cd(part, script, is_first=index == 0)
@@ -96,9 +97,8 @@ class CommandJudge:
         self._judged.read_only &= fault is None
         shapes = [[*part.assignments, *part.words], [*(part.assignments if loose else []), *words]]
         texts = [text for shape in shapes for text in _spellings(shape)]
-        acts = program(words) == "find" and any(word.text in FIND_ACTIONS or not word.known for word in words)
         for item in self._allowing:
-            if (not acts or item.rule.is_exact) and any(map(item.rule.matches, texts)):
+            if any(map(item.rule.matches, texts)) and not needs_exact_rule(item.rule, words):
                 self._by_rule = True
                 self._add(item.finding(subject))
                 return
@@ -107,8 +107,18 @@ class CommandJudge:
         elif whole := self._exactly or self._anything:
             self._add(whole.finding(subject))
         else:
-            suggestion = suggest(part.assignments if loose else [], words)
+            suggestion = self._suggestion(part, part.assignments if loose else [], words)
             self._add(Finding("ask", f"No rule allows {subject}, which {fault}.", suggestion=suggestion))
+
+    def _suggestion(self, part: Part, assignments: list[Word], words: list[Word]) -> str | None:
+        if rule := job_rule(assignments, words):
+            return rule
+        rule = part_rule(assignments, words)
+        # What `xargs rm` or `rm -r *` does depends on what feeds it, or on the `cd` before it.
+        stands_alone = (
+            not (part.piped or self._swaps_input) and not self._lost and self._folders == [self._files.root]
+        )
+        return rule if (rule and stands_alone) or str(part) == self._command else exact_rule(self._command)
 
     def _guard(self, part: Part, subject: str) -> str | None:
         """Hold a part, and what it may run in turn, against the restrictions. Says why it is not free."""

@@ -1,14 +1,16 @@
 """Judges the reading and changing of files, at both ends of every link."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from lsp_agent.permissions.backups import originals
 from lsp_agent.permissions.path_patterns import literal_pattern
 from lsp_agent.permissions.rule_set import Finding, Listed, RuleSet, strictest
-from lsp_agent.permissions.rules import READERS, WRITERS, Rule
+from lsp_agent.permissions.rules import READERS, Rule
 from lsp_agent.permissions.sensitive import is_protected, is_secret, names_secret
 from lsp_agent.system.files import real, shown
 
@@ -42,12 +44,14 @@ class FileRules:
         folders: Sequence[Path],
         free: Callable[[], Sequence[Path]],
         ours: Sequence[Path],
+        copies: Mapping[str, str],
     ) -> None:
         self.root = root
         self._rules = rules
         self._workspace = [root, *folders]
         self._free = cache(free)  # Finding them means a look at every skill.
         self._ours = ours
+        self._copies = copies  # The secret that the agent copied or moved to each of these paths.
         self._real_folders: dict[str, str] = {}
         self._against_reading = rules.restricting(lambda rule: _covers_reading(rule, "Read"))
 
@@ -73,7 +77,7 @@ class FileRules:
         return self._secret(path, ends, "Read", lambda rule: rule.tool in ("Read", tool)) if content else None
 
     def read(self, path: Path, tool: str) -> Finding:
-        if restriction := self.read_restriction(path, tool, content=tool != "Glob"):
+        if restriction := self.read_restriction(path, tool, content=tool not in ("Glob", "Move")):
             return restriction
         name = self._name(path)
         if self.free_to_read(path):
@@ -95,7 +99,10 @@ class FileRules:
         ):
             reason = f"{self._name(path)} is protected: changing it can run code or grant permissions."
             return Finding("ask", reason, firm=True)
-        return self._secret(path, ends, "Edit", lambda rule: rule.tool in WRITERS)
+        lifting = ("Edit", "Write", tool)
+        return self._secret(
+            path, ends, tool if tool in ("Move", "Delete") else "Edit", lambda rule: rule.tool in lifting
+        )
 
     def write(self, path: Path, tool: str, *, accept_edits: bool) -> Finding:
         if restriction := self.write_restriction(path, tool):
@@ -132,16 +139,29 @@ class FileRules:
     def _secret(
         self, path: Path, ends: Sequence[str], tool: str, covers: Callable[[Rule], bool]
     ) -> Finding | None:
-        if not any(is_secret(self._from_root(end)) for end in ends):
+        if not (why := next(filter(None, map(self._why_secret, dict.fromkeys(ends))), None)):
             return None
-        if self._allowed_by(path, lambda rule: covers(rule) and names_secret(rule.specifier or "")):
+        if self._allowed_by(path, lambda rule: covers(rule) and _singles_out(rule.specifier or "", path)):
             return None
         if os.path.isdir(path) and self.inside(path):  # noqa: PTH112  A virtual environment named `.env`.
             return None
-        found = Finding("ask", f"{self._name(path)} may hold secrets.")
+        found = Finding("ask", f"{self._name(path)} {why}.")
         if ends[0] == ends[-1]:
             return replace(found, suggestion=f"{tool}({literal_pattern(real(path), self.root)})")
         return found
+
+    def _why_secret(self, end: str) -> str | None:
+        if is_secret(self._from_root(end)):
+            return "may hold secrets"
+        if not self._copies and not self._against_reading:
+            return None
+        folder, _, name = end.rpartition("/")
+        for path in (end, *(f"{folder}/{original}" for original in originals(name))):
+            if source := self._copies.get(path):
+                return f"may hold secrets, as it was made from {shown(Path(source), self.root)}"
+            if path != end and _first_match(self._against_reading, [path]) and os.path.isfile(path):  # noqa: PTH113
+                return f"looks like a copy of {shown(Path(path), self.root)}, which a rule guards"
+        return None
 
     def _allowed_by(self, path: Path, covers: Callable[[Rule], bool]) -> Listed | None:
         written, placed, target = self._ends(path)
@@ -181,6 +201,12 @@ class FileRules:
     def _name(self, path: Path) -> str:
         written, _, target = (shown(Path(end), self.root) for end in self._ends(path))
         return written if written == target else f"{written} (a link to {target})"
+
+
+def _singles_out(pattern: str, path: Path) -> bool:
+    """Whether an allow rule was written with this secret in mind, as `src/**` was not."""
+    plain = re.sub(r"\\(.)", r"\1", pattern)
+    return plain.rpartition("/")[2] == path.name or names_secret(plain)
 
 
 def _covers_reading(rule: Rule, tool: str) -> bool:

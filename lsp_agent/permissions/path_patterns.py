@@ -11,15 +11,28 @@ from lsp_agent.system.files import real
 MAX_WILDCARDS = 8
 MAX_BRACE_FORMS = 64
 _CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
+_ONE_NAME = re.compile(r"(?:\./)?(?!(?:\.\.?|~|\*\*)(?:/|\Z))([^/]+)(/\*\*|/)?")
 
 
 class PathPattern:
-    """A restriction is `wide`: it also holds where its folder links to, and a bare name holds everywhere."""
+    """A restriction is `wide`: it also holds where its folder links to, and a bare name holds everywhere.
+
+    As in Claude Code, a restriction's `./name` and `name/**` hold at any depth below the root.
+    """
 
     def __init__(self, specifier: str, root: Path, *, wide: bool) -> None:
         self._forms: list[tuple[str, re.Pattern[str] | None]] = []
         self.followed: dict[Path, Path] = {}  # Where each of its folders led when it was made.
+        self.exceptions: list[PathPattern] = []
+        self._wide = wide
+        self.include(specifier, root)
+
+    def include(self, specifier: str, root: Path) -> None:
+        wide = self._wide
         for form in _expand_braces(specifier):
+            if wide and (one := _ONE_NAME.fullmatch(form)):
+                for name in {one[1], re.sub(r"(?<!\\)\[", r"\\[", one[1])}:
+                    self._add(root, f"**/{name}{'/' if one[2] else ''}")
             base, rest = _anchor(form, root)
             if base is None:
                 self._add(Path(root.anchor) if wide else root, rest)
@@ -45,6 +58,14 @@ class PathPattern:
 
     def matches(self, path: str) -> bool:
         """`path` is absolute and normal, with forward slashes."""
+        if not self._covers(path):
+            return False
+        # As in git, an exception must name the file itself, and cannot reopen a folder that is covered.
+        parent = path.rpartition("/")[0]
+        excepted = any(each.matches(path) and not each.matches(parent) for each in self.exceptions)
+        return not excepted or self._covers(parent)
+
+    def _covers(self, path: str) -> bool:
         folder = (path.lower() if _CASE else path).rstrip("/") + "/"
         for prefix, regex in self._forms:
             if not folder.startswith(prefix):
@@ -101,10 +122,8 @@ def _compile(pattern: str) -> re.Pattern[str] | None:
 
     if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
         raise UserError(f"The pattern {pattern} has more than {MAX_WILDCARDS} wildcards. Split the rule.")
-    if pattern.startswith("!"):
-        raise UserError(f"A rule cannot be negated, as {pattern} is. Name the files that it is for.")
     try:
-        regex, _ = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"^#", r"\\#", pattern))
+        regex, _ = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"^[#!]", r"\\\g<0>", pattern))
         if regex:
             return re.compile(regex, _CASE | re.DOTALL)
     except (ValueError, re.error):

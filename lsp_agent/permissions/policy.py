@@ -9,7 +9,8 @@ from lsp_agent.permissions.call import Call, Mode, Verdict
 from lsp_agent.permissions.command_rules import CommandJudge, Judged
 from lsp_agent.permissions.file_rules import FileRules
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
-from lsp_agent.permissions.rules import FREE, READERS, WRITERS, Rule, plain_host
+from lsp_agent.permissions.rules import FREE, JOB_TOOLS, READERS, WRITERS, Rule, plain_host
+from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind, Settings
 from lsp_agent.system.folders import claude_folder, data_folder
@@ -22,6 +23,7 @@ class Policy:
         self._source = source
         self._free_folders = free_folders
         self._ours = [claude_folder(), data_folder()]
+        self._copies = SecretCopies()
         self._parsed: dict[tuple[str, ...], tuple[Settings, RuleSet]] = {}
 
     def judge(self, call: Call, mode: Mode, extra_allow: Sequence[str] = ()) -> Verdict:
@@ -40,7 +42,7 @@ class Policy:
             judged = CommandJudge(call.command, rules, files, mode == "acceptEdits").judge()
         else:
             judged = Judged(_judge_tool(call, rules) + _judge_paths(call, files, mode), only_reads)
-        findings = judged.findings
+        findings = judged.findings + _judge_input(call, rules)
         if settings.rules_lost and (call.tool not in FREE or call.reads or call.writes):
             reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Mend that file."
             findings.append(Finding("ask", reason, firm=True))
@@ -80,7 +82,9 @@ class Policy:
 
     def _files(self, settings: Settings, rules: RuleSet, free: Callable[[], Sequence[Path]]) -> FileRules:
         ours = [*self._ours, *self._source.files()]
-        return FileRules(rules, self._source.root, settings.additional_directories, free, ours)
+        return FileRules(
+            rules, self._source.root, settings.additional_directories, free, ours, self._copies.current()
+        )
 
 
 def _entries(settings: Settings, extra: Sequence[str]) -> list[RuleEntry]:
@@ -102,11 +106,13 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
     subject = f"{call.tool} ({target})" if target else call.tool
 
     def covers(rule: Rule) -> bool:
+        if call.tool == "BashOutput" and rule.tool in JOB_TOOLS:
+            return JOB_TOOLS[rule.tool] == call.name
         if not rule.names(call.tool) or rule.specifier is None:
             return rule.names(call.tool)
         if host is not None:
             return rule.matches_host(host)
-        return call.name is not None and rule.tool not in READERS + WRITERS and rule.matches(call.name)
+        return rule.tool not in READERS + WRITERS and any(map(rule.matches_name, _names(call)))
 
     if restricting := rules.restricting(covers):
         return [restricting[0].finding(subject)]
@@ -118,6 +124,19 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
         return [allowing[0].finding(subject)]
     suggestion = f"{call.tool}(domain:{host})" if host else None if call.url is not None else call.tool
     return [Finding("ask", f"No rule allows {subject}.", suggestion=suggestion)]
+
+
+def _names(call: Call) -> list[str]:
+    """A subagent's or a skill's name, the alias that it was called by, and the name with its arguments."""
+    alias, more = call.arguments.get("subagent_type"), call.arguments.get("args")
+    names = [call.name, call.tool == "Agent" and alias, more and f"{call.name} {more}"]
+    return [str(name) for name in names if name]
+
+
+def _judge_input(call: Call, rules: RuleSet) -> list[Finding]:
+    """By the deny and ask rules of the form `Tool(parameter:value)`."""
+    found = rules.restricting(lambda rule: rule.names(call.tool) and rule.matches_input(call.arguments))
+    return [item.finding(f"This use of {call.tool}") for item in found]
 
 
 def _host(url: str) -> str:

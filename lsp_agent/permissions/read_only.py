@@ -45,7 +45,9 @@ _FIND_TESTS = "-name -iname -path -ipath -regex -iregex -type -maxdepth -mindept
 _READERS = {
     *("awk", "base32", "base64", "bat", "cmp", "column", "comm", "egrep", "expand", "fgrep", "fmt", "fold"),
     *("gawk", "hexdump", "iconv", "join", "jq", "less", "more", "od", "paste", "pr", "rev", "shuf", "source"),
-    *("strings", "tac", "xxd", "yq", "zcat", "."),
+    *("strings", "tac", "xxd", "yq", "."),
+    *("bzcat", "bzgrep", "bzip2", "gunzip", "gzip", "unzip", "xz", "xzcat", "xzgrep", "zcat", "zgrep"),
+    *("zless", "zstd", "zstdcat"),
 }
 _COPIERS = {"cp", "install", "ln", "rsync", "scp", "tar", "zip"}
 _CHANGERS = {"chmod", "chown", "mkdir", "mv", "rm", "rmdir", "shred", "tee", "touch", "truncate", "unlink"}

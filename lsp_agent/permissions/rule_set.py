@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.permissions.path_patterns import PathPattern
-from lsp_agent.permissions.rules import READERS, TOOLS, WRITERS, Rule, parse_rule, split_rules
+from lsp_agent.permissions.rules import JOB_TOOLS, READERS, TOOLS, WRITERS, Rule, parse_rule, split_rules
 from lsp_agent.settings.layers import MAX_PROBLEMS
-from lsp_agent.settings.values import Problem, RuleEntry, RuleKind
+from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
+from lsp_agent.system.folders import claude_folder
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,15 @@ class Listed:
         return Finding(self.kind, f"{subject} {verb} {self.label}.", firm=self.kind == "ask")
 
 
+def _is_users_file(origin: Origin) -> bool:
+    return origin.path is not None and origin.path.parent == claude_folder()
+
+
 class RuleSet:
     def __init__(self, entries: Iterable[RuleEntry], root: Path) -> None:
         self._root = root
         self.problems: list[Problem] = []
+        self._negatable: dict[tuple[Origin, RuleKind, str], list[PathPattern]] = {}
         listed = [item for entry in entries for item in self._read(entry)]
         self._allowing = [item for item in listed if item.kind == "allow"]
         self._restricting = [item for kind in ("deny", "ask") for item in listed if item.kind == kind]
@@ -70,6 +76,8 @@ class RuleSet:
         is_list = len(several) > 1 and all(re.match(r"[A-Z]\w+(\(|$)|mcp__", text) for text in several)
         for text in several if is_list else [entry.text]:
             try:
+                if self._negates(text, entry):
+                    continue
                 item = self._listed(entry.kind, text, entry)
             except UserError as error:
                 if entry.kind == "allow":
@@ -88,9 +96,31 @@ class RuleSet:
 
     def _listed(self, kind: RuleKind, text: str, entry: RuleEntry) -> Listed:
         rule, pattern = parse_rule(text), None
+        if kind != "allow":
+            rule = rule.without_parameter_name() or rule
+        elif "*" in rule.tool and not re.match(r"mcp__[^*]+__", rule.tool):
+            raise UserError(f"The allow rule {text} is too wide. Name each tool, or one MCP server.")
         if rule.specifier and rule.tool in READERS + WRITERS:
             pattern = PathPattern(rule.specifier, entry.origin.root or self._root, wide=kind != "allow")
+            if kind != "allow" and re.match(r"/(?!/)", rule.specifier) and _is_users_file(entry.origin):
+                pattern.include(rule.specifier, claude_folder())  # Where Claude Code starts it.
+            if not rule.specifier.startswith(("/", "~")):
+                self._negatable.setdefault((entry.origin, kind, rule.tool), []).append(pattern)
         return Listed(kind, rule, f"{text} ({entry.origin.label})", pattern)
+
+    def _negates(self, text: str, entry: RuleEntry) -> bool:
+        """Applies `Read(!name)`: an exception to the relative patterns before it in the same list."""
+        rule = parse_rule(text)
+        if rule.tool not in READERS + WRITERS or not (rule.specifier or "").startswith("!"):
+            return False
+        assert rule.specifier
+        name = re.sub(r"^!\./", "!", rule.specifier)[1:].lstrip("/")
+        if not name:
+            raise UserError(f"{text} names no file after its `!`.")
+        exception = PathPattern(name, entry.origin.root or self._root, wide=False)
+        for pattern in self._negatable.get((entry.origin, entry.kind, rule.tool), ()):
+            pattern.exceptions.append(exception)
+        return True
 
     def _stand_in(self, text: str, entry: RuleEntry) -> Listed:
         """A restriction that cannot be read must not vanish."""
@@ -104,7 +134,8 @@ class RuleSet:
         return Listed("ask", Rule(tool if known else "*", None), label, None)
 
     def _warning(self, rule: Rule, root: Path) -> str | None:
-        if rule.tool not in TOOLS and (close := difflib.get_close_matches(rule.tool, TOOLS, 1, 0.74)):
+        is_known = rule.tool in TOOLS or rule.tool in JOB_TOOLS or "*" in rule.tool
+        if not is_known and (close := difflib.get_close_matches(rule.tool, TOOLS, 1, 0.74)):
             return f"{rule} names no tool. Did you mean {close[0]}?"
         top = re.match(r"/([^/*?[]+)(?:/|$)", rule.specifier or "")
         if top and rule.tool in READERS + WRITERS:

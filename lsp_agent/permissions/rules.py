@@ -1,7 +1,8 @@
 """The syntax of a rule, `Tool` or `Tool(specifier)`, and how it matches names, commands and hosts."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,9 +14,19 @@ WRITERS = ("Edit", "Write", "Move", "Delete")
 FREE = ("Navigate", "Recall", "Memory", "Skill", "Agent", "ExitPlanMode", "McpSearch", "BashOutput")
 TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch")
 MAX_RULE_CHARS = 4000
+# Claude Code's tools for what BashOutput does, with the action that each stands for.
+JOB_TOOLS = {"TaskOutput": "read", "TaskStop": "stop", "KillShell": "stop", "KillBash": "stop"}
 
 _NAMES = {name.lower(): name for name in TOOLS} | {"task": "Agent", "multiedit": "Edit"}
 _RULE = re.compile(r"([\w*][\w*.:-]*+)\s*+(?:\((.*)\))?", re.DOTALL)
+_PARAMETER = re.compile(r"([\w-]+)\s*:\s*(.*)", re.DOTALL)
+# The parameter that a tool's own specifier is about.
+_MAIN_PARAMETERS = {
+    "Bash": ("command",),
+    "Agent": ("subagent_type",),
+    "Skill": ("skill",),
+    **dict.fromkeys(READERS + WRITERS, ("file_path", "path", "source", "destination")),
+}
 
 
 @dataclass(frozen=True)
@@ -40,13 +51,42 @@ class Rule:
         """Whether the specifier fits a command or a name. `ls *` and `ls:*` fit a plain `ls` too."""
         return any(_fits(pieces, text) for pieces in self._forms)
 
+    def matches_name(self, name: str) -> bool:
+        """Whether the specifier fits a subagent or a skill, in any case, with or without its namespace."""
+        written = Rule(self.tool, (self.specifier or "*").lower().removeprefix("/"))
+        name = name.lower()
+        return any(map(written.matches, (name, name.replace(":", " "), name.rpartition(":")[2])))
+
+    def matches_input(self, arguments: Mapping[str, object]) -> bool:
+        """Whether the specifier is `parameter:value`, and the call gives that parameter that value."""
+        found = _PARAMETER.fullmatch(self.specifier or "")
+        if not found or found[1] in _MAIN_PARAMETERS.get(self.tool, ()):
+            return False
+        value = arguments.get(found[1])
+        if not isinstance(value, str | int | float):
+            return False
+        text = value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+        return _fits(_pieces(found[2]), text)
+
+    def without_parameter_name(self) -> "Rule | None":
+        """`Bash(rm *)` for `Bash(command:rm *)`, which would miss `ls; rm x` if it were matched as text."""
+        found = _PARAMETER.fullmatch(self.specifier or "")
+        if not found or not found[2] or found[1] not in _MAIN_PARAMETERS.get(self.tool, ()):
+            return None
+        if found[2] == "*":  # `Bash(command:*)` is about the shell's `command`.
+            return None if self.tool == "Bash" else Rule(self.tool, None)
+        is_path = self.tool in READERS + WRITERS
+        return Rule(self.tool, re.sub(r"^/(?!/)", "//", found[2]) if is_path else found[2])
+
     def matches_host(self, host: str) -> bool:
         if self.specifier is None:
             return True
         pattern = plain_host(self.specifier.removeprefix("domain:").strip())
         # `example.*` must not stretch to `example.evil.com`; only a leading star spans labels.
-        same_depth = pattern == "*" or pattern.startswith("*.") or pattern.count(".") == host.count(".")
-        return same_depth and _fits(pattern.split("*"), host)
+        wanted, labels = pattern.split("."), host.split(".")
+        if wanted[0] == "*":
+            labels = labels[-len(wanted) :]
+        return len(wanted) == len(labels) and all(map(_fits, (each.split("*") for each in wanted), labels))
 
     @cached_property
     def _forms(self) -> list[list[str]]:

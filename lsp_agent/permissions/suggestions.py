@@ -1,36 +1,41 @@
-"""The rule that "always" proposes for a command: wide enough to be of use, and no wider than is safe."""
+"""The rule that "always" proposes for a command. It allows no kind of effect that the command lacks.
+
+One more argument can turn a look into a change (`git stash list`, `git stash clear`) or run a program
+(`git grep -O`). So a rule is for the exact command, unless its job is listed here.
+"""
 
 import re
 from collections.abc import Sequence
 
-from lsp_agent.permissions.rules import literal
+from lsp_agent.permissions.options import read_options
+from lsp_agent.permissions.rules import Rule, literal
 from lsp_agent.permissions.shell import sources
 from lsp_agent.permissions.words import Word
-from lsp_agent.permissions.wrappers import hidden_commands, program
+from lsp_agent.permissions.wrappers import FIND_ACTIONS, program
 
 MAX_EXACT_CHARS = 300
 
-# With any arguments, each of these could destroy, send or show anything.
-_EXACT_ONLY = """. awk cat cd chmod chown cp curl cut dd diff echo eval export find grep head kill killall ln
-    ls mv nc pkill printf rg rm rmdir rsync scp sed shred sort source ssh su tail tar tee truncate wc wget"""
-_RISKY_GIT = {
-    "clean",
-    "reset",
-    "checkout",
-    "restore",
-    "push",
-    "config",
-    "rm",
-    "branch",
-    "diff",
-    "show",
-    "log",
-}
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|py|node|ruby|perl|php|lua|(ba|z|da|k)?sh|pwsh|Rscript|java")
-_WITH_SUBCOMMANDS = """apt apt-get aws az brew bun bundle cargo composer conda deno docker dotnet gcloud gem
-    gh git go gradle gradlew hatch helm just kubectl make mix mvn npm npx pdm pip pip3 pipenv pipx pnpm
-    podman poetry rails rake ruff swift systemctl terraform uv uvx yarn"""
-_RUNS_NEXT = {"run", "exec", "dlx", "x", "compose", "tool", "pip"}
+_PYTHON = r"(?:python|pypy)[\d.]*|py"
+_RUNNER = rf"(?:{_PYTHON}) -m|(?:uv|poetry|pipenv|pdm) run|(?:bundle|pnpm) exec|npx|bunx"
+_JOB = re.compile(
+    rf"""
+    # These run the project's own code, which can already do anything.
+      (?:(?:{_RUNNER.replace(" ", "[ ]")})[ ])* (?:pytest|unittest|jest|vitest|mocha|rspec|phpunit)
+    | (?:npm|pnpm|yarn|bun)[ ](?:test|run[ ](?:test|build)(?:[:_-][\w:-]+)?)
+    | (?:cargo|dotnet|swift)[ ](?:test|build) | (?:go|mix)[ ]test
+    # These do one thing, whatever they are given.
+    | mkdir | touch | sleep | seq | type | command[ ]-[vV] | docker[ ](?:ps|images|logs)
+    | git[ ]add | git[ ]commit[ ]-a?m
+    """,
+    re.VERBOSE,
+)
+_LONGEST_JOB = 6  # Words.
+# With one of these, the command that was shown does less than its job.
+_HOLDS_BACK = re.compile(
+    r"-[hV]|--?(?:help|version|list.*)|--(?:co|collect-?only|dry-run|no-run|fixtures|markers|show-?config)|list",
+    re.IGNORECASE,
+)
+_RUNS_INPUT = re.compile(rf"{_PYTHON}|node|ruby|perl|php|lua|(?:ba|z|da|k)?sh|pwsh")
 
 
 def exact_rule(command: str) -> str | None:
@@ -39,33 +44,52 @@ def exact_rule(command: str) -> str | None:
     return f"Bash({literal(command)})" if is_short else None
 
 
-def suggest(assignments: Sequence[Word], words: Sequence[Word]) -> str | None:
-    count = _telling_words(list(words))
-    if count is None or not all(word.known and word.pattern is None for word in words[:count]):
-        return exact_rule(" ".join(sources([*assignments, *words])))
-    rule = exact_rule(" ".join(sources([*assignments, *words[:count]])))
-    return rule and f"{rule[:-1]} *)"
+def job_rule(assignments: Sequence[Word], words: Sequence[Word]) -> str | None:
+    """A rule with a wildcard, for a job that is the same with any arguments."""
+    texts = [program(words), *(word.text for word in words[1:])]
+    counts = range(1, min(len(words), _LONGEST_JOB) + 1)
+    count = next((count for count in counts if _JOB.fullmatch(" ".join(texts[:count]))), 0)
+    job = [*assignments, *words[:count]]
+    if not count or not all(word.known and word.pattern is None for word in job):
+        return None
+    if any(_HOLDS_BACK.fullmatch(text) or (text, texts[0]) == ("-n", "git") for text in texts[count:]):
+        return None
+    rule = exact_rule(" ".join(sources(job)))
+    return None if not rule or _does_more_than_commit(words) else f"{rule[:-1]} *)"
 
 
-def _telling_words(words: list[Word], depth: int = 0) -> int | None:
-    """How many words say which job this is. None where only the whole command is safe to allow."""
-    name, texts = program(words), [word.text for word in words]
-    if not words or depth > 3 or name in _EXACT_ONLY.split() or any(hidden_commands(words)):
+def part_rule(assignments: Sequence[Word], words: Sequence[Word]) -> str | None:
+    """The exact rule, unless another part of a later command could make the same words do something else."""
+    shown = [*assignments, *words]
+    if any(not word.known and re.search(r"\$\{?[a-z_]", word.source) for word in shown):
         return None
-    if _INTERPRETER.fullmatch(name):
-        if texts[1:2] == ["-m"] and (rest := _telling_words(words[2:], depth + 1)):
-            return 2 + rest
-        return 2 if texts[1:] and not texts[1].startswith("-") else None
-    if name not in _WITH_SUBCOMMANDS.split():
-        return 1
-    if not texts[1:] or texts[1].startswith("-") or (name == "git" and texts[1] in _RISKY_GIT):
-        return None
-    if (texts[1] in _RUNS_NEXT and name not in ("cargo", "go", "dotnet")) or name in (
-        "gh",
-        "aws",
-        "az",
-        "gcloud",
-    ):
-        rest = None if texts[2:3] and texts[2].startswith("-") else _telling_words(words[2:], depth + 1)
-        return rest and 2 + rest
-    return 2
+    return None if _runs_input(words) else exact_rule(" ".join(sources(shown)))
+
+
+def needs_exact_rule(rule: Rule, words: Sequence[Word]) -> bool:
+    """Whether the command does more than this rule's wildcard stands for."""
+    if rule.is_exact:
+        return False
+    if program(words) == "find":
+        return any(word.text in FIND_ACTIONS or not word.known for word in words)
+    return rule.specifier in ("git commit -m *", "git commit -am *") and _does_more_than_commit(words)
+
+
+def _does_more_than_commit(words: Sequence[Word]) -> bool:
+    """As `--amend` and `--no-verify` do."""
+    texts = [word.text for word in words]
+    if (program(words), *texts[1:2]) != ("git", "commit"):
+        return False
+    return bool(read_options(texts[2:], "-aqs -m= --all --quiet --signoff --message=").unknown)
+
+
+def _runs_input(words: Sequence[Word]) -> bool:
+    """Whether it is an interpreter that was given no program, such as `sh` or `python -`."""
+    texts = [word.text for word in words[1:]]
+    names = [program(words), *texts]
+    last = max((at for at, name in enumerate(names) if _RUNS_INPUT.fullmatch(name)), default=None)
+    if last is None or (last and names[0] not in ("sudo", "env", "exec", "uv", "poetry", "docker", "ssh")):
+        return False
+    given = [text for text in texts[last:] if not text.startswith("-")]
+    asks_only = any(re.fullmatch(r"--version|--help|-V", text) for text in texts[last:])
+    return not asks_only and (not given or bool({"-", "-s"} & set(texts[last:])))

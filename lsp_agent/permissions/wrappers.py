@@ -18,7 +18,7 @@ _TRANSPARENT = {
 _OPAQUE = {
     *_TRANSPARENT,
     *("builtin", "busybox", "chroot", "doas", "env", "exec", "flock", "ionice", "parallel", "setsid"),
-    *("strace", "sudo", "watch", "xargs"),
+    *("nocorrect", "noglob", "strace", "sudo", "watch", "xargs"),
 }
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su", "watch", "eval", "trap", "flock"}
 FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir", "-delete", "-fls", "-fprint", "-fprint0", "-fprintf"}

@@ -17,10 +17,18 @@ from tests.support.settings import SHARED, configure
     [
         (
             "private/**",
-            ["private", "private/a/b", "shortcut", "src/../private/x"],
-            ["src/private/x", "privates"],
+            ["private", "private/a/b", "shortcut", "src/../private/x", "src/private/x"],
+            ["privates", "src/private", "../private/x"],
         ),
-        ("./private", ["private/plan.txt"], ["src/private"]),
+        ("./private", ["private/plan.txt", "src/private"], ["src/privates"]),
+        ("./keys/**", ["keys/a", "svc/keys/b/c"], ["svc/keys.py"]),
+        ("k*/**", ["keys/a", "svc/keys/a"], ["svc/k.py"]),
+        ("[id]/**", ["app/[id]/page.tsx"], ["app/other/page.tsx"]),
+        ("/keys/**", ["keys/a"], ["svc/keys/a"]),
+        ("keys/*", ["keys/a"], ["svc/keys/a"]),
+        ("a/keys/**", ["a/keys/x"], ["svc/a/keys/x"]),
+        ("Finance (2024)/**", ["Finance (2024)/a"], ["Finance/a"]),
+        ("file_path:*.csv", ["a/b.csv"], ["a/b.py"]),
         ("/src/*.py", ["src/app.py"], ["lib/src/app.py", "src/a.txt"]),
         ("*.txt", ["a.txt", "a/b/.c.txt", "a\nb/c.txt", "away/notes.txt"], ["a.txt.bak"]),
         ("private/", ["private", "src/private/x"], ["src/private"]),
@@ -144,7 +152,7 @@ def test_denying_write_leaves_edit_but_denying_edit_covers_write(rules):
 
 
 def test_plan_mode_has_only_tools_that_read_whatever_the_rules_allow(rules, project):
-    policy, paths = rules(allow=["*"]).policy, (project / "README.md",)
+    policy, paths = rules(allow=["Edit", "Delete", "Bash", "mcp__a"]).policy, (project / "README.md",)
     reading = [Call(tool, reads=paths) for tool in ("Read", "Grep", "Glob", "Navigate")]
     reading += [Call(tool) for tool in ("Recall", "Agent", "Skill", "ExitPlanMode", "McpSearch")]
     assert {policy.judge(call, "plan").decision for call in [*reading, Call("Memory", name="read")]} == {
