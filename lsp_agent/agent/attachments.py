@@ -2,13 +2,16 @@
 
 import asyncio
 import itertools
+import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lsp_agent.agent.approval import approve, judge
 from lsp_agent.agent.calls import scope_for
 from lsp_agent.agent.events import Notice
+from lsp_agent.agent.file_gate import file_gate, may_quote
 from lsp_agent.agent.requests import Attached, Request
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import Item
@@ -18,6 +21,7 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
+from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Action, Outcome
 from lsp_agent.tools.images import pasted_image
 from lsp_agent.tools.read import Read
@@ -25,6 +29,7 @@ from lsp_agent.workspace.search import list_files
 
 _SURROUNDING_LINES = 30
 _LISTED_FILES = 300
+_PLACE = re.compile(r"((?:[A-Za-z]:)?[^:\n]{1,1000}):\d+:")
 
 
 @dataclass
@@ -57,7 +62,8 @@ async def gather(thread: Thread, request: Request, text: str, touch: bool = True
     With `touch`, their instructions go with the thread's next request.
     """
     root = thread.project.root
-    mentions = await resolve_mentions(text, root, request.active)
+    gate = file_gate(thread.conversation)
+    mentions = await resolve_mentions(text, root, request.active, gate)
     gathered = Gathered(problems=list(mentions.notes))
     sources: list[Mention | Attached] = [*mentions.found, *_from_editor(request, root), *request.attached]
     allowed: dict[Path, bool] = {}
@@ -69,7 +75,15 @@ async def gather(thread: Thread, request: Request, text: str, touch: bool = True
                 await _check(thread, path, chosen=isinstance(source, Attached) or path == request.path)
                 allowed[path] = True
                 thread.instructions.touch([path] if touch else [])
-            if not path or allowed[path]:
+            if isinstance(source, Attached) and not path:
+                kept, names = _without_private_lines(source.text, root, gate)
+                gathered.problems += [
+                    f"What {source.label} says of {name} was not attached." for name in names
+                ]
+                gathered.attachments.append(
+                    await _attachment(thread, replace(source, text=kept), gathered.seen)
+                )
+            elif path and allowed[path]:
                 gathered.attachments.append(await _attachment(thread, source, gathered.seen))
         except (UserError, OSError) as error:
             name = shown(path, root) if path else getattr(source, "label", "")
@@ -94,9 +108,27 @@ def _from_editor(request: Request, root: Path) -> list[Mention | Attached]:
     return sources
 
 
+def _without_private_lines(text: str, root: Path, gate: Callable[[Path], bool]) -> tuple[str, list[str]]:
+    """A list of problems or of matches, less the entries `path:line:` for private files, and their names."""
+    kept: list[str] = []
+    names: dict[str, None] = {}
+    # In a list, as against a terminal's output, the lines up to the next entry belong to this one.
+    is_list, hiding = bool(_PLACE.match(text)), False
+    for line in split_lines(text):
+        hiding &= is_list
+        if place := _PLACE.match(line):
+            # With several folders open, VS Code starts a path with its folder's name.
+            paths = [root / place[1], root / place[1].removeprefix(f"{root.name}/")]
+            if hiding := any(os.path.isfile(path) and not gate(path) for path in paths):  # noqa: PTH113
+                names[place[1]] = None
+        if not hiding:
+            kept.append(line)
+    return "".join(kept), list(names)
+
+
 async def _check(thread: Thread, path: Path, chosen: bool) -> None:
     """An ordinary file that is open in the user's editor needs no question, wherever it is."""
-    if chosen and thread.project.policy.readable(path):
+    if chosen and may_quote(thread.conversation, path):
         return
 
     async def nothing(_: str | None) -> Outcome:
@@ -129,7 +161,7 @@ async def _attachment(thread: Thread, source: Mention | Attached, seen: dict[str
 
 
 async def _listing(thread: Thread, folder: Path) -> str:
-    readable = thread.project.policy.reader()
+    readable = file_gate(thread.conversation)
     listed = (name for name in sorted(await list_files(folder)) if readable(folder / name))
     names = list(itertools.islice(listed, _LISTED_FILES + 1))
     more = ["… and more. Use Glob for the rest."] if len(names) > _LISTED_FILES else []
@@ -143,7 +175,11 @@ async def _read(thread: Thread, path: Path, arguments: Json) -> Outcome:
 
 async def reread(thread: Thread, path: Path) -> Attachment | None:
     """A changed file as it is now, for a compacted window. Never one that it takes a yes to read."""
-    if thread.conversation.judge(Call("Read", reads=(path,))).decision != "allow":
+    conversation = thread.conversation
+    if (
+        not may_quote(conversation, path)
+        or conversation.judge(Call("Read", reads=(path,))).decision != "allow"
+    ):
         return None
     try:
         outcome = await _read(thread, path, {})

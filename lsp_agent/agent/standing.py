@@ -3,6 +3,7 @@
 import platform
 from datetime import date
 
+from lsp_agent.agent.file_gate import may_quote
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Note, Pin
@@ -31,7 +32,7 @@ def standing_notes(thread: Thread) -> list[Note]:
         "skills": _skills(thread, skills) if thread.offers("Skill") else "",
         "agents": _agents(thread, agents) if thread.offers("Agent") else "",
         "mcp": _servers(thread),
-        "active": f"The user is in {shown(thread.active, root)}." if thread.active else "",
+        "active": _active(thread),
     }
     for pin in conversation.log.standing(Pin):
         notes[f"pin:{pin.id}"] = f"The user pinned this. It holds until they unpin it:\n{pin.entry.text}"
@@ -54,6 +55,13 @@ def note_updates(thread: Thread) -> list[Note]:
 def _pinned(thread: Thread, key: str) -> str:
     pins = thread.conversation.log.all(Pin)
     return next(first_line(pin.entry.text) for pin in pins if key == f"pin:{pin.id}")
+
+
+def _active(thread: Thread) -> str:
+    if not (path := thread.active):
+        return ""
+    name = shown(path, thread.project.root) if may_quote(thread.conversation, path) else "a private file"
+    return f"The user is in {name}."
 
 
 def _mode(thread: Thread) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,7 +58,8 @@ class MemoryChange:
 
 
 class Memory:
-    def __init__(self, source: SettingsSource) -> None:
+    def __init__(self, source: SettingsSource, readable: Callable[[Path], bool] = lambda path: True) -> None:
+        self._readable = readable
         self._source = source
         self._shelf = Shelf()
         self._default: Path | None = None
@@ -80,12 +81,15 @@ class Memory:
     def index(self) -> Index:
         """The part of the index that loads, and a line for each topic that it lacks."""
         path = self.index_path
+        if path.is_symlink() and not self._readable(path):
+            raise UserError("it links to a file that may hold secrets, or that a permission rule covers")
         page = self._shelf.read(path) if is_file(path) else Page("")
         text, overflow = loaded_part(page.text)
         if overflow:
             text += f"\n\n[The index goes on. Read {path} for the rest.]"
         listed = {unquote(link[2]) for link in LINK.finditer(page.text)}
-        if unlisted := [topic for topic in self._topic_paths() if topic.name not in listed]:
+        unlisted = [each for each in self._topic_paths() if each.name not in listed and self._readable(each)]
+        if unlisted:
             topics = map(self._topic, unlisted[:MAX_UNLISTED])
             text += "\n" + "\n".join(_entry(topic.name, topic.path, topic.description) for topic in topics)
         if (more := len(unlisted) - MAX_UNLISTED) > 0:

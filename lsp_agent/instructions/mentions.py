@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +42,9 @@ class Mentions:
     notes: list[str]  # For the user and the model: what was not attached, and why.
 
 
-async def resolve_mentions(text: str, root: Path, active: Path | None = None) -> Mentions:
+async def resolve_mentions(
+    text: str, root: Path, active: Path | None = None, may_name: Callable[[Path], bool] = lambda path: True
+) -> Mentions:
     found: list[Mention] = []
     notes: list[str] = []
     files: list[str] | None = None
@@ -62,7 +64,10 @@ async def resolve_mentions(text: str, root: Path, active: Path | None = None) ->
         if len(paths) == 1:
             found.append(Mention(paths[0], first, last, is_folder(paths[0])))
         elif paths:
-            listed = ", ".join(path.relative_to(root).as_posix() for path in paths[:MAX_CANDIDATES])
+            listed = ", ".join(
+                path.relative_to(root).as_posix() if may_name(path) else "a private file"
+                for path in paths[:MAX_CANDIDATES]
+            )
             more = f" and {len(paths) - MAX_CANDIDATES} more" if len(paths) > MAX_CANDIDATES else ""
             notes.append(f"{sign}{name} was not attached, since it could be {listed}{more}.")
         elif sign == "@" and (quoted or meant_as_file(name, root)):

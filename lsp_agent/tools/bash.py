@@ -1,12 +1,17 @@
 """The Bash tool."""
 
+import asyncio
+import re
 from contextlib import nullcontext
 from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.effects import Flow, only_reads
+from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.placeholders import explained, placeholder_in
 from lsp_agent.workspace.shell import Shell
 
 DEFAULT_TIMEOUT_MS = 120_000
@@ -36,13 +41,17 @@ class Bash:
         command: str = arguments["command"]
         if not command.strip():
             raise UserError("The command is empty.")
+        root = scope.workspace.root
+        mark = placeholder_in(re.sub(r"\\+(?=[\[\]])", "", command))
+        if mark and not await asyncio.to_thread(only_reads, command, root):
+            raise UserError(f"The command did not run, as it might write a placeholder. {explained(mark)}")
         timeout = min(max(0, arguments.get("timeout") or 0) or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
 
-        async def background(_: str | None) -> Outcome:
+        async def background() -> Outcome:
             job = await self._shell.start_job(command)
             return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
 
-        async def foreground(_: str | None) -> Outcome:
+        async def foreground() -> Outcome:
             try:
                 async with nullcontext() if scope.read_only() else scope.checkpoints.watching(scope.changed):
                     ran = await self._shell.run(command, timeout, scope.progress)
@@ -55,8 +64,13 @@ class Bash:
                 Outcome(f"{output}\n[Exit code {ran.code}.]", is_error=True) if ran.code else Outcome(output)
             )
 
+        async def run(_: str | None) -> Outcome:
+            if not scope.read_only():
+                flow = await asyncio.to_thread(Flow.of, command, root)
+                await asyncio.to_thread(SecretCopies().note, flow.copies(), scope.readable)
+            return await (background if arguments.get("run_in_background") else foreground)()
+
         # The title is the command, not the model's description of it: some editors show nothing else.
         line = " ⏎ ".join(command.strip().splitlines())
         title = line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…"
-        run = background if arguments.get("run_in_background") else foreground
-        return Action(f"Bash {title}", Call(self.name, command=command), run)
+        return Action(f"Bash {title}", Call(self.name, command=command, arguments=arguments), run)

@@ -1,13 +1,19 @@
 """The Edit tool."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Scope, describe
-from lsp_agent.tools.paths import missing, name_of, path_argument
+from lsp_agent.system.text import digest
+from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
+from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
 from lsp_agent.tools.proposal import Proposal
 from lsp_agent.workspace.edits import replace
+from lsp_agent.workspace.protocol import TextChange
 
 
 class Edit:
@@ -26,18 +32,64 @@ class Edit:
     }
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
-        path = path_argument(arguments["file_path"], scope)
-        old: str = arguments["old_string"]
-        new: str = arguments["new_string"]
+        edit = _Edit(path_argument(arguments["file_path"], scope), arguments, scope)
+        call = Call(self.name, writes=(edit.path,), arguments=arguments)
+        return Action(f"Edit {name_of(edit.path, scope)}", call, edit.run, edit.preview)
 
-        def transform(text: str | None) -> str:
-            if not old and not text:
-                return new
-            if text is None:
-                raise missing(path, scope)
-            return replace(text, old, new, bool(arguments.get("replace_all")))
 
-        proposal = Proposal(scope, {path: transform})
-        return Action(
-            f"Edit {name_of(path, scope)}", Call(self.name, writes=(path,)), proposal.run, proposal.preview
+class _Edit:
+    """Whether old_string matches tells what a file holds. So for a private file that the model has not read,
+    the answer comes only after the user's yes to this very call, and never with a hint.
+    """
+
+    def __init__(self, path: Path, arguments: Json, scope: Scope) -> None:
+        self.path = path
+        self._arguments = arguments
+        self._scope = scope
+        self._proposal = Proposal(scope, {path: self._transform})
+        self._asked = False
+        self._unread = False
+        self._failure: UserError | None = None
+
+    async def preview(self) -> list[TextChange]:
+        self._asked = True
+        try:
+            return await self._proposal.preview()
+        except UserError as error:
+            if not self._unread or placeholder_in(self._arguments["new_string"]):
+                raise
+            self._failure = error
+            return []
+
+    async def run(self, amended: str | None) -> Outcome:
+        if self._failure:
+            raise self._failure
+        return await self._proposal.run(amended)
+
+    def _transform(self, text: str | None) -> str:
+        path, scope = self.path, self._scope
+        old: str = self._arguments["old_string"]
+        new: str = self._arguments["new_string"]
+        if not old and not text:
+            return new
+        if text is None:
+            raise missing(path, scope)
+        private = not may_show(path, scope)
+        self._unread = private and scope.seen.get(real(path)) != digest(text)
+        if self._unread:
+            refuse_placeholders(new, outcome=f"{name_of(path, scope)} was not changed.")
+        if self._unread and not self._asked:
+            raise UserError(
+                f"{name_of(path, scope)} is private, and you have not read it as it is now. Read it first."
+            )
+        if mark := placeholder_in(old, text):
+            raise UserError(f"old_string was not found. {explained(mark)}")
+        try:
+            return replace(text, old, new, bool(self._arguments.get("replace_all")))
+        except UserError:
+            if not private:
+                raise
+        raise UserError(
+            f"old_string does not match exactly one place in {name_of(path, scope)}. "
+            "The file is private, so no more is said. Read it first."
         )

@@ -54,7 +54,9 @@ class Grep:
         async def run(_: str | None) -> Outcome:
             return Outcome(await _Search.of(arguments, path, scope).result() or "No matches.")
 
-        return Action(f"Grep {arguments['pattern']}", Call(self.name, reads=(path,)), run)
+        return Action(
+            f"Grep {arguments['pattern']}", Call(self.name, reads=(path,), arguments=arguments), run
+        )
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.placeholders import refuse_placeholders
 
 
 class MemoryTool:
@@ -34,9 +35,12 @@ class MemoryTool:
         action, name = arguments["action"], arguments["name"]
         body = arguments.get("body", "")
         description = arguments.get("description") or body.strip().partition("\n")[0][:200]
-        self._memory.path_of(name)  # A bad name is refused before anybody is asked about it.
+        path = self._memory.path_of(name)  # A bad name is refused before anybody is asked about it.
         if action == "save" and not description:
             raise UserError("To save a memory, give its description.")
+        if action == "save":
+            old = await asyncio.to_thread(self._memory.read, name) if path.is_file() else ""
+            refuse_placeholders(f"{name}\n{description}\n{body}", old, outcome="Nothing was saved.")
 
         async def run(_: str | None) -> Outcome:
             if action == "read":
@@ -50,4 +54,5 @@ class MemoryTool:
             return Outcome(f"{change.summary}\n{change.warning}".strip())
 
         title = f"Remember {name}: {description}" if action == "save" else f"{action.title()} memory {name}"
-        return Action(title, Call(self.name, name=action), run)
+        reads = (path,) if action == "read" else ()
+        return Action(title, Call(self.name, reads=reads, name=action, arguments=arguments), run)

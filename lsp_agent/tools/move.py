@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, describe
@@ -48,6 +49,7 @@ class Move:
 
         async def run(_: str | None) -> Outcome:
             await check()
+            SecretCopies().note(moves.items(), scope.readable)
             seen = {}
             for old, new in ((entry(old), entry(new)) for old, new in moves.items()):
                 await uninterrupted(move(old, new))
@@ -58,7 +60,6 @@ class Move:
             return Outcome(f"Moved {names}.", seen=seen)
 
         sources = tuple(dict.fromkeys([source, *moves]))
-        call = Call(
-            self.name, reads=sources, writes=tuple(dict.fromkeys([target, *moves.values()])), removes=sources
-        )
+        targets = tuple(dict.fromkeys([target, *moves.values()]))
+        call = Call(self.name, reads=sources, writes=targets, removes=sources, arguments=arguments)
         return Action(f"Move {names}", call, run, check)

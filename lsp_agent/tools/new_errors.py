@@ -33,7 +33,7 @@ class ErrorWatch:
 
     async def report(self, changes: Sequence[TextChange]) -> str:
         """Text to add to the result. Empty where the editor cannot check anything."""
-        if not self._languages:
+        if not self._languages or not changes:
             return ""
         checked = changes[:FILES_CHECKED]
         answers = await asyncio.gather(*(self._ask(change.path) for change in checked))

@@ -9,7 +9,8 @@ from lsp_agent.system.files import real
 from lsp_agent.system.text import digest, head_and_tail
 from lsp_agent.tools.base import Outcome, Scope
 from lsp_agent.tools.new_errors import ErrorWatch
-from lsp_agent.tools.paths import name_of
+from lsp_agent.tools.paths import may_show, name_of
+from lsp_agent.tools.placeholders import refuse_placeholders
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.diff import merge
 from lsp_agent.workspace.edits import keep_line_ends, unified_diff
@@ -37,8 +38,17 @@ def onto_latest(change: TextChange, scope: Scope) -> Transform:
 class Proposal:
     def __init__(self, scope: Scope, transforms: Mapping[Path, Transform]) -> None:
         self._scope = scope
-        self._transforms = {real(path): transform for path, transform in transforms.items()}
+        self._paths = list(transforms)
+        self._transforms = {real(path): self._checked(path, each) for path, each in transforms.items()}
         self._previewed: list[TextChange] = []
+
+    def _checked(self, path: Path, transform: Transform) -> Transform:
+        def checked(text: str | None) -> str:
+            new = transform(text)
+            refuse_placeholders(new, text or "", outcome=f"{name_of(path, self._scope)} was not changed.")
+            return new
+
+        return checked
 
     async def preview(self) -> list[TextChange]:
         changes = []
@@ -50,6 +60,8 @@ class Proposal:
 
     async def run(self, amended: str | None) -> Outcome:
         scope, transforms, note = self._scope, self._transforms, ""
+        # A yes to a change is no yes to showing the file, nor what the user types into it.
+        private = {real(path) for path in self._paths if not may_show(path, scope)}
         if amended is not None and len(transforms) == 1:
             [proposed] = self._previewed or await self.preview()
             amended = keep_line_ends(proposed.after or "", amended)
@@ -57,11 +69,15 @@ class Proposal:
                 transforms = {
                     proposed.path: onto_latest(TextChange(proposed.path, proposed.before, amended), scope)
                 }
-                diff = unified_diff(TextChange(proposed.path, proposed.after, amended), scope.workspace.root)
-                note = "\nThe user amended your proposal first. Keep their changes:\n"
-                note += head_and_tail(diff.rstrip("\n"), AMENDMENT_CHARS)
+                note = "\nThe user amended your proposal first. Keep their changes"
+                if private:
+                    note += ". They are not shown, as the file is private."
+                else:
+                    change = TextChange(proposed.path, proposed.after, amended)
+                    diff = unified_diff(change, scope.workspace.root).rstrip("\n")
+                    note += f":\n{head_and_tail(diff, AMENDMENT_CHARS)}"
         errors = ErrorWatch(scope)
-        await errors.begin(list(transforms))
+        await errors.begin([path for path in transforms if path not in private])
         if len(transforms) > 1:
             await self.preview()  # A file that cannot take its change is found before any is written.
         changes: list[TextChange] = []
@@ -76,8 +92,10 @@ class Proposal:
             change.path: digest(change.after or "")
             for change in changes
             if not change.before or scope.seen.get(change.path) == digest(change.before)
+            if not (note and private)
         }
-        return Outcome(self._summary(changes) + note + await errors.report(changes), seen=seen)
+        report = await errors.report([change for change in changes if change.path not in private])
+        return Outcome(self._summary(changes) + note + report, seen=seen)
 
     async def _apply(self, path: Path, transform: Transform) -> TextChange:
         change, record = await self._scope.checkpoints.record_change(path, transform)

@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Callable
+from pathlib import Path
 
-from lsp_agent.conversation.entries import Content, Plan, SkillUse
+from lsp_agent.conversation.entries import Command, Content, Entry, Instruction, Plan, Result, SkillUse
 from lsp_agent.conversation.log import Log
 from lsp_agent.conversation.search import Hit, search, terms_of
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.effects import Flow
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, describe
@@ -46,12 +48,13 @@ class Recall:
 
         async def run(_: str | None) -> Outcome:
             if wanted:
-                return self._fetch(wanted, int(arguments.get("offset", 0)), scope.result_bytes)
-            return await self._search(query, arguments.get("earlier", False), scope.result_bytes)
+                return self._fetch(wanted, int(arguments.get("offset", 0)), scope)
+            return await self._search(query, arguments.get("earlier", False), scope)
 
         return Action(f"Recall {wanted or query}", Call(self.name), run)
 
-    def _fetch(self, wanted: str, offset: int, size: int) -> Outcome:
+    def _fetch(self, wanted: str, offset: int, scope: Scope) -> Outcome:
+        size = scope.result_bytes
         log: Log | None = self._log
         found = _ID.fullmatch(wanted)
         if found and found[1] and not self._log.id.startswith(found[1]):
@@ -59,8 +62,10 @@ class Recall:
             ids = [listing.id for listing in store.conversations() if listing.id.startswith(found[1])]
             log = Log.read(store, ids[0]) if ids else None
         records = log.get([int(found[2])]) if found and log and log.is_visible(int(found[2])) else []
-        if not records or not isinstance(entry := records[0].entry, Content | SkillUse | Plan):
+        if not log or not records or not isinstance(entry := records[0].entry, Content | SkillUse | Plan):
             raise UserError(f"There is nothing to recall with id {wanted}.")
+        if self._is_private(entry, log.id, scope):
+            raise UserError(f"The item {wanted} holds text of a private file. Use Read on the file.")
         page = _fitting(entry.text[offset : offset + size], size - 200)
         page = page[: self._cap(page + _LONGEST_NOTE) or None]
         end = offset + len(page)
@@ -71,15 +76,27 @@ class Recall:
         )
         return Outcome(page + more, images=getattr(entry, "images", ()))
 
-    async def _search(self, query: str, earlier: bool, size: int) -> Outcome:
+    async def _search(self, query: str, earlier: bool, scope: Scope) -> Outcome:
         log = self._log
         hits = await asyncio.to_thread(search, log.store.root, query, None if earlier else log.id, _HITS)
+        hits = [hit for hit in hits if not self._is_private(hit.record.entry, hit.conversation, scope)]
         if not hits:
             return Outcome(
                 "Nothing found. Try fewer or other words" + ("." if earlier else ", or earlier: true.")
             )
-        each = min(size, _SEARCH_BYTES) // len(hits) - 200
+        each = min(scope.result_bytes, _SEARCH_BYTES) // len(hits) - 200
         return Outcome("\n\n".join(self._excerpt(hit, query, each) for hit in hits))
+
+    def _is_private(self, entry: Entry, conversation: str, scope: Scope) -> bool:
+        """The yes that let a file be read then does not last, and a rule may have been added since."""
+        if isinstance(entry, Result) and entry.tool == "Bash":
+            log = self._log if conversation == self._log.id else Log.read(self._log.store, conversation)
+            commands = [each.entry.text for each in log.all(Command) if each.entry.call_id == entry.call_id]
+            paths = [path for text in commands for path in Flow.of(text, scope.workspace.root).shown]
+        else:
+            names = [entry.path] if isinstance(entry, Instruction) else getattr(entry, "paths", ())
+            paths = [Path(name) for name in names]
+        return not all(map(scope.readable, paths))
 
     def _excerpt(self, hit: Hit, query: str, size: int) -> str:
         entry = hit.record.entry

@@ -39,4 +39,5 @@ class Write:
             return keep_line_ends(text, content)
 
         proposal = Proposal(scope, {path: transform})
-        return Action(f"Write {name}", Call(self.name, writes=(path,)), proposal.run, proposal.preview)
+        call = Call(self.name, writes=(path,), arguments=arguments)
+        return Action(f"Write {name}", call, proposal.run, proposal.preview)
