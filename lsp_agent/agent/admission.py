@@ -7,9 +7,10 @@ from lsp_agent.agent import events
 from lsp_agent.agent.attachments import gather
 from lsp_agent.agent.briefing import ask_trust, briefing
 from lsp_agent.agent.calls import close_open_calls
+from lsp_agent.agent.change_hooks import check_config
 from lsp_agent.agent.hooks import run_hook
 from lsp_agent.agent.requests import Request
-from lsp_agent.agent.skills import expand_skill
+from lsp_agent.agent.skills import load_for_user
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.conversation.entries import Attachment, Choice, Entry, Frame, Note, Prompt, SkillUse
@@ -60,7 +61,12 @@ async def open_turn(thread: Thread) -> None:
     project, conversation = thread.project, thread.conversation
     close_open_calls(thread)
     await ask_trust(thread)
-    for problem in [*map(str, project.policy.problems()), *project.catalog.problems()]:
+    await check_config(thread)
+    for problem in [
+        *map(str, project.policy.problems()),
+        *project.catalog.problems(),
+        *project.hooks.problems(),
+    ]:
         project.warn_once(problem, "settings")
     await project.client.discover(thread.model, thread.show_wait)
     project.mcp.sync()
@@ -106,18 +112,22 @@ async def admit(thread: Thread, submission: Submission) -> None:
         raise Refused(f"A UserPromptSubmit hook stopped this prompt: {hook.blocked}")
     task, mentioning = submission.task, request.text
     entries: list[Entry] = [Note(hook.context)] if hook.context else []
+    began_after = thread.log.last_id
     if submission.skill:
         skill, arguments = submission.skill
+        if skill.agent:  # Its subagent's work shows next.
+            thread.emit(events.Prompt(request.id, submission.words))
         try:
-            body = await expand_skill(thread, skill, arguments, by_user=True)
+            body = await load_for_user(thread, skill, arguments, submission.words)
         except UserError as error:
             raise Refused(str(error)) from error
         check_size(thread, body)
-        task, mentioning = (
-            f"The user invoked the skill {skill.name}. Follow it:\n\n{body}",
-            f"{body}\n{arguments}",
-        )
-        entries.append(SkillUse(body, skill.name))
+        if skill.agent:
+            task, mentioning = f"{body}\n\nReport this to the user.", ""
+        else:
+            task = f"The user invoked the skill {skill.name}. Follow it:\n\n{body}"
+            mentioning = f"{body}\n{arguments}"
+            entries.append(SkillUse(body, skill.name))
     thread.conversation.turn.proposes |= submission.proposes
     if request.active:
         thread.active = request.active
@@ -126,11 +136,14 @@ async def admit(thread: Thread, submission: Submission) -> None:
     entries += await gathered.entries(thread, budget.share(0.35))
     told = await briefing(thread)
     titles = [entry.title for entry in entries if isinstance(entry, Attachment)]
-    message = Prompt(submission.words, task, len(told) + len(entries), submission.queued, titles)
+    # What a skill's commands logged belongs to the prompt, so that a rewind takes it back too.
+    lead = len(told) + len(entries) + (thread.log.last_id - began_after if submission.skill else 0)
+    message = Prompt(submission.words, task, lead, submission.queued, titles)
     name = [] if thread.conversation.name else [Choice("name", first_line(submission.words, 48))]
     records = window.append(*told, *entries, message, *name)
     thread.in_progress |= {record.id for record in records[len(told) :]}
-    thread.emit(events.Prompt(request.id, submission.words, titles))
+    if not (submission.skill and submission.skill[0].agent):
+        thread.emit(events.Prompt(request.id, submission.words, titles))
     for cut in (entry for entry in entries if isinstance(entry, Attachment) and entry.cap):
         sent = f"its start and end ({cut.cap:,} of {len(cut.text):,} characters)"
         text = f"{cut.title} is too long for the window. The model gets {sent}, and can look up the rest."

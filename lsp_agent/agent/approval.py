@@ -2,13 +2,17 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.agent.change_hooks import accept_config
 from lsp_agent.agent.events import Notice, Question
+from lsp_agent.agent.hooks import WAIVER, failure_text, waive
+from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.requests import Answer
 from lsp_agent.agent.thread import Thread
-from lsp_agent.extensions.hooks import HookResult
+from lsp_agent.extensions.hook_output import Failure, HookResult
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.permissions.rules import parse_rule, split_rules
 from lsp_agent.system.errors import UserError
@@ -31,11 +35,19 @@ class Denied(UserError):
 
 async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> Verdict:
     """Raises `Denied` for what no answer could allow."""
-    conversation = thread.conversation
+    conversation, project = thread.conversation, thread.project
+    mode, limits = thread.role.mode_within(conversation.mode), Limits(thread)
+    rules = [*conversation.rules, *conversation.turn.rules]
+
+    def by_rules() -> Verdict:
+        verdict = conversation.judge(call)
+        own = [project.policy.judge(call, mode, rules)] if mode != conversation.mode else []
+        return _strictest(verdict, *own, *limits.verdicts(call))
+
     # Judging a command may mean walking folders or asking git.
-    verdict = await asyncio.to_thread(conversation.judge, call) if call.command else conversation.judge(call)
+    verdict = await asyncio.to_thread(by_rules) if call.command else by_rules()
     if verdict.decision != "deny" and call.tool == "Memory" and call.name != "read":
-        setting = thread.project.settings.current().auto_memory
+        setting = project.settings.current().auto_memory
         if setting != "on":
             verdict = Verdict(
                 "ask" if setting == "ask" else "deny", f"Auto memory is set to {setting}.", firm=True
@@ -44,20 +56,36 @@ async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> V
         verdict = Verdict("ask", "This command only proposes changes to files that exist.", firm=True)
     if verdict.decision != "deny" and thread.role.read_only and (call.writes or call.removes):
         verdict = Verdict("deny", "This subagent only reads.")
-    if (
-        verdict.decision != "deny"
-        and hook
-        and hook.decision
-        and not (hook.decision == "allow" and verdict.firm)
-    ):
-        reason = f"A PreToolUse hook says {hook.decision}. {hook.reason}".strip()
-        verdict = replace(verdict, decision=hook.decision, reason=reason, suggestion=())
-    if verdict.decision == "deny" or (verdict.decision == "ask" and conversation.mode == "dontAsk"):
+    if verdict.decision != "deny" and project.mcp.needs_user(call.tool):
+        verdict = Verdict("ask", f"The server of {call.tool} wants a person to approve each call.", firm=True)
+    if verdict.decision != "deny" and hook:
+        verdict = _with_hook(verdict, hook)
+    never_asks = "dontAsk" in (conversation.mode, mode)
+    if verdict.decision == "deny" or (verdict.decision == "ask" and never_asks):
         raise Denied(f"Permission denied. {verdict.reason}")
     return verdict
 
 
-async def approve(thread: Thread, action: Action, verdict: Verdict, arguments: Json) -> str | None:
+def _strictest(first: Verdict, *others: Verdict) -> Verdict:
+    """What the call reads and writes is as `first` found it."""
+    order = ("deny", "ask", "allow")
+    worst = min([first, *others], key=lambda each: (order.index(each.decision), not each.firm))
+    return replace(worst, read_only=first.read_only, writes=first.writes)
+
+
+def _with_hook(verdict: Verdict, hook: HookResult) -> Verdict:
+    if hook.failures:
+        reason = f"{failure_text(hook.failures)} {verdict.reason if verdict.decision == 'ask' else ''}"
+        return replace(verdict, decision="ask", reason=reason.strip(), suggestion=(WAIVER,))
+    if not hook.decision or (hook.decision == "allow" and verdict.firm):
+        return verdict
+    reason = f"A PreToolUse hook says {hook.decision}. {hook.reason}".strip()
+    return replace(verdict, decision=hook.decision, reason=reason, suggestion=())
+
+
+async def approve(
+    thread: Thread, action: Action, verdict: Verdict, arguments: Json, failures: Sequence[Failure] = ()
+) -> str | None:
     """Asks, if the verdict says so. Returns the user's own version of the proposal, if they made one."""
     if verdict.decision == "allow":
         return None
@@ -69,7 +97,9 @@ async def approve(thread: Thread, action: Action, verdict: Verdict, arguments: J
         raise Denied(f"Permission denied, as there is nobody to ask. {verdict.reason}")
     if answer.choice == "deny":
         raise Denied("The user denied this call, so it did not run.", answer.feedback)
-    if answer.choice == "always":
+    if answer.choice == "always" and failures:
+        waive(thread, failures)
+    elif answer.choice == "always":
         _remember(thread, answer, verdict)
     await judge(thread, action.call)  # The mode or the rules may have changed while the question was open.
     return answer.text
@@ -96,6 +126,7 @@ def _remember(thread: Thread, answer: Answer, verdict: Verdict) -> None:
             parse_rule(rule)
         if rules and answer.save:
             saved = [project.settings.save_rule("allow", rule) for rule in rules]
+            accept_config(project, saved[0])
             thread.emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], project.root)}."))
         elif rules:
             conversation.choose(rules=list(dict.fromkeys([*conversation.rules, *rules])))

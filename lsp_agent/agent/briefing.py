@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_agent.agent.events import Notice, Offer, Question
+from lsp_agent.agent.hooks import hook_trust_line
 from lsp_agent.agent.standing import note_updates
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import Item
 from lsp_agent.conversation.entries import Instruction, Note
 from lsp_agent.instructions.loader import Loaded
-from lsp_agent.instructions.skills import Skill
+from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.files import shown
 
@@ -80,11 +81,14 @@ def skill_want(skill: Skill) -> str:
 
 
 def trust_request(thread: Thread) -> str | None:
-    """All that the project wants and does not have, from its settings, skills and instructions."""
+    """All that the project wants and does not have, from its settings, skills, subagents and instructions."""
     project = thread.project
-    skills = [skill for skill in project.catalog.skills() if skill.from_project and skill.allowed_tools]
+    skills, agents = project.catalog.definitions()
+    granting = [skill_want(skill) for skill in skills if skill.from_project and skill.allowed_tools]
+    owners: list[Skill | AgentDefinition] = [*skills, *agents]
+    hooks = [hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault]
     outside = [skipped.want for skipped in thread.instructions.load().skipped if skipped.waits_for == "trust"]
-    project.settings.want([*project.catalog.wants(), *map(skill_want, skills), *outside])
+    project.settings.want([*project.catalog.wants(), *granting, *hooks, *outside])
     return project.settings.trust_request()
 
 

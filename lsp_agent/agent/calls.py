@@ -3,18 +3,23 @@
 import asyncio
 import itertools
 import logging
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.agent.approval import Denied, approve, judge, save_for_command
+from lsp_agent.agent.call_hooks import HookedCall
+from lsp_agent.agent.change_hooks import check_config
 from lsp_agent.agent.events import Message, ToolCall, ToolOutput, ToolResult
-from lsp_agent.agent.hooks import run_hook
+from lsp_agent.agent.hooks import hooks_for, run_hook
+from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import first_line
-from lsp_agent.conversation.entries import Command, Entry, Feedback, Result, Seen
+from lsp_agent.conversation.entries import Command, Entry, Feedback, Note, Result, Seen
 from lsp_agent.conversation.store import StoreError
-from lsp_agent.extensions.hooks import HookResult
+from lsp_agent.extensions.hook_output import HookResult
+from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
@@ -22,10 +27,11 @@ from lsp_agent.system.prompts import prompt
 from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked
-from lsp_agent.tools.base import Action, Outcome, Scope
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool
 
 logger = logging.getLogger(__name__)
 SHOWN_RESULT = 4000  # Characters of a result that a front end gets.
+SKILL_CALL = "skill-"  # Begins the id of a call that a skill makes.
 _AT_ONCE = 10
 
 
@@ -72,6 +78,35 @@ async def run_calls(thread: Thread, calls: Sequence[Json]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
         for run in runs:
             run.record()
+    await _after_batch(thread, runs)
+
+
+async def run_for_skill(thread: Thread, tool: str, arguments: Json, skill: Json) -> str:
+    """A skill's call goes the way of the model's, but its result goes to the skill, not to the window.
+
+    `skill` describes it to hooks. Raises `UserError` if the call did not run.
+    """
+    call_id, forks = f"{SKILL_CALL}{secrets.token_hex(8)}", thread.conversation.turn.forks
+    run = _Run(thread, {"id": call_id, "name": tool, "input": arguments}, skill)
+    if tool == "Agent":
+        forks[call_id] = skill["command_name"]
+    try:
+        await run.perform()
+    finally:
+        run.show(run.text)
+    if not run.started:
+        raise UserError(run.text)
+    return run.text
+
+
+async def _after_batch(thread: Thread, runs: Sequence["_Run"]) -> None:
+    if hooks_for(thread, "PostToolBatch"):
+        calls = [{**run.hooked.fields, "tool_response": run.text} for run in runs]
+        turn = thread.conversation.turn
+        result = await run_hook(thread, "PostToolBatch", after_changes=turn.has_changes, tool_calls=calls)
+        if result.context:
+            thread.window.append(Note(result.context))
+        turn.stopped = turn.stopped or result.blocked or ""
 
 
 def close_open_calls(thread: Thread) -> None:
@@ -82,8 +117,9 @@ def close_open_calls(thread: Thread) -> None:
 
 
 class _Run:
-    def __init__(self, thread: Thread, call: Json) -> None:
+    def __init__(self, thread: Thread, call: Json, skill: Json | None = None) -> None:
         self.thread = thread
+        self._skill = skill
         self.id: str = call["id"]
         self.name: str = call["name"]
         self.arguments: Json = call["input"]
@@ -98,7 +134,7 @@ class _Run:
         self._feedback = ""
         self._paths: list[Path] = []
         self._output = ""
-        self._read_only = self._announced = self._started = self._recorded = False
+        self._read_only = self._announced = self.started = self._recorded = False
 
     async def perform(self) -> None:
         try:
@@ -107,9 +143,7 @@ class _Run:
             raise
         except Denied as error:
             self._outcome, self._feedback = Outcome(str(error), is_error=True), error.feedback
-            name, arguments = self._as_hooks_see_it()
-            denial = {"tool_name": name, "tool_use_id": self.id, "tool_input": arguments}
-            self.thread.conversation.turn.denials.append(denial)
+            self.thread.conversation.turn.denials.append(self.hooked.fields)
         except (UserError, OSError) as error:
             self._outcome = Outcome(str(error), is_error=True)
         except Exception as error:
@@ -123,11 +157,11 @@ class _Run:
         call = action.call
         verdict = await judge(thread, call, hook)
         written = [*call.writes, *call.removes, *verdict.writes]
-        if unseen := thread.instructions.unseen(written) if written else []:
+        if unseen := thread.instructions.unseen(written) if written and not self._skill else []:
             thread.instructions.touch(written)
             names = ", ".join(shown(path, thread.project.root) for path in unseen)
             raise UserError(prompt(__file__, "call-held", files=names))
-        amended = await approve(thread, action, verdict, self.arguments)
+        amended = await approve(thread, action, verdict, self.arguments, hook.failures)
         if call.command is not None:
             if not verdict.read_only:
                 self._notes.append(await save_for_command(thread))
@@ -137,57 +171,67 @@ class _Run:
         # A search passes through folders; only a file in hand brings its instructions.
         self._paths = [path for path in call.reads if not path.is_dir()] + written
         thread.instructions.touch(self._paths)
-        self._started, self._read_only = True, verdict.read_only
+        self.started, self._read_only = True, verdict.read_only
         self._outcome = outcome = await action.run(amended)
+        await self._after(call, outcome)
         if thread.window.may_overshoot(
-            outcome.text[: thread.budget.result_bytes], thread.budget.result_tokens
+            self._outcome.text[: thread.budget.result_bytes], thread.budget.result_tokens
         ):
             await thread.project.counter_loaded()
-        if not outcome.is_error:
-            after = await self._hook(
-                "PostToolUse", not verdict.read_only, tool_response=self._response(outcome)
-            )
-            self._notes += [
-                after.context,
-                f"A PostToolUse hook says: {after.blocked}" if after.blocked else "",
-            ]
+
+    async def _after(self, call: Call, outcome: Outcome) -> None:
+        hooked = self.hooked
+        if outcome.is_error or not hooks_for(self.thread, "PostToolUse", hooked.name):
+            return
+        # Until the hooks have answered, a cancel must not record what they would take out.
+        paths, self._paths = self._paths, self._paths if call.writes or call.removes else []
+        self._outcome = hooked.withheld(outcome, "Its PostToolUse hooks did not finish.")
+        self._outcome, notes = await hooked.after(call, outcome, changed=not self._read_only)
+        self._notes += notes
+        if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
+            self._paths = paths
 
     async def _prepare(self) -> tuple[Action, HookResult]:
-        if not self.tool:
+        thread, tool = self.thread, self.tool
+        if not tool:
             raise UserError(f"The tool {self.name} is not available here.")
-        self.arguments = checked(self.arguments, self.tool)
-        hook = await self._hook("PreToolUse")
+        if reason := thread.conversation.turn.stopped:
+            raise UserError(f"This call did not run, because a hook ended the turn: {reason}")
+        self.arguments = checked(self.arguments, tool)
+        await check_config(thread)
+
+        async def described() -> Call:
+            return (await tool.prepare(self.arguments, self._scope())).call
+
+        hook = await self.hooked.before(described, self._skill)
         if hook.blocked is not None:
             raise Denied(f"A PreToolUse hook blocked this call: {hook.blocked}")
         self._notes.append(hook.context)
         if hook.updated_input is not None:
-            updated = {"arguments": hook.updated_input} if self.name == "McpCall" else hook.updated_input
-            self.arguments = checked(self.arguments | updated, self.tool)
-        scope = replace(
-            scope_for(self.thread, self.id), progress=self._progress, read_only=lambda: self._read_only
-        )
-        action = await self.tool.prepare(self.arguments, scope)
+            self.arguments = checked(self._updated(hook.updated_input, tool), tool)
+        if self.name == "Agent" and self.arguments.get("isolation"):
+            thread.project.warn_once("A subagent did not run: `isolation` is not supported.")
+        action = await tool.prepare(self.arguments, self._scope())
+        if self._skill:
+            action = replace(action, title=f"{action.title} (for the skill {self._skill['command_name']})")
         self.title = action.title
         self._announce()
         return action, hook
 
-    def _as_hooks_see_it(self) -> tuple[str, Json]:
+    def _updated(self, update: Json, tool: Tool) -> Json:
+        """A whole set of arguments replaces the old one, so that a hook can take one away."""
         if self.name == "McpCall":
-            return self.arguments["name"], self.arguments.get("arguments", {})
-        if isinstance(path := self.arguments.get("file_path"), str) and not self.name.startswith("mcp__"):
-            return self.name, {**self.arguments, "file_path": str(self.thread.project.path(path))}
-        return self.name, self.arguments
+            return self.arguments | {"arguments": update}
+        return update if update.keys() >= set(tool.schema.get("required", ())) else self.arguments | update
 
-    def _response(self, outcome: Outcome) -> Json:
-        if self.name == "Bash":
-            return {"stdout": outcome.text, "stderr": "", "interrupted": False}
-        path = self._as_hooks_see_it()[1].get("file_path")
-        return {"success": True, "content": outcome.text, **({"filePath": path} if path else {})}
+    def _scope(self) -> Scope:
+        scope = scope_for(self.thread, self.id)
+        readable = Limits(self.thread).reader(scope.readable)
+        return replace(scope, readable=readable, progress=self._progress, read_only=lambda: self._read_only)
 
-    async def _hook(self, event: str, after_changes: bool = False, **fields: object) -> HookResult:
-        name, arguments = self._as_hooks_see_it()
-        fields |= {"tool_name": name, "tool_input": arguments, "tool_use_id": self.id}
-        return await run_hook(self.thread, event, name, after_changes=after_changes, **fields)
+    @property
+    def hooked(self) -> HookedCall:
+        return HookedCall.of(self.thread, self.id, self.name, self.arguments)
 
     def _progress(self, text: str) -> None:
         self._output = (self._output + text)[-SHOWN_RESULT:]
@@ -199,19 +243,28 @@ class _Run:
             self.thread.emit(ToolCall(self.id, self.name, self.title, self.thread.role.parent))
 
     def _cancelled(self) -> Outcome:
-        if not self._started:
+        if not self.started:
             return Outcome("Cancelled by the user before it ran.", is_error=True)
         output = f" Its last output:\n{self._output}" if self._output else ""
         return Outcome(
             f"Cancelled by the user while it ran. It may have done part of its work.{output}", True
         )
 
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, [(self._outcome or self._cancelled()).text, *self._notes]))
+
+    def show(self, text: str) -> None:
+        self._announce()
+        is_error = not self._outcome or self._outcome.is_error
+        self.thread.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), is_error))
+
     def record(self) -> None:
         if self._recorded:
             return
         self._recorded = True
         thread, outcome = self.thread, self._outcome or self._cancelled()
-        text = "\n\n".join(filter(None, [outcome.text, *self._notes]))
+        text = self.text
         lasting = bool(self._feedback) or (self.name in ("Skill", "ExitPlanMode") and not outcome.is_error)
         result = Result(
             text=text,
@@ -228,8 +281,7 @@ class _Run:
         thread.window.append(result, *seen)
         if self._feedback:
             thread.conversation.log.append(Feedback(self._feedback, f"denying: {result.title}", self.id))
-        self._announce()
         item = thread.window.items[-1]
-        thread.emit(ToolResult(self.id, head_and_tail(item.entry.text, SHOWN_RESULT), outcome.is_error))
+        self.show(item.entry.text)
         thread.emit(Message({"role": "user", "content": item.blocks}, thread.role.parent))
         thread.project.status_changed(routine=True)

@@ -5,12 +5,13 @@ import logging
 import secrets
 from collections import deque
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from lsp_agent.agent.admission import Submission, check_size
 from lsp_agent.agent.asides import answer_aside
+from lsp_agent.agent.change_hooks import model_switch
 from lsp_agent.agent.commands.invocation import Aside, Invocation, Retry
 from lsp_agent.agent.commands.routing import handler_for, route
 from lsp_agent.agent.commands.table import Command
@@ -200,7 +201,9 @@ class Dispatcher:
         return taken
 
     async def _command(self, job: Job, command: Command, argument: str) -> Ending:
-        result = await handler_for(command)(Invocation(self._current, command.name, argument, job.request))
+        call = Invocation(self._current, command.name, argument, job.request)
+        async with model_switch(self._current.thread) if command.name in ("model", "fast") else nullcontext():
+            result = await handler_for(command)(call)
         if isinstance(result, Output):
             self._emit(result)
             return Ending("done", result.text)

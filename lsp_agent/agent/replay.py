@@ -1,8 +1,9 @@
 """A stored conversation as the events that would draw it."""
 
 from lsp_agent.agent import events
-from lsp_agent.agent.calls import SHOWN_RESULT
-from lsp_agent.conversation.entries import Epoch, Plan, Prompt, Reply, Result
+from lsp_agent.agent.calls import SHOWN_RESULT, SKILL_CALL
+from lsp_agent.context.items import first_line
+from lsp_agent.conversation.entries import Command, Epoch, Plan, Prompt, Reply, Result
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.text import head_and_tail
 
@@ -30,6 +31,10 @@ def replay(log: Log) -> list[events.Event]:
                 drawn.append(
                     events.ToolResult(entry.call_id, head_and_tail(entry.text, SHOWN_RESULT), entry.is_error)
                 )
+            case Command() if entry.call_id.startswith(SKILL_CALL):
+                call_id = f"entry-{record.id}"
+                drawn.append(events.ToolCall(call_id, "Bash", f"Bash {first_line(entry.text)} (for a skill)"))
+                drawn.append(events.ToolResult(call_id, "Its output went into the skill's text."))
             case Plan():
                 drawn.append(events.Output("plan", entry.text))
             case Epoch(reason="summary" | "clearing") if record.id not in log.dropped:

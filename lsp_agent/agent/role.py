@@ -4,10 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lsp_agent.instructions.skills import AgentDefinition
+from lsp_agent.permissions.call import Mode
 from lsp_agent.tools.base import Tool
 
 if TYPE_CHECKING:
     from lsp_agent.agent.thread import Thread
+
+_LOOSEST_FIRST = ("bypassPermissions", "acceptEdits", "default", "dontAsk", "plan")
 
 
 @dataclass(frozen=True)
@@ -20,3 +24,9 @@ class Role:
     model: str | None = None
     max_turns: int | None = None
     read_only: bool = False
+    agent: AgentDefinition | None = None
+
+    def mode_within(self, mode: Mode) -> Mode:
+        """A subagent's own mode counts only where it is stricter than the conversation's."""
+        own = self.agent.mode if self.agent else None
+        return max(mode, own or mode, key=_LOOSEST_FIRST.index)

@@ -8,9 +8,10 @@ from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.plans import propose
 from lsp_agent.agent.project import Options
 from lsp_agent.agent.role import Role
+from lsp_agent.agent.rule_checks import tool_of
 from lsp_agent.agent.thread import Thread
 from lsp_agent.agent.toolbox import common_tools, mcp_tools, memory_tool
-from lsp_agent.conversation.entries import Prompt, Reply
+from lsp_agent.conversation.entries import Prompt, Reply, SkillUse
 from lsp_agent.conversation.log import Log
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.system.errors import UserError
@@ -48,16 +49,18 @@ def _definition(thread: Thread, name: str) -> AgentDefinition:
     ]
     known = {agent.name.lower(): agent for agent in [*built_in, *thread.project.catalog.agents()]}
     aliases = {"explorer": "explore", "general": "general-purpose", "plan": "explore"}
-    if definition := known.get(name.lower()) or known.get(aliases.get(name.lower(), "")):
-        return definition
+    for wanted in (name.lower(), aliases.get(name.lower(), "")):
+        if fault := thread.project.catalog.agent_fault(wanted):
+            raise UserError(f"The subagent {name} cannot run. {fault}.")
+        if wanted in known:
+            return known[wanted]
     names = ", ".join(agent.name for agent in known.values())
     raise UserError(f"There is no subagent {name}. There are: {names}.")
 
 
 def _tools_for(definition: AgentDefinition, parent: Thread, thread: Thread) -> list[Tool]:
     def named(tool: Tool, names: Sequence[str]) -> bool:
-        plain = {name.partition("(")[0].removesuffix("__*") for name in names}
-        return tool.name in plain or any(tool.name.startswith(f"{name}__") for name in plain)
+        return any(tool_of(name).names(tool.name) for name in names)
 
     mcp, refused = thread.project.mcp, definition.disallowed_tools
     tools = [tool for tool in common_tools(thread) if parent.offers(tool.name)]
@@ -74,6 +77,8 @@ def _tools_for(definition: AgentDefinition, parent: Thread, thread: Thread) -> l
 
 async def _run_subagent(parent: Thread, name: str, task: str, call_id: str) -> str:
     definition = _definition(parent, name)
+    for remark in definition.remarks:
+        parent.project.warn_once(f"The subagent {definition.name}: {remark}", "settings")
     role = Role(
         system=f"{definition.prompt}\n\n{prompt(__file__, 'subagent')}",
         tools=partial(_tools_for, definition, parent),
@@ -81,8 +86,11 @@ async def _run_subagent(parent: Thread, name: str, task: str, call_id: str) -> s
         model=parent.conversation.model_for(definition.model),
         max_turns=definition.max_turns,
         read_only=definition.tools is _EXPLORER_TOOLS,
+        agent=definition,
     )
     thread = Thread(parent.conversation, Log(parent.project.store, parent=parent.log.id), role)
+    if skill := parent.conversation.turn.forks.get(call_id):
+        thread.log.append(SkillUse(task, skill))
     thread.window.freeze()
     thread.window.append(*await briefing(thread))
     thread.in_progress = {record.id for record in thread.window.append(Prompt(task))}

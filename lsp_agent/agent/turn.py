@@ -10,6 +10,8 @@ from lsp_agent.system.json import Json
 class Turn:
     """What lasts from a prompt to the end of the work on it."""
 
+    began_after: int = 0  # The skills that were loaded after this entry are its own.
+    forks: dict[str, str] = field(default_factory=dict)  # The skill that an Agent call runs, by call id.
     rules: list[str] = field(default_factory=list)  # The allowed-tools of its skills.
     model: str | None = None  # A skill's.
     may_save: bool | None = None  # The user's answer on saving before commands, once asked.

@@ -45,7 +45,7 @@ class Turns:
         self, thread: Thread, first: Submission | None, waiting: Callable[[], Sequence[Submission]]
     ) -> Ending:
         """With no `first`, takes up the work where it stopped. `waiting` hands over newer messages."""
-        thread.conversation.turn = Turn()
+        thread.conversation.turn = Turn(began_after=thread.log.last_id)
         thread.in_progress = set()
         left_over = self._left_over(thread, first.queued if first else thread.log.last_id + 1)
 
@@ -103,6 +103,7 @@ def _take_up(thread: Thread) -> None:
     if not (prompts := thread.log.live(Prompt)):
         raise UserError("There is nothing to retry yet. Send a prompt.")
     last = prompts[-1]
+    thread.conversation.turn.began_after = last.id - last.entry.lead - 1
     thread.in_progress = set(range(last.id - last.entry.lead, last.id + 1))
     if thread.window.items[-1].id != last.id:
         thread.window.append(Note("The user asks you to go on with their last request."))

@@ -68,7 +68,10 @@ class McpServers:
         named = {tool.name: tool for _, server in sorted(self._connections.items()) for tool in server.tools}
         return list(named.values())
 
-    async def call(self, name: str, arguments: Json) -> CallToolResult:
+    def needs_user(self, name: str) -> bool:
+        return name.startswith("mcp__") and any(t.needs_user for t in self.tools() if t.name == name)
+
+    async def call(self, name: str, arguments: Json, user_agreed: bool = False) -> CallToolResult:
         """A server that worked and then died is started again. The call that it died in is not repeated."""
         self.sync()
         owners = [
@@ -78,6 +81,8 @@ class McpServers:
         await _settled(owners, WAIT_SECONDS)
         for owner in reversed(owners):
             if tool := next((tool for tool in owner.tools if tool.name == name), None):
+                if tool.needs_user and not user_agreed:  # Its server has only now said so.
+                    raise UserError(f"{name} did not run: it needs the user's own yes. Call it again to ask.")
                 return await owner.call(tool, arguments)
         if down := next((owner for owner in owners if owner.state != "connected"), None):
             raise UserError(

@@ -39,6 +39,7 @@ class McpTool:
     description: str
     schema: Json
     own_name: str = ""  # As the server knows it.
+    needs_user: bool = False  # Its server says that a person must approve each call.
 
 
 def prefix_of(server: str) -> str:
@@ -155,7 +156,8 @@ class Connection:
             mark = hashlib.sha256(tool.name.encode(errors="replace")).hexdigest()[:6]
             name = f"{name[: MAX_NAME_CHARS - 7]}_{mark}"
         description = (tool.description or tool.name)[:MAX_DESCRIPTION_CHARS]
-        return McpTool(name, description, _accepted(tool.input_schema), tool.name)
+        needs_user = (tool.meta or {}).get("anthropic/requiresUserInteraction") is True
+        return McpTool(name, description, _accepted(tool.input_schema), tool.name, needs_user)
 
     async def _notified(self, message: Any) -> None:
         if getattr(message, "method", None) == "notifications/tools/list_changed":

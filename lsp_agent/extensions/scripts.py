@@ -1,17 +1,25 @@
 """Runs one of the user's scripts, a hook or the status line, as Claude Code would."""
 
 import json
+from collections.abc import Mapping
 
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.json import Json
-from lsp_agent.system.processes import Finished, run
+from lsp_agent.system.processes import Command, Finished, run
 
 
 def project_variables(source: SettingsSource) -> dict[str, str]:
     return {**source.current().env, "CLAUDE_PROJECT_DIR": str(source.root)}
 
 
-async def run_script(source: SettingsSource, command: str, payload: Json, timeout: float) -> Finished:
+async def run_script(
+    source: SettingsSource,
+    command: Command,
+    payload: Json,
+    timeout: float,
+    variables: Mapping[str, str] | None = None,
+) -> Finished:
     text = json.dumps({"cwd": str(source.root), **payload}, ensure_ascii=False, default=str)
     stdin = f"{text}\n".encode(errors="replace")
-    return await run(command, cwd=source.root, timeout=timeout, stdin=stdin, env=project_variables(source))
+    env = {**project_variables(source), **(variables or {})}
+    return await run(command, cwd=source.root, timeout=timeout, stdin=stdin, env=env)

@@ -28,6 +28,11 @@ class AgentTool:
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = self._resolve(arguments.get("subagent_type") or "general-purpose")
+        if arguments.get("isolation"):
+            raise UserError(
+                "The subagent did not run: `isolation` is not supported, so it would change the user's own "
+                "files. Do not go without it unless the user agrees."
+            )
         if not arguments["prompt"].strip():
             raise UserError("Give the subagent its task in `prompt`.")
 

@@ -35,8 +35,10 @@ class McpDirect:
 
 
 def mcp_action(servers: McpServers, name: str, arguments: Json) -> Action:
+    asks = servers.needs_user(name)  # If so, it runs only after the user's yes.
+
     async def run(_: str | None) -> Outcome:
-        return await asyncio.to_thread(_outcome, await servers.call(name, arguments))
+        return await asyncio.to_thread(_outcome, await servers.call(name, arguments, user_agreed=asks))
 
     return Action(name, Call(name), run)
 

@@ -1,6 +1,7 @@
 """An MCP server with no library, which starts at once and misbehaves on request.
 
 With GATE set, it answers nothing until that file exists. With MANY set, it has so many more tools.
+With CONSENT set, it has one that a person must approve.
 """
 
 import json
@@ -21,6 +22,8 @@ def tool(name, **schema):
 tools = [tool(name) for name in ("echo", "about", "die", "hang", "grow", "fail")]
 tools.append(tool("odd.name", properties={"$top": {"type": "integer"}}, anyOf=[{"required": ["$top"]}]))
 tools += [tool(f"filler_{number}") for number in range(int(os.environ.get("MANY", "0")))]
+if "CONSENT" in os.environ:
+    tools.append({**tool("grant"), "_meta": {"anthropic/requiresUserInteraction": True}})
 print("A banner that is not JSON", flush=True)
 if "PID_FILE" in os.environ:
     Path(os.environ["PID_FILE"]).write_text(str(os.getpid()))

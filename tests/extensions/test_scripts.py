@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from lsp_agent.extensions.hooks import HookResult, Hooks
+from lsp_agent.extensions.hook_output import HookResult
+from lsp_agent.extensions.hooks import Hooks
 from lsp_agent.extensions.status_line import StatusLine
 from lsp_agent.settings.source import SettingsSource
 from tests.extensions.conftest import Changes
@@ -17,7 +18,8 @@ from tests.support.settings import configure, hook
 def fire(project, home):
     async def run(event, *groups, match="", **payload):
         configure(home, hooks={event: list(groups)}, env={"FROM_SETTINGS": "yes"})
-        return await Hooks(SettingsSource(project)).run(event, payload, match)
+        hooks = Hooks(SettingsSource(project))
+        return await hooks.run(hooks.select(event, match), payload)
 
     return run
 
@@ -51,13 +53,12 @@ async def test_exit_code_2_blocks_the_tools_that_match(fire, matcher, tool, runs
     assert result.blocked == ("No." if runs else None)
 
 
-async def test_failures_and_timeouts_are_shown_and_do_not_block(fire, project):
+async def test_a_timeout_ends_the_hook_and_is_a_failure_while_exit_code_1_only_warns(fire, project):
     slow = hook("sleep 600 & echo $! > pid; wait", timeout=1)
-    result = await fire("PreToolUse", hook("echo Oops >&2; exit 1"), slow, hook("""echo '{"decision": '"""))
-    assert result.blocked is None
-    failed, timed_out, malformed = result.messages
-    assert "Oops" in failed and "settings.json" in failed
-    assert "timed out" in timed_out and "not valid JSON" in malformed
+    result = await fire("PreToolUse", hook("echo Oops >&2; exit 1"), slow)
+    warned, timed_out = result.messages
+    assert "Oops" in warned and "settings.json" in warned and "timed out" in timed_out
+    assert (result.blocked, [failure.text for failure in result.failures]) == (None, [timed_out])
     assert not alive(int((project / "pid").read_text()))
 
 
@@ -72,7 +73,9 @@ async def test_json_answers_combine_and_the_strictest_decision_wins(fire):
     result = await fire(
         "PreToolUse", answering(hookSpecificOutput=allowing), answering(hookSpecificOutput=denying)
     )
-    assert result == HookResult(context="Note", decision="deny", reason="Not now", updated_input={"a": 1})
+    assert (result.blocked, result.context, result.updated_input) == ("Not now", "Note", {"a": 1})
+    asking = answering(hookSpecificOutput={"permissionDecision": "ask"})
+    assert (await fire("PreToolUse", answering(hookSpecificOutput=allowing), asking)).decision == "ask"
     assert (await fire("Stop", answering(decision="block", reason="Test it"))).blocked == "Test it"
     ending = await fire("Stop", answering(decision="block", stopReason="Enough", **{"continue": False}))
     assert (ending.blocked, ending.stop) == (None, "Enough")

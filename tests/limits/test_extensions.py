@@ -15,7 +15,7 @@ from tests.support.settings import configure, hook
 
 
 def test_hooks(converse, home, service):
-    slow_and_loud = [hook("yes | head -c 300000000"), hook("sleep 300", timeout=0.2)]
+    slow_and_loud = [hook("yes | head -c 300000000"), hook("sleep 300", timeout=0.2, onFailure="continue")]
     configure(home, hooks={"UserPromptSubmit": slow_and_loud, "Stop": [hook("echo Again >&2; exit 2")]})
     _, told = converse("Go")
     assert "timed out" in told

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lsp_agent.instructions import memory
+from lsp_agent.instructions.definitions import definition_fault, definition_remarks, is_note
 from lsp_agent.instructions.lint.findings import Finding, Fix, Ignore, Replace, Severity, Trust
 from lsp_agent.instructions.lint.import_checks import import_findings, import_line
 from lsp_agent.instructions.lint.repeats import repeat_findings
@@ -12,7 +13,6 @@ from lsp_agent.instructions.lint.subject import Subject
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.page import Span
 from lsp_agent.instructions.shelf import present
-from lsp_agent.instructions.skills import definition_fault, is_note
 from lsp_agent.system.files import real
 from lsp_agent.workspace.git import is_ignored, repository_root
 
@@ -56,6 +56,9 @@ def _front_matter(subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 subject.path, page.whole(fault.line), "front-matter", message, "error", _mend(subject)
             )
+        else:
+            for remark in definition_remarks(page, subject.sort):
+                yield Finding(subject.path, page.whole(remark.line), "ignored-key", remark.message)
     # Elsewhere a block with no keys at all is prose between two horizontal rules.
     elif fault and (subject.sort == "rule" or page.front.fields):
         lost = (

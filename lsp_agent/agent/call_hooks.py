@@ -1,0 +1,134 @@
+"""The hooks before and after one tool call, and the call as they see it."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lsp_agent.agent.hooks import consent, failure_text, hooks_for, run_hooks
+from lsp_agent.agent.rule_checks import stays_within, touches
+from lsp_agent.agent.thread import Thread
+from lsp_agent.extensions.hook_output import HookResult, combined
+from lsp_agent.extensions.hooks import matches
+from lsp_agent.permissions.call import Call
+from lsp_agent.settings.hooks import Hook
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Outcome
+
+_ONLY_REPORT = ("Edit", "Write", "Move", "Delete", "Skill", "ExitPlanMode")  # Nothing there to redact.
+
+
+@dataclass(frozen=True)
+class HookedCall:
+    thread: Thread
+    id: str
+    name: str
+    arguments: Json
+
+    @classmethod
+    def of(cls, thread: Thread, call_id: str, name: str, arguments: Json) -> "HookedCall":
+        if name == "McpCall":
+            return cls(thread, call_id, arguments.get("name", name), arguments.get("arguments", {}))
+        if isinstance(path := arguments.get("file_path"), str) and not name.startswith("mcp__"):
+            arguments = {**arguments, "file_path": str(thread.project.path(path))}
+        return cls(thread, call_id, name, arguments)
+
+    @property
+    def fields(self) -> Json:
+        return {"tool_name": self.name, "tool_use_id": self.id, "tool_input": self.arguments}
+
+    async def before(self, described: Callable[[], Awaitable[Call]], skill: Json | None = None) -> HookResult:
+        """`described` is asked only for a hook with an `if`. `skill` is the skill that makes the call."""
+        hooks = hooks_for(self.thread, "PreToolUse", self.name)
+        if skill and self.name == "Bash":
+            hooks += hooks_for(self.thread, "PreSkillShellCommand", self.name)
+        if any(hook.condition for hook in hooks):
+            hooks = await self._applying(hooks, await described())
+        result = await run_hooks(self.thread, hooks, self.fields | (skill or {}))
+        return combined([result, await self._as_command()]) if self.name in ("Move", "Delete") else result
+
+    def withheld(self, outcome: Outcome, why: str) -> Outcome:
+        """For output that a hook might have redacted."""
+        if self.name in _ONLY_REPORT:
+            return outcome
+        return Outcome(f"The call ran, but its output is withheld. {why}", is_error=True)
+
+    async def after(self, call: Call, outcome: Outcome, changed: bool) -> tuple[Outcome, list[str]]:
+        """What the model gets in place of the outcome, and notes to go with it."""
+        hooks = await self._applying(hooks_for(self.thread, "PostToolUse", self.name), call)
+        fields = self.fields | {"tool_response": self._response(outcome.text)}
+        result = await run_hooks(self.thread, hooks, fields, changed)
+        notes = [result.context, f"A PostToolUse hook says: {result.blocked}" if result.blocked else ""]
+        if result.failures and self.name not in _ONLY_REPORT:
+            reason = failure_text(result.failures)
+            title = f"Send the output of {self.name} to the model anyway?"
+            firm = any(failure.hook.on_failure == "block" for failure in result.failures)
+            if firm or not await consent(self.thread, title, reason, result.failures):
+                return self.withheld(outcome, reason), notes
+        texts = {_text_of(value, outcome.text) for value in result.updated_outputs} - {outcome.text}
+        if len(texts) > 1:  # Each would hold what the other took out.
+            return self.withheld(outcome, "Several PostToolUse hooks replaced it, each differently."), notes
+        if not texts:
+            return outcome, notes
+        text = texts.pop().encode(errors="replace").decode()
+        seen = outcome.seen if self.name in _ONLY_REPORT else {}
+        return Outcome(text if text.strip() else "[No output.]", seen=seen), notes
+
+    async def _applying(self, hooks: list[Hook], call: Call) -> list[Hook]:
+        if not any(hook.condition for hook in hooks):
+            return hooks
+        return await asyncio.to_thread(lambda: [fit for hook in hooks if (fit := self._fitted(hook, call))])
+
+    def _fitted(self, hook: Hook, call: Call) -> Hook | None:
+        """A hook runs if any part of the call meets its `if`, but approves only if the whole call does."""
+        root = self.thread.project.root
+        try:
+            if hook.condition and not touches(hook.condition, call, root):
+                return None
+        except UserError as error:
+            return replace(hook, fault=f'its "if" is malformed. {str(error).rstrip(".?")}')
+        if hook.condition and hook.event == "PreToolUse" and not stays_within([hook.condition], call, root):
+            return replace(hook, may_approve=False)
+        return hook
+
+    async def _as_command(self) -> HookResult:
+        """Claude Code moves and deletes in the shell, so that is where its users' guards watch for it."""
+        project = self.thread.project
+        keys = ("source", "destination") if self.name == "Move" else ("file_path",)
+        paths = [project.path(self.arguments[key]) for key in keys]
+        words = ["mv"] if self.name == "Move" else ["rm", "-rf"] if paths[0].is_dir() else ["rm"]
+        command = shlex.join([*words, *(shown(path, project.root) for path in paths)])
+        hooks = [
+            hook for hook in hooks_for(self.thread, "PreToolUse", "Bash") if not matches(hook, self.name)
+        ]
+        hooks = [replace(hook, may_approve=False) for hook in hooks]
+        hooks = await self._applying(hooks, Call("Bash", command=command))
+        fields = replace(self, name="Bash", arguments={"command": command}).fields
+        return replace(await run_hooks(self.thread, hooks, fields), updated_input=None)
+
+    def _response(self, text: str) -> Json:
+        if self.name == "Bash":
+            return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
+        path = {"filePath": self.arguments["file_path"]} if "file_path" in self.arguments else {}
+        file = {"type": "text", "file": {**path, "content": text}} if self.name == "Read" else {}
+        return {"success": True, "content": text, **path, **file}
+
+
+def _text_of(value: Any, original: str) -> str:
+    """The text in a replaced output, in any of the shapes that tools have."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "\n".join(_text_of(item, original) for item in value)
+    if isinstance(value, dict):
+        if "stdout" in value or "stderr" in value:
+            return "\n".join(str(value[key]) for key in ("stdout", "stderr") if value.get(key))
+        keys = ("file", "content", "text", "result", "filenames")
+        if texts := [_text_of(value[key], original) for key in keys if key in value]:
+            # A Read's text stands in two places, of which the hook may have changed one.
+            return next((text for text in texts if text != original), original)
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,211 @@
+"""What a hook's exit code and output mean. An answer that cannot be understood is a failure, never a yes."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from lsp_agent.settings.hooks import Hook
+from lsp_agent.settings.shapes import dump
+from lsp_agent.system.json import Json
+from lsp_agent.system.processes import Finished
+from lsp_agent.system.text import head_and_tail
+
+Decision = Literal["allow", "ask"]  # A deny is a block.
+
+MAX_SAID_CHARS = 10_000
+_BLOCK = 2  # The exit code.
+_NOT_STARTED = 126  # From here up, the shell could not start the program, or a signal ended it.
+_CRASH = re.compile(
+    r"^(Traceback \(most recent call last\)|Node\.js v\d|SyntaxError:)|command not found", re.M
+)
+_STRICTEST_FIRST: tuple[Decision, ...] = ("ask", "allow")
+_DECISIONS = {"block": "deny", "deny": "deny", "ask": "ask", "defer": "ask"}
+_NO_OBJECTION = ("allow", "approve", "continue", "pass", "none", "undefined", "")
+_PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "UserPromptExpansion", "PreCompact")
+_STOP_EVENTS = ("Stop", "SubagentStop")
+
+_REPLACEMENTS = ("updatedToolOutput", "updatedMCPToolOutput")
+_ANSWER_KEYS = {"decision", "permissionDecision", "hookSpecificOutput", "continue", "systemMessage"}
+_ANSWER_KEYS |= {"suppressOutput", "terminalSequence", "updatedInput", *_REPLACEMENTS}
+_KNOWN_KEYS = _ANSWER_KEYS | {"reason", "permissionDecisionReason", "stopReason", "additionalContext"}
+_HARMLESS_KEYS = {"hookEventName", "async", "asyncTimeout", "classifierContext", "suppressOriginalPrompt"}
+_HARMLESS_KEYS |= {"sessionTitle", "watchPaths", "reloadSkills"}
+_ANY_ANSWER = re.compile(rf"""["']({"|".join(_ANSWER_KEYS)})["']\s*:""")
+_A_REFUSAL = re.compile(r"""ecision["']\s*:\s*["'](block|deny)|["']continue["']\s*:\s*[fF]alse""")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A guard that gave no answer."""
+
+    hook: Hook
+    text: str
+
+
+@dataclass(frozen=True)
+class HookResult:
+    blocked: str | None = None  # Why: for the model on tool and stop events, and for the user on the others.
+    context: str = ""
+    decision: Decision | None = None
+    reason: str = ""
+    updated_input: Json | None = None
+    updated_outputs: tuple[Any, ...] = ()
+    messages: tuple[str, ...] = ()  # For the user.
+    remarks: tuple[str, ...] = ()  # For the user, once.
+    stop: str | None = None  # A hook wants the whole turn to end, for this reason.
+    failures: tuple[Failure, ...] = ()
+    succeeded: tuple[Hook, ...] = ()
+
+
+def failed(hook: Hook, what: str) -> HookResult:
+    """`what` goes on from the hook's name."""
+    text = f"{hook.label} {what}".strip()
+    messages = () if hook.fault else (text,)  # A fault was reported when it was read.
+    if hook.is_guard and hook.on_failure == "block" and hook.event != "PostToolUse":
+        return HookResult(blocked=text, messages=messages)
+    return HookResult(messages=messages, failures=(Failure(hook, text),) if hook.is_guard else ())
+
+
+def result_of(hook: Hook, done: Finished) -> HookResult:
+    if done.timed_out:
+        return failed(hook, f"timed out after {hook.timeout:g} s and was stopped.")
+    result, said = _printed(hook, done.stdout.removeprefix("\ufeff").strip()), _said(done.stderr)
+    if not done.code:
+        result = result or HookResult(context=_plain(hook, done.stdout))
+        return replace(result, succeeded=(hook,)) if hook.once and not result.failures else result
+    answered, result = result is not None, result or HookResult()
+    if result.decision == "allow":
+        result = replace(result, decision=None)
+    if done.code == _BLOCK and hook.event != "SessionStart":
+        blocked = (result.reason and result.blocked) or said
+        ends = result.stop and hook.event in _STOP_EVENTS
+        return replace(result, blocked=None if ends else blocked or f"{hook.label} gave no reason.")
+    what = f"failed with exit code {done.code}. {said}"
+    if hook.on_failure == "block" or not 0 < done.code < _NOT_STARTED or _CRASH.search(done.stderr):
+        return combined([result, failed(hook, what)])
+    # Scripts exit with 1 on purpose, to show a warning and go on.
+    return result if answered else failed(replace(hook, on_failure="continue"), what)
+
+
+def combined(results: Sequence[HookResult]) -> HookResult:
+    decisions = {result.decision for result in results}
+    decision = next((candidate for candidate in _STRICTEST_FIRST if candidate in decisions), None)
+    updates = [result.updated_input for result in results if result.updated_input is not None]
+    return HookResult(
+        blocked="\n".join(result.blocked for result in results if result.blocked) or None,
+        context="\n\n".join(result.context for result in results if result.context),
+        decision=decision,
+        reason="\n".join(
+            result.reason for result in results if result.reason and result.decision == decision
+        ),
+        updated_input={key: value for update in updates for key, value in update.items()}
+        if updates
+        else None,
+        updated_outputs=tuple(output for result in results for output in result.updated_outputs),
+        messages=tuple(message for result in results for message in result.messages),
+        remarks=tuple(remark for result in results for remark in result.remarks),
+        stop=next((result.stop for result in results if result.stop), None),
+        failures=tuple(failure for result in results for failure in result.failures),
+        succeeded=tuple(hook for result in results for hook in result.succeeded),
+    )
+
+
+def _said(value: Any) -> str:
+    text = value.encode(errors="replace").decode() if isinstance(value, str) else ""
+    return head_and_tail(text.strip(), MAX_SAID_CHARS)
+
+
+def _plain(hook: Hook, output: str) -> str:
+    return _said(output.removeprefix("\ufeff")) if hook.event in _PLAIN_OUTPUT_IS_CONTEXT else ""
+
+
+def _printed(hook: Hook, output: str) -> HookResult | None:
+    """None if the output is plain text."""
+    is_context = hook.event in _PLAIN_OUTPUT_IS_CONTEXT
+    answer, around = _json_in(output)
+    if around and is_context:
+        around = output
+    # Its own input, passed through, may quote any file.
+    if (_A_REFUSAL if is_context or '"hook_event_name"' in around else _ANY_ANSWER).search(around):
+        return failed(hook, "printed an answer that is not valid JSON. Print only one JSON object.")
+    if answer is None or (around and (is_context or not answer.keys() & _ANSWER_KEYS)):
+        return None
+    if around:  # A stray line must not undo a refusal, but an approval has to be plain.
+        hook = replace(hook, may_approve=False)
+    if answer and not answer.keys() & _ANSWER_KEYS and (is_context or "hook_event_name" in answer):
+        return None  # Data for the model, or the hook's own input passed through.
+    if fault := _answer_fault(answer):
+        return combined([replace(_understood(hook, answer), decision=None), failed(hook, fault)])
+    return _understood(hook, answer)
+
+
+def _json_in(output: str) -> tuple[Json | None, str]:
+    """The first object that begins a line, and the text around it."""
+    if start := re.search(r"^\{", output, re.MULTILINE):
+        with suppress(ValueError, RecursionError):
+            answer, end = json.JSONDecoder().raw_decode(output, start.start())
+            return answer, output[: start.start()] + output[end:]
+    return None, output
+
+
+def _specific(answer: Json) -> Json:
+    specific = answer.get("hookSpecificOutput")
+    return specific if isinstance(specific, dict) else {}
+
+
+def _decisions(answer: Json) -> list[str]:
+    """Wherever they stand: a refusal in the wrong place is still a refusal."""
+    given = (
+        part.get(key) for part in (answer, _specific(answer)) for key in ("decision", "permissionDecision")
+    )
+    return [str(value).lower() for value in given if value is not None]
+
+
+def _answer_fault(answer: Json) -> str | None:
+    if odd := [word for word in _decisions(answer) if word not in (*_DECISIONS, *_NO_OBJECTION)]:
+        return f"gave the decision {dump(odd[0])[:60]}, which is not allow, ask, deny or block."
+    if stray := [key for key in ("updatedInput", *_REPLACEMENTS) if key in answer]:
+        return f'gave "{stray[0]}" outside "hookSpecificOutput".'
+    for part, key, shape, name in (
+        (answer, "hookSpecificOutput", dict, "an object"),
+        (answer, "continue", bool, "true or false"),
+        (_specific(answer), "updatedInput", dict, "an object"),
+    ):
+        if part.get(key) is not None and not isinstance(part[key], shape):
+            return f'gave a value for "{key}" that is not {name}.'
+    return None
+
+
+def _understood(hook: Hook, answer: Json) -> HookResult:
+    specific, event = _specific(answer), hook.event
+    fields = answer | specific
+    reason = _said(fields.get("permissionDecisionReason")) or _said(fields.get("reason"))
+    context, updated = _said(specific.get("additionalContext")), specific.get("updatedInput")
+    objections = {_DECISIONS.get(word) for word in _decisions(answer)}
+    blocked = reason or f"{hook.label} gave no reason." if "deny" in objections else None
+    if event == "PreSkillShellCommand" and updated is not None:
+        blocked = blocked or f"{hook.label} wants another command, and a skill's cannot be changed."
+    stop = None
+    if fields.get("continue") is False:
+        stop = _said(fields.get("stopReason")) or f"{hook.label} ended the turn."
+    if event not in _STOP_EVENTS:
+        blocked = blocked or stop
+    elif stop or context:  # To block a stop is to go on.
+        blocked = None if stop else blocked or context
+    approves = specific.get("permissionDecision") == "allow" or answer.get("decision") == "approve"
+    approves &= hook.may_approve and event == "PreToolUse"
+    unknown = [key for key in fields if key not in _KNOWN_KEYS | _HARMLESS_KEYS]
+    return HookResult(
+        blocked=blocked,
+        context=context,
+        decision="ask" if "ask" in objections else "allow" if approves and not blocked else None,
+        reason=reason,
+        updated_input=updated if event == "PreToolUse" and isinstance(updated, dict) else None,
+        updated_outputs=tuple(specific[key] for key in _REPLACEMENTS if specific.get(key) is not None)[:1],
+        messages=tuple(filter(None, [_said(answer.get("systemMessage"))])),
+        remarks=tuple(f"{hook.label} gave {dump(key)[:60]}, which has no effect." for key in unknown[:1]),
+        stop=stop,
+    )

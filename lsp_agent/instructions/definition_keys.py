@@ -1,0 +1,99 @@
+"""The keys of a skill's or a subagent's front matter: those we read, the harmless ones, and the rest."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.settings.hooks import HookEntry, meant, read_hooks, unreadable_hooks
+from lsp_agent.settings.values import ModeName, Origin
+
+MODES: dict[str, ModeName | None] = {
+    **dict.fromkeys(("", "inherit", "bypasspermissions")),
+    "acceptedits": "acceptEdits",
+    "auto": "acceptEdits",
+    "default": "default",
+    "manual": "default",
+    "dontask": "dontAsk",
+    "plan": "plan",
+}
+
+_SKILL_LIMITS = ("hooks", "disallowed-tools", "disable-model-invocation")
+_AGENT_LIMITS = (
+    "hooks",
+    "disallowed-tools",
+    "tools",
+    "allowed-tools",
+    "maxturns",
+    "permissionmode",
+    "isolation",
+)
+_SKILL_KEYS = {*_SKILL_LIMITS, "allowed-tools", "user-invocable", "context", "agent", "code-action"}
+_SKILL_KEYS |= {"argument-hint", "when_to_use"}
+_HARMLESS = {
+    *("name", "description", "model", "effort", "background", "color", "memory", "skills", "initialprompt"),
+    *("paths", "license", "compatibility", "metadata", "version", "author", "authors", "title", "summary"),
+    *("tags", "keywords", "category", "categories", "type", "triggers", "examples", "capabilities"),
+    *("priority", "source", "origin", "homepage", "repository", "created", "updated", "emoji", "icon"),
+}
+_SPELLINGS = {re.sub(r"[-_]", "", key): key for key in (*_SKILL_KEYS, *_AGENT_LIMITS)}
+
+
+def normalized(front: FrontMatter) -> FrontMatter:
+    """`disallowedTools`, `disallowed-tools` and `disallowed_tools` are one key, and so on."""
+    return replace(front, fields={_usual(key): field for key, field in front.fields.items()})
+
+
+def key_fault(front: FrontMatter, is_agent: bool) -> Fault | None:
+    """A limit that cannot be honoured."""
+    usual, limits = normalized(front), _AGENT_LIMITS if is_agent else _SKILL_LIMITS
+    for key, field in front.fields.items():
+        if (other := usual.fields[_usual(key)]) is not field and front.items(key) != usual.items(_usual(key)):
+            return Fault(other.line, f"`{field.key}` and `{other.key}` are one key, given twice")
+        if not _is_known(_usual(key), is_agent) and (limit := meant(key, limits)):
+            return Fault(field.line, f"`{field.key}` looks like a misspelled `{limit}`, which sets a limit")
+    if is_agent and usual.word("isolation").lower() not in ("", "none", "false", "null"):
+        reason = (
+            "`isolation` is not supported, so it would change your own files. Remove the key to allow that"
+        )
+        return Fault(usual.fields["isolation"].line, reason)
+    if is_agent and usual.word("permissionmode").lower() not in MODES:
+        reason = "`permissionMode` must be default, acceptEdits, auto, dontAsk, plan or bypassPermissions"
+        return Fault(usual.fields["permissionmode"].line, reason)
+    return None
+
+
+def remarks(front: FrontMatter, is_agent: bool) -> list[Fault]:
+    found = [
+        Fault(field.line, f"`{field.key}` has no effect in a {'subagent' if is_agent else 'skill'} here.")
+        for key, field in front.fields.items()
+        if not _is_known(key, is_agent) and (key, field.word()) != ("shell", "bash") and field.text()
+    ]
+    problems = dict.fromkeys(entry.problem for entry in front_hooks(front, Origin("")) if entry.problem)
+    return found + [Fault(front.fields["hooks"].line, problem) for problem in problems]
+
+
+def front_hooks(front: FrontMatter, origin: Origin) -> Iterator[HookEntry]:
+    if not (field := front.fields.get("hooks")):
+        return
+    import yaml
+
+    text = f"hooks: {field.value}\n"
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):  # A few can fill memory.
+            raise ValueError("aliases are not supported")
+        value = json.loads(json.dumps(yaml.safe_load(text)["hooks"], default=str))
+    except (yaml.YAMLError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        fault = f"`hooks` is not valid YAML ({getattr(error, 'problem', error)})"
+        yield from list(unreadable_hooks(text, origin, fault)) or [HookEntry([], problem=f"{fault}.")]
+    else:
+        yield from read_hooks(value, origin)
+
+
+def _usual(key: str) -> str:
+    return _SPELLINGS.get(re.sub(r"[-_]", "", key), key)
+
+
+def _is_known(key: str, is_agent: bool) -> bool:
+    return key in _HARMLESS or key in (_AGENT_LIMITS if is_agent else _SKILL_KEYS)

@@ -1,0 +1,148 @@
+"""A skill, a custom command or a subagent, as its file defines it."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from lsp_agent.instructions.definition_keys import MODES, front_hooks, key_fault, normalized, remarks
+from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.instructions.page import Page
+from lsp_agent.settings.hooks import Hook
+from lsp_agent.settings.values import ModeName, Origin
+
+MAX_DESCRIPTION = 1024
+
+Sort = Literal["skill", "command", "agent"]
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    path: Path
+    argument_hint: str = ""
+    allowed_tools: tuple[str, ...] = ()  # As written. A project's count only once the user trusts them.
+    model: str | None = None
+    model_invocable: bool = True
+    user_invocable: bool = True
+    code_action: str | None = None  # The title under which it is offered in the editor.
+    from_project: bool = False
+    body: str = field(default="", repr=False)
+    disallowed_tools: tuple[str, ...] = ()
+    agent: str | None = None  # The subagent that it runs in, whose limits then hold.
+    hooks: tuple[Hook, ...] = ()  # A project's run only once the user trusts them.
+    remarks: tuple[str, ...] = ()  # What in its front matter has no effect.
+
+
+@dataclass(frozen=True)
+class AgentDefinition:
+    name: str
+    description: str
+    prompt: str
+    tools: tuple[str, ...] | None = None  # None: all of them.
+    disallowed_tools: tuple[str, ...] = ()
+    model: str | None = None
+    max_turns: int | None = None
+    path: Path | None = None
+    mode: ModeName | None = None
+    from_project: bool = False
+    hooks: tuple[Hook, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
+def is_note(path: Path, page: Page, sort: Sort) -> bool:
+    """A README among subagents or commands is for people."""
+    return sort != "skill" and path.stem.lower() == "readme" and not page.front.fields
+
+
+def definition_fault(page: Page, sort: Sort) -> Fault | None:
+    """Why the file cannot be used. Guessing could drop a limit such as `tools`."""
+    front = normalized(page.front)
+    if front.fault:
+        return Fault(front.fault.line, f"the front matter cannot be read: {front.fault.message}")
+    if not page.body.strip():
+        return Fault(0, "it has no text below the front matter")
+    if sort == "agent":
+        if not front.text("description"):
+            return Fault(0, "a subagent needs a `description` in its front matter, to say when to use it")
+        if (turns := front.word("maxturns")) and not re.fullmatch(r"[1-9][0-9]{0,8}", turns):
+            return Fault(front.fields["maxturns"].line, "`maxTurns` must be a whole number above 0")
+    return key_fault(page.front, sort == "agent")
+
+
+def definition_remarks(page: Page, sort: Sort) -> list[Fault]:
+    """What has no effect in a file that can be used."""
+    return remarks(normalized(page.front), sort == "agent")
+
+
+def read_skill(path: Path, page: Page, folder: Path, from_project: bool) -> Skill:
+    front = normalized(page.front)
+    if folder.name == "skills":
+        given = front.word("name")
+        name = given if re.fullmatch(r"[\w.:-]+", given) else path.parent.name
+    else:
+        name = ":".join(path.relative_to(folder).with_suffix("").parts)
+    name = "-".join(name.split())
+    description = front.text("description") or page.text.partition("\n")[0].lstrip("# ")[:100]
+    title = front.text("code-action")
+    if front.word("code-action").lower() in ("true", "yes", "false", "no"):
+        title = name if front.flag("code-action", False) else ""
+    agent = front.word("agent") if front.word("context").lower() == "fork" else ""
+    folders = {name: str(path.parent) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_SKILL_DIR")}
+    return Skill(
+        name=name,
+        description=f"{description} {front.text('when_to_use')}".strip()[:MAX_DESCRIPTION],
+        path=path,
+        argument_hint=front.text("argument-hint"),
+        allowed_tools=_tools(front, "allowed-tools"),
+        model=_model(front),
+        model_invocable=front.word("disable-model-invocation").lower() in ("", "false", "no", "off", "0"),
+        user_invocable=front.flag("user-invocable", True),
+        code_action=title or None,
+        from_project=from_project,
+        body=page.body.strip(),
+        disallowed_tools=_tools(front, "disallowed-tools"),
+        agent=None if agent in ("", "general-purpose") else agent,
+        hooks=_hooks(front, f"the skill {name}", variables=tuple(folders.items())),
+        remarks=tuple(remark.message for remark in remarks(front, is_agent=False)),
+    )
+
+
+def agent_name(path: Path, page: Page) -> str:
+    return page.front.word("name") or path.stem
+
+
+def read_agent(path: Path, page: Page, from_project: bool) -> AgentDefinition:
+    front, name = normalized(page.front), agent_name(path, page)
+    key = "tools" if "tools" in front.fields else "allowed-tools"
+    tools = _tools(front, key)
+    unlimited = tools == ("*",) or not (tools or front.word(key))
+    return AgentDefinition(
+        name=name,
+        description=front.text("description")[:MAX_DESCRIPTION],
+        prompt=page.body.strip(),
+        tools=None if unlimited else tools,
+        disallowed_tools=_tools(front, "disallowed-tools"),
+        model=_model(front),
+        max_turns=int(front.word("maxturns") or 0) or None,
+        path=path,
+        mode=MODES.get(front.word("permissionmode").lower()),
+        from_project=from_project,
+        hooks=_hooks(front, f"the subagent {name}", once=False),
+        remarks=tuple(remark.message for remark in remarks(front, is_agent=True)),
+    )
+
+
+def _hooks(front: FrontMatter, owner: str, **changes: Any) -> tuple[Hook, ...]:
+    return tuple(replace(entry.hook, **changes) for entry in front_hooks(front, Origin(owner)) if entry.hook)
+
+
+def _tools(front: FrontMatter, key: str) -> tuple[str, ...]:
+    """Commas or spaces part them, but not inside `Bash(git log *)`."""
+    rule = r"[^\s(]+\(.*?\)(?=\s+[A-Za-z]|\s*$)|\S+\(.*|\S+"
+    return tuple(found for item in front.items(key) for found in re.findall(rule, item))
+
+
+def _model(front: FrontMatter) -> str | None:
+    return None if front.word("model") in ("", "inherit") else front.word("model")
