@@ -36,6 +36,7 @@ _HARMLESS = {
     *("paths", "license", "compatibility", "metadata", "version", "author", "authors", "title", "summary"),
     *("tags", "keywords", "category", "categories", "type", "triggers", "examples", "capabilities"),
     *("priority", "source", "origin", "homepage", "repository", "created", "updated", "emoji", "icon"),
+    *("risk", "dependencies", "date_added", "displayname", "repo", "trigger", "usage"),
 }
 _SPELLINGS = {re.sub(r"[-_]", "", key): key for key in (*_SKILL_KEYS, *_AGENT_LIMITS)}
 
@@ -51,7 +52,7 @@ def key_fault(front: FrontMatter, is_agent: bool) -> Fault | None:
     for key, field in front.fields.items():
         if (other := usual.fields[_usual(key)]) is not field and front.items(key) != usual.items(_usual(key)):
             return Fault(other.line, f"`{field.key}` and `{other.key}` are one key, given twice")
-        if not _is_known(_usual(key), is_agent) and (limit := meant(key, limits)):
+        if not _is_known(_usual(key), is_agent) and (limit := meant(key, _SPELLINGS.values())) in limits:
             return Fault(field.line, f"`{field.key}` looks like a misspelled `{limit}`, which sets a limit")
     if is_agent and usual.word("isolation").lower() not in ("", "none", "false", "null"):
         reason = (
@@ -64,11 +65,13 @@ def key_fault(front: FrontMatter, is_agent: bool) -> Fault | None:
     return None
 
 
-def remarks(front: FrontMatter, is_agent: bool) -> list[Fault]:
+def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) -> list[Fault]:
+    """What has no effect. `only_limits` leaves out the keys that may be the author's own."""
     found = [
         Fault(field.line, f"`{field.key}` has no effect in a {'subagent' if is_agent else 'skill'} here.")
         for key, field in front.fields.items()
         if not _is_known(key, is_agent) and (key, field.word()) != ("shell", "bash") and field.text()
+        if not only_limits or key in (*_SKILL_LIMITS, *_AGENT_LIMITS)
     ]
     problems = dict.fromkeys(entry.problem for entry in front_hooks(front, Origin("")) if entry.problem)
     return found + [Fault(front.fields["hooks"].line, problem) for problem in problems]

@@ -72,8 +72,8 @@ def definition_fault(page: Page, sort: Sort) -> Fault | None:
 
 
 def definition_remarks(page: Page, sort: Sort) -> list[Fault]:
-    """What has no effect in a file that can be used."""
-    return remarks(normalized(page.front), sort == "agent")
+    """The limits and hooks that have no effect in a file that can be used."""
+    return remarks(normalized(page.front), sort == "agent", only_limits=True)
 
 
 def read_skill(path: Path, page: Page, folder: Path, from_project: bool) -> Skill:

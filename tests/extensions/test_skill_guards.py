@@ -216,5 +216,9 @@ async def test_an_unknown_key_is_reported_on_use_and_a_harmless_one_never(projec
     assert (await unattended(project, service, prompt="/s"))[1] == (
         "The skill s: `sandboxed` has no effect in a skill here."
     )
-    skill(project, "sandboxed: true")
-    assert "SKILL.md:3: warning: `sandboxed`" in run(project, "check").stdout
+
+
+def test_check_finds_a_limit_that_has_no_effect_and_leaves_an_authors_own_keys_alone(project):
+    skill(project, "team: Payments\npermissionMode: plan")
+    (finding,) = run(project, "check").stdout.splitlines()
+    assert "SKILL.md:4: warning: `permissionMode`" in finding
