@@ -88,6 +88,7 @@ async def run_for_skill(thread: Thread, tool: str, arguments: Json, skill: Json)
     """
     call_id, forks = f"{SKILL_CALL}{secrets.token_hex(8)}", thread.conversation.turn.forks
     run = _Run(thread, {"id": call_id, "name": tool, "input": arguments}, skill)
+    run.title = f"{tool} {first_line(arguments.get('command', ''))}".strip()  # If a hook blocks it.
     if tool == "Agent":
         forks[call_id] = skill["command_name"]
     try:

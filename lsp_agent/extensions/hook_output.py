@@ -63,10 +63,10 @@ class HookResult:
 def failed(hook: Hook, what: str) -> HookResult:
     """`what` goes on from the hook's name."""
     text = f"{hook.label} {what}".strip()
-    messages = () if hook.fault else (text,)  # A fault was reported when it was read.
+    told = HookResult(remarks=(text,)) if hook.fault else HookResult(messages=(text,))
     if hook.is_guard and hook.on_failure == "block" and hook.event != "PostToolUse":
-        return HookResult(blocked=text, messages=messages)
-    return HookResult(messages=messages, failures=(Failure(hook, text),) if hook.is_guard else ())
+        return replace(told, blocked=text)
+    return replace(told, failures=(Failure(hook, text),) if hook.is_guard else ())
 
 
 def result_of(hook: Hook, done: Finished) -> HookResult:

@@ -135,8 +135,9 @@ async def test_a_guard_that_refuses_or_gives_no_answer_keeps_the_call_from_runni
     project, home, service, case
 ):
     configure(home, hooks=NO_CONSENT[case])
-    results, _ = await unattended(project, service, bash("touch a"))
+    results, told = await unattended(project, service, bash("touch a"))
     assert made(project) == [] and "PreToolUse hook" in results[0]
+    assert "PreToolUse hook" in told or case.startswith(("deny", "defer"))
 
 
 CONSENT = {
