@@ -202,7 +202,7 @@ class _Run:
         await check_config(thread)
 
         async def described() -> Call:
-            return (await tool.prepare(self.arguments, self._scope())).call
+            return (await self._action(tool)).call
 
         hook = await self.hooked.before(described, self._skill)
         if hook.blocked is not None:
@@ -212,7 +212,7 @@ class _Run:
             self.arguments = checked(self._updated(hook.updated_input, tool), tool)
         if self.name == "Agent" and self.arguments.get("isolation"):
             thread.project.warn_once("A subagent did not run: `isolation` is not supported.")
-        action = await tool.prepare(self.arguments, self._scope())
+        action = await self._action(tool)
         if self._skill:
             action = replace(action, title=f"{action.title} (for the skill {self._skill['command_name']})")
         self.title = action.title
@@ -225,10 +225,12 @@ class _Run:
             return self.arguments | {"arguments": update}
         return update if update.keys() >= set(tool.schema.get("required", ())) else self.arguments | update
 
-    def _scope(self) -> Scope:
+    async def _action(self, tool: Tool) -> Action:
         scope = scope_for(self.thread, self.id)
         readable = Limits(self.thread).reader(scope.readable)
-        return replace(scope, readable=readable, progress=self._progress, read_only=lambda: self._read_only)
+        scope = replace(scope, readable=readable, progress=self._progress, read_only=lambda: self._read_only)
+        action = await tool.prepare(self.arguments, scope)
+        return replace(action, call=replace(action.call, arguments=self.hooked.arguments))
 
     @property
     def hooked(self) -> HookedCall:

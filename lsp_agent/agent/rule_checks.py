@@ -46,6 +46,9 @@ def touches(text: str, call: Call, root: Path) -> bool:
             return False
         raise UserError(f"{text} names no tool. Did you mean {call.tool}?")
     rule = parse_rule(text)
+    if rule.matches_input(call.arguments):
+        return True
+    rule = rule.without_parameter_name() or rule
     if rule.specifier is None:
         return rule.names(call.tool)
     if rule.tool in READERS + WRITERS:

@@ -65,6 +65,8 @@ async def test_a_hook_with_an_if_approves_only_a_call_that_lies_wholly_within_it
         ("Edit(*.ts)", call("Write", file_path="src/a.ts", content=""), True),
         ("Edit(*.ts)", call("Write", file_path="a.py", content=""), False),
         ("Edit(src/**)", call("Write", file_path="lib/src/a", content=""), False),
+        ("Grep(output_mode:content)", call("Grep", pattern="a", output_mode="content"), True),
+        ("Grep(output_mode:content)", call("Grep", pattern="a"), False),
         ("Agent(Explore)", call("Agent", prompt="Look", subagent_type="Explore"), True),
     ],
 )
@@ -74,6 +76,15 @@ async def test_a_hook_runs_if_any_part_of_the_call_meets_its_if(
     configure(home, hooks={"PreToolUse": [hook("echo Stop >&2; exit 2", **{"if": condition})]})
     results, _ = await unattended(project, service, made_by)
     assert ("blocked this call: Stop" in results[0]) == runs
+
+
+async def test_a_rule_on_a_parameter_sees_the_arguments_of_any_tool(project, home, service):
+    configure(home, permissions={"deny": ["Agent(model:opus)", "Grep(output_mode:content)"]})
+    calls = reply(
+        call("Agent", prompt="Work", model="opus"), call("Grep", pattern="a", output_mode="content")
+    )
+    results, _ = await unattended(project, service, calls)
+    assert ["Permission denied" in result for result in results] == [True, True]
 
 
 def test_trust_shows_args_and_if_and_is_worded_as_ever_without_them(project):
