@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { ChatView } from "./chat/view";
 import { about, problemsAt } from "./commands/code";
+import { askText } from "./dialogs";
 import { toWire } from "./editor/activeFile";
 import { Owner } from "./lifetime";
 import type { EventOf, Range } from "./protocol";
@@ -50,10 +51,7 @@ export class HoverLinks extends Owner implements vscode.HoverProvider {
   private async follow(action: keyof typeof LINKS, address: string, { start, end }: Range): Promise<void> {
     const uri = vscode.Uri.parse(address);
     const range = new vscode.Range(start.line, start.character, end.line, end.character);
-    const text =
-      action === "prompt"
-        ? await vscode.window.showInputBox({ title: "Agent: Ask about this code" })
-        : undefined;
+    const text = action === "prompt" ? await askText({ title: "Agent: Ask about this code" }) : undefined;
     if (action === "prompt" && !text?.trim()) return;
     const editor = await vscode.window.showTextDocument(uri, { selection: range });
     await vscode.commands.executeCommand("editor.action.hideHover");

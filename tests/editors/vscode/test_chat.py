@@ -153,12 +153,23 @@ def test_an_image_the_problems_list_and_a_terminal_selection_can_be_attached(vsc
     vscode.command("Agent: Attach Terminal Selection")
     expect(chips.filter(has_text="Terminal")).to_be_visible()
     vscode.command("Terminal: Kill All Terminals")
+    expect(vscode.page.locator(".part.panel")).to_be_hidden()
 
     vscode.send("What is wrong?")
     vscode.wait_for_reply("Done.")
     assert "broken.json:1:7: error: Value expected" in text_of(service.requests[0])
     assert "terminal-42" in text_of(service.requests[0])
     assert base64.b64encode(picture.getvalue()).decode() in json.dumps(service.requests[0])
+
+
+def test_a_chat_that_is_slow_to_open_leaves_the_focus_where_the_user_has_moved_it(vscode, service):
+    vscode.open("typed.txt", "")
+    # What the extension sends once the chat has opened, here arriving late.
+    vscode.prompt.evaluate("() => dispatchEvent(new MessageEvent('message', {data: {type: 'focus'}}))")
+    vscode.keys.type("mine")
+    expect(vscode.line("mine")).to_be_visible()
+    vscode.show_chat()
+    expect(vscode.prompt).to_have_value("")
 
 
 def test_a_message_sent_during_a_turn_is_queued_and_joins_at_the_next_step(vscode, service):

@@ -83,9 +83,15 @@ function receive(message: ToChat): void {
       box.restore(message.draft);
       break;
     case "focus":
-      box.input.focus();
+      // By now the user may have moved on, and taking the focus would close their menu or catch their typing.
+      if (document.hasFocus()) focusPrompt();
+      else window.addEventListener("focus", focusPrompt, { once: true });
       break;
   }
+}
+
+function focusPrompt(): void {
+  box.input.focus();
 }
 
 /** Shift+Tab is taken in the prompt box, so Ctrl+Up leads back from it, and Ctrl+Down to it. */
