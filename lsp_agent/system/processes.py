@@ -30,10 +30,10 @@ def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
     Nor does the child search its working folder for programs, as a wrapper script would for `node`.
     """
-    search = {"PATH": child_path()}
     if sys.platform == "win32":
-        search["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
-    return {**without_credentials(os.environ), **search, guard().variable: "0", **(extra or {})}
+        # In our own environment too, where CreateProcess looks when it is given a bare name.
+        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
+    return {**without_credentials(os.environ), "PATH": child_path(), guard().variable: "0", **(extra or {})}
 
 
 class Capture:
