@@ -92,7 +92,7 @@ def _add_conversation_options(parser: argparse.ArgumentParser) -> None:
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     def positive_number(text: str) -> float:
-        if not (value := kind(text)) > 0:
+        if not 0 < (value := kind(text)) < 1e15:
             raise ValueError(text)
         return value
 

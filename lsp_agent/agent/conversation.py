@@ -4,12 +4,15 @@ from pathlib import Path
 
 from lsp_agent.agent.changes import Changes
 from lsp_agent.agent.project import Project
+from lsp_agent.agent.spending import check_cap
 from lsp_agent.agent.turn import Turn
 from lsp_agent.conversation.entries import Choice, Spend
 from lsp_agent.conversation.log import Log
-from lsp_agent.model import catalog
-from lsp_agent.model.types import Response
+from lsp_agent.model import allowed, catalog
+from lsp_agent.model.types import Usage
 from lsp_agent.permissions.call import Call, Mode, Verdict
+from lsp_agent.permissions.confinement import confined
+from lsp_agent.settings.values import Settings
 
 
 class Conversation:
@@ -21,8 +24,6 @@ class Conversation:
         self.changes = Changes(project, log)
         self.approved: set[Path] = set()  # Secret files that instructions may import.
         self.trust_shown = ""  # What `/trust` last listed, so that a yes covers nothing added since.
-        # The cap is on a conversation in an editor, and on one run elsewhere.
-        self._cost_before = 0.0 if project.options.editor else log.cost
 
     def choose(self, **choices: object) -> None:
         self.log.append(*(Choice(key, value) for key, value in choices.items()))
@@ -41,18 +42,37 @@ class Conversation:
 
     @property
     def model(self) -> str:
-        chosen = self.turn.model or self.log.choice("model") or self.project.settings.current().model
-        return catalog.resolve(chosen)
+        settings = self.project.settings.current()
+        return allowed.choose(self._models_wanted(settings), settings)
+
+    def _models_wanted(self, settings: Settings) -> list[str]:
+        return list(filter(None, [self.turn.model, self.log.choice("model"), settings.model]))
+
+    def tell_if_model_replaced(self) -> None:
+        settings = self.project.settings.current()
+        if (wanted := self._models_wanted(settings)) and catalog.resolve(wanted[0]) != self.model:
+            self._tell_replaced(wanted[0], self.model)
+
+    def _tell_replaced(self, wanted: str, used: str) -> None:
+        refusal = allowed.refusal(wanted, self.project.settings.current())
+        self.project.warn_once(f"{refusal} {used} is used instead.", "settings")
 
     def model_for(self, named: str | None) -> str | None:
         """The model that a skill or a subagent names. It may neither start a local one nor leave one."""
-        is_local = any(name.startswith(catalog.LOCAL) for name in (self.model, named or ""))
-        return catalog.resolve(named) if named and not is_local else None
+        if not named or any(name.startswith(catalog.LOCAL) for name in (self.model, named)):
+            return None
+        model = allowed.allowed_version(named, self.project.settings.current())
+        if model != catalog.resolve(named):
+            self._tell_replaced(named, model or self.model)
+        return model
+
+    def effort_for(self, model: str) -> str | None:
+        settings = self.project.settings.current()
+        return allowed.limited_effort(model, self.log.choice("effort") or settings.effort, settings)
 
     @property
     def effort(self) -> str | None:
-        effort: str | None = self.log.choice("effort")
-        return effort or self.project.settings.current().effort
+        return self.effort_for(self.model)
 
     @property
     def rules(self) -> list[str]:
@@ -60,15 +80,18 @@ class Conversation:
         return list(self.log.choice("rules") or [])
 
     def judge(self, call: Call) -> Verdict:
-        return self.project.policy.judge(call, self.mode, [*self.rules, *self.turn.rules])
+        project = self.project
+        from_skills = [] if project.settings.current().only_managed_rules else self.turn.rules
+        verdict = project.policy.judge(call, self.mode, [*self.rules, *from_skills])
+        return confined(verdict, call, project.settings, project.free_folders)
 
-    def spend(self, response: Response, step: bool) -> None:
-        usage = response.usage
-        spend = Spend(response.cost_usd, usage.input, usage.output, usage.cache_read, usage.cache_write, step)
-        self.log.append(spend)
+    def spend(self, usage: Usage, cost: float, step: bool = False) -> None:
+        spend = Spend(cost, usage.input, usage.output, usage.cache_read, usage.cache_write, step)
+        self.project.spent += cost
         self.turn.spends.append(spend)
+        self.log.append(spend)
 
-    def cap_reached(self) -> float | None:
-        """The spending cap, if it has been reached."""
-        cap = self.project.settings.current().max_budget_usd
-        return cap if cap is not None and self.log.cost - self._cost_before >= cap else None
+    def check_cap(self, model: str) -> None:
+        """The cap is on a conversation in an editor, and on one run elsewhere."""
+        project = self.project
+        check_cap(project, self.log.cost if project.options.editor else project.spent, model)

@@ -11,6 +11,7 @@ from lsp_agent.agent.compaction import make_room
 from lsp_agent.agent.events import Message, Notice, Text, Thinking
 from lsp_agent.agent.fullness import warn_if_near
 from lsp_agent.agent.hooks import run_hook
+from lsp_agent.agent.spending import OverBudget
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import text_block
 from lsp_agent.context.thrash import ThrashGuard
@@ -54,6 +55,16 @@ class Loop:
 
     async def run(self) -> Ending:
         thread = self._thread
+        thread.conversation.tell_if_model_replaced()
+        try:
+            return await self._run()
+        except OverBudget as error:
+            if thread.role.parent:  # Its ending goes to the model, not to the user.
+                thread.project.warn_once(f"A subagent stopped. {error}")
+            return Ending("max_budget", str(error))
+
+    async def _run(self) -> Ending:
+        thread = self._thread
         while not (ending := self._limit()):
             await self._joined()
             response = await self._step()
@@ -83,9 +94,6 @@ class Loop:
             return Ending(
                 "max_turns", f"Stopped at the limit of {self._steps} step{'s' * (self._steps != 1)}."
             )
-        if (cap := thread.conversation.cap_reached()) is not None:
-            remedy = "Raise maxBudgetUsd or --max-budget-usd to go on."
-            return Ending("max_budget", f"Stopped at the spending cap of ${cap:g}. {remedy}")
         return None
 
     async def _step(self) -> Response:
@@ -93,6 +101,7 @@ class Loop:
         attempts = 0
         while True:
             await thread.project.client.discover(thread.model, thread.show_wait)
+            thread.conversation.check_cap(thread.model)
             await give_way()
             window.append(*await briefing(thread))
             await give_way()

@@ -4,8 +4,10 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
+from lsp_agent.agent.allowed_catalog import AllowedCatalog
 from lsp_agent.agent.events import Emit, Notice, Offer, StatusChanged
 from lsp_agent.agent.questions import Questions
 from lsp_agent.conversation.store import Store
@@ -13,7 +15,6 @@ from lsp_agent.extensions.hooks import Hooks
 from lsp_agent.extensions.mcp import McpServers
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.mentions import MentionCompleter
-from lsp_agent.instructions.skills import Catalog
 from lsp_agent.model.client import Client
 from lsp_agent.model.tokens import DEFAULT_RATIO, Counter
 from lsp_agent.model.types import CacheTtl
@@ -43,25 +44,40 @@ class Project:
         self.options = options
         self.emit = emit
         self.settings = SettingsSource(self.root, flags)
-        for name, value in self.settings.current().model_env.items():
-            os.environ.setdefault(name, value)  # The SDK reads its address and credentials from there.
-        self.policy = Policy(self.settings, lambda: [self.memory.folder, *self.catalog.folders()])
-        self.instructions = Instructions(self.settings, self.policy.readable)
+        self.settings.warn = partial(self.warn_once, topic="settings")
+        self.settings.exported()
+        self.policy = Policy(self.settings, self.free_folders)
+        self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
-        self.catalog = Catalog(self.settings, self.policy.readable)
+        self.catalog = AllowedCatalog(self.settings, self.policy.readable, self.settings.warn)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace)
         self.shell = Shell(self.root)
         self.editor_variables: dict[str, str] = {}  # For shell commands, beneath those of the settings.
         self.hooks = Hooks(self.settings)
         self.mcp = McpServers(self.settings, self.status_changed)
-        self.client = Client()
+        self.client = Client(self.settings)
         self.counter = Counter(self.settings.current().download_tokenizer)
         self.store = Store(self.root)
         self.questions = Questions(emit, options.interactive)
         self.ratio: Callable[[], float] = lambda: DEFAULT_RATIO
         self.refused: set[str] = set()  # Questions on trust and imports that got a no.
+        self.spent = 0.0  # USD, in all conversations since the start.
         self._warned: set[str] = set()
+
+    def free_folders(self) -> list[Path]:
+        """Those outside the workspace that may be read unasked."""
+        return [self.memory.folder, *self.catalog.folders()]
+
+    def _readable_by_own_rules(self, path: Path) -> bool:
+        source, policy = self._without_project
+        source.flags = self.settings.flags
+        return policy.readable(path)
+
+    @cached_property
+    def _without_project(self) -> tuple[SettingsSource, Policy]:
+        source = SettingsSource(self.root, with_project=False)
+        return source, Policy(source)
 
     def tokens(self, text: str) -> int:
         """What the text would cost in the open conversation."""

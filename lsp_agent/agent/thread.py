@@ -80,18 +80,19 @@ class Thread:
         self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
     ) -> Response:
         """One request, with its cost entered in the log."""
-        project = self.project
+        project, conversation, model = self.project, self.conversation, self.model
+        conversation.check_cap(model)
         request = ModelRequest(
-            model=self.model,
+            model=model,
             system=frame.system,
             tools=frame.tools,
             messages=messages,
             max_tokens=self.budget.reply,
-            effort=self.conversation.effort,
+            effort=conversation.effort_for(model),
             # A subagent never waits for a person's next prompt.
             cache_ttl=project.settings.current().cache_ttl
             or ("5m" if self.role.parent else project.options.cache_ttl),
         )
-        response = await project.client.respond(request, on_update or self.show_wait)
-        self.conversation.spend(response, step and not self.role.parent)
+        response = await project.client.respond(request, on_update or self.show_wait, conversation.spend)
+        conversation.spend(response.usage, response.cost_usd, step and not self.role.parent)
         return response

@@ -79,7 +79,7 @@ def _check(root: Path, paths: list[Path]) -> dict[Path, list[Finding]]:
             checked[path] = [
                 Finding(path, Span(problem.line - 1, 0, 0), "settings", problem.message)
                 for problem in policy.problems()
-                if problem.path == path
+                if problem.path == path and not problem.valid
             ]
     for path in paths:
         if not is_folder(path) and path not in checked:

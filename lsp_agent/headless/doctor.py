@@ -1,13 +1,11 @@
 """`lsp-agent doctor`: checks what the agent needs in this folder, and says how to mend what is wrong."""
 
 import asyncio
-import os
-import shutil
 from contextlib import closing
 from pathlib import Path
 
 from lsp_agent.conversation.store import Store
-from lsp_agent.model import catalog, local, tokens
+from lsp_agent.model import allowed, catalog, local, tokens
 from lsp_agent.model.client import Client
 from lsp_agent.model.types import ModelRequest, Update, Waiting
 from lsp_agent.permissions.policy import Policy
@@ -15,6 +13,7 @@ from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system import processes
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
+from lsp_agent.system.programs import find_program
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.search import ripgrep
 
@@ -37,10 +36,9 @@ class Doctor:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._source = SettingsSource(root)
-        for name, value in self._source.current().model_env.items():
-            os.environ.setdefault(name, value)
-        self._model = catalog.resolve(self._source.current().model)
-        self._client = Client()
+        settings = self._source.exported()
+        self._model = allowed.choose([settings.model] if settings.model else [], settings)
+        self._client = Client(self._source)
         self._failed: list[str] = []
 
     async def run(self) -> int:
@@ -92,7 +90,7 @@ class Doctor:
         return f"{self._model} answers. Its window is taken to be {limits.window:,} tokens."
 
     async def git(self) -> str:
-        if not shutil.which("git"):
+        if not find_program("git"):
             raise UserError("git is not on PATH. Install it: checkpoints and the status use it.")
         version = await self._version("git")
         if not (top := repository_root(self._root)):
@@ -108,8 +106,11 @@ class Doctor:
         return f"{await self._version(str(ripgrep()))}, at {ripgrep()}."
 
     async def settings(self) -> str:
+        if blocks := self._source.current().blocks:
+            raise UserError("\n".join(block.reason for block in blocks))
         if problems := Policy(self._source).problems():
-            raise UserError("\n".join(map(str, problems)))
+            kind = Degraded if all(problem.valid for problem in problems) else UserError
+            raise kind("\n".join(map(str, problems)))
         if wishes := self._source.trust_request():
             raise Degraded(f"These wait for your trust. Use /trust to grant it.\n{wishes}")
         return "\n".join(str(path) for path in self._source.files() if path.exists()) or "The defaults."

@@ -12,6 +12,7 @@ from lsp_agent.agent.events import Event, Question, TurnEnd
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.session import Options
 from lsp_agent.agent.turn import Turn
+from lsp_agent.headless.flags import flag_mistakes
 from lsp_agent.headless.inputs import one_request, streamed_requests
 from lsp_agent.headless.opening import conversation_named, open_session
 from lsp_agent.headless.output import Printer
@@ -86,6 +87,9 @@ class _Run:
 
     async def _all_requests(self) -> int:
         job, session = self._job, self._session
+        if mistake := next(flag_mistakes(session.project.settings, job.tools), None):
+            say(f"lsp-agent: {mistake}")
+            return 2
         try:
             if conversation := conversation_named(session, job.resume):
                 session.current.resume(conversation)

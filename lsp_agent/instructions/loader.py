@@ -25,7 +25,14 @@ class Loaded:
 
 
 class Instructions:
-    def __init__(self, source: SettingsSource, readable: Callable[[Path], bool]) -> None:
+    def __init__(
+        self,
+        source: SettingsSource,
+        readable: Callable[[Path], bool],
+        readable_by_own_rules: Callable[[Path], bool] | None = None,
+    ) -> None:
+        """`readable_by_own_rules` leaves out the project's rules, which must not hide the user's files."""
+        self._own_readable = readable_by_own_rules or readable
         self.source = source
         self.readable = readable
         self.shelf = Shelf()
@@ -37,6 +44,10 @@ class Instructions:
         with self.source.steady():
             given = self.source.revision(), frozenset(approved)
             walk = self._base.get(given, lambda looks: self._walk(looks, given[1])).copy()
+            walk.files[:0] = [
+                InstructionFile(origin.path or Path(origin.label), text, "managed by your organisation")
+                for origin, text in self.source.current().managed_instructions[:1]
+            ]
             memory_skipped = self._add_memory(walk.files)
             for path in dict.fromkeys(paths):
                 walk.toward(path)
@@ -53,7 +64,7 @@ class Instructions:
     def _walk(
         self, looks: Looks, approved: Collection[Path], buffers: Mapping[Path, str] | None = None
     ) -> Walk:
-        walk = Walk(self.source, self.readable, self.shelf, looks, approved, buffers)
+        walk = Walk(self.source, self.readable, self.shelf, looks, approved, buffers, self._own_readable)
         walk.base()
         return walk
 

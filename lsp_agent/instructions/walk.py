@@ -20,6 +20,7 @@ from lsp_agent.instructions.shelf import (
     present,
     project_top,
 )
+from lsp_agent.settings.entries import list_wish
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, within
@@ -82,13 +83,18 @@ class Walk:
         looks: Looks,
         approved: Collection[Path] = (),
         buffers: Mapping[Path, str] | None = None,
+        own_readable: Callable[[Path], bool] | None = None,
     ) -> None:
         self.files: list[InstructionFile] = []
         self.hidden: list[tuple[Path, Path]] = []  # Each AGENTS.md with the CLAUDE.md that takes its place.
         self.top = looks.ask(project_top, source.root)
         self._source, self._readable, self._shelf, self._looks = source, readable, shelf, looks
         self._root, self._approved, self._buffers = source.root, approved, buffers or {}
+        self._own_readable = own_readable or readable
         self._excludes = [_with_home(pattern) for pattern in source.current().claude_md_excludes]
+        self._project_excludes = {
+            _with_home(pattern): pattern for pattern in source.current().project_md_excludes
+        }
         self._user = real(looks.at(claude_folder()))
         self._skipped: list[Skipped] = []
         self._hops: dict[Path, int] = {}  # The fewest by which each real path has been reached.
@@ -281,7 +287,7 @@ class Walk:
 
     def _open(self, path: Path, origin: Origin) -> Sheet | None:
         target = real(path)
-        if pattern := self._exclusion(path, target):
+        if pattern := self._exclusion(path, target, origin):
             self._skip(path, f"claudeMdExcludes has `{pattern}`", "excluded", origin)
         elif self._trusted(path, target, origin) and self._cleared(path, target, origin):
             try:
@@ -290,10 +296,22 @@ class Walk:
                 self._skip(path, str(error), "unreadable", origin)
         return None
 
-    def _exclusion(self, path: Path, target: Path) -> str | None:
-        if not self._excludes or path.is_relative_to(managed_folder()):
+    def _exclusion(self, path: Path, target: Path, origin: Origin) -> str | None:
+        outermost = origin.via[0][0] if origin.via else path
+        if not (self._excludes or self._project_excludes) or outermost.is_relative_to(managed_folder()):
             return None
-        return excluded_by(self._excludes, path.as_posix()) or excluded_by(self._excludes, target.as_posix())
+
+        def first_match(patterns: list[str]) -> str | None:
+            return excluded_by(patterns, path.as_posix()) or excluded_by(patterns, target.as_posix())
+
+        if pattern := first_match(self._excludes):
+            return pattern
+        pattern = first_match(list(self._project_excludes))
+        if pattern and (origin.inside != self.top or outermost.name == "CLAUDE.local.md"):
+            # The file is the user's, so the project needs trust to switch it off.
+            self._source.want([list_wish("claudeMdExcludes", self._project_excludes[pattern])])
+            return None
+        return pattern
 
     def _trusted(self, path: Path, target: Path, origin: Origin) -> bool:
         if origin.inside is None or target.is_relative_to(origin.inside) or granted(self._source, target):
@@ -311,6 +329,9 @@ class Walk:
         if path in self._approved or target in self._approved:
             return True
         if self._looks.ask(harmless, path, target, self._readable):
+            return True
+        is_own = origin.inside is None and not within(target, self.top)
+        if is_own and self._looks.ask(harmless, path, target, self._own_readable):
             return True
         reason = "it may hold secrets, or a permission rule covers it, so it needs your approval"
         self._skipped.append(Skipped(path, reason, "approval", "", "unapproved", origin.via))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from lsp_agent.model.types import Limits
 
 LOCAL = "local:"
-EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,23 @@ DEFAULT = MODELS[0].id
 FAST = MODELS[1].id
 
 
+def alias(name: str | None) -> str:
+    """A name in the form of an alias. Claude Code's `opus[1m]`, `opusplan` and `default` are understood."""
+    name = (name or "").strip().removesuffix("[1m]").lower()
+    return "opus" if name in ("", "default", "best", "opusplan") else name
+
+
+def alias_variable(name: str | None) -> str:
+    """The variable that points this alias at another id."""
+    return f"ANTHROPIC_DEFAULT_{alias(name).upper()}_MODEL"
+
+
 def resolve(name: str | None) -> str:
-    """The id for an alias or an id. Claude Code's `opus[1m]`, `opusplan` and `default` are understood."""
-    name = (name or "").strip().removesuffix("[1m]")
-    alias = "opus" if name.lower() in ("", "default", "best", "opusplan") else name.lower()
+    """The id for an alias or an id."""
     for model in MODELS:
-        if model.alias == alias:
-            return os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or model.id
-    return name
+        if model.alias == alias(name):
+            return os.environ.get(alias_variable(name)) or model.id
+    return (name or "").strip().removesuffix("[1m]")
 
 
 def claude_id(model: str) -> str | None:

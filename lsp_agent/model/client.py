@@ -4,13 +4,16 @@ import asyncio
 import gc
 import importlib
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lsp_agent.model import catalog, prices
+from lsp_agent.model import catalog, prices, providers
 from lsp_agent.model.retries import Retries, Transient
-from lsp_agent.model.types import Limits, ModelError, ModelRequest, OnUpdate, Response, TooLong
+from lsp_agent.model.types import Limits, ModelError, ModelRequest, OnLost, OnUpdate, Response, TooLong, Usage
+from lsp_agent.settings.source import SettingsSource
+from lsp_agent.settings.values import Settings
 
 if TYPE_CHECKING:
     from lsp_agent.model.endpoints import Endpoint
@@ -18,7 +21,11 @@ if TYPE_CHECKING:
 
 
 class Client:
-    def __init__(self) -> None:
+    def __init__(self, source: SettingsSource | None = None) -> None:
+        self._source = source
+        self._variables: Mapping[str, str] = {}  # From the settings, as they were when we connected.
+        self._retired: list[asyncio.Future[Endpoint]] = []  # A subagent may still be reading from one.
+        self._last_prompt: dict[str, int] = {}
         self._remote: asyncio.Future[Endpoint] | None = None
         self._local: dict[str, LocalServer] = {}
         self._limits: dict[str, Limits] = {}
@@ -31,22 +38,48 @@ class Client:
             if not model.startswith(catalog.LOCAL):
                 await self.discover(model, lambda update: None)
 
-    async def respond(self, request: ModelRequest, on_update: OnUpdate) -> Response:
+    async def respond(
+        self, request: ModelRequest, on_update: OnUpdate, on_lost: OnLost | None = None
+    ) -> Response:
         """Stream a reply, with retries that the user sees. Raises `ModelError` or one of its kinds."""
-        model, retries, spent = request.model, Retries(on_update), 0.0
+        tries: list[Usage] = []
+
+        def cost() -> float:
+            rules = self._settings().models
+            return sum(prices.cost(request.model, usage, request.cache_ttl, rules) for usage in tries)
+
+        try:
+            return replace(await self._try_until_whole(request, on_update, tries), cost_usd=cost())
+        except (Exception, asyncio.CancelledError):
+            if on_lost and (total := sum(tries, Usage())) != Usage():
+                on_lost(total, cost())
+            raise
+
+    async def _try_until_whole(
+        self, request: ModelRequest, on_update: OnUpdate, tries: list[Usage]
+    ) -> Response:
+        """A try that fails is billed too, so each adds its tokens to `tries`."""
+        model, retries = request.model, Retries(on_update)
         while True:
             endpoint = await self.endpoint(model, on_update)
             from lsp_agent.model import failures, payload, reply
 
             request = replace(request, max_tokens=min(request.max_tokens, self.limits(model).max_output))
+            body = payload.encode(request, self._settings().models.overrides.get(model))
             attempt = reply.Reply(on_update)
             try:
                 try:
-                    await endpoint.stream(model, payload.encode(request), attempt.add)
+                    await endpoint.stream(model, body, attempt.add)
+                except asyncio.CancelledError:
+                    if not attempt.usage.prompt:  # The service reads the request before it says a word.
+                        size = payload.estimate_tokens(body)
+                        cached = min(size, self._last_prompt.get(model, 0))
+                        attempt.usage = Usage(cache_read=cached, cache_write=size - cached)
+                    raise
                 finally:
-                    # A try that fails is billed too.
-                    spent += prices.cost(model, attempt.usage, request.cache_ttl)
-                return attempt.finish(model, spent)
+                    tries.append(attempt.billed())
+                self._last_prompt[model] = attempt.usage.prompt
+                return attempt.finish(model)
             except Transient as failure:
                 await retries.wait(failure)
             except failures.OutputTooLarge as error:
@@ -57,6 +90,14 @@ class Client:
                 if error.maximum:
                     self.learn_window(model, error.maximum)
                 raise
+
+    def runs_here(self, model: str) -> bool:
+        """Whether the model runs on this machine, and so is free. Call `discover` first."""
+        if model.startswith(catalog.LOCAL):
+            return True
+        remote = self._remote
+        is_served_here = remote and remote.done() and not remote.exception() and remote.result().runs_models
+        return bool(is_served_here) and not catalog.claude_id(model) and not model.startswith("arn:")
 
     def limits(self, model: str) -> Limits:
         """The best that is known so far. A reply may take a quarter of the window at most."""
@@ -81,6 +122,8 @@ class Client:
         self._limits[model] = replace(self._limits.get(model) or self.limits(model), window=maximum)
 
     async def endpoint(self, model: str, on_update: OnUpdate) -> "Endpoint":
+        """Every request passes here. Raises `ModelError` if the settings forbid it."""
+        providers.check_request(model, self._settings())
         if not model.startswith(catalog.LOCAL):
             return await self._remote_endpoint()
         if model not in self._local:
@@ -89,13 +132,20 @@ class Client:
         return await self._local[model].endpoint(on_update)
 
     async def close(self) -> None:
-        remote, self._remote = self._remote, None
+        remotes, self._remote, self._retired = [self._remote, *self._retired], None, []
         while self._local:
             await self._local.popitem()[1].close()
-        if remote and remote.done() and not remote.exception():
-            await remote.result().close()
+        for remote in remotes:
+            if remote and remote.done() and not remote.exception():
+                await remote.result().close()
+
+    def _settings(self) -> Settings:
+        return self._source.exported() if self._source else Settings()
 
     async def _remote_endpoint(self) -> "Endpoint":
+        if (variables := self._settings().model_env) != self._variables:
+            self._retired += [self._remote] if self._remote else []
+            self._variables, self._remote = variables, None
         if not self._remote:
             self._remote = asyncio.get_running_loop().run_in_executor(None, _connect)
         try:

@@ -4,17 +4,20 @@ import asyncio
 import importlib
 import json
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
+from urllib.request import getproxies
 
 import anthropic
 import httpx2
 
-from lsp_agent.model import catalog, failures
+from lsp_agent.model import catalog, failures, providers
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.types import Limits, ModelError, NoCredentials
 from lsp_agent.system.json import Json
+from lsp_agent.system.switches import is_on
 
 OFFICIAL = "api.anthropic.com"
 LOOKUP_SECONDS = 2
@@ -36,6 +39,8 @@ class Endpoint:
         """What we sign in with, in words. None if there is nothing."""
         self.sign_in = sign_in
         self.address = sdk.base_url.netloc.decode()
+        self.runs_models = False
+        """Whether it is on this machine, and no gateway to a paid service."""
         self._sdk = sdk
         self._headers: dict[str, Any] = {} if credentials else {"Authorization": anthropic.omit}
 
@@ -74,16 +79,16 @@ class Endpoint:
         # The SDK renews a profile's expired token in a retry of its own, which we have turned off.
         renewable = getattr(self._sdk, "credentials", None) is not None
         try:
-            return await self._post(content=payload)
+            return await self._post(self._sdk, content=payload)
         except anthropic.AuthenticationError:
             if not renewable:
                 raise
-            return await self._post(content=payload)
+            return await self._post(self._sdk, content=payload)
 
-    async def _post(self, **body: Any) -> Events:
+    async def _post(self, sdk: Sdk, **body: Any) -> Events:
         # Not `messages.create`, which walks the whole conversation in Python before each request.
         options: anthropic.RequestOptions = {"headers": self._headers}
-        return await self._sdk.post(
+        return await sdk.post(
             "/v1/messages", cast_to=object, options=options, stream=True, stream_cls=Events, **body
         )
 
@@ -96,6 +101,8 @@ class Direct(Endpoint):
     ) -> None:
         super().__init__(sdk, credentials, SET_A_KEY)
         self._http = http
+        self._is_loopback = bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", sdk.base_url.host))
+        self.runs_models = self._is_loopback and not credentials
 
     async def limits(self, model: str) -> Limits | None:
         assumed = catalog.assumed_limits(model)
@@ -110,7 +117,7 @@ class Direct(Endpoint):
             case {"default_generation_settings": {"n_ctx": int(window)}} | {"n_ctx": int(window)} if (
                 window > 0
             ):
-                pass
+                self.runs_models = self._is_loopback  # It is llama.cpp.
             case _:
                 window = _positive(facts.get("max_input_tokens")) or assumed.window
         return Limits(window, _positive(facts.get("max_tokens")) or assumed.max_output)
@@ -139,23 +146,57 @@ class Direct(Endpoint):
 class Cloud(Endpoint):
     """Bedrock or Vertex. Their clients rewrite the body, and find credentials with their own libraries."""
 
+    def __init__(self, sdk: Sdk, credentials: str, sign_in: str) -> None:
+        super().__init__(sdk, credentials, sign_in)
+        self._regional: dict[str, Sdk] = {}  # Each keeps its access token between requests.
+
     async def _open(self, payload: bytes) -> Events:
         body = json.loads(payload)
         if isinstance(self._sdk, anthropic.AsyncAnthropicBedrock) and body["model"].startswith("claude-"):
-            body["model"] = f"global.anthropic.{body['model']}"
+            prefix = os.environ.get("ANTHROPIC_BEDROCK_REGION_PREFIX", "").strip(". ") or "global"
+            body["model"] = f"{prefix}.anthropic.{body['model']}"
         try:
-            return await self._post(body=body)
+            return await self._post(self._in_region_of(body["model"]), body=body)
         except anthropic.AnthropicError:
             raise
         except Exception as error:  # botocore and google-auth raise their own kinds, and plain ones.
             raise NoCredentials(f"Cannot sign in: {self.quote(str(error))}. {self.sign_in}") from error
 
+    def _in_region_of(self, model: str) -> Sdk:
+        """Vertex takes a region for each model, from variables such as VERTEX_REGION_CLAUDE_4_6_OPUS."""
+        if isinstance(self._sdk, anthropic.AsyncAnthropicVertex):
+            wanted = _name_parts(catalog.claude_id(model) or model)
+            for name, region in os.environ.items():
+                if region and name.startswith("VERTEX_REGION_") and _name_parts(name[14:]) == wanted:
+                    return self._regional.setdefault(region, self._sdk.copy(region=region))
+        return self._sdk
+
+
+def _name_parts(name: str) -> tuple[set[str], str]:
+    """The family comes before the version in some names, and after it in others."""
+    return set(re.findall(r"[a-z]+", name.lower())), ".".join(re.findall(r"\d+", name)).removesuffix(".0")
+
 
 def from_environment() -> Endpoint:
-    if _is_on("CLAUDE_CODE_USE_BEDROCK"):
-        return _bedrock()
-    if _is_on("CLAUDE_CODE_USE_VERTEX"):
-        return _vertex()
+    provider = providers.selected()
+    try:
+        http = _http_client()
+    except Exception as error:  # Such as a proxy of a kind that is not supported.
+        raise ModelError(f"Check the proxy and certificate variables: {error}") from error
+    return {"anthropic": _direct, "bedrock": _bedrock, "vertex": _vertex}[provider](http)
+
+
+def _http_client() -> httpx2.AsyncClient:
+    """As in Claude Code, HTTP_PROXY also serves https addresses if nothing else does."""
+    proxies = getproxies()
+    bypassed = "*" in map(str.strip, proxies.get("no", "").split(","))
+    if not (proxy := proxies.get("http")) or bypassed or proxies.keys() & {"https", "all"}:
+        return anthropic.DefaultAsyncHttpxClient()
+    transport = httpx2.AsyncHTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
+    return anthropic.DefaultAsyncHttpxClient(mounts={"https://": transport})
+
+
+def _direct(http: httpx2.AsyncClient) -> Endpoint:
     address = os.environ.get("ANTHROPIC_BASE_URL")
     if address is not None:
         address = address.strip() or f"https://{OFFICIAL}"
@@ -164,16 +205,16 @@ def from_environment() -> Endpoint:
                 "ANTHROPIC_BASE_URL must begin with http:// or https://. Correct it, or unset it."
             )
     try:
-        http = anthropic.DefaultAsyncHttpxClient()
-        sdk = anthropic.AsyncAnthropic(base_url=address, max_retries=0, http_client=http)
+        # Left to itself, the SDK prefers the key, and a gateway would get the user's personal one.
+        token = os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip() or None
+        sdk = anthropic.AsyncAnthropic(base_url=address, auth_token=token, max_retries=0, http_client=http)
     except anthropic.AnthropicError as error:
         raise NoCredentials(f"The Anthropic profile cannot be used: {error} {SET_A_KEY}") from error
-    except Exception as error:  # Such as a bad port, or a proxy of a kind that is not supported.
-        raise ModelError(f"Check ANTHROPIC_BASE_URL and the proxy variables: {error}") from error
-    if not (sdk.api_key or "").isascii():
-        raise NoCredentials(
-            f"ANTHROPIC_API_KEY holds a character that no key has, such as a quote. {SET_A_KEY}"
-        )
+    except Exception as error:  # Such as a bad port.
+        raise ModelError(f"Check ANTHROPIC_BASE_URL: {error}") from error
+    if not (token or sdk.api_key or "").isascii():
+        name = "ANTHROPIC_AUTH_TOKEN" if token else "ANTHROPIC_API_KEY"
+        raise NoCredentials(f"{name} holds a character that no key has, such as a quote. {SET_A_KEY}")
     found = {
         "ANTHROPIC_API_KEY": sdk.api_key,
         "ANTHROPIC_AUTH_TOKEN": sdk.auth_token,
@@ -196,24 +237,24 @@ def on_loopback(port: int, key: str) -> Direct:
     return Direct(sdk, http, "a key made for this run")
 
 
-def _bedrock() -> Endpoint:
+def _bedrock(http: httpx2.AsyncClient) -> Endpoint:
     _require("botocore", extra="bedrock")
     sign_in = "Set AWS_REGION, and sign in with `aws sso login`, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK."
-    key = "unused" if _is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH") else None
+    key = "unused" if is_on(os.environ.get("CLAUDE_CODE_SKIP_BEDROCK_AUTH")) else None
     try:
-        sdk = anthropic.AsyncAnthropicBedrock(api_key=key, max_retries=0)
+        sdk = anthropic.AsyncAnthropicBedrock(api_key=key, max_retries=0, http_client=http)
     except Exception as error:
         raise NoCredentials(f"Bedrock is not set up: {error} {sign_in}") from error
     return Cloud(sdk, "AWS credentials, for Bedrock", sign_in)
 
 
-def _vertex() -> Endpoint:
-    token = "unused" if _is_on("CLAUDE_CODE_SKIP_VERTEX_AUTH") else None
+def _vertex(http: httpx2.AsyncClient) -> Endpoint:
+    token = "unused" if is_on(os.environ.get("CLAUDE_CODE_SKIP_VERTEX_AUTH")) else None
     if not token:
         _require("google.auth", extra="vertex")
     sign_in = "Set ANTHROPIC_VERTEX_PROJECT_ID, and run `gcloud auth application-default login`."
     region = os.environ.get("CLOUD_ML_REGION") or "global"
-    sdk = anthropic.AsyncAnthropicVertex(region=region, access_token=token, max_retries=0)
+    sdk = anthropic.AsyncAnthropicVertex(region=region, access_token=token, max_retries=0, http_client=http)
     return Cloud(sdk, "Google credentials, for Vertex", sign_in)
 
 
@@ -223,10 +264,6 @@ def _require(module: str, extra: str) -> None:
     except ImportError:
         advice = f'Run `pip install ".[{extra}]"` in the lsp-agent checkout.'
         raise ModelError(f"{extra.title()} needs a library that is not installed. {advice}") from None
-
-
-def _is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
 
 
 def _positive(value: object) -> int | None:

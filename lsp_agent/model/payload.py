@@ -1,18 +1,21 @@
 """A request as the bytes that are sent: thinking and effort by model, and the cache marks."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import pydantic_core
 
 from lsp_agent.model import catalog
+from lsp_agent.model.tokens import BYTES_A_TOKEN
 from lsp_agent.model.types import ModelRequest
 from lsp_agent.system.json import Json
 
 
-def encode(request: ModelRequest) -> bytes:
+def encode(request: ModelRequest, name: str | None = None) -> bytes:
+    """`name` is what the provider calls the model, if that differs."""
     mark = {"type": "ephemeral", "ttl": "1h"} if request.cache_ttl == "1h" else {"type": "ephemeral"}
-    body: Json = {"model": request.model, "max_tokens": request.max_tokens, "stream": True}
+    body: Json = {"model": name or request.model, "max_tokens": request.max_tokens, "stream": True}
     if catalog.thinks_adaptively(request.model):
         body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if request.effort:
@@ -27,6 +30,11 @@ def encode(request: ModelRequest) -> bytes:
     except pydantic_core.PydanticSerializationError:
         # A file name that is not UTF-8 leaves lone surrogates in text, and the service refuses those.
         return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+
+
+def estimate_tokens(payload: bytes) -> int:
+    """A rough size. Images and signatures are long in base64, and cost few tokens."""
+    return round(len(re.sub(rb'"(?:data|signature)": ?"[^"]*"', b"", payload)) / BYTES_A_TOKEN)
 
 
 def _marked(messages: Sequence[Json], mark: Json) -> list[Json]:

@@ -1,27 +1,56 @@
-"""What a reply cost, at list prices."""
+"""What a reply cost, at the user's own prices or at list prices."""
+
+import functools
 
 from lsp_agent.model import catalog
 from lsp_agent.model.types import CacheTtl, Usage
+from lsp_agent.settings.values import ModelRules, Price
 
 WRITE_FACTOR = {"5m": 1.25, "1h": 2.0}
 LONG_PROMPT = 100_000
+_LIST_PRICES = ModelRules()
 
 
-def cost(model: str, usage: Usage, ttl: CacheTtl) -> float:
-    """In USD. A model whose price is not known, as on the user's own server, costs nothing."""
-    # A cache write is priced as a multiple of plain input, on every model.
-    plain = usage.input + usage.cache_write * WRITE_FACTOR[ttl]
-    if known := catalog.find(model):
-        factor = known.long_prompt_factor if usage.prompt > LONG_PROMPT else 1
-        total = plain * known.input + usage.cache_read * known.cache_read + usage.output * known.output
-        return total * factor / 1e6
-    if claude := catalog.claude_id(model):
-        return _looked_up(claude, round(plain), usage)
-    return 0.0
+def cost(model: str, usage: Usage, ttl: CacheTtl, rules: ModelRules = _LIST_PRICES) -> float:
+    """In USD, or 0 if the price is not known."""
+    if price := _price(model, rules):
+        if price.long and usage.prompt > price.long_above:
+            price = price.long
+        write = price.cache_write_1h if ttl == "1h" else price.cache_write_5m
+        write = price.input * WRITE_FACTOR[ttl] if write is None else write
+        total = usage.input * price.input + usage.cache_write * write
+        total += usage.cache_read * price.cache_read + usage.output * price.output
+        return total / 1e6 * rules.price_factor
+    plain = round(usage.input + usage.cache_write * WRITE_FACTOR[ttl])
+    return (_looked_up(catalog.claude_id(model), plain, usage) or 0.0) * rules.price_factor
 
 
-def _looked_up(model: str, plain: int, usage: Usage) -> float:
+def is_known(model: str, rules: ModelRules) -> bool:
+    return bool(_price(model, rules)) or _is_in_library(catalog.claude_id(model))
+
+
+def _price(model: str, rules: ModelRules) -> Price | None:
+    names = (rules.overrides.get(model), model, catalog.claude_id(model))
+    if own := next(
+        (rules.prices[name.lower()] for name in names if name and name.lower() in rules.prices), None
+    ):
+        return own
+    if not (known := catalog.find(model)):
+        return None
+    rates = (known.input, known.output, known.cache_read)
+    long = Price(*(rate * known.long_prompt_factor for rate in rates))  # type: ignore[arg-type]
+    return Price(*rates, long=long, long_above=LONG_PROMPT)
+
+
+@functools.cache
+def _is_in_library(model: str | None) -> bool:
+    return bool(_looked_up(model, 1000, Usage()))
+
+
+def _looked_up(model: str | None, plain: int, usage: Usage) -> float | None:
     """The library's table is slow to load, so the models in everyday use do not go through it."""
+    if not model:
+        return None
     import genai_prices
 
     counts = genai_prices.Usage(
@@ -30,4 +59,4 @@ def _looked_up(model: str, plain: int, usage: Usage) -> float:
     try:
         return float(genai_prices.calc_price(counts, model, provider_id="anthropic").total_price)
     except LookupError:
-        return 0.0
+        return None

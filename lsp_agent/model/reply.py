@@ -5,6 +5,7 @@ from dataclasses import replace
 import pydantic_core
 
 from lsp_agent.model.retries import Cause, Transient
+from lsp_agent.model.tokens import BYTES_A_TOKEN
 from lsp_agent.model.types import OnUpdate, Response, TextDelta, ThinkingDelta, Usage
 from lsp_agent.system.json import Json
 
@@ -45,7 +46,18 @@ class Reply:
             case {"type": "message_stop"}:
                 self._stopped = True
 
-    def finish(self, model: str, cost_usd: float) -> Response:
+    def billed(self) -> Usage:
+        """The output is counted only when a reply ends, so for one that was cut off it is estimated."""
+        if self._stop_reason:
+            return self.usage
+        kinds = [kind for kind in DELTA_FIELDS if kind != "signature"]
+        size = sum(
+            len(piece) for _, pieces in self._blocks.values() for kind in kinds for piece in pieces[kind]
+        )
+        return replace(self.usage, output=max(self.usage.output, round(size / BYTES_A_TOKEN)))
+
+    def finish(self, model: str) -> Response:
+        """The reply, not yet priced."""
         if not self._stopped or not self._stop_reason:
             raise Transient("The reply was cut short", Cause.GARBLED)
         calls = [start.get("name") for start, _ in self._blocks.values() if start.get("type") == "tool_use"]
@@ -55,7 +67,7 @@ class Reply:
         while blocks and blocks[-1]["type"] in THINKING:  # A message cannot end with one.
             blocks.pop()
         cut_call = calls[-1] if calls and not acting else None
-        return Response(blocks, stop_reason, self.usage, model, self._id, cost_usd, cut_call)
+        return Response(blocks, stop_reason, self.usage, model, self._id, 0.0, cut_call)
 
     def _extend(self, index: int, delta: Json) -> None:
         if index not in self._blocks:

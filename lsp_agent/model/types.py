@@ -1,7 +1,7 @@
 """What is asked of a model, what it answers, and how it fails."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 from lsp_agent.system.errors import UserError
@@ -29,6 +29,9 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def prompt(self) -> int:
@@ -68,6 +71,8 @@ class Waiting:
 
 Update = TextDelta | ThinkingDelta | Waiting
 OnUpdate = Callable[[Update], None]
+OnLost = Callable[[Usage, float], None]
+"""Gets the tokens and the cost of a request that was cancelled or failed."""
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,21 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
+from lsp_agent.settings.guards import (
+    EVERY_TOOL_ASKS,
+    malformed,
+    report_unsupported,
+    sandbox_entries,
+    unknown_keys,
+)
 from lsp_agent.settings.hooks import hook_entries
+from lsp_agent.settings.keys import RESTRICTIONS, value_at
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.models import MODEL_KEYS, model_entries
+from lsp_agent.settings.servers import SERVER_KEYS, server_entries
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
-from lsp_agent.settings.values import McpServer, ModeName, RuleEntry, RuleKind
-
-_MODEL_VARIABLE = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
+from lsp_agent.settings.values import EFFORTS, ModeName, RuleEntry, RuleKind
+from lsp_agent.settings.variables import env_entries
 
 
 def _one_of(*choices: str) -> tuple[Callable[[Any], bool], str]:
@@ -21,7 +30,10 @@ _SWITCH = (lambda value: isinstance(value, bool), "true or false, without quotes
 _COUNT = (lambda value: isinstance(value, int) and is_positive(value), "a whole number above 0")
 SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "model": _TEXT,
-    "effortLevel": _one_of("low", "medium", "high", "xhigh", "max"),
+    "availableModelsMatch": _one_of("prefix", "exact"),
+    "effortLevel": _one_of(*EFFORTS),
+    "maxEffortLevel": _one_of(*EFFORTS),
+    "lockedEffortLevel": _one_of(*EFFORTS),
     "contextWindow": _COUNT,
     "maxBudgetUsd": (is_positive, "a number above 0"),
     "autoMemoryEnabled": _SWITCH,
@@ -34,90 +46,127 @@ SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "disableAllHooks": _SWITCH,
     "allowManagedHooksOnly": _SWITCH,
     "allowManagedPermissionRulesOnly": _SWITCH,
+    "allowManagedMcpServersOnly": _SWITCH,
+    "disableSideloadFlags": _SWITCH,
+    "disableSkillShellExecution": _SWITCH,
+    "agent": _TEXT,
+    "claudeMd": _TEXT,
+    "permissions.blockReadsOutsideWorkingDirectories": _SWITCH,
+    "permissions.blockWritesOutsideWorkingDirectories": _SWITCH,
+    "permissions.denyInsteadOfPrompting": _SWITCH,
     "permissions.defaultMode": _one_of(*get_args(ModeName), "auto"),
     "permissions.disableBypassPermissionsMode": _one_of("disable"),
 }
-_LISTS = ("claudeMdExcludes", "disabledMcpjsonServers", "permissions.additionalDirectories")
+_LISTS = (
+    "claudeMdExcludes",
+    "disabledMcpjsonServers",
+    "disabledMcpServers",
+    "permissions.additionalDirectories",
+)
+_RULE_KEYS = (
+    "permissions",
+    "permissions.allow",
+    "permissions.ask",
+    "permissions.deny",
+    "allow",
+    "ask",
+    "deny",
+)
+_OLD_RULE_KEYS = {"disallowedTools": "{}", "ignorePatterns": "Read({})"}
+HONOURED = (
+    *SCALARS,
+    *_LISTS,
+    *_RULE_KEYS,
+    *_OLD_RULE_KEYS,
+    *MODEL_KEYS,
+    *SERVER_KEYS,
+    *("env", "statusLine", "hooks", "enabledPlugins"),
+)
+_LOOSE_MODE = re.compile("accept|allow|auto|bypass", re.IGNORECASE)  # Misspelt, and plainly no restriction.
+_SURFACES = ("skills", "agents", "hooks", "mcp")
+_SKILL_STATES = ("on", "name-only", "user-invocable-only", "off")
 
 
 def entries_of(layer: Layer) -> list[Entry]:
-    """What the layer sets. Whatever is malformed is reported on the layer and left out."""
+    """What the layer sets. What is malformed is reported on the layer, and never lifts a restriction."""
     if not isinstance(layer.data.get("permissions") or {}, dict):
-        layer.report(
-            ["permissions"], '"permissions" must be an object, with lists named allow, ask and deny.'
-        )
         layer.rules_lost = True
-    return [
-        *_plain(layer),
+        message = '"permissions" must be an object, with lists named allow, ask and deny.'
+        layer.report(["permissions"], f"{message} {EVERY_TOOL_ASKS}")
+    entries = [
+        *unknown_keys(layer, HONOURED),
+        *_scalars(layer),
+        *_lists(layer),
         *_rules(layer),
-        *_env(layer),
+        *env_entries(layer),
         *_status_line(layer),
         *hook_entries(layer),
         *_plugins(layer),
-        *_servers(layer),
+        *server_entries(layer),
+        *model_entries(layer),
+        *sandbox_entries(layer),
+        *_skill_limits(layer),
     ]
+    report_unsupported(layer)
+    return entries
 
 
-def _at(layer: Layer, key: str) -> Any:
-    value: Any = layer.data
-    for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
-    return value
-
-
-def _plain(layer: Layer) -> Iterator[Entry]:
+def _scalars(layer: Layer) -> Iterator[Entry]:
     for key, (is_valid, expected) in SCALARS.items():
-        value = _at(layer, key)
+        value = value_at(layer.data, key)
         if isinstance(value, str):
             value = value.strip()
         elif isinstance(value, float) and value.is_integer():
             value = int(value)
+        if key == "permissions.defaultMode" and value == "manual":
+            value = "default"
+        elif value in ("true", "false") and is_valid(value == "true"):
+            layer.report(key.split("."), f'"{key}" must be {expected}. It is read as {value}.')
+            value = value == "true"
         if value is None or value == "":
             continue
         if is_valid(value):
             yield Entry(key, value, f"Set {key} to {dump(value)}")
-        else:
+        elif key == "permissions.defaultMode" and _LOOSE_MODE.match(str(value)):
             layer.report(
                 key.split("."), f'"{key}" must be {expected}, not {dump(value)[:60]}. It is ignored.'
             )
+        elif key not in RESTRICTIONS or value not in RESTRICTIONS[key].off:
+            yield from malformed(layer, key, f"{expected}, not {dump(value)[:60]}")
+
+
+def _lists(layer: Layer) -> Iterator[Entry]:
     for key in _LISTS:
-        for keys, value in items(_at(layer, key), key.split(".")):
+        for place, value in items(value_at(layer.data, key), key.split(".")):
             if is_text(value):
-                yield Entry(key, value, f"Add {dump(value)} to {key}")
-            else:
-                layer.report(keys, f'"{key}" must be a list of texts. This item is ignored.')
-    if "apiKeyHelper" in layer.data:
-        layer.report(["apiKeyHelper"], '"apiKeyHelper" is never run. Set ANTHROPIC_API_KEY yourself.')
+                yield Entry(key, value, list_wish(key, value))
+            elif value not in (None, ""):
+                yield from malformed(layer, key, "a list of texts", place)
+
+
+def list_wish(key: str, value: str) -> str:
+    return f"Add {dump(value)} to {key}"
 
 
 def _rules(layer: Layer) -> Iterator[Entry]:
     for kind in get_args(RuleKind):
-        found = list(items(_at(layer, f"permissions.{kind}"), ["permissions", kind]))
+        found = list(items(value_at(layer.data, f"permissions.{kind}"), ["permissions", kind]))
         if kind in layer.data:
             layer.report([kind], f'"{kind}" belongs inside "permissions".')
             if kind != "allow":
                 found += items(layer.data[kind], [kind])
+        for key, form in _OLD_RULE_KEYS.items() if kind == "deny" else ():
+            old = items(layer.data.get(key), [key])
+            found += [(place, form.format(text) if is_text(text) else text) for place, text in old]
         for keys, text in found:
             if isinstance(text, str):
                 if text.strip():
                     yield Entry(kind, RuleEntry(kind, text.strip(), layer.origin), f"Allow {text.strip()}")
             else:
-                layer.report(keys, f'A rule must be text, such as "Bash(npm test)", not {dump(text)[:60]}.')
-                layer.rules_lost |= kind != "allow" and text is not None
-
-
-def _env(layer: Layer) -> Iterator[Entry]:
-    for name, value in section(layer, "env").items():
-        text = value if isinstance(value, str) else dump(value)
-        if not name or "=" in name or "\0" in name + text or isinstance(value, list | dict):
-            layer.report(["env", name], f"The variable {name!r} needs a plain name and text. It is ignored.")
-        elif not _MODEL_VARIABLE.match(name):
-            yield Entry("env", (name, text), f"Set the variable {name}={text}")
-        elif layer.scope in ("user", "managed"):
-            yield Entry("modelEnv", (name, text), "")
-        else:
-            message = f"{name} is ignored here: set it in your environment or in ~/.claude/settings.json."
-            layer.report(["env", name], message)
+                lost = kind != "allow" and text is not None
+                message = f'A rule must be text, such as "Bash(npm test)", not {dump(text)[:60]}.'
+                layer.report(keys, f"{message} {EVERY_TOOL_ASKS}" if lost else message)
+                layer.rules_lost |= lost
 
 
 def _status_line(layer: Layer) -> Iterator[Entry]:
@@ -135,29 +184,21 @@ def _plugins(layer: Layer) -> Iterator[Entry]:
         )
 
 
-def _servers(layer: Layer) -> Iterator[Entry]:
-    for name, config in section(layer, "mcpServers").items():
-        if fault := _server_fault(config):
-            layer.report(["mcpServers", name], f"The MCP server {name!r} is skipped: {fault}.")
+def _skill_limits(layer: Layer) -> Iterator[Entry]:
+    key = "strictPluginOnlyCustomization"
+    locked = layer.data.get(key)
+    for place, surface in items("all" if locked is True else locked or None, [key]):
+        if surface in (*_SURFACES, "all"):
+            yield Entry(key, surface, "")
         else:
-            wish = f"Start the MCP server {dump(name)}: {dump(config)}"
-            yield Entry("mcpServers", McpServer(name, config, layer.origin), wish)
-
-
-def _server_fault(config: Any) -> str | None:
-    if not isinstance(config, dict):
-        return "it must be an object"
-    kind = config.get("type") or ("stdio" if "command" in config or "url" not in config else "http")
-    if kind not in ("stdio", "http", "streamable-http", "sse"):
-        return f"its type must be stdio, http or sse, not {dump(kind)[:60]}"
-    needed = "command" if kind == "stdio" else "url"
-    if not is_text(config.get(needed)):
-        return f'it needs a "{needed}"'
-    for key, shape, name in (
-        ("args", list, "a list"),
-        ("env", dict, "an object"),
-        ("headers", dict, "an object"),
-    ):
-        if not isinstance(config.get(key) or shape(), shape):
-            return f'"{key}" must be {name}'
-    return None
+            yield from malformed(layer, key, f"true, or a list of {', '.join(_SURFACES)}", place)
+    states = layer.data.get("skillOverrides") or {}
+    if not isinstance(states, dict):
+        yield from malformed(layer, "skillOverrides", "an object")
+        return
+    for name, state in states.items():
+        if state not in _SKILL_STATES:
+            message = f"A skill's state must be one of {', '.join(_SKILL_STATES)}. This one is off."
+            layer.report(["skillOverrides", name], message)
+            state = "off"
+        yield Entry("skillOverrides", (name, state), f"Set the skill {dump(name)} to {state}")

@@ -42,13 +42,17 @@ def parse(text: str) -> Json:
         raise json.JSONDecodeError("A value is too deep or too long", text, 0) from error
     if not isinstance(value, dict):
         raise json.JSONDecodeError("Expecting an object, in { }", text, 0)
+    if too_deep(value):
+        raise json.JSONDecodeError(f"Nested more than {MAX_DEPTH} deep", text, 0)
+    return value
+
+
+def too_deep(value: Json | list[Any]) -> bool:
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
         level = [item for held in level for item in (held.values() if isinstance(held, dict) else held)]
         level = [item for item in level if isinstance(item, dict | list)]
-    if level:
-        raise json.JSONDecodeError(f"Nested more than {MAX_DEPTH} deep", text, 0)
-    return value
+    return bool(level)
 
 
 def _merge_repeated(pairs: Iterable[tuple[str, Any]], into: Json | None = None) -> Json:

@@ -1,14 +1,14 @@
-"""One source of settings, read from its file. A file that does not parse still gives its deny rules."""
+"""One source of settings, read from its file. A file that does not parse still restricts what it did."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from lsp_agent.settings import jsonc
-from lsp_agent.settings.values import Origin, Problem
+from lsp_agent.settings.salvage import salvage
+from lsp_agent.settings.values import Block, Blocked, Origin, Problem
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import read_text
@@ -18,10 +18,12 @@ Scope = Literal["managed", "flags", "local", "project", "user"]
 MAX_FILE_BYTES = 1024 * 1024
 MAX_PROBLEMS = 50
 
-_LIST_START = re.compile(r"""(?<![\w-])(deny|ask)(?:["'”’]?\s*[:=]\s*\[?|["'”’]\s*\[)""")
-_LIST_ITEM = re.compile(r"""[\s,]*+(?:"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*)'|“([^”\n]*)”)(?!\s*:)""")
-_LIST_END = re.compile(r"""[\s,]*+(?:\]\s*+(?!,\s*"[^"\n]*"\s*[,\]])|\}|"\w+"\s*:)""")
-_WHOLE_RULE = re.compile(r"[\w*-]+(\(.*\))?")
+EFFECTS: dict[Blocked, str] = {
+    "model": "nothing is sent to a model",
+    "remote": "nothing is sent to a model service",
+    "anthropic": "nothing is sent to a model service other than Bedrock or Vertex",
+    "servers": "no MCP server starts",
+}
 
 
 @dataclass
@@ -32,55 +34,54 @@ class Layer:
     problems: list[Problem] = field(default_factory=list)
     broken: bool = False
     rules_lost: bool = False
+    blocks: list[Block] = field(default_factory=list)
 
     @cached_property
-    def _plain(self) -> str:
+    def plain(self) -> str:
         return jsonc.without_comments(self.origin.text)
 
-    def report(self, keys: jsonc.Keys, message: str) -> None:
+    @property
+    def from_project(self) -> bool:
+        return self.scope in ("local", "project")
+
+    def report(self, keys: jsonc.Keys, message: str, *, valid: bool = False) -> None:
         if len(self.problems) < MAX_PROBLEMS:
-            where = "" if self.origin.path else f"In the {self.origin.label}: "
-            line = jsonc.line_of(self._plain, keys)
-            self.problems.append(Problem(self.origin.path, line, where + message))
+            self.problems.append(self.problem(keys, message, valid=valid))
+
+    def problem(self, keys: jsonc.Keys, message: str, *, valid: bool = False) -> Problem:
+        where = "" if self.origin.path else f"In the {self.origin.label}: "
+        return Problem(self.origin.path, jsonc.line_of(self.plain, keys), where + message, valid=valid)
+
+    def block(self, what: Blocked, keys: jsonc.Keys, fault: str) -> None:
+        """A restriction cannot be read, so what it guards must not run."""
+        message = f"{fault} Until you fix it, {EFFECTS[what]}."
+        if not any(block.what == what for block in self.blocks):
+            self.blocks.append(Block(what, str(self.problem(keys, message))))
+        self.report(keys, message)
 
 
-def read_layer(scope: Scope, label: str, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
+def read_layer(
+    scope: Scope, label: str, path: Path, limit: int = MAX_FILE_BYTES, earlier: Json | None = None
+) -> Layer:
+    """`earlier` is what the file held when it last parsed."""
     try:
         text = read_text(path, limit)
     except (FileNotFoundError, NotADirectoryError):
         return Layer(scope, Origin(label, path))
     except (UserError, OSError) as error:
         problem = Problem(path, 1, f"This file cannot be read: {error}")
-        return Layer(scope, Origin(label, path), problems=[problem], broken=True, rules_lost=True)
-    return parse_layer(scope, Origin(label, path, text))
+        data, _ = salvage("", earlier or {})
+        return Layer(scope, Origin(label, path), data, [problem], broken=True, rules_lost=True)
+    return parse_layer(scope, Origin(label, path, text), earlier)
 
 
-def parse_layer(scope: Scope, origin: Origin) -> Layer:
+def parse_layer(scope: Scope, origin: Origin, earlier: Json | None = None) -> Layer:
     try:
         return Layer(scope, origin, jsonc.parse(origin.text))
     except json.JSONDecodeError as error:
-        rules, complete = _salvage(jsonc.without_comments(origin.text))
+        data, complete = salvage(jsonc.without_comments(origin.text), earlier or {})
         subject = "This file" if origin.path else origin.label
-        message = (
-            f"{subject} is not valid JSON ({error.msg}, column {error.colno}). It is ignored until mended"
-        )
-        message += ", but for its deny and ask rules." if any(rules.values()) else "."
-        problem = Problem(origin.path, error.lineno, message)
-        return Layer(scope, origin, {"permissions": rules}, [problem], broken=True, rules_lost=not complete)
-
-
-def _salvage(text: str) -> tuple[Json, bool]:
-    """The deny and ask rules of a broken file, and whether that is surely all of them."""
-    rules: dict[str, list[str]] = {"deny": [], "ask": []}
-    complete, position, lists = "\0" not in text, 0, 0
-    while start := _LIST_START.search(text, position):
-        position = start.end()
-        lists += start[1] == "deny"
-        while item := _LIST_ITEM.match(text, position):
-            rule = re.sub(r'\\(["\\/])', r"\1", item[1] or item[2] or item[3] or "")
-            if not _WHOLE_RULE.fullmatch(rule):
-                break
-            rules[start[1]].append(rule)
-            position = item.end()
-        complete = complete and bool(_LIST_END.match(text, position))
-    return rules, complete and lists >= len(re.findall(r"\bdeny\b", text))
+        message = f"{subject} is not valid JSON ({error.msg}, column {error.colno})."
+        effect = " Until you fix it, only its restrictions apply." if origin.path else ""
+        problem = Problem(origin.path, error.lineno, message + effect)
+        return Layer(scope, origin, data, [problem], broken=True, rules_lost=not complete)

@@ -1,103 +1,60 @@
 """Merges the layers into one `Settings`, holding back what a project may not set without trust."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from lsp_agent.settings.harmless import STRICTNESS
+from lsp_agent.settings.in_force import Checked, InForce
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
-from lsp_agent.settings.values import Problem, Settings
+from lsp_agent.settings.values import ModelRules, Origin, Problem, RuleEntry, RuleKind, Settings
 
-Checked = tuple[Layer, Sequence[Entry]]
-
-_HARMLESS = {
-    "ask",
-    "deny",
-    "effortLevel",
-    "contextWindow",
-    "claudeMdExcludes",
-    "continueLastConversation",
-    "cacheTtl",
-    "instructionLineLimit",
-    "disabledMcpjsonServers",
-    "permissions.disableBypassPermissionsMode",
-}
-_MANAGED_ONLY = ("allowManagedHooksOnly", "allowManagedPermissionRulesOnly")
-_STRICTNESS = ("bypassPermissions", "acceptEdits", "auto", "default", "dontAsk", "plan")
-
-
-def _is_harmless(entry: Entry, own: dict[str, Any]) -> bool:
-    """Whether the entry gives a project no more than the user's `own` settings already do."""
-    value = entry.value
-    match entry.key:
-        case "model":
-            return not value.strip().lower().startswith("local:")  # That would download and run something.
-        case "maxBudgetUsd":
-            return bool(value <= own.get(entry.key, value))
-        case "permissions.defaultMode":
-            return _STRICTNESS.index(value) >= _STRICTNESS.index(own.get(entry.key, "auto"))
-        case "autoMemoryEnabled" | "downloadTokenizer":
-            return not value or own.get(entry.key, True)
-        case "autoMemoryAsk":
-            return bool(value or not own.get(entry.key))
-        case "enabledPlugins":
-            return bool(value[1])  # Switching one off would switch off its guards.
-        case "disableAllHooks":
-            return bool(value == own.get(entry.key, False))
-    return entry.key in _HARMLESS
+_BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 
 
 def merge(
-    root: Path, layers: Sequence[Checked], trusted: Callable[[Layer, Entry], bool], allow_from_flags: bool
+    root: Path,
+    layers: Sequence[Checked],
+    trusted: Callable[[Layer, Entry], bool],
+    allow_from_flags: bool,
+    only_managed_servers: bool = False,
 ) -> tuple[Settings, list[str]]:
     """`layers` come strongest first. Returns the settings, and the wishes that wait for trust."""
-    own = {entry.key: entry.value for layer, entries in layers if layer.scope == "user" for entry in entries}
-    managed = {e.key: e.value for layer, entries in layers if layer.scope == "managed" for e in entries}
-    values: dict[str, list[Any]] = defaultdict(list)
-    waiting: list[Entry] = []
-    for layer, entries in layers:
-        for entry in entries:
-            if layer.scope != "managed" and _is_overruled(layer, entry, managed, allow_from_flags):
-                continue
-            if layer.scope in ("local", "project") and not (
-                _is_harmless(entry, own) or trusted(layer, entry)
-            ):
-                waiting.append(entry)
-            else:
-                values[entry.key].append(entry.value)
-
-    def first(key: str, default: Any = None) -> Any:
-        return values[key][0] if values[key] else default
+    values = InForce(layers, trusted, allow_from_flags)
+    first = values.first
 
     def folder(text: str) -> Path:
         # Unlike Path.expanduser, this leaves an unknown `~name` alone instead of raising.
         return Path(os.path.realpath(root / os.path.expanduser(text)))  # noqa: PTH111
 
-    hooks = list(dict.fromkeys(values["hooks"]))
+    hooks = values.all("hooks")
     if first("disableAllHooks"):
-        kept = [] if managed.get("disableAllHooks") else [x.origin for x, _ in layers if x.scope == "managed"]
-        hooks = [hook for hook in hooks if hook.origin in kept]
-    disabled = values["disabledMcpjsonServers"]
-    servers = {
-        server.name: server
-        for server in reversed(values["mcpServers"])
-        if not (server.name in disabled and server.origin.path == root / ".mcp.json")
-    }
-    waiting = [e for e in waiting if not (e.key == "mcpServers" and e.value.name in disabled)]
+        hooks = [] if any(values.managed("disableAllHooks")) else values.managed("hooks")
+    blocks = tuple(block for layer, _ in layers for block in layer.blocks)
+    policy = ServerPolicy(root, values, only_managed_servers, any(b.what == "servers" for b in blocks))
+    servers = policy.servers()
+    waiting = [entry for entry in values.waiting if entry.key != "mcpServers" or policy.admits(entry.value)]
+    stand_ins = list(_stand_ins(values))
     problems = [problem for layer, _ in layers for problem in layer.problems]
-    mode = first("permissions.defaultMode", "default")
+    problems += [*policy.problems, *(problem for _, problem in stand_ins)]
+    mode = max(_strongest_and_flag(values, "permissions.defaultMode") or ["default"], key=STRICTNESS.index)
     bypass_disabled = bool(first("permissions.disableBypassPermissionsMode"))
     if mode == "bypassPermissions" and bypass_disabled:
         problems.append(Problem(None, 1, "disableBypassPermissionsMode is set, so the default mode is used."))
         mode = "default"
     memory_folder = first("autoMemoryDirectory")
     settings = Settings(
-        model=first("model"),
+        model=min(
+            _strongest_and_flag(values, "model"), key=lambda name: not name.startswith("local:"), default=None
+        ),
+        models=_model_rules(values),
         effort=first("effortLevel"),
         context_window=first("contextWindow"),
-        max_budget_usd=first("maxBudgetUsd"),
+        max_budget_usd=min(_strongest_and_flag(values, "maxBudgetUsd"), default=None),
         default_mode="default" if mode == "auto" else mode,
         bypass_disabled=bypass_disabled,
         auto_memory="off"
@@ -106,34 +63,104 @@ def merge(
         if first("autoMemoryAsk")
         else "on",
         auto_memory_directory=folder(memory_folder) if memory_folder else None,
-        claude_md_excludes=tuple(values["claudeMdExcludes"]),
+        claude_md_excludes=tuple(values.all("claudeMdExcludes")),
+        project_md_excludes=tuple(values.all("projectMdExcludes")),
+        managed_instructions=tuple((layer.origin, text) for layer, text in values.found("claudeMd")),
         continue_last_conversation=first("continueLastConversation", False),
         download_tokenizer=first("downloadTokenizer", True),
         cache_ttl=first("cacheTtl"),
         instruction_line_limit=first("instructionLineLimit", Settings.instruction_line_limit),
-        additional_directories=tuple(dict.fromkeys(map(folder, values["permissions.additionalDirectories"]))),
-        rules=(*values["deny"], *values["ask"], *values["allow"]),
+        additional_directories=tuple(
+            dict.fromkeys(map(folder, values.all("permissions.additionalDirectories")))
+        ),
+        rules=(
+            *values.all("deny"),
+            *(rule for rules, _ in stand_ins for rule in rules),
+            *values.all("ask"),
+            *values.all("allow"),
+        ),
         rules_lost=tuple(layer.origin.label for layer, _ in layers if layer.rules_lost),
-        hooks=tuple(hooks),
-        enabled_plugins=tuple(name for name, on in dict(reversed(values["enabledPlugins"])).items() if on),
-        mcp_servers=tuple(servers[name] for name in sorted(servers)),
+        only_managed_rules=first("allowManagedPermissionRulesOnly", False),
+        reads_stay_inside=any(values.all(_BLOCK_READS)),
+        writes_stay_inside=any(values.all("permissions.blockWritesOutsideWorkingDirectories")),
+        never_asks=any(values.all("permissions.denyInsteadOfPrompting")),
+        blocks=blocks,
+        hooks=tuple(dict.fromkeys(hooks)),
+        only_managed_hooks=values.only_managed_hooks or first("disableAllHooks", False),
+        only_built_in=frozenset(filter(values.is_locked, ("skills", "agents"))),
+        skill_overrides=values.by_name("skillOverrides"),
+        skill_commands=not any(values.all("disableSkillShellExecution")),
+        enabled_plugins=tuple(name for name, on in values.by_name("enabledPlugins").items() if on),
+        mcp_servers=servers,
         untrusted_mcp_servers=tuple(
             entry.value.name
             for entry in waiting
-            if entry.key == "mcpServers" and entry.value.name not in servers
+            if entry.key == "mcpServers" and all(entry.value.name != server.name for server in servers)
         ),
+        mcp_flag_refused=policy.refuses_flag,
         status_line=None if first("disableAllHooks") else first("statusLine"),
-        env=dict(reversed(values["env"])),
-        model_env=dict(reversed(values["modelEnv"])),
+        env=values.by_name("env"),
+        model_env=values.by_name("modelEnv"),
+        managed_model_env=dict(reversed(values.managed("modelEnv"))),
+        ignored_model_env=values.by_name("ignoredModelEnv"),
         problems=tuple(problems),
     )
     return settings, [entry.wish for entry in waiting]
 
 
-def _is_overruled(layer: Layer, entry: Entry, managed: dict[str, Any], allow_from_flags: bool) -> bool:
-    replaced = allow_from_flags and layer.scope != "flags"
-    if entry.key == "permissions.defaultMode":
-        return replaced and entry.value in ("acceptEdits", "bypassPermissions")
-    if entry.key == "allow":
-        return replaced or bool(managed.get("allowManagedPermissionRulesOnly"))
-    return entry.key in _MANAGED_ONLY or (entry.key == "hooks" and bool(managed.get("allowManagedHooksOnly")))
+def _strongest_and_flag(values: InForce, key: str) -> list[Any]:
+    """The strongest value, and a flag's beneath a managed one: the stricter of the two must hold."""
+    flagged = [value for layer, value in values.found(key) if layer.scope == "flags"]
+    return values.all(key)[:1] + flagged[:1]
+
+
+def _model_rules(values: InForce) -> ModelRules:
+    def joined(key: str) -> tuple[str, ...] | None:
+        return tuple(dict.fromkeys(chain(*values.all(key)))) if values.all(key) else None
+
+    return ModelRules(
+        available=joined("availableModels"),
+        exact="exact" in values.all("availableModelsMatch"),
+        denied=joined("deniedModels") or (),
+        providers=joined("allowedProviders"),
+        overrides=values.by_name("modelOverrides"),
+        locked_effort=values.first("lockedEffortLevel"),
+        effort_limits=(
+            *(("", limit) for limit in values.all("maxEffortLevel")),
+            *values.all("modelSettings"),
+        ),
+        prices=values.by_name("modelPricing"),
+        price_factor=values.first("modelPricing.multiplier", 1),
+    )
+
+
+def _stand_ins(values: InForce) -> Iterator[tuple[list[RuleEntry], Problem]]:
+    """Rules in place of each guard that we do not have, with what to tell the user."""
+
+    def instead(key: str, kind: RuleKind, tools: Sequence[str], text: str) -> tuple[list[RuleEntry], Problem]:
+        layer = next(layer for layer, value in values.found(key) if value)
+        origin = Origin(f"for {key} in {layer.origin.label}", layer.origin.path)
+        return [RuleEntry(kind, tool, origin) for tool in tools], layer.problem(
+            key.split("."), text, valid=True
+        )
+
+    if values.first("sandbox"):
+        tools = ["Bash", *(["WebFetch"] if values.all("sandbox.coversWeb") else [])]
+        lack = "lsp-agent has no sandbox"
+        if values.all("sandbox.required"):
+            yield instead(
+                "sandbox", "deny", tools, f"{lack}, and these settings require one, so no command runs."
+            )
+        else:
+            yield instead(
+                "sandbox", "ask", tools, f"{lack}, so every command asks before it runs unconfined."
+            )
+    if values.all("CLAUDE_CODE_SHELL_PREFIX"):
+        text = "CLAUDE_CODE_SHELL_PREFIX is not put before commands, so every command asks first."
+        yield instead("CLAUDE_CODE_SHELL_PREFIX", "ask", ["Bash"], text)
+    if any(values.all(_BLOCK_READS)):
+        text = "A command could read outside the workspace, so every command asks first."
+        yield instead(_BLOCK_READS, "ask", ["Bash"], text)
+    if values.all("agent"):
+        text = 'The limits of the subagent in "agent" do not apply here, so every tool that acts asks first.'
+        yield instead("agent", "ask", ["Bash", "Edit", "WebFetch", "mcp__*"], text)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from lsp_agent.settings import jsonc
 from lsp_agent.settings.layers import Layer
 from lsp_agent.system.json import Json
+
+_UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No path or variable can hold these.
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Entry:
 
 
 def is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
+    return isinstance(value, str) and bool(value.strip()) and not _UNUSABLE.search(value)
 
 
 def is_positive(value: Any) -> bool:

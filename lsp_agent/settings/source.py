@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,19 +11,29 @@ from typing import Any
 
 from lsp_agent.settings import jsonc
 from lsp_agent.settings.entries import entries_of
-from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, parse_layer, read_layer
-from lsp_agent.settings.merge import Checked, merge
+from lsp_agent.settings.git import keep_out_of_commits, made_by_user
+from lsp_agent.settings.guards import guard_broken
+from lsp_agent.settings.in_force import Checked
+from lsp_agent.settings.keys import restrictions_in
+from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, read_layer
+from lsp_agent.settings.managed import device_layers, managed_files
+from lsp_agent.settings.merge import merge
+from lsp_agent.settings.server_files import (
+    MAX_STATE_BYTES,
+    given_servers,
+    is_json,
+    servers_only,
+    state_layers,
+)
 from lsp_agent.settings.shapes import Entry
-from lsp_agent.settings.trust import Grants, listed, made_by_user
-from lsp_agent.settings.values import Origin, Problem, RuleKind, Settings
+from lsp_agent.settings.trust import Grants, listed
+from lsp_agent.settings.values import Origin, RuleKind, Settings
+from lsp_agent.settings.variables import Exports
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, shown, stamp, write_atomic
 from lsp_agent.system.folders import claude_folder, managed_folder
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode
-
-# Claude Code keeps its history in ~/.claude.json too, so that file grows.
-MAX_STATE_BYTES = 32 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -42,14 +52,17 @@ class Flags:
 
 
 class SettingsSource:
-    def __init__(self, root: Path, flags: Flags | None = None) -> None:
+    def __init__(self, root: Path, flags: Flags | None = None, *, with_project: bool = True) -> None:
         self.root = root
+        self.warn: Callable[[str], None] = lambda text: None
+        self._with_project = with_project
         self.flags = flags or Flags()  # May be replaced; the next `current` takes it up.
         self.local_file = root / ".claude" / "settings.local.json"
         self.shared_file = root / ".claude" / "settings.json"
         self._user_file = claude_folder() / "settings.json"
         self._files_above = [path for path in _files_above(root) if path != self._user_file]
-        self._managed_file = managed_folder() / "managed-settings.json"
+        self._managed_folder = managed_folder()
+        self._managed_servers = self._managed_folder / "managed-mcp.json"
         self._mcp_file = root / ".mcp.json"
         moved = os.environ.get("CLAUDE_CONFIG_DIR")
         self._state_file = (claude_folder() if moved else Path.home()) / ".claude.json"
@@ -60,19 +73,20 @@ class SettingsSource:
         self._steady = False
         self._waiting: list[str] = []
         self._wanted: dict[str, None] = {}
-        self._last_good_rules: dict[Path, list[Entry]] = {}
+        self._last_good: dict[Path, Json] = {}
+        self._exports = Exports()
 
     def files(self) -> list[Path]:
         """Every file that settings may come from, whether or not it exists."""
-        given = [self.root / config for config in self.flags.mcp_configs if not _is_json(config)]
+        given = [self.root / config for config in self.flags.mcp_configs if not is_json(config)]
         settings = [
-            self._managed_file,
+            *managed_files(self._managed_folder),
             self.local_file,
             self.shared_file,
             *self._files_above,
             self._user_file,
         ]
-        return [*settings, self._mcp_file, self._state_file, *given]
+        return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given]
 
     def current(self) -> Settings:
         """The same object until a file, the flags or the trust changes."""
@@ -84,6 +98,14 @@ class SettingsSource:
             self._loaded_from = state
             self._loads += 1
         return self._settings
+
+    def exported(self) -> Settings:
+        """`current`, after putting its `model_env` into our own environment."""
+        settings = self.current()
+        if self._exports.update(settings.model_env, settings.managed_model_env):
+            self._loaded_from = None  # ANTHROPIC_MODEL may be among them.
+            return self.current()
+        return settings
 
     @contextmanager
     def steady(self) -> Iterator[None]:
@@ -157,6 +179,8 @@ class SettingsSource:
             raise UserError(message) from error
         except OSError as error:
             raise UserError(f"Could not save {name}: {error.strerror}.") from error
+        if path == self.local_file and (fault := keep_out_of_commits(path)):
+            self.warn(f"{name} is personal, and could be committed: {fault}.")
         self._grants.add(wishes)
         self._loaded_from = None
         return path
@@ -170,68 +194,55 @@ class SettingsSource:
                 self.flags.trust or entry.wish in self._grants or (layer.scope == "local" and local_is_own())
             )
 
-        state = self._server_file("user", self._state_file, MAX_STATE_BYTES)
+        state = self._read("user", self._state_file, MAX_STATE_BYTES)
+        for_this_project, for_all = state_layers(state, self.root, _folders_above(self.root))
         # Opened in the home folder, the project's file is the user's own.
         shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
         layers = [
-            self._file("managed", self._managed_file),
+            *(_guarded(layer, known_before=False) for layer in device_layers()),
+            *(self._file("managed", path) for path in managed_files(self._managed_folder)),
+            _checked(servers_only(self._read("managed", self._managed_servers))),
             _checked(self._flag_layer()),
-            *(_checked(self._given_servers(config)) for config in self.flags.mcp_configs),
-            _checked(self._editor_layer()),
-            _checked(Layer("flags", Origin("environment"), {"model": os.environ.get("ANTHROPIC_MODEL")})),
+            *(_checked(given_servers(self.root, config)) for config in self.flags.mcp_configs),
+            _checked(Layer("flags", Origin("editor settings"), self.flags.editor)),
+            _checked(_environment_layer()),
             self._file("local", self.local_file),
-            _checked(self._servers_for_this_project(state)),
+            *map(_checked, for_this_project),
             *shared,
             *map(self._restrictions_in, self._files_above),
-            _checked(_servers_only(self._server_file("project", self._mcp_file))),
+            _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
-            _checked(_servers_only(state)),
+            _checked(for_all),
         ]
+        if not (self._with_project or self.flags.trust):
+            own = ("managed", "flags", "user", *(["local"] if local_is_own() else []))
+            layers = [(layer, entries) for layer, entries in layers if layer.scope in own]
         self._settings, self._waiting = merge(
-            self.root, layers, trusted, self.flags.allowed_tools is not None
+            self.root,
+            layers,
+            trusted,
+            self.flags.allowed_tools is not None,
+            only_managed_servers=os.path.lexists(self._managed_servers),
         )
 
+    def _read(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
+        return read_layer(scope, shown(path, self.root), path, limit, self._last_good.get(path))
+
     def _file(self, scope: Scope, path: Path) -> Checked:
-        return self._with_rules_kept(read_layer(scope, shown(path, self.root), path), path)
+        return self._remembered(self._read(scope, path), path)
 
     def _restrictions_in(self, path: Path) -> Checked:
         """Opening a subfolder must not lift what the repository forbids."""
-        layer = read_layer("project", shown(path, self.root), path)
+        layer = self._read("project", path)
         layer.origin = replace(layer.origin, root=path.parent.parent)
-        rules = layer.data.get("permissions")
-        kept = {kind: rules.get(kind) for kind in ("deny", "ask")} if isinstance(rules, dict) else rules
-        layer.data = {"permissions": kept}
-        return self._with_rules_kept(layer, path)
+        layer.data = restrictions_in(layer.data)
+        return self._remembered(layer, path)
 
-    def _with_rules_kept(self, layer: Layer, path: Path) -> Checked:
-        entries = entries_of(layer)
-        if layer.broken:
-            entries = list(dict.fromkeys([*entries, *self._last_good_rules.get(path, [])]))
-        else:
-            self._last_good_rules[path] = [entry for entry in entries if entry.key in ("deny", "ask")]
-        if layer.rules_lost and layer.problems:
-            note = " Its deny rules cannot all be read, so every tool asks first until then."
-            layer.problems[0] = replace(layer.problems[0], message=layer.problems[0].message + note)
-        return layer, entries
-
-    def _server_file(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
-        return read_layer(scope, shown(path, self.root), path, limit)
-
-    def _given_servers(self, config: str | Path) -> Layer:
-        if _is_json(config):
-            return _servers_only(parse_layer("flags", Origin("--mcp-config", None, str(config))))
-        layer = self._server_file("flags", self.root / config)
-        if not (self.root / config).exists():
-            layer.problems.append(Problem(None, 1, f"--mcp-config: there is no file {config}."))
-        return _servers_only(layer)
-
-    def _servers_for_this_project(self, state: Layer) -> Layer:
-        projects = state.data.get("projects")
-        project = projects.get(self.root.as_posix()) if isinstance(projects, dict) else None
-        keys = ("mcpServers", "disabledMcpjsonServers")
-        return Layer(
-            "user", state.origin, {key: project.get(key) for key in keys if isinstance(project, dict)}
-        )
+    def _remembered(self, layer: Layer, path: Path) -> Checked:
+        """Restrictions outlive a half-typed edit of their file."""
+        if not layer.broken:
+            self._last_good[path] = layer.data
+        return _guarded(layer, known_before=bool(self._last_good.get(path)))
 
     def _flag_layer(self) -> Layer:
         flags = self.flags
@@ -244,25 +255,30 @@ class SettingsSource:
         data = {"model": flags.model, "maxBudgetUsd": flags.max_budget_usd, "permissions": permissions}
         return Layer("flags", Origin("command line"), data)
 
-    def _editor_layer(self) -> Layer:
-        return Layer("flags", Origin("editor settings"), self.flags.editor)
+
+def _environment_layer() -> Layer:
+    names = ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "CLAUDE_CODE_SHELL_PREFIX")
+    data = {"model": os.environ.get("ANTHROPIC_MODEL"), "env": {name: os.environ.get(name) for name in names}}
+    return Layer("flags", Origin("environment"), data)
+
+
+def _folders_above(root: Path) -> list[Path]:
+    """From a subfolder's parent up to the top of its repository."""
+    folders = [root, *root.parents]
+    top = next((at for at, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
+    return folders[1 : top + 1]
 
 
 def _files_above(root: Path) -> list[Path]:
-    """The settings files between a subfolder and the top of its repository."""
-    folders = [root, *root.parents]
-    top = next((at for at, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
     names = ("settings.local.json", "settings.json")
-    return [folder / ".claude" / name for folder in folders[1 : top + 1] for name in names]
-
-
-def _is_json(config: str | Path) -> bool:
-    return str(config).lstrip().startswith("{")
+    return [folder / ".claude" / name for folder in _folders_above(root) for name in names]
 
 
 def _checked(layer: Layer) -> Checked:
     return layer, entries_of(layer)
 
 
-def _servers_only(layer: Layer) -> Layer:
-    return Layer(layer.scope, layer.origin, {"mcpServers": layer.data.get("mcpServers")}, layer.problems)
+def _guarded(layer: Layer, known_before: bool) -> Checked:
+    if layer.broken:
+        guard_broken(layer, known_before)
+    return _checked(layer)

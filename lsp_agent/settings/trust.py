@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from lsp_agent.system.files import write_atomic
 from lsp_agent.system.folders import project_folder
-from lsp_agent.system.processes import child_environment
 
 
 class Grants:
@@ -44,25 +42,3 @@ def _digest(wish: str) -> str:
 def listed(wish: str) -> str:
     """A wish as one line of the question, in which a line break or an escape code cannot hide anything."""
     return "- " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in wish)
-
-
-def made_by_user(root: Path, path: Path) -> bool:
-    """Whether git vouches that this file did not come with the project. Outside git, nothing can."""
-    if not (root / ".git").exists() or path.is_symlink() or path.parent.is_symlink():
-        return False
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", f":(icase){path.parent.name}"]
-    try:
-        done = subprocess.run(
-            command,
-            cwd=root,
-            env=child_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=5,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return False
-    tracked = set(done.stdout.lower().split(b"\0"))
-    # The folder itself is listed when it is a submodule.
-    return not tracked & {path.parent.name.encode(), path.relative_to(root).as_posix().encode()}

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 RuleKind = Literal["allow", "ask", "deny"]
 ModeName = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
+# Any model; any but a `local:` one; any but those and the clouds'; every MCP server.
+Blocked = Literal["model", "remote", "anthropic", "servers"]
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Problem:
     path: Path | None
     line: int
     message: str
+    # The file has no mistake: this only tells what lsp-agent does with it.
+    valid: bool = field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.message}" if self.path else self.message
@@ -35,9 +41,10 @@ class Origin:
     text: str = field(default="", repr=False, compare=False)
     root: Path | None = None  # Where its path patterns start, if not at the workspace.
 
-    def problem_at(self, quoted: str, message: str) -> Problem:
+    def problem_at(self, quoted: str, message: str, *, valid: bool = False) -> Problem:
         """A problem on the line where `quoted` first stands."""
-        return Problem(self.path, self.text.count("\n", 0, max(self.text.find(quoted), 0)) + 1, message)
+        line = self.text.count("\n", 0, max(self.text.find(quoted), 0)) + 1
+        return Problem(self.path, line, message, valid=valid)
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,45 @@ class McpServer:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Something must not run, because a restriction on it cannot be honoured."""
+
+    what: Blocked
+    reason: str
+
+
+@dataclass(frozen=True)
+class Price:
+    """USD a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write_5m: float | None = None  # None: the usual multiple of `input`.
+    cache_write_1h: float | None = None
+    long: "Price | None" = None  # For a request of more than `long_above` tokens.
+    long_above: float = 0
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    """Which models may be used, where, and at what price."""
+
+    available: tuple[str, ...] | None = None  # None: any.
+    exact: bool = False  # Whether an id in `available` leaves out its later minor versions.
+    denied: tuple[str, ...] = ()
+    providers: tuple[str, ...] | None = None
+    overrides: Mapping[str, str] = field(default_factory=dict)  # The provider's name for a model.
+    locked_effort: str | None = None
+    effort_limits: tuple[tuple[str, str], ...] = ()  # A model, or "" for all, and its highest effort.
+    prices: Mapping[str, Price] = field(default_factory=dict)  # By a model's name in lower case.
+    price_factor: float = 1
+
+
+@dataclass(frozen=True)
 class Settings:
     model: str | None = None
+    models: ModelRules = field(default_factory=ModelRules)
     effort: str | None = None
     context_window: int | None = None
     max_budget_usd: float | None = None
@@ -65,6 +109,8 @@ class Settings:
     auto_memory: Literal["on", "ask", "off"] = "on"
     auto_memory_directory: Path | None = None
     claude_md_excludes: tuple[str, ...] = ()
+    project_md_excludes: tuple[str, ...] = ()  # Not trusted, so they cover only the project's own files.
+    managed_instructions: tuple[tuple[Origin, str], ...] = ()
     continue_last_conversation: bool = False
     download_tokenizer: bool = True
     cache_ttl: Literal["5m", "1h"] | None = None
@@ -72,12 +118,24 @@ class Settings:
     additional_directories: tuple[Path, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
     rules_lost: tuple[str, ...] = ()  # Files whose deny rules could not all be read.
+    only_managed_rules: bool = False
+    reads_stay_inside: bool = False  # The workspace and the additional folders.
+    writes_stay_inside: bool = False
+    never_asks: bool = False
+    blocks: tuple[Block, ...] = ()
     hooks: tuple["Hook", ...] = ()
+    only_managed_hooks: bool = False  # No others run, not even a skill's or a subagent's.
+    only_built_in: frozenset[str] = frozenset()  # May hold "skills" and "agents".
+    skill_overrides: Mapping[str, str] = field(default_factory=dict)  # By name, or "*" for all.
+    skill_commands: bool = True
     enabled_plugins: tuple[str, ...] = ()  # As `name@marketplace`.
     mcp_servers: tuple[McpServer, ...] = ()
     untrusted_mcp_servers: tuple[str, ...] = ()
+    mcp_flag_refused: str | None = None  # What forbids `--mcp-config`.
     status_line: str | None = None  # The command.
     env: Mapping[str, str] = field(default_factory=dict)  # For commands, hooks and servers.
-    # The API address and credentials in `env`, which only the user's and the managed file may hold.
+    # The provider, address, region, proxy and credentials in the user's and the managed `env`.
     model_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    managed_model_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    ignored_model_env: Mapping[str, str] = field(default_factory=dict, repr=False)  # From anywhere else.
     problems: tuple[Problem, ...] = ()

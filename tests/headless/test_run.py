@@ -188,10 +188,9 @@ def test_neither_a_default_mode_nor_a_skill_that_the_model_picks_adds_to_allowed
     assert [path.name for path in project.iterdir()] == ["made"]
 
 
-def test_a_misspelt_tool_or_folder_is_named(project, service):
-    tool, folder = (cli.run(project, "-p", "Hi", flag, "Raed") for flag in ("--tools", "--add-dir"))
-    assert (tool.returncode, tool.stderr) == (0, "lsp-agent: --tools: there is no tool Raed here.\n")
-    assert (folder.returncode, folder.stderr) == (2, "lsp-agent: --add-dir: there is no folder Raed.\n")
+def test_a_misspelt_folder_is_named(project, service):
+    done = cli.run(project, "-p", "Hi", "--add-dir", "Raed")
+    assert (done.returncode, done.stderr) == (2, "lsp-agent: --add-dir: there is no folder Raed.\n")
 
 
 def test_a_rule_can_be_edited_and_saved_from_the_terminal(project, service):

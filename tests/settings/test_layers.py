@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_agent.settings import jsonc
-from lsp_agent.settings.entries import SCALARS, entries_of
+from lsp_agent.settings.entries import HONOURED, entries_of
+from lsp_agent.settings.keys import RESTRICTIONS
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.merge import merge
 from lsp_agent.settings.source import Flags, SettingsSource
@@ -20,12 +21,6 @@ from tests.support.settings import LOCAL, SHARED, configure, hook
 
 def rules(source, kind):
     return [rule.text for rule in source.current().rules if rule.kind == kind]
-
-
-@pytest.fixture
-def managed(tmp_path, monkeypatch):
-    monkeypatch.setattr("lsp_agent.settings.source.managed_folder", lambda: tmp_path / "managed")
-    return lambda **values: configure(tmp_path / "managed", "managed-settings.json", **values)
 
 
 def test_each_layer_beats_those_below_it_as_soon_as_it_appears(project, home, managed, monkeypatch):
@@ -174,7 +169,13 @@ def test_a_bad_entry_is_reported_on_its_line_and_the_rest_go_on(project):
     current = SettingsSource(project, Flags(trust=True)).current()
     lines = path.read_text().splitlines()
     found = [lines[problem.line - 1].strip() for problem in current.problems]
-    assert found == ['"contextWindow": "large",', '"matcher": "(",', "{", '"empty": {},']
+    assert found == [
+        '"someFutureKey": 1',
+        '"contextWindow": "large",',
+        '"matcher": "(",',
+        "{",
+        '"empty": {},',
+    ]
     assert [found.command for found in current.hooks] == ["good"]
     assert [server.name for server in current.mcp_servers] == ["fine"]
 
@@ -200,20 +201,8 @@ def test_a_new_file_is_tidy_and_holds_a_rule_once(project):
     assert (project / LOCAL).read_text() == json.dumps(expected, indent=2) + "\n"
 
 
-NAMES = [part for key in SCALARS for part in key.split(".")]
-NAMES += [
-    "allow",
-    "deny",
-    "hooks",
-    "Stop",
-    "matcher",
-    "command",
-    "type",
-    "mcpServers",
-    "env",
-    "statusLine",
-    "url",
-]
+NAMES = sorted({part for key in (*HONOURED, *RESTRICTIONS) for part in key.split(".")})
+NAMES += ["Stop", "matcher", "command", "type", "url", "enabled", "network", "overrides", "serverUrl"]
 LEAVES = (
     st.none()
     | st.booleans()

@@ -7,7 +7,9 @@ from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Offer, Output
-from lsp_agent.model import catalog
+from lsp_agent.model import allowed, catalog
+from lsp_agent.settings.values import EFFORTS
+from lsp_agent.system.errors import UserError
 
 _MODES = {
     "default": "Edits and commands ask",
@@ -50,18 +52,33 @@ async def plan_command(call: Invocation) -> Output | Submission:
 
 
 def model_offers(current: Current) -> list[Offer]:
-    now = current.conversation
-    return [
-        *(
-            Offer(
-                model.name,
-                f"/model {model.alias}",
-                f"${model.input:g} in, ${model.output:g} out, a million tokens",
-            )
-            for model in catalog.MODELS
-        ),
-        *(Offer(f"Effort: {effort}", f"/model {effort}", f"with {now.model}") for effort in catalog.EFFORTS),
-    ]
+    model = current.conversation.model
+    efforts = [Offer(f"Effort: {effort}", f"/model {effort}", f"with {model}") for effort in EFFORTS]
+    return [*_allowed_models(current), *efforts]
+
+
+def _allowed_models(current: Current) -> list[Offer]:
+    settings = current.project.settings.current()
+    offers = {
+        catalog.resolve(model.alias): Offer(
+            model.name,
+            f"/model {model.alias}",
+            f"${model.input:g} in, ${model.output:g} out, a million tokens",
+        )
+        for model in catalog.MODELS
+    }
+    for name in allowed.offered(settings):
+        offers.setdefault(catalog.resolve(name), Offer(name, f"/model {name}", "listed in availableModels"))
+    return [offer for model, offer in offers.items() if allowed.is_allowed(model, settings)]
+
+
+def _require_allowed(call: Invocation, name: str) -> str:
+    settings = call.current.project.settings.current()
+    if not (model := allowed.allowed_version(name, settings)):
+        raise UserError(
+            f"{allowed.refusal(name, settings)} The model stays {call.current.conversation.model}."
+        )
+    return model
 
 
 def _in_use(call: Invocation) -> str:
@@ -73,14 +90,16 @@ def _in_use(call: Invocation) -> str:
 
 async def model_command(call: Invocation) -> Output:
     if not call.argument:
-        offers = model_offers(call.current)[: len(catalog.MODELS)]
+        offers = _allowed_models(call.current)
         lines = [f"- {code(offer.text)}: {offer.title}, {offer.detail}" for offer in offers]
-        efforts = f"Efforts: {', '.join(catalog.EFFORTS)}."
+        efforts = f"Efforts: {', '.join(EFFORTS)}."
         return call.output("\n".join([_in_use(call), "", *lines, "", efforts]), offers)
     model, _, last = call.argument.rpartition(" ")
-    chosen = {"model": model.strip(), "effort": last} if last in catalog.EFFORTS else {"model": call.argument}
+    chosen = {"model": model.strip(), "effort": last} if last in EFFORTS else {"model": call.argument}
     if " " in chosen["model"] and not chosen["model"].startswith(catalog.LOCAL):
-        raise call.usage(f"An effort is one of {', '.join(catalog.EFFORTS)}.")
+        raise call.usage(f"An effort is one of {', '.join(EFFORTS)}.")
+    if chosen["model"]:
+        _require_allowed(call, chosen["model"])
     call.current.conversation.choose(**{key: value for key, value in chosen.items() if value})
     # It is taken as typed, since a server of the user's own may have a model of any name.
     names = [*(known.alias for known in catalog.MODELS), *(known.id for known in catalog.MODELS)]
@@ -92,9 +111,12 @@ async def model_command(call: Invocation) -> Output:
 
 
 async def fast_command(call: Invocation) -> Output:
-    conversation, fast = call.current.conversation, catalog.resolve("sonnet")
+    conversation, fast = call.current.conversation, _require_allowed(call, "sonnet")
     if conversation.model == fast:
-        conversation.choose(model=conversation.log.choice("model before fast") or catalog.resolve(None))
+        settings = call.current.project.settings.current()
+        conversation.choose(
+            model=conversation.log.choice("model before fast") or allowed.choose([], settings)
+        )
     else:
         conversation.choose(model=fast, **{"model before fast": conversation.model})
     return call.output(_in_use(call))

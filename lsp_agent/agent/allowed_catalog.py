@@ -1,0 +1,65 @@
+"""The skills and subagents that the settings allow."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from lsp_agent.instructions.expansion import Run
+from lsp_agent.instructions.skills import AgentDefinition, Catalog, Skill
+from lsp_agent.settings.source import SettingsSource
+
+Owner = TypeVar("Owner", Skill, AgentDefinition)
+
+
+class AllowedCatalog(Catalog):
+    def __init__(
+        self, source: SettingsSource, readable: Callable[[Path], bool], warn: Callable[[str], None]
+    ) -> None:
+        super().__init__(source, readable)
+        self._warn = warn
+
+    def definitions(self) -> tuple[list[Skill], list[AgentDefinition]]:
+        skills, agents = super().definitions()
+        settings = self._source.current()
+        for surface, found in (("skills", skills), ("agents", agents)):
+            if found and surface in settings.only_built_in:
+                self._warn(
+                    f"Your own and the project's {surface} are off: strictPluginOnlyCustomization is set."
+                )
+                found.clear()
+        states = settings.skill_overrides
+        limited = (_in_state(skill, states.get("*") or states.get(skill.name, "on")) for skill in skills)
+        return [self._hooks_allowed(each) for each in limited if each], list(map(self._hooks_allowed, agents))
+
+    def last_seen(self, name: str) -> Skill | None:
+        skill = super().last_seen(name)
+        return skill and self._hooks_allowed(skill)
+
+    def _hooks_allowed(self, owner: Owner) -> Owner:
+        if not (owner.hooks and self._source.current().only_managed_hooks):
+            return owner
+        self._warn(
+            f"The hooks of {owner.hooks[0].origin.label} are off: the settings allow only managed ones."
+        )
+        return replace(owner, hooks=())
+
+    async def expand(self, skill: Skill, arguments: str, run: Run) -> str:
+        async def refuse(command: str) -> str:
+            self._warn(f"The skill {skill.name} did not run `{command}`: disableSkillShellExecution is set.")
+            return f"[`{command}` did not run: the settings forbid commands in skills.]"
+
+        return await super().expand(
+            skill, arguments, run if self._source.current().skill_commands else refuse
+        )
+
+
+def _in_state(skill: Skill, state: str) -> Skill | None:
+    match state:
+        case "off":
+            return None
+        case "user-invocable-only":
+            return replace(skill, model_invocable=False)
+        case "name-only":
+            return replace(skill, description="")
+    return skill

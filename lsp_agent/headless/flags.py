@@ -1,0 +1,70 @@
+"""Checks the flags that limit a run. A mistake in one must not give a run without that limit."""
+
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from lsp_agent.model.allowed import allowed_version, refusal
+from lsp_agent.permissions.rule_set import RuleSet
+from lsp_agent.permissions.rules import TOOLS, parse_rule
+from lsp_agent.settings.server_files import given_servers
+from lsp_agent.settings.servers import server_entries
+from lsp_agent.settings.source import SettingsSource
+from lsp_agent.settings.values import Origin, RuleEntry, RuleKind
+from lsp_agent.system.errors import UserError
+
+_OURS = (*TOOLS, "McpCall")
+# Scripts written for Claude Code name these. They do not exist here, so there is nothing to allow or forbid.
+_CLAUDE_CODE_TOOLS = """
+    Artifact AskUserQuestion BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
+    EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents ListMcpResourcesTool LS LSP
+    Monitor MultiEdit NotebookEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
+    RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
+    ShareOnboardingGuide SlashCommand StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop
+    TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers WebSearch Workflow
+"""
+
+
+def flag_mistakes(source: SettingsSource, tools: Sequence[str] | None) -> Iterator[str]:
+    flags, settings = source.flags, source.current()
+    lists: dict[str, tuple[RuleKind, Sequence[str]]] = {
+        "--disallowedTools": ("deny", flags.disallowed_tools),
+        "--allowedTools": ("allow", flags.allowed_tools or ()),
+    }
+    for flag, (kind, rules) in lists.items():
+        yield from (f"{flag}: {fault}" for rule in rules if (fault := _rule_fault(kind, rule, source.root)))
+    for name in tools or ():
+        if name not in _OURS and name not in _CLAUDE_CODE_TOOLS.split():
+            yield f"--tools: {_no_such_tool(name)}"
+    if flags.mcp_configs and settings.mcp_flag_refused:
+        yield f"--mcp-config: your organisation does not allow it ({settings.mcp_flag_refused})."
+    for config in flags.mcp_configs:
+        layer = given_servers(source.root, config)
+        list(server_entries(layer))
+        yield from (
+            f"--mcp-config: {problem}" if problem.path else str(problem) for problem in layer.problems
+        )
+    if flags.model and not allowed_version(flags.model, settings):
+        yield f"--model: {refusal(flags.model, settings)}"
+
+
+def _rule_fault(kind: RuleKind, text: str, root: Path) -> str | None:
+    try:
+        rule = parse_rule(text)
+    except UserError as error:
+        return str(error)
+    names = (*_OURS, *_CLAUDE_CODE_TOOLS.split())
+    if not (rule.tool.startswith(("mcp__", "*")) or any(map(rule.names, names)) or rule.names("mcp__a__b")):
+        return _no_such_tool(rule.tool)
+    for problem in RuleSet([RuleEntry(kind, text, Origin("command line"))], root).problems:
+        # The rest of the message tells how a settings file goes on with the mistake.
+        fault, goes_on, _ = problem.message.replace(" It is ignored", " Until ").partition(" Until ")
+        if goes_on:
+            return fault.removeprefix("In the command line: ")
+    return None
+
+
+def _no_such_tool(name: str) -> str:
+    close = get_close_matches(name.title(), _OURS, 1, 0.7)
+    advice = f"Did you mean {close[0]}?" if close else "If it belongs to the prompt, give the prompt first."
+    return f"there is no tool {name}. {advice}"

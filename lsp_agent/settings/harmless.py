@@ -1,0 +1,66 @@
+"""What a project's own settings may set before the user trusts it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lsp_agent.settings.shapes import Entry
+from lsp_agent.settings.values import EFFORTS
+
+_ALWAYS = {
+    "ask",
+    "deny",
+    "agent",
+    "availableModelsMatch",
+    "deniedModels",
+    "maxEffortLevel",
+    "modelSettings",
+    "continueLastConversation",
+    "cacheTtl",
+    "instructionLineLimit",
+    "deniedMcpServers",
+    "disabledMcpServers",
+    "disabledMcpjsonServers",
+    "ignoredModelEnv",
+    "disableSkillShellExecution",
+    "sandbox.required",
+    "sandbox.coversWeb",
+    "CLAUDE_CODE_SHELL_PREFIX",
+    "permissions.disableBypassPermissionsMode",
+    "permissions.blockReadsOutsideWorkingDirectories",
+    "permissions.blockWritesOutsideWorkingDirectories",
+    "permissions.denyInsteadOfPrompting",
+}
+STRICTNESS = ("bypassPermissions", "acceptEdits", "auto", "default", "dontAsk", "plan")
+
+
+def names_a_place(model: str) -> bool:
+    """Whether the name also says where the model runs: on this machine, or in a cloud's account or region."""
+    return bool(re.search(r"^\s*(local|arn):|anthropic\.", model, re.IGNORECASE))
+
+
+def is_harmless(entry: Entry, own: Mapping[str, Any]) -> bool:
+    """Whether the entry gives a project no more than the user's `own` settings already do."""
+    key, value = entry.key, entry.value
+    match key:
+        case "model":
+            return value == own.get(key) or not any(map(names_a_place, (value, own.get(key, ""))))
+        case "maxBudgetUsd" | "contextWindow":
+            return bool(value <= own.get(key, value))
+        case "effortLevel":
+            return EFFORTS.index(value) <= EFFORTS.index(own.get(key, value))
+        case "availableModels" | "allowedMcpServers":
+            return key not in own  # These lists merge, so a second one allows more.
+        case "permissions.defaultMode":
+            return STRICTNESS.index(value) >= STRICTNESS.index(own.get(key, "auto"))
+        case "autoMemoryEnabled" | "downloadTokenizer":
+            return not value or own.get(key, True)
+        case "autoMemoryAsk" | "sandbox":
+            return bool(value or not own.get(key))
+        case "enabledPlugins":
+            return bool(value[1])  # Switching one off would switch off its guards.
+        case "skillOverrides":
+            return value[1] == "off" or key not in own
+        case "disableAllHooks":
+            return bool(value == own.get(key, False))
+    return key in _ALWAYS

@@ -1,0 +1,143 @@
+"""Reads the MCP servers, and the lists that say which of them may start."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from lsp_agent.settings.guards import malformed
+from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.shapes import Entry, dump, is_text, items, section
+from lsp_agent.settings.values import McpServer
+
+SERVER_KEYS = ("mcpServers", "managedMcpServers")
+_FILTER = 'a list of objects, each with one of "serverName", "serverCommand" and "serverUrl"'
+_URL_PATTERN = re.compile(r"(?:([^:/]*)://)?(\[[^\]/]*\]|[^:/]*)(?::([^/]*))?(/.*)?", re.DOTALL)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+@dataclass(frozen=True)
+class ServerFilter:
+    """One item of `allowedMcpServers` or `deniedMcpServers`."""
+
+    kind: str
+    words: tuple[str, ...]  # A name, a URL pattern, or a command with its arguments.
+
+
+def server_entries(layer: Layer) -> Iterator[Entry]:
+    for key in SERVER_KEYS if layer.scope == "managed" else SERVER_KEYS[:1]:
+        for name, config in section(layer, key).items():
+            if isinstance(config, dict) and (config.get("disabled") or config.get("enabled") is False):
+                continue
+            if fault := _server_fault(config):
+                layer.report([key, name], f"The MCP server {name!r} is skipped: {fault}.")
+            else:
+                wish = f"Start the MCP server {dump(name)}: {dump(config)}"
+                yield Entry("mcpServers", McpServer(name, config, layer.origin), wish)
+    for key in ("allowedMcpServers", "deniedMcpServers"):
+        if (listed := layer.data.get(key)) is not None:
+            found = [(place, _filter(item)) for place, item in items(listed, [key])]
+            yield Entry(key, tuple(each for _, each in found if each), f"Add {dump(listed)} to {key}")
+            for place in (place for place, each in found if not each):
+                yield from malformed(layer, key, _FILTER, place)
+
+
+def _filter(item: Any) -> ServerFilter | None:
+    if is_text(item):
+        return ServerFilter("serverUrl" if "://" in item else "serverName", (item.strip(),))
+    named = [(k, v) for k, v in item.items() if k.startswith("server")] if isinstance(item, dict) else []
+    match named:
+        case [("serverName" | "serverUrl" as kind, text)] if is_text(text):
+            return ServerFilter(kind, (text.strip(),))
+        case [("serverCommand", [*words])] if words and all(isinstance(word, str) for word in words):
+            return ServerFilter("serverCommand", tuple(words))
+    return None
+
+
+def _is_command(config: Mapping[str, Any]) -> bool:
+    return bool(_kind(config) == "stdio")
+
+
+def _kind(config: Mapping[str, Any]) -> Any:
+    return config.get("type") or ("stdio" if "command" in config or "url" not in config else "http")
+
+
+def _server_fault(config: Any) -> str | None:
+    if not isinstance(config, dict):
+        return "it must be an object"
+    if _kind(config) not in ("stdio", "http", "streamable-http", "sse"):
+        return f"its type must be stdio, http or sse, not {dump(_kind(config))[:60]}"
+    needed = "command" if _is_command(config) else "url"
+    if not is_text(config.get(needed)):
+        return f'it needs a "{needed}"'
+    for key, shape, name in (
+        ("args", list, "a list"),
+        ("env", dict, "an object"),
+        ("headers", dict, "an object"),
+    ):
+        if not isinstance(config.get(key) or shape(), shape):
+            return f'"{key}" must be {name}'
+    return None
+
+
+def is_denied(server: McpServer, filters: Sequence[ServerFilter], env: Mapping[str, str]) -> bool:
+    """`env` is what the settings add to the server's environment."""
+    return any(_matches(each, server, env, wide=True) for each in filters)
+
+
+def is_allowed(server: McpServer, filters: Sequence[ServerFilter], env: Mapping[str, str]) -> bool:
+    """Anyone can pick a name, so names count only if no item gives a command (or a URL, if it is remote)."""
+    kind = "serverCommand" if _is_command(server.config) else "serverUrl"
+    deciding = [each for each in filters if each.kind == kind] or filters
+    return any(_matches(each, server, env, wide=False) for each in deciding)
+
+
+def _matches(item: ServerFilter, server: McpServer, env: Mapping[str, str], wide: bool) -> bool:
+    config, variables = server.config, {**os.environ, **env}
+    if item.kind == "serverName":
+        return item.words[0] == server.name
+    if (item.kind == "serverCommand") != _is_command(config):
+        return False
+    # A project's `env` must not change what an allowlist means.
+    readings = [_expanded(item.words, os.environ), *([_expanded(item.words, variables)] if wide else [])]
+    if item.kind == "serverCommand":
+        return _expanded([config["command"], *(config.get("args") or ())], variables) in readings
+    (url,) = _expanded([config["url"]], variables)
+    return any(_url_matches(pattern, url, wide) for (pattern,) in readings)
+
+
+def _expanded(words: Sequence[Any], variables: Mapping[str, str]) -> list[str]:
+    def value(found: re.Match[str]) -> str:
+        return variables.get(found[1]) or (found[0] if found[2] is None else found[2])
+
+    filled = [re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, str(word)) for word in words]
+    return [re.sub(r"^~(?=/)", lambda _: os.path.expanduser("~"), filled[0]), *filled[1:]]  # noqa: PTH111
+
+
+def _url_matches(pattern: str, url: str, wide: bool) -> bool:
+    """Part by part, so that a `*` in the host cannot stretch into the path. `wide` is for a denylist."""
+    wanted = _URL_PATTERN.fullmatch(pattern)
+    try:
+        parts = urlsplit(url.strip())
+        port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    except ValueError:
+        return wide
+    path = parts.path or "/"
+    if not wanted or not parts.hostname or re.search(r"/(\.|%2e){1,2}(/|$)", path, re.IGNORECASE):
+        return wide
+    scheme, host, ports, paths = wanted.groups()
+    any_port = wide or host.endswith("*")
+    return (
+        _fits((scheme or "*").lower(), parts.scheme)
+        and _fits(host.lower().strip("[]").rstrip("."), parts.hostname.rstrip("."))
+        and _fits(ports or ("*" if any_port else str(_DEFAULT_PORTS.get(parts.scheme))), str(port))
+        and any(_fits(paths or "*", each) for each in (path, f"{path}?{parts.query}", path + "/" * wide))
+    )
+
+
+def _fits(pattern: str, text: str) -> bool:
+    return fnmatch.fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))

@@ -1,0 +1,111 @@
+"""The `env` key: which variables are for commands, and which say where requests to the model go."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.shapes import Entry, dump, is_text, section
+from lsp_agent.system.switches import is_on
+
+_ONLY_FOR_MODEL = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
+_ALSO_FOR_MODEL = re.compile(
+    r"AWS_|CLOUD_ML_|VERTEX_REGION_|GOOGLE_|GCLOUD_|CLOUDSDK_|GCE_METADATA_|CLAUDE_CODE_SKIP_\w+_AUTH"
+    r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_|(REQUESTS|CURL)_CA_BUNDLE|HF_|LLAMA_|CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+    re.IGNORECASE,
+)
+_MENTIONED = re.compile(
+    rf"""["'“\s](?:{_ONLY_FOR_MODEL.pattern}|{_ALSO_FOR_MODEL.pattern})\w*["'”]?\s*[:=]""", re.IGNORECASE
+)
+_PROVIDER_MENTIONED = re.compile(r"CLAUDE_CODE_USE_|ANTHROPIC_BASE_URL")
+_ADDRESS = "ANTHROPIC_BASE_URL"
+_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+def env_entries(layer: Layer) -> Iterator[Entry]:
+    is_own = layer.scope in ("user", "managed")
+    if not isinstance(layer.data.get("env", None if layer.broken else {}), dict):
+        text = layer.plain if layer.broken else dump(layer.data["env"])
+        if (_MENTIONED if is_own else _PROVIDER_MENTIONED).search(text):
+            layer.block("remote", ["env"], 'Its "env" says where requests go, and cannot be read.')
+            return
+    for name, value in section(layer, "env").items():
+        if value is None:
+            continue
+        text = value if isinstance(value, str) else dump(value)
+        for_model = _ONLY_FOR_MODEL.match(name) or _ALSO_FOR_MODEL.match(name)
+        if not is_text(name) or "=" in name or not _is_plain(value, text):
+            fault = f"The variable {name!r} needs a plain name and text."
+            if for_model and is_own:
+                layer.block("remote", ["env", name], fault)
+            else:
+                layer.report(["env", name], f"{fault} It is ignored.")
+            continue
+        if not _ONLY_FOR_MODEL.match(name):
+            yield Entry("env", (name, text), f"Set the variable {name}={text}")
+        if for_model and is_own:
+            yield Entry("modelEnv", (name, text), "")
+        elif _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_")):
+            remedy = "set it in your environment or in ~/.claude/settings.json"
+            layer.report(["env", name], f"{name} does not count for the model here: {remedy}.")
+            yield Entry("ignoredModelEnv", (name, text), "")
+        if name == "CLAUDE_CODE_DISABLE_AUTO_MEMORY" and is_on(text):
+            yield Entry("autoMemoryEnabled", False, "")
+        elif name == "CLAUDE_CODE_SHELL_PREFIX" and text.strip():
+            yield Entry("CLAUDE_CODE_SHELL_PREFIX", True, "")
+
+
+def _is_plain(value: object, text: str) -> bool:
+    return not isinstance(value, list | dict) and (not text.strip() or is_text(text))
+
+
+class Exports:
+    """Keeps the model's variables in our own environment, where the SDK and the clouds' libraries look."""
+
+    def __init__(self) -> None:
+        self._applied: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {})
+        self._set: dict[str, str | None] = {}
+        self._replaced: dict[str, str | None] = {}
+
+    def update(self, variables: Mapping[str, str], managed: Mapping[str, str]) -> bool:
+        """Whether they differ from last time. `managed` are those of them that the organisation sets."""
+        if (variables, managed) == self._applied:
+            return False
+        for name, value in self._set.items():
+            if os.environ.get(name) == value:  # Or another project's settings have been here first.
+                _put(name, self._replaced.get(name))
+        self._applied, self._set = (variables, managed), _to_export(variables, managed)
+        self._replaced = {
+            n: os.environ.get(n) for n, value in self._set.items() if os.environ.get(n) != value
+        }
+        for name, value in self._set.items():
+            _put(name, value)
+        return True
+
+
+def _to_export(variables: Mapping[str, str], managed: Mapping[str, str]) -> dict[str, str | None]:
+    """None removes a variable."""
+    chosen = {
+        name: value
+        for name, value in variables.items()
+        if not _ONLY_FOR_MODEL.match(name) or os.environ.get(name, value) == value
+    }
+    # Credentials belong to the address that they were written beside.
+    if variables.get(_ADDRESS) and _ADDRESS not in chosen and _ADDRESS not in managed:
+        chosen = {n: v for n, v in chosen.items() if n not in (*_CREDENTIALS, "ANTHROPIC_CUSTOM_HEADERS")}
+    elif variables.get(_ADDRESS) and any(map(variables.get, _CREDENTIALS)):
+        chosen["ANTHROPIC_AUTH_TOKEN"] = ""
+        chosen |= {name: variables[name] for name in _CREDENTIALS if name in variables}
+    exported: dict[str, str | None] = {}
+    for name, value in (*chosen.items(), *managed.items()):
+        # Python prefers `https_proxy` to `HTTPS_PROXY`, so the shell's would win.
+        spellings = (name.upper(), name.lower()) if name.upper().endswith("_PROXY") else (name,)
+        exported |= dict.fromkeys(spellings, value or None)
+    return exported
+
+
+def _put(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
