@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lsp_agent.agent.change_hooks import accept_config
 from lsp_agent.agent.events import Notice, Question
-from lsp_agent.agent.hooks import WAIVER, failure_text, waive
+from lsp_agent.agent.hooks import WAIVER, failure_text, never_asks, waive
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.requests import Answer
 from lsp_agent.agent.thread import Thread
@@ -37,7 +37,8 @@ async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> V
     """Raises `Denied` for what no answer could allow."""
     conversation, project = thread.conversation, thread.project
     mode, limits = thread.role.mode_within(conversation.mode), Limits(thread)
-    rules = [*conversation.rules, *conversation.turn.rules]
+    from_skills = [] if project.settings.current().only_managed_rules else conversation.turn.rules
+    rules = [*conversation.rules, *from_skills]
 
     def by_rules() -> Verdict:
         verdict = conversation.judge(call)
@@ -60,8 +61,7 @@ async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> V
         verdict = Verdict("ask", f"The server of {call.tool} wants a person to approve each call.", firm=True)
     if verdict.decision != "deny" and hook:
         verdict = _with_hook(verdict, hook)
-    never_asks = "dontAsk" in (conversation.mode, mode)
-    if verdict.decision == "deny" or (verdict.decision == "ask" and never_asks):
+    if verdict.decision == "deny" or (verdict.decision == "ask" and never_asks(thread)):
         raise Denied(f"Permission denied. {verdict.reason}")
     return verdict
 

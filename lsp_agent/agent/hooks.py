@@ -93,8 +93,13 @@ async def settled(thread: Thread, event: str, result: HookResult) -> HookResult:
     return replace(result, blocked=f"{reason} Nobody agreed to go on.")
 
 
+def never_asks(thread: Thread) -> bool:
+    mode = thread.conversation.mode
+    return "dontAsk" in (mode, thread.role.mode_within(mode)) or thread.project.settings.current().never_asks
+
+
 async def consent(thread: Thread, title: str, reason: str, failures: Sequence[Failure]) -> bool:
-    if thread.conversation.mode == "dontAsk":
+    if never_asks(thread):
         return False
     question = Question("", "tool", title, reason, rule=WAIVER if failures else None)
     answer = await thread.project.questions.ask(question)

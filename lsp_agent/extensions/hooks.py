@@ -30,13 +30,14 @@ class Hooks:
     def select(self, event: str, match: str = "", more: Iterable[Hook] = ()) -> list[Hook]:
         """`match` is the tool, source or trigger. `more` are the hooks of skills and of a subagent."""
         settings = self._source.current()
-        broken = [problem.hook for problem in settings.problems if isinstance(problem, BrokenGuard)]
-        hooks = [*settings.hooks, *broken, *self._plugins.guards(settings.enabled_plugins), *more]
+        problems = (problem for problem in settings.problems if isinstance(problem, BrokenGuard))
+        broken = [problem.hook for problem in problems if problem.managed or not settings.only_managed_hooks]
+        hooks = [*settings.hooks, *broken, *self._plugins.guards(settings), *more]
         return [hook for hook in hooks if hook.event == event and matches(hook, match)]
 
     def problems(self) -> list[str]:
         """Those of plugins. The settings report their own."""
-        return self._plugins.problems(self._source.current().enabled_plugins)
+        return self._plugins.problems(self._source.current())
 
     async def run(self, hooks: Sequence[Hook], payload: Json) -> HookResult:
         once_each = {replace(hook, matcher="", condition="", timeout=0): hook for hook in hooks}.values()

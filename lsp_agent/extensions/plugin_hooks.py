@@ -8,10 +8,11 @@ from typing import Any
 
 from lsp_agent.settings.hooks import GUARD_EVENTS, Hook, read_hooks, unreadable_hooks
 from lsp_agent.settings.layers import read_layer
+from lsp_agent.settings.managed import device_layers, managed_files
 from lsp_agent.settings.shapes import items
-from lsp_agent.settings.values import Origin
+from lsp_agent.settings.values import Origin, Settings
 from lsp_agent.system.files import real, stamp
-from lsp_agent.system.folders import claude_folder
+from lsp_agent.system.folders import claude_folder, managed_folder
 from lsp_agent.system.json import Json
 
 _FAULT = "a plugin's hooks are not supported"
@@ -28,20 +29,23 @@ class PluginHooks:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._enabled: Sequence[str] = ()
+        self._settings: Settings | None = None
         self._stamps: dict[Path, Hashable] = {}
         self._files: dict[Path, Json] = {}
         self._hooks: dict[str, list[Hook]] = {}
 
-    def guards(self, enabled: Sequence[str]) -> list[Hook]:
-        return [hook for hooks in self._current(enabled).values() for hook in hooks if hook.is_guard]
+    def guards(self, settings: Settings) -> list[Hook]:
+        return [hook for hooks in self._current(settings).values() for hook in hooks if hook.is_guard]
 
-    def problems(self, enabled: Sequence[str]) -> list[str]:
-        return [_problem(plugin, hooks) for plugin, hooks in self._current(enabled).items() if hooks]
+    def problems(self, settings: Settings) -> list[str]:
+        return [_problem(plugin, hooks) for plugin, hooks in self._current(settings).items() if hooks]
 
-    def _current(self, enabled: Sequence[str]) -> dict[str, list[Hook]]:
-        if enabled != self._enabled or any(stamp(path) != was for path, was in self._stamps.items()):
-            self._enabled, self._stamps = enabled, {}
+    def _current(self, settings: Settings) -> dict[str, list[Hook]]:
+        if settings is not self._settings or any(stamp(path) != was for path, was in self._stamps.items()):
+            self._settings, self._stamps = settings, {}
+            enabled = list(settings.enabled_plugins)
+            if enabled and settings.only_managed_hooks:
+                enabled = [plugin for plugin in enabled if plugin in _managed_plugins()]
             self._hooks = {plugin: self._hooks_of(plugin) for plugin in enabled}
             self._files.clear()
         return self._hooks
@@ -89,6 +93,15 @@ class PluginHooks:
                 raise _Unreadable(path, layer.origin.text)
             self._files[path] = layer.data
         return self._files[path]
+
+
+def _managed_plugins() -> set[str]:
+    """The hooks of a plugin that the organisation enables count as managed."""
+    layers = [
+        *device_layers(),
+        *(read_layer("managed", "", path) for path in managed_files(managed_folder())),
+    ]
+    return {plugin for layer in layers for plugin in _object(layer.data.get("enabledPlugins"))}
 
 
 def _object(value: Any) -> Json:

@@ -86,6 +86,7 @@ class HookEntry:
     keys: Keys
     hook: Hook | None = None
     problem: str = ""
+    valid: bool = False  # Claude Code would run it: the lack is ours.
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class BrokenGuard(Problem):
     """A problem that keeps a guard from running. It can only restrict, so it does not wait for trust."""
 
     hook: Hook
+    managed: bool
 
 
 def hook_entries(layer: Layer) -> Iterator[Entry]:
@@ -103,12 +105,14 @@ def hook_entries(layer: Layer) -> Iterator[Entry]:
     for entry in found:
         hook, reported = entry.hook, len(layer.problems)
         if entry.problem:
-            layer.report(["hooks", *entry.keys], entry.problem)
+            layer.report(["hooks", *entry.keys], entry.problem, valid=entry.valid)
         if hook and not hook.fault:
             yield Entry("hooks", hook, hook.trust_line)
         elif hook and len(layer.problems) > reported:
             last = layer.problems[-1]
-            layer.problems[-1] = BrokenGuard(last.path, last.line, last.message, hook)
+            layer.problems[-1] = BrokenGuard(
+                last.path, last.line, last.message, hook, layer.scope == "managed", valid=last.valid
+            )
         elif hook:  # There are too many problems to keep, so every tool asks.
             layer.rules_lost = True
 
@@ -128,7 +132,9 @@ def read_hooks(value: Any, origin: Origin) -> Iterator[HookEntry]:
             for keys, group in items(groups, [name]):
                 yield from _group(keys, group, Hook(event, "", origin, fault=fault))
         elif groups and not _LABEL.fullmatch(name):
-            yield HookEntry([name], problem=f"{name} hooks never run here. Known: {', '.join(HOOK_EVENTS)}.")
+            valid = name in _EVENTS_NOT_RUN
+            known = "" if valid else f" Known: {', '.join(HOOK_EVENTS)}."
+            yield HookEntry([name], problem=f"{name} hooks never run here.{known}", valid=valid)
             if name == "hooks":
                 yield from unreadable_hooks(dump(groups), origin, '"hooks" is nested twice')
 
@@ -179,7 +185,8 @@ def _handler(keys: Keys, fields: Json, hook: Hook, unknown: list[str]) -> HookEn
         on_failure="continue" if is_async or only_comments else str(on_failure),
     )
     if fault := hook.fault or _fault(fields, unknown):
-        return _broken(keys, hook, fault)
+        valid = not hook.fault and fields.get("type") in ("http", "mcp_tool", "prompt", "agent")
+        return replace(_broken(keys, hook, fault), valid=valid)
     seconds = PROMPT_HOOK_SECONDS if hook.event == "UserPromptSubmit" else HOOK_SECONDS
     hook = replace(
         hook,

@@ -337,6 +337,33 @@ async def test_a_plugin_that_is_off_or_guards_nothing_holds_nothing_up(project, 
     assert made(project) == ["a", "b"] and "p@m" in told
 
 
+async def test_hooks_that_are_switched_off_hold_nothing_up(project, home, service):
+    install_plugin(home, {"hooks/hooks.json": GUARD})
+    configure(home, enabledPlugins={"p@m": True}, hooks=guard(type="prompt"), disableAllHooks=True)
+    await unattended(project, service, bash("touch a"))
+    assert made(project) == ["a"]
+
+
+@pytest.mark.parametrize("policy", [{"enabledPlugins": {"p@m": True}}, {"hooks": guard(type="prompt")}])
+async def test_the_organisations_guards_cannot_be_switched_off(project, home, service, monkeypatch, policy):
+    managed = home / "managed"
+    for module in ("settings.source", "extensions.plugin_hooks"):
+        monkeypatch.setattr(f"lsp_agent.{module}.managed_folder", lambda: managed)
+    install_plugin(home, {"hooks/hooks.json": GUARD})
+    configure(home, disableAllHooks=True)
+    configure(managed, "managed-settings.json", **policy)
+    await unattended(project, service, bash("touch a"))
+    assert made(project) == []
+
+
+async def test_where_nothing_may_ask_a_guard_without_an_answer_refuses(project, home, service):
+    configure(home, hooks=guard(type="prompt"), permissions={"denyInsteadOfPrompting": True})
+    service.script(bash("touch a"))
+    async with running_agent(project, permission_mode=BYPASS) as agent:
+        await agent.say("Go")
+    assert made(project) == []
+
+
 async def test_a_plugin_that_runs_in_place_is_found_through_its_marketplace(project, home, service):
     install_plugin(home, {})
     configure(home, "market/.claude-plugin/marketplace.json", plugins=[{"name": "p", "source": "./p"}])
