@@ -48,7 +48,6 @@ class Current:
     def redraw(self) -> None:
         """After the conversation has been swapped or rewound."""
         project = self.project
-        self.conversation.changes.review.clear()
         project.emit(ReviewChanged())
         project.emit(Reset(self.log.id))
         for event in replay(self.log) if project.options.editor else []:

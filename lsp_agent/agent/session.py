@@ -25,13 +25,13 @@ from lsp_agent.agent.indexer import Indexer
 from lsp_agent.agent.project import Options, Project
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.requests import Answer, Request
+from lsp_agent.agent.review import Review
 from lsp_agent.agent.status import Status, StatusSource
 from lsp_agent.context.breakdown import Breakdown
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.protocol import Workspace
-from lsp_agent.workspace.review import Review
 
 __all__ = ["Options", "Session"]
 _HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
@@ -111,6 +111,7 @@ class Session:
     def files_changed(self) -> None:
         self.project.mcp.sync()
         self._status.refresh_git()
+        self._emit(ReviewChanged())  # By a commit, or another program.
         self.project.status_changed()
 
     def status(self) -> Status:

@@ -202,9 +202,32 @@ class Drop(Entry):
 
 @dataclass(frozen=True)
 class Change(Entry):
-    """Files changed by a tool, a revert or a rewind, as the checkpoints record them."""
+    """Changes to files, as the checkpoints record them. Those of format 1 do not say by whom."""
 
     files: list[Json]
+    by: Literal["", "agent", "revert", "rewind", "undo"] = ""  # "undo" takes back a revert.
+    part_of: int = 0  # The first entry of that revert, rewind or undo.
+
+
+@dataclass(frozen=True)
+class Reviewed(Entry):
+    """What became of hunks under review.
+
+    A file is `{path, hunks, verdict}`, with `seen`, its content then, if somebody had changed that. The
+    verdict is "kept" (also by a commit), "reverted", or "seen" to record only the content.
+    """
+
+    files: list[Json]
+    told: bool = False  # The model has now been told of all that the user did.
+    finished: bool = False  # No hunk is left.
+
+
+@dataclass(frozen=True)
+class Rewound(Entry):
+    """The changes from `first` up to this entry have been taken back, except at the paths `left`."""
+
+    first: int
+    left: list[str]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from lsp_agent.conversation.entries import (
     Choice,
     Drop,
     Entry,
+    Epoch,
     Feedback,
     Prompt,
     Queued,
@@ -146,6 +147,13 @@ class Log:
             if record.entry.chat and self.is_live(record.id):
                 self._rewound.append(range(record.entry.first, record.id))
         self._seen = None
+        # Undoing a compaction drops its epoch. That is rewound with the chat, unlike any other drop.
+        epochs = {record.id for record in self.all(Epoch)}
+        self.dropped = {
+            record.entry.target: record
+            for record in self.all(Drop)
+            if record.entry.target not in epochs or self.is_live(record.id)
+        }
 
     def choice(self, key: str, default: Any = None) -> Any:
         return self._choices.get(key, default)

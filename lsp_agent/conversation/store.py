@@ -15,7 +15,7 @@ from lsp_agent.conversation.entries import KINDS, Entry, Record
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 
-FORMAT = 1  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
+FORMAT = 2  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
 _TABLES = (
     # `name` is null until there is something to resume. `parent` marks a subagent's.
     "CREATE TABLE conversations (id TEXT PRIMARY KEY, parent TEXT, name TEXT, updated REAL NOT NULL)",
@@ -27,6 +27,8 @@ _TABLES = (
     "CREATE TABLE indexed AS SELECT 0 AS serial",
 )
 _SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan"}
+_CONTENT_FIELDS = ("before", "after", "saved", "seen")
+_NAMING_FILES = {"Change", "Reviewed", "Rewound"}
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
@@ -103,6 +105,8 @@ class Store:
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON")
         if version == 0:
             db.executescript(f"BEGIN; {';'.join(_TABLES)}; PRAGMA user_version={FORMAT}; COMMIT")
+        elif version < FORMAT:  # Format 2 only adds kinds of entry, and fields that have defaults.
+            db.execute(f"PRAGMA user_version={FORMAT}")
 
     def close(self) -> None:
         if self._connection:
@@ -174,9 +178,10 @@ class Store:
     def content_ids(self) -> set[str]:
         """The copies of files that any conversation needs for a rewind."""
         with self.reading() as db:
+            columns = ", ".join(f"json_extract(value, '$.{name}')" for name in _CONTENT_FIELDS)
             rows = db.execute(
-                "SELECT json_extract(value, '$.before'), json_extract(value, '$.after') FROM entries "
-                "INDEXED BY entries_by_kind, json_each(fields, '$.files') WHERE kind = 'Change'"
+                f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, json_each(fields, '$.files') "
+                "WHERE kind IN ('Change', 'Reviewed')"
             )
             return {content for row in rows for content in row if content}
 
@@ -203,7 +208,9 @@ def _searchable(entry: Entry) -> bool:
 def _encode(entry: Entry) -> tuple[str, str, str]:
     fields = {name: value for name, value in vars(entry).items() if name != "text"}
     text = getattr(entry, "text", "")
-    return type(entry).__name__, as_stored(json.dumps(fields, ensure_ascii=False)), as_stored(text)
+    kind = type(entry).__name__
+    # Escapes keep a file name that is not UTF-8 exact.
+    return kind, as_stored(json.dumps(fields, ensure_ascii=kind in _NAMING_FILES)), as_stored(text)
 
 
 def as_stored(text: str) -> str:

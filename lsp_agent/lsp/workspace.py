@@ -40,6 +40,10 @@ class BufferWorkspace:
         document = self._truth(path)
         return as_file(document, document.text) if document else None
 
+    def buffers(self) -> Mapping[Path, str]:
+        paths = {document.path for document in self._documents}
+        return {path: text for path in paths if (text := self.buffer(path)) is not None}
+
     def unsaved(self) -> Mapping[Path, str]:
         return {
             path: as_file(document, document.text)

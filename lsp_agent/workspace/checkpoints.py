@@ -1,39 +1,42 @@
 """Records what the agent changes, by tool or by command, so that it can be taken back."""
 
 import asyncio
-import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from itertools import groupby
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown, stamp
-from lsp_agent.workspace.contents import Content, ContentStore, FileChange, alike, on_disk, text_of, with_text
-from lsp_agent.workspace.disk import DiskWorkspace, occupied, remove_empty_parents
+from lsp_agent.system.files import real, stamp
+from lsp_agent.workspace.comparison import IGNORED, compare
+from lsp_agent.workspace.contents import (
+    Content,
+    ContentStore,
+    FileChange,
+    alike,
+    encoded_like,
+    on_disk,
+    text_of,
+)
+from lsp_agent.workspace.disk import DiskWorkspace, failing_to
+from lsp_agent.workspace.git import repository_root
+from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.protocol import TextChange, Workspace
-from lsp_agent.workspace.restore import remove, restore_file
-from lsp_agent.workspace.snapshot import Snapshots
+from lsp_agent.workspace.snapshot import Snapshot, Snapshots, no_checkpoint
 
-__all__ = ["BEYOND_REACH", "Checkpoints", "FileChange", "Restored", "uninterrupted"]
+__all__ = ["Checkpoints", "FileChange", "uninterrupted"]
 
 T = TypeVar("T")
-PATHS_NAMED = 10
-BEYOND_REACH = (
-    "Not restored: whatever commands did outside the project, to git-ignored files, to git's own index and "
-    "history, or in the background."
-)
-Save = tuple[str | None, str]
-Saves = dict[Path, list[Save]]
+Report = Callable[[Sequence[FileChange]], None]
 
 
-@dataclass(frozen=True)
-class Restored:
-    changes: list[FileChange] = field(default_factory=list)  # Restoring these undoes the restore.
-    problems: list[str] = field(default_factory=list)
+class Save(NamedTuple):
+    """A write that is not a command's. `before` is the text that it was based on, if that is known."""
+
+    before: str | None
+    after: Content
 
 
 async def uninterrupted(work: Awaitable[T], patience: float | None = 1.0) -> T:
@@ -50,161 +53,204 @@ async def uninterrupted(work: Awaitable[T], patience: float | None = 1.0) -> T:
 
 
 class Checkpoints:
+    """Commands that overlap share one series of snapshots, so each change is reported once and in order."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self.store = ContentStore(workspace.root)
-        self._snapshots = Snapshots(workspace.root, self.store)
-        self._commands: dict[object, Saves] = {}
+        self.heads = Heads()
+        self._snapshots = Snapshots(workspace.root)
+        self._lock = asyncio.Lock()
+        self._commands: dict[object, Report] = {}
+        self._latest: list[Snapshot] = []
+        self._complete = False  # Whether those cover the whole project.
+        self._saves: dict[str, list[Save]] = defaultdict(list)
+        self._writing: Counter[str] = Counter()
 
     async def record_change(
         self, path: Path, transform: Callable[[str | None], str]
     ) -> tuple[TextChange, FileChange]:
         path = real(path)
-        identity = stamp(path)
-        change = await self._workspace.change(path, transform)
-        if change.after is not None and stamp(path) != identity:
-            self.user_saved(path, change.before, change.after)  # Another agent's command may be running.
+        head = await self.heads.of(repository_root(path))
+        async with self.writing(path):
+            earlier = await asyncio.to_thread(_readable, path)
+            change = await self.workspace.change(path, transform)
 
         def keep() -> FileChange:
-            # A new file may stand where a deleted one did, and that one's bytes and mode are to come back.
-            made = on_disk(path) if change.before is None else None
-            return self._keep(path, change.before, made if text_of(made) == change.after else change.after)
+            # The bytes on disk serve where they hold that very text. A buffer's may differ.
+            before = earlier if text_of(earlier) == change.before else change.before
+            after = later if text_of(later := _readable(path)) == change.after else change.after
+            saved = earlier if before != earlier and alike(earlier, before) else None
+            ids = self.store.put([before, after, saved])
+            return FileChange(str(path), ids[0], ids[1], head=head, saved=ids[2])
 
-        try:
-            return change, await asyncio.to_thread(keep)
-        except UserError as error:
-            return change, FileChange(str(path), None, None, lost=str(error))
+        return change, await self._kept(path, keep)
 
     async def record_delete(self, path: Path) -> FileChange:
-        unsaved = self._workspace.unsaved().get(path)
+        head = await self.heads.of(repository_root(path.parent))
 
         def keep() -> FileChange:
             content = on_disk(path)
-            return self._keep(path, content if unsaved is None else _encoded_like(content, unsaved), None)
+            [id] = self.store.put([content if unsaved is None else encoded_like(content, unsaved)])
+            return FileChange(str(path), id, None, head=head)
 
-        try:
-            change = await asyncio.to_thread(keep)
-        except UserError as error:
-            change = FileChange(str(path), None, None, lost=str(error))
-        await remove(self._workspace, path)
+        async with self.writing(path):
+            unsaved = self.workspace.unsaved().get(path)
+            change = await self._kept(path, keep)
+            await self.remove(path)
         return change
 
     async def record_move(self, source: Path, target: Path) -> FileChange:
+        head = await self.heads.of(repository_root(source.parent))
         # An editor would take a link for the file that it points to.
-        mover = DiskWorkspace(self._workspace.root) if source.is_symlink() else self._workspace
-        await mover.move(source, target)
-        return FileChange(str(target), None, None, moved_from=str(source))
+        mover = DiskWorkspace(self.workspace.root) if source.is_symlink() else self.workspace
+        async with self.writing(source, target):
+            await mover.move(source, target)
+        return FileChange(str(target), None, None, moved_from=str(source), head=head)
+
+    async def remove(self, path: Path) -> None:
+        """A link is deleted behind the editor's back, since it would close the buffer of the target."""
+        if path.is_symlink():
+            with failing_to(f"delete {path}"):
+                path.unlink()
+        else:
+            await self.workspace.delete(path)
+
+    async def _kept(self, path: Path, keep: Callable[[], FileChange]) -> FileChange:
+        try:
+            return await asyncio.to_thread(keep)
+        except UserError as error:
+            return FileChange.missed(path, str(error))
 
     @asynccontextmanager
-    async def watching(self, report: Callable[[Sequence[FileChange]], None]) -> AsyncIterator[None]:
-        """Report what changes on disk within the block, however it ends, but for the user's own saves."""
-        key = object()
-        saves = self._commands[key] = {}
-
-        async def conclude() -> None:
-            found = await self._snapshots.changes(snapshots)
-            del self._commands[key]
-            if saves:
-                found = await asyncio.to_thread(self._without_saves, found, saves)
-            if changes := failure + found:
-                report(changes)
-
+    async def writing(self, *paths: Path) -> AsyncIterator[None]:
+        """What happens to these files within the block is not taken for a running command's work."""
+        await self.catch_up()
+        stamps, names = [stamp(path) for path in paths], Counter(map(str, paths))
+        self._writing += names
         try:
-            try:
-                snapshots, failure = await self._snapshots.take(), []
-            except (UserError, OSError) as error:
-                reason = f"a command ran there with no checkpoint: {error}"
-                snapshots, failure = [], [FileChange(str(self._workspace.root), None, None, lost=reason)]
-            try:
-                yield
-            finally:
-                await uninterrupted(conclude(), patience=None)
+            yield
         finally:
-            self._commands.pop(key, None)
+            self._writing -= names
+            for path, earlier in zip(paths, stamps, strict=True):
+                if self._commands and stamp(path) != earlier:
+                    self._saves[str(path)].append(Save(None, _readable(path)))
 
     def user_saved(self, path: Path, before: str | None, after: str) -> None:
         """`before` is the saved text that the buffer was based on, if that is known."""
-        for saves in self._commands.values():
-            earlier = saves.setdefault(real(path), [])
-            if not earlier or earlier[-1][1] != after:
-                earlier.append((before, after))
+        if self._commands:
+            earlier = self._saves[str(real(path))]
+            if not earlier or not alike(earlier[-1].after, after):
+                earlier.append(Save(before, after))
 
-    def _without_saves(self, changes: Sequence[FileChange], saves: Saves) -> list[FileChange]:
-        kept = []
-        for change in changes:
-            own = None if change.lost else saves.get(Path(change.path))
+    @asynccontextmanager
+    async def watching(self, report: Report) -> AsyncIterator[None]:
+        """Report what changes on disk within the block, however it ends, but for the user's own saves."""
+        key = object()
+
+        async def conclude() -> None:
+            async with self._lock:
+                try:
+                    await self._advance(report)
+                finally:
+                    del self._commands[key]
+
+        await self.catch_up()
+        async with self._lock:
+            if not self._commands:
+                self._complete = False
+                self._saves.clear()
+            self._commands[key] = report
             try:
-                kept += self._share(change, own) if own else [change]
-            except UserError as error:
-                kept.append(FileChange(change.path, None, None, lost=str(error)))
-        return kept
+                if not self._complete and (missed := await self._begin()):
+                    report(missed)
+            except BaseException:
+                del self._commands[key]
+                raise
+        try:
+            yield
+        finally:
+            await uninterrupted(conclude(), patience=None)
+
+    async def catch_up(self) -> None:
+        """Report what the commands that are running have changed so far."""
+
+        async def advance() -> None:
+            async with self._lock:
+                if self._commands:
+                    await self._advance(next(iter(self._commands.values())))
+
+        if self._commands:
+            await uninterrupted(advance(), patience=None)
+
+    async def _begin(self) -> list[FileChange]:
+        try:
+            self._latest, missed = await self._snapshots.take()
+        except (UserError, OSError) as error:
+            self._latest, missed = [], [no_checkpoint(self.workspace.root, error)]
+        self._complete = not missed
+        return missed
+
+    async def _advance(self, report: Report) -> None:
+        snapshots, self._latest = self._latest, []
+        changes: list[FileChange] = []
+        # A write that begins or ends during the comparison may or may not be in it.
+        writing, earlier_saves = set(self._writing), {path: len(own) for path, own in self._saves.items()}
+        for snapshot in snapshots:
+            try:
+                found, later = await compare(self._snapshots, snapshot, {*writing, *self._saves})
+                self._latest.append(later)
+                busy = {*writing, *self._writing}
+                saves = {path: own[:] for path, own in self._saves.items()}
+                found = [change for change in found if change.path not in busy]
+                changes += await asyncio.to_thread(self._stored, found, saves)
+            except (UserError, OSError) as error:
+                changes.append(no_checkpoint(snapshot.repository.folder, error))
+        if any(change.lost and change.lost != IGNORED for change in changes):
+            self._complete = False
+        for path, count in earlier_saves.items():
+            del self._saves[path][:count]
+            if not self._saves[path]:
+                del self._saves[path]
+        if changes:
+            unsaved = set(map(str, self.workspace.unsaved()))
+            report([replace(each, beneath=each.path in unsaved and not each.moved_from) for each in changes])
+
+    def _stored(self, changes: Sequence[FileChange], saves: dict[str, list[Save]]) -> list[FileChange]:
+        """The commands' share of the changes, with its contents in the lasting store."""
+        own = []
+        for change in changes:
+            has_content = not (change.lost or change.moved_from)
+            own += (
+                self._share(change, saves[change.path]) if has_content and change.path in saves else [change]
+            )
+        try:
+            self.store.adopt(
+                self._snapshots.scratch, (id for each in own for id in (each.before, each.after))
+            )
+        except UserError as error:
+            return [
+                FileChange.missed(Path(each.path), str(error)) if each.before or each.after else each
+                for each in own
+            ]
+        return own
 
     def _share(self, change: FileChange, saves: Sequence[Save]) -> list[FileChange]:
-        """A command's share of a change is what happened before, between and after the user's saves."""
-        path, parts = Path(change.path), []
-        state, final = self.store.get(change.before), self.store.get(change.after)
+        """A command's share of a change is what happened before, between and after the saves."""
+        scratch, parts = self._snapshots.scratch, []
+        state, final = scratch.get(change.before), scratch.get(change.after)
         for before, after in saves:
-            if alike(state, after):  # The news came late: the checkpoint already has this save.
+            if alike(state, after):  # The news came late: the snapshot already has this save.
                 continue
             if before is not None and text_of(state) is not None and not alike(state, before):
-                parts.append(self._keep(path, state, _encoded_like(state, before)))
-            state = _encoded_like(final or state, after)
-        return parts if alike(state, final) else [*parts, self._keep(path, state, final)]
-
-    def _keep(self, path: Path, before: Content, after: Content) -> FileChange:
-        before_id, after_id = self.store.put([before, after])
-        return FileChange(str(path), before_id, after_id)
-
-    async def restore(self, changes: Sequence[FileChange]) -> Restored:
-        """Take back these changes, which are given oldest first. A file in conflict is left alone."""
-        done: list[FileChange] = []
-        failed: dict[str, set[Path]] = defaultdict(set)
-
-        async def attempt(path: Path, work: Awaitable[FileChange | None]) -> None:
-            try:
-                if change := await work:
-                    done.append(change)
-            except UserError as error:
-                failed[str(error).rstrip(".")].add(path)
-
-        for moves, run in groupby(reversed(changes), key=lambda change: bool(change.moved_from)):
-            by_path: dict[Path, list[FileChange]] = defaultdict(list)
-            for change in run:
-                path = Path(change.path)
-                if change.lost:
-                    failed[change.lost.rstrip(".")].add(path)
-                elif moves:
-                    await attempt(path, self._move_back(path, Path(change.moved_from or "")))
-                else:
-                    by_path[path].insert(0, change)
-            # New files go first: one may stand where a folder was, or the other way round.
-            for path, own in sorted(by_path.items(), key=lambda item: item[1][0].before is not None):
-                await attempt(path, restore_file(self._workspace, self.store, path, own))
-        await self._workspace.refresh()
-        return Restored(done, [self._problem(sorted(paths), reason) for reason, paths in failed.items()])
-
-    async def _move_back(self, path: Path, origin: Path) -> FileChange | None:
-        if not os.path.lexists(path):
-            if os.path.lexists(origin):
-                return None
-            raise UserError("conflict: it was moved or deleted since")
-        if occupied(origin, path):
-            raise UserError(f"conflict: another file is now at {shown(origin, self._workspace.root)}")
-        change = await self.record_move(path, origin)
-        remove_empty_parents(path, self._workspace.root)
-        return change
-
-    def _problem(self, paths: Sequence[Path], reason: str) -> str:
-        root = self._workspace.root
-        names = ", ".join(
-            "Changes in the project" if p == root else shown(p, root) for p in paths[:PATHS_NAMED]
-        )
-        more = f" and {len(paths) - PATHS_NAMED:,} more" if len(paths) > PATHS_NAMED else ""
-        return f"{names}{more} not restored: {reason}."
+                parts.append(scratch.put([state, encoded_like(state, before)]))
+            state = encoded_like(final or state, after) if isinstance(after, str) else after
+        if not alike(state, final):
+            parts.append(scratch.put([state, final]))
+        return [replace(change, before=before_id, after=after_id) for before_id, after_id in parts]
 
 
-def _encoded_like(model: Content, text: str) -> Content:
-    try:
-        return with_text(model, text)
-    except UserError:
-        return text
+def _readable(path: Path) -> Content:
+    with suppress(UserError):
+        return on_disk(path)
+    return None

@@ -7,7 +7,7 @@ import stat
 import threading
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from pathlib import Path
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes
 from lsp_agent.system.folders import project_folder
+from lsp_agent.system.json import Json
 from lsp_agent.system.text import Decoded, decode
 from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to, is_binary
 from lsp_agent.workspace.edits import flatten
@@ -30,6 +31,19 @@ class FileChange:
     after: str | None
     moved_from: str | None = None  # A move has no contents.
     lost: str = ""  # Why it cannot be taken back, if it cannot. The path may then be a folder.
+    head: str = ""  # The commit that was checked out.
+    saved: str | None = None  # The bytes on disk, where `before` is a buffer's text with other line ends.
+    beneath: bool = False  # It changed the disk, and not the file's unsaved buffer.
+    # For a new file that may be a backup: the path, size and mtime of an original that has no checkpoint.
+    copy_of: Sequence[str | int] = ()
+
+    @classmethod
+    def missed(cls, path: Path, reason: str) -> "FileChange":
+        return cls(str(path), None, None, lost=reason.rstrip("."))
+
+    def stored(self) -> Json:
+        """For the log. Every entry has the first five fields."""
+        return {name: value for at, (name, value) in enumerate(vars(self).items()) if value or at < 5}
 
 
 @dataclass(frozen=True)
@@ -73,10 +87,19 @@ def same_bytes(one: Content, other: Content) -> bool:
     return False
 
 
+def encoded_like(model: Content, text: str) -> Content:
+    """`with_text`, or the bare text where the model's encoding cannot hold it."""
+    try:
+        return with_text(model, text)
+    except UserError:
+        return text
+
+
 def recoded(one: Content, other: Content) -> bool:
-    """Whether both are text, and known to be in different encodings."""
-    old, new = (content.decoded if isinstance(content, Stored) else None for content in (one, other))
-    return bool(old and new and (old.encoding, old.bom) != (new.encoding, new.bom))
+    """Whether both are known bytes of text, and the first one's encoding does not give the second."""
+    if not (isinstance(one, Stored) and isinstance(other, Stored) and one.decoded and other.decoded):
+        return False
+    return not same_bytes(encoded_like(one, other.decoded.text), other)
 
 
 def alike(one: Content, other: Content) -> bool:
@@ -126,6 +149,16 @@ class ContentStore:
                 raise UserError("its earlier content is no longer stored")
             data = zlib.decompress(row[0])
         return data.decode("utf-8", "surrogatepass") if kind == "text" else Stored(data, int(kind, 8))
+
+    def adopt(self, source: "ContentStore", ids: Iterable[str | None]) -> None:
+        """Copy these contents from another store. Blocks."""
+        keys = {id.partition(":")[2] for id in ids if id}
+        if not keys:
+            return
+        with source._transaction() as theirs, self._transaction() as ours:
+            for key in keys:
+                rows = theirs.execute("SELECT key, data FROM contents WHERE key = ?", (key,))
+                ours.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
 
     def remove(self, ids: Iterable[str], but: Iterable[str]) -> None:
         """Ids that differ only in their mode share one copy."""

@@ -134,6 +134,12 @@ def merge(base: str, ours: str, theirs: str) -> str | None:
     return join_lines([*pieces, "".join(lines[last[1] :])])
 
 
+def sole_ending(text: str) -> str:
+    """The line end of a text that has just one kind, or else nothing."""
+    pairs, ends = text.count("\r\n"), text.count("\n")
+    return "" if not ends or 0 < pairs < ends else "\r\n" if pairs else "\n"
+
+
 def join_lines(pieces: Sequence[str]) -> str:
     """Join runs of lines. A line that was last, and had no line end, gets one if it is last no more."""
     *earlier, final = [piece for piece in pieces if piece] or [""]

@@ -79,6 +79,9 @@ class DiskWorkspace:
     def buffer(self, path: Path) -> str | None:
         return None
 
+    def buffers(self) -> Mapping[Path, str]:
+        return {}
+
     def unsaved(self) -> Mapping[Path, str]:
         return {}
 

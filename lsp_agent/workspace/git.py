@@ -1,7 +1,6 @@
 """Questions to git. Nothing here writes to the user's repository."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, real, size_text
 from lsp_agent.system.guard import NO_WINDOW
 from lsp_agent.system.processes import child_environment, run
+from lsp_agent.system.programs import resolve_program
 
 # Without the first flag `status` rewrites the index. The setting names a program for git to run.
 GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
@@ -42,7 +42,7 @@ def main_checkout(path: Path) -> Path | None:
         return None
     folder = git_folder(top)
     # A `.git` file can name any folder, so the repository must name this worktree in return.
-    common, back = _line(folder / "commondir"), _line(folder / "gitdir")
+    common, back = read_line(folder / "commondir"), read_line(folder / "gitdir")
     if not common or real(folder / back) != real(top / ".git"):
         return top
     shared = real(folder / common)
@@ -54,7 +54,7 @@ def main_checkout(path: Path) -> Path | None:
 def branch(root: Path) -> str | None:
     """The branch, or the short commit if there is none. None outside a repository."""
     top = repository_root(root)
-    head = _line(git_folder(top) / "HEAD") if top else ""
+    head = read_line(git_folder(top) / "HEAD") if top else ""
     if head == "ref: refs/heads/.invalid":  # The references are in a table that only git reads.
         return _ask(root, "branch", "--show-current") or _ask(root, "rev-parse", "--short", "HEAD")
     name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
@@ -62,11 +62,12 @@ def branch(root: Path) -> str | None:
 
 
 def git_folder(top: Path) -> Path:
-    link = _line(top / ".git")
+    link = read_line(top / ".git")
     return real(top / link.removeprefix("gitdir: ")) if link else top / ".git"
 
 
-def _line(path: Path) -> str:
+def read_line(path: Path) -> str:
+    """One of git's one-line files. Empty if it is missing."""
     with suppress(FileNotFoundError, UserError):
         return os.fsdecode(read_bytes(path, 1 << 16)).strip()
     return ""
@@ -83,7 +84,7 @@ def is_ignored(path: Path) -> bool:
 def _ask(folder: Path, *arguments: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
         output = subprocess.check_output(
-            [*_git(), *arguments],
+            [resolve_program(GIT[0]), *GIT[1:], *arguments],
             cwd=folder,
             env=child_environment(),
             stdin=subprocess.DEVNULL,
@@ -95,15 +96,11 @@ def _ask(folder: Path, *arguments: str) -> str | None:
     return None
 
 
-def _git() -> list[str]:
-    return [shutil.which(GIT[0]) or GIT[0], *GIT[1:]]
-
-
 async def git(
     folder: Path, arguments: Sequence[str], stdin: bytes | None = None, limit: int = OUTPUT_LIMIT
 ) -> bytes:
     """Git's whole output. Any failure raises `UserError`."""
-    done = await run([*_git(), *arguments], cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=limit)
+    done = await run([*GIT, *arguments], cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=limit)
     if len(done.data) > limit:
         raise TooMuchForGit(f"git's answer about {folder} is over {size_text(limit)}")
     if done.timed_out:
@@ -114,7 +111,7 @@ async def git(
 
 
 class TooMuchForGit(UserError):
-    """Asking again would only take as long."""
+    """The folder holds more than git can list within the limits."""
 
 
 def records(output: bytes) -> Iterator[str]:

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
-from itertools import product
 from typing import NamedTuple
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.diff import Region, differences, join_lines
+from lsp_agent.workspace.alignment import aligned, is_filler, wording
+from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
-
-LIKENESS = 0.5
-PAIRS_COMPARED = 400
 
 
 @dataclass(frozen=True)
@@ -22,7 +18,7 @@ class Mark:
     start: int
     end: int
     removed: Sequence[str]
-    by_hand: bool = False  # The user has edited them.
+    by_hand: bool = False  # The user has changed more than their formatting.
 
 
 class _Group(NamedTuple):
@@ -41,7 +37,7 @@ class MarkedText:
         """Each change is a new mark, or joins the marks that it touches."""
         lines = split_lines(text)
         marks = []
-        for group, start, end in self._groups(differences(self.lines, lines), joins_neighbours=True):
+        for group, start, end in self._groups(differences(self.lines, lines), lambda region: True):
             mark = Mark(group.marks[0].id if group.marks else new_id(), start, end, self._original(group))
             if lines[start:end] != mark.removed:
                 marks.append(replace(mark, by_hand=any(old.by_hand for old in group.marks)))
@@ -53,14 +49,29 @@ class MarkedText:
         if not self.marks or lines == self.lines:
             return MarkedText(lines, self.marks)
         old, new = bare(self.lines), bare(lines)
-        regions = [part for region in differences(old, new) for part in _by_line(region, old, new)]
+        regions = aligned(old, new, [(mark.start, mark.end) for mark in self.marks])
+        # The blank lines that a formatter puts around new code go with it.
+        loose = {
+            each
+            for each in regions
+            if is_filler([*old[each.start : each.end], *new[each.new_start : each.new_end]])
+        }
+        was, ending = sole_ending(self.text), sole_ending(text)
         marks = []
-        for group, start, end in self._groups(regions, joins_neighbours=False):
+        for group, start, end in self._groups(regions, loose.__contains__):
             if not group.marks:
                 continue
-            first, removed = group.marks[0], self._original(group)
-            if not group.regions or new[start:end] != bare(removed):
-                marks.append(Mark(first.id, start, end, removed, first.by_hand or bool(group.regions)))
+            removed = self._original(group)
+            if was and ending and was != ending:
+                removed = [line.replace(was, ending) for line in removed]
+            now = wording(new[start:end]) if group.regions else None
+            reworded = now is not None and now != wording(old[group.start : group.end])
+            undone = now is not None and (
+                new[start:end] == bare(removed) or (reworded and now == wording(removed))
+            )
+            if not undone:
+                by_hand = reworded or any(mark.by_hand for mark in group.marks)
+                marks.append(Mark(group.marks[0].id, start, end, removed, by_hand))
         return MarkedText(lines, marks)
 
     def reverted(self, ids: Collection[str] | None = None) -> "MarkedText":
@@ -74,11 +85,16 @@ class MarkedText:
                 marks.append(replace(mark, start=mark.start + shift, end=mark.end + shift))
         return MarkedText(split_lines(join_lines([*pieces, "".join(self.lines[done:])])), marks)
 
+    def kept(self, ids: Collection[str]) -> "MarkedText":
+        return MarkedText(self.lines, [mark for mark in self.marks if mark.id not in ids])
+
     @property
     def text(self) -> str:
         return "".join(self.lines)
 
-    def _groups(self, regions: Sequence[Region], joins_neighbours: bool) -> Iterator[tuple[_Group, int, int]]:
+    def _groups(
+        self, regions: Sequence[Region], joins_neighbours: Callable[[Region], bool]
+    ) -> Iterator[tuple[_Group, int, int]]:
         """Marks and changes that overlap, with the lines that they take in the new text."""
         items: list[Mark | Region] = [*self.marks, *regions]
         groups: list[_Group] = []
@@ -86,7 +102,11 @@ class MarkedText:
             last = groups[-1] if groups else None
             # Typing where the agent deleted lines is how the user's undo looks.
             same_spot = last and last.start == last.end == item.end
-            if last and (item.start < last.end + joins_neighbours or (same_spot and not last.regions)):
+            if isinstance(item, Region):
+                joins = bool(last and last.marks and joins_neighbours(item))
+            else:
+                joins = bool(last and last.regions and joins_neighbours(last.regions[-1]))
+            if last and (item.start < last.end + joins or (same_spot and not last.regions)):
                 groups[-1] = last._replace(end=max(last.end, item.end))
             else:
                 groups.append(_Group(item.start, item.end, [], []))
@@ -107,25 +127,3 @@ class MarkedText:
             lines += [*self.lines[done : mark.start], *mark.removed]
             done = mark.end
         return split_lines(join_lines([*lines, *self.lines[done : group.end]]))
-
-
-def _by_line(region: Region, old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
-    """Part a change at the lines that were only touched up, so that a mark takes no more than its share."""
-    start, end, new_start, new_end = region
-    if start == end and new_start == new_end:
-        return
-    pairs = (end - start) * (new_end - new_start)
-    if 1 < pairs <= PAIRS_COMPARED:
-        likeness, i, j = max(
-            (SequenceMatcher(None, old[i][:120], new[j][:120]).ratio(), -i, -j)
-            for i, j in product(range(start, end), range(new_start, new_end))
-        )
-        if likeness >= LIKENESS:
-            yield from _by_line(Region(start, -i, new_start, -j), old, new)
-            yield Region(-i, 1 - i, -j, 1 - j)
-            yield from _by_line(Region(1 - i, end, 1 - j, new_end), old, new)
-            return
-    if end - start == new_end - new_start:
-        yield from (Region(i, i + 1, j, j + 1) for j, i in enumerate(range(start, end), new_start))
-    else:
-        yield region

@@ -66,6 +66,9 @@ class Workspace(Protocol):
     def buffer(self, path: Path) -> str | None:
         """The text of the file's open buffer, unless there is none, or it is clean and the disk is newer."""
 
+    def buffers(self) -> Mapping[Path, str]:
+        """Every such buffer, by the file's real path."""
+
     def unsaved(self) -> Mapping[Path, str]:
         """The buffers in this project whose text is not on disk."""
 

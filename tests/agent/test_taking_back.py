@@ -1,6 +1,7 @@
 """Pins, drops, side questions and rewinds: the user decides what the window holds."""
 
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -207,3 +208,57 @@ async def test_a_promoted_pin_outlasts_a_rewind(agent, project):
     await agent.say("/promote 1")
     await agent.say("/rewind 1")
     assert (project / "CLAUDE.md").read_text() == "- Port 8443\n"
+
+
+async def test_a_compaction_whose_undo_is_rewound_can_be_undone_again(agent, service):
+    service.script("About the walrus")
+    for command in ("One", "/compact", "Two", "/undo", "/rewind 1 chat"):
+        await agent.say(command)
+    assert "walrus" not in text_of(agent.session.current.thread.window.messages())
+    await agent.say("/undo compaction")
+    await agent.say("Three")
+    assert "walrus" in text_of(service.requests[-1])
+
+
+async def test_undo_goes_back_through_reverts_and_rewinds_in_turn(free_agent, project, service):
+    states = []
+    for name in "abc":
+        service.script(call("Write", file_path=name, content=name))
+        await free_agent.say(f"Write {name}")
+    for command in ("/revert c", "/rewind 2 code", "/rewind 3 code"):
+        states.append(sorted(path.name for path in project.iterdir()))
+        await free_agent.say(command)
+    assert (await free_agent.say("/undo list")).count("/undo") == 3
+    for state in reversed(states):
+        await free_agent.say("/undo")
+        assert sorted(path.name for path in project.iterdir()) == state
+    assert "There is no" in await free_agent.fails("/undo")
+
+
+async def test_a_rewind_says_what_it_deleted_and_leaves_earlier_hunks_under_review(
+    free_agent, project, service
+):
+    service.script(call("Write", file_path="earlier", content="1\n"))
+    await free_agent.say("One")
+    service.script(call("Bash", command="rm earlier; echo 2 > later"))
+    await free_agent.say("Two")
+    assert "Restored earlier.\n\nDeleted later." in await free_agent.say("/rewind 1")
+    assert [(file.path.name, file.status) for file in await free_agent.session.review.files()] == [
+        ("earlier", "created")
+    ]
+    assert "1 change in 1 file still to review" in await free_agent.say("/clear")
+
+
+async def test_what_an_undo_cannot_put_back_is_written_out_until_the_conversation_is_deleted(
+    free_agent, project, service
+):
+    service.script(call("Write", file_path="a", content="one\ntwo\n"))
+    await free_agent.say("Go")
+    write(project, {"a": "one\nmine\ntwo\n"})
+    await free_agent.say("/revert")
+    write(project, {"a": "another file\n"})
+    told = await free_agent.say("/undo")
+    copy = Path(told.rpartition(" is in ")[2].removesuffix(".")).expanduser()
+    assert (copy.read_text(), (project / "a").read_text()) == ("one\nmine\ntwo\n", "another file\n")
+    await free_agent.say(f"/delete {free_agent.conversation}")
+    assert not copy.exists()

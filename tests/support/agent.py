@@ -13,12 +13,12 @@ from tests.support.files import write
 
 
 class Driver:
-    def __init__(self, root, flags, options):
+    def __init__(self, root, flags, options, workspace=None):
         self.root = root
         self.events = []
         self._arrived = asyncio.Event()
         self._taken = 0
-        self.session = Session(DiskWorkspace(root), flags, self._emit, options)
+        self.session = Session(workspace or DiskWorkspace(root), flags, self._emit, options)
 
     def _emit(self, event):
         self.events.append(event)

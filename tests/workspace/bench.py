@@ -1,5 +1,11 @@
 """The tools on a project, with buffers in memory. Real editors are driven in tests/lsp and tests/editors."""
 
+from types import SimpleNamespace
+
+from lsp_agent.agent.changes import Changes
+from lsp_agent.conversation.entries import Rewind
+from lsp_agent.conversation.log import Log
+from lsp_agent.conversation.store import Store
 from lsp_agent.system.text import decode
 from lsp_agent.tools.base import Scope
 from lsp_agent.tools.bash import Bash
@@ -15,8 +21,10 @@ from lsp_agent.tools.write import Write
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.disk import DiskWorkspace
 from lsp_agent.workspace.protocol import TextChange
-from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.shell import Shell
+
+TEN = "".join(f"line {n}\n" for n in range(10))
+GIT = "git -c user.name=T -c user.email=t@example.invalid"
 
 
 class BufferedWorkspace(DiskWorkspace):
@@ -26,45 +34,55 @@ class BufferedWorkspace(DiskWorkspace):
 
     def __init__(self, root):
         super().__init__(root)
-        self.buffers = {}
+        self.texts = {}
 
     def buffer(self, path):
-        return self.buffers.get(path)
+        return self.texts.get(path)
+
+    def buffers(self):
+        return dict(self.texts)
 
     def unsaved(self):
         return {
             path: text
-            for path, text in self.buffers.items()
+            for path, text in self.texts.items()
             if not path.exists() or decode(path.read_bytes()).text != text
         }
 
     async def read(self, path):
-        return self.buffers[path] if path in self.buffers else await super().read(path)
+        return self.texts[path] if path in self.texts else await super().read(path)
 
     async def change(self, path, transform):
-        if path not in self.buffers:
+        if path not in self.texts:
             return await super().change(path, transform)
-        before = self.buffers[path]
-        self.buffers[path] = transform(before)
-        return TextChange(path, before, self.buffers[path])
+        before = self.texts[path]
+        self.texts[path] = transform(before)
+        return TextChange(path, before, self.texts[path])
 
     async def move(self, source, target):
         await super().move(source, target)
-        if source in self.buffers:
-            self.buffers[target] = self.buffers.pop(source)
+        if source in self.texts:
+            self.texts[target] = self.texts.pop(source)
 
     async def delete(self, path):
         await super().delete(path)
-        self.buffers.pop(path, None)
+        self.texts.pop(path, None)
 
 
 class Bench:
-    def __init__(self, root):
+    def __init__(self, root, conversation=None):
         self.root = root
         self.workspace = BufferedWorkspace(root)
-        self.buffers = self.workspace.buffers
+        self.buffers = self.workspace.texts
         self.checkpoints = Checkpoints(self.workspace)
-        self.review = Review(self.workspace, self.checkpoints)
+        self.events = []
+        self.log = Log.resume(Store(root), conversation) if conversation else Log(Store(root))
+        options = SimpleNamespace(editor=True)
+        project = SimpleNamespace(
+            root=root, checkpoints=self.checkpoints, emit=self.events.append, options=options
+        )
+        self.going_back = Changes(project, self.log)
+        self.review = self.going_back.review
         self.shell = Shell(root)
         tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate()]
         self.tools = {tool.name: tool for tool in [*tools, Bash(self.shell), BashOutput(self.shell)]}
@@ -76,7 +94,7 @@ class Bench:
 
     def changed(self, changes):
         self.changes += changes
-        self.review.add(changes)
+        self.going_back.by_tool(changes, False, None)
 
     async def prepare(self, tool, /, **arguments):
         scope = Scope(
@@ -107,8 +125,28 @@ class Bench:
         assert not outcome.is_error, outcome.text
         return outcome.text
 
-    async def rewind(self):
-        return await self.checkpoints.restore(self.changes)
+    def restarted(self):
+        self.log.close()
+        return Bench(self.root, self.log.id)
+
+    async def rewind(self, first=1):
+        """Back to that entry. The result's `number` is the entry to rewind to in order to undo it."""
+        [record] = self.log.append(Rewind(first, chat=False, code=True))
+        report, told = await self.going_back.rewind(first, record.id)
+        return SimpleNamespace(problems=report.problems(), told=told, number=record.id)
+
+    async def revert(self, hunk=None, path=None):
+        report, number = await self.going_back.revert(choice := await self.review.choose(hunk, path))
+        report.miss(() if hunk or path else choice.missed)
+        return SimpleNamespace(
+            problems=report.problems(), told=report.done() + report.problems(), number=number
+        )
+
+    async def keep(self, hunk=None, path=None):
+        await self.review.keep(await self.review.choose(hunk, path))
+
+    async def notes(self):
+        return await self.review.take_notes(lambda *paths: True)
 
 
 def tree(root):

@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import pytest
 
+from lsp_agent.workspace import tracked
+from tests.support.files import git_init, write
 from tests.workspace.bench import Bench
 
 
@@ -8,3 +12,17 @@ async def bench(project):
     bench = Bench(project)
     yield bench
     await bench.shell.close()
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Treats a repository as too large to copy, so that clean files come from its commits."""
+    monkeypatch.setattr(tracked, "FEW_FILES", 0)
+
+
+@pytest.fixture(params=["small repository", "large repository", "no repository"])
+def start(request, project):
+    """Writes files, and commits them where the project is a repository."""
+    if request.param == "large repository":
+        request.getfixturevalue("large")
+    return lambda files: (Path if request.param == "no repository" else git_init)(write(project, files))

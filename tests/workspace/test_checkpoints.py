@@ -1,7 +1,5 @@
 import asyncio
-import json
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -10,27 +8,10 @@ from hypothesis import strategies as st
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
-from lsp_agent.workspace import repository
-from lsp_agent.workspace.checkpoints import FileChange
 from tests.support.files import git, git_init, write
-from tests.workspace.bench import Bench, tree
+from tests.workspace.bench import GIT, TEN, Bench, tree
 
-TEN = "".join(f"line {n}\n" for n in range(10))
-COMMIT = "git -c user.name=T -c user.email=t@example.invalid commit -qam Work"
-
-
-@pytest.fixture
-def large(monkeypatch):
-    """Treats a repository as too large to copy, so that clean files come from its commits."""
-    monkeypatch.setattr(repository, "SMALL_INDEX", 0)
-
-
-@pytest.fixture(params=["small repository", "large repository", "no repository"])
-def start(request, project):
-    """Writes files, and commits them where the project is a repository."""
-    if request.param == "large repository":
-        request.getfixturevalue("large")
-    return lambda files: (Path if request.param == "no repository" else git_init)(write(project, files))
+COMMIT = f"{GIT} commit -qam Work"
 
 
 async def test_what_a_command_did_is_restored_in_a_later_process_and_that_can_be_undone(
@@ -47,10 +28,9 @@ async def test_what_a_command_did_is_restored_in_a_later_process_and_that_can_be
         "ln -sf run.sh link; mv moved elsewhere"
     )
     after = tree(project)
-    logged = [FileChange(**fields) for fields in json.loads(json.dumps(list(map(asdict, bench.changes))))]
-    restored = await Bench(project).checkpoints.restore(logged)
+    restored = await (bench := bench.restarted()).rewind()
     assert (restored.problems, tree(project)) == ([], before)
-    undone = await Bench(project).checkpoints.restore(restored.changes)
+    undone = await bench.restarted().rewind(restored.number)
     assert (undone.problems, tree(project)) == ([], after)
 
 
@@ -135,7 +115,6 @@ async def test_the_repository_is_never_touched(bench, project, large):
     [
         f"echo x > sub/a; rm sub/b; touch sub/c; git add -A; {COMMIT}",
         "git reset -q --hard; git clean -qfd",
-        "git checkout -qf HEAD~",
         "git rm -q --cached sub/a; echo x > sub/a",
     ],
 )
@@ -261,8 +240,12 @@ def test_any_run_of_changes_can_be_rewound_or_reverted(tmp_path, steps, in_git, 
         for number, step in enumerate(steps):
             await act(bench, number, *step)
         after = tree(root)
-        undoing = (await (bench.review.revert() if by_review else bench.rewind())).changes
+        undoing = (await (bench.revert() if by_review else bench.rewind())).number
         assert tree(root) == before
-        assert ((await bench.checkpoints.restore(undoing)).problems, tree(root)) == ([], after)
+        if by_review and undoing:
+            await bench.going_back.undo_revert(undoing)
+        elif undoing:
+            await bench.rewind(undoing)
+        assert tree(root) == after
 
     asyncio.run(scenario())

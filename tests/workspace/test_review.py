@@ -14,7 +14,7 @@ TEXT = "".join(f"line {n}\n" for n in range(10))
 
 @pytest.fixture
 async def file(bench, project):
-    """An open file in which the agent has made hunk 1, at line 2, and hunk 2, further down."""
+    """An open file in which the agent has made hunk 1.1, at line 2, and hunk 2.1, further down."""
     path = write(project, {"a": TEXT}) / "a"
     bench.buffers[path] = TEXT
     await bench.edit("a", "line 2", "second\nextra")
@@ -33,33 +33,33 @@ async def hunks(bench):
 
 
 async def test_hunks_follow_the_text_and_the_users_edits_are_not_hunks(bench, file):
-    assert await hunks(bench) == [("1", 2, ["line 2"], ["second", "extra"]), ("2", 8, ["line 7"], [])]
+    assert await hunks(bench) == [("1.1", 2, ["line 2"], ["second", "extra"]), ("2.1", 8, ["line 7"], [])]
     typing(bench, file, "line 1\n", "line 1 mine\nmore\n")
     typing(bench, file, "extra\n", "extra\nafter\n")
-    assert await hunks(bench) == [("1", 3, ["line 2"], ["second", "extra"]), ("2", 10, ["line 7"], [])]
-    assert await bench.review.take_notes() == []
-    await bench.review.revert()
+    assert await hunks(bench) == [("1.1", 3, ["line 2"], ["second", "extra"]), ("2.1", 10, ["line 7"], [])]
+    assert await bench.notes() == []
+    await bench.revert()
     assert bench.buffers[file] == TEXT.replace("1\nline 2\n", "1 mine\nmore\nline 2\nafter\n")
 
 
 async def test_one_hunk_is_reverted_another_kept_and_the_model_told_once(bench, file):
-    await bench.review.revert("1")
-    assert await hunks(bench) == [("2", 7, ["line 7"], [])]
-    await bench.review.keep("2")
+    await bench.revert("1.1")
+    assert await hunks(bench) == [("2.1", 7, ["line 7"], [])]
+    await bench.keep("2.1")
     assert (await hunks(bench), bench.buffers[file]) == ([], TEXT.replace("line 7\n", ""))
-    assert await bench.review.take_notes() == [
+    assert await bench.notes() == [
         "The user reverted your change to a at line 3. The text there is again:\nline 2"
     ]
-    assert await bench.review.take_notes() == []
+    assert await bench.notes() == []
     with pytest.raises(UserError, match="not under review"):
-        await bench.review.revert("1")
+        await bench.revert("1.1")
 
 
 async def test_an_edit_within_a_hunk_is_told_and_takes_in_no_neighbour(bench, file):
     typing(bench, file, "extra\nline 3\n", "extra!\nmine\nline 3!\n")
-    [note] = await bench.review.take_notes()
+    [note] = await bench.notes()
     assert note == "The user edited your change to a at line 3. It now reads:\nsecond\nextra!"
-    await bench.review.revert("1")
+    await bench.revert("1.1")
     assert "line 2\nmine\nline 3!\n" in bench.buffers[file]
 
 
@@ -70,13 +70,13 @@ async def test_undo_in_the_editor_removes_hunks_and_redo_brings_them_back(bench,
     bench.buffers[file] = edited
     assert await hunks(bench) == before
     bench.buffers[file] = TEXT
-    assert [note[:25] for note in await bench.review.take_notes()] == ["The user undid or rewrote"] * 2
+    assert [note[:25] for note in await bench.notes()] == ["The user undid or rewrote"] * 2
 
 
 async def test_a_second_edit_of_the_same_lines_keeps_the_hunks_id(bench, file):
     await hunks(bench)
     await bench.edit("a", "extra", "better")
-    assert (await hunks(bench))[0] == ("1", 2, ["line 2"], ["second", "better"])
+    assert (await hunks(bench))[0] == ("1.1", 2, ["line 2"], ["second", "better"])
 
 
 async def test_every_kind_of_change_is_listed_and_reverted(bench, project):
@@ -94,17 +94,17 @@ async def test_every_kind_of_change_is_listed_and_reverted(bench, project):
         "there": ("moved", 2),
         "deleted": ("deleted", 1),
     }
-    await bench.review.revert(path=project / "deleted")
+    await bench.revert(path=project / "deleted")
     assert (project / "deleted").exists() and (project / "there").exists()
-    await bench.review.revert()
+    await bench.revert()
     assert (tree(project), await bench.review.files()) == (before, [])
-    assert len(await bench.review.take_notes()) == 8
+    assert len(await bench.notes()) == 8
 
 
 async def test_reverting_a_new_file_keeps_what_the_user_added_to_it(bench, project):
     await bench.call("Write", file_path="a", content="agent\n")
     write(project, {"a": "agent\nmine\n"})
-    await bench.review.revert()
+    await bench.revert()
     assert (project / "a").read_text() == "mine\n"
 
 
@@ -112,7 +112,7 @@ async def test_a_revert_that_would_replace_the_users_file_is_refused(bench, proj
     write(project, {"a": "old"})
     await bench.call("Delete", file_path="a")
     write(project, {"a": "mine"})
-    (problem,) = (await bench.review.revert()).problems
+    (problem,) = (await bench.revert()).problems
     assert "conflict" in problem
     assert (project / "a").read_text() == "mine"
 
@@ -122,7 +122,7 @@ async def test_files_that_took_each_others_places_are_all_reverted(bench, projec
     await bench.edit("a", "1", "one")
     await bench.call("Move", source="b", destination="c")
     await bench.call("Move", source="a", destination="b")
-    await bench.review.revert()
+    await bench.revert()
     assert tree(project) == before
 
 
@@ -130,7 +130,7 @@ async def test_a_file_deleted_by_hand_is_told(bench, project):
     await bench.call("Write", file_path="a", content="agent\n")
     (project / "a").unlink()
     assert await bench.review.files() == []
-    assert await bench.review.take_notes() == ["The user deleted or moved a after you changed it."]
+    assert await bench.notes() == ["The user deleted or moved a after you changed it."]
 
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)

@@ -1,9 +1,11 @@
 """Commands that begin, find, name and delete conversations."""
 
 import asyncio
+import shutil
 from collections.abc import Sequence
 from datetime import datetime
 
+from lsp_agent.agent.changes import recovery_folder
 from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code, plain, table
 from lsp_agent.agent.current import Current
@@ -13,6 +15,7 @@ from lsp_agent.context.items import first_line
 from lsp_agent.conversation.log import Log
 from lsp_agent.conversation.search import search
 from lsp_agent.conversation.store import Listing
+from lsp_agent.workspace.review import extent
 
 _LISTED = 20
 _OFFERED = 5
@@ -21,11 +24,16 @@ _SEARCHED = 100
 
 async def clear_command(call: Invocation) -> Output:
     old, name = call.current.log.id, call.current.conversation.name
+    files = (
+        await call.current.conversation.changes.review.files() if call.current.project.options.editor else []
+    )
     call.current.clear()
     if not name:
         return call.output("A new conversation.")
+    unreviewed = f", with {extent(files)} still to review" if files else ""
     return call.output(
-        f"A new conversation. “{plain(name)}” stays saved.", [Offer("Go back to it", f"/resume {old}")]
+        f"A new conversation. “{plain(name)}” stays saved{unreviewed}.",
+        [Offer("Go back to it", f"/resume {old}")],
     )
 
 
@@ -89,6 +97,7 @@ async def delete_command(call: Invocation) -> Output:
         copies = store.content_ids()
         store.delete(listing.id)
         transcript_path(store, listing.id).unlink(missing_ok=True)
+        shutil.rmtree(recovery_folder(doomed), ignore_errors=True)
         await asyncio.to_thread(current.project.checkpoints.store.remove, copies, but=store.content_ids())
     finally:
         doomed.close()

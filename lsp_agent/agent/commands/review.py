@@ -1,75 +1,140 @@
 """Keeping and reverting the changes under review."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_agent.agent.commands.invocation import Invocation
-from lsp_agent.agent.commands.markdown import code, fenced
+from lsp_agent.agent.commands.markdown import code, fenced, plain
 from lsp_agent.agent.current import Current
-from lsp_agent.agent.events import Offer, Output, ReviewChanged
+from lsp_agent.agent.events import Notice, Offer, Output, Question, ReviewChanged
+from lsp_agent.agent.review import Choice
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import head_and_tail
-from lsp_agent.workspace.review import ReviewFile
+from lsp_agent.workspace.report import Report
+from lsp_agent.workspace.review import LISTED, ReviewFile, extent, listing_mark
 
 _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
+_NOTHING = "No change is under review."
 
 
 async def keep_changes(current: Current, hunk: str | None, path: Path | None) -> None:
-    await current.conversation.changes.review.keep(hunk, path)
-    current.project.emit(ReviewChanged())
+    await _keep(current, await current.conversation.changes.review.choose(hunk, path))
 
 
 async def revert_changes(current: Current, hunk: str | None, path: Path | None) -> None:
-    reverted = await current.conversation.changes.review.revert(hunk, path)
-    current.conversation.changes.record(reverted.changes)
+    """For a key or a button. Says nothing where the user sees all that happened."""
+    choice = await current.conversation.changes.review.choose(hunk, path)
+    told, offers, report = await _revert(current, choice, everything=not (hunk or path))
+    if not (hunk or path) or report.deleted or report.moves:
+        current.project.emit(Notice(" ".join(told), "warning" if report.left else "info", "revert", offers))
+
+
+async def _keep(current: Current, choice: Choice) -> None:
+    await current.conversation.changes.review.keep(choice)
     current.project.emit(ReviewChanged())
-    if reverted.problems:
-        raise UserError("\n".join(["Still under review:", *reverted.problems]))
 
 
-async def _under_review(current: Current) -> list[ReviewFile]:
+async def _revert(
+    current: Current, choice: Choice, everything: bool
+) -> tuple[list[str], list[Offer], Report]:
+    if choice.unsaved_typing and not await _may_remove_typing(current, choice):
+        return ["Nothing was reverted."], [], Report(current.project.root)
+    report, number = await current.conversation.changes.revert(choice)
+    if report.left:
+        undo = ["/undo takes back what was done."] if report.touched else []
+        raise UserError("\n".join([*report.done(), *undo, "Still under review:", *report.problems()]))
+    if everything:
+        report.miss(choice.missed)
+    lead = f"Reverted {_extent(choice)}." if choice.ids else _NOTHING
+    offers = [Offer("Undo", f"/undo revert {number}")] if number else []
+    return [lead, *report.done(), *report.problems()], offers, report
+
+
+async def _may_remove_typing(current: Current, choice: Choice) -> bool:
+    names = Report(current.project.root).names(choice.unsaved_typing)
+    question = Question(
+        "",
+        "tool",
+        f"Revert your unsaved typing in {names} too?",
+        "You typed inside the agent's change, so reverting it removes your text. /undo brings it back.",
+    )
+    answer = await current.project.questions.ask(question)
+    return bool(answer and answer.choice != "deny")
+
+
+def _extent(choice: Choice) -> str:
+    return extent(choice.files, choice.ids)
+
+
+async def _everything(current: Current) -> Choice:
     if not current.project.options.editor:
         raise UserError(
             "Changes are reviewed in an editor. Here, `/rewind 1 code` takes back the last turn's."
         )
-    return await current.conversation.changes.review.files()
+    return await current.conversation.changes.review.choose()
 
 
 async def changes_command(call: Invocation) -> Output:
-    project = call.current.project
-    files = await _under_review(call.current)
-    parts = []
+    return _listing(call, await _everything(call.current))
+
+
+def _listing(call: Invocation, choice: Choice, lead: Sequence[str] = ()) -> Output:
+    root, files = call.current.project.root, choice.files
+    parts = [*lead, f"Under review: {extent(files)}." if files else _NOTHING]
     for file in files[:_SHOWN_FILES]:
-        parts.append(f"**{file.status.title()}** {code(shown(file.path, project.root))}")
-        for hunk in file.hunks:
-            lines = [f"-{line}" for line in hunk.removed] + [f"+{line}" for line in hunk.added]
-            parts.append(f"Hunk {code(hunk.id)}, line {hunk.line + 1}")
-            parts += [fenced(head_and_tail("\n".join(lines), _SHOWN_HUNK), "diff")] if lines else []
+        parts += _described(file, root)
     if len(files) > _SHOWN_FILES:
         parts.append(f"And {len(files) - _SHOWN_FILES} more files.")
-    offers = [Offer("Keep all", "/keep"), Offer("Revert all", "/revert")] if files else []
-    return call.output("\n\n".join(parts) or "No change is under review.", offers)
+    missed = Report(root)
+    missed.miss(choice.missed)
+    parts += map(plain, missed.warnings())
+    offers = [
+        Offer(f"{name.title()} all ({extent(files)})", f"/{name} {listing_mark(files)}")
+        for name in (("keep", "revert") if files else ())
+    ]
+    return call.output("\n\n".join(parts), offers)
 
 
-async def _chosen(call: Invocation) -> tuple[str | None, Path | None]:
-    project = call.current.project
-    if not (files := await _under_review(call.current)):
-        raise UserError("No change is under review. `/rewind 1 code` takes back an earlier turn's.")
-    if call.argument in ("", "all"):
-        return None, None
-    if any(hunk.id == call.argument for file in files for hunk in file.hunks):
-        return call.argument, None
-    if (path := project.path(call.argument)) in [file.path for file in files]:
-        return None, path
+def _described(file: ReviewFile, root: Path) -> list[str]:
+    origin = f" from {code(shown(file.moved_from, root))}" if file.moved_from else ""
+    parts = [f"**{file.status.title()}** {code(shown(file.path, root))}{origin}"]
+    for hunk in file.hunks:
+        lines = [f"-{line}" for line in hunk.removed] + [f"+{line}" for line in hunk.added]
+        parts.append(f"Hunk {code(hunk.id)}, line {hunk.line + 1}")
+        parts += [fenced(head_and_tail("\n".join(lines), _SHOWN_HUNK), "diff")] if lines else []
+    return parts
+
+
+async def _chosen(call: Invocation) -> tuple[Choice, bool] | Output:
+    """The hunks, and whether the user asked for all. A button whose list is out of date gets a new list."""
+    current, argument = call.current, call.argument
+    everything, review = await _everything(current), current.conversation.changes.review
+    files = everything.files
+    if argument.startswith(LISTED) and argument != listing_mark(files):
+        return _listing(call, everything, ["Nothing was done: the changes are no longer those of that list."])
+    is_all = argument in ("", "all") or argument.startswith(LISTED)
+    if is_all and (files or everything.missed):
+        return everything, True
+    if not files:
+        raise UserError(f"{_NOTHING} `/rewind 1 code` takes back the last turn's, even if you kept them.")
+    if argument in everything.ids:
+        return await review.choose(hunk=argument), False
+    if (choice := await review.choose(path=current.project.path(argument))).ids:
+        return choice, False
     raise call.usage("/changes lists the hunks and files.")
 
 
 async def keep_command(call: Invocation) -> Output:
-    await keep_changes(call.current, *await _chosen(call))
-    return call.output(f"Kept {code(call.argument) or 'every change'}.")
+    if isinstance(chosen := await _chosen(call), Output):
+        return chosen
+    await _keep(call.current, choice := chosen[0])
+    return call.output(f"Kept {_extent(choice)}." if choice.ids else _NOTHING)
 
 
 async def revert_command(call: Invocation) -> Output:
-    await revert_changes(call.current, *await _chosen(call))
-    return call.output(f"Reverted {code(call.argument) or 'every change'}.")
+    if isinstance(chosen := await _chosen(call), Output):
+        return chosen
+    told, offers, _ = await _revert(call.current, *chosen)
+    return call.output("\n\n".join(map(plain, told)), offers)

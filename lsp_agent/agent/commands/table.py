@@ -37,7 +37,13 @@ COMMANDS = {
             "rewind",
             "switch",
         ),
-        Command("undo", "[compaction | rewind | memory]", "Undo the last of those", "rewind", "switch"),
+        Command(
+            "undo",
+            "[compaction | rewind | revert | memory | list]",
+            "Undo the last of those",
+            "undo",
+            "switch",
+        ),
         Command("clear", "", "Begin a new conversation; this one stays saved", "conversations", "switch"),
         Command(
             "resume", "[ID | NAME | WORDS]", "List, search or reopen conversations", "conversations", "switch"
@@ -55,7 +61,7 @@ COMMANDS = {
         Command("plan", "[TASK]", "Plan first, and change nothing until you approve", "modes"),
         Command("fast", "", "Toggle the cheaper, faster model", "modes"),
         Command("model", "[MODEL] [EFFORT]", "Pick a model and its effort", "modes"),
-        Command("changes", "", "List the last turn's changes", "review"),
+        Command("changes", "", "List the changes under review", "review"),
         Command("keep", "[HUNK | FILE]", "Keep changes under review", "review"),
         Command("revert", "[HUNK | FILE]", "Revert changes under review", "review"),
         Command("permissions", "", "List the rules, and where each comes from", "setup"),

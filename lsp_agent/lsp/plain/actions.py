@@ -12,6 +12,7 @@ from lsp_agent.lsp.messages import code_action
 from lsp_agent.lsp.plain.comments import comment_at
 from lsp_agent.lsp.plain.markdown import one_line
 from lsp_agent.lsp.plain.view import PlainView
+from lsp_agent.workspace.review import extent, listing_mark
 
 
 def comment_actions(
@@ -98,6 +99,11 @@ def _review_actions(view: PlainView, document: Document, where: types.Range) -> 
                 ]
     if view.under_review:
         actions += [
-            code_action(f"{name.title()} all changes", name, view.address) for name in ("keep", "revert")
+            code_action(
+                f"{name.title()} all changes ({extent(view.under_review)})",
+                name,
+                view.address | {"text": listing_mark(view.under_review)},
+            )
+            for name in ("keep", "revert")
         ]
     return actions

@@ -1,0 +1,42 @@
+"""Carries out a rewind, in the chat and in the files."""
+
+from pathlib import Path
+
+from lsp_agent.agent.calls import close_open_calls
+from lsp_agent.agent.current import Current
+from lsp_agent.conversation.entries import Command, Note, Rewind
+from lsp_agent.workspace.report import Report
+
+BEYOND_REACH = (
+    "Not restored: whatever commands did outside the project, to git-ignored files, to git's own index and "
+    "history, or in the background. What came with a pull, a checkout or a merge stays."
+)
+
+
+async def go_back(current: Current, rewind: Rewind) -> tuple[int, list[str]]:
+    """Returns the rewind's entry, and what to tell the user of the files."""
+    thread, changes = current.thread, current.conversation.changes
+    close_open_calls(thread)
+    report, told = Report(current.project.root), list[str]()
+    left = dict.fromkeys(Path(change.path) for change in changes.since(rewind.first) if not change.lost)
+    thread.window.append(rewind)
+    number = thread.log.last_id
+    try:
+        if rewind.code:
+            report, told = await changes.rewind(rewind.first, number)
+            left = dict.fromkeys(path for paths in report.left.values() for path in paths if path in left)
+            if any(record.id > rewind.first for record in thread.log.all(Command)):
+                told.append(BEYOND_REACH)
+    finally:
+        note = ""
+        if report.touched and not rewind.chat:
+            names = report.names(report.touched)
+            note = f"The user put these files back as they were earlier. Read them again: {names}."
+        elif left and rewind.chat and thread.window.items:
+            note = f"Work that is no longer in this conversation changed these files: {report.names(left)}."
+        if note:
+            thread.window.append(Note(note))
+        if rewind.chat:
+            thread.instructions.forget_touches()
+            current.redraw()
+    return number, told

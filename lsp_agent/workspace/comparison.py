@@ -1,0 +1,123 @@
+"""Finds what commands changed in one repository since a snapshot."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.workspace.contents import Content, FileChange
+from lsp_agent.workspace.disk import TEXT_LIMIT
+from lsp_agent.workspace.git import repository_root
+from lsp_agent.workspace.head import Arrivals, starting_point
+from lsp_agent.workspace.origins import NOT_MADE, with_origins
+from lsp_agent.workspace.repository import Blob
+from lsp_agent.workspace.snapshot import TOO_LARGE, Copy, Snapshot, Snapshots, survey
+
+IGNORED = "it is ignored by git"
+NEW_REPOSITORY = "it is a new git repository"
+NOT_EXACT = "git does not keep its exact bytes"
+NEVER_COVERED = (IGNORED, NEW_REPOSITORY, NOT_MADE)  # Unlike the other reasons, these are no failure.
+
+
+async def compare(
+    snapshots: Snapshots, before: Snapshot, others: Collection[str]
+) -> tuple[list[FileChange], Snapshot]:
+    """The changes, with their contents in the temporary store, and the snapshot to go on from.
+
+    `others` are paths that somebody else has written meanwhile.
+    """
+    repository, missed = before.repository, []
+    try:
+        if not repository.options and repository_root(repository.top) != repository.top:
+            raise UserError("its git repository is gone")
+        status = await repository.status()
+        arrivals = await Arrivals.between(repository, before.status, status)
+        # What was hidden from git before has no earlier version to compare with.
+        hidden = {*before.status.ignored, *before.nested}
+        clean = {
+            name: blob
+            for name, blob in (status.loose | arrivals.earlier).items()
+            if name not in before.copies
+            and not _within(name, hidden)
+            and (name in status.loose or name in arrivals.committed)
+        }
+        blobs = {name: blob for name, blob in clean.items() if blob}
+        originals = await before.tracked.originals(repository, blobs)
+        after = await snapshots.with_status(repository, status, [*before.copies, *clean])
+    except UserError as error:
+        missed.append(FileChange.missed(repository.folder, f"its committed files were not compared: {error}"))
+        after = await snapshots.without_git(before)
+        arrivals, clean, originals = Arrivals(), {}, {}
+
+    ids = dict(
+        zip(originals, await asyncio.to_thread(snapshots.scratch.put, originals.values()), strict=True)
+    )
+    earlier = dict(before.copies)
+    for name, blob in clean.items():
+        is_large = before.tracked.shapes.get(name, (0, 0))[0] > TEXT_LIMIT
+        reason = "" if name in ids or not blob else TOO_LARGE if is_large else NOT_EXACT
+        earlier[name] = Copy(None, ids.get(name), reason)
+    changes = {name: _change(before, name, earlier[name], after.copies[name]) for name in sorted(earlier)}
+    found = {name: change for name, change in changes.items() if change}
+    own = await _without_arrivals(snapshots, before, found, arrivals)
+
+    def finish() -> list[FileChange]:
+        everything = with_origins([*own, *_unwatched(before, after, clean)], before, others)
+        # Where a file arrived, the command's own change is to the new commit's version.
+        arrived = {str(repository.top / name) for name in arrivals.moves.keys() - arrivals.committed}
+        return [
+            replace(change, before=None)
+            if change.lost
+            else replace(change, head=(after if change.path in arrived else before).status.head)
+            for change in everything
+        ]
+
+    return missed + await asyncio.to_thread(finish), after
+
+
+def _change(before: Snapshot, name: str, old: Copy, new: Copy) -> FileChange | None:
+    if old.lost or new.lost:
+        same = old.identity == new.identity and name in before.copies
+        missed = FileChange.missed(before.repository.top / name, old.lost or new.lost)
+        return None if same else replace(missed, before=old.id)
+    return None if old.id == new.id else FileChange(str(before.repository.top / name), old.id, new.id)
+
+
+async def _without_arrivals(
+    snapshots: Snapshots, before: Snapshot, changes: dict[str, FileChange], arrivals: Arrivals
+) -> list[FileChange]:
+    moved = [name for name, change in changes.items() if name in arrivals.moves and not change.lost]
+    if not moved:
+        return list(changes.values())
+    wanted = [(name, blob) for name in moved for move in arrivals.moves[name] for blob in move if blob]
+    contents = await before.repository.contents(wanted)
+
+    def start(name: str) -> Content:
+        change, moves, store = changes[name], arrivals.moves[name], snapshots.scratch
+        blobs: Iterable[Blob | None] = (blob for move in moves for blob in move)
+        known = {blob: contents[name, blob] for blob in blobs if blob and (name, blob) in contents}
+        return starting_point(store.get(change.before), store.get(change.after), moves, known)
+
+    ids = await asyncio.to_thread(lambda: [snapshots.scratch.put([start(name)])[0] for name in moved])
+    own = changes | {name: replace(changes[name], before=id) for name, id in zip(moved, ids, strict=True)}
+    return [change for change in own.values() if change.lost or change.before != change.after]
+
+
+def _unwatched(before: Snapshot, after: Snapshot, compared: Collection[str]) -> list[FileChange]:
+    """Changes that can only be named: to ignored files, and new repositories."""
+    top = before.repository.top
+    later = survey(top, before.ignored, before.repository.own_folders())
+    touched = {name for name, sample in later.items() if sample != before.ignored[name]}
+    touched |= {name for name in after.ignored if name not in before.ignored and name not in before.copies}
+    nested = set(before.nested)
+    ignored = sorted(name for name in touched if name not in compared and not _within(name, nested))
+    return [
+        *(FileChange.missed(top / name, IGNORED) for name in ignored),
+        *(FileChange.missed(top / name, NEW_REPOSITORY) for name in after.nested if name not in nested),
+    ]
+
+
+def _within(name: str, folders: set[str]) -> bool:
+    while name and name not in folders:
+        name = name.rpartition("/")[0]
+    return bool(name)

@@ -1,0 +1,282 @@
+"""A series of changes, summed up for each file as hunks that follow whatever else is done to it."""
+
+import stat
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.text import split_lines
+from lsp_agent.workspace.contents import (
+    Content,
+    ContentStore,
+    FileChange,
+    Stored,
+    alike,
+    encoded_like,
+    recoded,
+    text_of,
+)
+from lsp_agent.workspace.diff import sole_ending
+from lsp_agent.workspace.hunks import MarkedText
+
+SAME_LINES = "conflict: it was edited since, in the same lines, and is left as it is"
+
+
+class Moved(NamedTuple):
+    id: str
+    origin: Path
+
+
+class NewMode(NamedTuple):
+    id: str
+    old: int
+    new: int
+
+
+@dataclass(frozen=True)
+class History:
+    """One file. Its content differs from the original by the marks in `text`, or else as a `whole`."""
+
+    path: Path
+    original: Content = None
+    latest: Content = None
+    text: MarkedText | None = None
+    whole: str = ""  # The hunk of a deletion, or of a change that has no lines to show.
+    mode: NewMode | None = None
+    move: Moved | None = None
+    conflict: str = ""  # Somebody else's work is mixed into the changes.
+    blocked: bool = False  # And the file is now so different that `whole` cannot be taken back.
+    names: frozenset[str] = frozenset()  # Every path that it has had.
+    # As in the `FileChange`:
+    head: str = ""
+    beneath: bool = False
+    copy_of: Sequence[str | int] = ()
+
+    @property
+    def ids(self) -> list[str]:
+        acts = [self.move and self.move.id, self.mode and self.mode.id, self.whole]
+        return [*filter(None, acts), *(mark.id for mark in (self.text.marks if self.text else ()))]
+
+    @property
+    def changes_content(self) -> bool:
+        return bool(self.whole or self.mode or (self.text and self.text.marks))
+
+    @property
+    def created(self) -> bool:
+        return self.changes_content and self.original is None
+
+    @property
+    def deleted(self) -> bool:
+        return bool(self.whole) and self.latest is None
+
+    @property
+    def earlier(self) -> Content:
+        """The file without any of the hunks."""
+        return self.reverted(set(self.ids)).latest
+
+    def followed(self, now: Content) -> "History":
+        """After somebody else has made the file `now`."""
+        if not self.changes_content or (now == self.latest and not self.blocked):
+            return self
+        if self.whole:
+            return self._whole_followed(now)
+        mode = None if self.mode and isinstance(now, Stored) and now.mode != self.mode.new else self.mode
+        if self.text is None or (present := text_of(now)) is None:
+            conflict = self.conflict if now is None and self.created else _conflict(now, self.latest)
+            return replace(self, latest=now, text=None, mode=None, conflict=conflict)
+        return replace(self, latest=now, text=self.text.edited_by_user(present), mode=mode)
+
+    def _whole_followed(self, now: Content) -> "History":
+        original, latest = self.original, self.latest
+        if now == original or (alike(now, original) and not alike(now, latest)):
+            return replace(self, latest=now, whole="", blocked=False)
+        if not alike(now, latest):
+            return replace(self, conflict=_conflict(now, latest), blocked=True)
+        if isinstance(now, Stored) and isinstance(latest, Stored) and isinstance(original, Stored):
+            original = replace(original, mode=now.mode) if now.mode != latest.mode else original
+        return replace(
+            self, original=original, latest=now if isinstance(now, Stored) else latest, blocked=False
+        )
+
+    def changed(
+        self, before: Content, after: Content, saved: Content, new_id: Callable[[], str]
+    ) -> "History":
+        """After one more change of the series. `before` is what the file held when it was last followed."""
+        this = self
+        if self.blocked or not self.changes_content:
+            this = replace(self, original=saved or before, latest=before, text=None, whole="", blocked=False)
+        start = this.original if this.whole else before
+        old, new = text_of(start), text_of(after)
+        # A new file that is empty has no line to mark.
+        has_lines = (old is not None or start is None) and (new or this.original is not None)
+        if new is not None and has_lines and not recoded(start, after):
+            text = (this.text or MarkedText(split_lines(old or ""))).edited_by_agent(new, new_id)
+            mode = this._mode_changed(start, after, new_id)
+            return replace(this, latest=after, text=text, whole="", mode=mode)
+        original = this.earlier if this.changes_content else this.original
+        whole = (this.whole or new_id()) if original != after else ""
+        conflict = this.conflict or (SAME_LINES if this.edited_by_hand(set(this.ids)) else "")
+        return replace(
+            this, original=original, latest=after, text=None, whole=whole, mode=None, conflict=conflict
+        )
+
+    def _mode_changed(self, before: Content, after: Content, new_id: Callable[[], str]) -> NewMode | None:
+        if self.original is None or not isinstance(before, Stored) or not isinstance(after, Stored):
+            return self.mode
+        old = self.mode.old if self.mode else before.mode
+        return (
+            NewMode(self.mode.id if self.mode else new_id(), old, after.mode) if old != after.mode else None
+        )
+
+    def edited_by_hand(self, ids: Collection[str]) -> bool:
+        return any(mark.by_hand and mark.id in ids for mark in (self.text.marks if self.text else ()))
+
+    def reverted(self, ids: Collection[str]) -> "History":
+        """With these hunks taken back: `latest` and `path` are then what the file should be."""
+        this = self
+        if self.whole and self.whole in ids:
+            this = replace(this, latest=self.original, whole="")
+        if self.text and any(mark.id in ids for mark in self.text.marks):
+            text = self.text.reverted(ids)
+            if self.original is None and not text.text.strip():
+                this = replace(this, latest=None, text=None)
+            else:
+                this = replace(this, latest=self._holding(text), text=text)
+        if self.mode and self.mode.id in ids:
+            latest = (
+                replace(this.latest, mode=self.mode.old) if isinstance(this.latest, Stored) else this.latest
+            )
+            this = replace(this, latest=latest, mode=None)
+        if self.move and self.move.id in ids:
+            this = replace(this, path=self.move.origin, move=None)
+        return this
+
+    def _holding(self, marked: MarkedText) -> Content:
+        """That text as the file's content: in the original's very bytes, where it is the original's text."""
+        original, latest, text = self.original, self.latest, marked.text
+        if not isinstance(latest, Stored):
+            return text
+        if isinstance(original, Stored) and original.decoded and not recoded(original, latest):
+            endings = {sole_ending(text), sole_ending(original.decoded.text)}
+            if not marked.marks and alike(original, text) and endings != {"\n", "\r\n"}:
+                return replace(original, mode=latest.mode)
+            found = encoded_like(original, text)
+            return replace(found, mode=latest.mode) if isinstance(found, Stored) else found
+        return encoded_like(latest, text)
+
+    def kept(self, ids: Collection[str]) -> "History":
+        """With these hunks as part of the original."""
+        this = replace(
+            self,
+            text=self.text and self.text.kept(ids),
+            whole="" if self.whole in ids else self.whole,
+            mode=None if self.mode and self.mode.id in ids else self.mode,
+            move=None if self.move and self.move.id in ids else self.move,
+        )
+        if this.text and self.text and len(this.text.marks) < len(self.text.marks):
+            return replace(this, original=encoded_like(self.latest, this.text.reverted().text))
+        return this
+
+    def describe(self, id: str) -> str:
+        """What a hunk that is not a mark did."""
+        if self.mode and id == self.mode.id:
+            return f"change of mode to {stat.S_IMODE(self.mode.new):o}"
+        if self.move and id == self.move.id:
+            return "move"
+        return "deletion" if self.deleted else "creation" if self.created else "change"
+
+
+def _conflict(now: Content, expected: Content) -> str:
+    since = "deleted" if now is None else "made again" if expected is None else "edited"
+    return f"conflict: it was {since} since, and is left as it is"
+
+
+class Histories:
+    """Every file's history. Two can share a path, as when one file was deleted and another moved there."""
+
+    def __init__(self, store: ContentStore) -> None:
+        self._store = store
+        self.files: list[History] = []
+        self.missed: list[FileChange] = []
+        self._at: dict[tuple[Path, bool], int] = {}
+
+    def add(
+        self,
+        change: FileChange,
+        new_id: Callable[[], str],
+        on_followed: Callable[[History, History], None] = lambda old, new: None,
+    ) -> None:
+        """Take in one change. Blocks, as it reads the store."""
+        if change.lost:
+            self.missed.append(change)
+            return
+        try:
+            before, after, saved = map(self._store.get, (change.before, change.after, change.saved))
+        except UserError as error:
+            self.missed.append(FileChange.missed(Path(change.path), str(error)))
+            return
+        path = Path(change.path)
+        at = self._place(Path(change.moved_from or path), change.beneath)
+        old = self.files[at]
+        if change.moved_from:
+            new = self._moved(old, path, new_id)
+        else:
+            on_followed(old, followed := old.followed(before))
+            new = followed.changed(before, after, saved, new_id)
+            if before is None and new.created:
+                new = replace(new, copy_of=change.copy_of)
+            if new.move and new.deleted:  # It comes back where it was first.
+                new = replace(new, path=new.move.origin, move=None)
+        names = old.names | {change.path, change.moved_from or change.path}
+        self.put(at, replace(new, head=change.head, names=names))
+
+    def place_of(self, change: FileChange) -> int | None:
+        """The index of the history that this change would continue."""
+        return self._at.get((Path(change.moved_from or change.path), change.beneath))
+
+    def _place(self, path: Path, beneath: bool) -> int:
+        if (path, beneath) not in self._at:
+            self._at[path, beneath] = len(self.files)
+            self.files.append(History(path, beneath=beneath))
+        return self._at[path, beneath]
+
+    def _moved(self, history: History, target: Path, new_id: Callable[[], str]) -> History:
+        if (earlier := self._at.pop((target, False), None)) is not None:
+            self.files[earlier] = self.files[earlier].followed(None)
+        move = history.move or (None if history.created else Moved(new_id(), history.path))
+        return replace(history, path=target, move=None if move and move.origin == target else move)
+
+    def put(self, at: int, history: History) -> None:
+        if not history.changes_content:
+            history = replace(history, original=None, latest=None, text=None)
+        old, self.files[at] = self.files[at], history
+        if old.path != history.path:
+            if self._at.get((old.path, old.beneath)) == at:
+                del self._at[old.path, old.beneath]
+            there = self._at.get((history.path, history.beneath))
+            if there is None or not history.deleted:
+                self._at[history.path, history.beneath] = at
+
+
+def without_round_trips(changes: Iterable[FileChange]) -> list[FileChange]:
+    """Leaves out each change that the next one to its file exactly reversed, and that one too."""
+    kept: list[FileChange | None] = []
+    stacks: dict[tuple[str, bool], list[int]] = {}
+    for change in changes:
+        if change.moved_from:
+            stacks.pop((change.moved_from, False), None)
+            stacks.pop((change.path, False), None)
+        elif not change.lost:
+            stack = stacks.setdefault((change.path, change.beneath), [])
+            if (
+                stack
+                and (last := kept[stack[-1]])
+                and (last.before, last.after) == (change.after, change.before)
+            ):
+                kept[stack.pop()] = None
+                continue
+            stack.append(len(kept))
+        kept.append(change)
+    return [change for change in kept if change]

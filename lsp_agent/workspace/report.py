@@ -1,0 +1,77 @@
+"""What taking changes back did, in words for the user."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from lsp_agent.system.files import shown
+from lsp_agent.workspace.contents import FileChange
+from lsp_agent.workspace.origins import NOT_MADE
+
+PATHS_NAMED = 10
+
+
+class Report:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.restored: list[Path] = []
+        self.deleted: list[Path] = []
+        self.unsaved: list[Path] = []  # Restored in the editor, and not on disk.
+        self.moves: dict[Path, Path] = {}
+        self.left: dict[str, list[Path]] = defaultdict(list)  # By the reason.
+
+    def moved(self, source: Path, target: Path) -> None:
+        self.moves[source] = target
+
+    def leave(self, path: Path, reason: str) -> None:
+        # A reason can quote a name that is not UTF-8.
+        self.left[reason.rstrip(".").encode(errors="replace").decode()].append(path)
+
+    def miss(self, changes: Iterable[FileChange]) -> None:
+        for change in changes:
+            self.leave(Path(change.path), change.lost)
+
+    @property
+    def touched(self) -> list[Path]:
+        return list(dict.fromkeys([*self.restored, *self.deleted, *self.moves, *self.moves.values()]))
+
+    def done(self) -> list[str]:
+        """Plain sentences. A file is named by where it is now."""
+        restored = [self.moves.get(path, path) for path in self.restored if path not in self.unsaved]
+        unsaved = [self.moves.get(path, path) for path in self.unsaved]
+        # What took a deleted file's place is named instead.
+        replaced = {*self.restored, *self.moves.values()}
+        deleted = [path for path in self.deleted if path not in replaced]
+        moves = [
+            f"{self._name(source)} back to {self._name(target)}" for source, target in self.moves.items()
+        ]
+        lines = [
+            restored and f"Restored {self.names(restored)}.",
+            deleted and f"Deleted {self.names(deleted)}.",
+            moves and f"Moved {_listing(moves)}.",
+            unsaved and f"Changed in the editor only: {self.names(unsaved)}. Save to change the disk too.",
+        ]
+        return [line for line in lines if isinstance(line, str)]
+
+    def problems(self) -> list[str]:
+        return [
+            f"{self.names(sorted(paths))} not {'deleted' if reason == NOT_MADE else 'restored'}: {reason}."
+            for reason, paths in self.left.items()
+        ]
+
+    def warnings(self) -> list[str]:
+        """The same files, said ahead of any attempt to restore them."""
+        return [
+            f"{self.names(sorted(paths))} cannot be taken back: {why}." for why, paths in self.left.items()
+        ]
+
+    def names(self, paths: Iterable[Path]) -> str:
+        return _listing([self._name(path) for path in dict.fromkeys(paths)])
+
+    def _name(self, path: Path) -> str:
+        return "Changes in the project" if path == self._root else shown(path, self._root)
+
+
+def _listing(items: Sequence[str]) -> str:
+    more = f" and {len(items) - PATHS_NAMED:,} more" if len(items) > PATHS_NAMED else ""
+    return ", ".join(items[:PATHS_NAMED]) + more

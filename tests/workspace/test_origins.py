@@ -1,0 +1,317 @@
+"""A command's changes are taken back exactly, and nothing that it did not make is deleted."""
+
+import asyncio
+import os
+import sqlite3
+import sys
+from pathlib import Path
+
+import pytest
+
+from lsp_agent.agent.events import Notice
+from lsp_agent.system.folders import data_folder
+from lsp_agent.workspace import git as git_module
+from lsp_agent.workspace.contents import ContentStore
+from tests.support.files import git, git_init, write
+from tests.workspace.bench import GIT, TEN, Bench, tree
+
+
+@pytest.fixture(params=["revert", "rewind"])
+def go_back(request):
+    """Takes everything back, and gives all that the user is told."""
+
+    async def take_back(bench):
+        return "\n".join((await getattr(bench, request.param)()).told)
+
+    return take_back
+
+
+def age(path):
+    os.utime(path, (1_600_000_000.5, 1_600_000_000.5))
+
+
+@pytest.mark.parametrize("then", ["true", "echo more >> web/a"])
+async def test_a_clone_that_loses_its_git_folder_keeps_its_files(bench, project, start, go_back, then):
+    start({"a": TEN})
+    git_init(write(project / "web", {"a": TEN, "deep/b": TEN}))
+    write(project, {"web/a": "uncommitted\n", "web/new": "untracked\n"})
+    before = tree(project)
+    await bench.bash(f"rm -rf web/.git; {then}")
+    assert "its git repository is gone" in await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_clone_that_was_added_without_gitmodules_is_watched(bench, project, go_back):
+    git_init(write(project / "web", {"a": TEN}))
+    before = tree(git_init(project))
+    await bench.bash("echo more >> web/a")
+    await bench.bash("rm -rf web/.git")
+    await bench.bash("git rm -q --cached web")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("target", ["dev.db.bak", "old/other.db", "tracked"])
+@pytest.mark.parametrize("size", [10, 17 << 20])
+async def test_an_ignored_file_that_was_renamed_goes_back(bench, project, start, go_back, target, size):
+    start({".gitignore": "*.db\n", "tracked": TEN, "old/stays": ""})
+    before = tree(write(project, {"dev.db": b"\0" * size}))
+    await bench.bash(f"mv dev.db {target}")
+    assert f"Moved {target} back to dev.db." in await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["cp dev.db backup && rm dev.db"],
+        ["cp dev.db backup", "rm dev.db"],
+        ["cp dev.db backup", "echo damaged > dev.db"],
+        ["gzip -c dev.db > dev.db.gz && rm dev.db"],
+        ["gzip dev.db"],
+        ["mv dev.db dev.db.bak && echo more >> dev.db.bak"],
+        ["mv data/rows backup"],
+        ["mv data backup"],
+        ["tar czf data.tgz data && rm -r data"],
+        ["mv ../outside backup"],
+    ],
+)
+async def test_the_only_copy_of_a_file_is_never_deleted(bench, project, start, go_back, commands):
+    start({".gitignore": "*.db\ndata/\n"})
+    for name in ("dev.db", "data/rows", "../outside"):
+        age(write(project, {name: f"precious {name}\n"}) / name)
+    for command in commands:
+        await bench.bash(command)
+    [copy] = [path for path in project.iterdir() if path.name not in (".git", ".gitignore", "dev.db", "data")]
+    told = await go_back(bench)
+    assert copy.name in told
+    assert copy.exists() or (
+        "Moved" in told and (project / "data/rows").read_text() == "precious data/rows\n"
+    )
+
+
+async def test_a_backup_of_a_file_that_is_still_there_is_deleted(bench, project, start, go_back):
+    start({".gitignore": "*.db\n"})
+    before = tree(write(project, {"dev.db": "precious\n"}))
+    await bench.bash("cp dev.db dev.db.bak")
+    assert "Deleted dev.db.bak." in await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_file_renamed_by_a_command_is_one_move_that_keeps_later_edits(bench, project, start):
+    start({"a": TEN})
+    age(project / "a")
+    await bench.bash("mv a b")
+    assert [(file.path.name, file.status) for file in await bench.review.files()] == [("b", "moved")]
+    write(project, {"b": TEN + "mine\n"})
+    await bench.revert()
+    assert (project / "a").read_text() == TEN + "mine\n"
+
+
+async def test_files_that_swapped_places_go_back(bench, project, go_back):
+    before = tree(write(project, {"a": "1\n", "b": "2\n"}))
+    for source, destination in ("at", "ba", "tb"):
+        await bench.call("Move", source=source, destination=destination)
+    assert "not restored" not in await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.fixture(params=["small", "large"])
+def teammate(request, project):
+    """The project is a clone, and a teammate has pushed changes to a, gone and new."""
+    if request.param == "large":
+        request.getfixturevalue("large")
+    origin = git_init(write(project.parent / "origin", {"a": TEN, "b": TEN, "gone": TEN}))
+    git(origin, "clone", "-q", origin, project)
+    (origin / "gone").unlink()
+    return git_init(write(origin, {"a": TEN.replace("line 1", "theirs"), "new": "theirs\n"}))
+
+
+FIX = "perl -pi -e 's/line 8/fix/' a b"
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["git pull -q", FIX],
+        [f"git pull -q && {FIX}"],
+        [FIX, "git pull -q --rebase --autostash"],
+        [f"{FIX}; {GIT} stash -q; git pull -q; git stash pop -q"],
+        ["git fetch -q && git checkout -q origin/main", FIX],
+        ["git fetch -q && git reset -q --hard origin/main", FIX],
+    ],
+)
+async def test_what_arrived_with_head_stays(bench, project, teammate, go_back, commands):
+    for command in commands:
+        await bench.bash(command.replace("git pull", f"{GIT} pull"))
+    assert [file.path.name for file in await bench.review.files()] == ["a", "b"]
+    await go_back(bench)
+    assert git(project, "status", "--short") == ""
+    assert git(project, "rev-parse", "HEAD") == git(teammate, "rev-parse", "HEAD")
+
+
+async def test_a_rewind_takes_back_a_committed_fix_and_not_the_pull_after_it(bench, project, teammate):
+    await bench.bash(f"{FIX}; {GIT} commit -qam Fix; {GIT} pull -q --rebase")
+    assert await bench.review.files() == []
+    await bench.rewind()
+    assert git(project, "diff", "origin/main") == ""
+
+
+async def test_a_merge_that_stops_at_a_conflict_is_not_the_agents_edit(bench, project, teammate, go_back):
+    git_init(write(project, {"a": TEN.replace("line 1", "ours")}))
+    await bench.bash(f"{GIT} pull -q --no-rebase || true")
+    conflicted = tree(project)
+    assert b"<<<<<<<" in conflicted["a"][0]
+    await bench.bash("echo resolved > a")
+    await go_back(bench)
+    assert tree(project) == conflicted
+
+
+@pytest.mark.parametrize("line", ["line 8", "line 1"])
+async def test_uncommitted_work_that_a_checkout_discarded_comes_back(bench, project, teammate, go_back, line):
+    write(project, {"a": TEN.replace(line, "mine")})
+    await bench.bash("git fetch -q && git checkout -qf origin/main")
+    await go_back(bench)
+    assert (project / "a").read_text() == TEN.replace(line, "mine").replace("line 1", "theirs")
+    assert git(project, "status", "--short") == " M a\n"
+
+
+async def test_discarded_work_stays_under_review_when_a_pull_changes_its_lines(bench, project, teammate):
+    write(project, {"a": TEN.replace("line 1", "mine")})
+    await bench.bash("git checkout -q .")
+    await bench.bash("git pull -q")
+    copy = (await bench.rewind()).told[-1].removeprefix("What could not be put back is in ").removesuffix(".")
+    assert Path(copy).expanduser().read_text() == TEN.replace("line 1", "mine")
+    await bench.revert()
+    assert (project / "a").read_text() == TEN.replace("line 1", "mine")
+
+
+async def test_a_reset_that_leaves_the_files_brings_nothing(bench, project, teammate, go_back):
+    git(project, "pull", "-q")
+    before = tree(project)
+    await bench.bash(f"git reset -q HEAD~ && {FIX}")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize(
+    ("attributes", "setup", "data"),
+    [
+        ("f filter=strip", ["config", "filter.strip.clean", "grep -v output"], b"code\noutput\n"),
+        ("f filter=upper", ["config", "filter.upper.clean", "tr a-z A-Z"], b"code\n"),
+        ("f ident", [], b"code $Id: mine $\n"),
+        ("f text=auto", [], b"code\r\nmore\r\n"),
+        ("f text eol=crlf", [], b"code\nmore\n"),
+        ("", ["config", "core.autocrlf", "input"], b"code\r\nmore\r\n"),
+        ("f working-tree-encoding=UTF-16", [], "\ufeffcode\n".encode("utf-16-be")),
+    ],
+)
+async def test_what_git_converts_comes_back_exactly(bench, project, large, go_back, attributes, setup, data):
+    git(project, "init", "-q", "-b", "main")
+    if setup:
+        git(project, *setup)
+    write(project, {".gitattributes": attributes, "f": data}).joinpath("f").chmod(0o600)
+    before = tree(git_init(project))
+    await bench.bash("rm f")
+    assert "Restored f." in await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+async def test_what_git_does_not_watch_comes_back(bench, project, large, go_back, flag):
+    git(git_init(write(project, {"config": TEN})), "update-index", flag, "config")
+    before = tree(write(project, {"config": "local settings\n"}))
+    await bench.bash("echo more >> config")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_file_whose_bytes_git_cannot_give_back_is_left_and_named(bench, project, large, go_back):
+    git_init(write(project, {".gitattributes": "* text=auto\n", "mixed": "1\r\n2\n3\r\n"}))
+    await bench.bash("echo 4 >> mixed")
+    assert await go_back(bench) == "mixed not restored: git does not keep its exact bytes."
+    assert (project / "mixed").read_bytes() == b"1\r\n2\n3\r\n4\n"
+
+
+async def test_an_edit_that_removes_the_last_accent_is_reverted_in_the_old_encoding(bench, project, go_back):
+    before = tree(write(project, {"a": "un café très léger\n".encode("cp1252")}))
+    await bench.edit("a", (await bench.workspace.read(project / "a")).strip(), "plain")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+async def test_names_that_are_not_utf8_come_back_after_a_restart(bench, project, start, go_back):
+    start({os.fsdecode(b"caf\xe9"): TEN})
+    before = tree(project)
+    await bench.bash("echo more >> caf*; echo new > $'\\xff'")
+    (await go_back(bench.restarted())).encode()
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("other", ["tool", "command", "revert"])
+async def test_overlapping_work_on_one_file_is_all_taken_back(bench, project, start, go_back, other):
+    start({"a": TEN})
+    await bench.edit("a", "line 3", "earlier")
+    began = asyncio.Event()
+    bench.progress = lambda text: began.set()
+    os.mkfifo(gate := project.parent / "gate")
+    slow = asyncio.create_task(
+        bench.bash(f"perl -pi -e 's/line 1/slow/' a; echo began; cat {gate}; perl -pi -e 's/line 9/late/' a")
+    )
+    await began.wait()
+    if other == "tool":
+        await bench.edit("a", "line 5", "quick")
+    elif other == "command":
+        await bench.bash("perl -pi -e 's/line 5/quick/' a")
+    else:
+        await bench.revert("1.1")
+    await asyncio.to_thread(gate.write_text, "")
+    await slow
+    await go_back(bench)
+    assert (project / "a").read_text() == TEN
+    assert await bench.review.files() == []
+
+
+async def test_a_slow_git_is_told_at_once_and_tried_again(bench, project, start, monkeypatch, go_back):
+    start({"a": TEN, "b": TEN})
+    warned = []
+    bench.progress = lambda text: warned.extend(e.text for e in bench.events if isinstance(e, Notice))
+    with monkeypatch.context() as patch:
+        patch.setattr(git_module, "TIMEOUT", 0)
+        await bench.bash("echo running; echo more >> a")
+    assert "no checkpoint" in warned[0]
+    await bench.bash("echo more >> b")
+    assert "Changes in the project not restored" in await go_back(bench)
+    assert (project / "b").read_text() == TEN
+
+
+async def test_a_full_disk_is_told_at_once_and_stops_going_back(bench, project, monkeypatch, go_back):
+    def full(*arguments):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    write(project, {"a": TEN, "b": TEN})
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.checkpoints.store, "_open", full)
+        await bench.bash("echo more >> a")
+    [warning] = [event for event in bench.events if isinstance(event, Notice)]
+    assert warning.text.startswith("a cannot be taken back: the checkpoint store failed")
+    await bench.bash("echo more >> b")
+    with monkeypatch.context() as patch:
+        patch.setattr(ContentStore, "_insert", full)
+        assert "b not restored" in await go_back(bench)
+    assert (project / "b").read_text() == TEN + "more\n"
+    await go_back(bench)
+    assert (project / "b").read_text() == TEN
+
+
+@pytest.mark.parametrize("ignored", [None, "", ".local/\n"])
+async def test_our_own_store_is_not_part_of_a_home_folder(home, ignored):
+    if ignored is not None:
+        git_init(write(home, {".gitignore": ignored}))
+    bench = Bench(home)
+    assert data_folder().is_relative_to(home)
+    for name in "ab":
+        await bench.bash(f"echo x > {name}; echo x >> {data_folder()}/probe")
+    await bench.shell.close()
+    assert [change.path for change in bench.changes if not change.lost] == [str(home / "a"), str(home / "b")]
