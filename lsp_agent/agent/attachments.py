@@ -62,7 +62,7 @@ async def gather(thread: Thread, request: Request, text: str, touch: bool = True
     With `touch`, their instructions go with the thread's next request.
     """
     root = thread.project.root
-    gate = file_gate(thread.conversation)
+    gate = file_gate(thread)
     mentions = await resolve_mentions(text, root, request.active, gate)
     gathered = Gathered(problems=list(mentions.notes))
     sources: list[Mention | Attached] = [*mentions.found, *_from_editor(request, root), *request.attached]
@@ -128,7 +128,7 @@ def _without_private_lines(text: str, root: Path, gate: Callable[[Path], bool]) 
 
 async def _check(thread: Thread, path: Path, chosen: bool) -> None:
     """An ordinary file that is open in the user's editor needs no question, wherever it is."""
-    if chosen and may_quote(thread.conversation, path):
+    if chosen and may_quote(thread, path):
         return
 
     async def nothing(_: str | None) -> Outcome:
@@ -161,7 +161,7 @@ async def _attachment(thread: Thread, source: Mention | Attached, seen: dict[str
 
 
 async def _listing(thread: Thread, folder: Path) -> str:
-    readable = file_gate(thread.conversation)
+    readable = file_gate(thread)
     listed = (name for name in sorted(await list_files(folder)) if readable(folder / name))
     names = list(itertools.islice(listed, _LISTED_FILES + 1))
     more = ["… and more. Use Glob for the rest."] if len(names) > _LISTED_FILES else []
@@ -176,10 +176,7 @@ async def _read(thread: Thread, path: Path, arguments: Json) -> Outcome:
 async def reread(thread: Thread, path: Path) -> Attachment | None:
     """A changed file as it is now, for a compacted window. Never one that it takes a yes to read."""
     conversation = thread.conversation
-    if (
-        not may_quote(conversation, path)
-        or conversation.judge(Call("Read", reads=(path,))).decision != "allow"
-    ):
+    if not may_quote(thread, path) or conversation.judge(Call("Read", reads=(path,))).decision != "allow":
         return None
     try:
         outcome = await _read(thread, path, {})

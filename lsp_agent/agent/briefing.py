@@ -1,9 +1,11 @@
 """Brings a window up to date before a request: instruction files, standing facts, the user's own edits."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from lsp_agent.agent.events import Notice, Offer, Question
+from lsp_agent.agent.file_gate import may_quote
 from lsp_agent.agent.hooks import hook_trust_line
 from lsp_agent.agent.standing import note_updates
 from lsp_agent.agent.thread import Thread
@@ -36,7 +38,8 @@ async def briefing(thread: Thread) -> list[Instruction | Note]:
     entries: list[Instruction | Note] = [*updates, *note_updates(thread)]
     if not thread.role.parent:
         _announce(thread, updates)
-        if thread.project.options.editor and (edits := await thread.conversation.changes.review.take_notes()):
+        review = thread.conversation.changes.review
+        if thread.project.options.editor and (edits := await review.take_notes(partial(may_quote, thread))):
             entries.append(Note("\n\n".join(edits)))
     thread.instructions.sent()
     return entries

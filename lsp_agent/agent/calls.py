@@ -12,8 +12,8 @@ from lsp_agent.agent.approval import Denied, approve, judge, save_for_command
 from lsp_agent.agent.call_hooks import HookedCall
 from lsp_agent.agent.change_hooks import check_config
 from lsp_agent.agent.events import Message, ToolCall, ToolOutput, ToolResult
+from lsp_agent.agent.file_gate import readable
 from lsp_agent.agent.hooks import hooks_for, run_hook
-from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Command, Entry, Feedback, Note, Result, Seen
@@ -44,7 +44,7 @@ def scope_for(thread: Thread, call_id: str) -> Scope:
         checkpoints=project.checkpoints,
         result_bytes=thread.budget.result_bytes,
         seen=thread.log.seen,
-        readable=project.policy.reader(thread.conversation.rules),
+        readable=readable(thread),
         progress=lambda text: None,
         changed=thread.changed_by_tool,
     )
@@ -227,8 +227,7 @@ class _Run:
 
     async def _action(self, tool: Tool) -> Action:
         scope = scope_for(self.thread, self.id)
-        readable = Limits(self.thread).reader(scope.readable)
-        scope = replace(scope, readable=readable, progress=self._progress, read_only=lambda: self._read_only)
+        scope = replace(scope, progress=self._progress, read_only=lambda: self._read_only)
         action = await tool.prepare(self.arguments, scope)
         return replace(action, call=replace(action.call, arguments=self.hooked.arguments))
 

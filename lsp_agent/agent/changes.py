@@ -34,7 +34,7 @@ class Changes:
         self._going_back = asyncio.Lock()
         self.review = Review(project.checkpoints, log)
 
-    def by_tool(self, changes: Sequence[FileChange], first_of_turn: bool, subagent: Log | None) -> None:
+    def by_tool(self, changes: Sequence[FileChange], subagent: Log | None) -> None:
         if not changes:
             return
         failed = Report(self._project.root)
@@ -120,7 +120,7 @@ class Changes:
                 part_of = part_of or self._log.last_id + 1
                 self._log.append(Change([change.stored() for change in changes], by, part_of))
 
-        report = await Restore(self._project.checkpoints, record).run(targets)
+        report = await Restore(self._project.checkpoints, record, disk_too=by == "rewind").run(targets)
         return report, part_of
 
     def _recover(self, targets: Sequence[Target], number: int) -> list[str]:

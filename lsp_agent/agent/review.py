@@ -103,7 +103,7 @@ class Review:
             reverted = {id for _, ids, _ in done for id in ids}
             self._log.append(Reviewed(files, finished=_none_left(views, reverted)))
 
-    async def take_notes(self, may_quote: Callable[..., bool] = lambda *paths: False) -> list[str]:
+    async def take_notes(self, may_quote: Callable[..., bool]) -> list[str]:
         """What the user has reverted or changed by hand in the agent's work since this was last called."""
         async with self._lock:
             views, root = await self._views(), self._workspace.root

@@ -60,12 +60,12 @@ def _pinned(thread: Thread, key: str) -> str:
 def _active(thread: Thread) -> str:
     if not (path := thread.active):
         return ""
-    name = shown(path, thread.project.root) if may_quote(thread.conversation, path) else "a private file"
+    name = shown(path, thread.project.root) if may_quote(thread, path) else "a private file"
     return f"The user is in {name}."
 
 
 def _mode(thread: Thread) -> str:
-    mode = thread.conversation.mode
+    mode = thread.role.mode_within(thread.conversation.mode)
     if mode != "plan":
         return f"Mode: {mode}. {_MODES[mode]}"
     return prompt(__file__, "mode-plan" if thread.offers("ExitPlanMode") else "mode-read-only")

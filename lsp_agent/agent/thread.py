@@ -66,11 +66,8 @@ class Thread:
         return self.window.cap(text, self.budget.result_tokens, self.budget.result_bytes)
 
     def changed_by_tool(self, changes: Sequence[FileChange]) -> None:
-        turn = self.conversation.turn
-        self.conversation.changes.by_tool(
-            changes, not turn.has_changes, self.log if self.role.parent else None
-        )
-        turn.has_changes |= bool(changes)
+        self.conversation.changes.by_tool(changes, self.log if self.role.parent else None)
+        self.conversation.turn.has_changes |= bool(changes)
 
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):

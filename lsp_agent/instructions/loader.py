@@ -36,7 +36,7 @@ class Instructions:
         self.source = source
         self.readable = readable
         self.shelf = Shelf()
-        self.memory = Memory(source)
+        self.memory = Memory(source, readable)
         self._base: Kept[Walk] = Kept()
 
     def load(self, paths: Iterable[Path] = (), approved: Collection[Path] = ()) -> Loaded:

@@ -48,6 +48,7 @@ class History:
     move: Moved | None = None
     conflict: str = ""  # Somebody else's work is mixed into the changes.
     blocked: bool = False  # And the file is now so different that `whole` cannot be taken back.
+    last_saved: Content = None  # The latest of its versions that was on disk.
     names: frozenset[str] = frozenset()  # Every path that it has had.
     # As in the `FileChange`:
     head: str = ""
@@ -225,6 +226,8 @@ class Histories:
         else:
             on_followed(old, followed := old.followed(before))
             new = followed.changed(before, after, saved, new_id)
+            on_disk = [each for each in (after, before) if isinstance(each, Stored)]
+            new = replace(new, last_saved=on_disk[0]) if on_disk else new
             if before is None and new.created:
                 new = replace(new, copy_of=change.copy_of)
             if new.move and new.deleted:  # It comes back where it was first.
@@ -250,7 +253,7 @@ class Histories:
 
     def put(self, at: int, history: History) -> None:
         if not history.changes_content:
-            history = replace(history, original=None, latest=None, text=None)
+            history = replace(history, original=None, latest=None, text=None, last_saved=None)
         old, self.files[at] = self.files[at], history
         if old.path != history.path:
             if self._at.get((old.path, old.beneath)) == at:

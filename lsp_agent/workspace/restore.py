@@ -54,9 +54,16 @@ class _Step:
 
 
 class Restore:
-    """One use. `record` logs changes before they are made, and logs the reverse of those that then fail."""
+    """One use. `record` logs changes before they are made, and logs the reverse of those that then fail.
 
-    def __init__(self, checkpoints: Checkpoints, record: Callable[[Sequence[FileChange]], None]) -> None:
+    With `disk_too`, a file is also restored beneath its unsaved buffer. The editor then warns at the next
+    save, which is worth it for a rewind, and not for each hunk that is reverted while typing.
+    """
+
+    def __init__(
+        self, checkpoints: Checkpoints, record: Callable[[Sequence[FileChange]], None], disk_too: bool
+    ) -> None:
+        self._disk_too = disk_too
         self._checkpoints = checkpoints
         self._workspace = checkpoints.workspace
         self._record = record
@@ -105,7 +112,7 @@ class Restore:
             self._check_rewrite(step)
         if step.wanted.path != view.path:
             self._check_place(step.wanted.path, view.path)
-        if present.unsaved and present.disk and step.wanted.latest is not None and target.ids is None:
+        if present.unsaved and present.disk and step.wanted.latest is not None and self._disk_too:
             saved = target.history.followed(present.disk)
             wanted = saved.earlier
             if isinstance(wanted, Stored) and wanted != present.disk and not _holds_others_work(saved):
@@ -123,7 +130,7 @@ class Restore:
         if original := original_changed(view.copy_of):
             raise UserError(f"it may be the only copy of what {self._name(original)} held")
         if present.unsaved and present.disk:
-            known = _words(present.buffer) | _words(step.target.history.latest)
+            known = _words(present.buffer) | _words(view.last_saved)
             if not _words(present.disk) <= known:
                 raise UserError("the file on disk has text that its unsaved buffer lacks. Save or reload it")
 
@@ -212,7 +219,7 @@ class Restore:
         if not isinstance(wanted, Stored) or disk is None or disk == wanted:
             return
         unsaved = path in self._workspace.unsaved()
-        if not present.unsaved and alike(change.after, wanted) and (not unsaved or step.target.ids is None):
+        if not present.unsaved and alike(change.after, wanted) and (not unsaved or self._disk_too):
             # The editor could not save, or has changed the line ends or the last newline in doing so.
             await asyncio.to_thread(_write, path, disk if alike(disk, wanted) else present.disk, wanted)
         elif wanted.mode != disk.mode:

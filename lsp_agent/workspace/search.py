@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.system.processes import Finished, run
+from lsp_agent.system.programs import find_program
 from lsp_agent.workspace.git import repository_root
 
 TIMEOUT = 30.0
@@ -23,7 +23,7 @@ def ripgrep() -> Path:
     """The program that was installed with us, or else the one on PATH."""
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     installed = os.pathsep.join(sysconfig.get_path("scripts", scheme) for scheme in schemes)
-    if found := shutil.which("rg", path=installed) or shutil.which("rg"):
+    if found := find_program("rg", installed) or find_program("rg"):
         return Path(found)
     raise UserError("ripgrep (rg) is missing. Reinstall lsp-agent, or put rg on PATH.")
 

@@ -134,3 +134,19 @@ def test_a_star_after_the_first_label_stays_within_its_label(rules):
         "ask",
         "ask",
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "called"),
+    [
+        ("Agent(prompt:*prod*)", call("Agent", prompt="Go to prod")),
+        ("Agent(Plan)", call("Agent", prompt="Think", subagent_type="Plan")),
+        ("Skill(args:prod)", call("Skill", skill="deploy", args="prod")),
+    ],
+)
+async def test_the_rules_see_a_subagents_and_a_skills_input(project, home, service, rule, called):
+    configure(home, permissions={"deny": [rule]})
+    service.script(called, "Done.")
+    async with running_agent(project) as agent:
+        await agent.say("Go")
+    assert f"denied by {rule}" in str(service.requests[-1]["messages"])

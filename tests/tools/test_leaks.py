@@ -204,3 +204,10 @@ def test_the_memory_index_does_not_quote_private_files(project):
     memory.index_path.symlink_to(project / ".env")
     with pytest.raises(UserError, match="links to a file that may hold secrets"):
         memory.index()
+
+
+async def test_a_denied_topic_is_not_listed_by_its_first_line(agent, home, service):
+    write(agent.session.project.memory.folder, {"db.md": TEXT, "style.md": "Use tabs"})
+    configure(home, permissions={"deny": ["Read(db.md)"]})
+    await agent.say("Go")
+    assert MARKER not in sent(service) and "Use tabs" in sent(service)

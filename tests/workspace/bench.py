@@ -94,7 +94,7 @@ class Bench:
 
     def changed(self, changes):
         self.changes += changes
-        self.going_back.by_tool(changes, False, None)
+        self.going_back.by_tool(changes, None)
 
     async def prepare(self, tool, /, **arguments):
         scope = Scope(
