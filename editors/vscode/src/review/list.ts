@@ -10,7 +10,16 @@ export function createChangesList(changes: Changes): TreeView<ReviewFile> {
     getChildren: (parent) => (parent ? [] : changes.files),
     getTreeItem: itemFor,
   };
-  return window.createTreeView("lspAgent.changesView", { treeDataProvider });
+  const view = window.createTreeView("lspAgent.changesView", { treeDataProvider });
+  // Beside Keep All and Revert All, so that they say how much they cover.
+  changes.onChange(() => (view.description = extent(changes.files)));
+  return view;
+}
+
+function extent(files: ReviewFile[]): string {
+  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  const hunks = files.reduce((sum, file) => sum + file.hunks.length, 0);
+  return hunks ? `${counted(hunks, "change")} in ${counted(files.length, "file")}` : "";
 }
 
 function itemFor(file: ReviewFile): TreeItem {

@@ -1,4 +1,4 @@
-/** Marks a turn's changes in the file, with Keep and Revert above each hunk. */
+/** Marks the changes under review in the file, with Keep and Revert above each hunk. */
 import * as vscode from "vscode";
 import { counted } from "../labels";
 import { Owner } from "../lifetime";
