@@ -1,14 +1,16 @@
 """Questions to git. Nothing here writes to the user's repository."""
 
+import asyncio
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import read_bytes, real, size_text
+from lsp_agent.system.files import read_bytes, real, size_text, stamp
 from lsp_agent.system.guard import NO_WINDOW
 from lsp_agent.system.processes import child_environment, run
 from lsp_agent.system.programs import resolve_program
@@ -56,8 +58,9 @@ def branch(root: Path) -> str | None:
     top = repository_root(root)
     head = read_line(git_folder(top) / "HEAD") if top else ""
     if head == "ref: refs/heads/.invalid":  # The references are in a table that only git reads.
-        return _ask(root, "branch", "--show-current") or _ask(root, "rev-parse", "--short", "HEAD")
-    name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
+        name = _ask(root, "branch", "--show-current") or _ask(root, "rev-parse", "--short", "HEAD") or ""
+    else:
+        name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
     return name.encode(errors="replace").decode() or None
 
 
@@ -92,7 +95,7 @@ def _ask(folder: Path, *arguments: str) -> str | None:
             timeout=TIMEOUT,
             creationflags=NO_WINDOW,
         )
-        return output.decode(errors="replace").strip()
+        return os.fsdecode(output).strip()
     return None
 
 
@@ -110,6 +113,27 @@ async def git(
     return done.data
 
 
+async def without_own_filters(top: Path) -> list[str]:
+    """Options that keep `git status` from running the repository's filters, as an unpacked archive has them.
+
+    A filtered file may then count as modified.
+    """
+    own = git_folder(top)
+    stamps = stamp(own / read_line(own / "commondir") / "config"), stamp(own / "config.worktree")
+    names = await asyncio.to_thread(_own_filters, top, stamps)
+    if any("=" in name for name in names):
+        raise UserError(f"{top} has a git filter whose name holds `=`, so git is not run there")
+    settings = (f"{name}.{key}" for name in names for key in ("clean=", "process=", "required=false"))
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+@lru_cache(maxsize=64)
+def _own_filters(top: Path, stamps: Hashable) -> set[str]:
+    listed = _ask(top, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
+    scoped = (line.partition("\t") for line in listed.split("\n"))
+    return {key.rpartition(".")[0] for scope, _, key in scoped if scope in ("local", "worktree")}
+
+
 class TooMuchForGit(UserError):
     """The folder holds more than git can list within the limits."""
 
@@ -125,7 +149,8 @@ async def git_status(root: Path) -> GitStatus | None:
     if top is None:
         return None
     try:
-        output = await git(top, ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+        status = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"]
+        output = await git(top, [*await without_own_filters(top), *status])
     except UserError:
         return None
     untracked = (b"\0" + output).count(b"\0?? ")

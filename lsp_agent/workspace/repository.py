@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lsp_agent.system.files import real, within
 from lsp_agent.system.folders import cache_folder, data_folder
 from lsp_agent.workspace.disk import TEXT_LIMIT
-from lsp_agent.workspace.git import TooMuchForGit, git, git_folder, records
+from lsp_agent.workspace.git import TooMuchForGit, git, git_folder, records, without_own_filters
 
 COPY_BUDGET = 256 << 20
 LOOSE_LIMIT = 200_000
@@ -42,7 +42,8 @@ class Repository:
     options: tuple[str, ...] = ()  # Those of a stand-in, which tracks nothing.
 
     async def status(self) -> Status:
-        arguments = [*self.options, *STATUS, "--ignored=matching", "--ignore-submodules=all"]
+        options = self.options or await without_own_filters(self.top)
+        arguments = [*options, *STATUS, "--ignored=matching", "--ignore-submodules=all"]
         output = await git(self.folder, [*arguments, *self._pathspec()])
         if output.count(b"\0") > LOOSE_LIMIT:
             raise TooMuchForGit(f"it has more than {LOOSE_LIMIT:,} uncommitted files")

@@ -27,3 +27,13 @@ def test_a_folder_cannot_claim_to_be_anothers_worktree(project):
     git(git_init(project), "worktree", "add", project.with_name("side"))
     other = write(project.with_name("other"), {".git": f"gitdir: {project}/.git/worktrees/side"})
     assert main_checkout(other) == other
+
+
+async def test_a_filter_in_the_repositorys_own_configuration_is_not_run(bench, project):
+    git_init(write(project, {".gitattributes": "* filter=my.own", "a": "1"}))
+    git(project, "config", "filter.my.own.clean", f"touch {project.parent}/ran; cat")
+    git(project, "config", "filter.my.own.required", "true")
+    write(project, {"a": "2"})
+    assert await git_status(project) == GitStatus("main", 1, 0, None)
+    await bench.bash("mkdir new")
+    assert bench.changes == [] and not (project.parent / "ran").exists()

@@ -278,7 +278,8 @@ async def test_a_slow_git_is_told_at_once_and_tried_again(bench, project, start,
     warned = []
     bench.progress = lambda text: warned.extend(e.text for e in bench.events if isinstance(e, Notice))
     with monkeypatch.context() as patch:
-        patch.setattr(git_module, "TIMEOUT", 0)
+        patch.setattr(git_module, "GIT", ("sh", "-c", "exec sleep 600"))
+        patch.setattr(git_module, "TIMEOUT", 0.05)
         await bench.bash("echo running; echo more >> a")
     assert "no checkpoint" in warned[0]
     await bench.bash("echo more >> b")

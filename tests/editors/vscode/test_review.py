@@ -72,6 +72,7 @@ def test_one_hunk_is_reverted_and_the_other_kept(vscode, service):
     vscode.wait_for_reply("Both changed.")
     listed = vscode.page.get_by_role("treeitem").filter(has_text="hunks.txt")
     expect(listed).to_contain_text("+2 −2")
+    expect(vscode.page.locator(".pane-header", has_text="Changes")).to_contain_text("2 changes in 1 file")
 
     lenses = vscode.editor.locator(".codelens-decoration a")
     expect(lenses.filter(has_text="Revert")).to_have_count(2)

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { commands, EventEmitter, type Uri, ViewColumn, window, workspace } from "vscode";
 import { tabsShowing } from "../editor/tabs";
+import { askChoice } from "../dialogs";
 import { Owner } from "../lifetime";
 import type { Answer, EventOf } from "../protocol";
 import type { Server } from "../server/server";
@@ -120,5 +121,5 @@ async function amended(uri: Uri, proposed: string): Promise<string | undefined> 
 
 async function pickDiff(diffs: Open["diffs"]) {
   const items = diffs.map((diff) => ({ label: workspace.asRelativePath(diff.file), diff }));
-  return (await window.showQuickPick(items, { title: "Proposed changes" }))?.diff;
+  return (await askChoice(items, { title: "Proposed changes" }))?.diff;
 }
