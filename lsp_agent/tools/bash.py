@@ -73,4 +73,4 @@ class Bash:
         # The title is the command, not the model's description of it: some editors show nothing else.
         line = " ⏎ ".join(command.strip().splitlines())
         title = line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…"
-        return Action(f"Bash {title}", Call(self.name, command=command, arguments=arguments), run)
+        return Action(f"Bash {title}", Call(self.name, command=command), run)

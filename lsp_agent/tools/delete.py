@@ -66,5 +66,5 @@ class Delete:
                 empty_out(path)
             return Outcome(f"Deleted {name}.{''.join(lost[:1])}")
 
-        call = Call(self.name, removes=tuple(dict.fromkeys([path, *files])), arguments=arguments)
+        call = Call(self.name, removes=tuple(dict.fromkeys([path, *files])))
         return Action(f"Delete {name}", call, run, preview)

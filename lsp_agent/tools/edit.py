@@ -33,7 +33,7 @@ class Edit:
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         edit = _Edit(path_argument(arguments["file_path"], scope), arguments, scope)
-        call = Call(self.name, writes=(edit.path,), arguments=arguments)
+        call = Call(self.name, writes=(edit.path,))
         return Action(f"Edit {name_of(edit.path, scope)}", call, edit.run, edit.preview)
 
 

@@ -47,9 +47,7 @@ class Glob:
                 await asyncio.to_thread(_matching, folder, names, pattern, scope) or "No files match."
             )
 
-        return Action(
-            f"Glob {arguments['pattern']}", Call(self.name, reads=(folder,), arguments=arguments), run
-        )
+        return Action(f"Glob {arguments['pattern']}", Call(self.name, reads=(folder,)), run)
 
 
 def _matching(folder: Path, names: list[str], pattern: str, scope: Scope) -> str:

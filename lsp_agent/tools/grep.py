@@ -54,9 +54,7 @@ class Grep:
         async def run(_: str | None) -> Outcome:
             return Outcome(await _Search.of(arguments, path, scope).result() or "No matches.")
 
-        return Action(
-            f"Grep {arguments['pattern']}", Call(self.name, reads=(path,), arguments=arguments), run
-        )
+        return Action(f"Grep {arguments['pattern']}", Call(self.name, reads=(path,)), run)
 
 
 @dataclass(frozen=True)

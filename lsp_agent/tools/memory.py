@@ -55,4 +55,4 @@ class MemoryTool:
 
         title = f"Remember {name}: {description}" if action == "save" else f"{action.title()} memory {name}"
         reads = (path,) if action == "read" else ()
-        return Action(title, Call(self.name, reads=reads, name=action, arguments=arguments), run)
+        return Action(title, Call(self.name, reads=reads, name=action), run)

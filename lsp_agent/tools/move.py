@@ -61,5 +61,5 @@ class Move:
 
         sources = tuple(dict.fromkeys([source, *moves]))
         targets = tuple(dict.fromkeys([target, *moves.values()]))
-        call = Call(self.name, reads=sources, writes=targets, removes=sources, arguments=arguments)
+        call = Call(self.name, reads=sources, writes=targets, removes=sources)
         return Action(f"Move {names}", call, run, check)

@@ -51,9 +51,7 @@ class Read:
             except FileNotFoundError:
                 raise missing(path, scope) from None
 
-        return Action(
-            f"Read {name_of(path, scope)}", Call(self.name, reads=(path,), arguments=arguments), run
-        )
+        return Action(f"Read {name_of(path, scope)}", Call(self.name, reads=(path,)), run)
 
 
 def _read(path: Path, buffer: str | None, first: int, count: int, budget: int) -> Outcome:

@@ -39,5 +39,5 @@ class Write:
             return keep_line_ends(text, content)
 
         proposal = Proposal(scope, {path: transform})
-        call = Call(self.name, writes=(path,), arguments=arguments)
+        call = Call(self.name, writes=(path,))
         return Action(f"Write {name}", call, proposal.run, proposal.preview)
