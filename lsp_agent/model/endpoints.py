@@ -27,6 +27,7 @@ SET_A_KEY = (
     "With no account, set ANTHROPIC_MODEL=local:FILE.gguf, or ANTHROPIC_BASE_URL to a server of your own. "
     "`lsp-agent doctor` checks the result."
 )
+_BEDROCK_PROFILES = {"us-gov-": "us-gov", "us-": "us", "eu-": "eu", "ap-": "apac"}
 Sdk = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 Events = anthropic.AsyncStream[object]  # Plain JSON: the SDK's typed events take ten times as long to build.
 
@@ -67,7 +68,7 @@ class Endpoint:
 
     def quote(self, text: str) -> str:
         """Another program's words, fit for a message: one short line, and never the key."""
-        for secret in (getattr(self._sdk, name, None) for name in ("api_key", "auth_token")):
+        for secret in (getattr(self._sdk, name, None) for name in ("api_key", "auth_token", "access_token")):
             if secret and len(secret := secret.strip()) >= 8:
                 text = text.replace(secret, "[key]")
         return " ".join(text[:2000].split())[:400].rstrip(".")
@@ -153,8 +154,7 @@ class Cloud(Endpoint):
     async def _open(self, payload: bytes) -> Events:
         body = json.loads(payload)
         if isinstance(self._sdk, anthropic.AsyncAnthropicBedrock) and body["model"].startswith("claude-"):
-            prefix = os.environ.get("ANTHROPIC_BEDROCK_REGION_PREFIX", "").strip(". ") or "global"
-            body["model"] = f"{prefix}.anthropic.{body['model']}"
+            body["model"] = _bedrock_id(body["model"], self._sdk.aws_region)
         try:
             return await self._post(self._in_region_of(body["model"]), body=body)
         except anthropic.AnthropicError:
@@ -170,6 +170,13 @@ class Cloud(Endpoint):
                 if region and name.startswith("VERTEX_REGION_") and _name_parts(name[14:]) == wanted:
                     return self._regional.setdefault(region, self._sdk.copy(region=region))
         return self._sdk
+
+
+def _bedrock_id(model: str, region: str) -> str:
+    """With the inference profile of the region's geography. With none, the model runs in that region."""
+    own = next((prefix for start, prefix in _BEDROCK_PROFILES.items() if region.startswith(start)), "")
+    prefix = os.environ.get("ANTHROPIC_BEDROCK_REGION_PREFIX", "").strip(". ") or own
+    return f"{prefix}.anthropic.{model}".removeprefix(".")
 
 
 def _name_parts(name: str) -> tuple[set[str], str]:
@@ -196,6 +203,15 @@ def _http_client() -> httpx2.AsyncClient:
     return anthropic.DefaultAsyncHttpxClient(mounts={"https://": transport})
 
 
+def _auth_token() -> str | None:
+    return os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip() or None
+
+
+def _gateway_token(switch: str) -> str | None:
+    """For a gateway that signs in to the cloud by itself. Given no token, the SDK would try to as well."""
+    return (_auth_token() or "unused") if is_on(os.environ.get(switch)) else None
+
+
 def _direct(http: httpx2.AsyncClient) -> Endpoint:
     address = os.environ.get("ANTHROPIC_BASE_URL")
     if address is not None:
@@ -206,7 +222,7 @@ def _direct(http: httpx2.AsyncClient) -> Endpoint:
             )
     try:
         # Left to itself, the SDK prefers the key, and a gateway would get the user's personal one.
-        token = os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip() or None
+        token = _auth_token()
         sdk = anthropic.AsyncAnthropic(base_url=address, auth_token=token, max_retries=0, http_client=http)
     except anthropic.AnthropicError as error:
         raise NoCredentials(f"The Anthropic profile cannot be used: {error} {SET_A_KEY}") from error
@@ -240,7 +256,7 @@ def on_loopback(port: int, key: str) -> Direct:
 def _bedrock(http: httpx2.AsyncClient) -> Endpoint:
     _require("botocore", extra="bedrock")
     sign_in = "Set AWS_REGION, and sign in with `aws sso login`, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK."
-    key = "unused" if is_on(os.environ.get("CLAUDE_CODE_SKIP_BEDROCK_AUTH")) else None
+    key = _gateway_token("CLAUDE_CODE_SKIP_BEDROCK_AUTH")
     try:
         sdk = anthropic.AsyncAnthropicBedrock(api_key=key, max_retries=0, http_client=http)
     except Exception as error:
@@ -249,7 +265,7 @@ def _bedrock(http: httpx2.AsyncClient) -> Endpoint:
 
 
 def _vertex(http: httpx2.AsyncClient) -> Endpoint:
-    token = "unused" if is_on(os.environ.get("CLAUDE_CODE_SKIP_VERTEX_AUTH")) else None
+    token = _gateway_token("CLAUDE_CODE_SKIP_VERTEX_AUTH")
     if not token:
         _require("google.auth", extra="vertex")
     sign_in = "Set ANTHROPIC_VERTEX_PROJECT_ID, and run `gcloud auth application-default login`."

@@ -73,7 +73,12 @@ def _refusal(error: anthropic.APIStatusError, endpoint: "Endpoint", model: str) 
         return NoCredentials(f"{what}. {endpoint.sign_in}")
     if status == 413:
         return TooLong()
-    if status == 404:
+    if re.search(r"model identifier is invalid|on-demand throughput", message):
+        advice = (
+            "Bedrock may not offer this model in your region. Set ANTHROPIC_BEDROCK_REGION_PREFIX to a "
+            "profile that has it, such as jp or au, or to global to let requests go to any region."
+        )
+    elif status == 404:
         advice = f"Check that it has a model named {model}, and that ANTHROPIC_BASE_URL, if set, has no /v1."
     elif "retention" in message.lower():
         advice = "Use /model claude-opus-5-5, which does not ask for 30-day retention."

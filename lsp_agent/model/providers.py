@@ -20,6 +20,10 @@ _ADDRESSES = {
     "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
     "vertex": "ANTHROPIC_VERTEX_BASE_URL",
 }
+_DEFAULT_PLACES = {
+    "anthropic": {"ANTHROPIC_BASE_URL": "https://api.anthropic.com"},
+    "vertex": {"CLOUD_ML_REGION": "global"},
+}
 _OWN_PLACES = "in your environment or in ~/.claude/settings.json"
 
 
@@ -66,14 +70,12 @@ def _check_provider(provider: str, allowed: tuple[str, ...], managed: Mapping[st
 
 
 def _check_project(provider: str, ignored: Mapping[str, str]) -> None:
-    """A project may not choose the provider. But if it names one, its code must not just go to another."""
-    unanswered = [name for name in _switched_on(ignored) if name not in os.environ]
-    address = _ADDRESSES["anthropic"]
-    if provider == "anthropic" and ignored.get(address) and address not in os.environ:
-        unanswered.append(address)
-    for name in unanswered:
-        opt_out = "https://api.anthropic.com" if name == address else "0"
-        raise ModelError(
-            f"This project's settings send requests elsewhere with {name}, which only you may set. Nothing "
-            f"was sent. Set it {_OWN_PLACES}: as the project does, or to {opt_out} to overrule it."
-        )
+    """A project may not choose where requests go. But if it tries, its code must not just go elsewhere."""
+    defaults = dict.fromkeys(_switched_on(ignored), "0") | _DEFAULT_PLACES.get(provider, {})
+    for name, default in defaults.items():
+        if ignored.get(name, "").rstrip("/") not in ("", default) and name not in os.environ:
+            raise ModelError(
+                f"This project's settings send requests elsewhere with {name}, which only you may set. "
+                f"Nothing was sent. Set it {_OWN_PLACES}: as the project does, or to {default} to "
+                "overrule it."
+            )

@@ -10,8 +10,10 @@ import zlib
 import pytest
 
 from lsp_agent.model.types import ModelError, NoCredentials, TooLong
+from tests.support import cli
 from tests.support.service import Service, call, cut, http_error
 from tests.support.service_http import Handler
+from tests.support.settings import configure
 
 
 class Cloud(Handler):
@@ -79,7 +81,7 @@ async def test_bedrock_gets_a_signed_request_and_its_stream_errors_are_retried(b
     response = await ask()
     assert response.blocks[-1]["input"] == {"file_path": "a"}
     assert response.cost_usd > 0
-    assert bedrock.lookups == ["/model/global.anthropic.claude-opus-5-6/invoke-with-response-stream"] * 2
+    assert bedrock.lookups == ["/model/eu.anthropic.claude-opus-5-6/invoke-with-response-stream"] * 2
     assert bedrock.headers[0]["authorization"].startswith("AWS4-HMAC-SHA256 Credential=AKIDDUMMY/")
 
 
@@ -108,3 +110,46 @@ async def test_vertex_with_no_credentials_says_how_to_sign_in(vertex, ask):
     with pytest.raises(NoCredentials, match="gcloud auth application-default login"):
         await ask()
     assert not vertex.requests
+
+
+@pytest.mark.parametrize(
+    ("region", "chosen", "prefix"),
+    [
+        ("eu-central-1", "", "eu."),
+        ("us-west-2", "", "us."),
+        ("us-gov-west-1", "", "us-gov."),
+        ("ap-south-1", "", "apac."),
+        ("ca-central-1", "", ""),
+        ("eu-west-1", "global", "global."),
+    ],
+)
+async def test_bedrock_stays_in_the_regions_geography(bedrock, ask, monkeypatch, region, chosen, prefix):
+    monkeypatch.setenv("AWS_REGION", region)
+    monkeypatch.setenv("ANTHROPIC_BEDROCK_REGION_PREFIX", chosen)
+    await ask()
+    assert bedrock.requests[0]["model"] == f"{prefix}anthropic.claude-opus-5-6"
+
+
+async def test_a_model_that_the_region_lacks_is_not_tried_elsewhere(bedrock, ask):
+    bedrock.script(http_error(400, body={"message": "The provided model identifier is invalid."}))
+    with pytest.raises(ModelError, match="Set ANTHROPIC_BEDROCK_REGION_PREFIX"):
+        await ask()
+    assert len(bedrock.requests) == 1
+
+
+@pytest.mark.parametrize("cloud", ["bedrock", "vertex"])
+async def test_a_gateway_to_a_cloud_gets_the_token(cloud, request, ask, monkeypatch):
+    gateway = request.getfixturevalue(cloud)
+    monkeypatch.setenv(f"CLAUDE_CODE_SKIP_{cloud.upper()}_AUTH", "1")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "the-company-token")
+    await ask()
+    assert gateway.headers[0]["authorization"] == "Bearer the-company-token"
+
+
+def test_a_projects_vertex_region_is_not_replaced_by_the_global_one(vertex, project, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1")
+    configure(project, env={"CLOUD_ML_REGION": "europe-west1"})
+    assert "CLOUD_ML_REGION, which only you may set" in cli.run(project, "-p", "Hi").stderr
+    assert not vertex.requests
+    configure(project, env={"CLOUD_ML_REGION": "global"})
+    assert cli.run(project, "-p", "Hi").returncode == 0
