@@ -52,6 +52,8 @@ class Flow:
         yield from ((source, target) for target in self.written for source in self.shown)
 
     def _add(self, words: list[Word], folder: Path, piped: bool, redirected: bool) -> None:
+        if program(words) == "git" and [word.text for word in words[1:2]] == ["mv"]:
+            words = words[1:]
         name = program(words)
         operands = [folder / word.text for word in words[1:] if not word.text.startswith("-")]
         if name in _COPIERS and operands:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lsp_agent.permissions.file_rules import TooMany
+from lsp_agent.permissions.file_rules import TooMany, walk
 from lsp_agent.permissions.options import Arguments, read_options
 from lsp_agent.permissions.usage import Usage, probe
 from lsp_agent.permissions.words import Word
@@ -30,6 +30,7 @@ _FREE = {
     "rev-parse": "-q --abbrev-ref --short? --verify --show-toplevel --git-dir --is-inside-work-tree",
     "merge-base": "--is-ancestor",
 }
+_GREP = "-#cEFhHiIlLnoPqvw -ABCem="
 _RUNS_PROGRAMS = re.compile(
     r"(local|worktree)\t(core\.fsmonitor=(?!true$|false$)|core\.worktree=(?!.*\.\./)|diff\.external|gpg\..*program"
     r"|diff\..*\.(command|textconv)=|filter\.(?!lfs\.\w+=(git-lfs [\w %-]+|true)$))",
@@ -44,7 +45,9 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
     own = read_options(before, "-P -C= --no-pager --no-optional-locks")
     cwd = cwd.joinpath(*own.values("-C"))
     name, arguments = (after[0], after[1:]) if after else ("", [])
-    found = read_options(arguments, _FREE.get(name, ""))
+    if name == "stash":
+        return _stash_usage(arguments, cwd)
+    found = read_options(arguments, _FREE.get(name, _GREP if name == "grep" else ""))
     usage = Usage(lists=[cwd])
     if name not in _FREE:
         usage.fault = "is not a read-only command"
@@ -54,6 +57,8 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
         usage.fault = "makes a branch"
     elif any("%G" in value for value in found.values("--format", "--pretty")):
         usage.fault = "runs gpg"
+    if name == "mv":
+        usage.changes = [cwd / text for text in found.operands]
     shows_files = name in ("diff", "log", "show", "blame", "grep", "cat-file", "archive")
     if usage.fault and not shows_files:
         return usage
@@ -68,7 +73,7 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
     has_paths = _add_operands(usage, name, found, cwd, top)
     usage.changes = [cwd / text for text in read_options(arguments, "--output=").values("--output")]
     if name in ("grep", "archive"):
-        usage.shows_below = _tracked(found.operands[found.separator :] if found.separator else [], cwd)
+        usage.shows_below = _searched(found, cwd)
     elif name == "ls-files":
         usage.lists_below = _tracked([], cwd)
     elif not has_paths:
@@ -139,8 +144,6 @@ def _shows_content(name: str, found: Arguments) -> bool:
 
 def _in_patch(name: str, found: Arguments, cwd: Path, top: Path) -> Iterator[Path]:
     """Ask git itself, with the options that select commits and files and none of the others."""
-    if found.unknown:
-        raise TooMany
     selecting = []
     for option, value in found.options:
         written = option if value is None else f"{option}={value}" if option[1] == "-" else option + value
@@ -162,6 +165,37 @@ def _in_patch(name: str, found: Arguments, cwd: Path, top: Path) -> Iterator[Pat
     for text in probe([*_GIT, name, *quiet, *selecting, *revisions, *paths], cwd):
         if not re.fullmatch(r"[ACDMRTUX]+\d*", text) or os.path.lexists(top / text):
             yield top / text
+    if found.unknown:  # It may select more.
+        raise TooMany
+
+
+def _stash_usage(arguments: Sequence[str], cwd: Path) -> Usage:
+    usage = Usage("is not a read-only command", lists=[cwd])
+    found, top = read_options(arguments, _HISTORY), _top(cwd)
+    if top and found.operands[:1] in (["show"], ["list"]) and _asks_for_content(found):
+        usage.shows_below = _unknown() if _config_runs_programs(cwd) else _stashed(top)
+    return usage
+
+
+def _stashed(top: Path) -> Iterator[Path]:
+    """The files of every stash. Untracked ones are in its third parent, which has no parent itself."""
+    listing = [*_GIT, "log", "--name-only", "-z", "--format="]
+    stashes = [line.split() for line in probe([*_GIT, "stash", "list", "--format=%H %P"], top)]
+    if commits := [commit for stash in stashes for commit in (stash[0], *stash[3:])]:
+        yield from (top / name for name in probe([*listing, "--no-walk", "-m", "--root", *commits], top))
+
+
+def _searched(found: Arguments, cwd: Path) -> Iterator[Path]:
+    """The files that `git grep` or `git archive` reaches. Its first operand is a pattern or a commit."""
+    if found.separator is not None:
+        paths = found.operands[found.separator :]
+    else:
+        paths = [] if found.unknown else found.operands[0 if found.has("-e") else 1 :]
+        paths = paths if all(os.path.lexists(cwd / text) for text in paths) else []
+    if any(option.startswith(("--no-i", "--un")) for option in found.unknown):  # --no-index, --untracked
+        for start in [cwd / text for text in paths] or [cwd]:
+            yield from (start, *walk(start, lambda name: name == ".git"))
+    yield from _tracked(paths, cwd)
 
 
 def _tracked(paths: Sequence[str], cwd: Path) -> Iterator[Path]:

@@ -258,6 +258,7 @@ def test_no_reader_shows_a_denied_file(rules, project, allow):
         git -C src show :../private/plan.txt
         git blame private/plan.txt
         git grep C
+        git diff --no-index . src
         rm -r private
     """
     assert not not_judged("deny", judge, table)
@@ -280,7 +281,6 @@ def test_no_reader_shows_a_denied_file(rules, project, allow):
         f=private/plan.txt; cat $f
         python3 x.py private/plan.txt
         find . -type f | xargs cat
-        git diff --no-index . src
         git show {git(project, "rev-parse", "HEAD:private/plan.txt")[:10]}
     """
     assert not not_judged("ask", judge, unknown)

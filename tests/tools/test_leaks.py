@@ -137,6 +137,7 @@ async def test_a_language_server_does_not_quote_a_private_file(bench, project):
         call("Move", source="people.csv", destination="out/notes.txt"),
         call("Bash", command="cp .env out/notes.txt"),
         call("Bash", command="cd out && mv ../.env notes.txt"),
+        call("Bash", command="git init -q && git add .env && git mv .env out/notes.txt"),
         call("Bash", command="sort .env > out/notes.txt"),
         call("Bash", command="cat < .env | tee out/notes.txt > /dev/null"),
         call("Bash", command="tar cf out/notes.txt infra"),
