@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(
     | .*\.(?:tfstate|tfvars(?:\.json)?) | (?:.*\.)?(?:tfplan|kubeconfig) | \.terraformrc | terraform\.rc
     | credentials\.tfrc\.json | .*\.publishsettings | .*accesskeys\.csv
     | (?:.*[._-])?(?:client[-_]?secret|service[-_]?account|firebase-adminsdk).*\.json
-    | (?-i:token)\.(?:json|pickle)
+    | (?-i:token)\.(?:json|pickle) | (?:gha-)?creds(?:-\w+)?\.json
     # Named for what they hold
     | \.?credentials | \.secrets? | .+\.secrets? | secrets\.txt
     | (?:.*[._-])?credentials(?:[._-]{_STAGE})?\.{_DATA} | (?:.*\.)?secrets?(?:[._-]{_STAGE})?\.{_DATA}
@@ -46,6 +46,7 @@ _PUBLIC_NAME = re.compile(
       .*(?:[._-]{_TEMPLATE} | \.(?:dist|pub|tpl|tmpl|schema\.json))
     | (?:.*\.)?{_TEMPLATE}\.(?:env|tfvars|{_DATA}) | {_TEMPLATE}[._-](?:credentials|secrets?)\.{_DATA}
     | (?:ca|cacerts?|cert|chain|fullchain|public)\.pem
+    | \.env\.(?:schema|d\.ts) | id_.*\.(?:py|go|rs|[jt]s|rb|java|c|md)
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )

@@ -8,6 +8,7 @@ from lsp_agent.system.errors import UserError
 
 # Right after a name it is code, as in `os.environ[ANTHROPIC_API_KEY]`. `\n` and `%20` are not names.
 _SUBSCRIPT = re.compile(r"(?<![\\%\w])[A-Za-z_]\w*\Z|[\])]\Z|\?\.\Z")
+_AS_VALUE = re.compile(r"(?:[{,]\s*|^\s+)\w+: \Z|\w = \Z", re.MULTILINE)
 _KEY = re.compile(r"\[ANTHROPIC_(?:API_KEY|AUTH_TOKEN)\]")
 _CUT = re.compile(
     r"""\[(?:
@@ -42,10 +43,17 @@ def _placeholders(new: str, old: str) -> Iterator[str]:
             # The model sees the key and a real mark alike, so neither may take the other's place.
             if has > had or as_stored(new).count(mark) - has < hidden:
                 yield mark
-        elif not had:
-            before = (new[max(0, found.start() - 80) : found.start()] for found in keys if found[0] == mark)
-            if not all(map(_SUBSCRIPT.search, before)):
-                yield mark
+        elif not had and not all(_is_code(found) for found in keys if found[0] == mark):
+            yield mark
+
+
+def _is_code(mark: re.Match[str]) -> bool:
+    before = mark.string[max(0, mark.start() - 80) : mark.start()]
+    if _SUBSCRIPT.search(before):
+        return True
+    # A list that holds a JavaScript variable of that name, as in `{secrets: [ANTHROPIC_API_KEY]}`.
+    declaration = rf"\b(?:const|let) {mark[0][1:-1]} = \w"
+    return bool(_AS_VALUE.search(before) and re.search(declaration, mark.string))
 
 
 def refuse_placeholders(new: str, old: str = "", *, outcome: str) -> None:

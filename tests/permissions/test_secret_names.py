@@ -10,11 +10,12 @@ SECRETS = """.env .env.local prod.env .dev.vars .dev.vars.staging terraform.tfva
     terraform.tfstate client_secret_1.json client_secrets.json AuthKey.p8 AuthKey_2X9R4HXF34.p8 server.key
     id_ed25519 github_rsa credentials.json gcp-credentials.json secrets.yml secrets.production.yaml .secrets
     serviceAccountKey.json app-firebase-adminsdk-x1.json token.json key.properties local.settings.json
-    .npmrc .netrc .my.cnf kubeconfig .kube/config .docker/config.json wp-config.php"""
+    .npmrc .netrc .my.cnf gha-creds-1f.json kubeconfig .kube/config .docker/config.json wp-config.php"""
 ORDINARY = """.env.example .env.sample .env-template .env.local.example example.env .dev.vars.example
     terraform.tfvars.example example.tfvars secrets.example.yml client_secret.example.json id_rsa.pub ca.pem
     main.tf variables.tf settings.py environment.yml secrets.py client_secret.go credentials.ts credentials.md
-    token.py tokens.json Token.json key.rs keys.json locales/auth.json config kube/config backup.sh"""
+    token.py tokens.json Token.json key.rs keys.json locales/auth.json config kube/config backup.sh
+    .env.d.ts .env.schema id_rsa_test.go"""
 COPIES = [
     *(
         "{name}" + ending

@@ -57,6 +57,12 @@ async def test_a_file_that_really_holds_one_stays_editable(bench, project):
     await bench.call("Write", file_path="a.py", content="key = os.environ[ANTHROPIC_API_KEY]\n")
 
 
+def test_a_list_of_a_variable_is_code_and_a_quoted_mark_beside_it_is_not():
+    code = f'const ANTHROPIC_API_KEY = defineSecret("KEY");\nonCall({{secrets: {MARK}}});\n'
+    assert placeholder_in(code) is None
+    assert placeholder_in(f'{code}const key = "{MARK}";\n') == MARK
+
+
 async def test_a_real_mark_does_not_cover_for_the_key_beside_it(bench, project, service):
     write(project, {"run.sh": f"# Logged as {MARK}\nKEY={KEY}\n"})
     await bench.call("Read", file_path="run.sh")
