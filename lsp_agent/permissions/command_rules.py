@@ -8,10 +8,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lsp_agent.permissions.file_rules import FileRules, TooMany
+from lsp_agent.permissions.operand_rules import fits_operands
 from lsp_agent.permissions.read_only import usage_of
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
+from lsp_agent.permissions.rules import parse_rule
 from lsp_agent.permissions.shell import MAX_PARTS, Part, Script, parse, rough_parts, sources
-from lsp_agent.permissions.suggestions import exact_rule, job_rule, needs_exact_rule, part_rule
+from lsp_agent.permissions.suggestions import (
+    exact_rule,
+    job_rule,
+    needs_exact_rule,
+    part_rule,
+    same_options_rule,
+)
 from lsp_agent.permissions.usage import Usage
 from lsp_agent.permissions.words import Word, expand
 from lsp_agent.permissions.wrappers import (
@@ -98,7 +106,8 @@ class CommandJudge:
         shapes = [[*part.assignments, *part.words], [*(part.assignments if loose else []), *words]]
         texts = [text for shape in shapes for text in _spellings(shape)]
         for item in self._allowing:
-            if any(map(item.rule.matches, texts)) and not needs_exact_rule(item.rule, words):
+            matches = any(map(item.rule.matches, texts)) and not needs_exact_rule(item.rule, words)
+            if matches or (not loose and fits_operands(item.rule, words, self._is_ordinary)):
                 self._by_rule = True
                 self._add(item.finding(subject))
                 return
@@ -113,12 +122,23 @@ class CommandJudge:
     def _suggestion(self, part: Part, assignments: list[Word], words: list[Word]) -> str | None:
         if rule := job_rule(assignments, words):
             return rule
+        rule = None if assignments else same_options_rule(words)
+        if rule and fits_operands(parse_rule(rule), words, self._is_ordinary):
+            return rule
         rule = part_rule(assignments, words)
         # What `xargs rm` or `rm -r *` does depends on what feeds it, or on the `cd` before it.
         stands_alone = (
             not (part.piped or self._swaps_input) and not self._lost and self._folders == [self._files.root]
         )
         return rule if (rule and stands_alone) or str(part) == self._command else exact_rule(self._command)
+
+    def _is_ordinary(self, operand: Word) -> bool:
+        """Whether it is harmless if it is a path, which the command may show or change."""
+        files = self._files
+        return not self._lost and all(
+            files.inside(path) and files.readable(path) and not files.write_restriction(path, "Edit")
+            for path in self._targets([operand])
+        )
 
     def _guard(self, part: Part, subject: str) -> str | None:
         """Hold a part, and what it may run in turn, against the restrictions. Says why it is not free."""

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +11,16 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.permissions.path_patterns import PathPattern
-from lsp_agent.permissions.rules import JOB_TOOLS, READERS, TOOLS, WRITERS, Rule, parse_rule, split_rules
+from lsp_agent.permissions.rules import (
+    ARGS,
+    JOB_TOOLS,
+    READERS,
+    TOOLS,
+    WRITERS,
+    Rule,
+    parse_rule,
+    split_rules,
+)
 from lsp_agent.settings.layers import MAX_PROBLEMS
 from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
@@ -43,10 +53,6 @@ class Listed:
     def finding(self, subject: str) -> Finding:
         verb = {"allow": "is allowed by", "ask": "needs a yes under", "deny": "is denied by"}[self.kind]
         return Finding(self.kind, f"{subject} {verb} {self.label}.", firm=self.kind == "ask")
-
-
-def _is_users_file(origin: Origin) -> bool:
-    return origin.path is not None and origin.path.parent == claude_folder()
 
 
 class RuleSet:
@@ -98,15 +104,30 @@ class RuleSet:
         rule, pattern = parse_rule(text), None
         if kind != "allow":
             rule = rule.without_parameter_name() or rule
+            if rule.tool == "Bash" and rule.specifier:
+                rule = Rule("Bash", rule.specifier.replace(ARGS, "*"))
         elif "*" in rule.tool and not re.match(r"mcp__[^*]+__", rule.tool):
             raise UserError(f"The allow rule {text} is too wide. Name each tool, or one MCP server.")
         if rule.specifier and rule.tool in READERS + WRITERS:
-            pattern = PathPattern(rule.specifier, entry.origin.root or self._root, wide=kind != "allow")
-            if kind != "allow" and re.match(r"/(?!/)", rule.specifier) and _is_users_file(entry.origin):
-                pattern.include(rule.specifier, claude_folder())  # Where Claude Code starts it.
+            pattern = self._pattern(rule.specifier, entry.origin, wide=kind != "allow")
             if not rule.specifier.startswith(("/", "~")):
                 self._negatable.setdefault((entry.origin, kind, rule.tool), []).append(pattern)
         return Listed(kind, rule, f"{text} ({entry.origin.label})", pattern)
+
+    def _pattern(self, specifier: str, origin: Origin, *, wide: bool) -> PathPattern:
+        """In the user's settings, Claude Code starts `/name` at their folder, and people expect the project.
+
+        A restriction holds in both. An allow rule for something in their folder gives nothing in the project.
+        """
+        root, own = origin.root or self._root, claude_folder()
+        top = re.match(r"/([^/]+)", specifier)
+        if not top or origin.path is None or origin.path.parent != own:
+            return PathPattern(specifier, root, wide=wide)
+        if not wide:
+            return PathPattern(specifier, own if os.path.lexists(own / top[1]) else root, wide=False)
+        pattern = PathPattern(specifier, root, wide=True)
+        pattern.include(specifier, own)
+        return pattern
 
     def _negates(self, text: str, entry: RuleEntry) -> bool:
         """Applies `Read(!name)`: an exception to the relative patterns before it in the same list."""

@@ -14,6 +14,7 @@ WRITERS = ("Edit", "Write", "Move", "Delete")
 FREE = ("Navigate", "Recall", "Memory", "Skill", "Agent", "ExitPlanMode", "McpSearch", "BashOutput")
 TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch")
 MAX_RULE_CHARS = 4000
+ARGS = "<args>"  # In a Bash rule, arguments that are not options.
 # Claude Code's tools for what BashOutput does, with the action that each stands for.
 JOB_TOOLS = {"TaskOutput": "read", "TaskStop": "stop", "KillShell": "stop", "KillBash": "stop"}
 

@@ -7,6 +7,7 @@ One more argument can turn a look into a change (`git stash list`, `git stash cl
 import re
 from collections.abc import Sequence
 
+from lsp_agent.permissions.operand_rules import operand_rule
 from lsp_agent.permissions.options import read_options
 from lsp_agent.permissions.rules import Rule, literal
 from lsp_agent.permissions.shell import sources
@@ -17,15 +18,29 @@ MAX_EXACT_CHARS = 300
 
 _PYTHON = r"(?:python|pypy)[\d.]*|py"
 _RUNNER = rf"(?:{_PYTHON}) -m|(?:uv|poetry|pipenv|pdm) run|(?:bundle|pnpm) exec|npx|bunx"
+_THROUGH_RUNNER = rf"(?:(?:{_RUNNER.replace(' ', '[ ]')})[ ])*"
 _JOB = re.compile(
     rf"""
     # These run the project's own code, which can already do anything.
-      (?:(?:{_RUNNER.replace(" ", "[ ]")})[ ])* (?:pytest|unittest|jest|vitest|mocha|rspec|phpunit)
+      {_THROUGH_RUNNER} (?: pytest|unittest|jest|vitest|mocha|rspec|phpunit | (?:playwright|rails)[ ]test
+                        | (?:(?:{_PYTHON})[ ])?manage\.py[ ]test )
     | (?:npm|pnpm|yarn|bun)[ ](?:test|run[ ](?:test|build)(?:[:_-][\w:-]+)?)
-    | (?:cargo|dotnet|swift)[ ](?:test|build) | (?:go|mix)[ ]test
+    | (?:cargo|dotnet|swift)[ ](?:test|build) | (?:go|mix|deno|dart|flutter|php[ ]artisan)[ ]test
     # These do one thing, whatever they are given.
     | mkdir | touch | sleep | seq | type | command[ ]-[vV] | docker[ ](?:ps|images|logs)
     | git[ ]add | git[ ]commit[ ]-a?m
+    """,
+    re.VERBOSE,
+)
+# What these do depends on their options alone.
+_JOB_WITH_SAME_OPTIONS = re.compile(
+    rf"""
+      {_THROUGH_RUNNER} (?: mypy|pyright|pylint|flake8|black|isort|eslint|prettier|stylelint|tsc|rubocop
+                        | (?:ruff|biome)[ ](?:check|format|lint) | pip3?[ ]show )
+    | shellcheck | gofmt | rustfmt | clang-format | go[ ](?:build|vet|fmt|doc) | cargo[ ](?:check|clippy)
+    | (?:npm|pnpm|yarn|bun)[ ](?:ls|why) | tree | file | docker[ ]compose[ ](?:logs|ps)
+    | git[ ](?:grep|ls-tree|rev-list|shortlog|describe|check-ignore|switch|checkout[ ]-b|stash[ ]show)
+    | gh[ ](?:(?:pr|issue|run)[ ](?:view|list)|pr[ ](?:diff|checks))
     """,
     re.VERBOSE,
 )
@@ -35,6 +50,7 @@ _HOLDS_BACK = re.compile(
     r"-[hV]|--?(?:help|version|list.*)|--(?:co|collect-?only|dry-run|no-run|fixtures|markers|show-?config)|list",
     re.IGNORECASE,
 )
+_COMMIT_OPTIONS = "-aqsS -m= --all --quiet --signoff --message= --allow-empty --author= --trailer= --no-edit"
 _RUNS_INPUT = re.compile(rf"{_PYTHON}|node|ruby|perl|php|lua|(?:ba|z|da|k)?sh|pwsh")
 
 
@@ -46,16 +62,28 @@ def exact_rule(command: str) -> str | None:
 
 def job_rule(assignments: Sequence[Word], words: Sequence[Word]) -> str | None:
     """A rule with a wildcard, for a job that is the same with any arguments."""
-    texts = [program(words), *(word.text for word in words[1:])]
-    counts = range(1, min(len(words), _LONGEST_JOB) + 1)
-    count = next((count for count in counts if _JOB.fullmatch(" ".join(texts[:count]))), 0)
-    job = [*assignments, *words[:count]]
+    count = _job_length(_JOB, words)
+    job, arguments = [*assignments, *words[:count]], [word.text for word in words[count:]]
     if not count or not all(word.known and word.pattern is None for word in job):
         return None
-    if any(_HOLDS_BACK.fullmatch(text) or (text, texts[0]) == ("-n", "git") for text in texts[count:]):
+    if any(_HOLDS_BACK.fullmatch(text) or (text, program(words)) == ("-n", "git") for text in arguments):
         return None
     rule = exact_rule(" ".join(sources(job)))
     return None if not rule or _does_more_than_commit(words) else f"{rule[:-1]} *)"
+
+
+def same_options_rule(words: Sequence[Word]) -> str | None:
+    """A rule with `<args>`. The value of `--config` can stand for any option."""
+    count = _job_length(_JOB_WITH_SAME_OPTIONS, words)
+    if not count or any(word.text == "--config" for word in words):
+        return None
+    return operand_rule(words[:count], words[count:])
+
+
+def _job_length(jobs: re.Pattern[str], words: Sequence[Word]) -> int:
+    """How many of the first words name one of these jobs, or 0."""
+    texts = [program(words), *(word.text for word in words[1:_LONGEST_JOB])]
+    return next((count for count in range(1, len(texts) + 1) if jobs.fullmatch(" ".join(texts[:count]))), 0)
 
 
 def part_rule(assignments: Sequence[Word], words: Sequence[Word]) -> str | None:
@@ -80,7 +108,7 @@ def _does_more_than_commit(words: Sequence[Word]) -> bool:
     texts = [word.text for word in words]
     if (program(words), *texts[1:2]) != ("git", "commit"):
         return False
-    return bool(read_options(texts[2:], "-aqs -m= --all --quiet --signoff --message=").unknown)
+    return bool(read_options(texts[2:], _COMMIT_OPTIONS).unknown)
 
 
 def _runs_input(words: Sequence[Word]) -> bool:

@@ -11,6 +11,24 @@ PAIRS = r"""
     git stash list                   => git stash list --output=README.md
     git grep x                       => git grep -Ovim x
     git grep x                       => git grep x -O
+    git grep x                       => git grep x -[O]vim
+    git grep x                       => git grep {-O,x}
+    git checkout -b a                => git checkout -b a -f
+    git switch main                  => git switch -C main
+    ruff check src                   => ruff check @options
+    ruff check src                   => ruff check *
+    ruff check src                   => ruff check $x
+    ruff check src                   => RUFF_OUTPUT_FILE=a ruff check src
+    ruff check src                   => ruff check .env
+    ruff check --config a.toml src   => ruff check --config fix=true src
+    black src                        => black ../outside
+    black src                        => black away/notes.txt
+    black src                        => cd .. && black outside
+    black src                        => black .claude/hook.py
+    black -l 80 --check src          => black -l --check src
+    npx prettier --check src         => npx prettier --check false src
+    gh pr view 1                     => gh pr view 1 --web
+    gh pr view 1                     => gh pr view https://example.com/a/b/pull/1
     git tag                          => git tag -d v1
     git remote -v                    => git remote remove origin
     git worktree list                => git worktree remove x
@@ -77,10 +95,17 @@ def test_always_on_a_command_does_not_allow_its_stronger_relative(rules, project
         ("command -v node", "command -v cargo"),
         ("pytest -x tests/a.py", "pytest -k b"),
         ("git commit -m one", "git commit -m \"$(cat <<'E'\n- two\nE\n)\""),
+        ("git commit -m one", "git commit -m two --allow-empty"),
+        ("git grep -n x", "git grep -n 'two words' src"),
+        ("uv run ruff check --fix src/app.py", "cd src && uv run ruff check --fix app.py 'my file.py'"),
+        ("npx eslint src --max-warnings 0", "npx eslint src/*.py --max-warnings 1 | tail"),
+        ("gh pr view 12 --json title", "gh pr view 13 --json title,body"),
+        ("python manage.py test shop", "python manage.py test -k cart"),
         ("npm run test:unit", "npm run test:unit -- a.ts"),
     ],
 )
-def test_always_still_covers_the_same_job_on_other_things(rules, shown, like):
+def test_always_still_covers_the_same_job_on_other_things(rules, project, shown, like):
+    git_init(project)
     assert rules().shell(like, extra=rules().shell(shown).suggestion).decision == "allow"
 
 
@@ -91,3 +116,7 @@ def test_always_on_deleting_a_secret_does_not_allow_reading_or_editing_it(rules)
         judge.file(tool, ".env", "acceptEdits", always).decision for tool in ("Delete", "Edit", "Read")
     ]
     assert decisions == ["allow", "ask", "ask"]
+
+
+def test_args_in_a_deny_rule_covers_options_too(rules):
+    assert rules(allow=["Bash"], deny=["Bash(rm <args>)"]).shell("rm -r src").decision == "deny"

@@ -89,6 +89,18 @@ def test_one_slash_in_the_users_settings_also_starts_at_their_folder(project, ho
     assert not any(map(policy.readable, [home / ".claude/plans/a", project / "plans/a"]))
 
 
+def test_the_users_allow_rule_for_their_own_folder_gives_nothing_in_the_project(project, home):
+    (home / ".claude/skills").mkdir(parents=True)
+    configure(home, permissions={"allow": ["Edit(/skills/**)", "Read(/skills/**)", "Edit(/docs/**)"]})
+    policy = Policy(SettingsSource(project))
+    calls = [
+        Call("Edit", writes=(project / "skills/a.md",)),
+        Call("Read", reads=(home / ".claude/skills/a.md",)),
+        Call("Edit", writes=(project / "docs/a.md",)),
+    ]
+    assert [policy.judge(each, "default").decision for each in calls] == ["ask", "allow", "allow"]
+
+
 @pytest.mark.parametrize(
     ("rule", "covered"),
     [
