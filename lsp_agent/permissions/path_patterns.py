@@ -11,6 +11,7 @@ from lsp_agent.system.files import real
 MAX_WILDCARDS = 8
 MAX_BRACE_FORMS = 64
 _CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
+_SEPARATOR = re.compile(r"(?<=[\w.*~])\\(?=[\w.*])")
 _ONE_NAME = re.compile(r"(?:\./)?(?!(?:\.\.?|~|\*\*)(?:/|\Z))([^/]+)(/\*\*|/)?")
 
 
@@ -29,7 +30,9 @@ class PathPattern:
 
     def include(self, specifier: str, root: Path) -> None:
         wide = self._wide
-        for form in _expand_braces(specifier):
+        # A restriction that is written with Windows's separators must not miss.
+        spellings = dict.fromkeys([specifier, _SEPARATOR.sub("/", specifier)] if wide else [specifier])
+        for form in (form for spelling in spellings for form in _expand_braces(spelling)):
             if wide and (one := _ONE_NAME.fullmatch(form)):
                 for name in {one[1], re.sub(r"(?<!\\)\[", r"\\[", one[1])}:
                     self._add(root, f"**/{name}{'/' if one[2] else ''}")

@@ -162,3 +162,10 @@ async def test_the_rules_see_a_subagents_and_a_skills_input(project, home, servi
     async with running_agent(project) as agent:
         await agent.say("Go")
     assert f"denied by {rule}" in str(service.requests[-1]["messages"])
+
+
+@pytest.mark.parametrize("pattern", [r"private\**", r".\private\plan.txt", r"**\private\*.txt"])
+def test_a_deny_rule_with_backslashes_holds(rules, pattern):
+    judge = rules(deny=[f"Read({pattern})"])
+    decisions = [judge.file("Read", name).decision for name in ("private/plan.txt", "README.md")]
+    assert decisions == ["deny", "allow"]
