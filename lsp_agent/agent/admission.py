@@ -60,12 +60,13 @@ async def open_turn(thread: Thread) -> None:
     """What must be settled before a turn's first request."""
     project, conversation = thread.project, thread.conversation
     close_open_calls(thread)
+    project.catalog.plugins.refresh()
     await ask_trust(thread)
     await check_config(thread)
     for problem in [
         *map(str, project.policy.problems()),
         *project.catalog.problems(),
-        *project.hooks.problems(),
+        *(problem for plugin in project.catalog.plugins.enabled() for problem in plugin.problems),
     ]:
         project.warn_once(problem, "settings")
     await project.client.discover(thread.model, thread.show_wait)

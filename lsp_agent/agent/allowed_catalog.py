@@ -1,12 +1,14 @@
-"""The skills and subagents that the settings allow."""
+"""The skills, subagents and plugins that the settings allow."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from lsp_agent.extensions.plugins import Plugins
 from lsp_agent.instructions.expansion import Run
 from lsp_agent.instructions.skills import AgentDefinition, Catalog, Skill
+from lsp_agent.settings.hooks import hook_trust_line
 from lsp_agent.settings.source import SettingsSource
 
 Owner = TypeVar("Owner", Skill, AgentDefinition)
@@ -18,6 +20,11 @@ class AllowedCatalog(Catalog):
     ) -> None:
         super().__init__(source, readable)
         self._warn = warn
+        self.plugins = Plugins(source)
+
+    def wants(self) -> list[str]:
+        hooks = (hook for plugin in self.plugins.enabled() if plugin.from_project for hook in plugin.hooks)
+        return [*super().wants(), *(hook_trust_line(hook) for hook in hooks if not hook.fault)]
 
     def definitions(self) -> tuple[list[Skill], list[AgentDefinition]]:
         skills, agents = super().definitions()

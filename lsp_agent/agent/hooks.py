@@ -12,8 +12,10 @@ from lsp_agent.agent.thread import Thread
 from lsp_agent.conversation.entries import Reply
 from lsp_agent.conversation.store import Store
 from lsp_agent.extensions.hook_output import Failure, HookResult
+from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.settings.hooks import Hook
+from lsp_agent.settings.hooks import hook_trust_line as hook_trust_line
 from lsp_agent.system.files import write_atomic
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
@@ -32,13 +34,8 @@ def transcript_path(store: Store, conversation: str) -> Path:
     return store.folder / "transcripts" / f"{conversation}.jsonl"
 
 
-def hook_trust_line(hook: Hook) -> str:
-    """For the hook of a project's skill or subagent."""
-    return f"For {hook.origin.label}: {hook.trust_line}"
-
-
 def hooks_for(thread: Thread, event: str, match: str = "") -> list[Hook]:
-    return thread.project.hooks.select(event, match, _front_matter_hooks(thread))
+    return thread.project.hooks.select(event, match, _owned_hooks(thread))
 
 
 async def run_hook(
@@ -132,7 +129,10 @@ def _common_input(thread: Thread) -> Json:
     }
 
 
-def _front_matter_hooks(thread: Thread) -> Iterator[Hook]:
+def _owned_hooks(thread: Thread) -> Iterator[Hook]:
+    """Those of plugins, of the skills in use and of the subagent."""
+    for plugin in thread.project.catalog.plugins.enabled():
+        yield from _trusted(thread, plugin)
     spent = thread.conversation.log.choice(_SPENT, [])
     for use, skill in skills_in_use(thread).items():
         yield from (hook for hook in _trusted(thread, skill) if not (hook.once and _use(hook, use) in spent))
@@ -141,7 +141,7 @@ def _front_matter_hooks(thread: Thread) -> Iterator[Hook]:
             yield replace(hook, event="SubagentStop", matcher="") if hook.event == "Stop" else hook
 
 
-def _trusted(thread: Thread, owner: Skill | AgentDefinition) -> Iterator[Hook]:
+def _trusted(thread: Thread, owner: Plugin | Skill | AgentDefinition) -> Iterator[Hook]:
     for hook in owner.hooks:
         if hook.fault or not owner.from_project or thread.project.settings.granted(hook_trust_line(hook)):
             yield hook
@@ -162,7 +162,7 @@ def _use(hook: Hook, use: str) -> str:
 
 
 def _name(hook: Hook) -> str:
-    """Hooks of one source that cannot run for one reason, such as a plugin's, are waived together."""
+    """Hooks of one source that cannot run for one reason are waived together."""
     return digest(f"{hook.origin.label} {hook.fault or hook.trust_line}")
 
 

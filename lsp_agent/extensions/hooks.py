@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.extensions.hook_output import HookResult, combined, failed, result_of
-from lsp_agent.extensions.plugin_hooks import PluginHooks
 from lsp_agent.extensions.scripts import run_script
-from lsp_agent.settings.hooks import BrokenGuard, Hook
+from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
@@ -17,27 +17,21 @@ from lsp_agent.system.processes import Command
 from lsp_agent.system.programs import find_program
 
 _OLD_NAMES = {"Agent": "Task"}
+_PATHS = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_SKILL_DIR")
+_PLAIN = re.compile(r"[\w/.+-]+")
 
 
 class Hooks:
     def __init__(self, source: SettingsSource) -> None:
         self._source = source
-        self._plugins = PluginHooks(source.root)
         # The ConfigChange hooks, and the files that they watch, as they were when last accepted.
         self.config_hooks: list[Hook] = []
         self.config_files: dict[Path, tuple[str, str]] = {}
 
     def select(self, event: str, match: str = "", more: Iterable[Hook] = ()) -> list[Hook]:
-        """`match` is the tool, source or trigger. `more` are the hooks of skills and of a subagent."""
-        settings = self._source.current()
-        problems = (problem for problem in settings.problems if isinstance(problem, BrokenGuard))
-        broken = [problem.hook for problem in problems if problem.managed or not settings.only_managed_hooks]
-        hooks = [*settings.hooks, *broken, *self._plugins.guards(settings), *more]
+        """`match` is the tool, source or trigger. `more` are the hooks of plugins, skills and a subagent."""
+        hooks = [*self._source.current().hooks, *more]
         return [hook for hook in hooks if hook.event == event and matches(hook, match)]
-
-    def problems(self) -> list[str]:
-        """Those of plugins. The settings report their own."""
-        return self._plugins.problems(self._source.current())
 
     async def run(self, hooks: Sequence[Hook], payload: Json) -> HookResult:
         once_each = {replace(hook, matcher="", condition="", timeout=0): hook for hook in hooks}.values()
@@ -49,25 +43,34 @@ class Hooks:
         if hook.fault:
             return failed(hook, f"cannot run: {hook.fault}.")
         payload = {**payload, "hook_event_name": hook.event}
+        variables = dict(hook.variables)
+        if data := variables.get("CLAUDE_PLUGIN_DATA"):
+            with suppress(OSError):  # A hook that needs it will say so.
+                Path(data).mkdir(parents=True, exist_ok=True)
         try:
-            done = await run_script(
-                self._source, self._command(hook), payload, hook.timeout, dict(hook.variables)
-            )
+            done = await run_script(self._source, self._command(hook), payload, hook.timeout, variables)
         except UserError as error:
             return failed(hook, f"did not start: {error}")
         return result_of(hook, done)
 
     def _command(self, hook: Hook) -> Command:
+        paths = {name: value for name, value in hook.variables if name in _PATHS}
+        paths["CLAUDE_PROJECT_DIR"] = str(self._source.root)
         if hook.args is not None:
-            paths = {"CLAUDE_PROJECT_DIR": str(self._source.root), **dict(hook.variables)}
-            return [
-                re.sub(r"\$\{(\w+)\}", lambda found: paths.get(found[1], found[0]), word)
-                for word in (hook.command, *hook.args)
-            ]
+            return [_filled(word, paths) for word in (hook.command, *hook.args)]
+        # Some stand in single quotes. A path that the shell could misread is left for it to expand.
+        command = _filled(
+            hook.command, {name: path for name, path in paths.items() if _PLAIN.fullmatch(path)}
+        )
         if hook.powershell:
             program = find_program("pwsh") or find_program("powershell") or "pwsh"
-            return [program, "-NoProfile", "-NonInteractive", "-Command", hook.command]
-        return hook.command
+            command = _filled(command, {name: f"${{env:{name}}}" for name in paths})
+            return [program, "-NoProfile", "-NonInteractive", "-Command", command]
+        return command
+
+
+def _filled(text: str, paths: Mapping[str, str]) -> str:
+    return re.sub(r"\$\{(\w+)\}", lambda found: paths.get(found[1], found[0]), text)
 
 
 def matches(hook: Hook, match: str) -> bool:

@@ -15,6 +15,7 @@ from lsp_agent.settings.hooks import hook_entries
 from lsp_agent.settings.keys import RESTRICTIONS, value_at
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.models import MODEL_KEYS, model_entries
+from lsp_agent.settings.plugins import PLUGIN_KEYS, plugin_entries
 from lsp_agent.settings.servers import SERVER_KEYS, server_entries
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
 from lsp_agent.settings.values import EFFORTS, ModeName, RuleEntry, RuleKind
@@ -80,7 +81,8 @@ HONOURED = (
     *_OLD_RULE_KEYS,
     *MODEL_KEYS,
     *SERVER_KEYS,
-    *("env", "statusLine", "hooks", "enabledPlugins"),
+    *PLUGIN_KEYS,
+    *("env", "statusLine", "hooks"),
 )
 _LOOSE_MODE = re.compile("accept|allow|auto|bypass", re.IGNORECASE)  # Misspelt, and plainly no restriction.
 _SURFACES = ("skills", "agents", "hooks", "mcp")
@@ -101,7 +103,7 @@ def entries_of(layer: Layer) -> list[Entry]:
         *env_entries(layer),
         *_status_line(layer),
         *hook_entries(layer),
-        *_plugins(layer),
+        *plugin_entries(layer),
         *server_entries(layer),
         *model_entries(layer),
         *sandbox_entries(layer),
@@ -175,13 +177,6 @@ def _status_line(layer: Layer) -> Iterator[Entry]:
             yield Entry("statusLine", command, f"Run for the status line: {command}")
         else:
             layer.report(["statusLine"], '"statusLine" needs a "command". It is ignored.')
-
-
-def _plugins(layer: Layer) -> Iterator[Entry]:
-    for name, on in section(layer, "enabledPlugins").items():
-        yield Entry(
-            "enabledPlugins", (name, bool(on)), f"Turn {'on' if on else 'off'} the plugin {dump(name)}"
-        )
 
 
 def _skill_limits(layer: Layer) -> Iterator[Entry]:

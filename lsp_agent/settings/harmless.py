@@ -57,8 +57,10 @@ def is_harmless(entry: Entry, own: Mapping[str, Any]) -> bool:
             return not value or own.get(key, True)
         case "autoMemoryAsk" | "sandbox":
             return bool(value or not own.get(key))
+        case "hooks":
+            return bool(value.fault)  # It runs nothing, and can only hold things up.
         case "enabledPlugins":
-            return bool(value[1])  # Switching one off would switch off its guards.
+            return bool(value[1])  # Its hooks wait for trust. Switching one off would switch off its guards.
         case "skillOverrides":
             return value[1] == "off" or key not in own
         case "disableAllHooks":

@@ -9,7 +9,7 @@ from typing import Any
 from lsp_agent.settings.jsonc import Keys
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items
-from lsp_agent.settings.values import Origin, Problem
+from lsp_agent.settings.values import Origin
 from lsp_agent.system.json import Json
 
 # Each with what needs the user's yes when one of its hooks gives no answer.
@@ -89,12 +89,9 @@ class HookEntry:
     valid: bool = False  # Claude Code would run it: the lack is ours.
 
 
-@dataclass(frozen=True)
-class BrokenGuard(Problem):
-    """A problem that keeps a guard from running. It can only restrict, so it does not wait for trust."""
-
-    hook: Hook
-    managed: bool
+def hook_trust_line(hook: Hook) -> str:
+    """For the hook of a project's skill, subagent or plugin."""
+    return f"For {hook.origin.label}: {hook.trust_line}"
 
 
 def hook_entries(layer: Layer) -> Iterator[Entry]:
@@ -103,18 +100,10 @@ def hook_entries(layer: Layer) -> Iterator[Entry]:
     else:
         found = read_hooks(layer.data.get("hooks"), layer.origin)
     for entry in found:
-        hook, reported = entry.hook, len(layer.problems)
         if entry.problem:
             layer.report(["hooks", *entry.keys], entry.problem, valid=entry.valid)
-        if hook and not hook.fault:
-            yield Entry("hooks", hook, hook.trust_line)
-        elif hook and len(layer.problems) > reported:
-            last = layer.problems[-1]
-            layer.problems[-1] = BrokenGuard(
-                last.path, last.line, last.message, hook, layer.scope == "managed", valid=last.valid
-            )
-        elif hook:  # There are too many problems to keep, so every tool asks.
-            layer.rules_lost = True
+        if entry.hook:
+            yield Entry("hooks", entry.hook, entry.hook.trust_line)
 
 
 def read_hooks(value: Any, origin: Origin) -> Iterator[HookEntry]:
@@ -143,7 +132,7 @@ def unreadable_hooks(text: str, origin: Origin, fault: str) -> Iterator[HookEntr
     """A guard for each event that the text names, since what its hooks match is not known."""
     for event in GUARD_EVENTS:
         if re.search(rf"\b{event}\b", text):
-            yield _broken([], Hook(event, "", origin), fault)
+            yield broken_entry([], Hook(event, "", origin), fault)
 
 
 def meant(name: str, known: Collection[str]) -> str | None:
@@ -155,22 +144,22 @@ def meant(name: str, known: Collection[str]) -> str | None:
 
 def _group(keys: Keys, group: Any, hook: Hook) -> Iterator[HookEntry]:
     if not isinstance(group, dict):
-        yield _broken(keys, hook, 'it needs a "hooks" list')
+        yield broken_entry(keys, hook, 'it needs a "hooks" list')
         return
     matcher = group.get("matcher") or ""
     if fault := _matcher_fault(matcher):
-        yield _broken([*keys, "matcher"], hook, f"its matcher {fault}")
+        yield broken_entry([*keys, "matcher"], hook, f"its matcher {fault}")
         return
     hook = replace(hook, matcher=matcher)
     if "hooks" not in group:
-        yield _broken(keys, hook, 'it needs a "hooks" list')
+        yield broken_entry(keys, hook, 'it needs a "hooks" list')
         return
     outer = _unknown(group, {"matcher", "hooks"})
     for place, fields in items(group["hooks"], [*keys, "hooks"]):
         if isinstance(fields, dict):
             yield _handler(place, fields, hook, [*outer, *_unknown(fields, _KEYS)])
         else:
-            yield _broken(place, hook, 'it must be an object with a "command"')
+            yield broken_entry(place, hook, 'it must be an object with a "command"')
 
 
 def _handler(keys: Keys, fields: Json, hook: Hook, unknown: list[str]) -> HookEntry:
@@ -186,7 +175,7 @@ def _handler(keys: Keys, fields: Json, hook: Hook, unknown: list[str]) -> HookEn
     )
     if fault := hook.fault or _fault(fields, unknown):
         valid = not hook.fault and fields.get("type") in ("http", "mcp_tool", "prompt", "agent")
-        return replace(_broken(keys, hook, fault), valid=valid)
+        return replace(broken_entry(keys, hook, fault), valid=valid)
     seconds = PROMPT_HOOK_SECONDS if hook.event == "UserPromptSubmit" else HOOK_SECONDS
     hook = replace(
         hook,
@@ -203,7 +192,7 @@ def _handler(keys: Keys, fields: Json, hook: Hook, unknown: list[str]) -> HookEn
     return HookEntry(keys, hook, f"This {hook.event} hook ignores {dump(unknown[0])[:60]}.{effect}")
 
 
-def _broken(keys: Keys, hook: Hook, fault: str) -> HookEntry:
+def broken_entry(keys: Keys, hook: Hook, fault: str) -> HookEntry:
     problem = f"This {hook.event} hook cannot run: {fault}."
     if not hook.is_guard:
         return HookEntry(keys, problem=problem)

@@ -39,20 +39,20 @@ _NO_LIMITS = """
 # What these switch on or off does not exist here: marketplaces, the classifier, other apps, updates, teams.
 _OTHER_FEATURES = """
     additionalMarketplaces agentPushNotifEnabled allowAllClaudeAiMcps allowClaudeInChromeWithManagedMcp
-    allowedChannelPlugins allowedHttpHookUrls allowedMarketplaces allowNestedModelAccessUnderForceLogin
+    allowedChannelPlugins allowedHttpHookUrls allowNestedModelAccessUnderForceLogin
     appendPlugins attributionProject attributionProjectPolicy autoConnectIde autoInstallIdeExtension autoMode
-    autoUpdaterStatus autoUpdates autoUpdatesChannel autoUploadSessions blockedMarketplaces
+    autoUpdaterStatus autoUpdates autoUpdatesChannel autoUploadSessions
     browserExternalPageTools channelsEnabled crossSessionInbound daemonColdStart desktopMcpServersListScope
     desktopSessionCleanupPeriodDays disableAgentView disableArtifact disableAutoMode
     disableBrowserExternalNavigation disableBundledSkills disableClaudeAiConnectors
-    disableCommandPluginSources disableDeepLinkRegistration disableMobileSimulatorTools disableRemoteControl
+    disableDeepLinkRegistration disableMobileSimulatorTools disableRemoteControl
     disableReplyCheck disableWindowsBashCommandSplit disableWorkflows downloadsMirrorUrl enableArtifact
     enableWorkflows extraKnownMarketplaces gatewayInternalNetworks httpHookAllowedEnvVars
     inputNeededNotifEnabled isolatePeerMachines managedSourcesBehavior minimumVersion otelHeadersHelper
-    parentSettingsBehavior permissions.disableAutoMode pluginConfigs pluginRedirects
+    parentSettingsBehavior permissions.disableAutoMode pluginRedirects
     pluginSuggestionMarketplaces pluginTrustMessage prependPlugins processWrapper remote
     remoteControlAtStartup requiredMaximumVersion requiredMinimumVersion skippedMarketplaces skippedPlugins
-    sshConfigs sshHostAllowlist sshHostCommands strictKnownMarketplaces syncClaudeAiPlugins
+    sshConfigs sshHostAllowlist sshHostCommands syncClaudeAiPlugins
     syncClaudeAiSkills teammateDefaultModel teammateMode useAutoModeDuringPlan workflowKeywordTriggerEnabled
     workflowSizeGuideline worktree
 """

@@ -11,7 +11,7 @@ from lsp_agent.settings.in_force import Checked, InForce
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
-from lsp_agent.settings.values import ModelRules, Origin, Problem, RuleEntry, RuleKind, Settings
+from lsp_agent.settings.values import ModelRules, Origin, PluginRules, Problem, RuleEntry, RuleKind, Settings
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 
@@ -90,7 +90,7 @@ def merge(
         only_built_in=frozenset(filter(values.is_locked, ("skills", "agents"))),
         skill_overrides=values.by_name("skillOverrides"),
         skill_commands=not any(values.all("disableSkillShellExecution")),
-        enabled_plugins=tuple(name for name, on in values.by_name("enabledPlugins").items() if on),
+        plugins=_plugin_rules(values, layers, trusted),
         mcp_servers=servers,
         untrusted_mcp_servers=tuple(
             entry.value.name
@@ -131,6 +131,30 @@ def _model_rules(values: InForce) -> ModelRules:
         ),
         prices=values.by_name("modelPricing"),
         price_factor=values.first("modelPricing.multiplier", 1),
+    )
+
+
+def _plugin_rules(
+    values: InForce, layers: Sequence[Checked], trusted: Callable[[Layer, Entry], bool]
+) -> PluginRules:
+    only = None
+    if any(values.managed("disableAllHooks")):
+        only = frozenset[str]()
+    elif values.first("disableAllHooks") or values.first("allowManagedHooksOnly"):
+        only = frozenset(name for name, on in values.managed("enabledPlugins") if on)
+    own = frozenset(
+        entry.value[0]
+        for layer, entries in layers
+        for entry in entries
+        if entry.key == "enabledPlugins" and entry.value[1]
+        if not layer.from_project or trusted(layer, entry)
+    )
+    return PluginRules(
+        chosen=values.by_name("enabledPlugins"),
+        own=own,
+        only=only,
+        banned_sources=tuple(values.all("bannedPluginSources")),
+        options=values.by_name("pluginConfigs"),
     )
 
 

@@ -98,6 +98,20 @@ class ModelRules:
 
 
 @dataclass(frozen=True)
+class PluginRules:
+    """Which plugins are on. Each is named as `name@marketplace`."""
+
+    chosen: Mapping[str, bool] = field(default_factory=dict)
+    own: frozenset[str] = frozenset()  # Those that more than an untrusted project turns on.
+    only: frozenset[str] | None = None  # If given, no other plugin's hooks run.
+    banned_sources: tuple[str, ...] = ()
+    options: Mapping[str, Json] = field(default_factory=dict)
+
+    def permit(self, name: str) -> bool:
+        return self.only is None or name in self.only
+
+
+@dataclass(frozen=True)
 class Settings:
     model: str | None = None
     models: ModelRules = field(default_factory=ModelRules)
@@ -123,12 +137,12 @@ class Settings:
     writes_stay_inside: bool = False
     never_asks: bool = False
     blocks: tuple[Block, ...] = ()
-    hooks: tuple["Hook", ...] = ()
+    hooks: tuple["Hook", ...] = ()  # With the guards that cannot run.
     only_managed_hooks: bool = False  # No others run, not even a skill's or a subagent's.
     only_built_in: frozenset[str] = frozenset()  # May hold "skills" and "agents".
     skill_overrides: Mapping[str, str] = field(default_factory=dict)  # By name, or "*" for all.
     skill_commands: bool = True
-    enabled_plugins: tuple[str, ...] = ()  # As `name@marketplace`.
+    plugins: PluginRules = field(default_factory=PluginRules)
     mcp_servers: tuple[McpServer, ...] = ()
     untrusted_mcp_servers: tuple[str, ...] = ()
     mcp_flag_refused: str | None = None  # What forbids `--mcp-config`.

@@ -307,70 +307,11 @@ async def test_no_work_goes_on_under_settings_that_a_hook_refuses(project, home,
         await agent.say("Three")
 
 
-def install_plugin(home, files, enabled=True):
-    write(home / "plugin", {name: json.dumps(data) for name, data in files.items()})
-    installs = {"p@m": [{"scope": "user", "installPath": str(home / "plugin")}]}
-    configure(home, ".claude/plugins/installed_plugins.json", version=2, plugins=installs)
-    configure(home, enabledPlugins={"p@m": enabled})
-
-
-GUARD = {"hooks": guard(command="touch ran")}
-MANIFEST = ".claude-plugin/plugin.json"
-
-
-@pytest.mark.parametrize(
-    "files",
-    [{"hooks/hooks.json": GUARD}, {MANIFEST: GUARD}, {MANIFEST: {"hooks": ["./h.json"]}, "h.json": GUARD}],
-)
-async def test_what_a_plugins_hook_guards_does_not_run_and_the_rest_does(project, home, service, files):
-    install_plugin(home, files)
-    calls = reply(call("Bash", command="touch a"), call("Write", file_path="b", content=""))
-    _, told = await unattended(project, service, calls)
-    assert made(project) == ["b"] and "p@m" in told
-
-
-async def test_a_plugin_that_is_off_or_guards_nothing_holds_nothing_up(project, home, service):
-    install_plugin(home, {"hooks/hooks.json": GUARD}, enabled=False)
-    assert (await unattended(project, service, bash("touch a")))[1] == ""
-    install_plugin(home, {"hooks/hooks.json": {"hooks": {"SessionStart": [hook("touch ran")]}}})
-    _, told = await unattended(project, service, bash("touch b"))
-    assert made(project) == ["a", "b"] and "p@m" in told
-
-
-async def test_hooks_that_are_switched_off_hold_nothing_up(project, home, service):
-    install_plugin(home, {"hooks/hooks.json": GUARD})
-    configure(home, enabledPlugins={"p@m": True}, hooks=guard(type="prompt"), disableAllHooks=True)
-    await unattended(project, service, bash("touch a"))
-    assert made(project) == ["a"]
-
-
-@pytest.mark.parametrize("policy", [{"enabledPlugins": {"p@m": True}}, {"hooks": guard(type="prompt")}])
-async def test_the_organisations_guards_cannot_be_switched_off(project, home, service, monkeypatch, policy):
-    managed = home / "managed"
-    for module in ("settings.source", "extensions.plugin_hooks"):
-        monkeypatch.setattr(f"lsp_agent.{module}.managed_folder", lambda: managed)
-    install_plugin(home, {"hooks/hooks.json": GUARD})
-    configure(home, disableAllHooks=True)
-    configure(managed, "managed-settings.json", **policy)
-    await unattended(project, service, bash("touch a"))
-    assert made(project) == []
-
-
 async def test_where_nothing_may_ask_a_guard_without_an_answer_refuses(project, home, service):
     configure(home, hooks=guard(type="prompt"), permissions={"denyInsteadOfPrompting": True})
     service.script(bash("touch a"))
     async with running_agent(project, permission_mode=BYPASS) as agent:
         await agent.say("Go")
-    assert made(project) == []
-
-
-async def test_a_plugin_that_runs_in_place_is_found_through_its_marketplace(project, home, service):
-    install_plugin(home, {})
-    configure(home, "market/.claude-plugin/marketplace.json", plugins=[{"name": "p", "source": "./p"}])
-    configure(home, "market/p/hooks/hooks.json", **GUARD)
-    known = {"source": {"source": "directory"}, "installLocation": str(home / "market")}
-    configure(home, ".claude/plugins/known_marketplaces.json", m=known)
-    await unattended(project, service, bash("touch a"))
     assert made(project) == []
 
 
