@@ -61,8 +61,9 @@ async def open_turn(thread: Thread) -> None:
     project, conversation = thread.project, thread.conversation
     close_open_calls(thread)
     project.catalog.plugins.refresh()
-    await ask_trust(thread)
     await check_config(thread)
+    if await ask_trust(thread):
+        await check_config(thread)  # It may have brought ConfigChange hooks.
     for problem in [
         *map(str, project.policy.problems()),
         *project.catalog.problems(),
@@ -133,7 +134,7 @@ async def admit(thread: Thread, submission: Submission) -> None:
     if request.active:
         thread.active = request.active
         thread.instructions.touch([request.active])
-    gathered = await gather(thread, request, mentioning)
+    gathered = await gather(thread, request, mentioning if thread.project.settings.current().mentions else "")
     entries += await gathered.entries(thread, budget.share(0.35))
     told = await briefing(thread)
     titles = [entry.title for entry in entries if isinstance(entry, Attachment)]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.agent.change_hooks import accept_config
 from lsp_agent.agent.events import Notice, Question
 from lsp_agent.agent.hooks import WAIVER, failure_text, never_asks, waive
 from lsp_agent.agent.limits import Limits
@@ -126,7 +125,6 @@ def _remember(thread: Thread, answer: Answer, verdict: Verdict) -> None:
             parse_rule(rule)
         if rules and answer.save:
             saved = [project.settings.save_rule("allow", rule) for rule in rules]
-            accept_config(project, saved[0])
             thread.emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], project.root)}."))
         elif rules:
             conversation.choose(rules=list(dict.fromkeys([*conversation.rules, *rules])))

@@ -11,44 +11,38 @@ from lsp_agent.extensions.hooks import matches
 from lsp_agent.settings.layers import MAX_FILE_BYTES
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
-from lsp_agent.system.folders import claude_folder
 from lsp_agent.system.text import digest, read_text
 
 
 async def check_config(thread: Thread) -> None:
-    """Settings are read as they are on disk, so after a change that a hook refuses, no work goes on."""
-    project, accepted = thread.project, thread.project.hooks
+    """While there are ConfigChange hooks, changed settings apply only once those have let them."""
+    project, settings = thread.project, thread.project.settings
     hooks = hooks_for(thread, "ConfigChange")
-    if not (hooks or accepted.config_hooks):
+    if not (hooks or settings.held):
         return
-    before, now = accepted.config_files, _config_files(project)
-    for path, (source, _) in (before | now).items():
-        if before.get(path) != now.get(path):
-            guards = [hook for hook in accepted.config_hooks if matches(hook, source)]
-            result = await run_hooks(thread, guards, {"source": source, "file_path": str(path)})
-            if (blocked := (await settled(thread, "ConfigChange", result)).blocked) is not None:
-                thread.conversation.turn.stopped = problem = (
-                    f"A ConfigChange hook refuses the change to {shown(path, project.root)}. "
-                    f"Undo it, or restart lsp-agent to accept it. {blocked}"
-                )
-                raise UserError(problem)
-    accepted.config_hooks, accepted.config_files = hooks, now
+    files, skills = settings.changeable_files(), _skill_digests(project)
+    before = project.hooks.accepted_skills if settings.held else skills
+    changed = {path: "skills" for path in before | skills if before.get(path) != skills.get(path)}
+    for path, was in settings.held.items():
+        if was.content != files[path].content:
+            changed[path] = f"{was.scope}_settings"
+    for path, source in changed.items():
+        guards = [hook for hook in project.hooks.config_hooks if matches(hook, source)]
+        result = await run_hooks(thread, guards, {"source": source, "file_path": str(path)})
+        if (blocked := (await settled(thread, "ConfigChange", result)).blocked) is not None:
+            thread.conversation.turn.stopped = problem = (
+                f"A ConfigChange hook refuses the change to {shown(path, project.root)}. "
+                f"Undo it, or restart lsp-agent to accept it. {blocked}"
+            )
+            raise UserError(problem)
+    settings.hold(files)
+    project.hooks.config_hooks, project.hooks.accepted_skills = hooks_for(thread, "ConfigChange"), skills
+    if not project.hooks.config_hooks:
+        settings.hold({})
 
 
-def accept_config(project: Project, path: Path) -> None:
-    """After we saved a file at the user's word."""
-    if known := project.hooks.config_files.get(path):
-        project.hooks.config_files[path] = known[0], _digest(path)
-
-
-def _config_files(project: Project) -> dict[Path, tuple[str, str]]:
-    sources = {
-        **{skill.path: "skills" for skill in project.catalog.skills()},
-        project.settings.local_file: "local_settings",
-        project.settings.shared_file: "project_settings",
-        claude_folder() / "settings.json": "user_settings",
-    }
-    return {path: (source, _digest(path)) for path, source in sources.items()}
+def _skill_digests(project: Project) -> dict[Path, str]:
+    return {skill.path: _digest(skill.path) for skill in project.catalog.skills()}
 
 
 def _digest(path: Path) -> str:

@@ -90,7 +90,10 @@ class Loop:
         thread = self._thread
         if reason := thread.conversation.turn.stopped:
             raise UserError(f"A hook ended the turn: {reason}")
-        if thread.role.max_turns is not None and self._steps >= thread.role.max_turns:
+        most = thread.role.max_turns
+        if most is None and not thread.role.parent:
+            most = thread.project.settings.current().max_turns
+        if most is not None and self._steps >= most:
             return Ending(
                 "max_turns", f"Stopped at the limit of {self._steps} step{'s' * (self._steps != 1)}."
             )

@@ -24,9 +24,9 @@ _PLAIN = re.compile(r"[\w/.+-]+")
 class Hooks:
     def __init__(self, source: SettingsSource) -> None:
         self._source = source
-        # The ConfigChange hooks, and the files that they watch, as they were when last accepted.
+        # The ConfigChange hooks, and each skill's digest, as they were when last accepted.
         self.config_hooks: list[Hook] = []
-        self.config_files: dict[Path, tuple[str, str]] = {}
+        self.accepted_skills: dict[Path, str] = {}
 
     def select(self, event: str, match: str = "", more: Iterable[Hook] = ()) -> list[Hook]:
         """`match` is the tool, source or trigger. `more` are the hooks of plugins, skills and a subagent."""

@@ -41,12 +41,11 @@ class McpServers:
 
     def sync(self, *, retry: bool = False) -> None:
         """Start and stop servers to match the settings, in the background. `retry` restarts failed ones."""
-        wanted = (
-            {} if self._closed else {server.name: server for server in self._source.current().mcp_servers}
-        )
-        variables = project_variables(self._source)
+        settings, variables = self._source.current(), project_variables(self._source)
+        wanted = {} if self._closed else {server.name: server for server in settings.mcp_servers}
         for name, connection in list(self._connections.items()):
-            if (wanted.get(name), variables) != (connection.server, connection.variables):
+            started_with = connection.server, connection.variables, connection.bare
+            if (wanted.get(name), variables, settings.bare_server_env) != started_with:
                 self._connections.pop(name).stop()
         for name, server in wanted.items():
             if name not in self._connections or (retry and self._connections[name].state == "failed"):
@@ -97,7 +96,8 @@ class McpServers:
             await asyncio.wait(self._tasks)
 
     def _start(self, server: McpServer) -> Connection:
-        connection = Connection(server, self._source.root, project_variables(self._source), self._on_change)
+        variables, bare = project_variables(self._source), self._source.current().bare_server_env
+        connection = Connection(server, self._source.root, variables, bare, self._on_change)
         if earlier := self._connections.get(server.name):
             earlier.stop()
             connection.tools = earlier.tools

@@ -49,10 +49,16 @@ def prefix_of(server: str) -> str:
 
 class Connection:
     def __init__(
-        self, server: McpServer, root: Path, variables: Mapping[str, str], on_change: Callable[[], None]
+        self,
+        server: McpServer,
+        root: Path,
+        variables: Mapping[str, str],
+        bare: bool,
+        on_change: Callable[[], None],
     ) -> None:
         self.server = server
         self.variables = variables
+        self.bare = bare
         self.state: Literal["starting", "connected", "failed"] = "starting"
         self.error: str | None = None
         self.tools: list[McpTool] = []  # Kept when the server dies: the model has been told of them.
@@ -113,7 +119,9 @@ class Connection:
         # Unlike a task's cancel, a scope's lets the SDK end the server's process properly.
         with anyio.CancelScope(deadline=anyio.current_time() + START_SECONDS) as scope:
             self._interrupt = scope.cancel
-            streams = transport(self.server.config, self._root, self.variables, self._errors, self._hung_up)
+            streams = transport(
+                self.server.config, self._root, self.variables, self.bare, self._errors, self._hung_up
+            )
             async with Client(
                 streams,
                 mode=mode,

@@ -1,7 +1,6 @@
 """Turns a server's entry in the settings into one of the MCP SDK's transports. Slow to import."""
 
 import os
-import re
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
@@ -14,28 +13,38 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from lsp_agent.system.errors import UserError
+from lsp_agent.settings.servers import expanded, is_command
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Capture, child_environment
 
 
 @asynccontextmanager
 async def transport(
-    config: Json, root: Path, variables: Mapping[str, str], errors: Capture, on_end: Callable[[], None]
+    config: Json,
+    root: Path,
+    variables: Mapping[str, str],
+    bare: bool,
+    errors: Capture,
+    on_end: Callable[[], None],
 ) -> AsyncIterator[Any]:
-    """`errors` gets a child's standard error. `on_end` is called when the server hangs up."""
+    """`errors` gets a child's standard error. `on_end` is called when the server hangs up.
+
+    A `bare` child inherits only the few variables that the SDK passes on.
+    """
     environment = child_environment(variables)
 
     def fill(value: Any) -> str:
-        return _expanded(str(value), environment)
+        return expanded(value, environment, strict=True)
 
     async with AsyncExitStack() as stack:
-        if config.get("type") == "stdio" or (not config.get("type") and "command" in config):
+        if is_command(config):
             own = {name: fill(value) for name, value in (config.get("env") or {}).items()}
+            dropped = os.environ.keys() - {"PATH", *variables} if bare else set()
+            kept = {name: value for name, value in environment.items() if name not in dropped}
             parameters = StdioServerParameters(
                 command=os.path.expanduser(fill(config["command"])),  # noqa: PTH111
                 args=[fill(argument) for argument in config.get("args") or ()],
-                env={**environment, **own},
+                env={**kept, **own},
                 cwd=root,
             )
             opened = stdio_client(parameters, stack.enter_context(_pipe_into(errors)))
@@ -62,16 +71,6 @@ async def transport(
                 group.start_soon(forward)
                 yield relayed, outgoing
                 group.cancel_scope.cancel()
-
-
-def _expanded(text: str, environment: Mapping[str, str]) -> str:
-    def value(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        if default is None and name not in environment:
-            raise UserError(f"its entry uses ${{{name}}}, which is not set, or is the model's credential")
-        return environment.get(name) or default or ""
-
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
 
 
 @contextmanager

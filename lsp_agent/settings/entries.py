@@ -14,10 +14,12 @@ from lsp_agent.settings.guards import (
 from lsp_agent.settings.hooks import hook_entries
 from lsp_agent.settings.keys import RESTRICTIONS, value_at
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.limiting_variables import limit_entries
 from lsp_agent.settings.models import MODEL_KEYS, model_entries
 from lsp_agent.settings.plugins import PLUGIN_KEYS, plugin_entries
 from lsp_agent.settings.servers import SERVER_KEYS, server_entries
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
+from lsp_agent.settings.shapes import list_wish as list_wish
 from lsp_agent.settings.values import EFFORTS, ModeName, RuleEntry, RuleKind
 from lsp_agent.settings.variables import env_entries
 
@@ -97,6 +99,7 @@ def entries_of(layer: Layer) -> list[Entry]:
         layer.report(["permissions"], f"{message} {EVERY_TOOL_ASKS}")
     entries = [
         *unknown_keys(layer, HONOURED),
+        *limit_entries(layer),  # A variable is stronger than a key of its file.
         *_scalars(layer),
         *_lists(layer),
         *_rules(layer),
@@ -144,10 +147,6 @@ def _lists(layer: Layer) -> Iterator[Entry]:
                 yield Entry(key, value, list_wish(key, value))
             elif value not in (None, ""):
                 yield from malformed(layer, key, "a list of texts", place)
-
-
-def list_wish(key: str, value: str) -> str:
-    return f"Add {dump(value)} to {key}"
 
 
 def _rules(layer: Layer) -> Iterator[Entry]:

@@ -41,6 +41,11 @@ class Layer:
         return jsonc.without_comments(self.origin.text)
 
     @property
+    def content(self) -> tuple[str, bool]:
+        """Tells an empty file from one that cannot be read."""
+        return self.origin.text, self.broken
+
+    @property
     def from_project(self) -> bool:
         return self.scope in ("local", "project")
 

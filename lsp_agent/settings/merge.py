@@ -14,6 +14,7 @@ from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.values import ModelRules, Origin, PluginRules, Problem, RuleEntry, RuleKind, Settings
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
+_STANDARD_WINDOW = 200_000
 
 
 def merge(
@@ -46,14 +47,17 @@ def merge(
     if mode == "bypassPermissions" and bypass_disabled:
         problems.append(Problem(None, 1, "disableBypassPermissionsMode is set, so the default mode is used."))
         mode = "default"
-    memory_folder = first("autoMemoryDirectory")
+    memory_folder, window = first("autoMemoryDirectory"), first("contextWindow")
     settings = Settings(
         model=min(
             _strongest_and_flag(values, "model"), key=lambda name: not name.startswith("local:"), default=None
         ),
         models=_model_rules(values),
         effort=first("effortLevel"),
-        context_window=first("contextWindow"),
+        context_window=min(window, _STANDARD_WINDOW) if window and first("noLongContext") else window,
+        max_turns=min(values.all("maxTurns"), default=None),
+        max_parallel_calls=min(values.all("maxParallelCalls"), default=None),
+        mentions=not first("noMentions"),
         max_budget_usd=min(_strongest_and_flag(values, "maxBudgetUsd"), default=None),
         default_mode="default" if mode == "auto" else mode,
         bypass_disabled=bypass_disabled,
@@ -97,6 +101,7 @@ def merge(
             for entry in waiting
             if entry.key == "mcpServers" and all(entry.value.name != server.name for server in servers)
         ),
+        bare_server_env=first("bareServerEnv", False),
         mcp_flag_refused=policy.refuses_flag,
         status_line=None if first("disableAllHooks") else first("statusLine"),
         env=values.by_name("env"),
@@ -161,12 +166,13 @@ def _plugin_rules(
 def _stand_ins(values: InForce) -> Iterator[tuple[list[RuleEntry], Problem]]:
     """Rules in place of each guard that we do not have, with what to tell the user."""
 
-    def instead(key: str, kind: RuleKind, tools: Sequence[str], text: str) -> tuple[list[RuleEntry], Problem]:
-        layer = next(layer for layer, value in values.found(key) if value)
-        origin = Origin(f"for {key} in {layer.origin.label}", layer.origin.path)
-        return [RuleEntry(kind, tool, origin) for tool in tools], layer.problem(
-            key.split("."), text, valid=True
-        )
+    def instead(
+        key: str, kind: RuleKind, tools: Sequence[str], text: str, written: str = ""
+    ) -> tuple[list[RuleEntry], Problem]:
+        layer, written = next(layer for layer, value in values.found(key) if value), written or key
+        origin = Origin(f"for {written} in {layer.origin.label}", layer.origin.path)
+        problem = layer.problem(written.split("."), text, valid=True)
+        return [RuleEntry(kind, tool, origin) for tool in tools], problem
 
     if values.first("sandbox"):
         tools = ["Bash", *(["WebFetch"] if values.all("sandbox.coversWeb") else [])]
@@ -179,9 +185,9 @@ def _stand_ins(values: InForce) -> Iterator[tuple[list[RuleEntry], Problem]]:
             yield instead(
                 "sandbox", "ask", tools, f"{lack}, so every command asks before it runs unconfined."
             )
-    if values.all("CLAUDE_CODE_SHELL_PREFIX"):
-        text = "CLAUDE_CODE_SHELL_PREFIX is not put before commands, so every command asks first."
-        yield instead("CLAUDE_CODE_SHELL_PREFIX", "ask", ["Bash"], text)
+    if name := values.first("commandLimit"):
+        text = f"{name} is not applied to commands, so every command asks first."
+        yield instead("commandLimit", "ask", ["Bash"], text, f"env.{name}")
     if any(values.all(_BLOCK_READS)):
         text = "A command could read outside the workspace, so every command asks first."
         yield instead(_BLOCK_READS, "ask", ["Bash"], text)

@@ -13,6 +13,8 @@ from lsp_agent.settings.guards import malformed
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, items, section
 from lsp_agent.settings.values import McpServer
+from lsp_agent.system.credentials import without_credentials
+from lsp_agent.system.errors import UserError
 
 SERVER_KEYS = ("mcpServers", "managedMcpServers")
 _FILTER = 'a list of objects, each with one of "serverName", "serverCommand" and "serverUrl"'
@@ -58,7 +60,7 @@ def _filter(item: Any) -> ServerFilter | None:
     return None
 
 
-def _is_command(config: Mapping[str, Any]) -> bool:
+def is_command(config: Mapping[str, Any]) -> bool:
     return bool(_kind(config) == "stdio")
 
 
@@ -71,7 +73,7 @@ def _server_fault(config: Any) -> str | None:
         return "it must be an object"
     if _kind(config) not in ("stdio", "http", "streamable-http", "sse"):
         return f"its type must be stdio, http or sse, not {dump(_kind(config))[:60]}"
-    needed = "command" if _is_command(config) else "url"
+    needed = "command" if is_command(config) else "url"
     if not is_text(config.get(needed)):
         return f'it needs a "{needed}"'
     for key, shape, name in (
@@ -91,31 +93,43 @@ def is_denied(server: McpServer, filters: Sequence[ServerFilter], env: Mapping[s
 
 def is_allowed(server: McpServer, filters: Sequence[ServerFilter], env: Mapping[str, str]) -> bool:
     """Anyone can pick a name, so names count only if no item gives a command (or a URL, if it is remote)."""
-    kind = "serverCommand" if _is_command(server.config) else "serverUrl"
+    kind = "serverCommand" if is_command(server.config) else "serverUrl"
     deciding = [each for each in filters if each.kind == kind] or filters
     return any(_matches(each, server, env, wide=False) for each in deciding)
 
 
 def _matches(item: ServerFilter, server: McpServer, env: Mapping[str, str], wide: bool) -> bool:
-    config, variables = server.config, {**os.environ, **env}
+    inherited = without_credentials(os.environ)
+    config, variables = server.config, {**inherited, **env}
     if item.kind == "serverName":
         return item.words[0] == server.name
-    if (item.kind == "serverCommand") != _is_command(config):
+    if (item.kind == "serverCommand") != is_command(config):
         return False
     # A project's `env` must not change what an allowlist means.
-    readings = [_expanded(item.words, os.environ), *([_expanded(item.words, variables)] if wide else [])]
+    readings = [_words(item.words, inherited), *([_words(item.words, variables)] if wide else [])]
     if item.kind == "serverCommand":
-        return _expanded([config["command"], *(config.get("args") or ())], variables) in readings
-    (url,) = _expanded([config["url"]], variables)
+        return _words([config["command"], *(config.get("args") or ())], variables) in readings
+    (url,) = _words([config["url"]], variables)
     return any(_url_matches(pattern, url, wide) for (pattern,) in readings)
 
 
-def _expanded(words: Sequence[Any], variables: Mapping[str, str]) -> list[str]:
-    def value(found: re.Match[str]) -> str:
-        return variables.get(found[1]) or (found[0] if found[2] is None else found[2])
+def expanded(value: Any, variables: Mapping[str, str], *, strict: bool = False) -> str:
+    """Fills in `${VAR}` and `${VAR:-default}`. One that is not set stays, or if `strict` is an error."""
 
-    filled = [re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, str(word)) for word in words]
-    return [re.sub(r"^~(?=/)", lambda _: os.path.expanduser("~"), filled[0]), *filled[1:]]  # noqa: PTH111
+    def filled(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if default is not None or name in variables:
+            return variables.get(name) or default or ""
+        if strict:
+            raise UserError(f"its entry uses {found[0]}, which is not set, or is the model's credential")
+        return found[0]
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", filled, str(value))
+
+
+def _words(words: Sequence[Any], variables: Mapping[str, str]) -> list[str]:
+    first, *rest = (expanded(word, variables) for word in words)
+    return [os.path.expanduser(first), *rest]  # noqa: PTH111
 
 
 def _url_matches(pattern: str, url: str, wide: bool) -> bool:

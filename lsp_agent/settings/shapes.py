@@ -33,6 +33,10 @@ def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
+def list_wish(key: str, value: str) -> str:
+    return f"Add {dump(value)} to {key}"
+
+
 def section(layer: Layer, key: str) -> Json:
     value = layer.data.get(key) or {}
     if isinstance(value, dict):

@@ -1,5 +1,6 @@
 """The live settings of one project: every layer, reloaded when a file changes, with trust applied."""
 
+import copy
 import functools
 import json
 import os
@@ -16,6 +17,7 @@ from lsp_agent.settings.guards import guard_broken
 from lsp_agent.settings.in_force import Checked
 from lsp_agent.settings.keys import restrictions_in
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, read_layer
+from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
 from lsp_agent.settings.managed import device_layers, managed_files
 from lsp_agent.settings.merge import merge
 from lsp_agent.settings.server_files import (
@@ -75,6 +77,7 @@ class SettingsSource:
         self._wanted: dict[str, None] = {}
         self._last_good: dict[Path, Json] = {}
         self._exports = Exports()
+        self.held: dict[Path, Layer] = {}  # These files count as they were, whatever is on disk now.
 
     def files(self) -> list[Path]:
         """Every file that settings may come from, whether or not it exists."""
@@ -116,6 +119,16 @@ class SettingsSource:
             yield
         finally:
             self._steady = was
+
+    def changeable_files(self) -> dict[Path, Layer]:
+        """The files that a ConfigChange hook guards, as they are on disk."""
+        scopes: dict[Path, Scope] = {self.local_file: "local", self.shared_file: "project"}
+        scopes[self._user_file] = "user"
+        return {path: self._read(scope, path) for path, scope in scopes.items()}
+
+    def hold(self, files: dict[Path, Layer]) -> None:
+        if _contents(files) != _contents(self.held):
+            self.held, self._loaded_from = files, None
 
     def revision(self) -> int:
         """Differs once the settings or the trust may have changed."""
@@ -179,6 +192,8 @@ class SettingsSource:
             raise UserError(message) from error
         except OSError as error:
             raise UserError(f"Could not save {name}: {error.strerror}.") from error
+        if path in self.held and self.held[path].origin.text == old.text:  # The user asked for this change.
+            self.held[path] = self._read(self.held[path].scope, path)
         if path == self.local_file and (fault := keep_out_of_commits(path)):
             self.warn(f"{name} is personal, and could be committed: {fault}.")
         self._grants.add(wishes)
@@ -205,7 +220,7 @@ class SettingsSource:
             _checked(self._flag_layer()),
             *(_checked(given_servers(self.root, config)) for config in self.flags.mcp_configs),
             _checked(Layer("flags", Origin("editor settings"), self.flags.editor)),
-            _checked(_environment_layer()),
+            _environment(),
             self._file("local", self.local_file),
             *map(_checked, for_this_project),
             *shared,
@@ -229,7 +244,8 @@ class SettingsSource:
         return read_layer(scope, shown(path, self.root), path, limit, self._last_good.get(path))
 
     def _file(self, scope: Scope, path: Path) -> Checked:
-        return self._remembered(self._read(scope, path), path)
+        layer = copy.deepcopy(self.held[path]) if path in self.held else self._read(scope, path)
+        return self._remembered(layer, path)
 
     def _restrictions_in(self, path: Path) -> Checked:
         """Opening a subfolder must not lift what the repository forbids."""
@@ -256,10 +272,16 @@ class SettingsSource:
         return Layer("flags", Origin("command line"), data)
 
 
-def _environment_layer() -> Layer:
-    names = ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "CLAUDE_CODE_SHELL_PREFIX")
-    data = {"model": os.environ.get("ANTHROPIC_MODEL"), "env": {name: os.environ.get(name) for name in names}}
-    return Layer("flags", Origin("environment"), data)
+def _environment() -> Checked:
+    variables = {name: value for name, value in os.environ.items() if name.startswith(PREFIX)}
+    layer = Layer("flags", Origin("environment"), {"model": os.environ.get("ANTHROPIC_MODEL")})
+    entries = entries_of(layer)
+    layer.data = {"env": variables}  # Only their limits count: commands inherit them anyway.
+    return layer, [*entries, *limit_entries(layer)]
+
+
+def _contents(files: dict[Path, Layer]) -> dict[Path, Hashable]:
+    return {path: layer.content for path, layer in files.items()}
 
 
 def _folders_above(root: Path) -> list[Path]:

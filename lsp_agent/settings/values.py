@@ -118,6 +118,9 @@ class Settings:
     effort: str | None = None
     context_window: int | None = None
     max_budget_usd: float | None = None
+    max_turns: int | None = None
+    max_parallel_calls: int | None = None
+    mentions: bool = True
     default_mode: ModeName = "default"
     bypass_disabled: bool = False
     auto_memory: Literal["on", "ask", "off"] = "on"
@@ -145,6 +148,7 @@ class Settings:
     plugins: PluginRules = field(default_factory=PluginRules)
     mcp_servers: tuple[McpServer, ...] = ()
     untrusted_mcp_servers: tuple[str, ...] = ()
+    bare_server_env: bool = False  # Servers inherit only the basic variables.
     mcp_flag_refused: str | None = None  # What forbids `--mcp-config`.
     status_line: str | None = None  # The command.
     env: Mapping[str, str] = field(default_factory=dict)  # For commands, hooks and servers.

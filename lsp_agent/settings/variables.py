@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, section
-from lsp_agent.system.switches import is_on
 
 _ONLY_FOR_MODEL = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
 _ALSO_FOR_MODEL = re.compile(
@@ -49,10 +48,6 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
             remedy = "set it in your environment or in ~/.claude/settings.json"
             layer.report(["env", name], f"{name} does not count for the model here: {remedy}.")
             yield Entry("ignoredModelEnv", (name, text), "")
-        if name == "CLAUDE_CODE_DISABLE_AUTO_MEMORY" and is_on(text):
-            yield Entry("autoMemoryEnabled", False, "")
-        elif name == "CLAUDE_CODE_SHELL_PREFIX" and text.strip():
-            yield Entry("CLAUDE_CODE_SHELL_PREFIX", True, "")
 
 
 def _is_plain(value: object, text: str) -> bool:

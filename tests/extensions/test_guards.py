@@ -307,6 +307,37 @@ async def test_no_work_goes_on_under_settings_that_a_hook_refuses(project, home,
         await agent.say("Three")
 
 
+@pytest.mark.parametrize(("code", "servers"), [(2, []), (0, ["a"])])
+async def test_a_changed_server_starts_only_once_the_hook_lets_it(project, home, service, code, servers):
+    configure(home, hooks={"ConfigChange": [hook(f"exit {code}")]})
+    async with running_agent(project) as agent:
+        await agent.say("One")
+        configure(home, mcpServers={"a": server_entry()})
+        agent.session.files_changed()
+        assert agent.session.project.mcp.states() == []
+        await agent.send("Two")
+        agent.session.files_changed()
+        assert [state.name for state in agent.session.project.mcp.states()] == servers
+
+
+async def test_a_rule_saved_at_the_users_word_passes_a_config_hook(project, home, service):
+    configure(home, hooks={"ConfigChange": [hook("exit 2")]})
+    service.script(bash("touch a"), bash("touch b"))
+    async with running_agent(project) as agent:
+        ended = agent.send("Go")
+        await agent.answer("always", rule="Bash(touch *)", save=True)
+        assert (await ended).outcome == "done"
+    assert made(project) == ["a", "b"]
+
+
+async def test_a_config_hook_sees_a_changed_skill(project, home, service):
+    configure(home, hooks={"ConfigChange": [hook("exit 2", "skills")]})
+    async with running_agent(project) as agent:
+        await agent.say("One")
+        write(project, {".claude/skills/s/SKILL.md": "Go"})
+        assert "SKILL.md" in await agent.fails("Two")
+
+
 async def test_where_nothing_may_ask_a_guard_without_an_answer_refuses(project, home, service):
     configure(home, hooks=guard(type="prompt"), permissions={"denyInsteadOfPrompting": True})
     service.script(bash("touch a"))
