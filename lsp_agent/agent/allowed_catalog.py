@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from lsp_agent.agent.rule_checks import respelled
 from lsp_agent.extensions.plugins import Plugins
 from lsp_agent.instructions.expansion import Run
 from lsp_agent.instructions.skills import AgentDefinition, Catalog, Skill
@@ -37,13 +38,19 @@ class AllowedCatalog(Catalog):
                 found.clear()
         states = settings.skill_overrides
         limited = (_in_state(skill, states.get("*") or states.get(skill.name, "on")) for skill in skills)
-        return [self._hooks_allowed(each) for each in limited if each], list(map(self._hooks_allowed, agents))
+        return [self._checked(each) for each in limited if each], list(map(self._checked, agents))
 
     def last_seen(self, name: str) -> Skill | None:
         skill = super().last_seen(name)
-        return skill and self._hooks_allowed(skill)
+        return skill and self._checked(skill)
 
-    def _hooks_allowed(self, owner: Owner) -> Owner:
+    def _checked(self, owner: Owner) -> Owner:
+        """Without hooks that the settings forbid. A misspelt tool that it forbids is still forbidden."""
+        meant = tuple(map(respelled, owner.disallowed_tools))
+        if meant != owner.disallowed_tools:
+            pairs = zip(owner.disallowed_tools, meant, strict=True)
+            slips = (f"{was} names no tool, and is read as {now}." for was, now in pairs if was != now)
+            owner = replace(owner, disallowed_tools=meant, remarks=(*owner.remarks, *slips))
         if not (owner.hooks and self._source.current().only_managed_hooks):
             return owner
         self._warn(

@@ -87,7 +87,8 @@ async def settled(thread: Thread, event: str, result: HookResult) -> HookResult:
     reason = failure_text(result.failures) or f"A {event} hook asks first. {result.reason}".strip()
     if await consent(thread, f"{_GOING_ON.get(event, 'Go on')} anyway?", reason, result.failures):
         return result
-    return replace(result, blocked=f"{reason} Nobody agreed to go on.")
+    remedy = ' If the hook guards nothing, give it "onFailure": "continue".' if result.failures else ""
+    return replace(result, blocked=f"{reason.rstrip('.')}. Nobody agreed to go on.{remedy}")
 
 
 def never_asks(thread: Thread) -> bool:

@@ -2,12 +2,13 @@
 
 import os
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.path_patterns import PathPattern
 from lsp_agent.permissions.policy import Policy
-from lsp_agent.permissions.rules import READERS, TOOLS, WRITERS, Rule, parse_rule
+from lsp_agent.permissions.rules import JOB_TOOLS, READERS, TOOLS, WRITERS, Rule, parse_rule
 from lsp_agent.permissions.shell import parse
 from lsp_agent.permissions.wrappers import program, unwrapped
 from lsp_agent.settings.source import SettingsSource
@@ -36,6 +37,16 @@ def tool_of(text: str) -> Rule:
         return parse_rule(text.partition("(")[0])
     except UserError:
         return Rule("", None)
+
+
+@lru_cache(256)
+def respelled(text: str) -> str:
+    """The rule with the tool that it meant, if its own is a slip of the keys."""
+    tool = tool_of(text).tool
+    if tool in TOOLS or tool in JOB_TOOLS or "*" in tool:
+        return text
+    _, bracket, specifier = text.partition("(")
+    return next((close + bracket + specifier for close in get_close_matches(tool, TOOLS, 1, 0.74)), text)
 
 
 def touches(text: str, call: Call, root: Path) -> bool:

@@ -76,7 +76,7 @@ async def _fork(thread: Thread, skill: Skill, task: str) -> str:
 
 
 async def _with_mentions(thread: Thread, body: str) -> str:
-    gathered = await gather(thread, Request(), body)
+    gathered = await gather(thread, Request(), body if thread.project.settings.current().mentions else "")
     attached = (f"{each.title}:\n{each.text}" for each in gathered.attachments)
     return "\n\n".join([body, *attached, *gathered.problems])
 

@@ -35,6 +35,10 @@ _EVENTS_NOT_RUN = (
 _KEYS = {"type", "command", "args", "if", "shell", "timeout", "onFailure", "once", "async", "asyncRewake"}
 _LABEL = re.compile(r"[_$/#].*|id|name|description|comment|note|statusMessage|rewake(Message|Summary)")
 _SEVERAL_RULES = re.compile(r"\)\s*(\|\|?|&&|,|or|and)?\s*[A-Z]\w+\(")
+# A permission rule, an expression, a name in the wrong case, or a server without its tool.
+_NAMES_NO_TOOL = re.compile(
+    r"\w+\((?!\?)[^|]*[ :/][^|]*\)|tool ==.*|[a-z|]+|[A-Z]{4,}|mcp__[^\W_]+(-[^\W_]+)*"
+)
 
 HOOK_SECONDS = 600.0
 PROMPT_HOOK_SECONDS = 30.0
@@ -154,6 +158,9 @@ def _group(keys: Keys, group: Any, hook: Hook) -> Iterator[HookEntry]:
     if "hooks" not in group:
         yield broken_entry(keys, hook, 'it needs a "hooks" list')
         return
+    if hook.event in TOOL_EVENTS and _NAMES_NO_TOOL.fullmatch(matcher):
+        advice = 'Give a name, such as "Bash" or "mcp__server__.*", and put a rule under "if".'
+        yield HookEntry([*keys, "matcher"], problem=f"{dump(matcher[:80])} matches no tool. {advice}")
     outer = _unknown(group, {"matcher", "hooks"})
     for place, fields in items(group["hooks"], [*keys, "hooks"]):
         if isinstance(fields, dict):

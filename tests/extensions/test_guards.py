@@ -338,6 +338,29 @@ async def test_a_config_hook_sees_a_changed_skill(project, home, service):
         assert "SKILL.md" in await agent.fails("Two")
 
 
+@pytest.mark.parametrize(
+    ("matcher", "reported"),
+    [
+        *((each, True) for each in ("Bash(git commit:*)", "bash", "edit|write", "mcp__db", 'tool == "Bash"')),
+        *(
+            (each, False)
+            for each in ("Bash(Output)?", "Bash(?:Output)", "mcp__db__query", "mcp__db__.*", "*")
+        ),
+    ],
+)
+def test_a_matcher_that_can_match_no_tool_is_reported(project, home, matcher, reported):
+    configure(home, hooks={"PreToolUse": [hook("exit 2", matcher)], "SessionStart": [hook("ls", "startup")]})
+    found = SettingsSource(project).current()
+    assert ["matches no tool" in each.message for each in found.problems] == [True] * reported
+
+
+@pytest.mark.parametrize("rule", ["Bsh", "Bsh(touch *)"])
+async def test_a_misspelt_tool_that_a_skill_forbids_is_still_forbidden(project, home, service, rule):
+    write(home, {".claude/skills/s/SKILL.md": f"---\ndisallowed-tools: WebSearch, {rule}\n---\nGo"})
+    _, told = await unattended(project, service, bash("touch a"), prompt="/s")
+    assert made(project) == [] and "Bsh" in told and "WebSearch" not in told
+
+
 async def test_where_nothing_may_ask_a_guard_without_an_answer_refuses(project, home, service):
     configure(home, hooks=guard(type="prompt"), permissions={"denyInsteadOfPrompting": True})
     service.script(bash("touch a"))

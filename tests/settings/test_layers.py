@@ -176,7 +176,7 @@ def test_a_bad_entry_is_reported_on_its_line_and_the_rest_go_on(project):
         "{",
         '"empty": {},',
     ]
-    assert [found.command for found in current.hooks] == ["good"]
+    assert [found.command for found in current.hooks if not found.fault] == ["good"]
     assert [server.name for server in current.mcp_servers] == ["fine"]
 
 
