@@ -45,12 +45,8 @@ class AllowedCatalog(Catalog):
         return skill and self._checked(skill)
 
     def _checked(self, owner: Owner) -> Owner:
-        """Without hooks that the settings forbid. A misspelt tool that it forbids is still forbidden."""
-        meant = tuple(map(respelled, owner.disallowed_tools))
-        if meant != owner.disallowed_tools:
-            pairs = zip(owner.disallowed_tools, meant, strict=True)
-            slips = (f"{was} names no tool, and is read as {now}." for was, now in pairs if was != now)
-            owner = replace(owner, disallowed_tools=meant, remarks=(*owner.remarks, *slips))
+        """Without hooks that the settings forbid."""
+        owner = _respelled(owner)
         if not (owner.hooks and self._source.current().only_managed_hooks):
             return owner
         self._warn(
@@ -66,6 +62,19 @@ class AllowedCatalog(Catalog):
         return await super().expand(
             skill, arguments, run if self._source.current().skill_commands else refuse
         )
+
+
+def _respelled(owner: Owner) -> Owner:
+    """A misspelt tool that it forbids is still forbidden."""
+    slips: list[str] = [
+        f"{rule} names no tool, and is read as {respelled(rule)}."
+        for rule in owner.disallowed_tools
+        if respelled(rule) != rule
+    ]
+    if not slips:
+        return owner
+    meant: tuple[str, ...] = tuple(map(respelled, owner.disallowed_tools))
+    return replace(owner, disallowed_tools=meant, remarks=(*owner.remarks, *slips))
 
 
 def _in_state(skill: Skill, state: str) -> Skill | None:

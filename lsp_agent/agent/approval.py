@@ -36,13 +36,10 @@ async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> V
     """Raises `Denied` for what no answer could allow."""
     conversation, project = thread.conversation, thread.project
     mode, limits = thread.role.mode_within(conversation.mode), Limits(thread)
-    from_skills = [] if project.settings.current().only_managed_rules else conversation.turn.rules
-    rules = [*conversation.rules, *from_skills]
 
     def by_rules() -> Verdict:
-        verdict = conversation.judge(call)
-        own = [project.policy.judge(call, mode, rules)] if mode != conversation.mode else []
-        return _strictest(verdict, *own, *limits.verdicts(call))
+        verdicts = [conversation.judge(call, each) for each in dict.fromkeys([conversation.mode, mode])]
+        return _strictest(*verdicts, *limits.verdicts(call))
 
     # Judging a command may mean walking folders or asking git.
     verdict = await asyncio.to_thread(by_rules) if call.command else by_rules()

@@ -53,7 +53,7 @@ def scope_for(thread: Thread, call_id: str) -> Scope:
 async def run_calls(thread: Thread, calls: Sequence[Json]) -> None:
     """Neighbours that only read run at once; the rest in order."""
     runs = [_Run(thread, call) for call in calls]
-    slots = asyncio.Semaphore(_AT_ONCE)
+    slots = asyncio.Semaphore(min(_AT_ONCE, thread.project.settings.current().max_parallel_calls or _AT_ONCE))
     tasks: list[asyncio.Task[None]] = []
 
     async def in_slot(run: _Run) -> None:

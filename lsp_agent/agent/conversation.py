@@ -79,10 +79,10 @@ class Conversation:
         """What the user allowed for this conversation."""
         return list(self.log.choice("rules") or [])
 
-    def judge(self, call: Call) -> Verdict:
+    def judge(self, call: Call, mode: Mode | None = None) -> Verdict:
         project = self.project
         from_skills = [] if project.settings.current().only_managed_rules else self.turn.rules
-        verdict = project.policy.judge(call, self.mode, [*self.rules, *from_skills])
+        verdict = project.policy.judge(call, mode or self.mode, [*self.rules, *from_skills])
         return confined(verdict, call, project.settings, project.free_folders)
 
     def spend(self, usage: Usage, cost: float, step: bool = False) -> None:

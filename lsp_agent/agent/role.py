@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.permissions.call import Mode
+from lsp_agent.settings.harmless import STRICTNESS
 from lsp_agent.tools.base import Tool
 
 if TYPE_CHECKING:
     from lsp_agent.agent.thread import Thread
-
-_LOOSEST_FIRST = ("bypassPermissions", "acceptEdits", "default", "dontAsk", "plan")
 
 
 @dataclass(frozen=True)
@@ -29,4 +28,4 @@ class Role:
     def mode_within(self, mode: Mode) -> Mode:
         """A subagent's own mode counts only where it is stricter than the conversation's."""
         own = self.agent.mode if self.agent else None
-        return max(mode, own or mode, key=_LOOSEST_FIRST.index)
+        return max(mode, own or mode, key=STRICTNESS.index)

@@ -9,7 +9,7 @@ from tests.extensions.guarding import bash, made, unattended
 from tests.support.cli import run, run_json
 from tests.support.files import write
 from tests.support.service import call, text_of
-from tests.support.settings import SHARED, configure
+from tests.support.settings import SHARED, configure, hook
 
 
 @pytest.fixture(params=["shell", "user", "untrusted project", "broken file"])
@@ -42,6 +42,17 @@ async def test_a_call_is_refused_with_the_variables_name(project, service, varia
     variable(name)
     (result,), _ = await unattended(project, service, attempt(service.url))
     assert "Permission denied" in result and name in result and made(project) == []
+
+
+async def test_calls_can_be_kept_from_running_at_once(project, home, service, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY", "1")
+    write(project, {"a": "a"})
+    configure(
+        home,
+        hooks={"PreToolUse": [hook("printf '(' >> ~/log")], "PostToolUse": [hook("printf ')' >> ~/log")]},
+    )
+    await unattended(project, service, [call("Read", file_path="a")] * 3)
+    assert (home / "log").read_text() == "()()()"
 
 
 def test_max_turns_stops_a_run_unless_the_flag_is_given(project, service, monkeypatch):
