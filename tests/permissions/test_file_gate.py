@@ -1,8 +1,6 @@
 """The one check on file text that goes to the model without a question."""
 
-from lsp_agent.agent.conversation import Conversation
 from lsp_agent.agent.file_gate import may_quote
-from lsp_agent.conversation.log import Log
 from tests.support.agent import running_agent
 from tests.support.files import write
 from tests.support.settings import configure
@@ -13,12 +11,11 @@ async def test_secrets_and_guarded_files_are_not_quoted(project, home, service):
     write(project, {".env": "", "private/a.txt": "", "b.csv": "", "a.py": ""})
     (project / "link.txt").symlink_to(".env")
     async with running_agent(project) as agent:
-        parts = agent.session.project
-        conversation = Conversation(parts, Log(parts.store), "startup")
+        thread = agent.session.current.thread
         names = [".env", "private/a.txt", "b.csv", "link.txt", "a.py", ".env.example"]
-        assert [name for name in names if may_quote(conversation, project / name)] == names[-2:]
-        assert not may_quote(conversation, project / ".env", project / "a.py")
-        conversation.choose(rules=["Read(.env)"])
-        assert may_quote(conversation, project / ".env")
+        assert [name for name in names if may_quote(thread, project / name)] == names[-2:]
+        assert not may_quote(thread, project / ".env", project / "a.py")
+        thread.conversation.choose(rules=["Read(.env)"])
+        assert may_quote(thread, project / ".env")
         write(home, {".claude/settings.json": '{"permissions": {"deny": ["Read(a.py)"'})
-        assert not may_quote(conversation, project / "a.py")
+        assert not may_quote(thread, project / "a.py")
