@@ -17,7 +17,8 @@ from lsp_agent.workspace.comparison import NEVER_COVERED
 from lsp_agent.workspace.contents import Stored
 from lsp_agent.workspace.history import Histories, without_round_trips
 from lsp_agent.workspace.report import Report
-from lsp_agent.workspace.restore import Restore, Target
+from lsp_agent.workspace.restore import Restore
+from lsp_agent.workspace.restore_plan import Target
 
 T = TypeVar("T")
 

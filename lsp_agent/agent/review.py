@@ -3,7 +3,7 @@
 import asyncio
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Collection, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from heapq import merge
@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.agent.review_state import ReviewState
-from lsp_agent.conversation.entries import Change, Record, Reviewed, Rewound
+from lsp_agent.conversation.entries import Change, E, Record, Reviewed, Rewound
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange, uninterrupted
 from lsp_agent.workspace.commits import committed
-from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import History
 from lsp_agent.workspace.present import Files, Present, has_unsaved_typing
-from lsp_agent.workspace.restore import Target
+from lsp_agent.workspace.restore_plan import Target
 from lsp_agent.workspace.review import ReviewFile, edit_notes, listed
 
 NOTES_TOLD = 30
@@ -38,9 +37,8 @@ class Choice:
 
 
 class _View(NamedTuple):
-    history: (
-        History  # As the log leaves it. Typing is mapped from there each time, so undo brings a hunk back.
-    )
+    # As the log leaves it. Typing is mapped from there each time, so the editor's undo brings a hunk back.
+    history: History
     now: History
     present: Present
 
@@ -51,10 +49,16 @@ class Review:
         self._workspace = checkpoints.workspace
         self._log = log
         self._lock = asyncio.Lock()
-        self._state = ReviewState(self._workspace.root, checkpoints.store, [])
+        self._known: ReviewState | None = None
         self._cache: dict[int, tuple[Hashable, _View]] = {}
         self._checked: dict[int, tuple[History, str]] = {}  # The commit that each was last compared with.
         self._paths: set[Path] = set()
+
+    @property
+    def _state(self) -> ReviewState:
+        if self._known is None or len(self._log.all(Rewound)) != len(self._known.rewinds):
+            self._known = ReviewState(self._workspace.root, self._checkpoints.store, self._log)
+        return self._known
 
     def paths(self) -> set[Path]:
         """The files whose text can move a hunk."""
@@ -83,7 +87,7 @@ class Review:
             files = await asyncio.to_thread(
                 lambda: [self._verdict(view, "kept", ids) for view, ids in chosen]
             )
-            self._log.append(Reviewed(files, finished=_none_left(views, choice.ids)))
+            self._log_verdicts(files, views)
 
     @asynccontextmanager
     async def reverting(self, choice: Choice) -> AsyncIterator[list[Target]]:
@@ -100,8 +104,7 @@ class Review:
                 _file(view, "reverted", ids) | ({"seen": target.seen} if view.now.changes_content else {})
                 for view, ids, target in done
             ]
-            reverted = {id for _, ids, _ in done for id in ids}
-            self._log.append(Reviewed(files, finished=_none_left(views, reverted)))
+            self._log_verdicts(files, views)
 
     async def take_notes(self, may_quote: Callable[..., bool]) -> list[str]:
         """What the user has reverted or changed by hand in the agent's work since this was last called."""
@@ -116,7 +119,7 @@ class Review:
                 if (move := view.history.move) and not view.now.move:
                     files.append(_file(view, "kept", [move.id]))
             if notes or files:
-                self._log.append(Reviewed(files, told=True))
+                self._log_verdicts(files, views, told=True)
         told = [
             f"{note.text} {note.quote}" if note.quote and may_quote(*map(Path, note.paths)) else note.text
             for note in notes[:NOTES_TOLD]
@@ -134,22 +137,29 @@ class Review:
                 [file["seen"]] = self._checkpoints.store.put([view.present.content])
         return file
 
+    def _log_verdicts(self, files: list[Json], views: Iterable[_View], told: bool = False) -> None:
+        """A verdict does not cover a file that the agent has changed again while it was being reached."""
+        since = [record.entry for record in _after(self._log.all(Change), self._state.last_id)]
+        newer = [FileChange(**file) for entry in since if entry.by == "agent" for file in entry.files]
+        changed = {change.moved_from or change.path for change in newer}
+        files = [file for file in files if file["path"] not in changed]
+        settled = {id for file in files if file["verdict"] != "seen" for id in file["hunks"]}
+        finished = not (told or newer) and all(settled.issuperset(view.now.ids) for view in views)
+        self._log.append(Reviewed(files, told, finished))
+
     async def _views(self) -> list[_View]:
         await self._read_log()
         views = await self._follow()
         if files := await self._newly_committed(views):
-            ids = {id for file in files for id in file["hunks"]}
-            self._log.append(Reviewed(files, finished=_none_left(list(views.values()), ids)))
+            self._log_verdicts(files, views.values())
             await self._read_log()
             views = await self._follow()
         self._paths = {view.now.path for view in views.values()}
         return list(views.values())
 
     async def _read_log(self) -> None:
-        log = self._log
-        if len(rewinds := log.all(Rewound)) != len(self._state.rewinds):
-            self._state = ReviewState(self._workspace.root, self._checkpoints.store, rewinds)
-        state = self._state
+        log, state = self._log, self._state
+        new: list[Sequence[Record[Change | Reviewed]]]
         new = [_after(log.all(Change), state.last_id), _after(log.all(Reviewed), state.last_id)]
         for record in list(merge(*new, key=lambda record: record.id)):
             await uninterrupted(state.take_in(record), patience=None)
@@ -177,42 +187,26 @@ class Review:
         return {at: view for at, (_, view) in self._cache.items()}
 
     async def _newly_committed(self, views: dict[int, _View]) -> list[Json]:
-        tops = {
-            folder: repository_root(folder) for folder in {view.now.path.parent for view in views.values()}
-        }
-        heads = {top: await self._checkpoints.heads.of(top) for top in set(tops.values())}
-        groups: dict[tuple[Path, str], list[_View]] = defaultdict(list)
+        heads = await self._checkpoints.heads.of_files(view.now.path for view in views.values())
+        groups: dict[tuple[Path, str, str], list[_View]] = defaultdict(list)
         checked = {}
         for at, view in views.items():
-            history, top = view.history, tops[view.now.path.parent]
-            checked[at] = history, (head := heads[top])
-            known = self._checked.get(at)
-            if (
-                top
-                and head
-                and head != history.head
-                and not (known and known[0] is history and known[1] == head)
-            ):
-                groups[top, history.head].append(view)
+            history, (top, head) = view.history, heads[view.now.path.parent]
+            checked[at] = history, head
+            if top and head and head != history.head and self._checked.get(at) != checked[at]:
+                groups[top, history.head, head].append(view)
         files = []
-        for (top, old), group in groups.items():
-            ids = await committed(
-                top, old, heads[top], [each for view in group for each in (view.history, view.now)]
-            )
-            files += [
-                _file(view, "kept", own) for view in group if (own := ids.intersection(view.history.ids))
-            ]
+        for key, group in groups.items():
+            ids = await committed(*key, [each for view in group for each in (view.history, view.now)])
+            held = ((view, ids.intersection(view.history.ids)) for view in group)
+            files += [_file(view, "kept", own) for view, own in held if own]
         self._checked = checked
         return files
 
 
-def _after(records: Sequence[Record[Change | Reviewed]], number: int) -> Sequence[Record[Change | Reviewed]]:
+def _after(records: Sequence[Record[E]], number: int) -> Sequence[Record[E]]:
     return records[bisect_right(records, number, key=lambda record: record.id) :]
 
 
 def _file(view: _View, verdict: str, ids: Collection[str]) -> Json:
     return {"path": str(view.history.path), "hunks": sorted(ids), "verdict": verdict}
-
-
-def _none_left(views: Sequence[_View], settled: Collection[str]) -> bool:
-    return all(id in settled for view in views for id in view.now.ids)

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from lsp_agent.conversation.entries import Change, Record, Reviewed, Rewound
+from lsp_agent.conversation.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.workspace.commits import committed
@@ -20,15 +21,30 @@ from lsp_agent.workspace.review import ReviewNote, edit_notes, revert_notes
 class ReviewState:
     """Holds until the next rewind. A hunk's id is made of the entry that brought it, so it never changes."""
 
-    def __init__(self, root: Path, store: ContentStore, rewinds: Sequence[Record[Rewound]]) -> None:
+    def __init__(self, root: Path, store: ContentStore, log: Log) -> None:
         self._root = root
         self._store = store
-        self.rewinds = list(rewinds)
-        self._left = {path for record in rewinds for path in record.entry.left}
+        self.rewinds = log.all(Rewound)[:]
+        self._left = {path for record in self.rewinds for path in record.entry.left}
         self._rewound: dict[str, list[range]] = {}
         self.histories = Histories(store)
         self.notes: list[ReviewNote] = []  # What the model has yet to be told.
         self.last_id = 0
+        self._skip_settled(log.all(Reviewed))
+
+    def _skip_settled(self, verdicts: Sequence[Record[Reviewed]]) -> None:
+        """Begin after the last finished review that left nothing to tell the model."""
+        finished, has_news = 0, False
+        for record in verdicts:
+            entry = record.entry
+            finished = record.id if self._ends_review(record.id, entry) else finished
+            has_news |= any(file["verdict"] != "kept" or "seen" in file for file in entry.files)
+            has_news &= not entry.told
+            if not has_news:
+                self.last_id = finished
+
+    def _ends_review(self, number: int, entry: Reviewed) -> bool:
+        return entry.finished and not any(each.entry.first <= number < each.id for each in self.rewinds)
 
     async def take_in(self, record: Record[Change | Reviewed]) -> None:
         entry = record.entry
@@ -108,5 +124,5 @@ class ReviewState:
             self.histories.put(at, view)
         if entry.told:
             self.notes = []
-        if entry.finished:
-            self.histories.missed.clear()
+        if self._ends_review(number, entry):
+            self.histories = Histories(self._store)

@@ -21,7 +21,6 @@ from lsp_agent.workspace.contents import (
     text_of,
 )
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to
-from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.protocol import TextChange, Workspace
 from lsp_agent.workspace.snapshot import Snapshot, Snapshots, no_checkpoint
@@ -71,7 +70,7 @@ class Checkpoints:
         self, path: Path, transform: Callable[[str | None], str]
     ) -> tuple[TextChange, FileChange]:
         path = real(path)
-        head = await self.heads.of(repository_root(path))
+        head = await self.heads.of(path)
         async with self.writing(path):
             earlier = await asyncio.to_thread(_readable, path)
             change = await self.workspace.change(path, transform)
@@ -87,7 +86,7 @@ class Checkpoints:
         return change, await self._kept(path, keep)
 
     async def record_delete(self, path: Path) -> FileChange:
-        head = await self.heads.of(repository_root(path.parent))
+        head = await self.heads.of(path)
 
         def keep() -> FileChange:
             content = on_disk(path)
@@ -101,7 +100,7 @@ class Checkpoints:
         return change
 
     async def record_move(self, source: Path, target: Path) -> FileChange:
-        head = await self.heads.of(repository_root(source.parent))
+        head = await self.heads.of(source)
         # An editor would take a link for the file that it points to.
         mover = DiskWorkspace(self.workspace.root) if source.is_symlink() else self.workspace
         async with self.writing(source, target):

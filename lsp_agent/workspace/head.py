@@ -1,7 +1,7 @@
 """Where `HEAD` is, and what arrived in the files because it moved."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -11,7 +11,7 @@ from lsp_agent.system.files import stamp
 from lsp_agent.workspace.contents import Content, Stored, encoded_like, same_bytes, text_of
 from lsp_agent.workspace.diff import merge
 from lsp_agent.workspace.edits import keep_line_ends, minimal_edits
-from lsp_agent.workspace.git import git, git_folder, read_line, records
+from lsp_agent.workspace.git import git, git_folder, read_line, records, repository_root
 from lsp_agent.workspace.repository import Blob, Repository, Status
 
 REFLOG_ENTRIES = 1000
@@ -24,10 +24,17 @@ class Heads:
     def __init__(self) -> None:
         self._known: dict[Path, tuple[Hashable, str]] = {}
 
-    async def of(self, top: Path | None) -> str:
+    async def of(self, file: Path) -> str:
         """Empty outside a repository, and before its first commit."""
-        if top is None:
-            return ""
+        return (await self.of_files([file]))[file.parent][1]
+
+    async def of_files(self, files: Iterable[Path]) -> dict[Path, tuple[Path | None, str]]:
+        """For each one's folder: its repository, and that one's commit."""
+        tops = {folder: repository_root(folder) for folder in {file.parent for file in files}}
+        heads = {top: await self._at(top) if top else "" for top in set(tops.values())}
+        return {folder: (top, heads[top]) for folder, top in tops.items()}
+
+    async def _at(self, top: Path) -> str:
         own = git_folder(top)
         common = own / read_line(own / "commondir")
         head = read_line(own / "HEAD")

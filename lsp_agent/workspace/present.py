@@ -31,7 +31,7 @@ class Files:
     """Make it on the event loop, where the buffers are. Reading blocks, so do that in a thread."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._root = workspace.root
+        self.root = workspace.root
         self._buffers = workspace.buffers()
         self._unsaved = set(workspace.unsaved())
 
@@ -48,7 +48,7 @@ class Files:
         disk = on_disk(path) if real(path.parent) == path.parent else None
         if (buffer := self._buffers.get(path)) is None:
             return Present(disk)
-        unsaved = path in self._unsaved if within(path, self._root) else not alike(disk, buffer)
+        unsaved = path in self._unsaved if within(path, self.root) else not alike(disk, buffer)
         return Present(disk) if unsaved and history.beneath else Present(disk, buffer, unsaved)
 
     def view(self, history: History) -> tuple[History, Present]:

@@ -6,51 +6,21 @@ What a file holds is stored, and the change logged, before the file is touched. 
 import asyncio
 import os
 import stat
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown, write_atomic
-from lsp_agent.workspace.alignment import wording
+from lsp_agent.system.files import write_atomic
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.contents import Content, FileChange, Stored, alike, on_disk, recoded, text_of
 from lsp_agent.workspace.diff import merge
-from lsp_agent.workspace.disk import failing_to, occupied, remove_empty_parents
-from lsp_agent.workspace.git import repository_root
-from lsp_agent.workspace.history import SAME_LINES, History
-from lsp_agent.workspace.origins import original_changed
+from lsp_agent.workspace.disk import failing_to, remove_empty_parents
 from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.report import Report
+from lsp_agent.workspace.restore_plan import Step, Target, plan
 
-EDITED = "conflict: it was edited since, and is left as it is"
 CHANGED_MEANWHILE = "it changed just as it was about to be restored"
-
-
-@dataclass(eq=False)
-class Target:
-    """A file to take back. With `ids`, the user chose those hunks, and their own edits in them go too."""
-
-    history: History
-    ids: Collection[str] | None = None
-    # What came of it:
-    seen: str | None = None  # The content that the file had.
-    problem: str = ""
-    parked: Path | None = None  # Its real place, while it waits under a temporary name.
-
-
-@dataclass
-class _Step:
-    target: Target
-    view: History
-    wanted: History
-    present: Present
-    disk: Stored | None = None  # What the file is to hold beneath an unsaved buffer.
-    changes: list[FileChange] = field(default_factory=list)
-
-    @property
-    def rewrites(self) -> bool:
-        return self.view.changes_content and self.wanted.latest != self.view.latest
 
 
 class Restore:
@@ -84,13 +54,13 @@ class Restore:
         await self._workspace.refresh()
         return self.report
 
-    def _plan_round(self, targets: Sequence[Target], files: Files) -> list[_Step]:
+    def _plan_round(self, targets: Sequence[Target], files: Files) -> list[Step]:
         steps, taken = [], set[Path]()
         for target in targets:
             if target.history.path in taken:
                 continue
             try:
-                step = self._plan(target, files)
+                step = plan(target, files, self._disk_too)
                 if step.wanted.path not in taken:
                     self._store(step)
                     target.problem = ""
@@ -100,50 +70,7 @@ class Restore:
                 target.problem = str(error)
         return steps
 
-    def _plan(self, target: Target, files: Files) -> _Step:
-        view, present = files.view(target.history)
-        ids = set(view.ids) if target.ids is None else target.ids
-        step = _Step(target, view, view.reverted(ids), present)
-        if (view.blocked and view.whole in ids) or (view.conflict and target.ids is None):
-            raise UserError(view.conflict)
-        if target.ids is None and _holds_others_work(view):
-            raise UserError(EDITED if view.created else SAME_LINES)
-        if step.rewrites:
-            self._check_rewrite(step)
-        if step.wanted.path != view.path:
-            self._check_place(step.wanted.path, view.path)
-        if present.unsaved and present.disk and step.wanted.latest is not None and self._disk_too:
-            saved = target.history.followed(present.disk)
-            wanted = saved.earlier
-            if isinstance(wanted, Stored) and wanted != present.disk and not _holds_others_work(saved):
-                step.disk = wanted
-        return step
-
-    def _check_rewrite(self, step: _Step) -> None:
-        view, present, wanted = step.view, step.present, step.wanted.latest
-        if view.latest is None:
-            self._check_place(view.path, None)
-        elif isinstance(wanted, str) and isinstance(present.disk, Stored) and present.disk.decoded:
-            present.disk.decoded.encode(wanted)  # Raises if the file's encoding cannot hold it.
-        if wanted is not None:
-            return
-        if original := original_changed(view.copy_of):
-            raise UserError(f"it may be the only copy of what {self._name(original)} held")
-        if present.unsaved and present.disk:
-            known = _words(present.buffer) | _words(view.last_saved)
-            if not _words(present.disk) <= known:
-                raise UserError("the file on disk has text that its unsaved buffer lacks. Save or reload it")
-
-    def _check_place(self, path: Path, source: Path | None) -> None:
-        if real(path.parent) != path.parent:
-            raise UserError("a link has taken the place of its folder")
-        is_empty_folder = path.is_dir() and not path.is_symlink() and not any(path.iterdir())
-        blockers = [path] if occupied(path, source or path) and not is_empty_folder else []
-        blockers += [folder for folder in path.parents if folder.is_file()]
-        if blockers:
-            raise UserError(f"conflict: another file is now at {self._name(blockers[0])}")
-
-    def _store(self, step: _Step) -> None:
+    def _store(self, step: Step) -> None:
         store, view, path = self._checkpoints.store, step.view, str(step.view.path)
         if view.changes_content:
             before, after = store.put([step.present.content, step.wanted.latest])
@@ -156,11 +83,10 @@ class Restore:
         if step.wanted.path != view.path:
             step.changes.append(FileChange(str(step.wanted.path), None, None, moved_from=path))
 
-    async def _perform(self, steps: Sequence[_Step]) -> None:
-        tops = {folder: repository_root(folder) for folder in {step.view.path.parent for step in steps}}
-        heads = {top: await self._checkpoints.heads.of(top) for top in set(tops.values())}
+    async def _perform(self, steps: Sequence[Step]) -> None:
+        heads = await self._checkpoints.heads.of_files(step.view.path for step in steps)
         for step in steps:
-            step.changes = [replace(each, head=heads[tops[step.view.path.parent]]) for each in step.changes]
+            step.changes = [replace(each, head=heads[step.view.path.parent][1]) for each in step.changes]
         self._record([change for step in steps for change in step.changes])
         for step in steps:
             try:
@@ -169,7 +95,7 @@ class Restore:
                 step.target.problem = str(error)
         self._record([_reverse(change) for step in steps for change in reversed(step.changes)])
 
-    async def _apply(self, step: _Step) -> None:
+    async def _apply(self, step: Step) -> None:
         """Each change leaves `step.changes` once it is made."""
         path, origin = step.view.path, step.wanted.path
         if step.rewrites or step.disk:
@@ -181,7 +107,7 @@ class Restore:
             remove_empty_parents(path, self._workspace.root)
             self.report.moved(step.target.parked or path, origin)
 
-    async def _rewrite(self, step: _Step) -> None:
+    async def _rewrite(self, step: Step) -> None:
         path, present, wanted = step.view.path, step.present, step.wanted.latest
         if step.rewrites:
             if wanted is None:
@@ -210,7 +136,7 @@ class Restore:
         await self._checkpoints.remove(path)
         remove_empty_parents(path, self._workspace.root)
 
-    async def _edit(self, step: _Step) -> None:
+    async def _edit(self, step: Step) -> None:
         """Through the buffer, so that the editor's undo works. The editor saves it if it was clean."""
         path, present, wanted = step.view.path, step.present, step.wanted.latest
         text = step.wanted.text.text if step.wanted.text else text_of(wanted) or ""
@@ -226,7 +152,7 @@ class Restore:
             with failing_to(f"set the mode of {path}"):
                 path.chmod(stat.S_IMODE(wanted.mode))
 
-    async def _check_disk(self, step: _Step) -> None:
+    async def _check_disk(self, step: Step) -> None:
         """Says so if the buffer is restored while the saved file still has some of what was taken back."""
         path, ids = step.view.path, step.target.ids or set(step.view.ids)
         if path in self._workspace.unsaved():
@@ -254,19 +180,6 @@ class Restore:
                 start.history, start.parked = replace(start.history, path=aside), path
                 return True
         return False
-
-    def _name(self, path: Path) -> str:
-        return shown(path, self._workspace.root)
-
-
-def _holds_others_work(view: History) -> bool:
-    """Whether taking everything back would take somebody's edits along, or leave only those of a new file."""
-    ids = set(view.ids)
-    return view.blocked or view.edited_by_hand(ids) or (view.created and view.earlier is not None)
-
-
-def _words(content: Content) -> set[str]:
-    return set(wording([text_of(content) or ""]))
 
 
 def _by_editor(present: Present, wanted: Content) -> bool:

@@ -133,6 +133,27 @@ async def test_a_file_deleted_by_hand_is_told(bench, project):
     assert await bench.notes() == ["The user deleted or moved a after you changed it."]
 
 
+async def test_a_restart_keeps_what_the_model_has_yet_to_hear_and_reads_no_settled_change(bench, project):
+    write(project, {"a": TEXT})
+    await bench.edit("a", "line 1", "one")
+    await bench.revert()
+    bench = bench.restarted()
+    assert [note[:17] for note in await bench.notes()] == ["The user reverted"]
+    bench = bench.restarted()
+    bench.checkpoints.store.get = lambda id: pytest.fail("A settled change was read.")
+    assert (await bench.review.files(), await bench.notes()) == ([], [])
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+async def test_a_change_made_during_a_revert_stays_under_review(bench, project, name):
+    write(project, {"a": TEXT, "b": TEXT})
+    await bench.edit("a", "line 1", "one")
+    async with bench.review.reverting(await bench.review.choose()):
+        write(project, {"a": TEXT})
+        await bench.edit(name, "line 5", "five")
+    assert [added for *_, added in await hunks(bench)] == [["five"]]
+
+
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 texts = st.lists(st.sampled_from(["a", "b", "\n", "\n", "\r\n"]), max_size=20).map("".join)
 

@@ -1,0 +1,99 @@
+"""Decides what taking a file's changes back is to write, or why the file must be left alone."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real, shown
+from lsp_agent.workspace.alignment import wording
+from lsp_agent.workspace.contents import Content, FileChange, Stored, text_of
+from lsp_agent.workspace.disk import occupied
+from lsp_agent.workspace.history import SAME_LINES, History
+from lsp_agent.workspace.origins import original_changed
+from lsp_agent.workspace.present import Files, Present
+
+EDITED = "conflict: it was edited since, and is left as it is"
+
+
+@dataclass(eq=False)
+class Target:
+    """A file to take back. With `ids`, the user chose those hunks, and their own edits in them go too."""
+
+    history: History
+    ids: Collection[str] | None = None
+    # What came of it:
+    seen: str | None = None  # The content that the file had.
+    problem: str = ""
+    parked: Path | None = None  # Its real place, while it waits under a temporary name.
+
+
+@dataclass
+class Step:
+    target: Target
+    view: History
+    wanted: History
+    present: Present
+    disk: Stored | None = None  # What the file is to hold beneath an unsaved buffer.
+    changes: list[FileChange] = field(default_factory=list)
+
+    @property
+    def rewrites(self) -> bool:
+        return self.view.changes_content and self.wanted.latest != self.view.latest
+
+
+def plan(target: Target, files: Files, disk_too: bool) -> Step:
+    """Raises `UserError` if the file is to be left alone, for now at least. Blocks."""
+    view, present = files.view(target.history)
+    ids = set(view.ids) if target.ids is None else target.ids
+    step = Step(target, view, view.reverted(ids), present)
+    if (view.blocked and view.whole in ids) or (view.conflict and target.ids is None):
+        raise UserError(view.conflict)
+    if target.ids is None and _holds_others_work(view):
+        raise UserError(EDITED if view.created else SAME_LINES)
+    if step.rewrites:
+        _check_rewrite(step, files.root)
+    if step.wanted.path != view.path:
+        _check_place(step.wanted.path, view.path, files.root)
+    if present.unsaved and present.disk and step.wanted.latest is not None and disk_too:
+        saved = target.history.followed(present.disk)
+        wanted = saved.earlier
+        if isinstance(wanted, Stored) and wanted != present.disk and not _holds_others_work(saved):
+            step.disk = wanted
+    return step
+
+
+def _check_rewrite(step: Step, root: Path) -> None:
+    view, present, wanted = step.view, step.present, step.wanted.latest
+    if view.latest is None:
+        _check_place(view.path, None, root)
+    elif isinstance(wanted, str) and isinstance(present.disk, Stored) and present.disk.decoded:
+        present.disk.decoded.encode(wanted)  # Raises if the file's encoding cannot hold it.
+    if wanted is not None:
+        return
+    if original := original_changed(view.copy_of):
+        raise UserError(f"it may be the only copy of what {shown(original, root)} held")
+    if present.unsaved and present.disk:
+        known = _words(present.buffer) | _words(view.last_saved)
+        if not _words(present.disk) <= known:
+            raise UserError("the file on disk has text that its unsaved buffer lacks. Save or reload it")
+
+
+def _check_place(path: Path, source: Path | None, root: Path) -> None:
+    if real(path.parent) != path.parent:
+        raise UserError("a link has taken the place of its folder")
+    is_empty_folder = path.is_dir() and not path.is_symlink() and not any(path.iterdir())
+    blockers = [path] if occupied(path, source or path) and not is_empty_folder else []
+    blockers += [folder for folder in path.parents if folder.is_file()]
+    if blockers:
+        raise UserError(f"conflict: another file is now at {shown(blockers[0], root)}")
+
+
+def _holds_others_work(view: History) -> bool:
+    """Whether taking everything back would take somebody's edits along, or leave only those of a new file."""
+    ids = set(view.ids)
+    return view.blocked or view.edited_by_hand(ids) or (view.created and view.earlier is not None)
+
+
+def _words(content: Content) -> set[str]:
+    return set(wording([text_of(content) or ""]))
