@@ -15,6 +15,7 @@ from lsp_agent.workspace.commits import committed
 from lsp_agent.workspace.contents import ContentStore, FileChange
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import Histories, History
+from lsp_agent.workspace.hunks import PART
 from lsp_agent.workspace.review import ReviewNote, edit_notes, revert_notes
 
 
@@ -108,10 +109,11 @@ class ReviewState:
 
     def _reviewed(self, number: int, entry: Reviewed) -> None:
         files = self.histories.files
-        places = {id: at for at, history in enumerate(files) for id in history.ids} if entry.files else {}
+        places = {id.partition(PART)[0]: at for at, history in enumerate(files) for id in history.ids}
         for file in entry.files:
             ids: Collection[str] = set(file["hunks"])
-            if (at := next((places[id] for id in file["hunks"] if id in places), None)) is None:
+            known = (places.get(id.partition(PART)[0]) for id in ids)
+            if (at := next((at for at in known if at is not None), None)) is None:
                 continue
             counts = self._counts(number, file["path"])
             view = self._followed(files[at], file.get("seen"), counts and "seen" in file)

@@ -1,13 +1,16 @@
 """The agent's hunks in one text, followed through later edits by the agent and by the user."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import aligned, is_filler, wording
+from lsp_agent.workspace.alignment import aligned, is_filler, moved_lines, wording
 from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
+
+PART = "-"  # In the id of a mark that has split off another, it follows the other's id.
 
 
 @dataclass(frozen=True)
@@ -50,29 +53,59 @@ class MarkedText:
             return MarkedText(lines, self.marks)
         old, new = bare(self.lines), bare(lines)
         regions = aligned(old, new, [(mark.start, mark.end) for mark in self.marks])
-        # The blank lines that a formatter puts around new code go with it.
-        loose = {
-            each
-            for each in regions
-            if is_filler([*old[each.start : each.end], *new[each.new_start : each.new_end]])
-        }
+
+        def is_spacing(region: Region) -> bool:
+            """The blank lines that a formatter puts around new code go with it."""
+            return is_filler([*old[region.start : region.end], *new[region.new_start : region.new_end]])
+
+        groups = [each for each in self._groups(regions, is_spacing) if each[0].marks]
+        moves = moved_lines(old, new, regions)
+        sources = {at: old_at for old_at, at in moves.items()}
+        # The new lines in the marks' places, each with the old line that was moved there, if one was.
+        taken = {at: sources.get(at) for _, start, end in groups for at in range(start, end)}
         was, ending = sole_ending(self.text), sole_ending(text)
         marks = []
-        for group, start, end in self._groups(regions, loose.__contains__):
-            if not group.marks:
-                continue
-            removed = self._original(group)
+        for group, start, end in groups:
+            if not group.regions and len(group.marks) == 1:
+                parts = [replace(group.marks[0], start=start, end=end)]
+            else:
+                parts = self._followed(group, range(start, end), new, moves, taken)
             if was and ending and was != ending:
-                removed = [line.replace(was, ending) for line in removed]
-            now = wording(new[start:end]) if group.regions else None
-            reworded = now is not None and now != wording(old[group.start : group.end])
-            undone = now is not None and (
-                new[start:end] == bare(removed) or (reworded and now == wording(removed))
-            )
-            if not undone:
-                by_hand = reworded or any(mark.by_hand for mark in group.marks)
-                marks.append(Mark(group.marks[0].id, start, end, removed, by_hand))
-        return MarkedText(lines, marks)
+                parts = [replace(p, removed=[line.replace(was, ending) for line in p.removed]) for p in parts]
+            marks += parts
+        return MarkedText(lines, _in_order(marks))
+
+    def _followed(
+        self,
+        group: _Group,
+        place: range,
+        new: Sequence[str],
+        moves: Mapping[int, int],
+        taken: Mapping[int, int | None],
+    ) -> list[Mark]:
+        """What became of marks that a change touched. A moved line, such as an import, keeps its owner."""
+        marked = {at for mark in group.marks for at in range(mark.start, mark.end)}
+        strangers = {at for at in range(group.start, group.end) if at in moves and at not in marked}
+        gone = [moves[at] for at in marked if at in moves and moves[at] not in place]
+        own = sorted([*(at for at in place if taken[at] is None or taken[at] in marked), *gone])
+        removed = self._original(group, strangers)
+        lines = [new[at] for at in own]
+        earlier = [self.lines[at] for at in range(group.start, group.end) if at not in strangers]
+        reworded = wording(lines) != wording(earlier) and sorted(lines) != sorted(bare(earlier))
+        if lines == bare(removed) or (reworded and wording(lines) == wording(removed)):
+            return []
+        by_hand = reworded or any(mark.by_hand for mark in group.marks)
+        runs = [[at for _, at in run] for _, run in groupby(enumerate(own), lambda pair: pair[1] - pair[0])]
+        spans = [(run[0], run[-1] + 1) for run in runs]
+        here = [(start, end) for start, end in spans if start <= place.stop and end >= place.start]
+        spans.sort(key=lambda span: span not in here[:1])
+        if removed and not here:
+            spans.insert(0, (place.start, place.start))
+        first = group.marks[0].id
+        return [
+            Mark(f"{first}{PART}{start}" if part else first, start, end, () if part else removed, by_hand)
+            for part, (start, end) in enumerate(spans)
+        ]
 
     def reverted(self, ids: Collection[str] | None = None) -> "MarkedText":
         """With these marks, or all of them, taken back."""
@@ -120,10 +153,22 @@ class MarkedText:
             shift += sum((part.new_end - part.new_start) - (part.end - part.start) for part in group.regions)
             yield group, start, group.end + shift
 
-    def _original(self, group: _Group) -> list[str]:
+    def _original(self, group: _Group, elsewhere: Collection[int] = ()) -> list[str]:
+        def unmarked(start: int, end: int) -> list[str]:
+            return [self.lines[at] for at in range(start, end) if at not in elsewhere]
+
         lines: list[str] = []
         done = group.start
         for mark in group.marks:
-            lines += [*self.lines[done : mark.start], *mark.removed]
+            lines += [*unmarked(done, mark.start), *mark.removed]
             done = mark.end
-        return split_lines(join_lines([*lines, *self.lines[done : group.end]]))
+        return split_lines(join_lines([*lines, *unmarked(done, group.end)]))
+
+
+def _in_order(marks: Sequence[Mark]) -> list[Mark]:
+    """Moved lines may have closed around the place of a deletion. It then goes after them."""
+    ordered: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: (mark.start, mark.end)):
+        floor = ordered[-1].end if ordered else 0
+        ordered.append(mark if mark.start >= floor else replace(mark, start=floor, end=max(floor, mark.end)))
+    return ordered

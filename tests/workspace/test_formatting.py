@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -112,3 +113,46 @@ def test_any_rewrapping_of_the_agents_lines_is_taken_back_with_them(seed):
     followed = marked.edited_by_user("".join(rewrapped))
     assert followed.reverted().text == "".join(original)
     assert not any(mark.by_hand for mark in followed.marks)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_sorted_imports_keep_their_owners(seed):
+    chance = random.Random(seed)
+    lines = [f"from package import name{n}\n" for n in chance.sample(range(10), 10)]
+    original = sorted(lines[:6]) if seed % 2 else lines[:6]
+    edited = original[:]
+    for line in lines[6 : chance.randint(7, 10)]:
+        edited.insert(chance.randint(0, len(edited)), line)
+    ids = map(str, range(99))
+    marked = MarkedText().edited_by_user("".join(original)).edited_by_agent("".join(edited), ids.__next__)
+    followed = marked.edited_by_user("".join(sorted(edited)))
+    assert followed.reverted().text == "".join(sorted(original))
+    assert not any(mark.by_hand for mark in followed.marks)
+
+
+async def test_imports_that_a_sorter_has_scattered_are_reviewed_one_by_one(bench, project):
+    file = write(project, {"a.py": "import b\nimport c\nimport e\nimport f\nimport h\nimport i\n"}) / "a.py"
+    await bench.edit("a.py", "import b\n", "import g\nimport d\nimport b\n")
+    file.write_text("".join(sorted(file.read_text().splitlines(keepends=True))))
+    [listed] = await bench.review.files()
+    assert [hunk.added for hunk in listed.hunks] == [["import d"], ["import g"]]
+    await bench.keep(listed.hunks[1].id)
+    await bench.restarted().revert()
+    assert file.read_text().split()[1::2] == list("bcefghi")
+
+
+def test_no_line_is_lost_or_doubled_however_the_lines_are_reordered():
+    for seed in range(1000):
+        chance = random.Random(seed)
+        original = [f"own{n}\n" for n in range(8)]
+        edited = original[:]
+        for n in range(3):
+            at = chance.randrange(len(edited))
+            edited[at : at + chance.randrange(2)] = [f"new{n}{k}\n" for k in range(chance.randrange(3))]
+        ids = map(str, range(99))
+        marked = MarkedText().edited_by_user("".join(original)).edited_by_agent("".join(edited), ids.__next__)
+        for _ in range(chance.randint(1, 4)):
+            edited.insert(chance.randrange(len(edited)), edited.pop(chance.randrange(len(edited))))
+        followed = marked.edited_by_user("".join(edited))
+        assert all(one.end <= other.start for one, other in pairwise(followed.marks)), seed
+        assert sorted(followed.reverted().lines) == original, seed
