@@ -17,8 +17,6 @@ from lsp_agent.system.processes import Command
 from lsp_agent.system.programs import find_program
 
 _OLD_NAMES = {"Agent": "Task"}
-_PATHS = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_SKILL_DIR")
-_PLAIN = re.compile(r"[\w/.+-]+")
 
 
 class Hooks:
@@ -54,19 +52,14 @@ class Hooks:
         return result_of(hook, done)
 
     def _command(self, hook: Hook) -> Command:
-        paths = {name: value for name, value in hook.variables if name in _PATHS}
-        paths["CLAUDE_PROJECT_DIR"] = str(self._source.root)
+        paths = {"CLAUDE_PROJECT_DIR": str(self._source.root), **dict(hook.variables)}
         if hook.args is not None:
             return [_filled(word, paths) for word in (hook.command, *hook.args)]
-        # Some stand in single quotes. A path that the shell could misread is left for it to expand.
-        command = _filled(
-            hook.command, {name: path for name, path in paths.items() if _PLAIN.fullmatch(path)}
-        )
         if hook.powershell:
             program = find_program("pwsh") or find_program("powershell") or "pwsh"
-            command = _filled(command, {name: f"${{env:{name}}}" for name in paths})
+            command = _filled(hook.command, {name: f"${{env:{name}}}" for name in paths})
             return [program, "-NoProfile", "-NonInteractive", "-Command", command]
-        return command
+        return hook.command
 
 
 def _filled(text: str, paths: Mapping[str, str]) -> str:

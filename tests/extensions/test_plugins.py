@@ -54,16 +54,13 @@ async def test_a_plugins_guard_runs_wherever_it_is_declared(project, home, servi
     assert (made(project), told) == (["b", "ran"], "") and "p@m" in results[0]
 
 
-@pytest.mark.parametrize(
-    ("folder", "quote"),
-    [("plugin", "'"), ("plugin", ""), ("a b $(touch x)'", '"')],
-    ids=["single", "none", "odd"],
-)
-def test_an_ordinary_plugin_works_headless_without_noise(project, home, service, folder, quote):
-    script = [hook(f"sh {quote}${{CLAUDE_PLUGIN_ROOT}}/h.sh{quote}")]
+def test_an_ordinary_plugin_works_headless_without_noise(project, home, service):
+    script = [hook('sh "${CLAUDE_PLUGIN_ROOT}/h.sh"')]
     hooks = dict.fromkeys(("UserPromptSubmit", "PreToolUse", "PostToolUse", "SessionEnd"), script)
     files = {HOOKS: {"description": "x", "hooks": hooks}, MANIFEST: {"name": "p", "hooks": f"./{HOOKS}"}}
-    install(home, files | {"h.sh": 'echo >> "$CLAUDE_PLUGIN_DATA/runs"; echo Mind the gap'}, folder)
+    install(
+        home, files | {"h.sh": 'echo >> "$CLAUDE_PLUGIN_DATA/runs"; echo Mind the gap'}, "a b $(touch x)'"
+    )
     service.script(bash("touch a"))
     done = run(project, "-p", "Go", "--allowedTools", "Bash")
     assert (done.returncode, done.stderr, made(project)) == (0, "", ["a"])
