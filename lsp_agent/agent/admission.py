@@ -131,8 +131,8 @@ async def admit(thread: Thread, submission: Submission) -> None:
             mentioning = f"{body}\n{arguments}"
             entries.append(SkillUse(body, skill.name))
     thread.conversation.turn.proposes |= submission.proposes
+    thread.active = request.active
     if request.active:
-        thread.active = request.active
         thread.instructions.touch([request.active])
     gathered = await gather(thread, request, mentioning if thread.project.settings.current().mentions else "")
     entries += await gathered.entries(thread, budget.share(0.35))

@@ -30,6 +30,7 @@ _SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback",
 _CONTENT_FIELDS = ("before", "after", "saved", "seen")
 _NAMING_FILES = {"Change", "Reviewed", "Rewound"}
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_FROM_SHELL = {name: os.environ.get(name, "") for name in _CREDENTIALS}  # The settings may replace them.
 
 
 class StoreError(UserError):
@@ -218,8 +219,9 @@ def as_stored(text: str) -> str:
     text = text.replace("\0", "␀")
     for name in _CREDENTIALS:
         # A short value is a local server's placeholder, and may well be an ordinary word.
-        if len(secret := os.environ.get(name, "")) >= 16:
-            text = text.replace(secret, f"[{name}]")
+        for secret in {os.environ.get(name, ""), _FROM_SHELL[name]}:
+            if len(secret) >= 16:
+                text = text.replace(secret, f"[{name}]")
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 

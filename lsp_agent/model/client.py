@@ -96,8 +96,9 @@ class Client:
         if model.startswith(catalog.LOCAL):
             return True
         remote = self._remote
-        is_served_here = remote and remote.done() and not remote.exception() and remote.result().runs_models
-        return bool(is_served_here) and not catalog.claude_id(model) and not model.startswith("arn:")
+        return bool(
+            remote and remote.done() and not remote.exception() and model in remote.result().own_models
+        )
 
     def limits(self, model: str) -> Limits:
         """The best that is known so far. A reply may take a quarter of the window at most."""

@@ -40,8 +40,8 @@ class Endpoint:
         """What we sign in with, in words. None if there is nothing."""
         self.sign_in = sign_in
         self.address = sdk.base_url.netloc.decode()
-        self.runs_models = False
-        """Whether it is on this machine, and no gateway to a paid service."""
+        self.own_models: set[str] = set()
+        """Those that it has shown to run on this machine. A proxy here may lead to a paid service."""
         self._sdk = sdk
         self._headers: dict[str, Any] = {} if credentials else {"Authorization": anthropic.omit}
 
@@ -103,24 +103,27 @@ class Direct(Endpoint):
         super().__init__(sdk, credentials, SET_A_KEY)
         self._http = http
         self._is_loopback = bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", sdk.base_url.host))
-        self.runs_models = self._is_loopback and not credentials
 
     async def limits(self, model: str) -> Limits | None:
         assumed = catalog.assumed_limits(model)
         if self.address == OFFICIAL and (catalog.find(model) or not self.credentials):
             return assumed
         paths = [f"/v1/models/{quote(model, safe='')}", *([] if self.address == OFFICIAL else ["/props"])]
-        pages = await asyncio.gather(*map(self._get, paths))
+        may_run_here = self._is_loopback and not catalog.claude_id(model)
+        pages = await asyncio.gather(*map(self._get, [*paths, *(["/api/tags"] if may_run_here else [])]))
         if None in pages:
             return None
         facts = {key: value for page in pages for key, value in (page or {}).items()}
+        runs_here = _ollama_has(facts.get("models"), model)
         match facts:
             case {"default_generation_settings": {"n_ctx": int(window)}} | {"n_ctx": int(window)} if (
                 window > 0
             ):
-                self.runs_models = self._is_loopback  # It is llama.cpp.
+                runs_here = True  # It is llama.cpp.
             case _:
                 window = _positive(facts.get("max_input_tokens")) or assumed.window
+        if may_run_here and runs_here:
+            self.own_models.add(model)
         return Limits(window, _positive(facts.get("max_tokens")) or assumed.max_output)
 
     async def is_healthy(self) -> bool:
@@ -280,6 +283,15 @@ def _require(module: str, extra: str) -> None:
     except ImportError:
         advice = f'Run `pip install ".[{extra}]"` in the lsp-agent checkout.'
         raise ModelError(f"{extra.title()} needs a library that is not installed. {advice}") from None
+
+
+def _ollama_has(listed: object, model: str) -> bool:
+    """Whether Ollama lists the model with its weights. One of its cloud's has no format."""
+    for entry in listed if isinstance(listed, list) else ():
+        match entry:
+            case {"name": name, "details": {"format": kind}} if kind and name in (model, f"{model}:latest"):
+                return not entry.get("remote_host")
+    return False
 
 
 def _positive(value: object) -> int | None:

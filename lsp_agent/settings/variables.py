@@ -83,13 +83,14 @@ def _to_export(variables: Mapping[str, str], managed: Mapping[str, str]) -> dict
     chosen = {
         name: value
         for name, value in variables.items()
-        if not _ONLY_FOR_MODEL.match(name) or os.environ.get(name, value) == value
+        if not _ONLY_FOR_MODEL.match(name) or os.environ.get(name, "").rstrip("/") in ("", value.rstrip("/"))
     }
     # Credentials belong to the address that they were written beside.
     if variables.get(_ADDRESS) and _ADDRESS not in chosen and _ADDRESS not in managed:
         chosen = {n: v for n, v in chosen.items() if n not in (*_CREDENTIALS, "ANTHROPIC_CUSTOM_HEADERS")}
-    elif variables.get(_ADDRESS) and any(map(variables.get, _CREDENTIALS)):
-        chosen["ANTHROPIC_AUTH_TOKEN"] = ""
+    elif variables.get(_ADDRESS):
+        if any(map(variables.get, _CREDENTIALS)):
+            chosen["ANTHROPIC_AUTH_TOKEN"] = ""
         chosen |= {name: variables[name] for name in _CREDENTIALS if name in variables}
     exported: dict[str, str | None] = {}
     for name, value in (*chosen.items(), *managed.items()):

@@ -86,3 +86,8 @@ async def test_a_pin_is_saved_through_the_usual_link_to_agents_md(agent, project
     await agent.say("/promote 1")
     assert (project / "AGENTS.md").read_text() == "Rules.\n- Use tabs\n"
     assert (project / "CLAUDE.md").is_symlink()
+
+
+async def test_a_dangling_link_is_not_opened_as_a_new_instruction_file(agent, project, outside):
+    (project / "CLAUDE.local.md").symlink_to("../outside/new")
+    assert "outside the project" in await agent.fails("/memory local")

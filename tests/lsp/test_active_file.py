@@ -51,3 +51,14 @@ async def test_the_editors_path_does_not_put_the_working_folder_first(launch, se
     service.script(call("Bash", command="echo real | cat"))
     await editor.ask("Go")
     assert results_of(service.requests[-1])[0].strip() == "real"
+
+
+async def test_a_file_that_was_left_out_does_not_come_back_after_a_rewind(launch, service, project):
+    editor = await launch("vscode", PLUGIN)
+    editor.focus(editor.open(write(project, FILES) / "deals/merger.txt"))
+    await editor.ask("With")
+    editor.protocol.notify("lspAgent/didFocus", {"textDocument": None})
+    await editor.command("prompt", text="/rewind 1")
+    await editor.until(lambda: editor.of_type("output"))
+    await editor.ask("Without")
+    assert not carried(service.requests[-1])

@@ -311,7 +311,7 @@ async def test_a_mistyped_variable_is_named(service, ask, monkeypatch, name, val
 async def test_the_window_comes_from_the_server_and_is_asked_for_once(service, client, pages, limits):
     service.pages = pages
     assert [await client.discover("org/coder", print) for _ in range(2)] == [limits, limits]
-    assert len(service.lookups) == 2
+    assert len(service.lookups) == 3
 
 
 def test_importing_the_client_loads_no_slow_library():

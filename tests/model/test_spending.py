@@ -85,13 +85,22 @@ async def test_a_subagent_with_no_price_does_not_run_and_the_user_is_told(projec
     assert "cannot be enforced" in " ".join(agent.notices())
 
 
-@pytest.mark.parametrize("sign", ["llama.cpp", "no key"])
-async def test_a_server_on_this_machine_is_free(project, service, monkeypatch, sign):
-    if sign == "no key":
-        service.key = None
-        monkeypatch.delenv("ANTHROPIC_API_KEY")
-    else:
-        service.pages["/props"] = {"n_ctx": 100_000}
+def ollama(name, kind):
+    return {"/api/tags": {"models": [{"name": name, "details": {"format": kind}}]}}
+
+
+@pytest.mark.parametrize("pages", [{}, ollama("coder:latest", ""), ollama("other:latest", "gguf")])
+async def test_a_keyless_proxy_on_this_machine_needs_a_price(project, service, monkeypatch, pages):
+    service.key, service.pages = None, pages
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    async with running_agent(project, model="coder", max_budget_usd=1) as agent:
+        assert "cannot be enforced" in (await agent.send("Go")).text
+    assert service.requests == []
+
+
+@pytest.mark.parametrize("pages", [{"/props": {"n_ctx": 100_000}}, ollama("qwen3-coder:latest", "gguf")])
+async def test_a_model_that_runs_on_this_machine_is_free(project, service, pages):
+    service.pages = pages
     async with running_agent(project, model="qwen3-coder", max_budget_usd=1) as agent:
         await agent.say("Go")
         assert agent.session.status().cost_usd == 0

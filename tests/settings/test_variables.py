@@ -191,3 +191,23 @@ async def test_cloud_credentials_are_kept_from_commands_on_request(project, home
     async with running_agent(project, permission_mode="bypassPermissions") as agent:
         await agent.say("Go")
     assert seen in results_of(service.requests[1])[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("ANTHROPIC_API_KEY", TOKEN), ("ANTHROPIC_API_KEY", ""), ("ANTHROPIC_AUTH_TOKEN", TOKEN)],
+)
+def test_the_shells_key_stays_from_the_same_gateway_with_a_slash(project, home, service, name, value):
+    service.key = None
+    write(project, {"run.sh": f"KEY={KEY}\n"})
+    configure(home, env={"ANTHROPIC_BASE_URL": f"{service.url}/", name: value})
+    service.script(call("Read", file_path="run.sh"))
+    assert cli.run(project, "-p", "Hi").returncode == 0
+    assert KEY not in str([service.headers, service.requests])
+
+
+def test_an_empty_variable_in_the_shell_does_not_undo_the_settings(project, home, service, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_USE_FOUNDRY", "")
+    configure(home, env={"CLAUDE_CODE_USE_FOUNDRY": "1"})
+    assert cli.run(project, "-p", "Hi").returncode == 1
+    assert not service.requests

@@ -16,6 +16,7 @@ from lsp_agent.instructions.loader import Loaded
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown, write_atomic
 from lsp_agent.system.folders import claude_folder
+from lsp_agent.system.links import check_links
 from lsp_agent.system.prompts import prompt
 
 _AUDITED_CONVERSATIONS = 20
@@ -117,6 +118,8 @@ async def memory_command(call: Invocation) -> Output:
     ]
     if not paths:
         raise call.usage("/memory lists the files.")
+    if not paths[0].exists():  # Saving in the editor would create the link's target.
+        check_links(paths[0], project.root, "Remove the link first.")
     if created := not (paths[0].exists() or paths[0].is_symlink()):
         write_atomic(paths[0], b"")
     project.emit(Open(paths[0]))
