@@ -6,7 +6,6 @@ from pathlib import Path
 
 from lsp_agent.agent.events import Notice, Offer, Question
 from lsp_agent.agent.file_gate import may_quote
-from lsp_agent.agent.hooks import hook_trust_line
 from lsp_agent.agent.standing import note_updates
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import Item
@@ -14,6 +13,7 @@ from lsp_agent.conversation.entries import Instruction, Note
 from lsp_agent.instructions.loader import Loaded
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.permissions.call import Call
+from lsp_agent.settings.hooks import hook_trust_line
 from lsp_agent.system.files import shown
 
 

@@ -108,6 +108,9 @@ class Dispatcher:
     def _log(self, submission: Submission) -> None:
         if not submission.queued:
             thread = self._current.thread
+            for block in thread.project.settings.current().blocks:
+                if block.what == "prompts":
+                    raise UserError(block.reason)
             check_size(thread, submission.words)
             resumable = [Choice("name", "")] if thread.log.choice("name") is None else []
             submission.queued = thread.log.append(Queued(submission.words), *resumable)[0].id

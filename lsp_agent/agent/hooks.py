@@ -14,8 +14,7 @@ from lsp_agent.conversation.store import Store
 from lsp_agent.extensions.hook_output import Failure, HookResult
 from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
-from lsp_agent.settings.hooks import Hook
-from lsp_agent.settings.hooks import hook_trust_line as hook_trust_line
+from lsp_agent.settings.hooks import Hook, hook_trust_line
 from lsp_agent.system.files import write_atomic
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest

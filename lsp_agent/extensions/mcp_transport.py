@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from lsp_agent.settings.servers import expanded, is_command
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Capture, child_environment
+from lsp_agent.system.programs import resolve_program
 
 
 @asynccontextmanager
@@ -41,8 +42,9 @@ async def transport(
             own = {name: fill(value) for name, value in (config.get("env") or {}).items()}
             dropped = os.environ.keys() - {"PATH", *variables} if bare else set()
             kept = {name: value for name, value in environment.items() if name not in dropped}
+            program = os.path.expanduser(fill(config["command"]))  # noqa: PTH111
             parameters = StdioServerParameters(
-                command=os.path.expanduser(fill(config["command"])),  # noqa: PTH111
+                command=resolve_program(program, {**kept, **own}["PATH"]),
                 args=[fill(argument) for argument in config.get("args") or ()],
                 env={**kept, **own},
                 cwd=root,

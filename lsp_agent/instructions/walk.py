@@ -20,7 +20,7 @@ from lsp_agent.instructions.shelf import (
     present,
     project_top,
 )
-from lsp_agent.settings.entries import list_wish
+from lsp_agent.settings.shapes import list_wish
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, within

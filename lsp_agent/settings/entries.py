@@ -18,8 +18,7 @@ from lsp_agent.settings.limiting_variables import limit_entries
 from lsp_agent.settings.models import MODEL_KEYS, model_entries
 from lsp_agent.settings.plugins import PLUGIN_KEYS, plugin_entries
 from lsp_agent.settings.servers import SERVER_KEYS, server_entries
-from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
-from lsp_agent.settings.shapes import list_wish as list_wish
+from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, list_wish, section
 from lsp_agent.settings.values import EFFORTS, ModeName, RuleEntry, RuleKind
 from lsp_agent.settings.variables import env_entries
 

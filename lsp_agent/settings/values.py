@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 RuleKind = Literal["allow", "ask", "deny"]
 ModeName = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
 # Any model; any but a `local:` one; any but those and the clouds'; every MCP server.
-Blocked = Literal["model", "remote", "anthropic", "servers"]
+Blocked = Literal["model", "remote", "anthropic", "servers", "prompts"]
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 

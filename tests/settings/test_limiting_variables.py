@@ -69,6 +69,13 @@ def test_nothing_is_sent_under_a_limit_that_cannot_be_kept(project, service, mon
     assert (done.returncode, name in done.stderr, service.requests) == (1, True, [])
 
 
+def test_no_prompt_is_stored_where_history_is_switched_off(project, home, service, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_SKIP_PROMPT_HISTORY", "1")
+    done = run(project, "-p", "walrus")
+    assert (done.returncode, "SKIP_PROMPT_HISTORY" in done.stderr, service.requests) == (1, True, [])
+    assert not any(b"walrus" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
 @pytest.mark.parametrize(
     ("name", "sent"), [("DISABLE_CLAUDE_MDS", ["NOTES"]), ("DISABLE_ATTACHMENTS", ["MINE", "OURS"])]
 )
