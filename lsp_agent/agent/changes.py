@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -12,7 +13,7 @@ from lsp_agent.agent.review import Choice, Review
 from lsp_agent.conversation.entries import Change, Drop, Rewound
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.files import shown, write_atomic
-from lsp_agent.workspace.checkpoints import FileChange, uninterrupted
+from lsp_agent.workspace.checkpoints import FileChange
 from lsp_agent.workspace.comparison import NEVER_COVERED
 from lsp_agent.workspace.contents import Stored
 from lsp_agent.workspace.history import Histories, without_round_trips
@@ -86,16 +87,22 @@ class Changes:
         return await self._whole(work)
 
     async def _whole(self, work: Callable[[], Awaitable[T]]) -> T:
-        """One at a time, and to its end even if it is cancelled."""
+        """One at a time. A cancel cannot stop it half way, so the user still gets the report."""
 
         async def in_turn() -> T:
             async with self._going_back:
                 try:
-                    return await work()
+                    await self._project.checkpoints.catch_up()
+                    with self._project.checkpoints.busy():
+                        return await work()
                 finally:
                     self._project.emit(ReviewChanged())
 
-        return await uninterrupted(in_turn())
+        task = asyncio.ensure_future(in_turn())
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        return task.result()
 
     async def _take_back(
         self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int

@@ -2,21 +2,33 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
+from typing import NamedTuple
 
 from lsp_agent.conversation.entries import Change, Record, Reviewed, Rewound
 from lsp_agent.conversation.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
 from lsp_agent.workspace.commits import committed
 from lsp_agent.workspace.contents import ContentStore, FileChange
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import Histories, History
 from lsp_agent.workspace.hunks import PART
 from lsp_agent.workspace.review import ReviewNote, edit_notes, revert_notes
+
+ABSENT_FILES = 1000
+
+
+class Absent(NamedTuple):
+    """Hunks that are not in their file. A redo or `git stash pop` may bring them back."""
+
+    history: History
+    lasting: bool  # They were not reverted on disk, so they are looked for after a restart too.
 
 
 class ReviewState:
@@ -29,16 +41,17 @@ class ReviewState:
         self._left = {path for record in self.rewinds for path in record.entry.left}
         self._rewound: dict[str, list[range]] = {}
         self.histories = Histories(store)
+        self.absent: list[Absent] = []
         self.notes: list[ReviewNote] = []  # What the model has yet to be told.
         self.last_id = 0
         self._skip_settled(log.all(Reviewed))
 
     def _skip_settled(self, verdicts: Sequence[Record[Reviewed]]) -> None:
-        """Begin after the last finished review that left nothing to tell the model."""
+        """Begin after the last finished review that left nothing to look for, or to tell the model."""
         finished, has_news = 0, False
         for record in verdicts:
             entry = record.entry
-            finished = record.id if self._ends_review(record.id, entry) else finished
+            finished = record.id if self._ends_review(record.id, entry) and not entry.absent else finished
             has_news |= any(file["verdict"] != "kept" or "seen" in file for file in entry.files)
             has_news &= not entry.told
             if not has_news:
@@ -74,9 +87,11 @@ class ReviewState:
         return not any(number in span for span in self._rewound[key])
 
     def _changed(self, number: int, changes: Sequence[FileChange]) -> None:
-        ids = (f"{number}.{serial}" for serial in count(1))
+        ids = _new_ids(number)
         for change in changes:
             self.histories.add(change, ids.__next__, self._note_edits)
+        paths = {Path(name) for change in changes for name in (change.path, change.moved_from) if name}
+        self.absent = [each for each in self.absent if each.history.path not in paths]
 
     def _note_edits(self, old: History, new: History) -> None:
         self.notes += edit_notes(old, new, self._root)
@@ -90,15 +105,16 @@ class ReviewState:
             if at is not None and change.head and files[at].head != change.head and files[at].ids:
                 groups[repository_root(files[at].path.parent), files[at].head, change.head][at] = change
 
-        def versions(group: dict[int, FileChange]) -> Callable[[], list[History]]:
-            return lambda: [
-                version
+        def pairs(group: dict[int, FileChange]) -> list[tuple[History, History]]:
+            return [
+                (files[at], self._followed(files[at], change.before, not change.moved_from))
                 for at, change in group.items()
-                for version in (files[at], self._followed(files[at], change.before, not change.moved_from))
             ]
 
         for (top, old, new), group in groups.items():
-            if top and (ids := await committed(top, old, new, await asyncio.to_thread(versions(group)))):
+            if top:
+                found = await committed(top, old, new, await asyncio.to_thread(pairs, group))
+                ids = found.exactly | found.replaced
                 for at in group:
                     self.histories.put(at, files[at].kept(ids))
 
@@ -110,21 +126,59 @@ class ReviewState:
     def _reviewed(self, number: int, entry: Reviewed) -> None:
         files = self.histories.files
         places = {id.partition(PART)[0]: at for at, history in enumerate(files) for id in history.ids}
+        fresh = _new_ids(number)
         for file in entry.files:
-            ids: Collection[str] = set(file["hunks"])
-            known = (places.get(id.partition(PART)[0]) for id in ids)
-            if (at := next((at for at in known if at is not None), None)) is None:
-                continue
             counts = self._counts(number, file["path"])
-            view = self._followed(files[at], file.get("seen"), counts and "seen" in file)
-            self._note_edits(files[at], view)
-            if file["verdict"] == "kept":  # That stays so, whatever is rewound.
-                view = view.kept(ids)
-            elif file["verdict"] == "reverted" and counts:
-                self.notes += revert_notes(view, ids, self._root)
-                view = view.reverted(ids)
-            self.histories.put(at, view)
+            known = (places.get(id.partition(PART)[0]) for id in file["hunks"])
+            if file["verdict"] == "returned":
+                if counts:
+                    self._returned(file, fresh)
+            elif (at := next((at for at in known if at is not None), None)) is not None:
+                self.histories.put(at, self._judged(files[at], file, counts))
+        self.absent = self.absent[-ABSENT_FILES:]
         if entry.told:
             self.notes = []
         if self._ends_review(number, entry):
             self.histories = Histories(self._store)
+
+    def _judged(self, history: History, file: Json, counts: bool) -> History:
+        ids, verdict = set(file["hunks"]), file["verdict"]
+        view = self._followed(history, file.get("seen"), counts and "seen" in file)
+        self._note_edits(history, view)
+        self._set_aside(history, set(history.ids) - set(view.ids), lasting=True)
+        if verdict == "replaced":
+            self._set_aside(view, ids, lasting=True)
+        if verdict in ("kept", "replaced"):  # That stays so, whatever is rewound.
+            return view.kept(ids)
+        if verdict == "reverted" and counts:
+            self.notes += revert_notes(view, ids, self._root)
+            reverted = view.reverted(ids)
+            self._set_aside(replace(view, path=reverted.path), ids, lasting="unsaved" in file)
+            return reverted
+        return view
+
+    def _set_aside(self, history: History, ids: Collection[str], lasting: bool) -> None:
+        if ids and (only := history.kept(set(history.ids).difference(ids))).changes_content:
+            self.absent.append(Absent(replace(only, move=None), lasting))
+
+    def _returned(self, file: Json, fresh: Iterator[str]) -> None:
+        ids, path = set(file["hunks"]), Path(file["path"])
+        change = FileChange(
+            **{name: value for name, value in file.items() if name not in ("hunks", "verdict")}
+        )
+        earlier = [
+            id for each in self.absent if each.history.path == path for id in each.history.ids if id in ids
+        ]
+        self.histories.add(change, chain(earlier, fresh).__next__, self._note_edits)
+        left = (
+            each._replace(history=each.history.kept(ids)) if each.history.path == path else each
+            for each in self.absent
+        )
+        self.absent = [each for each in left if each.history.ids]
+        untold = [note for note in self.notes if note.hunk not in ids]
+        back = ReviewNote(f"Your change to {shown(path, self._root)} is back in the file.")
+        self.notes = untold if len(untold) < len(self.notes) else [*untold, back]
+
+
+def _new_ids(number: int) -> Iterator[str]:
+    return (f"{number}.{serial}" for serial in count(1))

@@ -9,7 +9,7 @@ from lsp_agent.workspace.report import Report
 
 BEYOND_REACH = (
     "Not restored: whatever commands did outside the project, to git-ignored files, to git's own index and "
-    "history, or in the background. What came with a pull, a checkout or a merge stays."
+    "history, in the background, or as the server was killed. What came with a pull or a checkout stays."
 )
 
 

@@ -106,6 +106,7 @@ class Session:
 
     def focus(self, path: Path | None) -> None:
         self.current.focused = path
+        self._emit(ReviewChanged())  # The user may have been in a terminal.
         self.project.status_changed()
 
     def files_changed(self) -> None:

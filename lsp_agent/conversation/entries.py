@@ -214,12 +214,14 @@ class Reviewed(Entry):
     """What became of hunks under review.
 
     A file is `{path, hunks, verdict}`, with `seen`, its content then, if somebody had changed that. The
-    verdict is "kept" (also by a commit), "reverted", or "seen" to record only the content.
+    verdict is "kept" (also by a commit), "reverted" (with `unsaved` if only in a buffer), "replaced" by a
+    commit's other text, "seen" to record only the content, or "returned", with the fields of a change.
     """
 
     files: list[Json]
     told: bool = False  # The model has now been told of all that the user did.
     finished: bool = False  # No hunk is left.
+    absent: bool = False  # But some that left their files may yet return.
 
 
 @dataclass(frozen=True)

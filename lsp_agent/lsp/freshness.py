@@ -1,5 +1,6 @@
 """Which is the truth for a file, its buffer or the disk. Editors do not say whether a buffer is saved."""
 
+import time
 from collections import deque
 from enum import Enum, auto
 from pathlib import Path
@@ -10,6 +11,7 @@ from lsp_agent.system.text import decode
 from lsp_agent.workspace.disk import TEXT_LIMIT
 
 BOM = "\ufeff"
+AT_ONCE = 1.0  # Seconds.
 
 
 class State(Enum):
@@ -39,6 +41,7 @@ class Freshness:
         # Text that differs from the start is unsaved work, as after a restart of the server.
         self._agreed = self._disk or ""
         self._basis: str | None = self._whole_disk  # The file that the buffer's changes build on.
+        self._reloaded: tuple[float, str | None] | None = None  # When, and the basis until then.
 
     def state(self) -> State:
         if just_written := stamp(self._path) != self._stamp:
@@ -46,6 +49,7 @@ class Freshness:
         if self._buffer != self._disk:
             return State.STALE if self._buffer == self._agreed else State.UNSAVED
         if self._agreed != self._buffer and not just_written:  # Reloaded. A save keeps its basis until told.
+            self._reloaded = time.monotonic(), self._basis
             self._basis = self._whole_disk
         self._agreed = self._buffer
         return State.CLEAN
@@ -63,6 +67,10 @@ class Freshness:
         typed_on = self._disk is not None and hash(self._disk) in self._recent
         self._agreed = self._disk if typed_on and self._disk is not None else self._buffer
         basis, self._basis = self._basis, self._whole_disk
+        # Typing that is saved at once is on disk before we hear of it, and so looks like a reload.
+        if self._reloaded and basis == self._whole_disk and time.monotonic() - self._reloaded[0] < AT_ONCE:
+            basis = self._reloaded[1]
+        self._reloaded = None
         return basis
 
     def give_way(self) -> None:

@@ -27,6 +27,7 @@ WATCHED = (
     "**/.claude/**",
     "**/.mcp.json",
     "**/.git/HEAD",
+    "**/.git/logs/HEAD",  # A commit ends the review of its hunks.
 )
 
 

@@ -75,9 +75,7 @@ def _entries(layer: Layer, name: str, value: str) -> Iterator[Entry]:
         message = f"{name} asks for a mode that lsp-agent does not have, so {EFFECTS['model']}. Unset it."
         layer.blocks.append(Block("model", str(layer.problem(place, message))))
     elif short == "SKIP_PROMPT_HISTORY":
-        message = (
-            f"{name} is set, but conversations are always stored, so {EFFECTS['prompts']}. Unset it."
-        )
+        message = f"{name} is set, but conversations are always stored, so {EFFECTS['prompts']}. Unset it."
         layer.blocks.append(Block("prompts", str(layer.problem(place, message))))
     elif short.startswith(("DISABLE_", "MAX_")) and not _HARMLESS.fullmatch(short):
         layer.report(place, f"{name} is not a variable that lsp-agent knows. It is ignored.", valid=True)

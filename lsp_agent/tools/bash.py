@@ -53,7 +53,8 @@ class Bash:
 
         async def foreground() -> Outcome:
             try:
-                async with nullcontext() if scope.read_only() else scope.checkpoints.watching(scope.changed):
+                watching = scope.checkpoints.watching(scope.changed, command)
+                async with nullcontext() if scope.read_only() else watching:
                     ran = await self._shell.run(command, timeout, scope.progress)
             finally:
                 await scope.workspace.refresh()

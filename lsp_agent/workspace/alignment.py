@@ -18,7 +18,8 @@ BRACKET_REACH = 100  # How many lines away a bracket's partner is looked for.
 
 def wording(lines: Iterable[str]) -> list[str]:
     """The text without its formatting."""
-    return [token for line in lines for token in TOKEN.findall(line.casefold())]
+    tokens = (token for line in lines for token in TOKEN.findall(line))
+    return [token.lower() if token[0].isdigit() else token for token in tokens]
 
 
 def is_filler(lines: Iterable[str]) -> bool:

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, stamp
-from lsp_agent.workspace.comparison import IGNORED, compare
+from lsp_agent.workspace.comparison import IGNORED, NOT_YET, compare
 from lsp_agent.workspace.contents import (
     Content,
     ContentStore,
@@ -22,8 +22,9 @@ from lsp_agent.workspace.contents import (
 )
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to
 from lsp_agent.workspace.head import Heads
+from lsp_agent.workspace.origins import TRANSFERS, possible_sources
 from lsp_agent.workspace.protocol import TextChange, Workspace
-from lsp_agent.workspace.snapshot import Snapshot, Snapshots, no_checkpoint
+from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, no_checkpoint
 
 __all__ = ["Checkpoints", "FileChange", "uninterrupted"]
 
@@ -65,6 +66,23 @@ class Checkpoints:
         self._complete = False  # Whether those cover the whole project.
         self._saves: dict[str, list[Save]] = defaultdict(list)
         self._writing: Counter[str] = Counter()
+        self._sources: dict[str, Identity] = {}
+        self._unreported: list[tuple[Report, list[FileChange]]] = []  # Held back by a full disk.
+        self._busy = self._bouts = 0
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Within the block, files may hold changes of ours that are not yet in the log."""
+        self._busy += 1
+        self._bouts += 1
+        try:
+            yield
+        finally:
+            self._busy -= 1
+
+    def quiet_spell(self) -> int | None:
+        """None while busy. Otherwise a number that is the same for as long as that lasts."""
+        return None if self._busy else self._bouts
 
     async def record_change(
         self, path: Path, transform: Callable[[str | None], str]
@@ -81,7 +99,7 @@ class Checkpoints:
             after = later if text_of(later := _readable(path)) == change.after else change.after
             saved = earlier if before != earlier and alike(earlier, before) else None
             ids = self.store.put([before, after, saved])
-            return FileChange(str(path), ids[0], ids[1], head=head, saved=ids[2])
+            return FileChange(str(path), ids[0], ids[1], saved=ids[2]).at(head)
 
         return change, await self._kept(path, keep)
 
@@ -91,7 +109,7 @@ class Checkpoints:
         def keep() -> FileChange:
             content = on_disk(path)
             [id] = self.store.put([content if unsaved is None else encoded_like(content, unsaved)])
-            return FileChange(str(path), id, None, head=head)
+            return FileChange(str(path), id, None).at(head)
 
         async with self.writing(path):
             unsaved = self.workspace.unsaved().get(path)
@@ -105,7 +123,7 @@ class Checkpoints:
         mover = DiskWorkspace(self.workspace.root) if source.is_symlink() else self.workspace
         async with self.writing(source, target):
             await mover.move(source, target)
-        return FileChange(str(target), None, None, moved_from=str(source), head=head)
+        return FileChange(str(target), None, None, moved_from=str(source)).at(head)
 
     async def remove(self, path: Path) -> None:
         """A link is deleted behind the editor's back, since it would close the buffer of the target."""
@@ -117,7 +135,8 @@ class Checkpoints:
 
     async def _kept(self, path: Path, keep: Callable[[], FileChange]) -> FileChange:
         try:
-            return await asyncio.to_thread(keep)
+            with self.busy():
+                return await asyncio.to_thread(keep)
         except UserError as error:
             return FileChange.missed(path, str(error))
 
@@ -128,7 +147,8 @@ class Checkpoints:
         stamps, names = [stamp(path) for path in paths], Counter(map(str, paths))
         self._writing += names
         try:
-            yield
+            with self.busy():
+                yield
         finally:
             self._writing -= names
             for path, earlier in zip(paths, stamps, strict=True):
@@ -143,7 +163,7 @@ class Checkpoints:
                 earlier.append(Save(before, after))
 
     @asynccontextmanager
-    async def watching(self, report: Report) -> AsyncIterator[None]:
+    async def watching(self, report: Report, command: str = "") -> AsyncIterator[None]:
         """Report what changes on disk within the block, however it ends, but for the user's own saves."""
         key = object()
 
@@ -159,6 +179,9 @@ class Checkpoints:
             if not self._commands:
                 self._complete = False
                 self._saves.clear()
+                self._sources.clear()
+            if TRANSFERS.search(command):
+                self._sources |= await asyncio.to_thread(possible_sources, command, self.workspace.root)
             self._commands[key] = report
             try:
                 if not self._complete and (missed := await self._begin()):
@@ -166,20 +189,22 @@ class Checkpoints:
             except BaseException:
                 del self._commands[key]
                 raise
-        try:
-            yield
-        finally:
-            await uninterrupted(conclude(), patience=None)
+        with self.busy():
+            try:
+                yield
+            finally:
+                await uninterrupted(conclude(), patience=None)
 
     async def catch_up(self) -> None:
         """Report what the commands that are running have changed so far."""
 
         async def advance() -> None:
             async with self._lock:
+                await self._try_again()
                 if self._commands:
                     await self._advance(next(iter(self._commands.values())))
 
-        if self._commands:
+        if self._commands or self._unreported:
             await uninterrupted(advance(), patience=None)
 
     async def _begin(self) -> list[FileChange]:
@@ -197,12 +222,14 @@ class Checkpoints:
         writing, earlier_saves = set(self._writing), {path: len(own) for path, own in self._saves.items()}
         for snapshot in snapshots:
             try:
-                found, later = await compare(self._snapshots, snapshot, {*writing, *self._saves})
+                found, later = await compare(
+                    self._snapshots, snapshot, {*writing, *self._saves}, self._sources
+                )
                 self._latest.append(later)
                 busy = {*writing, *self._writing}
                 saves = {path: own[:] for path, own in self._saves.items()}
                 found = [change for change in found if change.path not in busy]
-                changes += await asyncio.to_thread(self._stored, found, saves)
+                changes += await asyncio.to_thread(self._without_saves, found, saves)
             except (UserError, OSError) as error:
                 changes.append(no_checkpoint(snapshot.repository.folder, error))
         if any(change.lost and change.lost != IGNORED for change in changes):
@@ -213,25 +240,29 @@ class Checkpoints:
                 del self._saves[path]
         if changes:
             unsaved = set(map(str, self.workspace.unsaved()))
-            report([replace(each, beneath=each.path in unsaved and not each.moved_from) for each in changes])
+            changes = [replace(c, beneath=c.path in unsaved and not c.moved_from) for c in changes]
+            self._unreported.append((report, changes))
+            if error_text := await self._try_again():
+                report([FileChange.missed(Path(c.path), error_text) for c in changes if not c.lost])
 
-    def _stored(self, changes: Sequence[FileChange], saves: dict[str, list[Save]]) -> list[FileChange]:
-        """The commands' share of the changes, with its contents in the lasting store."""
+    async def _try_again(self) -> str:
+        """Stores and reports what waits in the temporary store. Returns why not, if that fails."""
+        while self._unreported:
+            report, changes = self._unreported[0]
+            ids = [id for change in changes for id in (change.before, change.after)]
+            try:
+                await asyncio.to_thread(self.store.adopt, self._snapshots.scratch, ids)
+                report(changes)
+            except UserError as error:
+                return f"{NOT_YET}: {error}"
+            del self._unreported[0]
+        return ""
+
+    def _without_saves(self, changes: Sequence[FileChange], saves: dict[str, list[Save]]) -> list[FileChange]:
         own = []
         for change in changes:
-            has_content = not (change.lost or change.moved_from)
-            own += (
-                self._share(change, saves[change.path]) if has_content and change.path in saves else [change]
-            )
-        try:
-            self.store.adopt(
-                self._snapshots.scratch, (id for each in own for id in (each.before, each.after))
-            )
-        except UserError as error:
-            return [
-                FileChange.missed(Path(each.path), str(error)) if each.before or each.after else each
-                for each in own
-            ]
+            is_shared = change.path in saves and not (change.lost or change.moved_from)
+            own += self._share(change, saves[change.path]) if is_shared else [change]
         return own
 
     def _share(self, change: FileChange, saves: Sequence[Save]) -> list[FileChange]:

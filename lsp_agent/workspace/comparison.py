@@ -1,7 +1,7 @@
 """Finds what commands changed in one repository since a snapshot."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from lsp_agent.system.errors import UserError
@@ -11,41 +11,54 @@ from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.head import Arrivals, starting_point
 from lsp_agent.workspace.origins import NOT_MADE, with_origins
 from lsp_agent.workspace.repository import Blob
-from lsp_agent.workspace.snapshot import TOO_LARGE, Copy, Snapshot, Snapshots, survey
+from lsp_agent.workspace.snapshot import (
+    TOO_LARGE,
+    Copy,
+    Identity,
+    Snapshot,
+    Snapshots,
+    is_cache,
+    is_under,
+    survey,
+)
 
 IGNORED = "it is ignored by git"
 NEW_REPOSITORY = "it is a new git repository"
+REPOSITORY_GONE = "its git repository is gone"
+NOT_YET = "its checkpoint is not saved yet"
 NOT_EXACT = "git does not keep its exact bytes"
 NEVER_COVERED = (IGNORED, NEW_REPOSITORY, NOT_MADE)  # Unlike the other reasons, these are no failure.
 
 
 async def compare(
-    snapshots: Snapshots, before: Snapshot, others: Collection[str]
+    snapshots: Snapshots, before: Snapshot, others: Collection[str], sources: Mapping[str, Identity]
 ) -> tuple[list[FileChange], Snapshot]:
     """The changes, with their contents in the temporary store, and the snapshot to go on from.
 
-    `others` are paths that somebody else has written meanwhile.
+    `others` are paths that somebody else has written meanwhile. `sources` are `possible_sources`.
     """
     repository, missed = before.repository, []
     try:
         if not repository.options and repository_root(repository.top) != repository.top:
-            raise UserError("its git repository is gone")
+            raise UserError(REPOSITORY_GONE)
         status = await repository.status()
         arrivals = await Arrivals.between(repository, before.status, status)
+        await arrivals.add_stashes(repository, snapshots.users_stashes(before.status, status))
         # What was hidden from git before has no earlier version to compare with.
         hidden = {*before.status.ignored, *before.nested}
         clean = {
             name: blob
             for name, blob in (status.loose | arrivals.earlier).items()
             if name not in before.copies
-            and not _within(name, hidden)
+            and not is_under(name, hidden)
             and (name in status.loose or name in arrivals.committed)
         }
         blobs = {name: blob for name, blob in clean.items() if blob}
         originals = await before.tracked.originals(repository, blobs)
         after = await snapshots.with_status(repository, status, [*before.copies, *clean])
     except UserError as error:
-        missed.append(FileChange.missed(repository.folder, f"its committed files were not compared: {error}"))
+        reason = f"{str(error).rstrip('.')}, so files that were as committed stay as they are now"
+        missed.append(FileChange.missed(repository.folder, reason))
         after = await snapshots.without_git(before)
         arrivals, clean, originals = Arrivals(), {}, {}
 
@@ -59,16 +72,19 @@ async def compare(
         earlier[name] = Copy(None, ids.get(name), reason)
     changes = {name: _change(before, name, earlier[name], after.copies[name]) for name in sorted(earlier)}
     found = {name: change for name, change in changes.items() if change}
+    for name in arrivals.moves.keys() & after.status.loose.keys() & changes.keys() - found.keys():
+        if not arrivals.may_leave_files and not earlier[name].lost:  # The command undid what had arrived.
+            found[name] = FileChange(str(repository.top / name), earlier[name].id, earlier[name].id)
     own = await _without_arrivals(snapshots, before, found, arrivals)
 
     def finish() -> list[FileChange]:
-        everything = with_origins([*own, *_unwatched(before, after, clean)], before, others)
+        everything = with_origins([*own, *_unwatched(before, after, clean)], before, others, sources)
         # Where a file arrived, the command's own change is to the new commit's version.
         arrived = {str(repository.top / name) for name in arrivals.moves.keys() - arrivals.committed}
         return [
             replace(change, before=None)
             if change.lost
-            else replace(change, head=(after if change.path in arrived else before).status.head)
+            else change.at((after if change.path in arrived else before).status.position)
             for change in everything
         ]
 
@@ -96,7 +112,9 @@ async def _without_arrivals(
         change, moves, store = changes[name], arrivals.moves[name], snapshots.scratch
         blobs: Iterable[Blob | None] = (blob for move in moves for blob in move)
         known = {blob: contents[name, blob] for blob in blobs if blob and (name, blob) in contents}
-        return starting_point(store.get(change.before), store.get(change.after), moves, known)
+        return starting_point(
+            store.get(change.before), store.get(change.after), moves, known, arrivals.may_leave_files
+        )
 
     ids = await asyncio.to_thread(lambda: [snapshots.scratch.put([start(name)])[0] for name in moved])
     own = changes | {name: replace(changes[name], before=id) for name, id in zip(moved, ids, strict=True)}
@@ -110,14 +128,9 @@ def _unwatched(before: Snapshot, after: Snapshot, compared: Collection[str]) -> 
     touched = {name for name, sample in later.items() if sample != before.ignored[name]}
     touched |= {name for name in after.ignored if name not in before.ignored and name not in before.copies}
     nested = set(before.nested)
-    ignored = sorted(name for name in touched if name not in compared and not _within(name, nested))
+    touched = {name for name in touched if not is_cache(name)}
+    ignored = sorted(name for name in touched if name not in compared and not is_under(name, nested))
     return [
         *(FileChange.missed(top / name, IGNORED) for name in ignored),
         *(FileChange.missed(top / name, NEW_REPOSITORY) for name in after.nested if name not in nested),
     ]
-
-
-def _within(name: str, folders: set[str]) -> bool:
-    while name and name not in folders:
-        name = name.rpartition("/")[0]
-    return bool(name)

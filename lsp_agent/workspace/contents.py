@@ -9,9 +9,10 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes
@@ -20,6 +21,13 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.text import Decoded, decode
 from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to, is_binary
 from lsp_agent.workspace.edits import flatten
+
+
+class Position(NamedTuple):
+    """The commit that is checked out or, during a merge, the tree that git wrote for that."""
+
+    id: str = ""
+    merging: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,8 @@ class FileChange:
     after: str | None
     moved_from: str | None = None  # A move has no contents.
     lost: str = ""  # Why it cannot be taken back, if it cannot. The path may then be a folder.
-    head: str = ""  # The commit that was checked out.
+    head: str = ""  # With `merging`, the repository's `Position`.
+    merging: bool = False
     saved: str | None = None  # The bytes on disk, where `before` is a buffer's text with other line ends.
     beneath: bool = False  # It changed the disk, and not the file's unsaved buffer.
     # For a new file that may be a backup: the path, size and mtime of an original that has no checkpoint.
@@ -40,6 +49,9 @@ class FileChange:
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":
         return cls(str(path), None, None, lost=reason.rstrip("."))
+
+    def at(self, position: Position) -> "FileChange":
+        return replace(self, head=position.id, merging=position.merging)
 
     def stored(self) -> Json:
         """For the log. Every entry has the first five fields."""

@@ -69,6 +69,12 @@ def git_folder(top: Path) -> Path:
     return real(top / link.removeprefix("gitdir: ")) if link else top / ".git"
 
 
+def common_folder(top: Path) -> Path:
+    """The git folder that a repository's worktrees share."""
+    own = git_folder(top)
+    return own / read_line(own / "commondir")
+
+
 def read_line(path: Path) -> str:
     """One of git's one-line files. Empty if it is missing."""
     with suppress(FileNotFoundError, UserError):
@@ -118,8 +124,7 @@ async def without_own_filters(top: Path) -> list[str]:
 
     A filtered file may then count as modified.
     """
-    own = git_folder(top)
-    stamps = stamp(own / read_line(own / "commondir") / "config"), stamp(own / "config.worktree")
+    stamps = stamp(common_folder(top) / "config"), stamp(git_folder(top) / "config.worktree")
     names = await asyncio.to_thread(_own_filters, top, stamps)
     if any("=" in name for name in names):
         raise UserError(f"{top} has a git filter whose name holds `=`, so git is not run there")

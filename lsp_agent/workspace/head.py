@@ -8,13 +8,14 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import stamp
-from lsp_agent.workspace.contents import Content, Stored, encoded_like, same_bytes, text_of
+from lsp_agent.workspace.contents import Content, Position, Stored, encoded_like, same_bytes, text_of
 from lsp_agent.workspace.diff import merge
 from lsp_agent.workspace.edits import keep_line_ends, minimal_edits
-from lsp_agent.workspace.git import git, git_folder, read_line, records, repository_root
-from lsp_agent.workspace.repository import Blob, Repository, Status
+from lsp_agent.workspace.git import common_folder, git, git_folder, read_line, records, repository_root
+from lsp_agent.workspace.repository import UNFINISHED, Blob, Repository, Status, merging_tree
 
 REFLOG_ENTRIES = 1000
+OWN_COMMITS = ("commit:", "commit (amend)", "commit (initial)")  # Not those that conclude a merge.
 Move = tuple[Blob | None, Blob | None]
 
 
@@ -22,29 +23,30 @@ class Heads:
     """Each repository's present commit. Git is asked only when its references have changed."""
 
     def __init__(self) -> None:
-        self._known: dict[Path, tuple[Hashable, str]] = {}
+        self._known: dict[Path, tuple[Hashable, Position]] = {}
 
-    async def of(self, file: Path) -> str:
+    async def of(self, file: Path) -> Position:
         """Empty outside a repository, and before its first commit."""
         return (await self.of_files([file]))[file.parent][1]
 
-    async def of_files(self, files: Iterable[Path]) -> dict[Path, tuple[Path | None, str]]:
-        """For each one's folder: its repository, and that one's commit."""
+    async def of_files(self, files: Iterable[Path]) -> dict[Path, tuple[Path | None, Position]]:
+        """For each one's folder: its repository, and that one's position."""
         tops = {folder: repository_root(folder) for folder in {file.parent for file in files}}
-        heads = {top: await self._at(top) if top else "" for top in set(tops.values())}
+        heads = {top: await self._at(top) if top else Position() for top in set(tops.values())}
         return {folder: (top, heads[top]) for folder, top in tops.items()}
 
-    async def _at(self, top: Path) -> str:
-        own = git_folder(top)
-        common = own / read_line(own / "commondir")
-        head = read_line(own / "HEAD")
-        files = (head.removeprefix("ref: "), "packed-refs", "reftable/tables.list")
-        state = (head, stamp(own / files[2]), *(stamp(common / name) for name in files))
+    async def _at(self, top: Path) -> Position:
+        own, common = git_folder(top), common_folder(top)
+        head, table = read_line(own / "HEAD"), "reftable/tables.list"
+        files = [own / table, own / "AUTO_MERGE", *(own / name for name in UNFINISHED)]
+        files += [common / name for name in (head.removeprefix("ref: "), "packed-refs", table)]
+        state = (head, *map(stamp, files))
         if top not in self._known or self._known[top][0] != state:
-            commit = b""
+            position = Position()
             with suppress(UserError):
-                commit = await git(top, ["rev-parse", "--quiet", "--verify", "HEAD"])
-            self._known[top] = state, commit.decode().strip()
+                commit = (await git(top, ["rev-parse", "--quiet", "--verify", "HEAD"])).decode().strip()
+                position = Status(commit, await merging_tree(top)).position
+            self._known[top] = state, position
         return self._known[top][1]
 
 
@@ -55,6 +57,7 @@ class Arrivals:
         self.earlier: dict[str, Blob | None] = {}  # What the first commit has for each file that differs.
         self.moves: dict[str, list[Move]] = defaultdict(list)  # What was brought, in order.
         self.committed: set[str] = set()
+        self.may_leave_files = False  # As `git reset` without `--hard` and `git stash drop` do.
 
     @classmethod
     async def between(cls, repository: Repository, before: Status, after: Status) -> "Arrivals":
@@ -63,8 +66,12 @@ class Arrivals:
             return arrivals
         differing = await repository.differing(before.head, after.head)
         arrivals.earlier = {name: blobs[0] for name, blobs in differing.items()}
-        places = [(before.merging or before.head, False), *await _reflog(repository, before.head, after.head)]
-        places.append((after.merging or after.head, False))
+        log = await _reflog(repository, before.head, after.head)
+        # Without a reflog, there is no telling what moved it.
+        actions = [action for _, action in log] or ([] if before.head == after.head else [""])
+        arrivals.may_leave_files = any(not action or action.startswith("reset") for action in actions)
+        places = [(commit, action.startswith(OWN_COMMITS)) for commit, action in log]
+        places = [(before.position.id, False), *places, (after.position.id, False)]
         steps = [(old[0], *new) for old, new in pairwise(places) if old[0] != new[0]]
         for is_commit, group in groupby(steps, key=lambda step: step[2]):
             run = list(group)
@@ -77,9 +84,18 @@ class Arrivals:
                     arrivals.moves[name].append(move)
         return arrivals
 
+    async def add_stashes(self, repository: Repository, stashes: Iterable[str]) -> None:
+        """The user's stashed work is theirs, whoever pops it. A third parent holds the untracked files."""
+        for stash in stashes:
+            self.may_leave_files = True
+            with suppress(UserError):
+                for old, new in ((f"{stash}^1", stash), ("", f"{stash}^3")):
+                    for name, move in (await repository.differing(old, new)).items():
+                        self.moves[name].append(move)
 
-async def _reflog(repository: Repository, old: str, new: str) -> list[tuple[str, bool]]:
-    """Each commit that `HEAD` has been at since `old`, and whether committing took it there."""
+
+async def _reflog(repository: Repository, old: str, new: str) -> list[tuple[str, str]]:
+    """Each commit that `HEAD` has been at since `old`, and what took it there."""
     if not new or old == new:
         return []
     arguments = [
@@ -97,7 +113,7 @@ async def _reflog(repository: Repository, old: str, new: str) -> list[tuple[str,
         commit, _, action = record.partition(" ")
         if commit == old:
             break
-        places.append((commit, action.startswith("commit")))
+        places.append((commit, action))
         if action.startswith("commit (initial)") and not old:
             break
     else:
@@ -106,7 +122,7 @@ async def _reflog(repository: Repository, old: str, new: str) -> list[tuple[str,
 
 
 def starting_point(
-    before: Content, after: Content, moves: Sequence[Move], contents: Mapping[Blob, bytes]
+    before: Content, after: Content, moves: Sequence[Move], contents: Mapping[Blob, bytes], unsure: bool
 ) -> Content:
     """What the file would hold had only `HEAD` moved. The command's own change goes from there to `after`."""
     state = before
@@ -122,8 +138,7 @@ def starting_point(
             state = new  # What is not the file's first content is in a commit.
     if _equal(state, after):
         return after
-    # `git reset` without `--hard` moves `HEAD` and leaves the files.
-    return min((state, before), key=lambda start: _distance(start, after))
+    return min((state, before), key=lambda start: _distance(start, after)) if unsure else state
 
 
 def _mode(blob: Blob, file: Content) -> int:

@@ -3,11 +3,14 @@
 import stat
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import split_lines
+from lsp_agent.workspace.alignment import wording
+from lsp_agent.workspace.comparison import NOT_YET
 from lsp_agent.workspace.contents import (
     Content,
     ContentStore,
@@ -52,6 +55,7 @@ class History:
     names: frozenset[str] = frozenset()  # Every path that it has had.
     # As in the `FileChange`:
     head: str = ""
+    merging: bool = False  # At any of its changes.
     beneath: bool = False
     copy_of: Sequence[str | int] = ()
 
@@ -77,6 +81,19 @@ class History:
         """The file without any of the hunks."""
         return self.reverted(set(self.ids)).latest
 
+    def marked(self) -> dict[str, list[str]]:
+        return self.text.marked() if self.text else {}
+
+    def by_hand(self) -> set[str]:
+        return {mark.id for mark in (self.text.marks if self.text else ()) if mark.by_hand}
+
+    def unchanged_in(self, view: "History") -> set[str]:
+        """The hunks that are in that view of it just as they are here."""
+        now = view.marked()
+        ids = {id for id, lines in self.marked().items() if now.get(id) == lines}
+        ids -= view.by_hand() - self.by_hand()
+        return ids | {id for id in (view.mode and view.mode.id, not view.blocked and view.whole) if id}
+
     def followed(self, now: Content) -> "History":
         """After somebody else has made the file `now`."""
         if not self.changes_content or (now == self.latest and not self.blocked):
@@ -87,7 +104,10 @@ class History:
         if self.text is None or (present := text_of(now)) is None:
             conflict = self.conflict if now is None and self.created else _conflict(now, self.latest)
             return replace(self, latest=now, text=None, mode=None, conflict=conflict)
-        return replace(self, latest=now, text=self.text.edited_by_user(present), mode=mode)
+        text = self.text.edited_by_user(present)
+        if self.created and _is_another_file(self.text, text):
+            return replace(self, latest=now, text=MarkedText(text.lines), conflict=_conflict(now, None))
+        return replace(self, latest=now, text=text, mode=mode)
 
     def _whole_followed(self, now: Content) -> "History":
         original, latest = self.original, self.latest
@@ -118,7 +138,7 @@ class History:
             return replace(this, latest=after, text=text, whole="", mode=mode)
         original = this.earlier if this.changes_content else this.original
         whole = (this.whole or new_id()) if original != after else ""
-        conflict = this.conflict or (SAME_LINES if this.edited_by_hand(set(this.ids)) else "")
+        conflict = this.conflict or (SAME_LINES if this.by_hand() else "")
         return replace(
             this, original=original, latest=after, text=None, whole=whole, mode=None, conflict=conflict
         )
@@ -130,9 +150,6 @@ class History:
         return (
             NewMode(self.mode.id if self.mode else new_id(), old, after.mode) if old != after.mode else None
         )
-
-    def edited_by_hand(self, ids: Collection[str]) -> bool:
-        return any(mark.by_hand and mark.id in ids for mark in (self.text.marks if self.text else ()))
 
     def reverted(self, ids: Collection[str]) -> "History":
         """With these hunks taken back: `latest` and `path` are then what the file should be."""
@@ -189,6 +206,16 @@ class History:
         return "deletion" if self.deleted else "creation" if self.created else "change"
 
 
+def _is_another_file(old: MarkedText, new: MarkedText) -> bool:
+    if not any(mark.by_hand for mark in new.marks):
+        return False
+    one, other = (
+        {word for word in wording(chain.from_iterable(text.marked().values())) if word.isalnum()}
+        for text in (old, new)
+    )
+    return 3 * len(one & other) < min(len(one), len(other))
+
+
 def _conflict(now: Content, expected: Content) -> str:
     since = "deleted" if now is None else "made again" if expected is None else "edited"
     return f"conflict: it was {since} since, and is left as it is"
@@ -200,8 +227,12 @@ class Histories:
     def __init__(self, store: ContentStore) -> None:
         self._store = store
         self.files: list[History] = []
-        self.missed: list[FileChange] = []
+        self._missed: dict[tuple[str, str], FileChange] = {}
         self._at: dict[tuple[Path, bool], int] = {}
+
+    @property
+    def missed(self) -> list[FileChange]:
+        return list(self._missed.values())
 
     def add(
         self,
@@ -211,14 +242,15 @@ class Histories:
     ) -> None:
         """Take in one change. Blocks, as it reads the store."""
         if change.lost:
-            self.missed.append(change)
+            self._missed[change.path, NOT_YET if change.lost.startswith(NOT_YET) else change.lost] = change
             return
         try:
             before, after, saved = map(self._store.get, (change.before, change.after, change.saved))
         except UserError as error:
-            self.missed.append(FileChange.missed(Path(change.path), str(error)))
+            self.add(FileChange.missed(Path(change.path), str(error)), new_id)
             return
         path = Path(change.path)
+        self._missed.pop((change.path, NOT_YET), None)
         at = self._place(Path(change.moved_from or path), change.beneath)
         old = self.files[at]
         if change.moved_from:
@@ -233,7 +265,7 @@ class Histories:
             if new.move and new.deleted:  # It comes back where it was first.
                 new = replace(new, path=new.move.origin, move=None)
         names = old.names | {change.path, change.moved_from or change.path}
-        self.put(at, replace(new, head=change.head, names=names))
+        self.put(at, replace(new, head=change.head, merging=old.merging or change.merging, names=names))
 
     def place_of(self, change: FileChange) -> int | None:
         """The index of the history that this change would continue."""

@@ -10,6 +10,7 @@ from lsp_agent.workspace.alignment import aligned, is_filler, moved_lines, wordi
 from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
 
+FIRST_CHANGES = 20  # Imports are at the top.
 PART = "-"  # In the id of a mark that has split off another, it follows the other's id.
 
 
@@ -70,6 +71,8 @@ class MarkedText:
                 parts = [replace(group.marks[0], start=start, end=end)]
             else:
                 parts = self._followed(group, range(start, end), new, moves, taken)
+            if not parts and (host := self._merged_into(group, regions, old, new, taken)):
+                parts = [host]
             if was and ending and was != ending:
                 parts = [replace(p, removed=[line.replace(was, ending) for line in p.removed]) for p in parts]
             marks += parts
@@ -107,6 +110,27 @@ class MarkedText:
             for part, (start, end) in enumerate(spans)
         ]
 
+    def _merged_into(
+        self,
+        group: _Group,
+        regions: Sequence[Region],
+        old: Sequence[str],
+        new: Sequence[str],
+        taken: dict[int, int | None],
+    ) -> Mark | None:
+        """Added lines that are gone may live on in another line, as when imports are combined."""
+        [first, *others] = group.marks
+        words = set(wording(old[first.start : first.end]))
+        for start, end, new_start, new_end in (
+            regions[:FIRST_CHANGES] if words and not (others or first.removed) else ()
+        ):
+            if start < end and new_start < new_end and taken.keys().isdisjoint(range(new_start, new_end)):
+                earlier = set(wording(old[start:end]))
+                if earlier != earlier | words == set(wording(new[new_start:new_end])):
+                    taken.update(dict.fromkeys(range(new_start, new_end)))
+                    return Mark(first.id, new_start, new_end, self.lines[start:end], first.by_hand)
+        return None
+
     def reverted(self, ids: Collection[str] | None = None) -> "MarkedText":
         """With these marks, or all of them, taken back."""
         pieces, marks, done, shift = [], [], 0, 0
@@ -117,6 +141,10 @@ class MarkedText:
             else:
                 marks.append(replace(mark, start=mark.start + shift, end=mark.end + shift))
         return MarkedText(split_lines(join_lines([*pieces, "".join(self.lines[done:])])), marks)
+
+    def marked(self) -> dict[str, list[str]]:
+        """Each mark's lines, without their ends."""
+        return {mark.id: bare(self.lines[mark.start : mark.end]) for mark in self.marks}
 
     def kept(self, ids: Collection[str]) -> "MarkedText":
         return MarkedText(self.lines, [mark for mark in self.marks if mark.id not in ids])

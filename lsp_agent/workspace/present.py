@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lsp_agent.system.files import real, within
 from lsp_agent.workspace.contents import Content, Stored, alike, encoded_like, on_disk
-from lsp_agent.workspace.edits import bare
 from lsp_agent.workspace.history import History
 from lsp_agent.workspace.protocol import Workspace
 from lsp_agent.workspace.snapshot import identity
@@ -18,6 +17,7 @@ class Present:
     disk: Stored | None = None
     buffer: str | None = None
     unsaved: bool = False
+    readable: bool = True
 
     @property
     def content(self) -> Content:
@@ -66,15 +66,10 @@ def has_unsaved_typing(history: History, view: History, present: Present, ids: C
     """Whether these hunks hold text that is neither the agent's nor on disk."""
     if not (present.unsaved and view.text):
         return False
-    agents, saved = _marked_lines(history), _marked_lines(history.followed(present.disk))
-    now = _marked_lines(view)
+    agents, saved = history.marked(), history.followed(present.disk).marked()
+    now = view.marked()
     return any(
         (mark.by_hand or now[mark.id] != agents.get(mark.id)) and now[mark.id] != saved.get(mark.id)
         for mark in view.text.marks
         if mark.id in ids
     )
-
-
-def _marked_lines(history: History) -> dict[str, list[str]]:
-    text = history.text
-    return {mark.id: bare(text.lines[mark.start : mark.end]) for mark in text.marks} if text else {}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsp_agent.system.files import shown
 from lsp_agent.workspace.contents import FileChange
-from lsp_agent.workspace.origins import NOT_MADE
+from lsp_agent.workspace.origins import NOT_MADE, ONLY_COPY
 
 PATHS_NAMED = 10
 
@@ -20,8 +20,12 @@ class Report:
         self.moves: dict[Path, Path] = {}
         self.left: dict[str, list[Path]] = defaultdict(list)  # By the reason.
 
-    def moved(self, source: Path, target: Path) -> None:
+    def moved(self, source: Path, target: Path, edited_at: Path | None) -> None:
+        """A file whose content was restored just before is named by where it is now."""
         self.moves[source] = target
+        for paths in (self.restored, self.unsaved):
+            if paths and paths[-1] == edited_at:
+                paths[-1] = target
 
     def leave(self, path: Path, reason: str) -> None:
         # A reason can quote a name that is not UTF-8.
@@ -36,9 +40,9 @@ class Report:
         return list(dict.fromkeys([*self.restored, *self.deleted, *self.moves, *self.moves.values()]))
 
     def done(self) -> list[str]:
-        """Plain sentences. A file is named by where it is now."""
-        restored = [self.moves.get(path, path) for path in self.restored if path not in self.unsaved]
-        unsaved = [self.moves.get(path, path) for path in self.unsaved]
+        """Plain sentences."""
+        restored = [path for path in self.restored if path not in self.unsaved]
+        unsaved = self.unsaved
         # What took a deleted file's place is named instead.
         replaced = {*self.restored, *self.moves.values()}
         deleted = [path for path in self.deleted if path not in replaced]
@@ -54,10 +58,13 @@ class Report:
         return [line for line in lines if isinstance(line, str)]
 
     def problems(self) -> list[str]:
-        return [
-            f"{self.names(sorted(paths))} not {'deleted' if reason == NOT_MADE else 'restored'}: {reason}."
-            for reason, paths in self.left.items()
-        ]
+        touched, lines = set(self.touched), []
+        for reason, paths in self.left.items():
+            verb = "not deleted" if reason.startswith((NOT_MADE, ONLY_COPY)) else "not restored"
+            for partly, outcome in ((False, verb), (True, "restored only in part")):
+                if some := sorted(path for path in paths if (path in touched) == partly):
+                    lines.append(f"{self.names(some)} {outcome}: {reason}.")
+        return lines
 
     def warnings(self) -> list[str]:
         """The same files, said ahead of any attempt to restore them."""

@@ -4,14 +4,24 @@ import asyncio
 import os
 import stat
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.system.files import real, within
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import read_bytes, real, within
 from lsp_agent.system.folders import cache_folder, data_folder
+from lsp_agent.workspace.contents import Position
 from lsp_agent.workspace.disk import TEXT_LIMIT
-from lsp_agent.workspace.git import TooMuchForGit, git, git_folder, records, without_own_filters
+from lsp_agent.workspace.git import (
+    TooMuchForGit,
+    common_folder,
+    git,
+    git_folder,
+    records,
+    without_own_filters,
+)
 
 COPY_BUDGET = 256 << 20
 LOOSE_LIMIT = 200_000
@@ -33,6 +43,11 @@ class Status:
     loose: dict[str, Blob | None] = field(default_factory=dict)  # Not as committed, and what the commit has.
     ignored: list[str] = field(default_factory=list)
     nested: list[str] = field(default_factory=list)
+    stashes: set[str] = field(default_factory=set)
+
+    @property
+    def position(self) -> Position:
+        return Position(self.merging or self.head, bool(self.merging))
 
 
 @dataclass(frozen=True)
@@ -48,10 +63,11 @@ class Repository:
         if output.count(b"\0") > LOOSE_LIMIT:
             raise TooMuchForGit(f"it has more than {LOOSE_LIMIT:,} uncommitted files")
         status = await asyncio.to_thread(_parse, output)
-        folder = git_folder(self.top)
-        if not self.options and any((folder / name).exists() for name in UNFINISHED):
-            found = await git(self.top, ["cat-file", "--batch-check=%(objectname)"], b"AUTO_MERGE\n")
-            status.merging = "" if b" " in found else found.decode().strip()
+        if not self.options:
+            status.merging = await merging_tree(self.top)
+            with suppress(FileNotFoundError, UserError):
+                log = read_bytes(common_folder(self.top) / "logs" / "refs" / "stash", TEXT_LIMIT)
+                status.stashes = {line.split()[1].decode() for line in log.splitlines() if b" " in line}
         return status
 
     def own_folders(self) -> list[str]:
@@ -103,6 +119,18 @@ class Repository:
         )
         found = output.split(f"{marker}\n".encode())[1:]
         return {file: data[:-1] for file, data in zip(fitting, found, strict=True)}
+
+
+def is_merging(top: Path) -> bool:
+    folder = git_folder(top)
+    return any((folder / name).exists() for name in UNFINISHED)
+
+
+async def merging_tree(top: Path) -> str:
+    if not is_merging(top):
+        return ""
+    found = await git(top, ["cat-file", "--batch-check=%(objectname)"], b"AUTO_MERGE\n")
+    return "" if b" " in found else found.decode().strip()
 
 
 def _parse(output: bytes) -> Status:

@@ -86,7 +86,7 @@ class Restore:
     async def _perform(self, steps: Sequence[Step]) -> None:
         heads = await self._checkpoints.heads.of_files(step.view.path for step in steps)
         for step in steps:
-            step.changes = [replace(each, head=heads[step.view.path.parent][1]) for each in step.changes]
+            step.changes = [each.at(heads[step.view.path.parent][1]) for each in step.changes]
         self._record([change for step in steps for change in step.changes])
         for step in steps:
             try:
@@ -105,7 +105,9 @@ class Restore:
             await self._checkpoints.record_move(path, origin)
             step.changes.pop(0)
             remove_empty_parents(path, self._workspace.root)
-            self.report.moved(step.target.parked or path, origin)
+            self.report.moved(
+                step.target.parked or path, origin, edited_at=path if step.rewrites or step.disk else None
+            )
 
     async def _rewrite(self, step: Step) -> None:
         path, present, wanted = step.view.path, step.present, step.wanted.latest
@@ -123,7 +125,7 @@ class Restore:
         if step.disk:
             await asyncio.to_thread(_write, path, present.disk, step.disk)
             step.changes.pop(0)
-            self.report.restored.append(path)
+            self.report.restored += [] if step.rewrites else [path]
         if wanted is not None and present.buffer is not None:
             await self._check_disk(step)
 

@@ -9,9 +9,11 @@ from lsp_agent.system.files import real, shown
 from lsp_agent.workspace.alignment import wording
 from lsp_agent.workspace.contents import Content, FileChange, Stored, text_of
 from lsp_agent.workspace.disk import occupied
+from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import SAME_LINES, History
-from lsp_agent.workspace.origins import original_changed
+from lsp_agent.workspace.origins import ONLY_COPY, original_changed
 from lsp_agent.workspace.present import Files, Present
+from lsp_agent.workspace.repository import is_merging
 
 EDITED = "conflict: it was edited since, and is left as it is"
 
@@ -69,10 +71,14 @@ def _check_rewrite(step: Step, root: Path) -> None:
         _check_place(view.path, None, root)
     elif isinstance(wanted, str) and isinstance(present.disk, Stored) and present.disk.decoded:
         present.disk.decoded.encode(wanted)  # Raises if the file's encoding cannot hold it.
+    if view.merging and _has_markers(wanted) and not _has_markers(view.latest):
+        top = repository_root(view.path)
+        if not (top and is_merging(top)):
+            raise UserError("that would bring back the conflict markers of a merge that is over")
     if wanted is not None:
         return
     if original := original_changed(view.copy_of):
-        raise UserError(f"it may be the only copy of what {shown(original, root)} held")
+        raise UserError(f"{ONLY_COPY} {shown(original, root)} held")
     if present.unsaved and present.disk:
         known = _words(present.buffer) | _words(view.last_saved)
         if not _words(present.disk) <= known:
@@ -91,8 +97,11 @@ def _check_place(path: Path, source: Path | None, root: Path) -> None:
 
 def _holds_others_work(view: History) -> bool:
     """Whether taking everything back would take somebody's edits along, or leave only those of a new file."""
-    ids = set(view.ids)
-    return view.blocked or view.edited_by_hand(ids) or (view.created and view.earlier is not None)
+    return view.blocked or bool(view.by_hand()) or (view.created and view.earlier is not None)
+
+
+def _has_markers(content: Content) -> bool:
+    return "\n<<<<<<< " in f"\n{text_of(content)}"
 
 
 def _words(content: Content) -> set[str]:

@@ -41,6 +41,7 @@ class ReviewNote:
     text: str
     quote: str = ""
     paths: Collection[str] = ()
+    hunk: str = ""
 
 
 def listed(views: Iterable[History]) -> list[ReviewFile]:
@@ -86,7 +87,12 @@ def edit_notes(old: History, new: History, root: Path) -> list[ReviewNote]:
     if old is new or not (old.text and old.text.marks):
         return []
     if new.text is None:
-        return [ReviewNote(f"The user deleted or moved {shown(old.path, root)} after you changed it.")]
+        return [
+            ReviewNote(
+                f"The user deleted or moved {shown(old.path, root)} after you changed it.",
+                hunk=old.text.marks[0].id,
+            )
+        ]
     notes, present = [], {mark.id: mark for mark in new.text.marks}
     for was in old.text.marks:
         if (mark := present.get(was.id)) is None:
@@ -116,5 +122,7 @@ def revert_notes(view: History, ids: Collection[str], root: Path) -> list[Review
 def _note(verb: str, file: History, mark: Mark, lead: str, lines: Sequence[str], root: Path) -> ReviewNote:
     text = f"The user {verb} your change to {shown(file.path, root)} at line {mark.start + 1}."
     if not lines:
-        return ReviewNote(f"{text} The lines that you added are gone.")
-    return ReviewNote(text, f"{lead}:\n" + head_and_tail("\n".join(bare(lines)), NOTE_CHARS), file.names)
+        return ReviewNote(f"{text} The lines that you added are gone.", hunk=mark.id)
+    return ReviewNote(
+        text, f"{lead}:\n" + head_and_tail("\n".join(bare(lines)), NOTE_CHARS), file.names, mark.id
+    )

@@ -9,7 +9,7 @@ import os
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -29,6 +29,7 @@ IGNORED_WATCHED = 1000
 # A file changed this recently could change again and keep its timestamps.
 SETTLED_NANOSECONDS = 2_000_000_000
 NEVER_SOURCE = "node_modules/\n.venv/\n__pycache__/\n.hg/\n.svn/\n"
+CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".eslintcache"}
 TOO_LARGE = (
     f"it is over {size_text(TEXT_LIMIT)}, or past the {size_text(COPY_BUDGET)} that a checkpoint holds"
 )
@@ -70,6 +71,12 @@ class Snapshots:
         self._root = root
         self.scratch = ContentStore(None)
         self._latest: dict[Path, Snapshot] = {}
+        self._own_stashes: set[str] = set()
+
+    def users_stashes(self, before: Status, after: Status) -> set[str]:
+        """The stashes that a command has popped or dropped, but for those that a command of ours made."""
+        self._own_stashes |= after.stashes - before.stashes
+        return before.stashes - after.stashes - self._own_stashes
 
     async def take(self) -> tuple[list[Snapshot], list[FileChange]]:
         """The project and each repository within it, and word of those that could not be listed."""
@@ -160,6 +167,17 @@ class Snapshots:
 
 def no_checkpoint(folder: Path, error: Exception) -> FileChange:
     return FileChange.missed(folder, f"a command ran there with no checkpoint: {error}")
+
+
+def is_cache(path: str) -> bool:
+    """Whether it is something that tools make again by themselves."""
+    return Path(path).name in CACHES or path.endswith((".pyc", ".egg-info"))
+
+
+def is_under(name: str, folders: Container[str]) -> bool:
+    while name and name not in folders:
+        name = name.rpartition("/")[0]
+    return bool(name)
 
 
 def identity(path: str) -> Identity | None:

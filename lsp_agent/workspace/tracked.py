@@ -4,6 +4,7 @@ import asyncio
 import os
 import stat
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -57,8 +58,19 @@ class Tracked:
                 # Git may have taken out carriage returns. The size tells whether it took none, or all.
                 exact = data if len(data) == size else data.replace(b"\n", b"\r\n")
                 if len(exact) == size:
-                    found[name] = Stored(exact, stat.S_IFLNK if stat.S_ISLNK(mode) else mode)
+                    found[name] = Stored(exact, _mode(mode, f"{repository.top}/{name}"))
         return found
+
+
+def _mode(measured: int, path: str) -> int:
+    """Git does not see a `chmod 600`, so one may have come since. A file that is still there keeps it."""
+    if stat.S_ISLNK(measured):
+        return stat.S_IFLNK
+    with suppress(OSError):
+        now = os.lstat(path).st_mode
+        if stat.S_ISREG(now) and not (now ^ measured) & stat.S_IXUSR:
+            return now & measured
+    return measured
 
 
 async def _read(repository: Repository) -> Tracked:

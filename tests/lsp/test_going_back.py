@@ -1,5 +1,8 @@
 """Revert, rewind and undo with open buffers, through the protocol."""
 
+import asyncio
+import os
+
 import pytest
 
 from tests.lsp.conftest import PLUGIN
@@ -168,3 +171,18 @@ async def test_what_the_user_types_into_a_secret_is_not_quoted(launch, service, 
     sent = text_of(service.requests[-1])
     assert f"The user edited your change to {name}" in sent
     assert ("walrus" in sent) == (name == "plain.txt")
+
+
+async def test_typing_that_is_saved_at_once_during_a_command_is_the_users(editor, service, project):
+    buffer = editor.open(project / "a.txt")
+    os.mkfifo(gate := project.parent / "gate")
+    service.script(call("Bash", command=f"echo began; cat {gate}; echo x > made"))
+    await editor.command("prompt", text="Go")
+    await editor.until(lambda: editor.of_type("toolOutput"))
+    editor.type(buffer, "mine\n", report=False)
+    buffer.path.write_text(buffer.text)
+    editor.save(buffer)
+    await editor.request("lspAgent/commands")
+    await asyncio.to_thread(gate.write_text, "")
+    await editor.until(lambda: editor.turns)
+    assert (await slash(editor, "/revert"))["text"] == "Reverted 1 change in 1 file.\n\nDeleted made."

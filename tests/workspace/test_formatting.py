@@ -156,3 +156,12 @@ def test_no_line_is_lost_or_doubled_however_the_lines_are_reordered():
         followed = marked.edited_by_user("".join(edited))
         assert all(one.end <= other.start for one, other in pairwise(followed.marks)), seed
         assert sorted(followed.reverted().lines) == original, seed
+
+
+async def test_an_import_that_is_merged_into_another_is_taken_out_of_it(bench, project):
+    source = "from os import path\nimport sys\n\nprint(sys)\n"
+    file = write(project, {"a.py": source}) / "a.py"
+    await bench.edit("a.py", "import sys\n", "import sys\nfrom os import sep\n")
+    file.write_text(source.replace("path", "path, sep"))
+    await bench.rewind()
+    assert file.read_text() == source

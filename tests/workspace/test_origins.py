@@ -74,6 +74,11 @@ async def test_an_ignored_file_that_was_renamed_goes_back(bench, project, start,
         ["mv data backup"],
         ["tar czf data.tgz data && rm -r data"],
         ["mv ../outside backup"],
+        ["mv ../outside backup && perl -pi -e 's/p/P/' backup"],
+        ["mv dev.db backup && echo more >> backup"],
+        ["cd data && mv rows ../backup && perl -pi -e 's/p/P/' ../backup"],
+        ["tar czf backup.tgz data && rm -rf data"],
+        ["tar czf data.tgz data", "rm -r data"],
     ],
 )
 async def test_the_only_copy_of_a_file_is_never_deleted(bench, project, start, go_back, commands):
@@ -96,6 +101,33 @@ async def test_a_backup_of_a_file_that_is_still_there_is_deleted(bench, project,
     await bench.bash("cp dev.db dev.db.bak")
     assert "Deleted dev.db.bak." in await go_back(bench)
     assert tree(project) == before
+
+
+async def test_a_file_moved_in_over_another_goes_back_out(bench, project, start, go_back):
+    start({"a": TEN})
+    outside = write(project.parent, {"notes": "precious\n"}) / "notes"
+    await bench.bash("mv ../notes a")
+    assert "Restored a." in await go_back(bench)
+    assert ((project / "a").read_text(), outside.read_text()) == (TEN, "precious\n")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo code > server.py; echo more >> server.log",
+        "echo code > server.py; rm server.log",
+        "cp -p src/a copy",
+        "cp -a src copy",
+        "mkdir -p src/__pycache__; touch src/__pycache__/a.pyc made",
+    ],
+)
+async def test_what_a_command_plainly_made_is_deleted(bench, project, start, go_back, command):
+    start({".gitignore": "*.log\n__pycache__/\n", "src/a": TEN})
+    age(write(project, {"server.log": "log\n"}) / "src/a")
+    await bench.bash("true")
+    await bench.bash(command)
+    told = await go_back(bench)
+    assert told.startswith("Deleted") and "not deleted" not in told and "cache" not in told
 
 
 async def test_a_file_renamed_by_a_command_is_one_move_that_keeps_later_edits(bench, project, start):
@@ -184,6 +216,55 @@ async def test_discarded_work_stays_under_review_when_a_pull_changes_its_lines(b
     assert Path(copy).expanduser().read_text() == TEN.replace("line 1", "mine")
     await bench.revert()
     assert (project / "a").read_text() == TEN.replace("line 1", "mine")
+
+
+@pytest.mark.parametrize("then", ["perl -pi -e 's/theirs/line 11/' a", "rm new"])
+async def test_a_command_that_undoes_what_it_pulled_goes_back_to_head(
+    bench, project, teammate, go_back, then
+):
+    await bench.bash(f"git pull -q && {then}")
+    await go_back(bench)
+    assert git(project, "status", "--short") == ""
+
+
+@pytest.mark.parametrize("end", [["commit", "-qam", "Merge"], ["merge", "--abort"]])
+async def test_conflict_markers_do_not_come_back_once_the_merge_is_over(
+    bench, project, teammate, go_back, end
+):
+    git_init(write(project, {"a": TEN.replace("line 1", "ours")}))
+    await bench.bash(f"{GIT} pull -q --no-rebase || true")
+    await bench.bash("perl -ni -e 'print unless /^([<=>]{7}|theirs)/' a")
+    git(project, *end)
+    assert await bench.review.files() == []
+    await go_back(bench)
+    assert git(project, "status", "--short") == ""
+
+
+async def test_a_merge_made_in_one_command_stays(bench, project, teammate, go_back):
+    git_init(write(project, {"a": TEN.replace("line 1", "ours")}))
+    await bench.bash(f"{GIT} pull -q --no-rebase; echo both > a; {GIT} commit -qam Merge")
+    await go_back(bench)
+    assert git(project, "status", "--short") == ""
+
+
+async def test_the_users_stash_is_theirs_and_the_agents_is_the_agents(bench, project, teammate, go_back):
+    before = tree(write(project, {"a": "mine\n", "notes": "mine\n"}))
+    git(project, "stash", "-qu")
+    await bench.edit("b", "line 1", "agent")
+    for command in (f"{GIT} stash -q", "git stash pop -q", "git stash pop -q"):
+        await bench.bash(command)
+    await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_mode_that_the_user_tightened_stays(bench, project, large, go_back):
+    git_init(write(project, {"a": TEN}))
+    await bench.bash("true")
+    (project / "a").chmod(0o600)
+    before = tree(project)
+    await bench.bash("echo more >> a")
+    await go_back(bench)
+    assert tree(project) == before
 
 
 async def test_a_reset_that_leaves_the_files_brings_nothing(bench, project, teammate, go_back):
@@ -296,14 +377,14 @@ async def test_a_full_disk_is_told_at_once_and_stops_going_back(bench, project, 
         patch.setattr(bench.checkpoints.store, "_open", full)
         await bench.bash("echo more >> a")
     [warning] = [event for event in bench.events if isinstance(event, Notice)]
-    assert warning.text.startswith("a cannot be taken back: the checkpoint store failed")
+    assert warning.text.startswith("a cannot be taken back: its checkpoint is not saved yet")
     await bench.bash("echo more >> b")
     with monkeypatch.context() as patch:
         patch.setattr(ContentStore, "_insert", full)
-        assert "b not restored" in await go_back(bench)
+        assert "a, b not restored" in await go_back(bench)
     assert (project / "b").read_text() == TEN + "more\n"
-    await go_back(bench)
-    assert (project / "b").read_text() == TEN
+    assert "not restored" not in await go_back(bench)
+    assert (project / "a").read_text() == (project / "b").read_text() == TEN
 
 
 @pytest.mark.parametrize("ignored", [None, "", ".local/\n"])

@@ -1,3 +1,4 @@
+import asyncio
 from itertools import count
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.hunks import MarkedText
-from tests.support.files import write
+from tests.support.files import git, git_init, write
 from tests.workspace.bench import tree
 
 TEXT = "".join(f"line {n}\n" for n in range(10))
@@ -152,6 +153,76 @@ async def test_a_change_made_during_a_revert_stays_under_review(bench, project, 
         write(project, {"a": TEXT})
         await bench.edit(name, "line 5", "five")
     assert [added for *_, added in await hunks(bench)] == [["five"]]
+
+
+@pytest.fixture
+async def edited(bench, project):
+    """A committed file in which the agent has changed line 1."""
+    git_init(write(project, {"a": TEXT}))
+    await bench.edit("a", "line 1", "agent")
+    return project / "a"
+
+
+async def test_what_the_user_writes_after_discarding_a_hunk_is_their_own(bench, edited):
+    edited.write_text(TEXT)
+    assert await hunks(bench) == []
+    edited.write_text(TEXT.replace("line 1", "my own idea"))
+    assert await hunks(bench) == []
+
+
+async def test_another_file_in_a_created_ones_place_is_not_deleted(bench, project):
+    await bench.call("Write", file_path="a", content="what the agent wrote\n")
+    write(project, {"a": "notes of my own\n"})
+    assert await hunks(bench) == []
+    assert "a not restored" in (await bench.rewind()).problems[0]
+
+
+@pytest.mark.parametrize("switches", [False, True])
+async def test_hunks_come_back_with_the_users_stash(bench, project, edited, switches):
+    await bench.call("Write", file_path="new", content="new\n")
+    before = await hunks(bench)
+    git(project, "stash", "-qu")
+    if switches:
+        git(project, "checkout", "-qb", "other")
+        git(write(project, {"a": TEXT.replace("line 1", "other")}), "commit", "-qam", "Other")
+    assert await hunks(bench) == []
+    await bench.notes()
+    bench = bench.restarted()
+    git(project, "checkout", "-q", "main")
+    git(project, "stash", "pop", "-q")
+    assert await hunks(bench) == before
+    bench = bench.restarted()
+    assert await hunks(bench) == before
+    await bench.revert()
+    assert git(project, "status", "--short") == ""
+
+
+async def test_a_hunk_reverted_in_a_buffer_that_is_never_saved_comes_back(bench, edited):
+    before = await hunks(bench)
+    bench.buffers[edited] = edited.read_text() + "typed\n"
+    await bench.revert()
+    await bench.notes()
+    assert await hunks(bench.restarted()) == before
+
+
+async def test_a_hunk_that_was_adjusted_and_committed_is_not_reverted(bench, project, edited):
+    git_init(write(project, {"a": TEXT.replace("line 1", "agent, adjusted")}))
+    write(project, {"a": TEXT.replace("line 1", "agent, adjusted again")})
+    assert await hunks(bench) == []
+
+
+async def test_an_edit_of_case_is_no_formatting(bench, edited):
+    edited.write_text(TEXT.replace("line 1", "Agent"))
+    assert "conflict" in (await bench.rewind()).problems[0]
+
+
+async def test_a_cancel_does_not_cost_a_revert_its_report(bench, edited):
+    writing, started = bench.checkpoints.writing, asyncio.Event()
+    bench.checkpoints.writing = lambda *paths: started.set() or writing(*paths)
+    task = asyncio.create_task(bench.revert())
+    await started.wait()
+    task.cancel()
+    assert (await task).told == ["Restored a."]
 
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)

@@ -100,7 +100,8 @@ async def _undo_rewind(current: Current, number: int, rewind: Rewind) -> str:
     _, told = await go_back(current, Rewind(number, rewind.chat, rewind.code))
     parts = ["The rewind is undone.", *map(plain, told)]
     if later:
-        parts.append(f"The {later} prompts since then are set aside; `/undo rewind` brings them back.")
+        prompts = "1 later prompt is" if later == 1 else f"{later} later prompts are"
+        parts.append(f"{prompts} set aside, until another `/undo rewind`.")
     return "\n\n".join(parts)
 
 
