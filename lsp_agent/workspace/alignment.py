@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
-from lsp_agent.workspace.diff import Region, differences
+from lsp_agent.workspace.diff import Region, differences, shared_start
 
 # All but what formatters add and remove: white space, quotes, commas, semicolons, parentheses, backslashes.
 TOKEN = re.compile(r"""\w+|[^\w\s"'`,;()\\]""")
@@ -47,6 +47,23 @@ def moved_lines(old: Sequence[str], new: Sequence[str], regions: Sequence[Region
         return {}
     olds, news = Counter(old), Counter(new)
     return {left[line]: right[line] for line in both if olds[line] == news[line] == 1}
+
+
+def reindented(
+    lines: Sequence[str], first: tuple[str, str], neighbours: Iterable[tuple[str, str]]
+) -> list[str]:
+    """The lines that a hunk replaced, shifted as its `first` line was, if a neighbour was shifted so too."""
+
+    def shift(old: str, new: str) -> tuple[str, str]:
+        one, other = (line[: len(line) - len(line.lstrip(" \t"))] for line in (old, new))
+        shared = shared_start(one[::-1], other[::-1])
+        return one[: len(one) - shared], other[: len(other) - shared]
+
+    was, now = shift(*first)
+    shifts = (shift(old, new) for old, new in neighbours if old.strip() and old.strip() == new.strip())
+    if was == now or (was, now) not in shifts:
+        return list(lines)
+    return [now + line.removeprefix(was) if line.strip() and line.startswith(was) else line for line in lines]
 
 
 def _stretches(old: Sequence[str], new: Sequence[str]) -> list[tuple[Region, list[Region]]]:

@@ -81,6 +81,8 @@ async def compare(
         everything = with_origins([*own, *_unwatched(before, after, clean)], before, others, sources)
         # Where a file arrived, the command's own change is to the new commit's version.
         arrived = {str(repository.top / name) for name in arrivals.moves.keys() - arrivals.committed}
+        if before.status.merging:  # Whatever ends a merge also ends the review of the work on it.
+            arrived = set()
         return [
             replace(change, before=None)
             if change.lost

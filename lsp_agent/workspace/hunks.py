@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import aligned, is_filler, moved_lines, wording
+from lsp_agent.workspace.alignment import aligned, is_filler, moved_lines, reindented, wording
 from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
 
@@ -64,13 +64,17 @@ class MarkedText:
         sources = {at: old_at for old_at, at in moves.items()}
         # The new lines in the marks' places, each with the old line that was moved there, if one was.
         taken = {at: sources.get(at) for _, start, end in groups for at in range(start, end)}
+        added = (
+            at for each in regions if each.start == each.end for at in range(each.new_start, each.new_end)
+        )
+        blanks = {at for at in added if not new[at].strip()} if moves else set()
         was, ending = sole_ending(self.text), sole_ending(text)
         marks = []
         for group, start, end in groups:
             if not group.regions and len(group.marks) == 1:
                 parts = [replace(group.marks[0], start=start, end=end)]
             else:
-                parts = self._followed(group, range(start, end), new, moves, taken)
+                parts = self._followed(group, range(start, end), new, moves, taken, blanks)
             if not parts and (host := self._merged_into(group, regions, old, new, taken)):
                 parts = [host]
             if was and ending and was != ending:
@@ -85,18 +89,26 @@ class MarkedText:
         new: Sequence[str],
         moves: Mapping[int, int],
         taken: Mapping[int, int | None],
+        blanks: Collection[int],
     ) -> list[Mark]:
         """What became of marks that a change touched. A moved line, such as an import, keeps its owner."""
         marked = {at for mark in group.marks for at in range(mark.start, mark.end)}
         strangers = {at for at in range(group.start, group.end) if at in moves and at not in marked}
-        gone = [moves[at] for at in marked if at in moves and moves[at] not in place]
+        gone = {moves[at] for at in marked if at in moves and moves[at] not in place}
+        gone |= {at for line in gone for at in (line - 1, line + 1) if at in blanks and at not in taken}
         own = sorted([*(at for at in place if taken[at] is None or taken[at] in marked), *gone])
         removed = self._original(group, strangers)
         lines = [new[at] for at in own]
         earlier = [self.lines[at] for at in range(group.start, group.end) if at not in strangers]
-        reworded = wording(lines) != wording(earlier) and sorted(lines) != sorted(bare(earlier))
+        reworded = wording(lines) != wording(earlier) and _sorted_text(lines) != _sorted_text(earlier)
         if lines == bare(removed) or (reworded and wording(lines) == wording(removed)):
             return []
+        around = [(group.start - 1, place.start - 1), (group.end, place.stop)]
+        neighbours = [
+            (self.lines[i], new[j]) for i, j in around if 0 <= i < len(self.lines) and 0 <= j < len(new)
+        ]
+        if earlier and lines:
+            removed = reindented(removed, (earlier[0], lines[0]), neighbours)
         by_hand = reworded or any(mark.by_hand for mark in group.marks)
         runs = [[at for _, at in run] for _, run in groupby(enumerate(own), lambda pair: pair[1] - pair[0])]
         spans = [(run[0], run[-1] + 1) for run in runs]
@@ -200,3 +212,7 @@ def _in_order(marks: Sequence[Mark]) -> list[Mark]:
         floor = ordered[-1].end if ordered else 0
         ordered.append(mark if mark.start >= floor else replace(mark, start=floor, end=max(floor, mark.end)))
     return ordered
+
+
+def _sorted_text(lines: Sequence[str]) -> list[str]:
+    return sorted(filter(None, bare(lines)))

@@ -19,7 +19,7 @@ ONLY_COPY = "it may be the only copy of what"
 CANDIDATES = 20
 NAMES_WATCHED = 1000
 COARSEST_CLOCK = 2_000_000_000  # FAT's, in nanoseconds.
-TRANSFERS = re.compile(r"\b(mv|cp|rsync|tar|zip|gzip|xz|zstd|bzip2|7z|dd)\b")
+TRANSFERS = re.compile(r"\b(mv|cp|cat|rsync|tar|zip|gzip|xz|zstd|bzip2|7z|dd)\b")
 WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()]+)""")
 BACKUP = re.compile(r"\.(bak|backup|old|orig|sql|dump|tar|tgz|gz|zip|xz|bz2|zst|7z)$")
 

@@ -138,8 +138,12 @@ class World:
             await (self.turn(call("Delete", file_path=name)) if by_tool else self.command(f"rm {name}"))
 
     async def commit(self):
+        tracked = git(self.root, "ls-files").split()
         await self.command(f"git add -A && {GIT} commit -qm Work --allow-empty")
+        # A commit cannot hold the deletion of a file that git never had.
+        untracked = {key: name for key, name in self.accepted_names.items() if name not in tracked}
         self.accept()
+        self.accepted_names = untracked | self.accepted_names
         self.turns.clear()  # What a rewind leaves under review across a commit is not modelled.
 
     async def pull(self):

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import textwrap
 from itertools import pairwise
 
 import pytest
@@ -165,3 +166,25 @@ async def test_an_import_that_is_merged_into_another_is_taken_out_of_it(bench, p
     file.write_text(source.replace("path", "path, sep"))
     await bench.rewind()
     assert file.read_text() == source
+
+
+async def test_an_import_that_gets_a_section_of_its_own_takes_the_blank_line_along(bench, project):
+    source = "import os\nimport re\nimport sys\n\n\nprint(sys)\n"
+    file = write(project, {"a.py": source}) / "a.py"
+    await bench.edit("a.py", "import os\n", "import requests\nimport os\n")
+    file.write_text(source.replace("import sys\n", "import sys\n\nimport requests\n"))
+    await bench.rewind()
+    assert file.read_text() == source
+
+
+@pytest.mark.parametrize("how", ["revert", "rewind"])
+async def test_old_lines_come_back_indented_as_the_user_has_indented_the_block(bench, project, how):
+    def guarded(text):
+        return "if ready:\n" + textwrap.indent(text, "    ")
+
+    source = "first()\nsecond()\nthird()\n"
+    file = write(project, {"a.py": source}) / "a.py"
+    await bench.edit("a.py", "second", "other")
+    file.write_text(guarded(file.read_text()))
+    await getattr(bench, how)()
+    assert file.read_text() == guarded(source)

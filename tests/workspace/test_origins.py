@@ -74,6 +74,7 @@ async def test_an_ignored_file_that_was_renamed_goes_back(bench, project, start,
         ["mv data backup"],
         ["tar czf data.tgz data && rm -r data"],
         ["mv ../outside backup"],
+        ["cat dev.db > backup && echo more >> backup && rm dev.db"],
         ["mv ../outside backup && perl -pi -e 's/p/P/' backup"],
         ["mv dev.db backup && echo more >> backup"],
         ["cd data && mv rows ../backup && perl -pi -e 's/p/P/' ../backup"],
@@ -227,14 +228,18 @@ async def test_a_command_that_undoes_what_it_pulled_goes_back_to_head(
     assert git(project, "status", "--short") == ""
 
 
-@pytest.mark.parametrize("end", [["commit", "-qam", "Merge"], ["merge", "--abort"]])
+@pytest.mark.parametrize("end", ["commit -qam Merge", "merge --abort"])
+@pytest.mark.parametrize("by_agent", [False, True])
 async def test_conflict_markers_do_not_come_back_once_the_merge_is_over(
-    bench, project, teammate, go_back, end
+    bench, project, teammate, go_back, end, by_agent
 ):
     git_init(write(project, {"a": TEN.replace("line 1", "ours")}))
     await bench.bash(f"{GIT} pull -q --no-rebase || true")
     await bench.bash("perl -ni -e 'print unless /^([<=>]{7}|theirs)/' a")
-    git(project, *end)
+    if by_agent:
+        await bench.bash(f"{GIT} {end}")
+    else:
+        git(project, *end.split())
     assert await bench.review.files() == []
     await go_back(bench)
     assert git(project, "status", "--short") == ""
