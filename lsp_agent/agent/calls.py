@@ -37,17 +37,18 @@ _AT_ONCE = 10
 
 def scope_for(thread: Thread, call_id: str) -> Scope:
     project = thread.project
-    project.update_shell()
-    return Scope(
-        call_id=call_id,
-        workspace=project.workspace,
-        checkpoints=project.checkpoints,
-        result_bytes=thread.budget.result_bytes,
-        seen=thread.log.seen,
-        readable=readable(thread),
-        progress=lambda text: None,
-        changed=thread.changed_by_tool,
-    )
+    with project.settings.steady():
+        project.update_shell()
+        return Scope(
+            call_id=call_id,
+            workspace=project.workspace,
+            checkpoints=project.checkpoints,
+            result_bytes=thread.budget.result_bytes,
+            seen=thread.log.seen,
+            readable=readable(thread),
+            progress=lambda text: None,
+            changed=thread.changed_by_tool,
+        )
 
 
 async def run_calls(thread: Thread, calls: Sequence[Json]) -> None:
@@ -175,9 +176,8 @@ class _Run:
         self.started, self._read_only = True, verdict.read_only
         self._outcome = outcome = await action.run(amended)
         await self._after(call, outcome)
-        if thread.window.may_overshoot(
-            self._outcome.text[: thread.budget.result_bytes], thread.budget.result_tokens
-        ):
+        budget = thread.budget
+        if thread.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
             await thread.project.counter_loaded()
 
     async def _after(self, call: Call, outcome: Outcome) -> None:

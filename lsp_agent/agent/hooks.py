@@ -34,7 +34,8 @@ def transcript_path(store: Store, conversation: str) -> Path:
 
 
 def hooks_for(thread: Thread, event: str, match: str = "") -> list[Hook]:
-    return thread.project.hooks.select(event, match, _owned_hooks(thread))
+    with thread.project.settings.steady():
+        return thread.project.hooks.select(event, match, _owned_hooks(thread))
 
 
 async def run_hook(

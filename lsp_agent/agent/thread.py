@@ -57,13 +57,15 @@ class Thread:
 
     @property
     def budget(self) -> Budget:
-        return Budget.of(
-            self.project.client.limits(self.model), self.project.settings.current().context_window
-        )
+        with self.project.settings.steady():
+            return Budget.of(
+                self.project.client.limits(self.model), self.project.settings.current().context_window
+            )
 
     def result_cap(self, text: str) -> int:
         """How many characters of a tool's result are sent, or 0 if all."""
-        return self.window.cap(text, self.budget.result_tokens, self.budget.result_bytes)
+        budget = self.budget
+        return self.window.cap(text, budget.result_tokens, budget.result_bytes)
 
     def changed_by_tool(self, changes: Sequence[FileChange]) -> None:
         self.conversation.changes.by_tool(changes, self.log if self.role.parent else None)
@@ -77,19 +79,20 @@ class Thread:
         self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
     ) -> Response:
         """One request, with its cost entered in the log."""
-        project, conversation, model = self.project, self.conversation, self.model
-        conversation.check_cap(model)
-        request = ModelRequest(
-            model=model,
-            system=frame.system,
-            tools=frame.tools,
-            messages=messages,
-            max_tokens=self.budget.reply,
-            effort=conversation.effort_for(model),
-            # A subagent never waits for a person's next prompt.
-            cache_ttl=project.settings.current().cache_ttl
-            or ("5m" if self.role.parent else project.options.cache_ttl),
-        )
+        project, conversation = self.project, self.conversation
+        with project.settings.steady():
+            conversation.check_cap(model := self.model)
+            request = ModelRequest(
+                model=model,
+                system=frame.system,
+                tools=frame.tools,
+                messages=messages,
+                max_tokens=self.budget.reply,
+                effort=conversation.effort_for(model),
+                # A subagent never waits for a person's next prompt.
+                cache_ttl=project.settings.current().cache_ttl
+                or ("5m" if self.role.parent else project.options.cache_ttl),
+            )
         response = await project.client.respond(request, on_update or self.show_wait, conversation.spend)
         conversation.spend(response.usage, response.cost_usd, step and not self.role.parent)
         return response

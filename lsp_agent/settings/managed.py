@@ -9,22 +9,22 @@ from pathlib import Path
 from lsp_agent.settings.layers import Layer, parse_layer
 from lsp_agent.settings.values import Origin
 
+MAIN_FILE = "managed-settings.json"
+DROP_INS = "managed-settings.d"
 PROFILES = Path("/Library/Managed Preferences")
 _PROFILE = "com.anthropic.claudecode.plist"
 _REGISTRY_KEY = r"SOFTWARE\Policies\ClaudeCode"
 
 
-def managed_files(folder: Path) -> list[Path]:
-    """Strongest first: the drop-in files from last to first, then the main one."""
-    drop_ins = folder / "managed-settings.d"
+def drop_in_files(folder: Path) -> list[Path]:
+    """From last to first, which is strongest first."""
     try:
-        names = sorted(os.listdir(drop_ins), reverse=True)  # noqa: PTH208
+        names = sorted(os.listdir(folder), reverse=True)  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
-        names = []
+        return []
     except OSError:
-        return [drop_ins, folder / "managed-settings.json"]  # Reading it fails too, and that is reported.
-    parts = [drop_ins / name for name in names if name.endswith(".json") and not name.startswith(".")]
-    return [*parts, folder / "managed-settings.json"]
+        return [folder]  # Reading it fails too, and that is reported.
+    return [folder / name for name in names if name.endswith(".json") and not name.startswith(".")]
 
 
 def device_layers() -> list[Layer]:

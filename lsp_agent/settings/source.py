@@ -18,7 +18,7 @@ from lsp_agent.settings.in_force import Checked
 from lsp_agent.settings.keys import restrictions_in
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, read_layer
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
-from lsp_agent.settings.managed import device_layers, managed_files
+from lsp_agent.settings.managed import DROP_INS, MAIN_FILE, device_layers, drop_in_files
 from lsp_agent.settings.merge import merge
 from lsp_agent.settings.server_files import (
     MAX_STATE_BYTES,
@@ -64,6 +64,8 @@ class SettingsSource:
         self._user_file = claude_folder() / "settings.json"
         self._files_above = [path for path in _files_above(root) if path != self._user_file]
         self._managed_folder = managed_folder()
+        self._drop_ins = self._managed_folder / DROP_INS
+        self._managed_file = self._managed_folder / MAIN_FILE
         self._managed_servers = self._managed_folder / "managed-mcp.json"
         self._mcp_file = root / ".mcp.json"
         moved = os.environ.get("CLAUDE_CONFIG_DIR")
@@ -83,13 +85,17 @@ class SettingsSource:
         """Every file that settings may come from, whether or not it exists."""
         given = [self.root / config for config in self.flags.mcp_configs if not is_json(config)]
         settings = [
-            *managed_files(self._managed_folder),
+            *self._managed_files(),
             self.local_file,
             self.shared_file,
             *self._files_above,
             self._user_file,
         ]
         return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given]
+
+    def _managed_files(self) -> list[Path]:
+        """Strongest first."""
+        return [*drop_in_files(self._drop_ins), self._managed_file]
 
     def current(self) -> Settings:
         """The same object until a file, the flags or the trust changes."""
@@ -215,7 +221,7 @@ class SettingsSource:
         shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
         layers = [
             *(_guarded(layer, known_before=False) for layer in device_layers()),
-            *(self._file("managed", path) for path in managed_files(self._managed_folder)),
+            *(self._file("managed", path) for path in self._managed_files()),
             _checked(servers_only(self._read("managed", self._managed_servers))),
             _checked(self._flag_layer()),
             *(_checked(given_servers(self.root, config)) for config in self.flags.mcp_configs),
