@@ -20,6 +20,7 @@ from lsp_agent.conversation.entries import Command, Entry, Feedback, Note, Resul
 from lsp_agent.conversation.store import StoreError
 from lsp_agent.extensions.hook_output import HookResult
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.effects import only_reads
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
@@ -28,6 +29,7 @@ from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
+from lsp_agent.workspace.checkpoints import FileChange
 
 logger = logging.getLogger(__name__)
 SHOWN_RESULT = 4000  # Characters of a result that a front end gets.
@@ -114,6 +116,11 @@ async def _after_batch(thread: Thread, runs: Sequence["_Run"]) -> None:
 def close_open_calls(thread: Thread) -> None:
     """After a crash. Nothing is run again, since nobody knows how far it got."""
     if calls := thread.window.open_calls():
+        root, ids = thread.project.root, {call["id"] for call in calls}
+        commands = (record.entry for record in thread.log.all(Command) if record.entry.call_id in ids)
+        if last := next((c.text for c in reversed(list(commands)) if not only_reads(c.text, root)), None):
+            reason = f"the server was killed before it could record what `{first_line(last)}` did"
+            thread.changed_by_tool([FileChange.missed(root, reason)])
         text = prompt(__file__, "call-lost")
         thread.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))
 

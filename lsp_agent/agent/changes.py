@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -128,8 +128,13 @@ class Changes:
                 part_of = part_of or self._log.last_id + 1
                 self._log.append(Change([change.stored() for change in changes], by, part_of))
 
-        report = await Restore(self._project.checkpoints, record, disk_too=by == "rewind").run(targets)
-        return report, part_of
+        restore = Restore(self._project.checkpoints, record, self._made_folders(), disk_too=by == "rewind")
+        return await restore.run(targets), part_of
+
+    def _made_folders(self) -> set[Path]:
+        files = (file for record in self._log.all(Change) for file in record.entry.files)
+        made = (Path(file["path"]).parents[: file["new_folders"]] for file in files if "new_folders" in file)
+        return set(chain.from_iterable(made))
 
     def _recover(self, targets: Sequence[Target], number: int) -> list[str]:
         """What could not be put back may be the user's own text, so it is written out elsewhere."""

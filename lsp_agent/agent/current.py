@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lsp_agent.agent.briefing import pending
+from lsp_agent.agent.calls import close_open_calls
 from lsp_agent.agent.conversation import Conversation
 from lsp_agent.agent.events import Notice, Reset, ReviewChanged
 from lsp_agent.agent.project import Project
@@ -72,6 +73,8 @@ class Current:
         if log.id != conversation:
             text = "That conversation is open in another editor or run, so this one goes on in a copy."
             self.project.emit(Notice(text, "warning", "resume"))
+        else:
+            close_open_calls(self.thread)
         # What the command line says now beats what was chosen then.
         flags = self.project.settings.flags
         limited = flags.allowed_tools is not None

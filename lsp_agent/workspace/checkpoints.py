@@ -20,7 +20,7 @@ from lsp_agent.workspace.contents import (
     on_disk,
     text_of,
 )
-from lsp_agent.workspace.disk import DiskWorkspace, failing_to
+from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.origins import TRANSFERS, possible_sources
 from lsp_agent.workspace.protocol import TextChange, Workspace
@@ -88,7 +88,7 @@ class Checkpoints:
         self, path: Path, transform: Callable[[str | None], str]
     ) -> tuple[TextChange, FileChange]:
         path = real(path)
-        head = await self.heads.of(path)
+        head, folders = await self.heads.of(path), missing_folders(path)
         async with self.writing(path):
             earlier = await asyncio.to_thread(_readable, path)
             change = await self.workspace.change(path, transform)
@@ -99,7 +99,7 @@ class Checkpoints:
             after = later if text_of(later := _readable(path)) == change.after else change.after
             saved = earlier if before != earlier and alike(earlier, before) else None
             ids = self.store.put([before, after, saved])
-            return FileChange(str(path), ids[0], ids[1], saved=ids[2]).at(head)
+            return FileChange(str(path), ids[0], ids[1], saved=ids[2], new_folders=folders).at(head)
 
         return change, await self._kept(path, keep)
 
@@ -118,12 +118,12 @@ class Checkpoints:
         return change
 
     async def record_move(self, source: Path, target: Path) -> FileChange:
-        head = await self.heads.of(source)
+        head, folders = await self.heads.of(source), missing_folders(target)
         # An editor would take a link for the file that it points to.
         mover = DiskWorkspace(self.workspace.root) if source.is_symlink() else self.workspace
         async with self.writing(source, target):
             await mover.move(source, target)
-        return FileChange(str(target), None, None, moved_from=str(source)).at(head)
+        return FileChange(str(target), None, None, moved_from=str(source), new_folders=folders).at(head)
 
     async def remove(self, path: Path) -> None:
         """A link is deleted behind the editor's back, since it would close the buffer of the target."""
@@ -174,10 +174,12 @@ class Checkpoints:
                 finally:
                     del self._commands[key]
 
+        sets_modes = "chmod" in command
+        self._snapshots.with_modes |= sets_modes
         await self.catch_up()
         async with self._lock:
             if not self._commands:
-                self._complete = False
+                self._complete, self._snapshots.with_modes = False, sets_modes
                 self._saves.clear()
                 self._sources.clear()
             if TRANSFERS.search(command):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.workspace.contents import Content, FileChange
+from lsp_agent.workspace.contents import Content, FileChange, with_mode
 from lsp_agent.workspace.disk import TEXT_LIMIT
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.head import Arrivals, starting_point
@@ -37,7 +37,7 @@ async def compare(
 
     `others` are paths that somebody else has written meanwhile. `sources` are `possible_sources`.
     """
-    repository, missed = before.repository, []
+    repository, missed, modes = before.repository, [], {}
     try:
         if not repository.options and repository_root(repository.top) != repository.top:
             raise UserError(REPOSITORY_GONE)
@@ -55,12 +55,15 @@ async def compare(
         }
         blobs = {name: blob for name, blob in clean.items() if blob}
         originals = await before.tracked.originals(repository, blobs)
-        after = await snapshots.with_status(repository, status, [*before.copies, *clean])
+        if before.tracked.fresh:
+            seen = {*before.copies, *status.loose, *arrivals.earlier}
+            modes = await asyncio.to_thread(before.tracked.changed_modes, repository.top, seen)
+        after = await snapshots.with_status(repository, status, [*before.copies, *clean, *modes])
     except UserError as error:
         reason = f"{str(error).rstrip('.')}, so files that were as committed stay as they are now"
         missed.append(FileChange.missed(repository.folder, reason))
         after = await snapshots.without_git(before)
-        arrivals, clean, originals = Arrivals(), {}, {}
+        arrivals, clean, originals, modes = Arrivals(), {}, {}, {}
 
     ids = dict(
         zip(originals, await asyncio.to_thread(snapshots.scratch.put, originals.values()), strict=True)
@@ -70,6 +73,9 @@ async def compare(
         is_large = before.tracked.shapes.get(name, (0, 0))[0] > TEXT_LIMIT
         reason = "" if name in ids or not blob else TOO_LARGE if is_large else NOT_EXACT
         earlier[name] = Copy(None, ids.get(name), reason)
+    for name, mode in modes.items():
+        id = after.copies[name].id
+        earlier[name] = Copy(None, id and with_mode(id, mode))
     changes = {name: _change(before, name, earlier[name], after.copies[name]) for name in sorted(earlier)}
     found = {name: change for name, change in changes.items() if change}
     for name in arrivals.moves.keys() & after.status.loose.keys() & changes.keys() - found.keys():

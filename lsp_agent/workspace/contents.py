@@ -45,6 +45,7 @@ class FileChange:
     beneath: bool = False  # It changed the disk, and not the file's unsaved buffer.
     # For a new file that may be a backup: the path, size and mtime of an original that has no checkpoint.
     copy_of: Sequence[str | int] = ()
+    new_folders: int = 0  # How many of the folders above it were made for it.
 
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":
@@ -136,6 +137,11 @@ def on_disk(path: Path) -> Stored | None:
             return None if stat.S_ISDIR(mode) else Stored(read_bytes(path, TEXT_LIMIT), mode)
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+
+def with_mode(id: str, mode: int) -> str:
+    """The content id of the same bytes with another mode."""
+    return f"{mode:o}:{id.partition(':')[2]}"
 
 
 class ContentStore:

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
@@ -55,11 +56,14 @@ def occupied(target: Path, source: Path) -> bool:
     return not respelt or any(entry.name == target.name for entry in target.parent.iterdir())
 
 
-def remove_empty_parents(path: Path, root: Path) -> None:
+def missing_folders(path: Path) -> int:
+    """How many folders would have to be made for a file there."""
+    return sum(1 for _ in takewhile(lambda folder: not os.path.lexists(folder), path.parents))
+
+
+def remove_empty_parents(path: Path, allowed: Container[Path]) -> None:
     with suppress(OSError):
-        for folder in path.parents:
-            if root not in folder.parents:
-                break
+        for folder in takewhile(allowed.__contains__, path.parents):
             folder.rmdir()
 
 

@@ -7,6 +7,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -73,7 +74,14 @@ def with_origins(
         if source:
             found[source] = []
             moves.append(FileChange(change.path, None, None, moved_from=source))
-    return [part for change in changes for part in found.get(change.path, [change])] + moves
+    parts = [part for change in changes for part in found.get(change.path, [change])] + moves
+    new_folders = cache(origins.new_folders)
+    return [
+        replace(part, new_folders=new_folders(Path(part.path).parent))
+        if not (part.before or part.lost)
+        else part
+        for part in parts
+    ]
 
 
 def _not_made(change: FileChange) -> FileChange:
@@ -85,6 +93,7 @@ class _Origins:
         self, changes: Sequence[FileChange], before: Snapshot, sources: Mapping[str, Identity]
     ) -> None:
         self._time = before.time
+        self._folder, self._entries = before.repository.folder, before.entries
         self._sources = sources
         self._stored = {change.before for change in changes if not change.lost}
         self._deleted: dict[str, list[str]] = defaultdict(list)
@@ -117,6 +126,17 @@ class _Origins:
     def is_old(self, file: Identity) -> bool:
         """Whether its content was written before the command began."""
         return file.mtime < self._time - (0 if file.mtime % 1_000_000_000 else COARSEST_CLOCK)
+
+    def new_folders(self, folder: Path) -> int:
+        """How many folders, from this one up, may be new. Making one changes the times of its parent."""
+        names = folder.relative_to(self._folder).parts if within(folder, self._folder) else ()
+        if not names or names[0] not in self._entries:
+            return len(names)
+        for depth in range(1, len(names)):
+            parent = identity(str(self._folder.joinpath(*names[:depth])))
+            if not (parent and self.is_old(parent._replace(mtime=max(parent.mtime, parent.ctime)))):
+                return len(names) - depth
+        return 0
 
     def renamed(self, file: Identity) -> str | None:
         """The name that it had, if that was a file with no checkpoint."""

@@ -6,7 +6,7 @@ What a file holds is stored, and the change logged, before the file is touched. 
 import asyncio
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from lsp_agent.system.files import write_atomic
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.contents import Content, FileChange, Stored, alike, on_disk, recoded, text_of
 from lsp_agent.workspace.diff import merge
-from lsp_agent.workspace.disk import failing_to, remove_empty_parents
+from lsp_agent.workspace.disk import failing_to, missing_folders, remove_empty_parents
 from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore_plan import Step, Target, plan
@@ -28,11 +28,17 @@ class Restore:
 
     With `disk_too`, a file is also restored beneath its unsaved buffer. The editor then warns at the next
     save, which is worth it for a rewind, and not for each hunk that is reverted while typing.
+    Only the `made_folders` are removed once they are empty.
     """
 
     def __init__(
-        self, checkpoints: Checkpoints, record: Callable[[Sequence[FileChange]], None], disk_too: bool
+        self,
+        checkpoints: Checkpoints,
+        record: Callable[[Sequence[FileChange]], None],
+        made_folders: Container[Path],
+        disk_too: bool,
     ) -> None:
+        self._made_folders = made_folders
         self._disk_too = disk_too
         self._checkpoints = checkpoints
         self._workspace = checkpoints.workspace
@@ -82,6 +88,7 @@ class Restore:
             step.changes.append(FileChange(path, before, after, beneath=True))
         if step.wanted.path != view.path:
             step.changes.append(FileChange(str(step.wanted.path), None, None, moved_from=path))
+        step.changes = [replace(c, new_folders=missing_folders(Path(c.path))) for c in step.changes]
 
     async def _perform(self, steps: Sequence[Step]) -> None:
         heads = await self._checkpoints.heads.of_files(step.view.path for step in steps)
@@ -104,7 +111,7 @@ class Restore:
         if origin != path:
             await self._checkpoints.record_move(path, origin)
             step.changes.pop(0)
-            remove_empty_parents(path, self._workspace.root)
+            remove_empty_parents(path, self._made_folders)
             self.report.moved(
                 step.target.parked or path, origin, edited_at=path if step.rewrites or step.disk else None
             )
@@ -136,7 +143,7 @@ class Restore:
         ):
             raise UserError(CHANGED_MEANWHILE)
         await self._checkpoints.remove(path)
-        remove_empty_parents(path, self._workspace.root)
+        remove_empty_parents(path, self._made_folders)
 
     async def _edit(self, step: Step) -> None:
         """Through the buffer, so that the editor's undo works. The editor saves it if it was clean."""

@@ -59,6 +59,7 @@ class Snapshot:
     tracked: Tracked
     copies: dict[str, Copy]
     ignored: dict[str, dict[str, Identity | None]]  # For each ignored name, some paths at and under it.
+    entries: frozenset[str]  # The names at the top of the watched folder. Git lists no empty folder.
     time: int  # As the file system tells it.
 
     @property
@@ -72,6 +73,8 @@ class Snapshots:
         self.scratch = ContentStore(None)
         self._latest: dict[Path, Snapshot] = {}
         self._own_stashes: set[str] = set()
+        # Git sees one bit of a mode at most. To see all, each file is looked at, which costs more than git.
+        self.with_modes = False
 
     def users_stashes(self, before: Status, after: Status) -> set[str]:
         """The stashes that a command has popped or dropped, but for those that a command of ours made."""
@@ -116,14 +119,15 @@ class Snapshots:
     async def with_status(self, repository: Repository, status: Status, also: Iterable[str] = ()) -> Snapshot:
         """`also` names files to copy even if git calls them unmodified."""
         last = self._latest.get(repository.top)
-        tracked = await (last.tracked if last else Tracked()).updated(repository, status)
+        tracked = await (last.tracked if last else Tracked()).updated(repository, status, self.with_modes)
         names = dict.fromkeys([*status.loose, *tracked.copied, *also])
 
         def snapshot() -> Snapshot:
             copies = self._copy(repository.top, names, last.copies if last else {})
             own = repository.own_folders()
             ignored = survey(repository.top, [name for name in status.ignored if name not in own], own)
-            return Snapshot(repository, status, tracked, copies, ignored, _file_time())
+            entries = frozenset(entry.name for entry in repository.folder.iterdir())
+            return Snapshot(repository, status, tracked, copies, ignored, entries, _file_time())
 
         self._latest[repository.top] = taken = await asyncio.to_thread(snapshot)
         return taken

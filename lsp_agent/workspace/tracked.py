@@ -3,7 +3,7 @@
 import asyncio
 import os
 import stat
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,8 +28,9 @@ class Tracked:
     # The size and mode on disk of each other file, from a moment when git called it unmodified.
     shapes: dict[str, tuple[int, int]] = field(default_factory=dict)
     unmeasured: frozenset[str] = frozenset()
+    fresh: bool = False  # The shapes were all measured for this snapshot.
 
-    async def updated(self, repository: Repository, status: Status) -> "Tracked":
+    async def updated(self, repository: Repository, status: Status, fresh: bool) -> "Tracked":
         if repository.options:
             return Tracked()
         folder = git_folder(repository.top)
@@ -37,10 +38,12 @@ class Tracked:
         tracked, now = self, tuple(map(stamp, sources))
         if now != self.stamp:
             tracked = replace(await _read(repository), stamp=now)
-        if not (clean := tracked.unmeasured - status.loose.keys()):
+        unmeasured = tracked.unmeasured.union(tracked.shapes) if fresh else tracked.unmeasured
+        tracked = replace(tracked, unmeasured=unmeasured, fresh=fresh)
+        if not (clean := unmeasured - status.loose.keys()):
             return tracked
         shapes = await asyncio.to_thread(_measure, repository.top, clean)
-        return replace(tracked, shapes=tracked.shapes | shapes, unmeasured=tracked.unmeasured - clean)
+        return replace(tracked, shapes=tracked.shapes | shapes, unmeasured=unmeasured - clean)
 
     def repositories(self, top: Path) -> list[str]:
         """The submodules that are checked out."""
@@ -58,8 +61,15 @@ class Tracked:
                 # Git may have taken out carriage returns. The size tells whether it took none, or all.
                 exact = data if len(data) == size else data.replace(b"\n", b"\r\n")
                 if len(exact) == size:
-                    found[name] = Stored(exact, _mode(mode, f"{repository.top}/{name}"))
+                    found[name] = Stored(
+                        exact, mode if self.fresh else _mode(mode, f"{repository.top}/{name}")
+                    )
         return found
+
+    def changed_modes(self, top: Path, but: Collection[str]) -> dict[str, int]:
+        """The earlier mode of each file that has another now. Only a fresh snapshot can tell. Blocks."""
+        now = _measure(top, self.shapes.keys() - but)
+        return {name: self.shapes[name][1] for name in now if now[name][1] != self.shapes[name][1]}
 
 
 def _mode(measured: int, path: str) -> int:

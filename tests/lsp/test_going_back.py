@@ -186,3 +186,19 @@ async def test_typing_that_is_saved_at_once_during_a_command_is_the_users(editor
     await asyncio.to_thread(gate.write_text, "")
     await editor.until(lambda: editor.turns)
     assert (await slash(editor, "/revert"))["text"] == "Reverted 1 change in 1 file.\n\nDeleted made."
+
+
+@pytest.mark.parametrize("writes", [True, False])
+async def test_a_command_that_was_running_at_a_crash_is_named(editor, launch, service, project, writes):
+    command = "echo more >> a.txt; echo begun; sleep 300" if writes else "cat a.txt pipe"
+    os.mkfifo(project / "pipe")
+    service.script(edit("line 1", "agent"), call("Bash", command=command))
+    await editor.command("prompt", text="Go")
+    await editor.until(lambda: any(event["type"] == "toolOutput" for event in editor.events))
+    editor = await restarted(launch, editor, kill=True)
+    await under_review(editor, 1)
+    told = (await slash(editor, "/revert"))["text"]
+    warnings = [event["text"] for event in editor.events if event.get("level") == "warning"]
+    assert (project / "a.txt").read_text() == TEXT + "more\n" * writes
+    assert [f"could record what `{command}` did" in text for text in warnings] == [True] * writes
+    assert ("not restored: the server was killed" in told) == writes

@@ -402,3 +402,56 @@ async def test_our_own_store_is_not_part_of_a_home_folder(home, ignored):
         await bench.bash(f"echo x > {name}; echo x >> {data_folder()}/probe")
     await bench.shell.close()
     assert [change.path for change in bench.changes if not change.lost] == [str(home / "a"), str(home / "b")]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"tool": "Write", "file_path": "logs/new/deep/x", "content": "x\n"},
+        {"tool": "Write", "file_path": "src/empty/x", "content": "x\n"},
+        {"tool": "Move", "source": "src/a", "destination": "logs/new/a"},
+        {"tool": "Bash", "command": "touch top logs/x src/empty/x; mkdir -p new/deep; touch new/deep/x"},
+        {"tool": "Bash", "command": "mkdir -p src/empty/new/deep; touch src/empty/new/deep/x"},
+        {"tool": "Bash", "command": "mv lib logs/moved; cp -a logs/moved src/copied"},
+    ],
+)
+async def test_only_the_folders_that_the_agent_made_are_removed(bench, project, start, go_back, work):
+    start({"src/a": TEN, "lib/deep/b": "b\n"})
+    for name in ("logs", "src/empty"):
+        (project / name).mkdir()
+    before = tree(project)
+    await asyncio.sleep(0.02)  # Files are stamped by a coarse clock.
+    await bench.call(work["tool"], **{key: value for key, value in work.items() if key != "tool"})
+    assert tree(project) != before
+    await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_new_folder_goes_with_its_last_file_and_again_after_an_undo(bench, project):
+    for name in "ab":
+        await bench.call("Write", file_path=f"new/{name}", content="x\n")
+    await bench.revert(path=project / "new/a")
+    await bench.revert(path=project / "new/b")
+    assert tree(project) == {}
+    write(project, {"old/a": TEN})
+    await bench.bash("rm -r old")
+    reverted = await bench.revert()
+    assert (project / "old/a").read_text() == TEN
+    await bench.going_back.undo_revert(reverted.number)
+    assert tree(project) == {}
+
+
+@pytest.mark.parametrize("watched", ["true", "false"])
+@pytest.mark.parametrize(
+    "command", ["chmod 600 a", "chmod -R go-r .", "chmod +x a d/b", "chmod 444 d/*", "chmod 600 a; echo >> a"]
+)
+async def test_a_mode_that_git_does_not_see_comes_back(bench, project, large, go_back, watched, command):
+    git_init(write(project, {"a": TEN, "d/b": TEN}))
+    git(project, "config", "core.fileMode", watched)
+    await bench.bash("true")
+    (project / "a").chmod(0o664)
+    before = tree(project)
+    await bench.bash(command)
+    assert tree(project) != before
+    await go_back(bench)
+    assert tree(project) == before
