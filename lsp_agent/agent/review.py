@@ -13,7 +13,7 @@ from lsp_agent.system.files import real
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
 from lsp_agent.workspace.present import has_unsaved_typing
 from lsp_agent.workspace.restore_plan import Target
-from lsp_agent.workspace.review import ReviewFile, edit_notes, listed
+from lsp_agent.workspace.review import ReviewFile, edit_notes, extent, listed
 
 NOTES_TOLD = 30
 
@@ -26,6 +26,12 @@ class Choice:
     files: Sequence[ReviewFile]  # Every file under review at that moment.
     unsaved_typing: Sequence[Path]  # The files in which reverting them would remove some.
     missed: Sequence[FileChange]  # Changes since the last finished review that cannot be taken back.
+
+
+async def still_to_review(checkpoints: Checkpoints, log: Log) -> str:
+    """Such as "3 changes in 2 files still to review", or nothing. For a conversation that is not open."""
+    files = listed(await ReviewViews(checkpoints, log).peek())
+    return f"{extent(files)} still to review" if files else ""
 
 
 class Review:

@@ -17,6 +17,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange, uninterrupted
 from lsp_agent.workspace.commits import committed
 from lsp_agent.workspace.history import History
+from lsp_agent.workspace.hunks import PART
 from lsp_agent.workspace.present import Files, Present
 
 
@@ -63,6 +64,15 @@ class ReviewViews:
                 views, absent = await self._follow()
         self.paths = {view.now.path for view in (*views, *absent)}
         return views
+
+    async def peek(self) -> list[History]:
+        """The files' uncommitted hunks. Nothing is logged, so the conversation need not be open."""
+        views, _ = await self._follow()
+        done = {id for file in await self._committed(views, is_quiet=False) for id in file["hunks"]}
+        return [
+            view.now.kept([id for id in view.now.ids if id in done or id.rpartition(PART)[0] in done])
+            for view in views
+        ]
 
     def log_verdicts(self, files: list[Json], views: Iterable[View], told: bool = False) -> None:
         """A verdict does not cover a file that the agent has changed again while it was being reached."""

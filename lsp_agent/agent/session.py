@@ -25,9 +25,10 @@ from lsp_agent.agent.indexer import Indexer
 from lsp_agent.agent.project import Options, Project
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.requests import Answer, Request
-from lsp_agent.agent.review import Review
+from lsp_agent.agent.review import Review, still_to_review
 from lsp_agent.agent.status import Status, StatusSource
 from lsp_agent.context.breakdown import Breakdown
+from lsp_agent.conversation.log import Log
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
@@ -83,6 +84,13 @@ class Session:
         elif saved := self.current.saved():
             offer = Offer("Resume", f"/resume {saved[0].id}")
             self._emit(Notice(f"Last conversation: {saved[0].name}", topic="resume", offers=[offer]))
+            self._tasks.start(self._tell_unreviewed(saved[0].id, offer))
+
+    async def _tell_unreviewed(self, conversation: str, offer: Offer) -> None:
+        left = await still_to_review(self.project.checkpoints, Log.read(self.project.store, conversation))
+        if left and self.current.log.id != conversation:
+            text = f"The last conversation has {left}. /resume reopens it."
+            self._emit(Notice(text, topic="review", offers=[offer]))
 
     async def _warm_up(self) -> None:
         with suppress(UserError):  # The first prompt will meet it again, and report it.

@@ -247,6 +247,11 @@ async def test_a_rewind_says_what_it_deleted_and_leaves_earlier_hunks_under_revi
         ("earlier", "created")
     ]
     assert "1 change in 1 file still to review" in await free_agent.say("/clear")
+    service.script(call("Bash", command="touch a b"))
+    await free_agent.say("Three")
+    assert "“Three” stays saved, with 2 changes in 2 files still" in await free_agent.say("/resume One")
+    await free_agent.say("/keep")
+    assert await free_agent.say("/resume Three") == "Resumed “Three”."
 
 
 async def test_what_an_undo_cannot_put_back_is_written_out_until_the_conversation_is_deleted(

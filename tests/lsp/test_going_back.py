@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.lsp.conftest import PLUGIN
-from tests.support.files import git_init, write
+from tests.support.files import git, git_init, write
 from tests.support.service import call, text_of
 
 TEXT = "".join(f"line {n}\n" for n in range(10))
@@ -202,3 +202,16 @@ async def test_a_command_that_was_running_at_a_crash_is_named(editor, launch, se
     assert (project / "a.txt").read_text() == TEXT + "more\n" * writes
     assert [f"could record what `{command}` did" in text for text in warnings] == [True] * writes
     assert ("not restored: the server was killed" in told) == writes
+
+
+async def test_a_fresh_start_says_how_many_uncommitted_hunks_wait(editor, launch, service, project):
+    service.script(edit("line 1", "agent"), call("Write", file_path="new.txt", content=TEXT))
+    await editor.ask("Go")
+    await editor.shutdown_session()
+    git(project, "commit", "--quiet", "--all", "--message", "Take the edit")
+    editor = await launch("vscode", PLUGIN, free=True)
+    [notice] = await editor.until(lambda: [e for e in editor.events if e.get("topic") == "review"])
+    assert notice["text"].startswith("The last conversation has 1 change in 1 file still to review.")
+    await slash(editor, notice["offers"][0]["text"])
+    [hunk] = await under_review(editor, 1)
+    assert hunk["added"] == TEXT.splitlines()

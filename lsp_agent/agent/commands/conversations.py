@@ -11,11 +11,11 @@ from lsp_agent.agent.commands.markdown import code, plain, table
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Offer, Output
 from lsp_agent.agent.hooks import transcript_path
+from lsp_agent.agent.review import still_to_review
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.log import Log
 from lsp_agent.conversation.search import search
 from lsp_agent.conversation.store import Listing
-from lsp_agent.workspace.review import extent
 
 _LISTED = 20
 _OFFERED = 5
@@ -23,18 +23,22 @@ _SEARCHED = 100
 
 
 async def clear_command(call: Invocation) -> Output:
-    old, name = call.current.log.id, call.current.conversation.name
-    files = (
-        await call.current.conversation.changes.review.files() if call.current.project.options.editor else []
-    )
+    old = call.current.log
     call.current.clear()
-    if not name:
-        return call.output("A new conversation.")
-    unreviewed = f", with {extent(files)} still to review" if files else ""
-    return call.output(
-        f"A new conversation. “{plain(name)}” stays saved{unreviewed}.",
-        [Offer("Go back to it", f"/resume {old}")],
-    )
+    told, offers = await _left_behind(call.current, old, always=True)
+    return call.output(f"A new conversation.{told}", offers)
+
+
+async def _left_behind(current: Current, log: Log, always: bool) -> tuple[str, list[Offer]]:
+    """A sentence about the conversation that was open before, and the way back to it."""
+    project, name = current.project, log.choice("name")
+    if not name or log is current.log:
+        return "", []
+    left = await still_to_review(project.checkpoints, log) if project.options.editor else ""
+    if not (left or always):
+        return "", []
+    told = f" “{plain(name)}” stays saved{left and f', with {left}'}."
+    return told, [Offer("Go back to it", f"/resume {log.id}")]
 
 
 def _when(listing: Listing) -> str:
@@ -52,9 +56,11 @@ def resume_offers(current: Current) -> list[Offer]:
 async def resume_command(call: Invocation) -> Output:
     current, wanted = call.current, call.argument
     if listing := current.find(wanted):
+        old = current.log
         current.resume(listing.id)
+        told, back = await _left_behind(current, old, always=False)
         waiting = [Offer("Send the waiting message", "/retry")] if current.log.unsettled() else []
-        return call.output(f"Resumed “{plain(listing.name)}”.", waiting)
+        return call.output(f"Resumed “{plain(listing.name)}”.{told}", waiting + back)
     listings = current.saved()
     if wanted:
         hits = await asyncio.to_thread(search, current.project.root, wanted, None, _SEARCHED)
