@@ -5,13 +5,14 @@ from pathlib import Path
 
 from lsp_agent.agent import events
 from lsp_agent.agent.attachments import gather
-from lsp_agent.agent.briefing import ask_trust, briefing
+from lsp_agent.agent.briefing import briefing
 from lsp_agent.agent.calls import close_open_calls
 from lsp_agent.agent.change_hooks import check_config
 from lsp_agent.agent.hooks import run_hook
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.skills import load_for_user
 from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.trust import ask_trust
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.conversation.entries import Attachment, Choice, Entry, Frame, Note, Prompt, SkillUse
 from lsp_agent.instructions.skills import Skill

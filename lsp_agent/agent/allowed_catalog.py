@@ -52,7 +52,9 @@ class AllowedCatalog(Catalog):
         self._warn(
             f"The hooks of {owner.hooks[0].origin.label} are off: the settings allow only managed ones."
         )
-        return replace(owner, hooks=())
+        faults = [hook.fault for hook in owner.hooks if hook.fault]
+        remarks = tuple(each for each in owner.remarks if not any(fault in each for fault in faults))
+        return replace(owner, hooks=(), remarks=remarks)
 
     async def expand(self, skill: Skill, arguments: str, run: Run) -> str:
         async def refuse(command: str) -> str:

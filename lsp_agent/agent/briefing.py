@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from lsp_agent.agent.events import Notice, Offer, Question
+from lsp_agent.agent.events import Notice, Question
 from lsp_agent.agent.file_gate import may_quote
 from lsp_agent.agent.standing import note_updates
 from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.trust import ask_trust
 from lsp_agent.context.items import Item
 from lsp_agent.conversation.entries import Instruction, Note
 from lsp_agent.instructions.loader import Loaded
-from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.permissions.call import Call
-from lsp_agent.settings.hooks import hook_trust_line
 from lsp_agent.system.files import shown
 
 
@@ -77,40 +76,3 @@ async def _settle_skipped(thread: Thread, loaded: Loaded) -> bool:
         else:
             project.refused.add(str(path))
     return granted
-
-
-def skill_want(skill: Skill) -> str:
-    return f"Let the skill {skill.name} use without asking: {', '.join(skill.allowed_tools)}"
-
-
-def trust_request(thread: Thread) -> str | None:
-    """All that the project wants and does not have, from its settings, skills, subagents and instructions."""
-    project = thread.project
-    skills, agents = project.catalog.definitions()
-    granting = [skill_want(skill) for skill in skills if skill.from_project and skill.allowed_tools]
-    owners: list[Skill | AgentDefinition] = [*skills, *agents]
-    hooks = [hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault]
-    outside = [skipped.want for skipped in thread.instructions.load().skipped if skipped.waits_for == "trust"]
-    project.settings.want([*project.catalog.wants(), *granting, *hooks, *outside])
-    return project.settings.trust_request()
-
-
-async def ask_trust(thread: Thread) -> bool:
-    """Asks once for each state of the project's wishes. True if they were granted just now."""
-    project, refused = thread.project, thread.project.refused
-    request = trust_request(thread)
-    if not request or request in refused:
-        return False
-    reason = "It can run programs and read files as you. Without your trust, the agent works without these."
-    answer = await project.questions.ask(
-        Question("", "trust", f"Trust {project.root.name}?", reason, request)
-    )
-    if answer and answer.choice != "deny":
-        project.settings.grant_trust(request)
-        project.mcp.sync()
-        return True
-    refused.add(request)
-    if not answer:
-        text = f"Not in effect, since the project is not trusted (--trust or /trust grants it):\n{request}"
-        project.warn_once(text, "trust", [Offer("Trust", "/trust")])
-    return False

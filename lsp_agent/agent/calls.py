@@ -15,6 +15,7 @@ from lsp_agent.agent.events import Message, ToolCall, ToolOutput, ToolResult
 from lsp_agent.agent.file_gate import readable
 from lsp_agent.agent.hooks import hooks_for, run_hook
 from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.trust import ask_for_changed_guards
 from lsp_agent.context.items import first_line
 from lsp_agent.conversation.entries import Command, Entry, Feedback, Note, Result, Seen
 from lsp_agent.conversation.store import StoreError
@@ -207,6 +208,7 @@ class _Run:
             raise UserError(f"This call did not run, because a hook ended the turn: {reason}")
         self.arguments = checked(self.arguments, tool)
         await check_config(thread)
+        await ask_for_changed_guards(thread)
 
         async def described() -> Call:
             return (await self._action(tool)).call

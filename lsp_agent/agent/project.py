@@ -62,6 +62,7 @@ class Project:
         self.questions = Questions(emit, options.interactive)
         self.ratio: Callable[[], float] = lambda: DEFAULT_RATIO
         self.refused: set[str] = set()  # Questions on trust and imports that got a no.
+        self.asking_trust = asyncio.Lock()  # Calls that run at once share one question.
         self.spent = 0.0  # USD, in all conversations since the start.
         self._warned: set[str] = set()
 

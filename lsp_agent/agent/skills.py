@@ -1,11 +1,11 @@
 """Puts a skill to use, for the model or for the user."""
 
 from lsp_agent.agent.attachments import gather
-from lsp_agent.agent.briefing import skill_want
 from lsp_agent.agent.calls import run_for_skill
 from lsp_agent.agent.hooks import run_hook
 from lsp_agent.agent.requests import Request
 from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.trust import skill_want
 from lsp_agent.conversation.entries import SkillUse
 from lsp_agent.conversation.store import StoreError
 from lsp_agent.instructions.skills import Skill

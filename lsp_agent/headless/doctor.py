@@ -10,6 +10,7 @@ from lsp_agent.model.client import Client
 from lsp_agent.model.types import ModelRequest, Update, Waiting
 from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import SettingsSource
+from lsp_agent.settings.trust import guards_off
 from lsp_agent.system import processes
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
@@ -112,7 +113,8 @@ class Doctor:
             kind = Degraded if all(problem.valid for problem in problems) else UserError
             raise kind("\n".join(map(str, problems)))
         if wishes := self._source.trust_request():
-            raise Degraded(f"These wait for your trust. Use /trust to grant it.\n{wishes}")
+            warning = guards_off(self._source.current())
+            raise Degraded(f"These wait for your trust. Use /trust to grant it.\n{wishes}\n{warning}".strip())
         return "\n".join(str(path) for path in self._source.files() if path.exists()) or "The defaults."
 
     async def store(self) -> str:

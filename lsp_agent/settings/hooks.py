@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from lsp_agent.settings.jsonc import Keys
-from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items
 from lsp_agent.settings.values import Origin
 from lsp_agent.system.json import Json
@@ -34,6 +34,7 @@ _EVENTS_NOT_RUN = (
 )
 _KEYS = {"type", "command", "args", "if", "shell", "timeout", "onFailure", "once", "async", "asyncRewake"}
 _LABEL = re.compile(r"[_$/#].*|id|name|description|comment|note|statusMessage|rewake(Message|Summary)")
+_EDITS = {"Edit", "MultiEdit", "NotebookEdit", "Write"}
 _SEVERAL_RULES = re.compile(r"\)\s*(\|\|?|&&|,|or|and)?\s*[A-Z]\w+\(")
 # A permission rule, an expression, a name in the wrong case, or a server without its tool.
 _NAMES_NO_TOOL = re.compile(
@@ -74,6 +75,12 @@ class Hook:
         return self.event in GUARD_EVENTS and self.on_failure != "continue"
 
     @property
+    def can_refuse(self) -> bool:
+        """Whether it could stop a prompt or a call, or keep output from the model."""
+        only_formats = self.event == "PostToolUse" and _EDITS.issuperset(self.matcher.split("|"))
+        return self.event in GUARD_EVENTS and not only_formats
+
+    @property
     def trust_line(self) -> str:
         """Stored trust is a digest of this, so the wording is fixed."""
         when = self.event + (f" for {dump(self.matcher)}" if self.matcher else "")
@@ -104,8 +111,9 @@ def hook_entries(layer: Layer) -> Iterator[Entry]:
     else:
         found = read_hooks(layer.data.get("hooks"), layer.origin)
     for entry in found:
-        if entry.problem:
-            layer.report(["hooks", *entry.keys], entry.problem, valid=entry.valid)
+        if entry.problem and len(layer.hook_problems) < MAX_PROBLEMS:
+            place = ["hooks", *entry.keys]
+            layer.hook_problems.append(layer.problem(place, entry.problem, valid=entry.valid))
         if entry.hook:
             yield Entry("hooks", entry.hook, entry.hook.trust_line)
 

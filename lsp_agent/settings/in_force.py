@@ -35,6 +35,8 @@ class InForce:
                     self._found["projectMdExcludes"].append((layer, entry.value))
                 else:
                     self.waiting.append(entry)
+        if self.first("disableAllHooks"):  # Trust would not make them run.
+            self.waiting = [entry for entry in self.waiting if entry.key not in ("hooks", "statusLine")]
 
     def found(self, key: str) -> list[tuple[Layer, Any]]:
         return self._found[key]
@@ -59,6 +61,11 @@ class InForce:
     @property
     def only_managed_hooks(self) -> bool:
         return bool(self.first("allowManagedHooksOnly")) or self.is_locked("hooks")
+
+    def runs_hooks_of(self, layer: Layer) -> bool:
+        if layer.scope == "managed":
+            return not any(self.managed("disableAllHooks"))
+        return not (self.first("disableAllHooks") or self.only_managed_hooks)
 
     def _is_overruled(self, layer: Layer, entry: Entry) -> bool:
         """Managed layers come first, so their entries are known by now."""

@@ -33,6 +33,7 @@ class Layer:
     origin: Origin
     data: Json = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    hook_problems: list[Problem] = field(default_factory=list)  # They count only while hooks are on.
     broken: bool = False
     rules_lost: bool = False
     blocks: list[Block] = field(default_factory=list)

@@ -32,15 +32,14 @@ def merge(
         # Unlike Path.expanduser, this leaves an unknown `~name` alone instead of raising.
         return Path(os.path.realpath(root / os.path.expanduser(text)))  # noqa: PTH111
 
-    hooks = values.all("hooks")
-    if first("disableAllHooks"):
-        hooks = [] if any(values.managed("disableAllHooks")) else values.managed("hooks")
+    hooks = [hook for layer, hook in values.found("hooks") if values.runs_hooks_of(layer)]
     blocks = tuple(block for layer, _ in layers for block in layer.blocks)
     policy = ServerPolicy(root, values, only_managed_servers, any(b.what == "servers" for b in blocks))
     servers = policy.servers()
     waiting = [entry for entry in values.waiting if entry.key != "mcpServers" or policy.admits(entry.value)]
     stand_ins = list(_stand_ins(values))
     problems = [problem for layer, _ in layers for problem in layer.problems]
+    problems += [each for layer, _ in layers if values.runs_hooks_of(layer) for each in layer.hook_problems]
     problems += [*policy.problems, *(problem for _, problem in stand_ins)]
     mode = max(_strongest_and_flag(values, "permissions.defaultMode") or ["default"], key=STRICTNESS.index)
     bypass_disabled = bool(first("permissions.disableBypassPermissionsMode"))
@@ -90,6 +89,9 @@ def merge(
         never_asks=any(values.all("permissions.denyInsteadOfPrompting")),
         blocks=blocks,
         hooks=tuple(dict.fromkeys(hooks)),
+        untrusted_guards=tuple(
+            entry.value for entry in waiting if entry.key == "hooks" and entry.value.can_refuse
+        ),
         only_managed_hooks=values.only_managed_hooks or first("disableAllHooks", False),
         only_built_in=frozenset(filter(values.is_locked, ("skills", "agents"))),
         skill_overrides=values.by_name("skillOverrides"),

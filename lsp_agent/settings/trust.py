@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from lsp_agent.settings.values import Settings
 from lsp_agent.system.files import write_atomic
 from lsp_agent.system.folders import project_folder
 
@@ -42,3 +43,10 @@ def _digest(wish: str) -> str:
 def listed(wish: str) -> str:
     """A wish as one line of the question, in which a line break or an escape code cannot hide anything."""
     return "- " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in wish)
+
+
+def guards_off(settings: Settings) -> str:
+    """The warning for a project whose guards wait for trust. Empty if none does."""
+    if not (events := " and ".join(dict.fromkeys(hook.event for hook in settings.untrusted_guards))):
+        return ""
+    return f"Guards are off until you trust the project: what its {events} hooks would stop goes ahead."

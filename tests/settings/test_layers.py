@@ -172,9 +172,9 @@ def test_a_bad_entry_is_reported_on_its_line_and_the_rest_go_on(project):
     assert found == [
         '"someFutureKey": 1',
         '"contextWindow": "large",',
+        '"empty": {},',
         '"matcher": "(",',
         "{",
-        '"empty": {},',
     ]
     assert [found.command for found in current.hooks if not found.fault] == ["good"]
     assert [server.name for server in current.mcp_servers] == ["fine"]

@@ -1,11 +1,12 @@
 """Commands about how the project is set up: rules, trust, servers, the status line, background commands."""
 
 from lsp_agent.agent.admission import Submission
-from lsp_agent.agent.briefing import trust_request
 from lsp_agent.agent.commands.invocation import Invocation
 from lsp_agent.agent.commands.markdown import code, fenced, plain, table
 from lsp_agent.agent.events import Offer, Output
 from lsp_agent.agent.toolbox import mcp_cost
+from lsp_agent.agent.trust import trust_request
+from lsp_agent.settings.trust import guards_off
 from lsp_agent.system.folders import claude_folder
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.mcp_direct import McpDirect
@@ -24,7 +25,11 @@ async def permissions_command(call: Invocation) -> Output:
     ]
     if waiting := trust_request(call.current.thread):
         parts += ["Not in effect until you trust the project (`/trust`):", fenced(waiting)]
-    return call.output("\n\n".join(parts))
+    return call.output(_with_warning(call, "\n\n".join(parts)))
+
+
+def _with_warning(call: Invocation, text: str) -> str:
+    return f"{text}\n\n{guards_off(call.current.project.settings.current())}".rstrip()
 
 
 async def trust_command(call: Invocation) -> Output:
@@ -32,7 +37,7 @@ async def trust_command(call: Invocation) -> Output:
     if call.argument == "revoke":
         project.settings.revoke_trust()
         project.mcp.sync()
-        return call.output("The project is no longer trusted.")
+        return call.output(_with_warning(call, "The project is no longer trusted."))
     if call.argument not in ("", "yes"):
         raise call.usage()
     if not (request := trust_request(call.current.thread)):
@@ -40,7 +45,7 @@ async def trust_command(call: Invocation) -> Output:
     if not call.argument:
         conversation.trust_shown = request
         text = f"The project wants to:\n\n{fenced(request)}\n\n`/trust yes` grants all of this."
-        return call.output(text, [Offer("Trust this project", "/trust yes")])
+        return call.output(_with_warning(call, text), [Offer("Trust this project", "/trust yes")])
     granted, conversation.trust_shown = conversation.trust_shown or request, ""
     project.settings.grant_trust(granted)
     project.mcp.sync()

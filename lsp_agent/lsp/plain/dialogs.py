@@ -40,6 +40,8 @@ class Dialogs:
             buttons[f"Always allow {question.rule}"] = Answer("always")
         buttons["Deny"] = Answer("deny")
         detail = head_and_tail(question.detail, LONGEST_DETAIL, "The chat has it whole")
+        if question.kind == "trust":  # It says what a no means.
+            detail = f"{question.reason}\n{detail}"
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
             message=f"Agent: {question.title}\n{detail}".strip(),
