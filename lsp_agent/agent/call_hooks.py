@@ -3,16 +3,18 @@
 import asyncio
 import json
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from lsp_agent.agent.approval import Denied
 from lsp_agent.agent.hooks import consent, failure_text, hooks_for, run_hooks
 from lsp_agent.agent.rule_checks import stays_within, touches
 from lsp_agent.agent.thread import Thread
 from lsp_agent.extensions.hook_output import HookResult, combined
 from lsp_agent.extensions.hooks import matches
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.effects import is_lookup
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -20,6 +22,9 @@ from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome
 
 _ONLY_REPORT = ("Edit", "Write", "Move", "Delete", "Skill", "ExitPlanMode")  # Nothing there to redact.
+_HEAD_START = 2.0  # Seconds that a question waits for PermissionRequest hooks. Some wait for a person too.
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,41 @@ class HookedCall:
         if any(hook.condition for hook in hooks):
             hooks = await self._applying(hooks, await described())
         result = await run_hooks(self.thread, hooks, self.fields | (skill or {}))
-        return combined([result, await self._as_command()]) if self.name in ("Move", "Delete") else result
+        return combined([result, await self._as_command("PreToolUse")])
+
+    async def unless_refused(self, call: Call, ask: Callable[[], Coroutine[None, None, Answer]]) -> Answer:
+        """Asks the user. A PermissionRequest hook's refusal raises `Denied`, and withdraws the question."""
+        if not hooks_for(self.thread, "PermissionRequest"):
+            return await ask()
+        refusal = asyncio.create_task(self._refuse(call))
+        tasks: list[asyncio.Task[Any]] = [refusal]
+        try:
+            await asyncio.wait(tasks, timeout=_HEAD_START)
+            if refusal.done():
+                refusal.result()
+            tasks.append(question := asyncio.create_task(ask()))
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if refusal.done():
+                refusal.result()
+            return await question
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _refuse(self, call: Call) -> None:
+        hooks = await self._applying(hooks_for(self.thread, "PermissionRequest", self.name), call)
+        result = await run_hooks(self.thread, hooks, self.fields)
+        if blocked := result.blocked or (await self._as_command("PermissionRequest")).blocked:
+            raise Denied(f"A PermissionRequest hook denied this call: {blocked}")
+
+    def output_hooks(self, call: Call, outcome: Outcome) -> list[Hook]:
+        """A PostToolUse hook may act on a success, such as a commit's, so it sees no failed change."""
+        hooks = hooks_for(self.thread, "PostToolUse", self.name)
+        if not outcome.is_error:
+            return hooks
+        looks_up = hooks and call.command and is_lookup(call.command, self.thread.project.root)
+        return [*(hooks if looks_up else ()), *hooks_for(self.thread, "PostToolUseFailure", self.name)]
 
     def withheld(self, outcome: Outcome, why: str) -> Outcome:
         """For output that a hook might have redacted."""
@@ -57,10 +96,13 @@ class HookedCall:
             return outcome
         return Outcome(f"The call ran, but its output is withheld. {why}", is_error=True)
 
-    async def after(self, call: Call, outcome: Outcome, changed: bool) -> tuple[Outcome, list[str]]:
+    async def after(
+        self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool
+    ) -> tuple[Outcome, list[str]]:
         """What the model gets in place of the outcome, and notes to go with it."""
-        hooks = await self._applying(hooks_for(self.thread, "PostToolUse", self.name), call)
-        fields = self.fields | {"tool_response": self._response(outcome.text)}
+        hooks = await self._applying(hooks, call)
+        fields = self.fields | {"tool_response": self._response(outcome)}
+        fields |= {"error": outcome.text, "is_interrupt": False} if outcome.is_error else {}
         result = await run_hooks(self.thread, hooks, fields, changed)
         notes = [result.context, f"A PostToolUse hook says: {result.blocked}" if result.blocked else ""]
         if result.failures and self.name not in _ONLY_REPORT:
@@ -76,7 +118,7 @@ class HookedCall:
             return outcome, notes
         text = texts.pop().encode(errors="replace").decode()
         seen = outcome.seen if self.name in _ONLY_REPORT else {}
-        return Outcome(text if text.strip() else "[No output.]", seen=seen), notes
+        return Outcome(text if text.strip() else "[No output.]", outcome.is_error, seen=seen), notes
 
     async def _applying(self, hooks: list[Hook], call: Call) -> list[Hook]:
         if not any(hook.condition for hook in hooks):
@@ -95,27 +137,28 @@ class HookedCall:
             return replace(hook, may_approve=False)
         return hook
 
-    async def _as_command(self) -> HookResult:
+    async def _as_command(self, event: str) -> HookResult:
         """Claude Code moves and deletes in the shell, so that is where its users' guards watch for it."""
+        if self.name not in ("Move", "Delete"):
+            return HookResult()
         project = self.thread.project
         keys = ("source", "destination") if self.name == "Move" else ("file_path",)
         paths = [project.path(self.arguments[key]) for key in keys]
         words = ["mv"] if self.name == "Move" else ["rm", "-rf"] if paths[0].is_dir() else ["rm"]
         command = shlex.join([*words, *(shown(path, project.root) for path in paths)])
-        hooks = [
-            hook for hook in hooks_for(self.thread, "PreToolUse", "Bash") if not matches(hook, self.name)
-        ]
+        hooks = [hook for hook in hooks_for(self.thread, event, "Bash") if not matches(hook, self.name)]
         hooks = [replace(hook, may_approve=False) for hook in hooks]
         hooks = await self._applying(hooks, Call("Bash", command=command))
         fields = replace(self, name="Bash", arguments={"command": command}).fields
         return replace(await run_hooks(self.thread, hooks, fields), updated_input=None)
 
-    def _response(self, text: str) -> Json:
+    def _response(self, outcome: Outcome) -> Json:
+        text = outcome.text
         if self.name == "Bash":
             return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
         path = {"filePath": self.arguments["file_path"]} if "file_path" in self.arguments else {}
         file = {"type": "text", "file": {**path, "content": text}} if self.name == "Read" else {}
-        return {"success": True, "content": text, **path, **file}
+        return {"success": not outcome.is_error, "content": text, **path, **file}
 
 
 def _text_of(value: Any, original: str) -> str:

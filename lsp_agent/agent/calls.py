@@ -6,6 +6,7 @@ import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lsp_agent.agent.approval import Denied, approve, judge, save_for_command
@@ -126,6 +127,15 @@ def close_open_calls(thread: Thread) -> None:
         thread.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))
 
 
+async def _outcome_of(action: Action, amended: str | None) -> Outcome:
+    try:
+        return await action.run(amended)
+    except (StoreError, Denied):
+        raise
+    except (UserError, OSError) as error:
+        return Outcome(str(error), is_error=True)
+
+
 class _Run:
     def __init__(self, thread: Thread, call: Json, skill: Json | None = None) -> None:
         self.thread = thread
@@ -171,7 +181,8 @@ class _Run:
             thread.instructions.touch(written)
             names = ", ".join(shown(path, thread.project.root) for path in unseen)
             raise UserError(prompt(__file__, "call-held", files=names))
-        amended = await approve(thread, action, verdict, self.arguments, hook.failures)
+        ask = partial(approve, thread, action, verdict, self.arguments, hook.failures)
+        amended = await self.hooked.unless_refused(call, ask) if verdict.decision == "ask" else None
         if call.command is not None:
             if not verdict.read_only:
                 self._notes.append(await save_for_command(thread))
@@ -182,7 +193,9 @@ class _Run:
         self._paths = [path for path in call.reads if not path.is_dir()] + written
         thread.instructions.touch(self._paths)
         self.started, self._read_only = True, verdict.read_only
-        self._outcome = outcome = await action.run(amended)
+        run = partial(_outcome_of, action, amended)
+        asks = self.name == "ExitPlanMode"  # It puts its own question.
+        self._outcome = outcome = await (self.hooked.unless_refused(call, run) if asks else run())
         await self._after(call, outcome)
         budget = thread.budget
         if thread.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
@@ -190,12 +203,12 @@ class _Run:
 
     async def _after(self, call: Call, outcome: Outcome) -> None:
         hooked = self.hooked
-        if outcome.is_error or not hooks_for(self.thread, "PostToolUse", hooked.name):
+        if not (hooks := hooked.output_hooks(call, outcome)):
             return
         # Until the hooks have answered, a cancel must not record what they would take out.
         paths, self._paths = self._paths, self._paths if call.writes or call.removes else []
         self._outcome = hooked.withheld(outcome, "Its PostToolUse hooks did not finish.")
-        self._outcome, notes = await hooked.after(call, outcome, changed=not self._read_only)
+        self._outcome, notes = await hooked.after(hooks, call, outcome, changed=not self._read_only)
         self._notes += notes
         if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
             self._paths = paths

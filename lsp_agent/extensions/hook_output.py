@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from lsp_agent.settings.hooks import Hook
+from lsp_agent.settings.hooks import OUTPUT_EVENTS, Hook
 from lsp_agent.settings.shapes import dump
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Finished
@@ -64,7 +64,7 @@ def failed(hook: Hook, what: str) -> HookResult:
     """`what` goes on from the hook's name."""
     text = f"{hook.label} {what}".strip()
     told = HookResult(remarks=(text,)) if hook.fault else HookResult(messages=(text,))
-    if hook.is_guard and hook.on_failure == "block" and hook.event != "PostToolUse":
+    if hook.is_guard and hook.on_failure == "block" and hook.event not in OUTPUT_EVENTS:
         return replace(told, blocked=text)
     return replace(told, failures=(Failure(hook, text),) if hook.is_guard else ())
 
@@ -79,7 +79,7 @@ def result_of(hook: Hook, done: Finished) -> HookResult:
     answered, result = result is not None, result or HookResult()
     if result.decision == "allow":
         result = replace(result, decision=None)
-    if done.code == _BLOCK and hook.event != "SessionStart":
+    if done.code == _BLOCK and hook.event not in ("SessionStart", "PermissionRequest"):
         blocked = (result.reason and result.blocked) or said
         ends = result.stop and hook.event in _STOP_EVENTS
         return replace(result, blocked=None if ends else blocked or f"{hook.label} gave no reason.")
@@ -137,9 +137,20 @@ def _printed(hook: Hook, output: str) -> HookResult | None:
         hook = replace(hook, may_approve=False)
     if answer and not answer.keys() & _ANSWER_KEYS and (is_context or "hook_event_name" in answer):
         return None  # Data for the model, or the hook's own input passed through.
+    if hook.event == "PermissionRequest" and isinstance(decision := _specific(answer).get("decision"), dict):
+        if decision.get("behavior") == "allow":
+            return HookResult(remarks=(f"{hook.label} approves, but only its refusals count here.",))
+        answer = answer | _flattened(decision)
     if fault := _answer_fault(answer):
         return combined([replace(_understood(hook, answer), decision=None), failed(hook, fault)])
     return _understood(hook, answer)
+
+
+def _flattened(decision: Json) -> Json:
+    """A PermissionRequest hook's decision, in the fields that other hooks use."""
+    message = decision.get("message")
+    ending = {"continue": False, "stopReason": message} if decision.get("interrupt") else {}
+    return {"hookSpecificOutput": {"decision": decision.get("behavior"), "reason": message}, **ending}
 
 
 def _json_in(output: str) -> tuple[Json | None, str]:

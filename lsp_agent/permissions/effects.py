@@ -14,6 +14,7 @@ from lsp_agent.permissions.wrappers import program, unwrapped
 
 _COPIERS = ("cp", "install", "ln", "mv", "rsync")
 _ARCHIVERS = ("tar", "zip")
+_FAIL_TO_ANSWER = ("diff", "grep", "egrep", "fgrep", "rg", "find", "test", "[")
 
 
 def only_reads(command: str, root: Path) -> bool:
@@ -22,6 +23,13 @@ def only_reads(command: str, root: Path) -> bool:
         return False
     commands = (unwrapped(part.words) for part in script.parts)
     return not any(usage_of(words, root, piped=True).fault for words in commands if words)
+
+
+def is_lookup(command: str, root: Path) -> bool:
+    """Whether its output is an answer even if it fails, as that of `diff` or `cat a missing` is."""
+    last = [word.text for part in parse(command).parts[-1:] for word in unwrapped(part.words)]
+    names = last[1:2] if last[:1] == ["git"] else last[:1]
+    return any(name in _FAIL_TO_ANSWER for name in names) or only_reads(command, root)
 
 
 @dataclass

@@ -23,11 +23,18 @@ GUARD_EVENTS = {
     "PreModelSwitch": "each change of model",
     "ConfigChange": "each change of settings",
 }
-HOOK_EVENTS = (*GUARD_EVENTS, "SessionStart", "Stop", "SubagentStop", "PreCompact")
-TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand", "PostToolUse")
-# They cannot stop anything that happens here. Where PermissionRequest would answer, the user does.
+# Their hooks are guards only with "onFailure": "block".
+_OPTIONAL_GUARDS = {
+    "PreCompact": "compaction",
+    "PermissionRequest": "each call that it matches and that would ask",
+    "PostToolUseFailure": "output that it could redact",
+}
+HOOK_EVENTS = (*GUARD_EVENTS, *_OPTIONAL_GUARDS, "SessionStart", "Stop", "SubagentStop")
+OUTPUT_EVENTS = ("PostToolUse", "PostToolUseFailure")
+TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand", "PermissionRequest", *OUTPUT_EVENTS)
+# They cannot stop anything that happens here.
 _EVENTS_NOT_RUN = (
-    *("PermissionRequest", "PermissionDenied", "PostToolUseFailure", "Notification", "MessageDisplay"),
+    *("PermissionDenied", "Notification", "MessageDisplay"),
     *("Setup", "SessionEnd", "StopFailure", "Interrupt", "SubagentStart", "PostCompact", "PostModelSwitch"),
     *("InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded", "WorktreeCreate"),
     *("WorktreeRemove", "TeammateIdle", "TaskCreated", "TaskCompleted", "Elicitation", "ElicitationResult"),
@@ -70,7 +77,7 @@ class Hook:
     @property
     def is_guard(self) -> bool:
         """Whether the lack of its answer holds something up."""
-        if self.event == "PreCompact":
+        if self.event in _OPTIONAL_GUARDS:
             return self.on_failure == "block"
         return self.event in GUARD_EVENTS and self.on_failure != "continue"
 
@@ -212,7 +219,7 @@ def broken_entry(keys: Keys, hook: Hook, fault: str) -> HookEntry:
     if not hook.is_guard:
         return HookEntry(keys, problem=problem)
     effect = "is blocked" if hook.on_failure == "block" else "needs your yes"
-    problem += f" So {GUARD_EVENTS.get(hook.event, 'compaction')} {effect}."
+    problem += f" So {(GUARD_EVENTS | _OPTIONAL_GUARDS)[hook.event]} {effect}."
     return HookEntry(keys, replace(hook, fault=fault), problem)
 
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lsp_agent.agent.events import ToolResult
 from lsp_agent.extensions.hook_output import result_of
 from lsp_agent.settings.hooks import Hook, read_hooks
 from lsp_agent.settings.source import SettingsSource
@@ -18,6 +19,7 @@ from tests.extensions.conftest import server_entry
 from tests.extensions.guarding import ALLOW, BYPASS, DENY, bash, made, printing, specific, unattended
 from tests.support.agent import running_agent
 from tests.support.cli import run, run_json
+from tests.support.editor import running_editor
 from tests.support.files import write
 from tests.support.service import call, reply, results_of, text_of
 from tests.support.settings import SHARED, configure, hook
@@ -259,6 +261,86 @@ async def test_output_that_could_not_be_redacted_is_withheld(project, home, serv
     configure(home, hooks={"PostToolUse": hooks})
     results, _ = await unattended(project, service, bash("cat a.txt"))
     assert "withheld" in results[0] and "HUNTER2" not in text_of(service.requests)
+
+
+@pytest.mark.parametrize(
+    ("command", "event"),
+    [
+        ("diff a.txt /dev/null", "PostToolUse"),
+        ("touch b && git diff --no-index a.txt b", "PostToolUse"),
+        ("cat a.txt missing", "PostToolUse"),
+        ("cat a.txt; ./missing.sh", "PostToolUseFailure"),
+    ],
+)
+async def test_a_failed_commands_output_can_be_redacted(project, home, service, command, event):
+    write(project, {"a.txt": "key HUNTER2\n"})
+    configure(home, hooks={event: [redacting("HUNTER2")]})
+    (result,), _ = await unattended(project, service, bash(command))
+    assert result.startswith("Error") and "[gone]" in result and "HUNTER2" not in text_of(service.requests)
+
+
+async def test_a_failed_change_goes_to_the_failure_hook_alone(project, home, service):
+    hooks = {
+        "PostToolUse": [hook("touch pushed")],
+        "PostToolUseFailure": [hook("cat > given; echo Hint >&2; exit 2")],
+    }
+    configure(home, hooks=hooks)
+    (result,), _ = await unattended(project, service, bash("git commit -m x"))
+    assert made(project) == ["given"] and "Hint" in result
+    assert "Exit code 128" in json.loads((project / "given").read_text())["error"]
+
+
+@pytest.mark.parametrize("fields", [{}, {"onFailure": "block"}])
+async def test_a_failure_hook_without_an_answer_withholds_only_on_request(project, home, service, fields):
+    configure(home, hooks={"PostToolUseFailure": [hook("./missing.sh", **fields)]})
+    (result,), _ = await unattended(project, service, bash("exit 3"))
+    assert ("withheld" in result) == bool(fields)
+
+
+def refusing(**fields):
+    return specific(decision={"behavior": "deny", "message": "Frozen", **fields})
+
+
+@pytest.mark.parametrize(
+    ("asking", "mode"),
+    [
+        (bash("rm old"), "default"),
+        (call("Delete", file_path="old"), "default"),
+        (call("ExitPlanMode", plan="Remove it"), "plan"),
+    ],
+)
+@pytest.mark.parametrize("interrupt", [False, True])
+async def test_a_permission_hook_refuses_in_the_users_place(project, home, service, asking, mode, interrupt):
+    write(project, {"old": ""})
+    configure(home, hooks={"PermissionRequest": [hook(refusing(interrupt=interrupt), "Bash|ExitPlanMode")]})
+    service.script(asking)
+    async with running_agent(project, permission_mode=mode) as agent:
+        await agent.send("Go")
+    assert made(project) == ["old"] and "Frozen" in agent.of(ToolResult)[0].text
+    assert len(service.requests) == (1 if interrupt else 2)
+
+
+@pytest.mark.parametrize("command", [specific(decision={"behavior": "allow"}), "exit 2", "true", "sleep 600"])
+async def test_any_other_permission_hook_leaves_the_answer_to_the_user(project, home, service, command):
+    configure(home, hooks={"PermissionRequest": [hook(command)]})
+    service.script(bash("ls", "touch a"))
+    async with running_agent(project) as agent:
+        ended = agent.send("Go")
+        assert (await agent.answer("allow")).detail == "touch a"
+        await ended
+    assert made(project) == ["a"]
+
+
+async def test_a_late_refusal_withdraws_the_question(project, home, service):
+    os.mkfifo(home / "go")
+    configure(home, hooks={"PermissionRequest": [hook(f"cat ~/go; {refusing()}")]})
+    service.script(bash("touch a"))
+    async with running_editor([project], plugin={}) as editor:
+        await editor.command("prompt", text="Go")
+        await editor.question()
+        await asyncio.to_thread((home / "go").write_text, "")
+        await editor.until(lambda: editor.turns)
+    assert editor.of_type("answered")[0]["choice"] == "cancelled" and made(project) == []
 
 
 async def test_a_cancel_during_redaction_does_not_let_the_output_through(project, home, service):
