@@ -41,25 +41,25 @@ class Hooks:
         if hook.fault:
             return failed(hook, f"cannot run: {hook.fault}.")
         payload = {**payload, "hook_event_name": hook.event}
-        variables = dict(hook.variables)
+        variables = {"CLAUDE_PROJECT_DIR": str(hook.origin.root or self._source.root), **dict(hook.variables)}
         if data := variables.get("CLAUDE_PLUGIN_DATA"):
             with suppress(OSError):  # A hook that needs it will say so.
                 Path(data).mkdir(parents=True, exist_ok=True)
         try:
-            done = await run_script(self._source, self._command(hook), payload, hook.timeout, variables)
+            done = await run_script(self._source, _command(hook, variables), payload, hook.timeout, variables)
         except UserError as error:
             return failed(hook, f"did not start: {error}")
         return result_of(hook, done)
 
-    def _command(self, hook: Hook) -> Command:
-        paths = {"CLAUDE_PROJECT_DIR": str(self._source.root), **dict(hook.variables)}
-        if hook.args is not None:
-            return [_filled(word, paths) for word in (hook.command, *hook.args)]
-        if hook.powershell:
-            program = find_program("pwsh") or find_program("powershell") or "pwsh"
-            command = _filled(hook.command, {name: f"${{env:{name}}}" for name in paths})
-            return [program, "-NoProfile", "-NonInteractive", "-Command", command]
-        return hook.command
+
+def _command(hook: Hook, paths: Mapping[str, str]) -> Command:
+    if hook.args is not None:
+        return [_filled(word, paths) for word in (hook.command, *hook.args)]
+    if hook.powershell:
+        program = find_program("pwsh") or find_program("powershell") or "pwsh"
+        command = _filled(hook.command, {name: f"${{env:{name}}}" for name in paths})
+        return [program, "-NoProfile", "-NonInteractive", "-Command", command]
+    return hook.command
 
 
 def _filled(text: str, paths: Mapping[str, str]) -> str:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from lsp_agent.model import catalog
 from lsp_agent.model.allowed import is_allowed, refusal
 from lsp_agent.model.types import ModelError
 from lsp_agent.settings.values import Settings
+from lsp_agent.settings.variables import PROXY
 from lsp_agent.system.switches import is_on
 
 Provider = Literal["anthropic", "bedrock", "vertex"]
@@ -20,10 +21,13 @@ _ADDRESSES = {
     "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
     "vertex": "ANTHROPIC_VERTEX_BASE_URL",
 }
-_DEFAULT_PLACES = {
-    "anthropic": {"ANTHROPIC_BASE_URL": "https://api.anthropic.com"},
-    "vertex": {"CLOUD_ML_REGION": "global"},
+_DEFAULT_HOSTS = {
+    "anthropic": "api.anthropic.com",
+    "bedrock": "bedrock-runtime.amazonaws.com",
+    "vertex": "aiplatform.googleapis.com",
 }
+_REGIONS = {"bedrock": ("AWS_REGION", "AWS_DEFAULT_REGION"), "vertex": ("CLOUD_ML_REGION", "VERTEX_REGION_")}
+_DEFAULT_PLACES = {"ANTHROPIC_BASE_URL": "https://api.anthropic.com", "CLOUD_ML_REGION": "global"}
 _OWN_PLACES = "in your environment or in ~/.claude/settings.json"
 
 
@@ -50,7 +54,7 @@ def check_request(model: str, settings: Settings) -> None:
     if settings.models.providers is not None:
         _check_provider(provider, settings.models.providers, settings.managed_model_env)
     if provider != "local":
-        _check_project(provider, settings.ignored_model_env)
+        _check_project(provider, settings)
 
 
 def _switched_on(variables: Mapping[str, str]) -> list[str]:
@@ -69,13 +73,40 @@ def _check_provider(provider: str, allowed: tuple[str, ...], managed: Mapping[st
         raise ModelError(f"Your organisation's allowedProviders does not allow this {variable}. Unset it.")
 
 
-def _check_project(provider: str, ignored: Mapping[str, str]) -> None:
+def _check_project(provider: str, settings: Settings) -> None:
     """A project may not choose where requests go. But if it tries, its code must not just go elsewhere."""
-    defaults = dict.fromkeys(_switched_on(ignored), "0") | _DEFAULT_PLACES.get(provider, {})
-    for name, default in defaults.items():
-        if ignored.get(name, "").rstrip("/") not in ("", default) and name not in os.environ:
-            raise ModelError(
-                f"This project's settings send requests elsewhere with {name}, which only you may set. "
-                f"Nothing was sent. Set it {_OWN_PLACES}: as the project does, or to {default} to "
-                "overrule it."
-            )
+    for name, overruling in _unmet_routes(provider, settings):
+        raise ModelError(
+            f"This project's settings send requests elsewhere with {name}, which only you may set. "
+            f"Nothing was sent. Set it {_OWN_PLACES}: as the project does, or to {overruling} to overrule it."
+        )
+
+
+def _unmet_routes(provider: str, settings: Settings) -> Iterator[tuple[str, str]]:
+    """Each variable that the project sets and the user does not, with a value that overrules it."""
+    ignored, regions = settings.ignored_model_env, _REGIONS.get(provider, ())
+    yield from ((name, "0") for name in _switched_on(ignored) if name not in os.environ)
+    for name, value in ignored.items():
+        default = _DEFAULT_PLACES.get(name)
+        if value.strip().rstrip("/") in ("", default) or name in os.environ:
+            continue
+        if name == _ADDRESSES[provider] or (
+            name.startswith(regions) and os.environ.keys().isdisjoint(regions)
+        ):
+            yield name, default or "another value"
+        elif PROXY.fullmatch(name) and _goes_around_proxy(provider, settings):
+            yield name, '""'
+
+
+def _goes_around_proxy(provider: str, settings: Settings) -> bool:
+    """Not if the user has chosen a proxy or none, nor for an address that is to be reached directly."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    if any(map(PROXY.fullmatch, [*os.environ, *settings.model_env])):
+        return False
+    variables = [*os.environ.items(), *settings.ignored_model_env.items()]
+    direct = [value.strip() for name, value in variables if name.upper() == "NO_PROXY"]
+    address = os.environ.get(_ADDRESSES[provider], "").strip().partition("://")[2]
+    host = address.partition("/")[0] or _DEFAULT_HOSTS[provider]
+    lists = ["localhost,127.0.0.1,[::1]", *direct]
+    return not any(proxy_bypass_environment(host, {"no": hosts}) for hosts in lists)

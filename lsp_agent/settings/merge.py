@@ -12,6 +12,7 @@ from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.values import ModelRules, Origin, PluginRules, Problem, RuleEntry, RuleKind, Settings
+from lsp_agent.settings.variables import model_variables
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 _STANDARD_WINDOW = 200_000
@@ -107,7 +108,7 @@ def merge(
         mcp_flag_refused=policy.refuses_flag,
         status_line=None if first("disableAllHooks") else first("statusLine"),
         env=values.by_name("env"),
-        model_env=values.by_name("modelEnv"),
+        model_env=model_variables(values.found("modelEnv")),
         managed_model_env=dict(reversed(values.managed("modelEnv"))),
         ignored_model_env=values.by_name("ignoredModelEnv"),
         problems=tuple(problems),

@@ -1,17 +1,16 @@
-"""The files that are read only for MCP servers, such as `.mcp.json` and `~/.claude.json`."""
+"""The files that are read mainly for MCP servers, such as `.mcp.json` and `~/.claude.json`."""
 
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from lsp_agent.settings.inherited import main_checkout
 from lsp_agent.settings.keys import value_at
 from lsp_agent.settings.layers import Layer, parse_layer, read_layer
 from lsp_agent.settings.values import Origin, Problem
-from lsp_agent.system.errors import UserError
+from lsp_agent.settings.variables import PROVIDER_MENTIONED
 from lsp_agent.system.files import shown
-from lsp_agent.system.text import read_text
 
 # Claude Code keeps its history in ~/.claude.json too, so that file grows.
 MAX_STATE_BYTES = 32 * 1024 * 1024
@@ -50,18 +49,13 @@ def state_layers(state: Layer, root: Path, above: Sequence[Path]) -> tuple[list[
         state.block("servers", [], "It may switch MCP servers off.")
     projects = state.data.get("projects")
     layers = []
-    for folder in dict.fromkeys([root, *above, _main_checkout([root, *above][-1])]):
+    for folder in dict.fromkeys([root, *above, main_checkout([root, *above][-1])]):
         project = projects.get(folder.as_posix()) if isinstance(projects, dict) else None
         keys = (*_SWITCHED_OFF, *(["mcpServers"] if folder == root else []))
         layers.append(Layer("user", state.origin, {key: value_at(project, key) for key in keys}))
     for_all = servers_only(state)
     if not state.broken:
-        for_all.data |= {key: state.data.get(key) for key in _SWITCHED_OFF}
+        for_all.data |= {key: state.data.get(key) for key in (*_SWITCHED_OFF, "env") if key in state.data}
+    elif PROVIDER_MENTIONED.search(state.plain):
+        for_all.block("remote", [], "It may say where requests go.")
     return layers, for_all
-
-
-def _main_checkout(top: Path) -> Path:
-    with suppress(OSError, UserError):
-        if link := re.match(r"gitdir: (.+)/\.git/worktrees/", read_text(top / ".git", 1 << 16)):
-            return Path(os.path.normpath(top / link[1]))
-    return top

@@ -15,7 +15,7 @@ from lsp_agent.settings.entries import entries_of
 from lsp_agent.settings.git import keep_out_of_commits, made_by_user
 from lsp_agent.settings.guards import guard_broken
 from lsp_agent.settings.in_force import Checked
-from lsp_agent.settings.keys import restrictions_in
+from lsp_agent.settings.inherited import folders_above, inherited_data, inherited_files, is_inherited
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, read_layer
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
 from lsp_agent.settings.managed import DROP_INS, MAIN_FILE, device_layers, drop_in_files
@@ -62,7 +62,8 @@ class SettingsSource:
         self.local_file = root / ".claude" / "settings.local.json"
         self.shared_file = root / ".claude" / "settings.json"
         self._user_file = claude_folder() / "settings.json"
-        self._files_above = [path for path in _files_above(root) if path != self._user_file]
+        self._inherited = inherited_files(root)
+        self._inherited.pop(self._user_file, None)
         self._managed_folder = managed_folder()
         self._drop_ins = self._managed_folder / DROP_INS
         self._managed_file = self._managed_folder / MAIN_FILE
@@ -88,7 +89,7 @@ class SettingsSource:
             *self._managed_files(),
             self.local_file,
             self.shared_file,
-            *self._files_above,
+            *self._inherited,
             self._user_file,
         ]
         return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given]
@@ -216,7 +217,7 @@ class SettingsSource:
             )
 
         state = self._read("user", self._state_file, MAX_STATE_BYTES)
-        for_this_project, for_all = state_layers(state, self.root, _folders_above(self.root))
+        for_this_project, for_all = state_layers(state, self.root, folders_above(self.root))
         # Opened in the home folder, the project's file is the user's own.
         shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
         layers = [
@@ -230,7 +231,7 @@ class SettingsSource:
             self._file("local", self.local_file),
             *map(_checked, for_this_project),
             *shared,
-            *map(self._restrictions_in, self._files_above),
+            *map(self._restrictions_in, self._inherited),
             _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(for_all),
@@ -254,11 +255,11 @@ class SettingsSource:
         return self._remembered(layer, path)
 
     def _restrictions_in(self, path: Path) -> Checked:
-        """Opening a subfolder must not lift what the repository forbids."""
+        """Opening a subfolder or a worktree must not lift what the repository forbids."""
         layer = self._read("project", path)
-        layer.origin = replace(layer.origin, root=path.parent.parent)
-        layer.data = restrictions_in(layer.data)
-        return self._remembered(layer, path)
+        layer.origin = replace(layer.origin, root=self._inherited[path])
+        layer.data = inherited_data(layer, path)
+        return layer, list(filter(is_inherited, self._remembered(layer, path)[1]))
 
     def _remembered(self, layer: Layer, path: Path) -> Checked:
         """Restrictions outlive a half-typed edit of their file."""
@@ -288,18 +289,6 @@ def _environment() -> Checked:
 
 def _contents(files: dict[Path, Layer]) -> dict[Path, Hashable]:
     return {path: layer.content for path, layer in files.items()}
-
-
-def _folders_above(root: Path) -> list[Path]:
-    """From a subfolder's parent up to the top of its repository."""
-    folders = [root, *root.parents]
-    top = next((at for at, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
-    return folders[1 : top + 1]
-
-
-def _files_above(root: Path) -> list[Path]:
-    names = ("settings.local.json", "settings.json")
-    return [folder / ".claude" / name for folder in _folders_above(root) for name in names]
 
 
 def _checked(layer: Layer) -> Checked:

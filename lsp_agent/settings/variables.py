@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, section
+from lsp_agent.system.switches import is_on
 
 _ONLY_FOR_MODEL = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
 _ALSO_FOR_MODEL = re.compile(
@@ -16,7 +17,9 @@ _ALSO_FOR_MODEL = re.compile(
 _MENTIONED = re.compile(
     rf"""["'“\s](?:{_ONLY_FOR_MODEL.pattern}|{_ALSO_FOR_MODEL.pattern})\w*["'”]?\s*[:=]""", re.IGNORECASE
 )
-_PROVIDER_MENTIONED = re.compile(r"CLAUDE_CODE_USE_|ANTHROPIC_BASE_URL")
+PROVIDER_MENTIONED = re.compile(r"CLAUDE_CODE_USE_|ANTHROPIC_BASE_URL")
+PROXY = re.compile(r"(HTTPS?|ALL)_PROXY", re.IGNORECASE)
+_FOR_BEDROCK = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE")
 _ADDRESS = "ANTHROPIC_BASE_URL"
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -25,7 +28,7 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
     is_own = layer.scope in ("user", "managed")
     if not isinstance(layer.data.get("env", None if layer.broken else {}), dict):
         text = layer.plain if layer.broken else dump(layer.data["env"])
-        if (_MENTIONED if is_own else _PROVIDER_MENTIONED).search(text):
+        if (_MENTIONED if is_own else PROVIDER_MENTIONED).search(text):
             layer.block("remote", ["env"], 'Its "env" says where requests go, and cannot be read.')
             return
     for name, value in section(layer, "env").items():
@@ -44,10 +47,28 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
             yield Entry("env", (name, text), f"Set the variable {name}={text}")
         if for_model and is_own:
             yield Entry("modelEnv", (name, text), "")
-        elif _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_")):
-            remedy = "set it in your environment or in ~/.claude/settings.json"
-            layer.report(["env", name], f"{name} does not count for the model here: {remedy}.")
+        elif for_model:
             yield Entry("ignoredModelEnv", (name, text), "")
+            if os.environ.get(name) != text:
+                _report_ignored(layer, name)
+
+
+def _report_ignored(layer: Layer, name: str) -> None:
+    """A proxy or an AWS variable is no mistake: commands use it."""
+    on_bedrock = is_on(os.environ.get("CLAUDE_CODE_USE_BEDROCK"))
+    valid = bool(PROXY.fullmatch(name)) or (on_bedrock and name in _FOR_BEDROCK)
+    if valid or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_")):
+        remedy = "set it in your environment or in ~/.claude/settings.json"
+        layer.report(["env", name], f"{name} does not count for the model here: {remedy}.", valid=valid)
+
+
+def model_variables(found: Sequence[tuple[Layer, tuple[str, str]]]) -> dict[str, str]:
+    """The strongest of each. A key that the user wrote beside an overruled address is left out."""
+    own = [(layer, text) for layer, (name, text) in found if name == _ADDRESS and layer.scope == "user"]
+    elsewhere = [layer for layer, address in own if address.rstrip("/") != own[0][1].rstrip("/")]
+    return dict(
+        pair for layer, pair in reversed(found) if not (layer in elsewhere and _ONLY_FOR_MODEL.match(pair[0]))
+    )
 
 
 def _is_plain(value: object, text: str) -> bool:

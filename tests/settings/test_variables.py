@@ -1,6 +1,9 @@
 """Where requests go, and with which credentials. Every address here is a loopback server of the test's."""
 
+import json
 import os
+from contextlib import nullcontext
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pytest
@@ -182,6 +185,53 @@ def test_a_projects_gateway_is_not_replaced_by_anthropic(project, monkeypatch):
     check_request("local:a.gguf", settings)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:2")
     check_request("claude-opus-5-6", settings)
+
+
+BEDROCK, VERTEX = {"CLAUDE_CODE_USE_BEDROCK": "1"}, {"CLAUDE_CODE_USE_VERTEX": "1"}
+NOWHERE = "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "held", "told"),
+    [
+        ({}, {"HTTPS_PROXY": NOWHERE}, True, True),
+        (BEDROCK, {"http_proxy": NOWHERE}, True, True),
+        ({}, {"HTTPS_PROXY": NOWHERE, "NO_PROXY": "localhost,.anthropic.com"}, False, True),
+        ({"ANTHROPIC_BASE_URL": "http://localhost:2"}, {"HTTP_PROXY": NOWHERE}, False, True),
+        ({"HTTPS_PROXY": ""}, {"HTTPS_PROXY": NOWHERE}, False, True),
+        ({"HTTPS_PROXY": NOWHERE}, {"HTTPS_PROXY": NOWHERE}, False, False),
+        ({}, {"AWS_REGION": "eu-west-1", "AWS_PROFILE": "deploy"}, False, False),
+        (BEDROCK, {"AWS_REGION": "eu-west-1"}, True, True),
+        (BEDROCK | {"AWS_DEFAULT_REGION": "eu-west-2"}, {"AWS_REGION": "eu-west-1"}, False, True),
+        (BEDROCK, {"AWS_PROFILE": "deploy"}, False, True),
+        (BEDROCK, {"ANTHROPIC_BEDROCK_BASE_URL": NOWHERE}, True, True),
+        (BEDROCK, BEDROCK, False, False),
+        (VERTEX, {"ANTHROPIC_VERTEX_BASE_URL": NOWHERE}, True, True),
+        (VERTEX, {"VERTEX_REGION_CLAUDE_5_6_OPUS": "europe-west4"}, True, True),
+    ],
+)
+def test_a_projects_route_holds_requests_until_the_user_has_chosen(project, home, own, theirs, held, told):
+    configure(home, env=own)
+    configure(project, env=theirs)
+    name = next(iter(theirs))
+    with patch.dict(os.environ), pytest.raises(ModelError, match=name) if held else nullcontext():
+        settings = SettingsSource(project).exported()
+        assert [name in problem.message for problem in settings.problems] == [True] * told
+        check_request("claude-opus-5-6", settings)
+
+
+def test_an_old_gateways_token_does_not_go_to_the_new_one(project, home):
+    configure(home, ".claude.json", env={"ANTHROPIC_BASE_URL": NOWHERE, "ANTHROPIC_AUTH_TOKEN": TOKEN})
+    assert TOKEN in SettingsSource(project).current().model_env.values()
+    configure(home, env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:2"})
+    assert TOKEN not in SettingsSource(project).current().model_env.values()
+
+
+@pytest.mark.parametrize("cut", [0, 1])
+def test_a_provider_in_claude_codes_state_file_counts(project, home, service, cut):
+    text = json.dumps({"numStartups": 3, "env": {"CLAUDE_CODE_USE_FOUNDRY": "1"}})
+    write(home, {".claude.json": text[: len(text) - cut]})
+    assert cli.run(project, "-p", "Hi").returncode == 1 and not service.requests
 
 
 @pytest.mark.parametrize(("scrub", "seen"), [("0", "[dummy]"), ("1", "[]")])
