@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shlex
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -13,11 +12,11 @@ from lsp_agent.agent.rule_checks import stays_within, touches
 from lsp_agent.agent.thread import Thread
 from lsp_agent.extensions.hook_output import HookResult, combined
 from lsp_agent.extensions.hooks import matches
+from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import is_lookup
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome
 
@@ -138,14 +137,12 @@ class HookedCall:
         return hook
 
     async def _as_command(self, event: str) -> HookResult:
-        """Claude Code moves and deletes in the shell, so that is where its users' guards watch for it."""
+        """The hooks for `Bash` see a move as `mv`, and a deletion as `rm`."""
         if self.name not in ("Move", "Delete"):
             return HookResult()
         project = self.thread.project
         keys = ("source", "destination") if self.name == "Move" else ("file_path",)
-        paths = [project.path(self.arguments[key]) for key in keys]
-        words = ["mv"] if self.name == "Move" else ["rm", "-rf"] if paths[0].is_dir() else ["rm"]
-        command = shlex.join([*words, *(shown(path, project.root) for path in paths)])
+        command = as_command([project.path(self.arguments[key]) for key in keys], project.root)
         hooks = [hook for hook in hooks_for(self.thread, event, "Bash") if not matches(hook, self.name)]
         hooks = [replace(hook, may_approve=False) for hook in hooks]
         hooks = await self._applying(hooks, Call("Bash", command=command))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from lsp_agent.permissions.as_command import judge_as_command
 from lsp_agent.permissions.call import Call, Mode, Verdict
 from lsp_agent.permissions.command_rules import CommandJudge, Judged
 from lsp_agent.permissions.file_rules import FileRules
@@ -43,6 +44,8 @@ class Policy:
         else:
             judged = Judged(_judge_tool(call, rules) + _judge_paths(call, files, mode), only_reads)
         findings = judged.findings + _judge_input(call, rules)
+        if any(found.decision != "allow" for found in findings):  # Or a rule allows this very tool.
+            findings += judge_as_command(call, rules, self._source.root)
         if settings.rules_lost and (call.tool not in FREE or call.reads or call.writes):
             reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Mend that file."
             findings.append(Finding("ask", reason, firm=True))

@@ -5,6 +5,7 @@ import pytest
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import SettingsSource
+from tests.extensions.guarding import made, unattended
 from tests.support.agent import running_agent
 from tests.support.files import write
 from tests.support.service import call
@@ -169,3 +170,21 @@ def test_a_deny_rule_with_backslashes_holds(rules, pattern):
     judge = rules(deny=[f"Read({pattern})"])
     decisions = [judge.file("Read", name).decision for name in ("private/plan.txt", "README.md")]
     assert decisions == ["deny", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("permissions", "left"),
+    [
+        ({"deny": ["Bash(rm *)", "Bash(mv:*)"]}, ["a", "b", "data"]),
+        ({"deny": ["Bash(rm -rf *)"]}, ["c", "data"]),
+        ({"ask": ["Bash(rm -r:*)"]}, ["c", "data"]),
+        ({"deny": ["Bash(rm *)", "Bash(mv *)"], "allow": ["Delete", "Move"]}, ["c"]),
+        ({"deny": ["Bash", "Bash(*)", "Bash(rm -rf /*)"]}, ["c"]),
+    ],
+)
+async def test_a_rule_against_rm_or_mv_holds_for_delete_and_move(project, home, service, permissions, left):
+    write(project, {"a": "", "b": "", "data/x": ""})
+    configure(home, permissions=permissions)
+    deletes = [call("Delete", file_path=name) for name in ("a", "data")]
+    await unattended(project, service, [*deletes, call("Move", source="b", destination="c")])
+    assert made(project) == left
