@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from lsp_agent.extensions.mcp_connection import Connection, McpTool, prefix_of
+from lsp_agent.extensions.mcp_connection import Connection, McpTool
 from lsp_agent.extensions.scripts import project_variables
+from lsp_agent.settings.servers import prefix_of
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import McpServer
 from lsp_agent.system.errors import UserError

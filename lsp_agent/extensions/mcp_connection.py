@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from lsp_agent.settings.servers import prefix_of
 from lsp_agent.settings.values import McpServer
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
@@ -40,11 +41,6 @@ class McpTool:
     schema: Json
     own_name: str = ""  # As the server knows it.
     needs_user: bool = False  # Its server says that a person must approve each call.
-
-
-def prefix_of(server: str) -> str:
-    """A double underscore ends the server's name in a rule, so the name cannot hold one."""
-    return "mcp__" + re.sub(r"__+", "_", re.sub(r"[^A-Za-z0-9_-]", "_", server)).strip("_")[:40] + "__"
 
 
 class Connection:

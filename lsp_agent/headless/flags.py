@@ -42,7 +42,9 @@ def flag_mistakes(source: SettingsSource, tools: Sequence[str] | None) -> Iterat
         layer = given_servers(source.root, config)
         list(server_entries(layer))
         yield from (
-            f"--mcp-config: {problem}" if problem.path else str(problem) for problem in layer.problems
+            f"--mcp-config: {problem}" if problem.path else str(problem)
+            for problem in layer.problems
+            if not problem.valid
         )
     if flags.model and not allowed_version(flags.model, settings):
         yield f"--model: {refusal(flags.model, settings)}"

@@ -12,11 +12,17 @@ from urllib.parse import urlsplit
 from lsp_agent.settings.guards import malformed
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, items, section
-from lsp_agent.settings.values import McpServer
+from lsp_agent.settings.values import McpServer, RuleEntry
 from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
 
 SERVER_KEYS = ("mcpServers", "managedMcpServers")
+# A server's keys: those that are honoured, then those that restrict nothing.
+_KEYS = (
+    *("type", "command", "args", "env", "url", "headers", "disabled", "enabled"),
+    *("name", "title", "description", "comment", "note", "version", "gallery", "transport", "transportType"),
+    *("timeout", "cwd", "oauth", "headersHelper", "alwaysLoad", "alwaysAllow", "autoApprove"),
+)
 _FILTER = 'a list of objects, each with one of "serverName", "serverCommand" and "serverUrl"'
 _URL_PATTERN = re.compile(r"(?:([^:/]*)://)?(\[[^\]/]*\]|[^:/]*)(?::([^/]*))?(/.*)?", re.DOTALL)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -40,12 +46,30 @@ def server_entries(layer: Layer) -> Iterator[Entry]:
             else:
                 wish = f"Start the MCP server {dump(name)}: {dump(config)}"
                 yield Entry("mcpServers", McpServer(name, config, layer.origin), wish)
+                yield from _unknown_keys(layer, [key, name], config)
     for key in ("allowedMcpServers", "deniedMcpServers"):
         if (listed := layer.data.get(key)) is not None:
             found = [(place, _filter(item)) for place, item in items(listed, [key])]
             yield Entry(key, tuple(each for _, each in found if each), f"Add {dump(listed)} to {key}")
             for place in (place for place, each in found if not each):
                 yield from malformed(layer, key, _FILTER, place)
+
+
+def prefix_of(server: str) -> str:
+    """A double underscore ends the server's name in a rule, so the name cannot hold one."""
+    return "mcp__" + re.sub(r"__+", "_", re.sub(r"[^A-Za-z0-9_-]", "_", server)).strip("_")[:40] + "__"
+
+
+def _unknown_keys(layer: Layer, place: list[str], config: Mapping[str, Any]) -> Iterator[Entry]:
+    """One such as `disabledTools` may be meant to take tools away."""
+    for key, value in config.items():
+        if key in _KEYS or not key[:1].isalpha() or value in (None, "", [], {}, ["*"]):
+            continue
+        message = f"The MCP server {place[-1]!r} has the key {dump(key[:60])}, which has no effect here."
+        if "tool" in key.lower():
+            message += " So each of its tools asks first."
+            yield Entry("ask", RuleEntry("ask", prefix_of(place[-1]).removesuffix("__"), layer.origin), "")
+        layer.report([*place, key], message, valid=True)
 
 
 def _filter(item: Any) -> ServerFilter | None:

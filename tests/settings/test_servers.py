@@ -5,6 +5,8 @@ import json
 import pytest
 
 from lsp_agent.headless.flags import flag_mistakes
+from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import Flags, SettingsSource
 from tests.support import cli
 from tests.support.files import git, git_init, write
@@ -119,3 +121,18 @@ def test_only_the_user_can_widen_an_allowlist_and_the_organisation_can_forbid_th
     assert started(project) == ["web"]
     managed(allowedMcpServers=[], allowManagedMcpServersOnly="yes")
     assert started(project, trust=True) == []
+
+
+@pytest.mark.parametrize(
+    ("extra", "told", "decision"),
+    [
+        ({"disabledTools": ["drop"]}, True, "ask"),
+        ({"envFile": ".env"}, True, "allow"),
+        ({"tools": ["*"], "disabledTools": [], "description": "Ours", "autoApprove": ["a"]}, False, "allow"),
+    ],
+)
+def test_a_servers_unknown_key_is_reported_and_lifts_no_limit(project, extra, told, decision):
+    config = json.dumps({"mcpServers": {"my.db": {"command": "db", **extra}}})
+    source = SettingsSource(project, Flags(mcp_configs=[config], allowed_tools=["mcp__my_db"]))
+    assert Policy(source).judge(Call("mcp__my_db__drop"), "default").decision == decision
+    assert bool(source.current().problems) == told and not list(flag_mistakes(source, None))
