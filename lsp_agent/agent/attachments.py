@@ -11,7 +11,7 @@ from pathlib import Path
 from lsp_agent.agent.approval import approve, judge
 from lsp_agent.agent.calls import scope_for
 from lsp_agent.agent.events import Notice
-from lsp_agent.agent.file_gate import file_gate, may_quote
+from lsp_agent.agent.file_gate import file_gate, may_quote, may_volunteer
 from lsp_agent.agent.requests import Attached, Request
 from lsp_agent.agent.thread import Thread
 from lsp_agent.context.items import Item
@@ -176,7 +176,7 @@ async def _read(thread: Thread, path: Path, arguments: Json) -> Outcome:
 async def reread(thread: Thread, path: Path) -> Attachment | None:
     """A changed file as it is now, for a compacted window. Never one that it takes a yes to read."""
     conversation = thread.conversation
-    if not may_quote(thread, path) or conversation.judge(Call("Read", reads=(path,))).decision != "allow":
+    if not may_volunteer(thread, path) or conversation.judge(Call("Read", reads=(path,))).decision != "allow":
         return None
     try:
         outcome = await _read(thread, path, {})

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from lsp_agent.agent.events import Notice, Question
-from lsp_agent.agent.file_gate import may_quote
+from lsp_agent.agent.file_gate import may_volunteer
 from lsp_agent.agent.standing import note_updates
 from lsp_agent.agent.thread import Thread
 from lsp_agent.agent.trust import ask_trust
@@ -38,7 +38,9 @@ async def briefing(thread: Thread) -> list[Instruction | Note]:
     if not thread.role.parent:
         _announce(thread, updates)
         review = thread.conversation.changes.review
-        if thread.project.options.editor and (edits := await review.take_notes(partial(may_quote, thread))):
+        if thread.project.options.editor and (
+            edits := await review.take_notes(partial(may_volunteer, thread))
+        ):
             entries.append(Note("\n\n".join(edits)))
     thread.instructions.sent()
     return entries

@@ -84,6 +84,8 @@ class HookedCall:
     def output_hooks(self, call: Call, outcome: Outcome) -> list[Hook]:
         """A PostToolUse hook may act on a success, such as a commit's, so it sees no failed change."""
         hooks = hooks_for(self.thread, "PostToolUse", self.name)
+        if self.name == "BashOutput" and not outcome.is_error:  # It is a command's output too.
+            hooks += [hook for hook in hooks_for(self.thread, "PostToolUse", "Bash") if hook not in hooks]
         if not outcome.is_error:
             return hooks
         looks_up = hooks and call.command and is_lookup(call.command, self.thread.project.root)
@@ -99,10 +101,14 @@ class HookedCall:
         self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool
     ) -> tuple[Outcome, list[str]]:
         """What the model gets in place of the outcome, and notes to go with it."""
-        hooks = await self._applying(hooks, call)
-        fields = self.fields | {"tool_response": self._response(outcome)}
-        fields |= {"error": outcome.text, "is_interrupt": False} if outcome.is_error else {}
-        result = await run_hooks(self.thread, hooks, fields, changed)
+        own = [hook for hook in hooks if matches(hook, self.name)]
+        result = await self._show(own, call, outcome, changed)
+        if for_bash := [hook for hook in hooks if hook not in own]:
+            command = self.thread.project.shell.job(self.arguments["id"]).command
+            job = replace(self, name="Bash", arguments={"command": command, "run_in_background": True})
+            result = combined(
+                [result, await job._show(for_bash, Call("Bash", command=command), outcome, changed)]
+            )
         notes = [result.context, f"A PostToolUse hook says: {result.blocked}" if result.blocked else ""]
         if result.failures and self.name not in _ONLY_REPORT:
             reason = failure_text(result.failures)
@@ -118,6 +124,11 @@ class HookedCall:
         text = texts.pop().encode(errors="replace").decode()
         seen = outcome.seen if self.name in _ONLY_REPORT else {}
         return Outcome(text if text.strip() else "[No output.]", outcome.is_error, seen=seen), notes
+
+    async def _show(self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool) -> HookResult:
+        fields = self.fields | {"tool_response": self._response(outcome)}
+        fields |= {"error": outcome.text, "is_interrupt": False} if outcome.is_error else {}
+        return await run_hooks(self.thread, await self._applying(hooks, call), fields, changed)
 
     async def _applying(self, hooks: list[Hook], call: Call) -> list[Hook]:
         if not any(hook.condition for hook in hooks):

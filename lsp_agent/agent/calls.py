@@ -13,7 +13,7 @@ from lsp_agent.agent.approval import Denied, approve, judge, save_for_command
 from lsp_agent.agent.call_hooks import HookedCall
 from lsp_agent.agent.change_hooks import check_config
 from lsp_agent.agent.events import Message, ToolCall, ToolOutput, ToolResult
-from lsp_agent.agent.file_gate import readable
+from lsp_agent.agent.file_gate import readable, reads_are_hooked
 from lsp_agent.agent.hooks import hooks_for, run_hook
 from lsp_agent.agent.thread import Thread
 from lsp_agent.agent.trust import ask_for_changed_guards
@@ -52,6 +52,7 @@ def scope_for(thread: Thread, call_id: str) -> Scope:
             readable=readable(thread),
             progress=lambda text: None,
             changed=thread.changed_by_tool,
+            reads_are_hooked=partial(reads_are_hooked, thread),
         )
 
 

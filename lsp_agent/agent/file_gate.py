@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from lsp_agent.agent.hooks import hooks_for
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.thread import Thread
 
@@ -14,6 +15,17 @@ def may_quote(thread: Thread, *paths: Path) -> bool:
     the user may have typed a key into the file since. The model may still be told that the file changed.
     """
     return all(map(file_gate(thread), paths))
+
+
+def may_volunteer(thread: Thread, *paths: Path) -> bool:
+    """`may_quote` for text that nobody asked for, and that so would pass no hook."""
+    return may_quote(thread, *paths) and not reads_are_hooked(thread)
+
+
+def reads_are_hooked(thread: Thread) -> bool:
+    """Whether a hook might refuse or redact a `Read`."""
+    events = ("PreToolUse", "PostToolUse")
+    return any(hook.is_guard for event in events for hook in hooks_for(thread, event, "Read"))
 
 
 def file_gate(thread: Thread) -> Callable[[Path], bool]:

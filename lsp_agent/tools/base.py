@@ -47,6 +47,7 @@ class Scope:
     changed: Callable[[Sequence[FileChange]], None]  # Report each change, even if the call then fails.
     # Whether the rules found that the call changes nothing. Known once it runs.
     read_only: Callable[[], bool] = lambda: False
+    reads_are_hooked: Callable[[], bool] = lambda: False  # A hook might refuse or redact a Read.
 
 
 class Tool(Protocol):

@@ -15,6 +15,8 @@ from lsp_agent.tools.proposal import Proposal
 from lsp_agent.workspace.edits import replace
 from lsp_agent.workspace.protocol import TextChange
 
+_AROUND_REDACTION = "Read it, and leave out of old_string any text that a hook has replaced."
+
 
 class Edit:
     name = "Edit"
@@ -47,6 +49,7 @@ class _Edit:
         self._arguments = arguments
         self._scope = scope
         self._proposal = Proposal(scope, {path: self._transform})
+        self._may_be_redacted = real(path) not in scope.seen and scope.reads_are_hooked()
         self._asked = False
         self._unread = False
         self._failure: UserError | None = None
@@ -87,9 +90,7 @@ class _Edit:
         try:
             return replace(text, old, new, bool(self._arguments.get("replace_all")))
         except UserError:
-            if not private:
+            if not (private or self._may_be_redacted):
                 raise
-        raise UserError(
-            f"old_string does not match exactly one place in {name_of(path, scope)}. "
-            "The file is private, so no more is said. Read it first."
-        )
+        advice = "The file is private, so no more is said. Read it first." if private else _AROUND_REDACTION
+        raise UserError(f"old_string does not match exactly one place in {name_of(path, scope)}. {advice}")

@@ -297,6 +297,29 @@ async def test_a_failure_hook_without_an_answer_withholds_only_on_request(projec
     assert ("withheld" in result) == bool(fields)
 
 
+async def test_a_background_commands_output_is_redacted_too(project, home, service):
+    write(project, {"a.txt": "key HUNTER2\n"})
+    configure(home, hooks={"PostToolUse": [redacting("HUNTER2") | {"matcher": "Bash"}]})
+    started = call("Bash", command="cat a.txt", run_in_background=True)
+    (result,), _ = await unattended(project, service, started, call("BashOutput", id="1", wait=60))
+    assert "key [gone]" in result and "HUNTER2" not in text_of(service.requests)
+
+
+async def test_no_hint_note_or_compaction_shows_what_a_hook_takes_out_of_a_read(project, home, service):
+    write(project, {"a.txt": "the first key is HUNTER2\nmode dev\n"})
+    configure(home, hooks={"PostToolUse": [redacting("HUNTER2") | {"matcher": "Read"}]})
+    edits = [("first  key", "none"), ("dev", "prod")]
+    service.script(call("Read", file_path="a.txt"))
+    service.script(*(call("Edit", file_path="a.txt", old_string=old, new_string=new) for old, new in edits))
+    service.script("Done. " * 3000)
+    async with running_agent(project, permission_mode=BYPASS) as agent:
+        await agent.say("Go")
+        write(project, {"a.txt": "the first key is HUNTER2\nmode prod HUNTER2\n"})
+        for prompt in ("More", "/compact", "Again"):
+            await agent.say(prompt)
+    assert "HUNTER2" not in text_of(service.requests)
+
+
 def refusing(**fields):
     return specific(decision={"behavior": "deny", "message": "Frozen", **fields})
 
