@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from lsp_agent.settings.harmless import STRICTNESS
 from lsp_agent.settings.in_force import Checked, InForce
-from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
 from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.values import ModelRules, Origin, PluginRules, Problem, RuleEntry, RuleKind, Settings
-from lsp_agent.settings.variables import model_variables
+from lsp_agent.settings.variables import ignored_variables, model_variables
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 _STANDARD_WINDOW = 200_000
@@ -41,6 +41,8 @@ def merge(
     stand_ins = list(_stand_ins(values))
     problems = [problem for layer, _ in layers for problem in layer.problems]
     problems += [each for layer, _ in layers if values.runs_hooks_of(layer) for each in layer.hook_problems]
+    model_env = model_variables(values.found("modelEnv"))
+    problems += islice(ignored_variables(values.found("ignoredModelEnv"), model_env), MAX_PROBLEMS)
     problems += [*policy.problems, *(problem for _, problem in stand_ins)]
     mode = max(_strongest_and_flag(values, "permissions.defaultMode") or ["default"], key=STRICTNESS.index)
     bypass_disabled = bool(first("permissions.disableBypassPermissionsMode"))
@@ -108,7 +110,7 @@ def merge(
         mcp_flag_refused=policy.refuses_flag,
         status_line=None if first("disableAllHooks") else first("statusLine"),
         env=values.by_name("env"),
-        model_env=model_variables(values.found("modelEnv")),
+        model_env=model_env,
         managed_model_env=dict(reversed(values.managed("modelEnv"))),
         ignored_model_env=values.by_name("ignoredModelEnv"),
         problems=tuple(problems),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, section
+from lsp_agent.settings.values import Problem
 from lsp_agent.system.switches import is_on
 
 _ONLY_FOR_MODEL = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
@@ -49,17 +50,22 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
             yield Entry("modelEnv", (name, text), "")
         elif for_model:
             yield Entry("ignoredModelEnv", (name, text), "")
-            if os.environ.get(name) != text:
-                _report_ignored(layer, name)
 
 
-def _report_ignored(layer: Layer, name: str) -> None:
-    """A proxy or an AWS variable is no mistake: commands use it."""
-    on_bedrock = is_on(os.environ.get("CLAUDE_CODE_USE_BEDROCK"))
-    valid = bool(PROXY.fullmatch(name)) or (on_bedrock and name in _FOR_BEDROCK)
-    if valid or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_")):
-        remedy = "set it in your environment or in ~/.claude/settings.json"
-        layer.report(["env", name], f"{name} does not count for the model here: {remedy}.", valid=valid)
+def ignored_variables(
+    found: Sequence[tuple[Layer, tuple[str, str]]], own: Mapping[str, str]
+) -> Iterator[Problem]:
+    """A report on each that would change where requests go. `own` is the user's `env`."""
+    in_force = {**os.environ, **own}
+    on_bedrock = is_on(in_force.get("CLAUDE_CODE_USE_BEDROCK"))
+    for layer, (name, text) in found:
+        valid = bool(PROXY.fullmatch(name)) or (on_bedrock and name in _FOR_BEDROCK)  # Commands use these.
+        routes = valid or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_"))
+        if routes and in_force.get(name) != text:
+            remedy = "set it in your environment or in ~/.claude/settings.json"
+            yield layer.problem(
+                ["env", name], f"{name} does not count for the model here: {remedy}.", valid=valid
+            )
 
 
 def model_variables(found: Sequence[tuple[Layer, tuple[str, str]]]) -> dict[str, str]:
