@@ -3,27 +3,16 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
-from lsp_agent.workspace.diff import Region, differences, shared_start
+from lsp_agent.workspace.diff import Region, differences
+from lsp_agent.workspace.formatting import is_filler, wording
 
-# All but what formatters add and remove: white space, quotes, commas, semicolons, parentheses, backslashes.
-TOKEN = re.compile(r"""\w+|[^\w\s"'`,;()\\]""")
 LIKENESS = 0.5
 PAIRS_COMPARED = 400
 BRACKET_REACH = 100  # How many lines away a bracket's partner is looked for.
-
-
-def wording(lines: Iterable[str]) -> list[str]:
-    """The text without its formatting."""
-    tokens = (token for line in lines for token in TOKEN.findall(line))
-    return [token.lower() if token[0].isdigit() else token for token in tokens]
-
-
-def is_filler(lines: Iterable[str]) -> bool:
-    return not any(map(TOKEN.search, lines))
 
 
 def aligned(old: Sequence[str], new: Sequence[str], marked: Sequence[tuple[int, int]]) -> list[Region]:
@@ -37,33 +26,6 @@ def aligned(old: Sequence[str], new: Sequence[str], marked: Sequence[tuple[int, 
         else:
             regions += parts
     return regions
-
-
-def moved_lines(old: Sequence[str], new: Sequence[str], regions: Sequence[Region]) -> dict[int, int]:
-    """Old and new places of the changed lines that only moved. Each must be the only one with its text."""
-    left = {old[at]: at for region in regions for at in range(region.start, region.end)}
-    right = {new[at]: at for region in regions for at in range(region.new_start, region.new_end)}
-    if not (both := [line for line in left.keys() & right.keys() if re.search(r"\w", line)]):
-        return {}
-    olds, news = Counter(old), Counter(new)
-    return {left[line]: right[line] for line in both if olds[line] == news[line] == 1}
-
-
-def reindented(
-    lines: Sequence[str], first: tuple[str, str], neighbours: Iterable[tuple[str, str]]
-) -> list[str]:
-    """The lines that a hunk replaced, shifted as its `first` line was, if a neighbour was shifted so too."""
-
-    def shift(old: str, new: str) -> tuple[str, str]:
-        one, other = (line[: len(line) - len(line.lstrip(" \t"))] for line in (old, new))
-        shared = shared_start(one[::-1], other[::-1])
-        return one[: len(one) - shared], other[: len(other) - shared]
-
-    was, now = shift(*first)
-    shifts = (shift(old, new) for old, new in neighbours if old.strip() and old.strip() == new.strip())
-    if was == now or (was, now) not in shifts:
-        return list(lines)
-    return [now + line.removeprefix(was) if line.strip() and line.startswith(was) else line for line in lines]
 
 
 def _stretches(old: Sequence[str], new: Sequence[str]) -> list[tuple[Region, list[Region]]]:
@@ -163,12 +125,13 @@ def _by_likeness(region: Region, old: Sequence[str], new: Sequence[str]) -> Iter
         yield region
 
 
+def depth(lines: Sequence[str]) -> int:
+    """How many more brackets they open than they close."""
+    return sum(sum(map(line.count, "([{")) - sum(map(line.count, ")]}")) for line in lines)
+
+
 def _balanced(pieces: list[Region], old: Sequence[str], new: Sequence[str]) -> list[Region]:
     """A change that opens or closes a bracket takes in the lines up to its partner."""
-
-    def depth(lines: Sequence[str]) -> int:
-        return sum(sum(map(line.count, "([{")) - sum(map(line.count, ")]}")) for line in lines)
-
     tilts = [depth(new[c:d]) - depth(old[a:b]) for a, b, c, d in pieces]
     result: list[Region] = []
     at = 0

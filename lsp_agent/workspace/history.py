@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import wording
 from lsp_agent.workspace.comparison import NOT_YET
 from lsp_agent.workspace.contents import (
     Content,
@@ -22,9 +21,12 @@ from lsp_agent.workspace.contents import (
     text_of,
 )
 from lsp_agent.workspace.diff import sole_ending
+from lsp_agent.workspace.following import follow
+from lsp_agent.workspace.formatting import wording
 from lsp_agent.workspace.hunks import MarkedText
 
 SAME_LINES = "conflict: it was edited since, in the same lines, and is left as it is"
+PROSE = (".md", ".mdx", ".markdown")
 
 
 class Moved(NamedTuple):
@@ -104,7 +106,7 @@ class History:
         if self.text is None or (present := text_of(now)) is None:
             conflict = self.conflict if now is None and self.created else _conflict(now, self.latest)
             return replace(self, latest=now, text=None, mode=None, conflict=conflict)
-        text = self.text.edited_by_user(present)
+        text = follow(self.text, present, prose=self.path.suffix.lower() in PROSE)
         if self.created and _is_another_file(self.text, text):
             return replace(self, latest=now, text=MarkedText(text.lines), conflict=_conflict(now, None))
         return replace(self, latest=now, text=text, mode=mode)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown
-from lsp_agent.workspace.alignment import wording
 from lsp_agent.workspace.contents import Content, FileChange, Stored, text_of
 from lsp_agent.workspace.disk import occupied
+from lsp_agent.workspace.formatting import wording
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import SAME_LINES, History
 from lsp_agent.workspace.origins import ONLY_COPY, original_changed

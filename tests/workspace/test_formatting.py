@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+from lsp_agent.workspace.following import follow
 from lsp_agent.workspace.hunks import MarkedText
 from tests.support.files import write
 
@@ -110,8 +111,8 @@ def test_any_rewrapping_of_the_agents_lines_is_taken_back_with_them(seed):
         parts = [f"slot{at} =", *statement(), "+", "new"]
         edited[at], rewrapped[at] = " ".join(parts) + "\n", wrapped(parts)
     ids = map(str, range(99))
-    marked = MarkedText().edited_by_user("".join(original)).edited_by_agent("".join(edited), ids.__next__)
-    followed = marked.edited_by_user("".join(rewrapped))
+    marked = follow(MarkedText(), "".join(original)).edited_by_agent("".join(edited), ids.__next__)
+    followed = follow(marked, "".join(rewrapped))
     assert followed.reverted().text == "".join(original)
     assert not any(mark.by_hand for mark in followed.marks)
 
@@ -125,8 +126,8 @@ def test_sorted_imports_keep_their_owners(seed):
     for line in lines[6 : chance.randint(7, 10)]:
         edited.insert(chance.randint(0, len(edited)), line)
     ids = map(str, range(99))
-    marked = MarkedText().edited_by_user("".join(original)).edited_by_agent("".join(edited), ids.__next__)
-    followed = marked.edited_by_user("".join(sorted(edited)))
+    marked = follow(MarkedText(), "".join(original)).edited_by_agent("".join(edited), ids.__next__)
+    followed = follow(marked, "".join(sorted(edited)))
     assert followed.reverted().text == "".join(sorted(original))
     assert not any(mark.by_hand for mark in followed.marks)
 
@@ -151,10 +152,10 @@ def test_no_line_is_lost_or_doubled_however_the_lines_are_reordered():
             at = chance.randrange(len(edited))
             edited[at : at + chance.randrange(2)] = [f"new{n}{k}\n" for k in range(chance.randrange(3))]
         ids = map(str, range(99))
-        marked = MarkedText().edited_by_user("".join(original)).edited_by_agent("".join(edited), ids.__next__)
+        marked = follow(MarkedText(), "".join(original)).edited_by_agent("".join(edited), ids.__next__)
         for _ in range(chance.randint(1, 4)):
             edited.insert(chance.randrange(len(edited)), edited.pop(chance.randrange(len(edited))))
-        followed = marked.edited_by_user("".join(edited))
+        followed = follow(marked, "".join(edited))
         assert all(one.end <= other.start for one, other in pairwise(followed.marks)), seed
         assert sorted(followed.reverted().lines) == original, seed
 
@@ -188,3 +189,139 @@ async def test_old_lines_come_back_indented_as_the_user_has_indented_the_block(b
     file.write_text(guarded(file.read_text()))
     await getattr(bench, how)()
     assert file.read_text() == guarded(source)
+
+
+FIRST = "def first():\n    x = 1\n    y = 2\n    return x + y\n"
+SECOND = "def second():\n    p = 3\n    q = 4\n    r = 5\n    s = 6\n    return p\n"
+
+
+def swapped(text):
+    one, other = text.split("\n\n\n")
+    return f"{other}\n\n{one}\n"
+
+
+def moved_into_a_class(text):
+    one, other = text.split("\n\n\n")
+    return f"{other}\n\nclass Both:\n{textwrap.indent(one, '    ')}\n"
+
+
+def guarded(text):
+    head, body = text.split("def second():\n")
+    return f"{head}def second():\n    with lock:\n{textwrap.indent(body, '    ')}"
+
+
+def with_tabs(text):
+    return text.replace("    ", "\t")
+
+
+@pytest.mark.parametrize("how", ["revert", "rewind"])
+@pytest.mark.parametrize("users", [swapped, moved_into_a_class, guarded, with_tabs])
+@pytest.mark.parametrize("new", ["", "    z = 99\n", "    if z:\n        z = 99\n"])
+@pytest.mark.parametrize(
+    "old", ["    x = 1\n", "    y = 2\n", "    return x + y\n", "    q = 4\n", "    return p\n"]
+)
+async def test_old_lines_go_back_into_their_block_wherever_it_is_now(bench, project, old, new, users, how):
+    file = write(project, {"a.py": (source := f"{FIRST}\n\n{SECOND}")}) / "a.py"
+    await bench.edit("a.py", old, new)
+    file.write_text(users(file.read_text()))
+    assert (await getattr(bench, how)()).problems == []
+    assert file.read_text() == users(source)
+
+
+async def test_a_hunk_that_is_edited_as_its_block_moves_goes_back_there(bench, project):
+    file = write(project, {"a.py": (source := f"{FIRST}\n\n{SECOND}")}) / "a.py"
+    await bench.edit("a.py", "x + y", "x * y")
+    file.write_text(swapped(file.read_text()).replace("x * y", "x * y * mine"))
+    assert "conflict" in (await bench.rewind()).problems[0]
+    await bench.revert()
+    assert file.read_text() == swapped(source)
+
+
+async def test_a_deleted_line_stays_in_its_branch_when_the_file_is_indented_anew(bench, project):
+    source = "def f(p):\n  if p:\n    q = 4\n    r = 5\n  return p\n"
+    file = write(project, {"a.py": source}) / "a.py"
+    await bench.edit("a.py", "    r = 5\n", "")
+    file.write_text(formatted(file.read_text()))
+    await bench.revert()
+    assert file.read_text() == formatted(source)
+
+
+# The file's name, its text, the agent's text, and that as a formatter or a sorter leaves it.
+RESPELT = [
+    ("a.ts", "f(a\n  .b()\n  .c());\nend;\n", "f(a\n  .b());\nend;\n", "f(a.b());\nend;\n"),
+    ("a.ts", "x = a\n  .b()\n  .c();\nend;\n", "x = a\n  .b()\nend;\n", "x = a\n  .b();\nend;\n"),
+    (
+        "a.ts",
+        "x = a.m(() => ({\n  b,\n}));\n",
+        "x = a.f().m(() => ({\n  b,\n}));\n",
+        "x = a\n  .f()\n  .m(() => ({\n    b,\n  }));\n",
+    ),
+    ("a.ts", "a();\nb();\n", "if (x) {\na();\n}\nb();\n", "if (x) {\n  a();\n}\nb();\n"),
+    ("a.ts", "type S = A;\n", "type S = A | B;\n", "type S =\n  | A\n  | B;\n"),
+    ("a.jsx", "<p>a</p>\n", "<p>a <b>c</b><br></p>\n", '<p>\n  a{" "}\n  <b>c</b>\n  <br />\n</p>\n'),
+    ("a.json", '{\n  "a": 1,\n  "b": 2\n}\n', '{\n  "a": 1,\n}\n', '{\n  "a": 1\n}\n'),
+    ("a.css", "a: 0;\n", "a: #FFAA00 .5em 1.50;\n", "a: #ffaa00 0.5em 1.5;\n"),
+    ("a.go", "a  int\nbb int\n", "a  int\nbb int\nlong int\n", "a    int\nbb   int\nlong int\n"),
+    ("a.py", "x = 0\n", "x = u'a', 1., F'b'\n", 'x = "a", 1.0, f"b"\n'),
+    ("a.py", "if a:\n    b()\nc()\n", "    b()\nc()\n", "b()\nc()\n"),
+    (
+        "a.py",
+        "from a import b\n\nb\n",
+        "from a import b\nfrom a import c\nimport z\n\nb\n",
+        "import z\nfrom a import b, c\n\nb\n",
+    ),
+    ("a.md", "Text\n", "Text\n\n* one\n* *two*\n", "Text\n\n- one\n- _two_\n"),
+    ("a.md", "| a |\n| --- |\n", "| a |\n| --- |\n| longer |\n", "| a      |\n| ------ |\n| longer |\n"),
+]
+
+
+@pytest.mark.parametrize("how", ["revert", "rewind"])
+@pytest.mark.parametrize(("name", "source", "agents", "tidied"), RESPELT)
+async def test_what_a_formatter_did_because_of_a_hunk_goes_with_it(
+    bench, project, how, name, source, agents, tidied
+):
+    file = write(project, {name: source}) / name
+    await bench.edit(name, source, agents)
+    file.write_text(tidied)
+    assert (await getattr(bench, how)()).problems == []
+    assert file.read_text() == source
+
+
+@pytest.mark.parametrize("mine", ["a - 1.5", "a + 1.05", "a + 15", "A + 1.5", "a || 1.5"])
+async def test_a_small_edit_of_the_users_is_not_taken_for_formatting(bench, project, mine):
+    file = write(project, {"a.py": "x = 0\n"}) / "a.py"
+    await bench.edit("a.py", "0", "a + 1.5")
+    file.write_text(f"x = {mine}\n")
+    assert "conflict" in (await bench.rewind()).problems[0]
+    assert file.read_text() == f"x = {mine}\n"
+
+
+@pytest.mark.parametrize("mine", ["c = a + b * 2", "    c = (a + b) * 2"])
+async def test_the_users_indentation_and_brackets_beside_a_hunk_stay(bench, project, mine):
+    file = write(project, {"a.py": "if a:\n    b = 1\n    c = a + b * 2\n"}) / "a.py"
+    await bench.edit("a.py", "b = 1", "b = 9")
+    file.write_text(f"if a:\n    b = 9\n{mine}\n")
+    await bench.rewind()
+    assert file.read_text() == f"if a:\n    b = 1\n{mine}\n"
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_hunks_move_with_their_functions_in_any_order(seed):
+    chance = random.Random(seed)
+    original = [
+        [f"def f{n}():\n", *(f"    v{n}{k} = 0\n" for k in range(chance.randint(1, 5))), "    return None\n"]
+        for n in range(chance.randint(2, 5))
+    ]
+    edited, first = [lines[:] for lines in original], range(len(original))
+    for n in chance.sample(first, 2):
+        at = chance.randrange(2, len(edited[n]))
+        edited[n][at : at + chance.randrange(2)] = [f"    new{n}{k}()\n" for k in range(chance.randrange(3))]
+
+    def text(functions, order):
+        return "\n\n".join("".join(functions[n]) for n in order)
+
+    ids, order = map(str, range(99)), chance.sample(first, len(first))
+    marked = follow(MarkedText(), text(original, first)).edited_by_agent(text(edited, first), ids.__next__)
+    followed = follow(marked, text(edited, order))
+    assert followed.reverted().text == text(original, order)
+    assert not any(mark.by_hand for mark in followed.marks)

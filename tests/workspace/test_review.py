@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.workspace.following import follow
 from lsp_agent.workspace.hunks import MarkedText
 from tests.support.files import git, git_init, write
 from tests.workspace.bench import tree
@@ -232,7 +233,7 @@ texts = st.lists(st.sampled_from(["a", "b", "\n", "\n", "\r\n"]), max_size=20).m
 @seeded
 @given(st.lists(texts, min_size=2, max_size=5), st.randoms())
 def test_reverting_hunks_in_any_order_gives_the_first_text(versions, random):
-    ids, marked = map(str, count()), MarkedText().edited_by_user(versions[0])
+    ids, marked = map(str, count()), follow(MarkedText(), versions[0])
     for text in versions[1:]:
         marked = marked.edited_by_agent(text, lambda: next(ids))
     while marked.marks:
@@ -249,13 +250,13 @@ def test_a_revert_keeps_exactly_the_users_edits(steps):
         return "".join(f"{slot}stays {n}\n" for n, slot in enumerate(slots))
 
     slots = [f"slot {n}\n" for n in range(60)]
-    users, ids, marked = slots[:], map(str, count()), MarkedText().edited_by_user(text(slots))
+    users, ids, marked = slots[:], map(str, count()), follow(MarkedText(), text(slots))
     for number, (by_user, kind, place) in enumerate(steps):
         at = 2 * place + by_user
         slots[at] = {"add": f"{slots[at]}added {number}\n", "edit": f"edited {number}\n", "cut": ""}[kind]
         if by_user:
             users[at] = slots[at]
-            marked = marked.edited_by_user(text(slots))
+            marked = follow(marked, text(slots))
         else:
             marked = marked.edited_by_agent(text(slots), lambda: next(ids))
     assert marked.reverted().text == text(users)
