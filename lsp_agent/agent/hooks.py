@@ -19,7 +19,7 @@ from lsp_agent.system.files import write_atomic
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 
-WAIVER = "go on without this hook"  # What "always" means in a question about a guard that gave no answer.
+WAIVER = "work without this hook"  # What "always" means in a question about a guard that gave no answer.
 _WAIVED, _SPENT = "hooks waived", "hooks spent"  # Choices in the log.
 _GOING_ON = {
     "UserPromptSubmit": "Send this prompt",

@@ -28,6 +28,16 @@ def aligned(old: Sequence[str], new: Sequence[str], marked: Sequence[tuple[int, 
     return regions
 
 
+def moved_lines(old: Sequence[str], new: Sequence[str], regions: Sequence[Region]) -> dict[int, int]:
+    """Old and new places of the changed lines that only moved. Each must be the only one with its text."""
+    left = {old[at]: at for region in regions for at in range(region.start, region.end)}
+    right = {new[at]: at for region in regions for at in range(region.new_start, region.new_end)}
+    if not (both := [line for line in left.keys() & right.keys() if re.search(r"\w", line)]):
+        return {}
+    olds, news = Counter(old), Counter(new)
+    return {left[line]: right[line] for line in both if olds[line] == news[line] == 1}
+
+
 def _stretches(old: Sequence[str], new: Sequence[str]) -> list[tuple[Region, list[Region]]]:
     """Changes with the lines around them that say too little to be matched surely: blanks, brackets."""
     regions = differences(old, new)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from lsp_agent.system.text import split_lines
+from lsp_agent.workspace.alignment import moved_lines
 from lsp_agent.workspace.diff import Region, join_lines, sole_ending
 from lsp_agent.workspace.hunks import Mark, MarkedText
-from lsp_agent.workspace.moves import moved_lines
 
 
 @dataclass

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import count, groupby
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import aligned, depth
+from lsp_agent.workspace.alignment import aligned, depth, moved_lines
 from lsp_agent.workspace.blocks import in_new_order
 from lsp_agent.workspace.diff import Region, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
@@ -21,7 +21,7 @@ from lsp_agent.workspace.formatting import (
     wording,
 )
 from lsp_agent.workspace.hunks import PART, Group, Mark, MarkedText
-from lsp_agent.workspace.moves import merged_import, moved_lines
+from lsp_agent.workspace.imports import FIRST_CHANGES, dropped_import, merged_import
 
 
 def follow(marked: MarkedText, text: str, prose: bool = False) -> MarkedText:
@@ -30,7 +30,9 @@ def follow(marked: MarkedText, text: str, prose: bool = False) -> MarkedText:
     if not marked.marks or lines == marked.lines:
         return MarkedText(lines, marked.marks)
     edit = _Edit(marked, bare(lines), prose)
-    while rearranged := edit.with_import_merged():
+    for serial in range(FIRST_CHANGES):
+        if not (rearranged := edit.with_import_tidied(serial)):
+            break
         edit = _Edit(rearranged, edit.new, prose)
     if rearranged := edit.with_blocks_moved():
         edit = _Edit(rearranged, edit.new, prose)
@@ -51,21 +53,21 @@ class _Edit:
         self.regions = aligned(self.old, new, [(mark.start, mark.end) for mark in marked.marks])
         self._own = {at: mark for mark in marked.marks for at in range(mark.start, mark.end)}
 
-    def with_import_merged(self) -> MarkedText | None:
-        """As if the agent had itself added its name to the import that a sorter put it in."""
-        if not (merge := merged_import(self.old, self.new, self.regions, self._own)):
+    def with_import_tidied(self, serial: int) -> MarkedText | None:
+        """As if the agent had itself made one of the changes that an import organiser made after it."""
+        edit = self.old, self.new, self.regions
+        if not (tidying := merged_import(*edit, self._own) or dropped_import(*edit, self.marked.marks)):
             return None
-        lines, id = list(self.marked.lines), self._own[merge.added].id
+        lines, id = list(self.marked.lines), tidying.mark.id
         ending = sole_ending(self.marked.text) or "\n"
-        for at in (merge.added, *merge.host):
+        for at in (*tidying.merged, *tidying.replaced):
             lines[at] = ""
-        lines[merge.host.start] = "".join(self.new[at] + ending for at in merge.result)
-        ids = (f"{id}{PART}{merge.result.start}.{serial}" for serial in count())
-        merged = self.marked.edited_by_agent(join_lines(lines), ids.__next__)
-        if any(mark.id == id for mark in merged.marks):
-            return merged
-        heir = f"{id}{PART}{merge.result.start}.0"
-        return replace(merged, marks=[replace(m, id=id) if m.id == heir else m for m in merged.marks])
+        lines[tidying.replaced.start] = "".join(self.new[at] + ending for at in tidying.result)
+        prefix = f"{id}{PART}{tidying.result.start}.{serial}."
+        tidied = self.marked.edited_by_agent(join_lines(lines), (f"{prefix}{n}" for n in count()).__next__)
+        if any(mark.id == id for mark in tidied.marks):
+            return tidied
+        return replace(tidied, marks=[replace(m, id=id) if m.id == f"{prefix}0" else m for m in tidied.marks])
 
     def with_blocks_moved(self) -> MarkedText | None:
         left = {self.old[at].strip() for each in self.regions for at in range(each.start, each.end)}

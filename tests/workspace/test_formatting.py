@@ -270,6 +270,19 @@ RESPELT = [
         "from a import b\nfrom a import c\nimport z\n\nb\n",
         "import z\nfrom a import b, c\n\nb\n",
     ),
+    ("a.py", "import a\nimport b\n\nf(a, b)\n", "import a\nimport b\n\nf(a)\n", "import a\n\nf(a)\n"),
+    (
+        "a.ts",
+        "import { a, b } from 'm';\n\na(b);\n",
+        "import { a, b } from 'm';\n\na();\n",
+        "import { a } from 'm';\n\na();\n",
+    ),
+    (
+        "a.go",
+        'import (\n\t"fmt"\n\t"os"\n)\n\nos.X(fmt.Y)\n',
+        'import (\n\t"fmt"\n\t"os"\n)\n\nos.X()\n',
+        'import (\n\t"os"\n)\n\nos.X()\n',
+    ),
     ("a.md", "Text\n", "Text\n\n* one\n* *two*\n", "Text\n\n- one\n- _two_\n"),
     ("a.md", "| a |\n| --- |\n", "| a |\n| --- |\n| longer |\n", "| a      |\n| ------ |\n| longer |\n"),
 ]
@@ -325,3 +338,11 @@ def test_hunks_move_with_their_functions_in_any_order(seed):
     followed = follow(marked, text(edited, order))
     assert followed.reverted().text == text(original, order)
     assert not any(mark.by_hand for mark in followed.marks)
+
+
+async def test_an_import_that_no_hunk_used_stays_removed(bench, project):
+    file = write(project, {"a.py": "import a\nimport b\n\nf(a, c)\n"}) / "a.py"
+    await bench.edit("a.py", "a, c", "a")
+    file.write_text("import a\n\nf(a)\n")
+    await bench.revert()
+    assert file.read_text() == "import a\n\nf(a, c)\n"
