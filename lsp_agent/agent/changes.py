@@ -1,31 +1,35 @@
 """A conversation's changes to files: logs them, and takes them back by a revert, a rewind or an undo."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from lsp_agent.agent.change_entries import entry_for, folder_modes, made_folders
 from lsp_agent.agent.events import Notice, ReviewChanged
+from lsp_agent.agent.old_changes import UNSURE, changes_since
 from lsp_agent.agent.project import Project
+from lsp_agent.agent.recovery import at_risk, keep_removed, keep_unrestored
 from lsp_agent.agent.review import Choice, Review
-from lsp_agent.conversation.entries import Change, Drop, Rewound
+from lsp_agent.conversation.entries import Change, Drop, Rewind, Rewound
 from lsp_agent.conversation.log import Log
-from lsp_agent.system.files import shown, write_atomic
 from lsp_agent.workspace.checkpoints import FileChange
 from lsp_agent.workspace.comparison import NEVER_COVERED
-from lsp_agent.workspace.contents import Stored
+from lsp_agent.workspace.contents import Content
 from lsp_agent.workspace.history import Histories, without_round_trips
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore import Restore
 from lsp_agent.workspace.restore_plan import Target
+from lsp_agent.workspace.staged import still_staged
 
 T = TypeVar("T")
 
 
 def recovery_folder(log: Log) -> Path:
-    """Where a rewind or an undo leaves the versions that it could not put back."""
+    """Where going back leaves the versions that the user may still need."""
     return log.store.folder / "recovered" / log.id
 
 
@@ -43,7 +47,7 @@ class Changes:
         failed.miss(change for change in changes if change.lost and change.lost not in NEVER_COVERED)
         for warning in failed.warnings():
             self._project.emit(Notice(warning, "warning", "checkpoint"))
-        entry = Change([change.stored() for change in changes], "agent")
+        entry = entry_for(changes, self._project.root)
         self._log.append(entry)
         if subagent:  # For its own compactions.
             subagent.append(entry)
@@ -52,7 +56,7 @@ class Changes:
 
     def since(self, number: int, part_of: int | None = None) -> list[FileChange]:
         """What happened on disk stays a fact, even where its part of the chat was rewound."""
-        entries = (record.entry for record in self._log.all(Change) if record.id >= number)
+        entries = (record.entry for record in changes_since(self._log, number))
         chosen = (entry for entry in entries if part_of in (None, entry.part_of))
         return [FileChange(**change) for entry in chosen for change in entry.files]
 
@@ -61,7 +65,10 @@ class Changes:
 
         async def work() -> tuple[Report, int]:
             async with self.review.reverting(choice) as targets:
-                return await self._restore(targets, "revert", 0)
+                report, number = await self._restore(targets, "revert", 0)
+            entries = [record.entry for record in self._log.all(Change) if record.entry.by == "agent"]
+            await self._add_cautions(report, targets, entries, number)
+            return report, number
 
         return await self._whole(work)
 
@@ -69,20 +76,26 @@ class Changes:
         """Takes back all that has happened since the entry `first`, as the rewind `number`."""
 
         async def work() -> tuple[Report, list[str]]:
-            report, targets = await self._take_back(self.since(first), "rewind", number)
+            changes = self.since(first)
+            report, targets = await self._take_back(changes, "rewind", number)
             left = sorted({name for target in targets if target.problem for name in target.history.names})
             self._log.append(Rewound(first, left))
-            copies = await asyncio.to_thread(self._recover, targets, number)
-            return report, [*report.done(), *report.problems(), *copies]
+            entries = [record.entry for record in changes_since(self._log, first)]
+            # Undoing a rewind brings the agent's work back, unless the agent has done more since.
+            is_undo = any(record.id == first for record in self._log.all(Rewind))
+            if not is_undo or any(entry.by == "agent" for entry in entries):
+                await self._add_cautions(report, targets, entries, number)
+            return report, await self._told(report, targets, changes, number)
 
         return await self._whole(work)
 
     async def undo_revert(self, number: int) -> tuple[Report, list[str]]:
         async def work() -> tuple[Report, list[str]]:
-            report, targets = await self._take_back(self.since(number, part_of=number), "undo", 0)
-            copies = await asyncio.to_thread(self._recover, targets, number)
-            self._log.append(Drop(number))
-            return report, [*report.done(), *report.problems(), *copies]
+            changes = self.since(number, part_of=number)
+            report, targets = await self._take_back(changes, "undo", 0)
+            if not report.failed:
+                self._log.append(Drop(number))
+            return report, await self._told(report, targets, changes, number)
 
         return await self._whole(work)
 
@@ -128,23 +141,44 @@ class Changes:
                 part_of = part_of or self._log.last_id + 1
                 self._log.append(Change([change.stored() for change in changes], by, part_of))
 
-        restore = Restore(self._project.checkpoints, record, self._made_folders(), disk_too=by == "rewind")
+        folders = made_folders(self._log), folder_modes(self._log)
+        restore = Restore(self._project.checkpoints, record, *folders, disk_too=by == "rewind")
         return await restore.run(targets), part_of
 
-    def _made_folders(self) -> set[Path]:
-        files = (file for record in self._log.all(Change) for file in record.entry.files)
-        made = (Path(file["path"]).parents[: file["new_folders"]] for file in files if "new_folders" in file)
-        return set(chain.from_iterable(made))
+    async def _add_cautions(
+        self, report: Report, targets: Sequence[Target], entries: Sequence[Change], number: int
+    ) -> None:
+        """Makes up, as far as a copy or a word can, for what the `entries` did beyond the checkpoints."""
+        if not report.touched:
+            return
+        root, store = self._project.root, self._project.checkpoints.store
+        names = {name for target in targets for name in target.history.names}
+        risky, losses = await asyncio.to_thread(at_risk, entries, names)
+        why = f"As {report.names(losses)} cannot be restored"
+        commands = [entry for entry in entries if entry.sources is not None]
+        if old := {file["path"] for entry in commands if not entry.by for file in entry.files} & names:
+            risky, why = risky | old, UNSURE
+        paths = {str(t.parked or t.history.path) for t in targets if not risky.isdisjoint(t.history.names)}
+        undone = [c for c in without_round_trips(self.since(number, part_of=number)) if c.path in paths]
+        folder = recovery_folder(self._log) / f"{number}-removed"
+        report.cautions += await asyncio.to_thread(keep_removed, undone, store, why, folder, root)
+        report.of_commands = any(file["path"] in names for entry in commands for file in entry.files)
 
-    def _recover(self, targets: Sequence[Target], number: int) -> list[str]:
-        """What could not be put back may be the user's own text, so it is written out elsewhere."""
-        root, folder, written = self._project.root, recovery_folder(self._log) / str(number), []
-        for target in targets:
-            path, content = target.history.path, target.history.earlier
-            if target.problem and content is not None:
-                copy = folder / path.relative_to(root if path.is_relative_to(root) else path.anchor)
-                data = content.data if isinstance(content, Stored) else content.encode(errors="replace")
-                write_atomic(copy, data, private=True)
-                written.append(copy)
-        place = written[0] if len(written) == 1 else folder
-        return [f"What could not be put back is in {shown(place, root)}."] if written else []
+        def versions(names: Iterable[str]) -> Iterator[Content]:
+            return (store.get(id) for name in names for id in written[name])
+
+        written = defaultdict(list)
+        for file in (file for entry in entries if entry.by in ("agent", "") for file in entry.files):
+            written[file["path"]].append(file["after"])
+        if staged := await still_staged(targets, versions):
+            report.cautions.append(
+                f"Git's index still has what was taken back in {report.names(staged)}, so the next commit "
+                "would include it. `git restore --staged` unstages it."
+            )
+
+    async def _told(
+        self, report: Report, targets: Sequence[Target], changes: Sequence[FileChange], number: int
+    ) -> list[str]:
+        store, folder = self._project.checkpoints.store, recovery_folder(self._log) / str(number)
+        copies = await asyncio.to_thread(keep_unrestored, targets, changes, store, folder, self._project.root)
+        return [*report.done(), *report.problems(), *report.cautions, *copies]

@@ -13,8 +13,8 @@ BEYOND_REACH = (
 )
 
 
-async def go_back(current: Current, rewind: Rewind) -> tuple[int, list[str]]:
-    """Returns the rewind's entry, and what to tell the user of the files."""
+async def go_back(current: Current, rewind: Rewind) -> tuple[int, Report, list[str]]:
+    """Returns the rewind's entry, what happened to the files, and that in words for the user."""
     thread, changes = current.thread, current.conversation.changes
     close_open_calls(thread)
     report, told = Report(current.project.root), list[str]()
@@ -39,4 +39,4 @@ async def go_back(current: Current, rewind: Rewind) -> tuple[int, list[str]]:
         if rewind.chat:
             thread.instructions.forget_touches()
             current.redraw()
-    return number, told
+    return number, report, told

@@ -207,6 +207,9 @@ class Change(Entry):
     files: list[Json]
     by: Literal["", "agent", "revert", "rewind", "undo"] = ""  # "undo" takes back a revert.
     part_of: int = 0  # The first entry of that revert, rewind or undo.
+    # Only for a command: the ignored and outside paths that it named, with each file's size and mtime.
+    sources: dict[str, list[int]] | None = None
+    folders: dict[str, int] = field(default_factory=dict)  # The modes of the folders that files left.
 
 
 @dataclass(frozen=True)

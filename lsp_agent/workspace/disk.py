@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import stat
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -59,6 +60,15 @@ def occupied(target: Path, source: Path) -> bool:
 def missing_folders(path: Path) -> int:
     """How many folders would have to be made for a file there."""
     return sum(1 for _ in takewhile(lambda folder: not os.path.lexists(folder), path.parents))
+
+
+def make_parents(path: Path, modes: Mapping[Path, int]) -> None:
+    """A folder whose mode is known gets it before anything is put in, and stays ours to write to."""
+    for folder in reversed(path.parents[: missing_folders(path)]):
+        with failing_to(f"make the folder {folder}"):
+            folder.mkdir(exist_ok=True)
+            if folder in modes:
+                folder.chmod(stat.S_IMODE(modes[folder]) | stat.S_IRWXU)
 
 
 def remove_empty_parents(path: Path, allowed: Container[Path]) -> None:

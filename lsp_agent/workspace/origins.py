@@ -6,42 +6,58 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
 from lsp_agent.system.files import within
-from lsp_agent.workspace.contents import FileChange
-from lsp_agent.workspace.snapshot import Identity, Snapshot, identity, is_cache, is_under
+from lsp_agent.system.json import Json
+from lsp_agent.workspace.contents import FileChange, with_mode
+from lsp_agent.workspace.snapshot import Identity, Snapshot, identity, is_cache, is_under, survey
 
-NOT_MADE = "it was moved in or was there already, and may be the only copy"
+NOT_MADE = "its content is older than the command, and this may be the only copy"
 ONLY_COPY = "it may be the only copy of what"
 CANDIDATES = 20
 NAMES_WATCHED = 1000
 COARSEST_CLOCK = 2_000_000_000  # FAT's, in nanoseconds.
-TRANSFERS = re.compile(r"\b(mv|cp|cat|rsync|tar|zip|gzip|xz|zstd|bzip2|7z|dd)\b")
-WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()]+)""")
-BACKUP = re.compile(r"\.(bak|backup|old|orig|sql|dump|tar|tgz|gz|zip|xz|bz2|zst|7z)$")
+TRANSFERS = re.compile(r"\S")  # Any command can carry content from one file to another.
+QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
+WORD = re.compile(r"""[^\s"'`;&|<>(),=]+""")
+
+
+@dataclass(frozen=True)
+class CommandChange(FileChange):
+    """With what holds for the whole command. The log keeps that once, in the entry."""
+
+    unwatched: Mapping[str, Identity] = field(default_factory=dict)  # What it named that has no checkpoint.
+    named: Mapping[str, Identity] = field(default_factory=dict)
+
+    def stored(self) -> Json:
+        return FileChange.stored(replace(self, unwatched={}, named={}))
 
 
 def possible_sources(command: str, root: Path) -> dict[str, Identity]:
-    """The files and folders that a command with one of the `TRANSFERS` names. Blocks.
+    """The project's folder, the files and folders that a command names, and some folders in those. Blocks.
 
     They may lie outside the project, where no snapshot looks. A guess is enough: it only saves files.
     """
-    words = ["".join(parts) for parts in WORD.findall(command.replace("\0", ""))[:NAMES_WATCHED]]
+    command = command.replace("\0", "")
+    words = [*map("".join, QUOTED.findall(command)[:NAMES_WATCHED]), *WORD.findall(command)[:NAMES_WATCHED]]
     words = [os.path.expanduser(os.path.expandvars(word)) for word in words]  # noqa: PTH111
     folders = [root, *(root / folder for word, folder in pairwise(words) if word == "cd")][:CANDIDATES]
     matches = (
         os.path.normpath(folder / name)
         for folder in folders
-        for word in dict.fromkeys(words)
+        for word in dict.fromkeys([".", *words])
         # Only the last part may be a pattern, so that no tree is walked.
         for name in [word, *([] if "*" in word.rpartition("/")[0] else glob.iglob(word, root_dir=folder))]  # noqa: PTH207
     )
-    existing = ((path, found) for path in matches if (found := identity(path)))
-    return dict(islice(existing, NAMES_WATCHED))
+    named = dict(islice(((path, found) for path in matches if (found := identity(path))), NAMES_WATCHED))
+    inside = [Path(path).relative_to(root).as_posix() for path in named if root in Path(path).parents]
+    below = (each for sample in survey(root, inside, ()).values() for each in sample.items())
+    return named | {str(Path(path)): found for path, found in below if found and stat.S_ISDIR(found.mode)}
 
 
 def with_origins(
@@ -51,6 +67,7 @@ def with_origins(
 
     What happened at the `others` paths is known to be partly somebody else's doing, and is left as it is.
     """
+    changes = [_with_known_mode(change, before, sources.get(change.path)) for change in changes]
     own = [change for change in changes if change.path not in others]
     origins = _Origins(own, before, sources)
     moves: list[FileChange] = []
@@ -69,19 +86,37 @@ def with_origins(
             found[change.path] = []
         elif is_new and origins.is_old(now) and not origins.is_copy(change, now):
             found[change.path] = [_not_made(change)]
-        elif is_new:
-            found[change.path] = [replace(change, copy_of=origins.original_of(change.path, now))]
         if source:
             found[source] = []
             moves.append(FileChange(change.path, None, None, moved_from=source))
     parts = [part for change in changes for part in found.get(change.path, [change])] + moves
     new_folders = cache(origins.new_folders)
-    return [
+    parts = [
         replace(part, new_folders=new_folders(Path(part.path).parent))
         if not (part.before or part.lost)
         else part
         for part in parts
     ]
+    if not sources:  # A hook's work counts as part of the tool's.
+        return parts
+    named = dict(sources)
+    return [CommandChange(**vars(part), unwatched=origins.unwatched, named=named) for part in parts]
+
+
+def _with_known_mode(change: FileChange, before: Snapshot, was: Identity | None) -> FileChange:
+    """A file that comes back from its commit has a guessed mode, unless the command named it."""
+    if not (change.before and was and stat.S_ISREG(was.mode)):
+        return change
+    if Path(change.path).relative_to(before.repository.top).as_posix() in before.copies:
+        return change
+    is_file = stat.S_ISREG(int(change.before.partition(":")[0].replace("text", "0"), 8))
+    return replace(change, before=with_mode(change.before, was.mode)) if is_file else change
+
+
+def _has_another_name(path: Path) -> bool:
+    with suppress(OSError):
+        return path.lstat().st_nlink > 1
+    return False
 
 
 def _not_made(change: FileChange) -> FileChange:
@@ -92,6 +127,7 @@ class _Origins:
     def __init__(
         self, changes: Sequence[FileChange], before: Snapshot, sources: Mapping[str, Identity]
     ) -> None:
+        self._before = before
         self._time = before.time
         self._folder, self._entries = before.repository.folder, before.entries
         self._sources = sources
@@ -103,22 +139,20 @@ class _Origins:
         top = before.repository.top
         # Files with no checkpoint: those that git ignores, those too large, and those outside.
         seen = {f"{top}/{name}": copy.identity for name, copy in before.copies.items() if copy.lost}
-        named = [str(Path(top, name)) for name in (*seen, *before.ignored)]
         seen |= {path: found for sample in before.ignored.values() for path, found in sample.items()}
-        unwatched = [
-            path
-            for path in sources
+        self.unwatched = {
+            path: found
+            for path, found in sources.items()
+            if not (is_cache(path) or stat.S_ISCHR(found.mode) or stat.S_ISFIFO(found.mode))
             if not within(Path(path), before.repository.folder)
             or is_under(Path(path).relative_to(top).as_posix(), before.ignored)
-        ]
-        seen |= {path: sources[path] for path in unwatched}
+        }
+        seen |= self.unwatched
         self._uncopied = {str(Path(path)): found for path, found in seen.items() if found}
         self._by_size: dict[int, list[str]] = defaultdict(list)
         for path, found in self._uncopied.items():
             if not stat.S_ISDIR(found.mode):
                 self._by_size[found.size].append(path)
-        self._by_stem = {_stem(path): path for path in named}
-        self._gone = [path for path in unwatched if identity(path) is None and not is_cache(path)]
 
     def existed(self, path: str) -> bool:
         return path in self._uncopied
@@ -147,18 +181,32 @@ class _Origins:
         return sure[0] if sure else gone[0] if len(gone) == 1 and gone[0] in self._sources else None
 
     def is_copy(self, change: FileChange, file: Identity) -> bool:
-        """Whether its content is to be had elsewhere, as after `cp -p`."""
-        parts = Path(change.path).parts
-        folders = [path for path, found in self._sources.items() if stat.S_ISDIR(found.mode)][:CANDIDATES]
-        files = [path for path, found in self._sources.items() if found.size == file.size][:CANDIDATES]
-        within_folders = (str(Path(folder, *parts[at:])) for folder in folders for at in range(1, len(parts)))
-        return change.after in self._stored or any(
-            (found := identity(path))
-            and found[:2] == file[:2]
-            and found.inode != file.inode
-            and found.ctime < self._time
-            for path in (*files, *within_folders)
+        """Whether its content is to be had elsewhere, as after `cp -p` or `ln`."""
+        if change.after in self._stored:
+            return True
+        if file.ctime < self._time:  # It was only uncovered.
+            return False
+        path = Path(change.path)
+        folders = [each for each, found in self._sources.items() if stat.S_ISDIR(found.mode)][:CANDIDATES]
+        files = [each for each, found in self._sources.items() if found.size == file.size][:CANDIDATES]
+        within_folders = (
+            str(Path(folder, *path.parts[at:])) for folder in folders for at in range(1, len(path.parts))
         )
+        return (
+            _has_another_name(path)
+            or (path.name, *file[:2]) in self._project_files
+            or any(self._untouched(each) == file[:2] for each in (*files, *within_folders))
+        )
+
+    @cached_property
+    def _project_files(self) -> set[tuple[str | int, ...]]:
+        """The name, size and mtime of each that the command left as it was."""
+        top, names = self._before.repository.top, {*self._before.copies, *self._before.tracked.shapes}
+        return {(name.rpartition("/")[2], *self._untouched(f"{top}/{name}")) for name in names}
+
+    def _untouched(self, path: str) -> tuple[int, ...]:
+        found = identity(path)
+        return found[:2] if found and found.ctime < self._time else ()
 
     def deleted_twin(self, change: FileChange) -> str | None:
         twins = self._deleted.get(change.after or "", [])
@@ -167,32 +215,6 @@ class _Origins:
         if twin:
             twins.remove(twin)
         return twin
-
-    def original_of(self, path: str, file: Identity) -> list[str | int]:
-        """A file with no checkpoint that it may be a backup of: by its size, its name or its going."""
-        same_size = self._by_size.get(file.size, []) if file.size else []
-        likely = [each for each in same_size[:CANDIDATES] if _same_start(each, path)]
-        source = min(likely, key=lambda each: identity(each) == self._uncopied[each], default=None)
-        namesake = self._by_stem.get(_stem(path)) if BACKUP.search(path) else None
-        source = source or namesake or next(iter(self._gone), None)
-        if source is None or (found := self._uncopied.get(source)) is None:
-            return []
-        return [source, found.size, found.mtime]
-
-
-def _stem(path: str) -> str:
-    return Path(path).name.lstrip(".").partition(".")[0]
-
-
-def _same_start(original: str, copy: str) -> bool:
-    """False only if the original is still there to show that the two differ."""
-    try:
-        if not Path(original).is_file():
-            return True
-        with Path(original).open("rb") as one, Path(copy).open("rb") as other:
-            return one.read(4096) == other.read(4096)
-    except OSError:
-        return True
 
 
 def original_changed(copy_of: Sequence[str | int]) -> Path | None:

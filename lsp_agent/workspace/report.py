@@ -19,6 +19,9 @@ class Report:
         self.unsaved: list[Path] = []  # Restored in the editor, and not on disk.
         self.moves: dict[Path, Path] = {}
         self.left: dict[str, list[Path]] = defaultdict(list)  # By the reason.
+        self.cautions: list[str] = []  # What the user must hear even where they see the files change.
+        self.failed = False  # Every file was in conflict, or could not be written.
+        self.of_commands = False  # Some of it was a command's work.
 
     def moved(self, source: Path, target: Path, edited_at: Path | None) -> None:
         """A file whose content was restored just before is named by where it is now."""
@@ -41,7 +44,8 @@ class Report:
 
     def done(self) -> list[str]:
         """Plain sentences."""
-        restored = [path for path in self.restored if path not in self.unsaved]
+        apart = {*self.unsaved, *(path for paths in self.left.values() for path in paths)}
+        restored = [path for path in self.restored if path not in apart]
         unsaved = self.unsaved
         # What took a deleted file's place is named instead.
         replaced = {*self.restored, *self.moves.values()}
@@ -58,12 +62,13 @@ class Report:
         return [line for line in lines if isinstance(line, str)]
 
     def problems(self) -> list[str]:
-        touched, lines = set(self.touched), []
+        restored, lines = set(self.restored), []
         for reason, paths in self.left.items():
             verb = "not deleted" if reason.startswith((NOT_MADE, ONLY_COPY)) else "not restored"
-            for partly, outcome in ((False, verb), (True, "restored only in part")):
-                if some := sorted(path for path in paths if (path in touched) == partly):
-                    lines.append(f"{self.names(some)} {outcome}: {reason}.")
+            if untouched := sorted(set(paths) - restored):
+                lines.append(f"{self.names(untouched)} {verb}: {reason}.")
+            if partly := sorted(restored.intersection(paths)):
+                lines.append(f"Restored {self.names(partly)} only in part: {reason}.")
         return lines
 
     def warnings(self) -> list[str]:

@@ -6,7 +6,7 @@ What a file holds is stored, and the change logged, before the file is touched. 
 import asyncio
 import os
 import stat
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from lsp_agent.system.files import write_atomic
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.contents import Content, FileChange, Stored, alike, on_disk, recoded, text_of
 from lsp_agent.workspace.diff import merge
-from lsp_agent.workspace.disk import failing_to, missing_folders, remove_empty_parents
+from lsp_agent.workspace.disk import failing_to, make_parents, missing_folders, remove_empty_parents
 from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore_plan import Step, Target, plan
@@ -28,7 +28,7 @@ class Restore:
 
     With `disk_too`, a file is also restored beneath its unsaved buffer. The editor then warns at the next
     save, which is worth it for a rewind, and not for each hunk that is reverted while typing.
-    Only the `made_folders` are removed once they are empty.
+    Only the `made_folders` are removed once they are empty. `folder_modes` are for those made again.
     """
 
     def __init__(
@@ -36,9 +36,11 @@ class Restore:
         checkpoints: Checkpoints,
         record: Callable[[Sequence[FileChange]], None],
         made_folders: Container[Path],
+        folder_modes: Mapping[Path, int],
         disk_too: bool,
     ) -> None:
         self._made_folders = made_folders
+        self._folder_modes = folder_modes
         self._disk_too = disk_too
         self._checkpoints = checkpoints
         self._workspace = checkpoints.workspace
@@ -57,6 +59,7 @@ class Restore:
                 break
         for target in left:
             self.report.leave(target.parked or target.history.path, target.problem)
+        self.report.failed = bool(left) and not self.report.touched
         await self._workspace.refresh()
         return self.report
 
@@ -109,6 +112,7 @@ class Restore:
             async with self._checkpoints.writing(path):
                 await self._rewrite(step)
         if origin != path:
+            make_parents(origin, self._folder_modes)
             await self._checkpoints.record_move(path, origin)
             step.changes.pop(0)
             remove_empty_parents(path, self._made_folders)
@@ -119,6 +123,8 @@ class Restore:
     async def _rewrite(self, step: Step) -> None:
         path, present, wanted = step.view.path, step.present, step.wanted.latest
         if step.rewrites:
+            if wanted is not None:
+                make_parents(path, self._folder_modes)
             if wanted is None:
                 await self._delete(path, present)
             elif present.buffer is not None and text_of(wanted) is not None and _by_editor(present, wanted):
@@ -224,7 +230,6 @@ def _write(path: Path, expected: Stored | None, content: Stored) -> None:
             path.unlink(missing_ok=True)
         elif path.is_dir():
             path.rmdir()
-        path.parent.mkdir(parents=True, exist_ok=True)
         if content.is_link:
             path.symlink_to(os.fsdecode(content.data))
         else:

@@ -267,3 +267,37 @@ async def test_what_an_undo_cannot_put_back_is_written_out_until_the_conversatio
     assert (copy.read_text(), (project / "a").read_text()) == ("one\nmine\ntwo\n", "another file\n")
     await free_agent.say(f"/delete {free_agent.conversation}")
     assert not copy.exists()
+
+
+@pytest.mark.parametrize("command", ["/revert", "/rewind 1 code", "/rewind 1"])
+async def test_an_undo_that_restored_nothing_says_so_and_can_be_tried_again(
+    free_agent, project, service, command
+):
+    write(project, {"a": "one\n"})
+    service.script(call("Edit", file_path="a", old_string="one", new_string="agent"))
+    await free_agent.say("Go")
+    await free_agent.say(command)
+    write(project, {"a": "mine\n"})
+    lead = "The chat is back, but no file is." if command == "/rewind 1" else "Nothing was undone."
+    assert (await free_agent.say("/undo")).startswith(lead)
+    write(project, {"a": "one\n"})
+    assert "is undone.\n\nRestored a." in await free_agent.say("/undo")
+    assert (project / "a").read_text() == "agent\n"
+    assert "+agent" in await free_agent.say("/changes")
+    assert "There is no" in await free_agent.fails("/undo")
+
+
+async def test_a_rewind_that_changed_no_file_does_not_claim_the_code(free_agent, project, service):
+    service.script(call("Write", file_path="a", content="agent\n"))
+    await free_agent.say("Go")
+    write(project, {"a": "mine\n"})
+    assert (await free_agent.say("/rewind 1 code")).startswith("No file was changed.\n\na not restored")
+    told = await free_agent.say("/rewind 1")
+    assert told.startswith("Rewound the chat to before: Go\n\nNo file was changed.")
+
+
+async def test_reverting_a_commands_work_reminds_of_what_is_out_of_reach(free_agent, service):
+    for work in (call("Write", file_path="a", content="x\n"), call("Bash", command="touch b")):
+        service.script(work)
+        await free_agent.say("Go")
+        assert ("outside the project" in await free_agent.say("/revert")) == (work["name"] == "Bash")

@@ -138,9 +138,8 @@ class Bench:
     async def revert(self, hunk=None, path=None):
         report, number = await self.going_back.revert(choice := await self.review.choose(hunk, path))
         report.miss(() if hunk or path else choice.missed)
-        return SimpleNamespace(
-            problems=report.problems(), told=report.done() + report.problems(), number=number
-        )
+        told = report.done() + report.problems() + report.cautions
+        return SimpleNamespace(problems=report.problems(), told=told, number=number)
 
     async def keep(self, hunk=None, path=None):
         await self.review.keep(await self.review.choose(hunk, path))

@@ -1,7 +1,10 @@
 """A command's changes are taken back exactly, and nothing that it did not make is deleted."""
 
 import asyncio
+import gzip
 import os
+import re
+import shlex
 import sqlite3
 import sys
 from pathlib import Path
@@ -61,46 +64,89 @@ async def test_an_ignored_file_that_was_renamed_goes_back(bench, project, start,
     assert tree(project) == before
 
 
+def places_named(told, project):
+    """The files that the report says it has moved to, left alone or copied to, and those in such folders."""
+    found = re.findall(r"back to ([^\s,]+?)[.,](?:\s|$)|is kept in (\S+)\.$|^(.*) not deleted", told, re.M)
+    paths = [project / Path(name).expanduser() for groups in found for name in "".join(groups).split(", ")]
+    return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def unpacked(path):
+    data = path.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
+PYTHON = shlex.quote(sys.executable)
+
+
 @pytest.mark.parametrize(
     "commands",
     [
         ["cp dev.db backup && rm dev.db"],
         ["cp dev.db backup", "rm dev.db"],
         ["cp dev.db backup", "echo damaged > dev.db"],
+        ["cp dev.db tracked", "rm dev.db"],
+        ["mv dev.db tracked && echo fresh > dev.db"],
+        ["sed s/p/P/ dev.db > settings.ini && rm dev.db"],
+        ["sh convert.sh", "rm dev.db"],
         ["gzip -c dev.db > dev.db.gz && rm dev.db"],
         ["gzip dev.db"],
         ["mv dev.db dev.db.bak && echo more >> dev.db.bak"],
         ["mv data/rows backup"],
         ["mv data backup"],
-        ["tar czf data.tgz data && rm -r data"],
         ["mv ../outside backup"],
         ["cat dev.db > backup && echo more >> backup && rm dev.db"],
         ["mv ../outside backup && perl -pi -e 's/p/P/' backup"],
-        ["mv dev.db backup && echo more >> backup"],
+        ["mv ../outside tracked && perl -pi -e 's/p/P/' tracked"],
+        ["cp ../outside tracked", "rm ../outside"],
+        [f"{PYTHON} -c \"import os; p='../outside'; print(open(p).read()); os.remove(p)\" > export"],
         ["cd data && mv rows ../backup && perl -pi -e 's/p/P/' ../backup"],
         ["tar czf backup.tgz data && rm -rf data"],
-        ["tar czf data.tgz data", "rm -r data"],
+        ["tar cf archive.tar data", "rm -r data"],
+        ["cp dev.db one", "mv one two; rm dev.db"],
     ],
 )
-async def test_the_only_copy_of_a_file_is_never_deleted(bench, project, start, go_back, commands):
-    start({".gitignore": "*.db\ndata/\n"})
+async def test_one_copy_of_an_unwatched_file_stays_and_is_named(bench, project, start, go_back, commands):
+    start({".gitignore": "*.db\ndata/\n", "tracked": TEN, "convert.sh": "sed s/p/P/ dev.db > converted"})
     for name in ("dev.db", "data/rows", "../outside"):
         age(write(project, {name: f"precious {name}\n"}) / name)
     for command in commands:
         await bench.bash(command)
-    [copy] = [path for path in project.iterdir() if path.name not in (".git", ".gitignore", "dev.db", "data")]
+    told = await go_back(bench.restarted())
+    assert any(b"recious" in unpacked(path) for path in places_named(told, project)), told
+    assert (project / "tracked").read_text() == TEN
+
+
+async def test_a_copy_is_kept_if_the_user_has_since_deleted_the_original(bench, project, go_back):
+    write(project, {".gitignore": "*.db\n", "dev.db": "precious\n"})
+    await bench.bash("cp dev.db backup")
+    await bench.call("Write", file_path="by_tool", content="x\n")
+    (project / "dev.db").unlink()
     told = await go_back(bench)
-    assert copy.name in told
-    assert copy.exists() or (
-        "Moved" in told and (project / "data/rows").read_text() == "precious data/rows\n"
-    )
+    assert "As dev.db cannot be restored, a copy of what was in backup is kept in" in told
+    [copy] = places_named(told, project)
+    assert (copy.read_text(), copy.stat().st_mode & 0o777) == ("precious\n", 0o600)
+
+
+async def test_a_copy_that_cannot_be_written_is_told(bench, project, go_back):
+    write(project, {".gitignore": "*.db\n", "dev.db": "precious\n"})
+    await bench.bash("cp dev.db backup; rm dev.db")
+    write(bench.log.store.folder, {"recovered": "in the way"})
+    assert "you may need what was in backup. Only /undo brings it back" in await go_back(bench)
+
+
+async def test_a_new_file_beside_a_cleaned_build_is_deleted(bench, project, start, go_back):
+    start({".gitignore": "dist/\n", "dist/app.js": "built\n"})
+    await bench.bash("rm -rf dist && cat > build.sh <<'EOF'\necho building\nEOF")
+    assert (await go_back(bench)).startswith("Deleted build.sh.")
+    assert not (project / "build.sh").exists()
 
 
 async def test_a_backup_of_a_file_that_is_still_there_is_deleted(bench, project, start, go_back):
     start({".gitignore": "*.db\n"})
     before = tree(write(project, {"dev.db": "precious\n"}))
     await bench.bash("cp dev.db dev.db.bak")
-    assert "Deleted dev.db.bak." in await go_back(bench)
+    assert await go_back(bench) == "Deleted dev.db.bak."
     assert tree(project) == before
 
 
@@ -119,11 +165,14 @@ async def test_a_file_moved_in_over_another_goes_back_out(bench, project, start,
         "echo code > server.py; rm server.log",
         "cp -p src/a copy",
         "cp -a src copy",
+        "ln src/a linked",
+        f"{PYTHON} -c \"import shutil; shutil.copytree('src', 'copy')\"",
+        "sh copy.sh",
         "mkdir -p src/__pycache__; touch src/__pycache__/a.pyc made",
     ],
 )
 async def test_what_a_command_plainly_made_is_deleted(bench, project, start, go_back, command):
-    start({".gitignore": "*.log\n__pycache__/\n", "src/a": TEN})
+    start({".gitignore": "*.log\n__pycache__/\n", "src/a": TEN, "copy.sh": "cp -a src copy"})
     age(write(project, {"server.log": "log\n"}) / "src/a")
     await bench.bash("true")
     await bench.bash(command)
@@ -455,3 +504,73 @@ async def test_a_mode_that_git_does_not_see_comes_back(bench, project, large, go
     assert tree(project) != before
     await go_back(bench)
     assert tree(project) == before
+
+
+async def test_files_that_a_command_swapped_get_their_own_modes_back(bench, project, start, go_back):
+    write(project, {"a": "1\n", "b": "2\n"}).joinpath("a").chmod(0o444)
+    start({})
+    before = tree(project)
+    await bench.bash("mv a t && mv b a && mv t b")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"tool": "Bash", "command": "rm -r private"},
+        {"tool": "Bash", "command": "mv private other"},
+        {"tool": "Delete", "file_path": "private"},
+        {"tool": "Move", "source": "private", "destination": "other"},
+    ],
+)
+async def test_a_folder_comes_back_with_its_mode(bench, project, start, go_back, work):
+    start({"private/shared/notes": TEN})
+    modes = {"private": 0o700, "private/shared": 0o770}
+    for name, mode in modes.items():
+        (project / name).chmod(mode)
+    await bench.call(work["tool"], **{key: value for key, value in work.items() if key != "tool"})
+    await go_back(bench.restarted())
+    assert {name: (project / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
+async def test_a_file_that_is_restored_in_part_is_named_once(bench, project, go_back):
+    write(project, {".gitignore": "local.cfg\n", "local.cfg": TEN})
+    await bench.edit("local.cfg", "line 1", "one")
+    await bench.bash("echo more >> local.cfg")
+    told = await go_back(bench)
+    assert told.startswith("Restored local.cfg only in part: it is ignored by git.")
+    assert told.count("Restored") == 1
+
+
+@pytest.mark.parametrize(
+    ("commands", "staged"),
+    [
+        ([f"{FIX}; echo new > new; git add -A"], "a, b, new"),
+        ([f"{FIX}; git add a", "perl -pi -e 's/fix/better/' a"], "a"),
+        (["git rm -q b"], "b"),
+        (["git mv b c"], "b, c"),
+        (["chmod +x b; git add b"], "b"),
+        ([FIX], ""),
+        (["perl -pi -e 's/unstaged/agent/' a"], ""),
+        (["git add -A", FIX], ""),
+        ([f"{FIX}; {GIT} commit -qam Fix"], ""),
+    ],
+)
+async def test_work_that_stays_staged_is_named(bench, project, go_back, commands, staged):
+    git_init(write(project, {"a": TEN, "b": TEN}))
+    git(write(project, {"a": TEN.replace("line 1", "staged")}), "add", "a")
+    write(project, {"a": TEN.replace("line 1", "unstaged")})
+    for command in commands:
+        await bench.bash(command)
+    index = (project / ".git/index").read_bytes()
+    named = re.findall(r"index still has what was taken back in (.*), so", await go_back(bench))
+    assert "".join(named) == staged
+    assert (project / ".git/index").read_bytes() == index
+
+
+async def test_undoing_a_rewind_says_nothing_of_the_users_staged_work(bench, project):
+    git_init(write(project, {"a": TEN}))
+    git(write(project, {"a": TEN.replace("line 1", "mine")}), "add", "a")
+    await bench.edit("a", "mine", "agent")
+    assert (await bench.rewind((await bench.rewind()).number)).told == ["Restored a."]

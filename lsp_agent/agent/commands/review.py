@@ -17,6 +17,7 @@ from lsp_agent.workspace.review import LISTED, ReviewFile, extent, listing_mark
 _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
 _NOTHING = "No change is under review."
+_BEYOND_REACH = "Whatever commands did outside the project or to git-ignored files stays."
 
 
 async def keep_changes(current: Current, hunk: str | None, path: Path | None) -> None:
@@ -27,8 +28,10 @@ async def revert_changes(current: Current, hunk: str | None, path: Path | None) 
     """For a key or a button. Says nothing where the user sees all that happened."""
     choice = await current.conversation.changes.review.choose(hunk, path)
     told, offers, report = await _revert(current, choice, everything=not (hunk or path))
-    if not (hunk or path) or report.deleted or report.moves:
-        current.project.emit(Notice(" ".join(told), "warning" if report.left else "info", "revert", offers))
+    if not (hunk or path) or report.deleted or report.moves or report.cautions:
+        current.project.emit(
+            Notice(" ".join(told), "warning" if report.left or report.cautions else "info", "revert", offers)
+        )
 
 
 async def _keep(current: Current, choice: Choice) -> None:
@@ -44,12 +47,15 @@ async def _revert(
     report, number = await current.conversation.changes.revert(choice)
     if report.left:
         undo = ["/undo takes back what was done."] if report.touched else []
-        raise UserError("\n".join([*report.done(), *undo, "Still under review:", *report.problems()]))
+        raise UserError(
+            "\n".join([*report.done(), *report.cautions, *undo, "Still under review:", *report.problems()])
+        )
     if everything:
         report.miss(choice.missed)
     lead = f"Reverted {_extent(choice)}." if choice.ids else _NOTHING
     offers = [Offer("Undo", f"/undo revert {number}")] if number else []
-    return [lead, *report.done(), *report.problems()], offers, report
+    reminder = [_BEYOND_REACH] if everything and report.of_commands else []
+    return [lead, *report.done(), *report.problems(), *report.cautions, *reminder], offers, report
 
 
 async def _may_remove_typing(current: Current, choice: Choice) -> bool:

@@ -71,10 +71,12 @@ async def rewind_command(call: Invocation) -> Output:
     if way in ("from", "upto"):
         return await _summarise(call, target, way)
     rewind = Rewind(target.id - target.entry.lead, chat=way != "code", code=way != "chat")
-    what = {"": "the chat and the code", "chat": "the chat", "code": "the code"}[way]
-    text = f"Rewound {what} to before: {plain(first_line(target.entry.text))}"
-    number, told = await go_back(current, rewind)
-    return call.output("\n\n".join([text, *map(plain, told)]), [Offer("Undo", f"/undo rewind {number}")])
+    number, report, told = await go_back(current, rewind)
+    what = " and ".join(["the chat"] * rewind.chat + ["the code"] * bool(report.touched))
+    lead = [f"Rewound {what} to before: {plain(first_line(target.entry.text))}"] if what else []
+    lead += ["No file was changed."] if rewind.code and not report.touched else []
+    offers = [Offer("Undo", f"/undo rewind {number}")] if what else []
+    return call.output("\n\n".join([*lead, *map(plain, told)]), offers)
 
 
 async def _summarise(call: Invocation, target: Record[Prompt], way: str) -> Output:

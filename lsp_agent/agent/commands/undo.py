@@ -8,7 +8,17 @@ from lsp_agent.agent.commands.markdown import code, plain
 from lsp_agent.agent.current import Current
 from lsp_agent.agent.events import Output
 from lsp_agent.agent.rewinding import go_back
-from lsp_agent.conversation.entries import Change, Drop, Entry, Epoch, Prompt, Record, Remembered, Rewind
+from lsp_agent.conversation.entries import (
+    Change,
+    Drop,
+    Entry,
+    Epoch,
+    Prompt,
+    Record,
+    Remembered,
+    Rewind,
+    Rewound,
+)
 from lsp_agent.conversation.log import Log
 from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.system.errors import UserError
@@ -48,14 +58,22 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
             return call.output(await _undo_rewind(current, record.id, entry))
         case Change():
             report, told = await current.conversation.changes.undo_revert(record.id)
-            lead = "The revert is undone in part." if report.left else "The revert is undone."
-            return call.output("\n\n".join(map(plain, [lead, *told])))
+            lead = _outcome("revert", record.id, report)
+            return call.output("\n\n".join([lead, *map(plain, told)]))
         case _:
             assert isinstance(entry, Remembered)
             change = MemoryChange(**entry.change)
             await asyncio.to_thread(current.project.memory.undo, change)
             log.append(Drop(record.id))
             return call.output(f"Undone: {plain(change.summary)}")
+
+
+def _outcome(kind: str, number: int, report: Report, chat: bool = False) -> str:
+    if report.touched or not report.left:
+        return f"The {kind} is undone in part." if report.left else f"The {kind} is undone."
+    what = "The chat is back, but no file is." if chat else "Nothing was undone."
+    retry = f" {code(f'/undo {kind} {number}')} tries again, and `/undo list` shows what else can be undone."
+    return what + retry * report.failed
 
 
 def _candidates(log: Log) -> dict[str, list[Record[Entry]]]:
@@ -71,14 +89,21 @@ def _candidates(log: Log) -> dict[str, list[Record[Entry]]]:
 
 
 def _rewinds_in_effect(log: Log) -> list[Record[Rewind]]:
-    """An undo is a rewind over a rewind. It counts as one itself only if it set later work aside."""
+    """An undo is a rewind over a rewind. It counts as one itself only if it set later work aside.
+
+    One that could restore no file leaves its rewind in effect, to be tried again.
+    """
     rewinds = log.all(Rewind)
     numbers, undone, found = {record.id for record in rewinds}, set[int](), []
+    stuck = (record.id for record in log.all(Rewound) if record.entry.left)
+    failed = {max(number for number in numbers if number < end) for end in stuck}
+    failed -= {record.entry.part_of for record in log.all(Change)}
     work = [record.id for record in log.all(Prompt)]
     work += [record.id for record in log.all(Change) if record.entry.by in ("agent", "revert", "undo")]
     for record in reversed(rewinds):
         if record.id not in undone:
-            undone.add(first := record.entry.first)
+            first = record.entry.first
+            undone |= set() if record.id in failed else {first}
             if first not in numbers or any(first < number < record.id for number in work):
                 found.append(record)
     return found
@@ -97,8 +122,8 @@ def _listing(current: Current) -> str:
 
 async def _undo_rewind(current: Current, number: int, rewind: Rewind) -> str:
     later = sum(prompt.id > number for prompt in current.log.live(Prompt)) if rewind.chat else 0
-    _, told = await go_back(current, Rewind(number, rewind.chat, rewind.code))
-    parts = ["The rewind is undone.", *map(plain, told)]
+    _, report, told = await go_back(current, Rewind(number, rewind.chat, rewind.code))
+    parts = [_outcome("rewind", number, report, rewind.chat), *map(plain, told)]
     if later:
         prompts = "1 later prompt is" if later == 1 else f"{later} later prompts are"
         parts.append(f"{prompts} set aside, until another `/undo rewind`.")
