@@ -25,6 +25,7 @@ COARSEST_CLOCK = 2_000_000_000  # FAT's, in nanoseconds.
 TRANSFERS = re.compile(r"\S")  # Any command can carry content from one file to another.
 QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
 WORD = re.compile(r"""[^\s"'`;&|<>(),=]+""")
+BACKUP = re.compile(r"\.(bak|backup|old|orig|sql|dump|tar|tgz|gz|zip|xz|bz2|zst|7z)$")
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def with_origins(
             found[change.path] = []
         elif is_new and origins.is_old(now) and not origins.is_copy(change, now):
             found[change.path] = [_not_made(change)]
+        elif is_new:
+            found[change.path] = [replace(change, copy_of=origins.original_of(change.path, now))]
         if source:
             found[source] = []
             moves.append(FileChange(change.path, None, None, moved_from=source))
@@ -153,6 +156,11 @@ class _Origins:
         for path, found in self._uncopied.items():
             if not stat.S_ISDIR(found.mode):
                 self._by_size[found.size].append(path)
+        self._by_stem = {_stem(path): path for path in self.unwatched}
+        gone = (
+            path for path, found in self.unwatched.items() if stat.S_ISREG(found.mode) and not identity(path)
+        )
+        self._gone_by_kind = {_kind(path): path for path in gone}
 
     def existed(self, path: str) -> bool:
         return path in self._uncopied
@@ -215,6 +223,34 @@ class _Origins:
         if twin:
             twins.remove(twin)
         return twin
+
+    def original_of(self, path: str, file: Identity) -> list[str | int]:
+        """A file with no checkpoint that it plainly comes from: by its content, its name or its going."""
+        same_size = self._by_size.get(file.size, []) if file.size else []
+        likely = [each for each in same_size[:CANDIDATES] if _same_start(each, path)]
+        source = min(likely, key=lambda each: identity(each) == self._uncopied[each], default=None)
+        namesake = self._by_stem.get(_stem(path)) if BACKUP.search(path) else None
+        source = source or namesake or self._gone_by_kind.get(_kind(path))
+        return [source, *self._uncopied[source][:2]] if source else []
+
+
+def _stem(path: str) -> str:
+    return Path(path).name.lstrip(".").partition(".")[0]
+
+
+def _kind(path: str) -> str:
+    return Path(path).suffix or Path(path).name
+
+
+def _same_start(original: str, copy: str) -> bool:
+    """False only if the original is still there to show that the two differ."""
+    try:
+        if not Path(original).is_file():
+            return True
+        with Path(original).open("rb") as one, Path(copy).open("rb") as other:
+            return one.read(4096) == other.read(4096)
+    except OSError:
+        return True
 
 
 def original_changed(copy_of: Sequence[str | int]) -> Path | None:

@@ -17,6 +17,7 @@ class Report:
         self.restored: list[Path] = []
         self.deleted: list[Path] = []
         self.unsaved: list[Path] = []  # Restored in the editor, and not on disk.
+        self.stripped: list[Path] = []  # Made by the agent, and left with only what the user added.
         self.moves: dict[Path, Path] = {}
         self.left: dict[str, list[Path]] = defaultdict(list)  # By the reason.
         self.cautions: list[str] = []  # What the user must hear even where they see the files change.
@@ -44,7 +45,7 @@ class Report:
 
     def done(self) -> list[str]:
         """Plain sentences."""
-        apart = {*self.unsaved, *(path for paths in self.left.values() for path in paths)}
+        apart = {*self.unsaved, *self.stripped, *(path for paths in self.left.values() for path in paths)}
         restored = [path for path in self.restored if path not in apart]
         unsaved = self.unsaved
         # What took a deleted file's place is named instead.
@@ -56,6 +57,8 @@ class Report:
         lines = [
             restored and f"Restored {self.names(restored)}.",
             deleted and f"Deleted {self.names(deleted)}.",
+            self.stripped
+            and f"Took the agent's lines out of {self.names(self.stripped)}. Only yours remain.",
             moves and f"Moved {_listing(moves)}.",
             unsaved and f"Changed in the editor only: {self.names(unsaved)}. Save to change the disk too.",
         ]

@@ -135,6 +135,8 @@ class Restore:
                 await asyncio.to_thread(_write, path, present.disk, wanted)
             step.changes.pop(0)
             (self.report.deleted if wanted is None else self.report.restored).append(path)
+            if wanted is not None and step.view.created and not step.wanted.ids:
+                self.report.stripped.append(path)
         if step.disk:
             await asyncio.to_thread(_write, path, present.disk, step.disk)
             step.changes.pop(0)

@@ -185,9 +185,11 @@ async def test_typing_that_is_saved_at_once_during_a_command_is_the_users(editor
     await editor.request("lspAgent/commands")
     await asyncio.to_thread(gate.write_text, "")
     await editor.until(lambda: editor.turns)
-    assert (await slash(editor, "/revert"))["text"].startswith(
-        "Reverted 1 change in 1 file.\n\nDeleted made.\n"
-    )
+    assert (await slash(editor, "/revert"))["text"].split("\n\n") == [
+        "Reverted 1 change in 1 file.",
+        "Deleted made.",
+        "Whatever commands did outside the project or to git-ignored files stays.",
+    ]
 
 
 @pytest.mark.parametrize("writes", [True, False])

@@ -117,20 +117,38 @@ async def test_one_copy_of_an_unwatched_file_stays_and_is_named(bench, project, 
     assert (project / "tracked").read_text() == TEN
 
 
+@pytest.mark.parametrize(
+    ("command", "copy"),
+    [
+        ("cp dev.db keep; rm dev.db", "keep"),
+        ("mv dev.db dev.db.bak; echo fresh > dev.db", "dev.db.bak"),
+        ("gzip dev.db", "dev.db.gz"),
+        ("tar cf data.tar data; rm -r data", "data.tar"),
+        ("mv ../report.csv r.csv; echo more >> r.csv", "r.csv"),
+    ],
+)
+async def test_what_is_plainly_the_last_copy_stays_where_it_is(bench, project, start, go_back, command, copy):
+    start({".gitignore": "*.db\ndata/\n"})
+    write(project, {name: f"precious {name}\n" for name in ("dev.db", "data/rows", "../report.csv")})
+    await bench.bash(command)
+    assert f"{copy} not deleted: " in await go_back(bench)
+    assert b"precious" in unpacked(project / copy)
+
+
 async def test_a_copy_is_kept_if_the_user_has_since_deleted_the_original(bench, project, go_back):
     write(project, {".gitignore": "*.db\n", "dev.db": "precious\n"})
-    await bench.bash("cp dev.db backup")
+    await bench.bash("tr p P < dev.db > backup")
     await bench.call("Write", file_path="by_tool", content="x\n")
     (project / "dev.db").unlink()
     told = await go_back(bench)
     assert "As dev.db cannot be restored, a copy of what was in backup is kept in" in told
     [copy] = places_named(told, project)
-    assert (copy.read_text(), copy.stat().st_mode & 0o777) == ("precious\n", 0o600)
+    assert (copy.read_text(), copy.stat().st_mode & 0o777) == ("Precious\n", 0o600)
 
 
 async def test_a_copy_that_cannot_be_written_is_told(bench, project, go_back):
     write(project, {".gitignore": "*.db\n", "dev.db": "precious\n"})
-    await bench.bash("cp dev.db backup; rm dev.db")
+    await bench.bash("cat dev.db dev.db > backup; rm dev.db")
     write(bench.log.store.folder, {"recovered": "in the way"})
     assert "you may need what was in backup. Only /undo brings it back" in await go_back(bench)
 
