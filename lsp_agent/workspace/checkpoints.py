@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, stamp
+from lsp_agent.system.files import real, shown, stamp
 from lsp_agent.workspace.comparison import IGNORED, NOT_YET, compare
 from lsp_agent.workspace.contents import (
     Content,
@@ -24,7 +24,7 @@ from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.origins import TRANSFERS, possible_sources
 from lsp_agent.workspace.protocol import TextChange, Workspace
-from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, no_checkpoint
+from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, mark_of, no_checkpoint
 
 __all__ = ["Checkpoints", "FileChange", "uninterrupted"]
 
@@ -67,6 +67,7 @@ class Checkpoints:
         self._saves: dict[str, list[Save]] = defaultdict(list)
         self._writing: Counter[str] = Counter()
         self._sources: dict[str, Identity] = {}
+        self._texts: list[str] = []  # Of the commands in this series.
         self._unreported: list[tuple[Report, list[FileChange]]] = []  # Held back by a full disk.
         self._busy = self._bouts = 0
 
@@ -182,6 +183,8 @@ class Checkpoints:
                 self._complete, self._snapshots.with_modes = False, sets_modes
                 self._saves.clear()
                 self._sources.clear()
+                self._texts.clear()
+            self._texts.append(command)
             if TRANSFERS.search(command):
                 self._sources |= await asyncio.to_thread(possible_sources, command, self.workspace.root)
             self._commands[key] = report
@@ -224,8 +227,9 @@ class Checkpoints:
         writing, earlier_saves = set(self._writing), {path: len(own) for path, own in self._saves.items()}
         for snapshot in snapshots:
             try:
+                snapshot, changes = self._where_it_is(snapshot, changes)
                 found, later = await compare(
-                    self._snapshots, snapshot, {*writing, *self._saves}, self._sources
+                    self._snapshots, snapshot, {*writing, *self._saves}, self._sources, "\n".join(self._texts)
                 )
                 self._latest.append(later)
                 busy = {*writing, *self._writing}
@@ -247,6 +251,20 @@ class Checkpoints:
             if error_text := await self._try_again():
                 report([FileChange.missed(Path(c.path), error_text) for c in changes if not c.lost])
 
+    def _where_it_is(
+        self, snapshot: Snapshot, changes: list[FileChange]
+    ) -> tuple[Snapshot, list[FileChange]]:
+        """A repository that was moved is compared at its new place, where the one around it saw it appear."""
+        top, root = snapshot.repository.top, self.workspace.root
+        places = (outer.repository.top / name for outer in self._latest for name in outer.nested)
+        if snapshot.mark in (None, mark_of(top)) or not (
+            place := next((place for place in places if mark_of(place) == snapshot.mark), None)
+        ):
+            return snapshot, changes
+        reason = f"it is a git repository, and stays where it was moved to, at {shown(place, root)}"
+        others = [change for change in changes if change.path != str(place)]
+        return snapshot.moved_to(place), [*others, FileChange.missed(top, reason)]
+
     async def _try_again(self) -> str:
         """Stores and reports what waits in the temporary store. Returns why not, if that fails."""
         while self._unreported:
@@ -254,16 +272,25 @@ class Checkpoints:
             ids = [id for change in changes for id in (change.before, change.after)]
             try:
                 await asyncio.to_thread(self.store.adopt, self._snapshots.scratch, ids)
-                report(changes)
+                report(await asyncio.to_thread(self._with_copies, changes))
             except UserError as error:
                 return f"{NOT_YET}: {error}"
             del self._unreported[0]
         return ""
 
+    def _with_copies(self, changes: Sequence[FileChange]) -> list[FileChange]:
+        """Uncommitted text that cannot be put back in its file is written out elsewhere."""
+
+        def with_copy(change: FileChange, id: str) -> FileChange:
+            copy = shown(self.store.written_out(id, Path(change.path).name), self.workspace.root)
+            return replace(change, lost=f"{change.lost}. What it held before is in {copy}")
+
+        return [with_copy(each, each.before) if each.lost and each.before else each for each in changes]
+
     def _without_saves(self, changes: Sequence[FileChange], saves: dict[str, list[Save]]) -> list[FileChange]:
         own = []
         for change in changes:
-            is_shared = change.path in saves and not (change.lost or change.moved_from)
+            is_shared = change.path in saves and not (change.lost or change.moved_from or change.by_git)
             own += self._share(change, saves[change.path]) if is_shared else [change]
         return own
 

@@ -1,16 +1,16 @@
 """Finds what commands changed in one repository since a snapshot."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.workspace.contents import Content, FileChange, with_mode
+from lsp_agent.workspace.arrivals import Arrivals
+from lsp_agent.workspace.contents import FileChange, with_mode
 from lsp_agent.workspace.disk import TEXT_LIMIT
 from lsp_agent.workspace.git import repository_root
-from lsp_agent.workspace.head import Arrivals, starting_point
 from lsp_agent.workspace.origins import NOT_MADE, with_origins
-from lsp_agent.workspace.repository import Blob
+from lsp_agent.workspace.own_changes import own_changes
 from lsp_agent.workspace.snapshot import (
     TOO_LARGE,
     Copy,
@@ -21,6 +21,7 @@ from lsp_agent.workspace.snapshot import (
     is_under,
     survey,
 )
+from lsp_agent.workspace.tracked import touched
 
 IGNORED = "it is ignored by git"
 NEW_REPOSITORY = "it is a new git repository"
@@ -31,7 +32,11 @@ NEVER_COVERED = (IGNORED, NEW_REPOSITORY, NOT_MADE)  # Unlike the other reasons,
 
 
 async def compare(
-    snapshots: Snapshots, before: Snapshot, others: Collection[str], sources: Mapping[str, Identity]
+    snapshots: Snapshots,
+    before: Snapshot,
+    others: Collection[str],
+    sources: Mapping[str, Identity],
+    command: str,
 ) -> tuple[list[FileChange], Snapshot]:
     """The changes, with their contents in the temporary store, and the snapshot to go on from.
 
@@ -42,8 +47,10 @@ async def compare(
         if not repository.options and repository_root(repository.top) != repository.top:
             raise UserError(REPOSITORY_GONE)
         status = await repository.status()
-        arrivals = await Arrivals.between(repository, before.status, status)
-        await arrivals.add_stashes(repository, snapshots.users_stashes(before.status, status))
+        tracked = await snapshots.tracked(repository, status)
+        arrivals = Arrivals(repository, before.status, status)
+        await arrivals.follow_head()
+        await arrivals.find_offers(command, snapshots.own_stashes(before.status, status))
         # What was hidden from git before has no earlier version to compare with.
         hidden = {*before.status.ignored, *before.nested}
         clean = {
@@ -51,19 +58,22 @@ async def compare(
             for name, blob in (status.loose | arrivals.earlier).items()
             if name not in before.copies
             and not is_under(name, hidden)
-            and (name in status.loose or name in arrivals.committed)
+            and (name in status.loose or name in arrivals.committed or name in arrivals.renames)
         }
+        seen = {*before.copies, *status.loose, *arrivals.earlier}
+        unseen = await asyncio.to_thread(before.tracked.unseen_changes, tracked, repository.top, before.time)
+        if unseen := unseen - seen:
+            commit = await repository.differing("", before.status.head)
+            clean |= {name: commit[name][1] for name in unseen if name in commit}
         blobs = {name: blob for name, blob in clean.items() if blob}
         originals = await before.tracked.originals(repository, blobs)
         if before.tracked.fresh:
-            seen = {*before.copies, *status.loose, *arrivals.earlier}
-            modes = await asyncio.to_thread(before.tracked.changed_modes, repository.top, seen)
-        after = await snapshots.with_status(repository, status, [*before.copies, *clean, *modes])
+            modes = await asyncio.to_thread(before.tracked.changed_modes, repository.top, seen | unseen)
+        after = await snapshots.with_status(repository, status, tracked, [*before.copies, *clean, *modes])
     except UserError as error:
-        reason = f"{str(error).rstrip('.')}, so files that were as committed stay as they are now"
-        missed.append(FileChange.missed(repository.folder, reason))
+        missed += await asyncio.to_thread(_without_git, before, str(error))
         after = await snapshots.without_git(before)
-        arrivals, clean, originals, modes = Arrivals(), {}, {}, {}
+        arrivals, clean, originals, modes = Arrivals(repository, before.status, before.status), {}, {}, {}
 
     ids = dict(
         zip(originals, await asyncio.to_thread(snapshots.scratch.put, originals.values()), strict=True)
@@ -81,7 +91,7 @@ async def compare(
     for name in arrivals.moves.keys() & after.status.loose.keys() & changes.keys() - found.keys():
         if not arrivals.may_leave_files and not earlier[name].lost:  # The command undid what had arrived.
             found[name] = FileChange(str(repository.top / name), earlier[name].id, earlier[name].id)
-    own = await _without_arrivals(snapshots, before, found, arrivals)
+    own, notes = await own_changes(snapshots.scratch, before, found, arrivals)
 
     def finish() -> list[FileChange]:
         everything = with_origins([*own, *_unwatched(before, after, clean)], before, others, sources)
@@ -89,14 +99,33 @@ async def compare(
         arrived = {str(repository.top / name) for name in arrivals.moves.keys() - arrivals.committed}
         if before.status.merging:  # Whatever ends a merge also ends the review of the work on it.
             arrived = set()
-        return [
+        stashes = {str(repository.top / name): stash for name, stash in arrivals.stashed.items()}
+        everything = [
             replace(change, before=None)
             if change.lost
-            else change.at((after if change.path in arrived else before).status.position)
+            else replace(change, stash=stashes.get(change.path, ""))
             for change in everything
+        ]
+        if stashes:  # Those of one stash are taken in together.
+            everything.sort(key=lambda change: change.stash)
+        return [
+            change
+            if change.lost
+            else change.at((after if change.path in arrived else before).status.position)
+            for change in (*notes, *everything)
         ]
 
     return missed + await asyncio.to_thread(finish), after
+
+
+def _without_git(before: Snapshot, error: str) -> list[FileChange]:
+    """What going back cannot cover, now that git no longer answers. Blocks."""
+    repository, uncopied = before.repository, before.tracked.shapes.keys() - before.copies.keys()
+    if error == REPOSITORY_GONE and not touched(repository.top, uncopied, before.time):
+        reason = f"{error}, and only the files that were beside it have a checkpoint"
+        return [FileChange.missed(repository.top / ".git", reason)]
+    reason = f"{error.rstrip('.')}, so files that were as committed stay as they are now"
+    return [FileChange.missed(repository.folder, reason)]
 
 
 def _change(before: Snapshot, name: str, old: Copy, new: Copy) -> FileChange | None:
@@ -107,37 +136,15 @@ def _change(before: Snapshot, name: str, old: Copy, new: Copy) -> FileChange | N
     return None if old.id == new.id else FileChange(str(before.repository.top / name), old.id, new.id)
 
 
-async def _without_arrivals(
-    snapshots: Snapshots, before: Snapshot, changes: dict[str, FileChange], arrivals: Arrivals
-) -> list[FileChange]:
-    moved = [name for name, change in changes.items() if name in arrivals.moves and not change.lost]
-    if not moved:
-        return list(changes.values())
-    wanted = [(name, blob) for name in moved for move in arrivals.moves[name] for blob in move if blob]
-    contents = await before.repository.contents(wanted)
-
-    def start(name: str) -> Content:
-        change, moves, store = changes[name], arrivals.moves[name], snapshots.scratch
-        blobs: Iterable[Blob | None] = (blob for move in moves for blob in move)
-        known = {blob: contents[name, blob] for blob in blobs if blob and (name, blob) in contents}
-        return starting_point(
-            store.get(change.before), store.get(change.after), moves, known, arrivals.may_leave_files
-        )
-
-    ids = await asyncio.to_thread(lambda: [snapshots.scratch.put([start(name)])[0] for name in moved])
-    own = changes | {name: replace(changes[name], before=id) for name, id in zip(moved, ids, strict=True)}
-    return [change for change in own.values() if change.lost or change.before != change.after]
-
-
 def _unwatched(before: Snapshot, after: Snapshot, compared: Collection[str]) -> list[FileChange]:
     """Changes that can only be named: to ignored files, and new repositories."""
     top = before.repository.top
     later = survey(top, before.ignored, before.repository.own_folders())
-    touched = {name for name, sample in later.items() if sample != before.ignored[name]}
-    touched |= {name for name in after.ignored if name not in before.ignored and name not in before.copies}
+    changed = {name for name, sample in later.items() if sample != before.ignored[name]}
+    changed |= {name for name in after.ignored if name not in before.ignored and name not in before.copies}
     nested = set(before.nested)
-    touched = {name for name in touched if not is_cache(name)}
-    ignored = sorted(name for name in touched if name not in compared and not is_under(name, nested))
+    changed = {name for name in changed if not is_cache(name)}
+    ignored = sorted(name for name in changed if name not in compared and not is_under(name, nested))
     return [
         *(FileChange.missed(top / name, IGNORED) for name in ignored),
         *(FileChange.missed(top / name, NEW_REPOSITORY) for name in after.nested if name not in nested),

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import sqlite3
 import stat
 import threading
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import read_bytes
+from lsp_agent.system.files import read_bytes, write_atomic
 from lsp_agent.system.folders import project_folder
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import Decoded, decode
@@ -46,6 +47,9 @@ class FileChange:
     # For a new file that may be a backup: the path, size and mtime of an original that has no checkpoint.
     copy_of: Sequence[str | int] = ()
     new_folders: int = 0  # How many of the folders above it were made for it.
+    # Not the agent's: git renamed the file, or merged a stash or a squash into it, which gave `before`.
+    by_git: bool = False
+    stash: str = ""  # The one that the file's uncommitted work went into.
 
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":
@@ -178,10 +182,23 @@ class ContentStore:
                 rows = theirs.execute("SELECT key, data FROM contents WHERE key = ?", (key,))
                 ours.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
 
+    def written_out(self, id: str, name: str) -> Path:
+        """A plain copy for the user, which lasts as long as the content does. Blocks."""
+        content, path = self.get(id), self._copies(id.partition(":")[2]) / name
+        data = content.data if isinstance(content, Stored) else (content or "").encode(errors="replace")
+        write_atomic(path, data, private=True)
+        return path
+
+    def _copies(self, key: str) -> Path:
+        assert self._root
+        return project_folder(self._root) / "recovered" / key
+
     def remove(self, ids: Iterable[str], but: Iterable[str]) -> None:
         """Ids that differ only in their mode share one copy."""
         doomed, needed = ({id.partition(":")[2] for id in some} for some in (ids, but))
         if keys := doomed - needed:
+            for key in filter(str.isalnum, keys):
+                shutil.rmtree(self._copies(key), ignore_errors=True)
             with self._transaction() as database:
                 database.executemany("DELETE FROM contents WHERE key = ?", [(key,) for key in keys])
             with self._transaction() as database:

@@ -113,7 +113,7 @@ async def git(
     if len(done.data) > limit:
         raise TooMuchForGit(f"git's answer about {folder} is over {size_text(limit)}")
     if done.timed_out:
-        raise TooMuchForGit(f"{folder} holds more than git could list in {TIMEOUT:.0f} seconds")
+        raise TooMuchForGit(f"git did not answer within {TIMEOUT:.0f} seconds in {folder}")
     if done.code:
         raise UserError(f"git failed in {folder}: {done.stderr.strip()[:300]}")
     return done.data
@@ -140,7 +140,7 @@ def _own_filters(top: Path, stamps: Hashable) -> set[str]:
 
 
 class TooMuchForGit(UserError):
-    """The folder holds more than git can list within the limits."""
+    """Git took too long, or its answer is too large."""
 
 
 def records(output: bytes) -> Iterator[str]:

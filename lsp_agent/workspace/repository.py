@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import read_bytes, real, within
+from lsp_agent.system.files import open_regular, read_bytes, real, within
 from lsp_agent.system.folders import cache_folder, data_folder
 from lsp_agent.workspace.contents import Position
 from lsp_agent.workspace.disk import TEXT_LIMIT
@@ -43,7 +43,8 @@ class Status:
     loose: dict[str, Blob | None] = field(default_factory=dict)  # Not as committed, and what the commit has.
     ignored: list[str] = field(default_factory=list)
     nested: list[str] = field(default_factory=list)
-    stashes: set[str] = field(default_factory=set)
+    stashes: list[str] = field(default_factory=list)  # The oldest first.
+    reflog: int = 0  # The size of `HEAD`'s, where that is a file.
 
     @property
     def position(self) -> Position:
@@ -67,8 +68,18 @@ class Repository:
             status.merging = await merging_tree(self.top)
             with suppress(FileNotFoundError, UserError):
                 log = read_bytes(common_folder(self.top) / "logs" / "refs" / "stash", TEXT_LIMIT)
-                status.stashes = {line.split()[1].decode() for line in log.splitlines() if b" " in line}
+                status.stashes = [line.split()[1].decode() for line in log.splitlines() if b" " in line]
+            with suppress(OSError):
+                status.reflog = (git_folder(self.top) / "logs" / "HEAD").stat().st_size
         return status
+
+    def moves_between(self, before: Status, after: Status) -> int:
+        """How many entries the reflog gained. 0 also where that cannot be told."""
+        if after.reflog > before.reflog:
+            with suppress(OSError, UserError), open_regular(git_folder(self.top) / "logs" / "HEAD") as log:
+                log.seek(before.reflog)
+                return log.read(after.reflog - before.reflog).count(b"\n")
+        return 0
 
     def own_folders(self) -> list[str]:
         """Our own data, where it lies in the watched folder, as it does in a home folder."""
@@ -91,6 +102,14 @@ class Repository:
         parts = records(await git(self.folder, arguments))
         fields = ((line[1:].split(), name) for line, name in zip(parts, parts, strict=True))
         return {name: (_blob(each[0], each[2]), _blob(each[1], each[3])) for each, name in fields}
+
+    async def renamed(self, old: str, new: str) -> dict[str, str]:
+        """The old name of each file that git takes for renamed between two commits or trees."""
+        if not (old and new):
+            return {}
+        arguments = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new, "--", "."]
+        parts = records(await git(self.folder, arguments))
+        return {target: source for _, source, target in zip(parts, parts, parts, strict=True)}
 
     async def contents(
         self, files: Iterable[tuple[str, Blob]], *, as_checked_out: bool = True

@@ -61,10 +61,20 @@ class Snapshot:
     ignored: dict[str, dict[str, Identity | None]]  # For each ignored name, some paths at and under it.
     entries: frozenset[str]  # The names at the top of the watched folder. Git lists no empty folder.
     time: int  # As the file system tells it.
+    mark: Identity | None  # See `mark_of`.
 
     @property
     def nested(self) -> list[str]:
         return sorted({*self.status.nested, *self.tracked.repositories(self.repository.top)})
+
+    def moved_to(self, top: Path) -> "Snapshot":
+        """The same, had its repository been there all along."""
+        start = len(str(self.repository.top))
+        ignored = {
+            name: {f"{top}{path[start:]}": found for path, found in sample.items()}
+            for name, sample in self.ignored.items()
+        }
+        return replace(self, repository=Repository(top, top), ignored=ignored)
 
 
 class Snapshots:
@@ -76,10 +86,10 @@ class Snapshots:
         # Git sees one bit of a mode at most. To see all, each file is looked at, which costs more than git.
         self.with_modes = False
 
-    def users_stashes(self, before: Status, after: Status) -> set[str]:
-        """The stashes that a command has popped or dropped, but for those that a command of ours made."""
-        self._own_stashes |= after.stashes - before.stashes
-        return before.stashes - after.stashes - self._own_stashes
+    def own_stashes(self, before: Status, after: Status) -> set[str]:
+        """The stashes that a command of ours made."""
+        self._own_stashes |= set(after.stashes) - set(before.stashes)
+        return self._own_stashes
 
     async def take(self) -> tuple[list[Snapshot], list[FileChange]]:
         """The project and each repository within it, and word of those that could not be listed."""
@@ -114,12 +124,18 @@ class Snapshots:
         return snapshots, missed
 
     async def _of(self, repository: Repository) -> Snapshot:
-        return await self.with_status(repository, await repository.status())
+        status = await repository.status()
+        return await self.with_status(repository, status, await self.tracked(repository, status))
 
-    async def with_status(self, repository: Repository, status: Status, also: Iterable[str] = ()) -> Snapshot:
+    async def tracked(self, repository: Repository, status: Status) -> Tracked:
+        last = self._latest.get(repository.top)
+        return await (last.tracked if last else Tracked()).updated(repository, status, self.with_modes)
+
+    async def with_status(
+        self, repository: Repository, status: Status, tracked: Tracked, also: Iterable[str] = ()
+    ) -> Snapshot:
         """`also` names files to copy even if git calls them unmodified."""
         last = self._latest.get(repository.top)
-        tracked = await (last.tracked if last else Tracked()).updated(repository, status, self.with_modes)
         names = dict.fromkeys([*status.loose, *tracked.copied, *also])
 
         def snapshot() -> Snapshot:
@@ -127,7 +143,8 @@ class Snapshots:
             own = repository.own_folders()
             ignored = survey(repository.top, [name for name in status.ignored if name not in own], own)
             entries = frozenset(entry.name for entry in repository.folder.iterdir())
-            return Snapshot(repository, status, tracked, copies, ignored, entries, _file_time())
+            mark = mark_of(repository.top)
+            return Snapshot(repository, status, tracked, copies, ignored, entries, _file_time(), mark)
 
         self._latest[repository.top] = taken = await asyncio.to_thread(snapshot)
         return taken
@@ -190,6 +207,11 @@ def identity(path: str) -> Identity | None:
     except OSError:
         return None
     return Identity(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino, found.st_mode)
+
+
+def mark_of(top: Path) -> Identity | None:
+    """What a repository is known by when its folder is renamed. The folder's inode may be used again."""
+    return identity(f"{top}/.git/config") or identity(f"{top}/.git")
 
 
 def _file_time() -> int:

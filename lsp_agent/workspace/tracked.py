@@ -66,10 +66,30 @@ class Tracked:
                     )
         return found
 
+    def unseen_changes(self, later: "Tracked", top: Path, since: int) -> set[str]:
+        """Files that may have changed though git calls them unmodified. That takes a new index. Blocks."""
+        if later.stamp == self.stamp:
+            return set()
+        # Git's conversions of line ends all change the size.
+        resized = {name for name, now in later.shapes.items() if self.shapes.get(name, now)[0] != now[0]}
+        return resized | touched(top, self.shapes.keys() & later.copied, since)
+
     def changed_modes(self, top: Path, but: Collection[str]) -> dict[str, int]:
         """The earlier mode of each file that has another now. Only a fresh snapshot can tell. Blocks."""
         now = _measure(top, self.shapes.keys() - but)
         return {name: self.shapes[name][1] for name in now if now[name][1] != self.shapes[name][1]}
+
+
+def touched(top: Path, names: Iterable[str], since: int) -> set[str]:
+    """Those that are gone, or have changed since that time of the file system's. Blocks."""
+
+    def is_touched(name: str) -> bool:
+        with suppress(OSError):
+            found = os.lstat(f"{top}/{name}")
+            return max(found.st_mtime_ns, found.st_ctime_ns) >= since
+        return True
+
+    return set(filter(is_touched, names))
 
 
 def _mode(measured: int, path: str) -> int:
@@ -100,7 +120,8 @@ def _parse(repository: Repository, everything: bytes, converted: bytes) -> Track
             submodules.append(name)
         elif details[0] in "HM":
             names.append(name)
-        elif os.path.lexists(f"{repository.top}/{name}"):  # Marked assume-unchanged or skip-worktree.
+        # Marked assume-unchanged or skip-worktree. The second is also how a sparse checkout leaves files out.
+        elif details[0] == "h" or os.path.lexists(f"{repository.top}/{name}"):
             copied.append(name)
     if len(names) <= FEW_FILES:
         copied += names
