@@ -2,12 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from lsp_agent.conversation.entries import Change, Record, Reviewed, Rewound
 from lsp_agent.conversation.log import Log
@@ -19,16 +18,8 @@ from lsp_agent.workspace.contents import ContentStore, FileChange
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import Histories, History
 from lsp_agent.workspace.hunks import PART
+from lsp_agent.workspace.ledger import Ledger
 from lsp_agent.workspace.review import ReviewNote, edit_notes, revert_notes
-
-ABSENT_FILES = 1000
-
-
-class Absent(NamedTuple):
-    """Hunks that are not in their file. A redo or `git stash pop` may bring them back."""
-
-    history: History
-    lasting: bool  # They were not reverted on disk, so they are looked for after a restart too.
 
 
 class ReviewState:
@@ -40,11 +31,14 @@ class ReviewState:
         self.rewinds = log.all(Rewound)[:]
         self._left = {path for record in self.rewinds for path in record.entry.left}
         self._rewound: dict[str, list[range]] = {}
-        self.histories = Histories(store)
-        self.absent: list[Absent] = []
+        self.ledger = Ledger(store)
         self.notes: list[ReviewNote] = []  # What the model has yet to be told.
         self.last_id = 0
         self._skip_settled(log.all(Reviewed))
+
+    @property
+    def histories(self) -> Histories:
+        return self.ledger.histories
 
     def _skip_settled(self, verdicts: Sequence[Record[Reviewed]]) -> None:
         """Begin after the last finished review that left nothing to look for, or to tell the model."""
@@ -65,9 +59,13 @@ class ReviewState:
         if isinstance(entry, Reviewed):
             await asyncio.to_thread(self._reviewed, record.id, entry)
         elif entry.by in ("agent", "undo"):
-            changes = [FileChange(**file) for file in entry.files if self._counts(record.id, file["path"])]
+            changes = [FileChange(**file) for file in entry.files]
+            # No rewind takes back a rename that git made.
+            changes = [c for c in changes if (c.by_git and c.moved_from) or self._counts(record.id, c.path)]
+            fresh = _new_ids(record.id)
+            await asyncio.to_thread(self.ledger.bring_back_before, changes, fresh)
             await self._keep_committed(changes)
-            await asyncio.to_thread(self._changed, record.id, changes)
+            await asyncio.to_thread(self.ledger.add, changes, fresh, self._note_edits)
             if entry.by == "undo" and changes:
                 names = ", ".join(shown(Path(change.path), self._root) for change in changes[:10])
                 self.notes.append(
@@ -85,13 +83,6 @@ class ReviewState:
                     spans.append(range(record.entry.first, record.id))
             self._rewound[key] = spans
         return not any(number in span for span in self._rewound[key])
-
-    def _changed(self, number: int, changes: Sequence[FileChange]) -> None:
-        ids = _new_ids(number)
-        for change in changes:
-            self.histories.add(change, ids.__next__, self._note_edits)
-        paths = {Path(name) for change in changes for name in (change.path, change.moved_from) if name}
-        self.absent = [each for each in self.absent if each.history.path not in paths]
 
     def _note_edits(self, old: History, new: History) -> None:
         self.notes += edit_notes(old, new, self._root)
@@ -135,46 +126,36 @@ class ReviewState:
                     self._returned(file, fresh)
             elif (at := next((at for at in known if at is not None), None)) is not None:
                 self.histories.put(at, self._judged(files[at], file, counts))
-        self.absent = self.absent[-ABSENT_FILES:]
+        self.ledger.forget_oldest()
         if entry.told:
             self.notes = []
         if self._ends_review(number, entry):
-            self.histories = Histories(self._store)
+            self.ledger.start_afresh()
 
     def _judged(self, history: History, file: Json, counts: bool) -> History:
         ids, verdict = set(file["hunks"]), file["verdict"]
         view = self._followed(history, file.get("seen"), counts and "seen" in file)
         self._note_edits(history, view)
-        self._set_aside(history, set(history.ids) - set(view.ids), lasting=True)
+        self.ledger.set_aside(history, set(history.ids) - set(view.ids))
         if verdict == "replaced":
-            self._set_aside(view, ids, lasting=True)
+            self.ledger.set_aside(view, ids)
         if verdict in ("kept", "replaced"):  # That stays so, whatever is rewound.
             return view.kept(ids)
         if verdict == "reverted" and counts:
             self.notes += revert_notes(view, ids, self._root)
             reverted = view.reverted(ids)
-            self._set_aside(replace(view, path=reverted.path), ids, lasting="unsaved" in file)
+            self.ledger.set_aside(
+                replace(view, path=reverted.path, move=None), ids, lasting="unsaved" in file
+            )
             return reverted
         return view
-
-    def _set_aside(self, history: History, ids: Collection[str], lasting: bool) -> None:
-        if ids and (only := history.kept(set(history.ids).difference(ids))).changes_content:
-            self.absent.append(Absent(replace(only, move=None), lasting))
 
     def _returned(self, file: Json, fresh: Iterator[str]) -> None:
         ids, path = set(file["hunks"]), Path(file["path"])
         change = FileChange(
             **{name: value for name, value in file.items() if name not in ("hunks", "verdict")}
         )
-        earlier = [
-            id for each in self.absent if each.history.path == path for id in each.history.ids if id in ids
-        ]
-        self.histories.add(change, chain(earlier, fresh).__next__, self._note_edits)
-        left = (
-            each._replace(history=each.history.kept(ids)) if each.history.path == path else each
-            for each in self.absent
-        )
-        self.absent = [each for each in left if each.history.ids]
+        self.ledger.returned(change, ids, fresh, self._note_edits)
         untold = [note for note in self.notes if note.hunk not in ids]
         back = ReviewNote(f"Your change to {shown(path, self._root)} is back in the file.")
         self.notes = untold if len(untold) < len(self.notes) else [*untold, back]

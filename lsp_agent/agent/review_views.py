@@ -18,6 +18,7 @@ from lsp_agent.workspace.checkpoints import Checkpoints, FileChange, uninterrupt
 from lsp_agent.workspace.commits import committed
 from lsp_agent.workspace.history import History
 from lsp_agent.workspace.hunks import PART
+from lsp_agent.workspace.ledger import is_moved_again
 from lsp_agent.workspace.present import Files, Present
 
 
@@ -83,7 +84,9 @@ class ReviewViews:
         is_final = not (told or newer) and all(file["verdict"] in ("kept", "reverted") for file in files)
         settled = {id for file in files for id in file["hunks"]}
         finished = is_final and all(settled.issuperset(view.history.ids) for view in views)
-        absent = any(each.lasting for each in self.state.absent) or any("unsaved" in file for file in files)
+        absent = any(each.lasting for each in self.state.ledger.all_absent()) or any(
+            "unsaved" in file for file in files
+        )
         self._log.append(Reviewed(files, told, finished, absent))
 
     async def with_content(self, verdicts: Sequence[tuple[View, Json]]) -> list[Json]:
@@ -106,7 +109,7 @@ class ReviewViews:
         for record in list(merge(*new, key=lambda record: record.id)):
             await uninterrupted(state.take_in(record), patience=None)
         live = [history for history in state.histories.files if history.ids]
-        histories = [*live, *(each.history for each in state.absent)]
+        histories = [*live, *(each.history for each in state.ledger.all_absent())]
         if not histories:
             return [], []
         files = Files(self._checkpoints.workspace)
@@ -154,7 +157,7 @@ class ReviewViews:
             if view.now is not view.history and set(view.history.ids) - set(view.now.ids)
         ]
         moves = [
-            view.verdict("kept", [view.history.move.id])
+            view.verdict("replaced", [view.history.move.id])
             for view in lost
             if view.history.move and not view.now.move
         ]
@@ -175,6 +178,12 @@ class ReviewViews:
                 return [change.stored() | view.verdict("returned", ids)]
             return []
 
+        moves = [
+            FileChange(str(view.history.path), None, None, str(move.origin), head=view.history.head).stored()
+            | view.verdict("returned", [move.id])
+            for view in absent
+            if (move := view.history.move) and is_moved_again(view.history)
+        ]
         # One a file, since each is told against the file as it is.
         back = {
             view.history.path: (view, ids)
@@ -182,8 +191,10 @@ class ReviewViews:
             if view.present.readable and (ids := view.history.unchanged_in(view.now))
         }
         if not back:
-            return []
-        return await asyncio.to_thread(lambda: [file for each in back.values() for file in store(*each)])
+            return moves
+        return moves + await asyncio.to_thread(
+            lambda: [file for each in back.values() for file in store(*each)]
+        )
 
 
 def _after(records: Sequence[Record[E]], number: int) -> Sequence[Record[E]]:

@@ -218,7 +218,8 @@ class Reviewed(Entry):
 
     A file is `{path, hunks, verdict}`, with `seen`, its content then, if somebody had changed that. The
     verdict is "kept" (also by a commit), "reverted" (with `unsaved` if only in a buffer), "replaced" by a
-    commit's other text, "seen" to record only the content, or "returned", with the fields of a change.
+    commit's other text or by a move back, "seen" to record only the content, or "returned", with the fields
+    of a change.
     """
 
     files: list[Json]
