@@ -23,6 +23,7 @@ from lsp_agent.workspace.contents import (
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.origins import TRANSFERS, possible_sources
+from lsp_agent.workspace.own_changes import CONFLICT
 from lsp_agent.workspace.protocol import TextChange, Workspace
 from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, mark_of, no_checkpoint
 
@@ -285,7 +286,7 @@ class Checkpoints:
             copy = shown(self.store.written_out(id, Path(change.path).name), self.workspace.root)
             return replace(change, lost=f"{change.lost}. What it held before is in {copy}")
 
-        return [with_copy(each, each.before) if each.lost and each.before else each for each in changes]
+        return [with_copy(c, c.before) if c.lost == CONFLICT and c.before else c for c in changes]
 
     def _without_saves(self, changes: Sequence[FileChange], saves: dict[str, list[Save]]) -> list[FileChange]:
         own = []

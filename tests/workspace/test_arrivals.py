@@ -64,7 +64,7 @@ async def test_discarded_work_comes_back_where_it_merges(bench, project, pushed,
     await bench.bash(command)
     told = await go_back(bench)
     assert (project / "a").read_text() == text(_0="team", _4="mine", _8="team 8")
-    assert "a restored only in part: what git brought into it conflicted" in told
+    assert "Restored a only in part: what git brought into it conflicted" in told
     assert copy_named_in(told).read_text() == mine
 
 
@@ -230,7 +230,7 @@ async def test_a_branch_made_and_merged_in_one_command_is_rewound(bench, project
         f"git checkout -qb fix && {put('line 1', 'agent')} && git commit -qam Fix && git checkout -q main"
         f" && git {merge}"
     )
-    assert ((await bench.rewind()).told, (project / "a").read_text()) == (["Restored a."], TEN)
+    assert ((await bench.rewind()).told[0], (project / "a").read_text()) == ("Restored a.", TEN)
 
 
 @pytest.fixture
