@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -19,7 +18,9 @@ from lsp_agent.conversation.log import Log
 from lsp_agent.workspace.checkpoints import FileChange
 from lsp_agent.workspace.comparison import NEVER_COVERED
 from lsp_agent.workspace.contents import Content
-from lsp_agent.workspace.history import Histories, without_round_trips
+from lsp_agent.workspace.history import without_round_trips
+from lsp_agent.workspace.ledger import summed_up
+from lsp_agent.workspace.present import Files
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore import Restore
 from lsp_agent.workspace.restore_plan import Target
@@ -120,13 +121,8 @@ class Changes:
     async def _take_back(
         self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int
     ) -> tuple[Report, list[Target]]:
-        histories, ids = Histories(self._project.checkpoints.store), map(str, count())
-
-        def sum_up() -> None:
-            for change in without_round_trips(changes):
-                histories.add(change, ids.__next__)
-
-        await asyncio.to_thread(sum_up)
+        store, files = self._project.checkpoints.store, Files(self._project.checkpoints.workspace)
+        histories = await asyncio.to_thread(summed_up, changes, store, files)
         targets = [Target(history) for history in histories.files if history.ids or history.conflict]
         report, _ = await self._restore(targets, by, part_of)
         report.miss(histories.missed)

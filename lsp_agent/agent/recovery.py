@@ -13,11 +13,12 @@ from lsp_agent.system.files import shown, write_atomic
 from lsp_agent.workspace.comparison import NEW_REPOSITORY, NOT_YET
 from lsp_agent.workspace.contents import Content, ContentStore, FileChange, Stored
 from lsp_agent.workspace.origins import NOT_MADE
+from lsp_agent.workspace.own_changes import CONFLICT
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore_plan import Target
 from lsp_agent.workspace.snapshot import identity
 
-NO_LOSS = (NEW_REPOSITORY, NOT_MADE, NOT_YET)
+NO_LOSS = (NEW_REPOSITORY, NOT_MADE, NOT_YET, CONFLICT)
 
 
 def keep_unrestored(
@@ -26,7 +27,7 @@ def keep_unrestored(
     """What could not be put back may be the user's own text. Blocks."""
     earlier: dict[Path, Content] = {}
     for change in reversed(changes):
-        if change.lost and change.before:
+        if change.lost and change.before and not change.lost.startswith(CONFLICT):  # That names a copy.
             with suppress(UserError):
                 earlier[Path(change.path)] = store.get(change.before)
     earlier |= {target.history.path: target.history.earlier for target in targets if target.problem}

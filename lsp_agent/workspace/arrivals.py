@@ -70,12 +70,12 @@ class Arrivals:
                 self.renames[new] = old
                 self.moves[new] = [(self.moves[old][-1][0], self.moves[new][-1][1])]
 
-    async def find_offers(self, command: str, own_stashes: Collection[str]) -> None:
+    async def find_offers(self, command: str) -> None:
         """For an ordinary command, git is asked nothing."""
         before, after = self._before.stashes, self._after.stashes
         named = before[-STASHES_TRIED:] if "stash" in command else []
         for stash in before:
-            if (stash in named or stash not in after) and stash not in own_stashes:
+            if stash in named or stash not in after:
                 self._offer(await self._in_stash(stash))
         for stash in after:
             if stash not in before:

@@ -22,7 +22,7 @@ from lsp_agent.workspace.contents import (
 )
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
 from lsp_agent.workspace.head import Heads
-from lsp_agent.workspace.origins import TRANSFERS, possible_sources
+from lsp_agent.workspace.origins import possible_sources
 from lsp_agent.workspace.own_changes import CONFLICT
 from lsp_agent.workspace.protocol import TextChange, Workspace
 from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, mark_of, no_checkpoint
@@ -186,7 +186,7 @@ class Checkpoints:
                 self._sources.clear()
                 self._texts.clear()
             self._texts.append(command)
-            if TRANSFERS.search(command):
+            if command:
                 self._sources |= await asyncio.to_thread(possible_sources, command, self.workspace.root)
             self._commands[key] = report
             try:

@@ -50,7 +50,7 @@ async def compare(
         tracked = await snapshots.tracked(repository, status)
         arrivals = Arrivals(repository, before.status, status)
         await arrivals.follow_head()
-        await arrivals.find_offers(command, snapshots.own_stashes(before.status, status))
+        await arrivals.find_offers(command)
         # What was hidden from git before has no earlier version to compare with.
         hidden = {*before.status.ignored, *before.nested}
         clean = {

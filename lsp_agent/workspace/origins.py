@@ -22,7 +22,6 @@ ONLY_COPY = "it may be the only copy of what"
 CANDIDATES = 20
 NAMES_WATCHED = 1000
 COARSEST_CLOCK = 2_000_000_000  # FAT's, in nanoseconds.
-TRANSFERS = re.compile(r"\S")  # Any command can carry content from one file to another.
 QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
 WORD = re.compile(r"""[^\s"'`;&|<>(),=]+""")
 BACKUP = re.compile(r"\.(bak|backup|old|orig|sql|dump|tar|tgz|gz|zip|xz|bz2|zst|7z)$")

@@ -82,14 +82,8 @@ class Snapshots:
         self._root = root
         self.scratch = ContentStore(None)
         self._latest: dict[Path, Snapshot] = {}
-        self._own_stashes: set[str] = set()
         # Git sees one bit of a mode at most. To see all, each file is looked at, which costs more than git.
         self.with_modes = False
-
-    def own_stashes(self, before: Status, after: Status) -> set[str]:
-        """The stashes that a command of ours made."""
-        self._own_stashes |= set(after.stashes) - set(before.stashes)
-        return self._own_stashes
 
     async def take(self) -> tuple[list[Snapshot], list[FileChange]]:
         """The project and each repository within it, and word of those that could not be listed."""

@@ -156,6 +156,17 @@ class World:
         branch = f"branch{next(self.numbers)}"
         await self.command(f"git checkout -qb {branch}")
 
+    async def stash(self):
+        """The agent stashes everything, and the agent or the user pops it."""
+        await self.save()
+        if git(self.root, "status", "--short"):
+            push, pop = (call("Bash", command=f"{GIT} stash {how}") for how in ("-qu", "pop -q"))
+            if self.chance.random() < 0.5:
+                await self.turn(push, pop)
+            else:
+                await self.turn(push)
+                git(self.root, "stash", "pop", "-q")
+
     # The user, and other programs.
 
     def typed(self, key):
@@ -290,7 +301,7 @@ class World:
 
 
 WEIGHTS = {
-    **{"edit": 9, "create": 2, "move": 2, "delete": 1, "commit": 1, "pull": 1, "checkout": 1},
+    **{"edit": 9, "create": 2, "move": 2, "delete": 1, "commit": 1, "pull": 1, "checkout": 1, "stash": 2},
     **{"type": 4, "save": 1, "other_program": 2, "format": 2},
     **{"keep": 1, "revert": 3, "rewind": 3, "restart": 1},
 }

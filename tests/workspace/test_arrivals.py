@@ -66,6 +66,7 @@ async def test_discarded_work_comes_back_where_it_merges(bench, project, pushed,
     assert (project / "a").read_text() == text(_0="team", _4="mine", _8="team 8")
     assert "Restored a only in part: what git brought into it conflicted" in told
     assert copy_named_in(told).read_text() == mine
+    assert len(told.splitlines()) == 1
 
 
 async def test_the_agents_edit_that_an_arrival_replaced_is_gone(bench, project, pushed, go_back):
@@ -188,6 +189,39 @@ async def test_hunks_stay_under_review_through_a_stash(bench, project, origin, s
     assert ((await bench.restarted().revert()).problems, tree(project)) == ([], mine)
 
 
+@pytest.mark.parametrize("pops", ["agent", "user"])
+@pytest.mark.parametrize("stashes", ["agent", "user"])
+async def test_a_rewind_finds_what_has_been_through_a_stash(bench, project, origin, stashes, pops):
+    mine = tree(write(project, {"a": text(_2="mine"), "notes": "mine\n"}))
+    await work_of_every_kind(bench)
+    await by(stashes, bench, "stash -qu")
+    await by(pops, bench := bench.restarted(), "stash pop -q")
+    popped, rewound = tree(project), await bench.rewind()
+    assert (rewound.problems, tree(project)) == ([], mine)
+    assert ((await bench.rewind(rewound.number)).problems, tree(project)) == ([], popped)
+
+
+async def test_the_agents_own_stash_and_pop_change_nothing(bench, project, origin, go_back):
+    mine = tree(write(project, {"a": text(_2="mine"), "notes": "mine\n"}))
+    await work_of_every_kind(bench)
+    for command in ("stash -qu", "stash pop -q"):
+        await by("agent", bench, command)
+        assert await bench.notes() == []
+    await go_back(bench)
+    assert tree(project) == mine
+    git(project, "checkout", "-q", ".")
+    assert await bench.review.files() == []
+
+
+async def test_the_users_work_outlasts_a_pop_with_a_conflict(bench, project, pushed, go_back):
+    write(project, {"a": text(_4="mine", _8="mine too")})
+    for command in ("git stash -q", "git pull -q", "git stash pop -q || true"):
+        await bench.bash(command)
+    await bench.bash("perl -ni -e 'print unless /^[<=>]/' a; git reset -q; git stash drop -q")
+    await go_back(bench)
+    assert {"team", "team 8", "mine", "mine too"} <= set((project / "a").read_text().splitlines())
+
+
 @pytest.mark.parametrize("then", ["look", "edit", "commit and edit"])
 async def test_a_stashed_hunk_outlasts_other_work_in_its_file(bench, project, origin, then):
     await bench.edit("a", "line 1", "one")
@@ -199,6 +233,7 @@ async def test_a_stashed_hunk_outlasts_other_work_in_its_file(bench, project, or
     if "edit" in then:
         await bench.edit("a", "line 4", "four")
     assert await added(bench) == {"look": ["one"], "edit": ["one", "four"]}.get(then, ["four"])
+    assert ((await bench.rewind()).problems, (project / "a").read_text()) == ([], TEN)
 
 
 async def test_a_hunk_that_the_agent_makes_again_is_listed_once(bench, project, origin):
@@ -220,7 +255,7 @@ async def test_a_hunk_that_the_agent_makes_again_is_listed_once(bench, project, 
 )
 async def test_what_came_without_a_commit_stays(bench, project, pushed, go_back, command, then):
     await bench.bash(f"{command} && {then} && {put('line 4', 'agent')}")
-    await go_back(bench)
+    assert await go_back(bench) == "Restored a."
     assert (project / "a").read_text() == text(_0="team", _8="team 8")
 
 
@@ -243,10 +278,15 @@ async def renamed(bench, project, origin):
     await bench.bash("git pull -q --rebase --autostash")
 
 
-async def test_hunks_follow_a_file_that_a_pull_renames(bench, project, renamed):
+async def test_hunks_follow_a_file_that_a_pull_renames(bench, project, renamed, go_back):
     assert await added(bench) == ["agent"]
-    assert (await bench.revert()).told == ["Restored c."]
+    assert await go_back(bench) == "Restored c."
     assert (status(project), (project / "c").read_text()) == (" M c\n", text(_0="team", _8="mine"))
+
+
+async def test_hunks_stay_in_the_renamed_file_after_a_rewind_of_the_pull(bench, renamed):
+    await bench.rewind(bench.log.last_id)
+    assert await added(bench) == ["agent"]
 
 
 @pytest.mark.parametrize(

@@ -267,12 +267,11 @@ async def test_a_merge_that_stops_at_a_conflict_is_not_the_agents_edit(bench, pr
     assert tree(project) == conflicted
 
 
-@pytest.mark.parametrize("line", ["line 8", "line 1"])
-async def test_uncommitted_work_that_a_checkout_discarded_comes_back(bench, project, teammate, go_back, line):
-    write(project, {"a": TEN.replace(line, "mine")})
+async def test_uncommitted_work_that_a_checkout_discarded_comes_back(bench, project, teammate, go_back):
+    write(project, {"a": TEN.replace("line 8", "mine")})
     await bench.bash("git fetch -q && git checkout -qf origin/main")
     await go_back(bench)
-    assert (project / "a").read_text() == TEN.replace(line, "mine").replace("line 1", "theirs")
+    assert (project / "a").read_text() == TEN.replace("line 8", "mine").replace("line 1", "theirs")
     assert git(project, "status", "--short") == " M a\n"
 
 
