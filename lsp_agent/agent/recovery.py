@@ -10,7 +10,7 @@ from pathlib import Path
 from lsp_agent.conversation.entries import Change
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown, write_atomic
-from lsp_agent.workspace.comparison import NEW_REPOSITORY, NOT_YET
+from lsp_agent.workspace.comparison import IGNORED, NEW_REPOSITORY, NOT_YET
 from lsp_agent.workspace.contents import Content, ContentStore, FileChange, Stored
 from lsp_agent.workspace.origins import NOT_MADE
 from lsp_agent.workspace.own_changes import CONFLICT
@@ -46,7 +46,8 @@ def at_risk(entries: Sequence[Change], names: Collection[str]) -> tuple[set[str]
     risky, losses, later = set[str](), set[str](), set[str]()
     for entry in reversed(entries):
         lost = (file for file in entry.files if file["lost"] and not file["lost"].startswith(NO_LOSS))
-        later.update(file["path"] for file in lost)
+        # Builds and tests write to ignored files all the time. Only those that are gone count.
+        later.update(file["path"] for file in lost if file["lost"] != IGNORED or not identity(file["path"]))
         written = {file["path"] for file in entry.files if file["after"] or file["lost"]}.intersection(names)
         if entry.sources is not None and written:
             found = later | {path for path, was in entry.sources.items() if _differs(path, was)}

@@ -1,9 +1,9 @@
 """Which lines of an edited text stand for which earlier ones, also where a formatter has rewrapped them."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
@@ -13,19 +13,47 @@ from lsp_agent.workspace.formatting import is_filler, wording
 LIKENESS = 0.5
 PAIRS_COMPARED = 400
 BRACKET_REACH = 100  # How many lines away a bracket's partner is looked for.
+RULER = 8  # A longer line with no word is a drawn line, not closing brackets.
+IsMarked = Callable[[Region], bool]
 
 
 def aligned(old: Sequence[str], new: Sequence[str], marked: Sequence[tuple[int, int]]) -> list[Region]:
-    """The changed regions. Near the marked ranges of old lines, each is as small as it can soundly be."""
+    """The changed regions. Near the marked ranges of old lines, each is as small as it can soundly be.
+
+    Lines are matched whatever their indentation. Each that differs only in that is a region of its own.
+    """
+    left, right = stripped(old), stripped(new)
     ends, regions = [end for _, end in marked], []
-    for stretch, parts in _stretches(old, new):
+
+    def is_marked(region: Region) -> bool:
+        at = bisect_right(ends, region.start)
+        return at < len(marked) and marked[at][0] < region.end
+
+    for stretch, parts in _stretches(left, right):
         at = bisect_left(ends, stretch.start)
         if at < len(marked) and marked[at][0] <= stretch.end:
-            pieces = _balanced(list(_pieces(stretch, old, new)), old, new)
-            regions += _changes(pieces, old, new)
+            pieces = _balanced(list(_pieces(stretch, left, right)), left, right, is_marked)
+            regions += _changes(pieces, left, right)
         else:
             regions += parts
-    return regions
+    return list(_with_shifts(regions, old, new))
+
+
+def stripped(lines: Sequence[str]) -> list[str]:
+    return list(map(str.strip, lines))
+
+
+def _with_shifts(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
+    i = j = 0
+    for region in (*regions, None):
+        size = (region.start if region else len(old)) - i
+        if old[i : i + size] != new[j : j + size]:
+            yield from (
+                Region(i + k, i + k + 1, j + k, j + k + 1) for k in range(size) if old[i + k] != new[j + k]
+            )
+        if region:
+            yield region
+            i, j = region.end, region.new_end
 
 
 def moved_lines(old: Sequence[str], new: Sequence[str], regions: Sequence[Region]) -> dict[int, int]:
@@ -103,7 +131,8 @@ def _linked(stretch: Region, old: Sequence[str], new: Sequence[str]) -> list[Reg
     olds, news = mostly_matched(0, left), mostly_matched(1, right)
     runs: list[Region] = []
     for i, j in dict.fromkeys(pairs):
-        if i in olds and j in news:
+        is_ruler = len(old[i]) > RULER and not re.search(r"\w", old[i])
+        if i in olds and j in news and not is_ruler:
             run = Region(i, i + 1, j, j + 1)
             shares_a_line = runs and (i < runs[-1].end or j < runs[-1].new_end)
             runs.append(_span(runs.pop(), run) if shares_a_line else run)
@@ -140,8 +169,16 @@ def depth(lines: Sequence[str]) -> int:
     return sum(sum(map(line.count, "([{")) - sum(map(line.count, ")]}")) for line in lines)
 
 
-def _balanced(pieces: list[Region], old: Sequence[str], new: Sequence[str]) -> list[Region]:
-    """A change that opens or closes a bracket takes in the lines up to its partner."""
+def _balanced(
+    pieces: list[Region], old: Sequence[str], new: Sequence[str], is_marked: IsMarked
+) -> list[Region]:
+    """A bracket that a formatter or an edit of marked lines adds takes in the lines up to its partner."""
+
+    def binds(piece: Region) -> bool:
+        return is_marked(piece) or wording(old[piece.start : piece.end]) == wording(
+            new[piece.new_start : piece.new_end]
+        )
+
     tilts = [depth(new[c:d]) - depth(old[a:b]) for a, b, c, d in pieces]
     result: list[Region] = []
     at = 0
@@ -150,25 +187,21 @@ def _balanced(pieces: list[Region], old: Sequence[str], new: Sequence[str]) -> l
         while tilt and last + 1 < min(len(pieces), at + BRACKET_REACH):
             last += 1
             tilt += tilts[last]
-        last = at if tilt else last
+        last = last if last > at and not tilt and (binds(pieces[at]) or is_marked(pieces[last])) else at
         result.append(_span(pieces[at], pieces[last]))
         at = last + 1
     return result
 
 
 def _changes(pieces: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> list[Region]:
-    """The pieces that differ. Neighbours of one kind become one: insertions, deletions, or filler."""
-
-    def kind(piece: Region) -> str:
-        start, end, new_start, new_end = piece
-        return "added" if start == end else "removed" if new_start == new_end else ""
+    """The pieces that differ. Neighbouring insertions become one, as does filler. Deletions stay apart."""
 
     def filler(piece: Region) -> bool:
         return is_filler([*old[piece.start : piece.end], *new[piece.new_start : piece.new_end]])
 
     joined: list[Region] = []
     for piece in pieces:
-        joins = joined and kind(piece) and kind(piece) == kind(joined[-1])
+        joins = joined and joined[-1].start == piece.end
         joined.append(_span(joined.pop(), piece) if joins else piece)
     regions: list[Region] = []
     for piece in joined:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import moved_lines
+from lsp_agent.workspace.alignment import moved_lines, stripped
 from lsp_agent.workspace.diff import Region, join_lines, sole_ending
 from lsp_agent.workspace.hunks import Mark, MarkedText
 
@@ -21,10 +21,11 @@ class _Unit:
     places: Sequence[int] = ()  # Where it is in the new text, or else the neighbour that it goes with.
 
 
-def in_new_order(marked: MarkedText, new: Sequence[str]) -> MarkedText | None:
+def in_new_order(marked: MarkedText, new: Sequence[str], regions: Sequence[Region]) -> MarkedText | None:
     """None if no block has moved. Indentation does not count, and a line that moved alone is no block."""
-    old, new = [line.strip() for line in marked.lines], [line.strip() for line in new]
+    old, new = stripped(marked.lines), stripped(new)
     unique = moved_lines(old, new, [Region(0, len(old), 0, len(new))])
+    unique = dict(_whole_paragraphs(old, new, regions)) | unique | _only_changed_copies(old, new, regions)
     anchors = _in_blocks(unique, old, new)
     if all(one < other for one, other in pairwise(anchors.values())):
         return None
@@ -45,6 +46,27 @@ def in_new_order(marked: MarkedText, new: Sequence[str]) -> MarkedText | None:
             marks.append(replace(unit.mark, start=len(lines), end=len(lines) + unit.end - unit.start))
         lines += marked.lines[unit.start : unit.end]
     return MarkedText(split_lines(join_lines([*lines, *marked.lines[units[-1].end :]])), marks)
+
+
+def _whole_paragraphs(
+    old: Sequence[str], new: Sequence[str], regions: Sequence[Region]
+) -> Iterator[tuple[int, int]]:
+    """Old and new places of the first lines of the paragraphs that no change falls in."""
+    i = j = 0
+    for start, end, _, new_end in (*regions, Region(len(old), 0, 0, 0)):
+        blanks = [at for at in range(max(0, i - 1), min(len(old), start + 1)) if not old[at]]
+        firsts = (above + 1 for above, below in pairwise(blanks) if below > above + 1)
+        yield from ((at, at - i + j) for at in firsts if not any(new[at - i + j - 1 : at - i + j]))
+        i, j = end, new_end
+
+
+def _only_changed_copies(old: Sequence[str], new: Sequence[str], regions: Sequence[Region]) -> dict[int, int]:
+    """Old and new places of the lines that were removed once and added once, even if others are alike."""
+    left = [at for each in regions for at in range(each.start, each.end)]
+    right = [at for each in regions for at in range(each.new_start, each.new_end)]
+    everything = [Region(0, len(left), 0, len(right))]
+    found = moved_lines([old[at] for at in left], [new[at] for at in right], everything)
+    return {left[one]: right[other] for one, other in found.items()}
 
 
 def _in_blocks(unique: Mapping[int, int], old: Sequence[str], new: Sequence[str]) -> dict[int, int]:

@@ -1,15 +1,17 @@
 """Follows the agent's hunks through an edit by somebody else: the user, a formatter or a sorter."""
 
-from bisect import bisect_left
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, groupby
+from itertools import chain, count, groupby, islice, takewhile
 
 from lsp_agent.system.text import split_lines
-from lsp_agent.workspace.alignment import aligned, depth, moved_lines
+from lsp_agent.workspace.alignment import aligned, depth, moved_lines, stripped
 from lsp_agent.workspace.blocks import in_new_order
-from lsp_agent.workspace.diff import Region, join_lines, sole_ending
+from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
 from lsp_agent.workspace.formatting import (
     formatters_reach,
@@ -18,6 +20,7 @@ from lsp_agent.workspace.formatting import (
     is_filler,
     is_reworded,
     reindented,
+    resembles,
     wording,
 )
 from lsp_agent.workspace.hunks import PART, Group, Mark, MarkedText
@@ -29,20 +32,27 @@ def follow(marked: MarkedText, text: str, prose: bool = False) -> MarkedText:
     lines = split_lines(text)
     if not marked.marks or lines == marked.lines:
         return MarkedText(lines, marked.marks)
+    if lines == marked.reverted().lines:
+        return MarkedText(lines)
     edit = _Edit(marked, bare(lines), prose)
+    if rearranged := edit.without_undone():
+        edit = _Edit(rearranged, edit.new, prose)
     for serial in range(FIRST_CHANGES):
         if not (rearranged := edit.with_import_tidied(serial)):
             break
         edit = _Edit(rearranged, edit.new, prose)
     if rearranged := edit.with_blocks_moved():
         edit = _Edit(rearranged, edit.new, prose)
+    displaced = edit.displaced()
+    if displaced:
+        edit.marked = edit.marked.kept({mark.id for mark in displaced})
     marks = edit.marks()
     was, ending = sole_ending(marked.text), sole_ending(text)
     if was and ending and was != ending:
         marks = [
             replace(each, removed=[line.replace(was, ending) for line in each.removed]) for each in marks
         ]
-    return MarkedText(lines, _in_order(marks))
+    return MarkedText(lines, _in_order(marks), any(mark.removed for mark in displaced))
 
 
 class _Edit:
@@ -52,6 +62,58 @@ class _Edit:
         self.marked, self.old, self.new, self._prose = marked, bare(marked.lines), new, prose
         self.regions = aligned(self.old, new, [(mark.start, mark.end) for mark in marked.marks])
         self._own = {at: mark for mark in marked.marks for at in range(mark.start, mark.end)}
+
+    def without_undone(self) -> MarkedText | None:
+        """With the marks taken back whose removed lines are in their place again, as after a stash."""
+        marks = self.marked.marks
+        touched = [mark for mark in marks if mark.removed and self._near(mark.start, mark.end)]
+        if not touched:
+            return None
+        olds, news = Counter(stripped(self.old)), Counter(stripped(self.new))
+
+        def is_likely(mark: Mark) -> bool:
+            own, removed = (
+                {line for line in stripped(lines) if re.search(r"\w", line)}
+                for lines in (self.old[mark.start : mark.end], mark.removed)
+            )
+            is_back = all(news[line] > olds[line] for line in removed - own)
+            return own != removed and is_back and all(news[line] < olds[line] for line in own - removed)
+
+        if not (likely := {mark.id for mark in touched if is_likely(mark)}):
+            return None
+        changes = differences(bare(self.marked.reverted(likely).lines), self.new)
+        ends, undone, shift = [each.end for each in changes], set(), 0
+        for mark in (mark for mark in marks if mark.id in likely):
+            start = mark.start + shift
+            if (at := bisect_left(ends, start)) == len(ends) or changes[at].start > start + len(mark.removed):
+                undone.add(mark.id)
+            shift += len(mark.removed) - (mark.end - mark.start)
+        return self.marked.reverted(undone) if undone else None
+
+    def _near(self, start: int, end: int) -> Sequence[Region]:
+        """The changes that overlap or touch these old lines."""
+        first = bisect_left(self.regions, start, key=lambda each: each.end)
+        return self.regions[first : bisect_right(self.regions, end, key=lambda each: each.start)]
+
+    def displaced(self) -> list[Mark]:
+        """The marks that went with the lines around them, as when their function is deleted or rewritten."""
+
+        def is_lost(at: int) -> bool:
+            change = next((each for each in self._near(at, at + 1) if each.start <= at < each.end), None)
+            if change is None or at in self._moves:
+                return False
+            return not resembles([self.old[at]], self.new[change.new_start : change.new_end])
+
+        def neighbour(places: range) -> list[int]:
+            paragraph = takewhile(lambda at: self.old[at].strip(), places)
+            return list(islice((at for at in paragraph if re.search(r"\w", self.old[at])), 1))
+
+        def is_displaced(mark: Mark) -> bool:
+            around = [*neighbour(range(mark.start - 1, -1, -1)), *neighbour(range(mark.end, len(self.old)))]
+            own = (at for at in range(mark.start, mark.end) if re.search(r"\w", self.old[at]))
+            return bool(around) and all(map(is_lost, chain(around, own)))
+
+        return [mark for mark in self.marked.marks if self._near(mark.start, mark.end) and is_displaced(mark)]
 
     def with_import_tidied(self, serial: int) -> MarkedText | None:
         """As if the agent had itself made one of the changes that an import organiser made after it."""
@@ -72,7 +134,7 @@ class _Edit:
     def with_blocks_moved(self) -> MarkedText | None:
         left = {self.old[at].strip() for each in self.regions for at in range(each.start, each.end)}
         right = {line.strip() for each in self.regions for line in self.new[each.new_start : each.new_end]}
-        return in_new_order(self.marked, self.new) if any(left & right) else None
+        return in_new_order(self.marked, self.new, self.regions) if any(left & right) else None
 
     def marks(self) -> list[Mark]:
         def is_spacing(region: Region) -> bool:
@@ -81,9 +143,7 @@ class _Edit:
 
         old, new = self.old, self.new
         widened = MarkedText(self.marked.lines, list(self._widened()))
-        groups = [
-            each for each in widened.groups(self.regions, is_spacing, self._new_paragraphs()) if each[0].marks
-        ]
+        groups = [each for each in widened.groups(self.regions, is_spacing, self._apart()) if each[0].marks]
         sources = {at: old_at for old_at, at in self._moves.items()}
         # The new lines in the marks' places, each with the old line that was moved there, if one was.
         taken = {at: sources.get(at) for _, start, end in groups for at in range(start, end)}
@@ -96,17 +156,22 @@ class _Edit:
                 marks.append(replace(group.marks[0], start=start, end=end, removed=removed))
         return marks
 
-    def _new_paragraphs(self) -> set[Region]:
-        """Insertions that a blank line sets off from the place of lines that began with none."""
-        spots = {m.start for m in self.marked.marks if m.start == m.end and m.removed[0].strip()}
-        inserted = (each for each in self.regions if each.start == each.end and each.start in spots)
-        return {each for each in inserted if not self.new[each.new_start].strip()}
+    def _apart(self) -> dict[Region, bool]:
+        """What was written where a mark removed other lines, and whether it opens a block for those."""
+        removed = {mark.start: mark.removed for mark in self.marked.marks if mark.start == mark.end}
+        apart = {}
+        for region in self.regions:
+            at, lines = region.start, self.new[region.new_start : region.new_end]
+            if at == region.end and at in removed and not resembles(lines, removed[at]):
+                following = self._partners.get(at, "")
+                apart[region] = bool(following) and len(indent(following)) > len(indent(self.old[at]))
+        return apart
 
     def _widened(self) -> Iterator[Mark]:
         """Each mark, with the neighbouring lines that a formatter laid out anew because of it."""
         marks, regions, lines, floor = self.marked.marks, self.regions, self.marked.lines, 0
         middles = [region.start + region.end for region in regions]
-        for mark, ceiling in zip(marks, [*(mark.start for mark in marks[1:]), len(lines)], strict=True):
+        for mark, ceiling in zip(marks, [*(mark.start for mark in marks[1:]), len(lines)], strict=False):
             first = last = bisect_left(middles, 2 * mark.start)
             while first and regions[first - 1].end > mark.start:
                 first -= 1
@@ -187,14 +252,21 @@ class _Edit:
 
     def _reindented(self, removed: Sequence[str], group: Group, place: range) -> list[str]:
         """The removed lines, indented as their block is now."""
-        span = range(group.start, group.end)
-        levels = indentation_near(span, self.old, self._partners) if removed and self._shifts else {}
+        above, below = range(group.start - 1, -1, -1), range(group.end, len(self.old))
+        sides = (below, above) if not place and place.start - 1 in self._added else (above, below)
+        levels = indentation_near(sides, self.old, self._partners) if removed and self._shifts else {}
         was = next(filter(str.strip, self.old[group.start : group.end]), None)
         now = next(filter(str.strip, self.new[place.start : place.stop]), None)
         if was and now:
-            above = place.start - 1
-            has_new_parent = above in self._added and len(indent(self.new[above])) < len(indent(now))
-            if has_new_parent or indent(was) == indent(now):
+            at = place.start - 1
+            has_new_parent = at in self._added and len(indent(self.new[at])) < len(indent(now))
+            parent = self.old[group.start - 1] if group.start else ""
+            lost_parent = self._partners.get(group.start - 1) == "" and len(indent(parent)) < len(indent(was))
+            if (
+                has_new_parent
+                or (lost_parent and indent(now) == indent(parent))
+                or indent(was) == indent(now)
+            ):
                 levels[indent(was)] = indent(now)
         return reindented(removed, levels)
 

@@ -35,6 +35,12 @@ def is_reworded(old: Sequence[str], new: Sequence[str], prose: bool) -> bool:
     return wording(old) != wording(new) and sorted(filter(None, old)) != sorted(filter(None, new))
 
 
+def resembles(lines: Iterable[str], others: Iterable[str]) -> bool:
+    """Whether most of their words are among those of the others."""
+    words, known = (re.findall(r"\w+", " ".join(each)) for each in (lines, others))
+    return not words or 2 * sum(map(set(known).__contains__, words)) > len(words)
+
+
 def is_filler(lines: Iterable[str]) -> bool:
     return not any(map(TOKEN.search, lines))
 
@@ -88,16 +94,17 @@ def _unpadded(line: str) -> str:
     return re.sub("-{3,}", "---", " ".join(line.split())).rstrip(",;")
 
 
-def indentation_near(span: range, old: Sequence[str], partners: Mapping[int, str]) -> dict[str, str]:
-    """How each level is indented now, by the nearest siblings and parents of these old lines.
+def indentation_near(
+    sides: Iterable[range], old: Sequence[str], partners: Mapping[int, str]
+) -> dict[str, str]:
+    """How each level is indented now, by the nearest siblings and parents on each side of some old lines.
 
     `partners` has the present text of each old line that has changed: nothing, if it is gone.
     """
     levels: dict[str, str] = {}
-    above, below = range(span.start - 1, -1, -1), range(span.stop, len(old))
-    for places in (above[:INDENT_REACH], below[:INDENT_REACH]):
+    for places in sides:
         depth = None
-        for at in places:
+        for at in places[:INDENT_REACH]:
             level, now = indent(old[at]), partners.get(at, old[at])
             if now.strip() and (depth is None or len(level) < depth):
                 levels.setdefault(level, indent(now))

@@ -90,9 +90,12 @@ class History:
         return {mark.id for mark in (self.text.marks if self.text else ()) if mark.by_hand}
 
     def unchanged_in(self, view: "History") -> set[str]:
-        """The hunks that are in that view of it just as they are here."""
+        """The hunks that are in that view of it as they are here, but for formatting."""
         now = view.marked()
         ids = {id for id, lines in self.marked().items() if now.get(id) == lines}
+        if self.text and view.text:
+            own = {mark.id: mark for mark in self.text.marks if mark.id in now and not mark.by_hand}
+            ids |= {id for id, mark in own.items() if wording(now[id]) != wording(mark.removed)}
         ids -= view.by_hand() - self.by_hand()
         return ids | {id for id in (view.mode and view.mode.id, not view.blocked and view.whole) if id}
 
@@ -109,7 +112,9 @@ class History:
         text = follow(self.text, present, prose=self.path.suffix.lower() in PROSE)
         if self.created and _is_another_file(self.text, text):
             return replace(self, latest=now, text=MarkedText(text.lines), conflict=_conflict(now, None))
-        return replace(self, latest=now, text=text, mode=mode)
+        return replace(
+            self, latest=now, text=text, mode=mode, conflict=SAME_LINES if text.displaced else self.conflict
+        )
 
     def _whole_followed(self, now: Content) -> "History":
         original, latest = self.original, self.latest

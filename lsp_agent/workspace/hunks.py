@@ -1,6 +1,6 @@
 """The agent's hunks in one text."""
 
-from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Group(NamedTuple):
 class MarkedText:
     lines: Sequence[str] = ()
     marks: Sequence[Mark] = ()
+    displaced: bool = False  # The last edit took away the place of lines that a mark had removed.
 
     def edited_by_agent(self, text: str, new_id: Callable[[], str]) -> "MarkedText":
         """Each change is a new mark, or joins the marks that it touches."""
@@ -70,20 +71,25 @@ class MarkedText:
         self,
         regions: Sequence[Region],
         joins_neighbours: Callable[[Region], bool],
-        apart: Container[Region] = (),
+        apart: Mapping[Region, bool] | None = None,
     ) -> Iterator[tuple[Group, int, int]]:
         """Marks and changes that overlap, with the lines that they take in the new text.
 
-        An insertion where a mark removed lines joins it, unless it is among those set `apart`.
+        An insertion where a mark removed lines joins it, unless it is set `apart`: ahead of the mark, or not.
         """
         items: list[Mark | Region] = [*self.marks, *regions]
         groups: list[Group] = []
-        for item in sorted(items, key=lambda item: (item.start, item.end)):
+        aside = apart or {}
+
+        def order(item: Mark | Region) -> tuple[int, int, bool]:
+            return item.start, item.end, not (isinstance(item, Region) and aside.get(item))
+
+        for item in sorted(items, key=order):
             last = groups[-1] if groups else None
             # Typing where the agent deleted lines is how the user's undo looks.
             same_spot = last and last.start == last.end == item.end
             if isinstance(item, Region):
-                same_spot = same_spot and item not in apart
+                same_spot = same_spot and item not in aside
                 joins = bool(last and last.marks and joins_neighbours(item))
             else:
                 joins = bool(last and last.regions and joins_neighbours(last.regions[-1]))

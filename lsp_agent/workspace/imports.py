@@ -46,18 +46,22 @@ def dropped_import(
     old: Sequence[str], new: Sequence[str], regions: Sequence[Region], marks: Sequence[Mark]
 ) -> Tidying | None:
     """An import that was removed because only lines that a mark removed used it."""
-    for start, end, new_start, new_end in regions[:FIRST_CHANGES]:
-        replaced, result = range(start, end), range(new_start, new_end)
-        if not replaced or len(replaced) > IMPORT_LINES or not _is_import(old, start):
-            continue
-        was, now = _words(old, replaced), _words(new, result)
-        if not now < was or any(mark.start < end and start < mark.end for mark in marks):
-            continue
-        text = "\n".join(new)
-        names = (word for word in was - now if word.isidentifier() and not IMPORT.match(word))
+    first = regions[:FIRST_CHANGES]
+    olds = [span for each in first for span in _spans(each.start, each.end) if _is_import(old, span[0])]
+    if not olds:
+        return None
+    news = [
+        span for each in first for span in _spans(each.new_start, each.new_end) if new[span[0]] not in old
+    ]
+    text = "\n".join(new)
+    for span in olds:
+        was = _words(old, span)
+        names = (word for word in was if word.isidentifier() and not IMPORT.match(word))
         unused = {name for name in names if not re.search(rf"\b{name}\b", text)}
-        if unused and (user := next((m for m in marks if unused.intersection(wording(m.removed))), None)):
-            return Tidying(user, replaced, result)
+        user = next((mark for mark in marks if unused and unused.intersection(wording(mark.removed))), None)
+        if user and not any(mark.start < span.stop and span.start < mark.end for mark in marks):
+            rest = (each for each in news if _words(new, each) < was and IMPORT.search(new[each[0]]))
+            return Tidying(user, span, next(rest, range(0)))
     return None
 
 

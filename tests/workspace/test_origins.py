@@ -160,6 +160,19 @@ async def test_a_new_file_beside_a_cleaned_build_is_deleted(bench, project, star
     assert not (project / "build.sh").exists()
 
 
+async def test_a_build_that_writes_ignored_files_makes_no_copy_needful(bench, project, start, go_back):
+    start(
+        {
+            ".gitignore": "dist/\n.coverage\n",
+            "dist/app.js": "built\n",
+            "build": "echo 1 | tee dist/app.js .coverage",
+        }
+    )
+    await bench.bash("echo made > made")
+    await bench.bash("sh build")
+    assert await go_back(bench) == "Deleted made.\n.coverage, dist not restored: it is ignored by git."
+
+
 async def test_a_backup_of_a_file_that_is_still_there_is_deleted(bench, project, start, go_back):
     start({".gitignore": "*.db\n"})
     before = tree(write(project, {"dev.db": "precious\n"}))
