@@ -33,6 +33,7 @@ class ReviewState:
         self._rewound: dict[str, list[range]] = {}
         self.ledger = Ledger(store)
         self.notes: list[ReviewNote] = []  # What the model has yet to be told.
+        self._typed: set[str] = set()  # The lines of reverted hunks that the user had typed in.
         self.last_id = 0
         self._skip_settled(log.all(Reviewed))
 
@@ -67,11 +68,23 @@ class ReviewState:
             await self._keep_committed(changes)
             await asyncio.to_thread(self.ledger.add, changes, fresh, self._note_edits)
             if entry.by == "undo" and changes:
+                self._mark_typed(changes)
                 names = ", ".join(shown(Path(change.path), self._root) for change in changes[:10])
                 self.notes.append(
                     ReviewNote(f"The user undid a revert. Read these again before you edit: {names}.")
                 )
         self.last_id = record.id
+
+    def _mark_typed(self, undone: Sequence[FileChange]) -> None:
+        """The user's typing comes back with its hunk, and is theirs still."""
+        for at in {self.histories.place_of(change) for change in undone}:
+            if at is not None and (text := (history := self.histories.files[at]).text):
+                lines = text.marked()
+                marks = [
+                    replace(m, by_hand=m.by_hand or not self._typed.isdisjoint(lines[m.id]))
+                    for m in text.marks
+                ]
+                self.histories.put(at, replace(history, text=replace(text, marks=marks)))
 
     def _counts(self, number: int, path: str) -> bool:
         """Whether no rewind has taken back what this entry did to that file."""
@@ -143,6 +156,9 @@ class ReviewState:
             return view.kept(ids)
         if verdict == "reverted" and counts:
             self.notes += revert_notes(view, ids, self._root)
+            own, lines = history.marked(), view.marked()
+            for id in view.by_hand() & ids:
+                self._typed |= set(lines[id]).difference(() if id in history.by_hand() else own.get(id, ()))
             reverted = view.reverted(ids)
             self.ledger.set_aside(
                 replace(view, path=reverted.path, move=None), ids, lasting="unsaved" in file

@@ -234,7 +234,7 @@ class _Edit:
         lines = [new[at] for at in own]
         earlier = [self.old[at] for at in range(group.start, group.end) if at not in strangers]
         reworded = is_reworded(earlier, lines, self._prose)
-        if lines == bare(removed) or (reworded and wording(lines) == wording(removed)):
+        if lines == bare(removed) or (reworded and _is_undone(earlier, removed, lines)):
             return []
         removed = self._reindented(removed, group, place)
         by_hand = reworded or any(mark.by_hand for mark in group.marks)
@@ -269,6 +269,14 @@ class _Edit:
             ):
                 levels[indent(was)] = indent(now)
         return reindented(removed, levels)
+
+
+def _is_undone(own: Sequence[str], removed: Sequence[str], now: Sequence[str]) -> bool:
+    """Whether these are the removed lines again, even if the user has gone on to add to them."""
+    if wording(now) == wording(removed):
+        return True
+    agents, earlier, present = (set(re.findall(r"\w+", " ".join(lines))) for lines in (own, removed, now))
+    return bool(earlier - agents) and earlier <= present and present.isdisjoint(agents - earlier)
 
 
 def _run(regions: Sequence[Region], at: int, step: int, edge: int, limit: int) -> Iterator[Region]:

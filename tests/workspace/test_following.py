@@ -124,6 +124,21 @@ async def test_no_hunk_is_left_once_the_old_lines_are_back(bench, project, mine)
     assert await bench.review.files() == []
 
 
+async def test_what_the_user_adds_to_the_old_lines_once_they_are_back_is_their_own(bench, project):
+    file = write(project, {"a": SOURCE}) / "a"
+    await bench.edit("a", "check(data)", "verify(data)")
+    file.write_text(SOURCE.replace("check(data)", "check(data, mine)"))
+    assert await bench.review.files() == []
+
+
+async def test_unsaved_typing_that_an_undo_brought_back_is_asked_about_again(bench, project):
+    file = write(project, {"a": SOURCE}) / "a"
+    await bench.edit("a", "check(data)", "verify(data)")
+    bench.buffers[file] = file.read_text().replace("verify(data)", "verify(data, mine)")
+    await bench.going_back.undo_revert((await bench.revert()).number)
+    assert (await bench.review.choose()).unsaved_typing == [file]
+
+
 async def test_a_hunk_returns_from_a_stash_even_if_it_is_formatted_at_once(bench, project):
     git_init(write(project, {"a": SOURCE}))
     await bench.edit("a", "return data", "return sorted(data,key=str)")
