@@ -104,6 +104,11 @@ class Ledger:
                     change = replace(change, before=self._store.held("before", left.pop(path)))
                 self._forget_remade(change)
                 self.histories.add(change, fresh.__next__, followed)
+        named = {Path(change.path) for change in changes}
+        for path, content in left.items():
+            if path not in named:  # An untracked file was moved from here, and the stash has it now.
+                gone = FileChange(str(path), self._store.held("before", content), None, head=changes[0].head)
+                self.histories.add(gone, fresh.__next__, followed)
 
     def returned(
         self, change: FileChange, ids: Collection[str], fresh: Iterator[str], on_followed: OnFollowed
@@ -169,7 +174,8 @@ class Ledger:
             history, now = self.histories.files[at], self._store.get(change.before)
             if (view := history.followed(now)).blocked:
                 continue
-            stays = {view.move.id} if view.move and view.move.origin not in paths else set()
+            is_gone = change.after is None and not change.lost
+            stays = {view.move.id} if view.move and view.move.origin not in paths and not is_gone else set()
             self.set_aside(history, set(history.ids) - set(view.ids))
             self.set_aside(view, ids := set(view.ids) - stays)
             without = view.reverted(ids)

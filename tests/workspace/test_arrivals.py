@@ -345,3 +345,16 @@ async def test_a_clone_that_was_moved_stays_whole(bench, project, web, go_back):
         "web not restored: it is a git repository, and stays where it was moved to, at frontend.",
     ]
     assert (web.exists(), tree(project / "frontend")) == (False, before)
+
+
+@pytest.mark.parametrize("pops", [None, "agent", "user"])
+async def test_an_untracked_file_that_was_moved_and_stashed_goes_back_once(
+    bench, project, origin, go_back, pops
+):
+    before = tree(write(project, {"notes": TEN}))
+    await bench.call("Move", source="notes", destination="moved")
+    await bench.bash("git stash -qu")
+    if pops:
+        await by(pops, bench, "stash pop -q")
+    await go_back(bench)
+    assert tree(project) == before
