@@ -13,6 +13,7 @@ from benchmarks.editor import settle
 from benchmarks.rig import ALLOW_ALL, Rig, mebibytes, rig, table, verdict
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.checkpoints import Checkpoints
+from lsp_agent.workspace.contents import ContentStore
 from lsp_agent.workspace.disk import DiskWorkspace
 from tests.support.files import git_init, write
 from tests.support.service import call, results_of
@@ -33,7 +34,7 @@ def tool_time(at: Rig, client: Client, make: Callable[[int], object], expected: 
 
 async def checkpoint_times(root: Path) -> tuple[float, float]:
     """Milliseconds for the checkpoint before a command, and for `git status`, with a few files changed."""
-    checkpoints, rounds = Checkpoints(DiskWorkspace(root)), []
+    checkpoints, rounds = Checkpoints(DiskWorkspace(root), ContentStore(root)), []
     for number in range(2 * REPEATS):
         write(root, {module(number): "changed = True\n"})
         status = timed(

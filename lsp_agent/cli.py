@@ -150,7 +150,7 @@ def _run(arguments: Sequence[str]) -> int:
 
         for meant in get_close_matches(arguments[0], _SUBCOMMANDS, 1, 0.8):
             parser.exit(2, f"lsp-agent: did you mean `lsp-agent {meant}`? With -p, the word is a prompt.\n")
-    from lsp_agent.headless.run import Job, run
+    from lsp_agent.headless.run import RunOptions, run
     from lsp_agent.permissions.rules import split_rules
     from lsp_agent.settings.source import Flags
 
@@ -167,7 +167,7 @@ def _run(arguments: Sequence[str]) -> int:
         trust=given.trust,
         max_budget_usd=given.max_budget_usd,
     )
-    job = Job(
+    options = RunOptions(
         prompt=" ".join(given.prompt),
         flags=flags,
         asks=not given.headless,
@@ -179,4 +179,4 @@ def _run(arguments: Sequence[str]) -> int:
         tools=None if given.tools == ["default"] else rules(given.tools),
         extra_system=given.append_system_prompt,
     )
-    return run(job)
+    return run(options)

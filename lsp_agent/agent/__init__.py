@@ -1,1 +1,1 @@
-"""The loop, slash commands, modes and subagents."""
+"""The loop for one window: instructions, compaction, requests, tool calls and subagents."""

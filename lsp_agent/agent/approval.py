@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.agent.events import Notice, Question
-from lsp_agent.agent.hooks import WAIVER, failure_text, never_asks, waive
+from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
-from lsp_agent.agent.requests import Answer
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Notice, Question
+from lsp_agent.api.requests import Answer
+from lsp_agent.api.status import Mode
 from lsp_agent.extensions.hook_output import Failure, HookResult
 from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.permissions.confinement import confined
 from lsp_agent.permissions.rules import parse_rule, split_rules
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -32,34 +34,116 @@ class Denied(UserError):
         self.feedback = feedback
 
 
-async def judge(thread: Thread, call: Call, hook: HookResult | None = None) -> Verdict:
-    """Raises `Denied` for what no answer could allow."""
-    conversation, project = thread.conversation, thread.project
-    mode, limits = thread.role.mode_within(conversation.mode), Limits(thread)
+class Approval:
+    def __init__(self, state: AgentState, hooks: HookRunner) -> None:
+        self._state = state
+        self._hooks = hooks
 
-    def by_rules() -> Verdict:
-        verdicts = [conversation.judge(call, each) for each in dict.fromkeys([conversation.mode, mode])]
-        return _strictest(*verdicts, *limits.verdicts(call))
+    def by_rules(self, call: Call, mode: Mode | None = None) -> Verdict:
+        """By the settings, and by what the user and the turn's skills have allowed."""
+        state, checkout = self._state, self._state.checkout
+        from_skills = [] if checkout.settings.current().only_managed_rules else state.turn.rules
+        verdict = checkout.policy.judge(
+            call, mode or state.choices.mode, [*state.choices.rules, *from_skills]
+        )
+        return confined(verdict, call, checkout.settings, checkout.free_folders)
 
-    # Judging a command may mean walking folders or asking git.
-    verdict = await asyncio.to_thread(by_rules) if call.command else by_rules()
-    if verdict.decision != "deny" and call.tool == "Memory" and call.name != "read":
-        setting = project.settings.current().auto_memory
-        if setting != "on":
-            verdict = Verdict(
-                "ask" if setting == "ask" else "deny", f"Auto memory is set to {setting}.", firm=True
+    async def judge(self, action: Action, hook: HookResult | None = None, agreed: bool = False) -> Verdict:
+        """Raises `Denied` for what no answer could allow. If the user has `agreed`, only hooks count."""
+        verdict = Verdict("allow", "The user chose this.") if agreed else await self._verdict(action)
+        if verdict.decision != "deny" and hook:
+            verdict = _with_hook(verdict, hook)
+        if verdict.decision == "deny" or (verdict.decision == "ask" and self._state.never_asks):
+            raise Denied(f"Permission denied. {verdict.reason}")
+        return verdict
+
+    async def _verdict(self, action: Action) -> Verdict:
+        state, call = self._state, action.call
+        modes, limits = dict.fromkeys([state.choices.mode, state.mode]), Limits(state)
+
+        def strictest() -> Verdict:
+            return _strictest(*(self.by_rules(call, mode) for mode in modes), *limits.verdicts(call))
+
+        # Judging a command may mean walking folders or asking git.
+        verdict = await asyncio.to_thread(strictest) if call.command else strictest()
+        if verdict.decision == "deny":
+            return verdict
+        if state.role.read_only and (call.writes or call.removes):
+            return Verdict("deny", "This subagent only reads.")
+        if verdict.decision == "allow" and state.turn.proposes and any(path.exists() for path in call.writes):
+            return Verdict("ask", "This command only proposes changes to files that exist.", firm=True)
+        return action.restriction() or verdict
+
+    async def ask(
+        self, action: Action, verdict: Verdict, arguments: Json, failures: Sequence[Failure], agreed: bool
+    ) -> str | None:
+        """Returns the user's own version of the proposal, if they made one."""
+        answer = None
+        if self._state.options.interactive:
+            answer = await self._state.session.ask(await self._question(action, verdict, arguments))
+        if answer is None:
+            raise Denied(f"Permission denied, as there is nobody to ask. {verdict.reason}")
+        if answer.choice == "deny":
+            raise Denied("The user denied this call, so it did not run.", answer.feedback)
+        if answer.choice == "always" and failures:
+            self._hooks.waive(failures)
+        elif answer.choice == "always":
+            self._remember(answer, verdict)
+        await self.judge(action, agreed=agreed)  # The mode or the rules may have changed meanwhile.
+        return answer.text
+
+    async def _question(self, action: Action, verdict: Verdict, arguments: Json) -> Question:
+        question = Question(
+            "", "tool", action.title, verdict.reason, rule=", ".join(verdict.suggestion) or None
+        )
+        if action.call.command is not None:
+            return replace(question, kind="command", detail=action.call.command)
+        if action.preview:
+            if not (files := await action.preview()):  # A move, or a binary file: the title says it all.
+                return question
+            diff = "".join(unified_diff(change, self._state.root) for change in files)
+            return replace(question, kind="edit", detail=diff, files=files)
+        detail = json.dumps(arguments, indent=2, ensure_ascii=False)
+        return replace(question, detail=head_and_tail(detail, _LONGEST_DETAIL))
+
+    def _remember(self, answer: Answer, verdict: Verdict) -> None:
+        state, emit = self._state, self._state.session.emit
+        rules = split_rules(answer.rule) if answer.rule else list(verdict.suggestion)
+        try:
+            for rule in rules:
+                parse_rule(rule)
+            if rules and answer.save:
+                saved = [state.checkout.settings.save_rule("allow", rule) for rule in rules]
+                emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], state.root)}."))
+            elif rules:
+                state.choices.choose(rules=list(dict.fromkeys([*state.choices.rules, *rules])))
+                emit(Notice(f"Allowed for this conversation: {', '.join(rules)}"))
+        except UserError as error:
+            emit(Notice(f"Allowed this once only. {error}", "warning"))
+
+    async def save_for_command(self) -> str:
+        """The shell sees only the disk. Returns what to tell the model of buffers that stay unsaved."""
+        state, workspace, turn = self._state, self._state.checkout.workspace, self._state.turn
+
+        def names(paths: list[Path]) -> str:
+            return ", ".join(shown(path, state.root) for path in paths)
+
+        if not (unsaved := list(workspace.unsaved())):
+            return ""
+        if turn.may_save is None:
+            reason = (
+                "The command sees only what is on disk. If your editor cannot save for us, save, then allow."
             )
-    if verdict.decision == "allow" and conversation.turn.proposes and any(p.exists() for p in call.writes):
-        verdict = Verdict("ask", "This command only proposes changes to files that exist.", firm=True)
-    if verdict.decision != "deny" and thread.role.read_only and (call.writes or call.removes):
-        verdict = Verdict("deny", "This subagent only reads.")
-    if verdict.decision != "deny" and project.mcp.needs_user(call.tool):
-        verdict = Verdict("ask", f"The server of {call.tool} wants a person to approve each call.", firm=True)
-    if verdict.decision != "deny" and hook:
-        verdict = _with_hook(verdict, hook)
-    if verdict.decision == "deny" or (verdict.decision == "ask" and never_asks(thread)):
-        raise Denied(f"Permission denied. {verdict.reason}")
-    return verdict
+            answer = await state.session.ask(Question("", "save", f"Save {names(unsaved)} first?", reason))
+            turn.may_save = bool(answer and answer.choice != "deny")
+        if turn.may_save:
+            await workspace.save(list(workspace.unsaved()))
+        if not (unsaved := list(workspace.unsaved())):
+            return ""
+        state.session.emit(
+            Notice(f"The command runs without the unsaved changes in {names(unsaved)}.", "warning")
+        )
+        return f"Note: the user has not saved {names(unsaved)}, so the command saw the older text on disk."
 
 
 def _strictest(first: Verdict, *others: Verdict) -> Verdict:
@@ -77,75 +161,3 @@ def _with_hook(verdict: Verdict, hook: HookResult) -> Verdict:
         return verdict
     reason = f"A PreToolUse hook says {hook.decision}. {hook.reason}".strip()
     return replace(verdict, decision=hook.decision, reason=reason, suggestion=())
-
-
-async def approve(
-    thread: Thread, action: Action, verdict: Verdict, arguments: Json, failures: Sequence[Failure] = ()
-) -> str | None:
-    """Asks, if the verdict says so. Returns the user's own version of the proposal, if they made one."""
-    if verdict.decision == "allow":
-        return None
-    project = thread.project
-    answer = None
-    if project.options.interactive:
-        answer = await project.questions.ask(await _question(thread, action, verdict, arguments))
-    if answer is None:
-        raise Denied(f"Permission denied, as there is nobody to ask. {verdict.reason}")
-    if answer.choice == "deny":
-        raise Denied("The user denied this call, so it did not run.", answer.feedback)
-    if answer.choice == "always" and failures:
-        waive(thread, failures)
-    elif answer.choice == "always":
-        _remember(thread, answer, verdict)
-    await judge(thread, action.call)  # The mode or the rules may have changed while the question was open.
-    return answer.text
-
-
-async def _question(thread: Thread, action: Action, verdict: Verdict, arguments: Json) -> Question:
-    question = Question("", "tool", action.title, verdict.reason, rule=", ".join(verdict.suggestion) or None)
-    if action.call.command is not None:
-        return replace(question, kind="command", detail=action.call.command)
-    if action.preview:
-        if not (files := await action.preview()):  # A move, or a binary file: the title says it all.
-            return question
-        diff = "".join(unified_diff(change, thread.project.root) for change in files)
-        return replace(question, kind="edit", detail=diff, files=files)
-    detail = json.dumps(arguments, indent=2, ensure_ascii=False)
-    return replace(question, detail=head_and_tail(detail, _LONGEST_DETAIL))
-
-
-def _remember(thread: Thread, answer: Answer, verdict: Verdict) -> None:
-    conversation, project = thread.conversation, thread.project
-    rules = split_rules(answer.rule) if answer.rule else list(verdict.suggestion)
-    try:
-        for rule in rules:
-            parse_rule(rule)
-        if rules and answer.save:
-            saved = [project.settings.save_rule("allow", rule) for rule in rules]
-            thread.emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], project.root)}."))
-        elif rules:
-            conversation.choose(rules=list(dict.fromkeys([*conversation.rules, *rules])))
-            thread.emit(Notice(f"Allowed for this conversation: {', '.join(rules)}"))
-    except UserError as error:
-        thread.emit(Notice(f"Allowed this once only. {error}", "warning"))
-
-
-async def save_for_command(thread: Thread) -> str:
-    """The shell sees only the disk. Returns what to tell the model of buffers that stay unsaved."""
-    project, turn = thread.project, thread.conversation.turn
-
-    def names(paths: list[Path]) -> str:
-        return ", ".join(shown(path, project.root) for path in paths)
-
-    if not (unsaved := list(project.workspace.unsaved())):
-        return ""
-    if turn.may_save is None:
-        reason = "The command sees only what is on disk. If your editor cannot save for us, save, then allow."
-        answer = await project.questions.ask(Question("", "save", f"Save {names(unsaved)} first?", reason))
-        turn.may_save = bool(answer and answer.choice != "deny")
-    if turn.may_save:
-        await project.workspace.save(list(project.workspace.unsaved()))
-    if not (unsaved := list(project.workspace.unsaved())):
-        return ""
-    thread.emit(Notice(f"The command runs without the unsaved changes in {names(unsaved)}.", "warning"))
-    return f"Note: the user has not saved {names(unsaved)}, so the command saw the older text on disk."

@@ -1,47 +1,68 @@
 """Side questions: answered from the window as it is, and kept out of it."""
 
-from lsp_agent.agent.admission import Refused, Submission, check_size
-from lsp_agent.agent.attachments import gather
-from lsp_agent.agent.briefing import pending
-from lsp_agent.agent.events import Notice, Prompt, Text, Thinking
-from lsp_agent.agent.hooks import run_hook
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.admission import Refused
+from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.message import Message
+from lsp_agent.agent.requester import Requester
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Notice, Prompt, Text, Thinking
 from lsp_agent.context.items import Item, messages_of
-from lsp_agent.conversation import entries
-from lsp_agent.conversation.entries import Attachment, Note, Reply, Result
+from lsp_agent.log import entries
+from lsp_agent.log.entries import Attachment, Note, Reply, Result
 from lsp_agent.model.types import ModelError, TextDelta, ThinkingDelta, Update
 from lsp_agent.system.prompts import prompt
 
 
-async def answer_aside(thread: Thread, submission: Submission) -> str:
-    request, window = submission.request, thread.window
-    check_size(thread, submission.words)
-    thread.emit(Prompt(request.id, submission.words, aside=True))
-    hook = await run_hook(thread, "UserPromptSubmit", prompt=submission.words)
-    if hook.blocked is not None:
-        raise Refused(f"A UserPromptSubmit hook stopped this question: {hook.blocked}")
-    await thread.project.client.discover(thread.model, thread.show_wait)
-    gathered = await gather(thread, request, request.text, touch=False)
-    attached = await gathered.entries(thread, thread.budget.share(0.1))
-    brought = [entry for entry in attached if isinstance(entry, Attachment | Note)]
-    running = [Result("Still running.", call["id"], call["name"], "") for call in window.open_calls()]
-    question = entries.Prompt(submission.words, f"{prompt(__file__, 'aside')}\n\n{submission.task}".strip())
-    items = [
-        *window.items_for(thread.model),
-        *(Item(0, entry) for entry in running),
-        *pending(thread, request.active),
-        *(Item(0, entry) for entry in [*brought, question]),
-    ]
+class Asides:
+    def __init__(
+        self,
+        state: AgentState,
+        hooks: HookRunner,
+        requester: Requester,
+        attachments: Attachments,
+        briefing: Briefing,
+    ) -> None:
+        self._state = state
+        self._hooks = hooks
+        self._requester = requester
+        self._attachments = attachments
+        self._briefing = briefing
 
-    def on_update(update: Update) -> None:
-        if isinstance(update, TextDelta):
-            thread.emit(Text(update.text, aside=request.id))
-        elif isinstance(update, ThinkingDelta):
-            thread.emit(Thinking(update.text, aside=request.id))
-        else:
-            thread.project.emit(Notice(update.text, "warning"))
+    async def answer(self, message: Message) -> str:
+        state, request, window, emit = (
+            self._state,
+            message.request,
+            self._state.window,
+            self._state.session.emit,
+        )
+        emit(Prompt(request.id, message.words, aside=True))
+        hook = await self._hooks.fire("UserPromptSubmit", prompt=message.words)
+        if hook.blocked is not None:
+            raise Refused(f"A UserPromptSubmit hook stopped this question: {hook.blocked}")
+        send = await self._requester.ready(beside_turn=True)
+        gathered = await self._attachments.gather(request, request.text, touch=False)
+        attached = await self._attachments.entries(gathered, state.budget.share(0.1))
+        brought = [entry for entry in attached if isinstance(entry, Attachment | Note)]
+        running = [Result("Still running.", call["id"], call["name"], "") for call in window.open_calls()]
+        question = entries.Prompt(message.words, prompt(__file__, "aside"))
+        items = [
+            *window.items_for(state.model),
+            *(Item(0, entry) for entry in running),
+            *self._briefing.pending(request.active),
+            *(Item(0, entry) for entry in [*brought, question]),
+        ]
 
-    response = await thread.ask(window.frame, messages_of(items), on_update)
-    if answer := Reply(response.blocks, response.model).said:
-        return answer
-    raise ModelError("The model could not answer that from what it has. Ask it as an ordinary prompt.")
+        def on_update(update: Update) -> None:
+            if isinstance(update, TextDelta):
+                emit(Text(update.text, aside=request.id))
+            elif isinstance(update, ThinkingDelta):
+                emit(Thinking(update.text, aside=request.id))
+            else:
+                emit(Notice(update.text, "warning"))
+
+        response = await send(window.frame, messages_of(items), on_update)
+        if answer := Reply(response.blocks, response.model).said:
+            return answer
+        raise ModelError("The model could not answer that from what it has. Ask it as an ordinary prompt.")

@@ -1,80 +1,82 @@
 """Brings a window up to date before a request: instruction files, standing facts, the user's own edits."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from lsp_agent.agent.events import Notice, Question
-from lsp_agent.agent.file_gate import may_volunteer
-from lsp_agent.agent.standing import note_updates
-from lsp_agent.agent.thread import Thread
-from lsp_agent.agent.trust import ask_trust
+from lsp_agent.agent.call import Guards
+from lsp_agent.agent.standing import StandingFacts
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Notice, Question
 from lsp_agent.context.items import Item
-from lsp_agent.conversation.entries import Instruction, Note
 from lsp_agent.instructions.loader import Loaded
+from lsp_agent.log.entries import Instruction, Note
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.files import shown
+from lsp_agent.tools.read import Read
 
 
-def pending(thread: Thread, active: Path | None) -> list[Item]:
-    """What the next prompt will bring with it, if that file is active."""
-    loaded = thread.instructions.load([active] if active else [])
-    entries: list[Instruction | Note] = [*thread.instructions.updates(loaded), *note_updates(thread)]
-    return [Item(0, entry) for entry in entries]
+class Briefing:
+    def __init__(self, state: AgentState, guards: Guards, facts: StandingFacts) -> None:
+        self._state = state
+        self._guards = guards
+        self._facts = facts
 
+    def pending(self, active: Path | None) -> list[Item]:
+        """What the next prompt will bring with it, if that file is active."""
+        instructions = self._state.instructions
+        loaded = instructions.load([active] if active else [])
+        entries: list[Instruction | Note] = [*instructions.updates(loaded), *self._facts.updates()]
+        return [Item(0, entry) for entry in entries]
 
-async def briefing(thread: Thread) -> list[Instruction | Note]:
-    """The entries to append now. The user hears of files that changed or were left out."""
-    loaded = thread.instructions.load()
-    if loaded.skipped and await _settle_skipped(thread, loaded):
-        loaded = thread.instructions.load()
-    for skipped in loaded.skipped:
-        if skipped.cause not in ("excluded", "hidden"):
-            name = shown(skipped.path, thread.project.root)
-            verb = "loaded in part" if skipped.cause == "cut" else "was not loaded"
-            thread.project.warn_once(f"{name} {verb}: {skipped.reason}", "instructions")
-    updates = thread.instructions.updates(loaded)
-    entries: list[Instruction | Note] = [*updates, *note_updates(thread)]
-    if not thread.role.parent:
-        _announce(thread, updates)
-        review = thread.conversation.changes.review
-        if thread.project.options.editor and (
-            edits := await review.take_notes(partial(may_volunteer, thread))
-        ):
-            entries.append(Note("\n\n".join(edits)))
-    thread.instructions.sent()
-    return entries
+    async def entries(self) -> list[Instruction | Note]:
+        """What to append now. The user hears of files that changed or were left out."""
+        state, instructions = self._state, self._state.instructions
+        loaded = instructions.load()
+        if loaded.skipped and await self._ask_about_skipped(loaded):
+            loaded = instructions.load()
+        for skipped in loaded.skipped:
+            if skipped.cause not in ("excluded", "hidden"):
+                verb = "loaded in part" if skipped.cause == "cut" else "was not loaded"
+                state.session.warn_once(
+                    f"{shown(skipped.path, state.root)} {verb}: {skipped.reason}", "instructions"
+                )
+        updates = instructions.updates(loaded)
+        entries: list[Instruction | Note] = [*updates, *self._facts.updates()]
+        if not state.is_subagent:
+            self._announce(updates)
+            if edits := await state.session.take_user_edits(self._guards.files.may_volunteer):
+                entries.append(Note("\n\n".join(edits)))
+        instructions.sent()
+        return entries
 
+    def _announce(self, updates: Sequence[Instruction]) -> None:
+        state = self._state
+        for update in updates:
+            if update.kind == "memory" or not state.window.items:
+                continue
+            name = shown(Path(update.path), state.root)
+            text = {
+                "new": f"Loaded {name} ({update.reason}).",
+                "changed": f"{name} changed. The model has the new text.",
+                "removed": f"{name} no longer applies. The model has been told.",
+            }[update.change]
+            state.session.emit(Notice(text, topic="instructions"))
 
-def _announce(thread: Thread, updates: Sequence[Instruction]) -> None:
-    begun = bool(thread.window.items)
-    for update in updates:
-        name = shown(Path(update.path), thread.project.root)
-        if update.kind == "memory" or not begun:
-            continue
-        text = {
-            "new": f"Loaded {name} ({update.reason}).",
-            "changed": f"{name} changed. The model has the new text.",
-            "removed": f"{name} no longer applies. The model has been told.",
-        }[update.change]
-        thread.emit(Notice(text, topic="instructions"))
-
-
-async def _settle_skipped(thread: Thread, loaded: Loaded) -> bool:
-    """Asks about the files that wait for the user. True if any may load now."""
-    conversation, project = thread.conversation, thread.project
-    wants = [skipped.want for skipped in loaded.skipped if skipped.waits_for == "trust"]
-    project.settings.want(wants)
-    granted = bool(wants) and await ask_trust(thread)
-    for path in [skipped.path for skipped in loaded.skipped if skipped.waits_for == "approval"]:
-        if str(path) in project.refused:
-            continue
-        verdict = conversation.judge(Call("Read", reads=(path,)))
-        question = Question("", "tool", f"Send {shown(path, project.root)} as instructions", verdict.reason)
-        answer = await project.questions.ask(question) if verdict.decision != "deny" else None
-        if answer and answer.choice != "deny":
-            conversation.approved.add(path)
-            granted = True
-        else:
-            project.refused.add(str(path))
-    return granted
+    async def _ask_about_skipped(self, loaded: Loaded) -> bool:
+        """Asks about the files that wait for the user. True if any may load now."""
+        state, refused = self._state, self._state.checkout.project.refused
+        wants = [skipped.want for skipped in loaded.skipped if skipped.waits_for == "trust"]
+        state.checkout.settings.want(wants)
+        granted = bool(wants) and await self._guards.trust.ask()
+        for path in [skipped.path for skipped in loaded.skipped if skipped.waits_for == "approval"]:
+            if str(path) in refused:
+                continue
+            verdict = self._guards.approval.by_rules(Call(Read.name, reads=(path,)))
+            question = Question("", "tool", f"Send {shown(path, state.root)} as instructions", verdict.reason)
+            answer = await state.session.ask(question) if verdict.decision != "deny" else None
+            if answer and answer.choice != "deny":
+                state.choices.approved_imports.add(path)
+                granted = True
+            else:
+                refused.add(str(path))
+        return granted

@@ -4,60 +4,57 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from lsp_agent.agent.approval import Denied
-from lsp_agent.agent.hooks import consent, failure_text, hooks_for, run_hooks
-from lsp_agent.agent.rule_checks import stays_within, touches
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.hooks import HookRunner, failure_text
 from lsp_agent.extensions.hook_output import HookResult, combined
 from lsp_agent.extensions.hooks import matches
-from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import is_lookup
+from lsp_agent.permissions.rule_checks import stays_within, touches
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Outcome
+from lsp_agent.tools.base import Outcome, Tool
+from lsp_agent.tools.bash import Bash, command_response
 
-_ONLY_REPORT = ("Edit", "Write", "Move", "Delete", "Skill", "ExitPlanMode")  # Nothing there to redact.
 _HEAD_START = 2.0  # Seconds that a question waits for PermissionRequest hooks. Some wait for a person too.
 
 Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class HookedCall:
-    thread: Thread
+class CallHooks:
+    runner: HookRunner
+    root: Path
+    tool: Tool
     id: str
-    name: str
+    name: str  # With `arguments`, as hooks see them.
     arguments: Json
 
     @classmethod
-    def of(cls, thread: Thread, call_id: str, name: str, arguments: Json) -> "HookedCall":
-        if name == "McpCall":
-            return cls(thread, call_id, arguments.get("name", name), arguments.get("arguments", {}))
-        if isinstance(path := arguments.get("file_path"), str) and not name.startswith("mcp__"):
-            arguments = {**arguments, "file_path": str(thread.project.path(path))}
-        return cls(thread, call_id, name, arguments)
+    def of(cls, runner: HookRunner, root: Path, tool: Tool, call_id: str, arguments: Json) -> "CallHooks":
+        return cls(runner, root, tool, call_id, *tool.hook_input(arguments, root))
 
     @property
     def fields(self) -> Json:
         return {"tool_name": self.name, "tool_use_id": self.id, "tool_input": self.arguments}
 
-    async def before(self, described: Callable[[], Awaitable[Call]], skill: Json | None = None) -> HookResult:
+    async def before(self, described: Callable[[], Awaitable[Call]], skill: Json | None) -> HookResult:
         """`described` is asked only for a hook with an `if`. `skill` is the skill that makes the call."""
-        hooks = hooks_for(self.thread, "PreToolUse", self.name)
-        if skill and self.name == "Bash":
-            hooks += hooks_for(self.thread, "PreSkillShellCommand", self.name)
+        hooks = self.runner.select("PreToolUse", self.name)
+        if skill and isinstance(self.tool, Bash):
+            hooks += self.runner.select("PreSkillShellCommand", self.name)
         if any(hook.condition for hook in hooks):
             hooks = await self._applying(hooks, await described())
-        result = await run_hooks(self.thread, hooks, self.fields | (skill or {}))
+        result = await self.runner.run(hooks, self.fields | (skill or {}))
         return combined([result, await self._as_command("PreToolUse")])
 
     async def unless_refused(self, call: Call, ask: Callable[[], Coroutine[None, None, Answer]]) -> Answer:
         """Asks the user. A PermissionRequest hook's refusal raises `Denied`, and withdraws the question."""
-        if not hooks_for(self.thread, "PermissionRequest"):
+        if not self.runner.select("PermissionRequest"):
             return await ask()
         refusal = asyncio.create_task(self._refuse(call))
         tasks: list[asyncio.Task[Any]] = [refusal]
@@ -76,24 +73,24 @@ class HookedCall:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _refuse(self, call: Call) -> None:
-        hooks = await self._applying(hooks_for(self.thread, "PermissionRequest", self.name), call)
-        result = await run_hooks(self.thread, hooks, self.fields)
+        hooks = await self._applying(self.runner.select("PermissionRequest", self.name), call)
+        result = await self.runner.run(hooks, self.fields)
         if blocked := result.blocked or (await self._as_command("PermissionRequest")).blocked:
             raise Denied(f"A PermissionRequest hook denied this call: {blocked}")
 
     def output_hooks(self, call: Call, outcome: Outcome) -> list[Hook]:
         """A PostToolUse hook may act on a success, such as a commit's, so it sees no failed change."""
-        hooks = hooks_for(self.thread, "PostToolUse", self.name)
-        if self.name == "BashOutput" and not outcome.is_error:  # It is a command's output too.
-            hooks += [hook for hook in hooks_for(self.thread, "PostToolUse", "Bash") if hook not in hooks]
+        hooks = self.runner.select("PostToolUse", self.name)
+        if not outcome.is_error and self.tool.shows_output_of(self.arguments):
+            hooks += [hook for hook in self.runner.select("PostToolUse", Bash.name) if hook not in hooks]
         if not outcome.is_error:
             return hooks
-        looks_up = hooks and call.command and is_lookup(call.command, self.thread.project.root)
-        return [*(hooks if looks_up else ()), *hooks_for(self.thread, "PostToolUseFailure", self.name)]
+        looks_up = hooks and call.command and is_lookup(call.command, self.root)
+        return [*(hooks if looks_up else ()), *self.runner.select("PostToolUseFailure", self.name)]
 
     def withheld(self, outcome: Outcome, why: str) -> Outcome:
         """For output that a hook might have redacted."""
-        if self.name in _ONLY_REPORT:
+        if self.tool.only_reports:
             return outcome
         return Outcome(f"The call ran, but its output is withheld. {why}", is_error=True)
 
@@ -102,19 +99,21 @@ class HookedCall:
     ) -> tuple[Outcome, list[str]]:
         """What the model gets in place of the outcome, and notes to go with it."""
         own = [hook for hook in hooks if matches(hook, self.name)]
-        result = await self._show(own, call, outcome, changed)
+        result = await self._show(
+            own, call, self.tool.hook_response(self.arguments, outcome), outcome, changed
+        )
         if for_bash := [hook for hook in hooks if hook not in own]:
-            command = self.thread.project.shell.job(self.arguments["id"]).command
-            job = replace(self, name="Bash", arguments={"command": command, "run_in_background": True})
-            result = combined(
-                [result, await job._show(for_bash, Call("Bash", command=command), outcome, changed)]
-            )
+            command = self.tool.shows_output_of(self.arguments)
+            job = replace(self, name=Bash.name, arguments={"command": command, "run_in_background": True})
+            response = command_response(outcome)
+            shown = await job._show(for_bash, Call(Bash.name, command=command), response, outcome, changed)
+            result = combined([result, shown])
         notes = [result.context, f"A PostToolUse hook says: {result.blocked}" if result.blocked else ""]
-        if result.failures and self.name not in _ONLY_REPORT:
+        if result.failures and not self.tool.only_reports:
             reason = failure_text(result.failures)
             title = f"Send the output of {self.name} to the model anyway?"
             firm = any(failure.hook.on_failure == "block" for failure in result.failures)
-            if firm or not await consent(self.thread, title, reason, result.failures):
+            if firm or not await self.runner.consent(title, reason, result.failures):
                 return self.withheld(outcome, reason), notes
         texts = {_text_of(value, outcome.text) for value in result.updated_outputs} - {outcome.text}
         if len(texts) > 1:  # Each would hold what the other took out.
@@ -122,13 +121,15 @@ class HookedCall:
         if not texts:
             return outcome, notes
         text = texts.pop().encode(errors="replace").decode()
-        seen = outcome.seen if self.name in _ONLY_REPORT else {}
+        seen = outcome.seen if self.tool.only_reports else {}
         return Outcome(text if text.strip() else "[No output.]", outcome.is_error, seen=seen), notes
 
-    async def _show(self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool) -> HookResult:
-        fields = self.fields | {"tool_response": self._response(outcome)}
+    async def _show(
+        self, hooks: list[Hook], call: Call, response: Json, outcome: Outcome, changed: bool
+    ) -> HookResult:
+        fields = self.fields | {"tool_response": response}
         fields |= {"error": outcome.text, "is_interrupt": False} if outcome.is_error else {}
-        return await run_hooks(self.thread, await self._applying(hooks, call), fields, changed)
+        return await self.runner.run(await self._applying(hooks, call), fields, changed)
 
     async def _applying(self, hooks: list[Hook], call: Call) -> list[Hook]:
         if not any(hook.condition for hook in hooks):
@@ -137,7 +138,7 @@ class HookedCall:
 
     def _fitted(self, hook: Hook, call: Call) -> Hook | None:
         """A hook runs if any part of the call meets its `if`, but approves only if the whole call does."""
-        root = self.thread.project.root
+        root = self.root
         try:
             if hook.condition and not touches(hook.condition, call, root):
                 return None
@@ -148,25 +149,13 @@ class HookedCall:
         return hook
 
     async def _as_command(self, event: str) -> HookResult:
-        """The hooks for `Bash` see a move as `mv`, and a deletion as `rm`."""
-        if self.name not in ("Move", "Delete"):
+        if not (command := self.tool.as_command(self.arguments, self.root)):
             return HookResult()
-        project = self.thread.project
-        keys = ("source", "destination") if self.name == "Move" else ("file_path",)
-        command = as_command([project.path(self.arguments[key]) for key in keys], project.root)
-        hooks = [hook for hook in hooks_for(self.thread, event, "Bash") if not matches(hook, self.name)]
+        hooks = [hook for hook in self.runner.select(event, Bash.name) if not matches(hook, self.name)]
         hooks = [replace(hook, may_approve=False) for hook in hooks]
-        hooks = await self._applying(hooks, Call("Bash", command=command))
-        fields = replace(self, name="Bash", arguments={"command": command}).fields
-        return replace(await run_hooks(self.thread, hooks, fields), updated_input=None)
-
-    def _response(self, outcome: Outcome) -> Json:
-        text = outcome.text
-        if self.name == "Bash":
-            return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
-        path = {"filePath": self.arguments["file_path"]} if "file_path" in self.arguments else {}
-        file = {"type": "text", "file": {**path, "content": text}} if self.name == "Read" else {}
-        return {"success": not outcome.is_error, "content": text, **path, **file}
+        hooks = await self._applying(hooks, Call(Bash.name, command=command))
+        fields = replace(self, name=Bash.name, arguments={"command": command}).fields
+        return replace(await self.runner.run(hooks, fields), updated_input=None)
 
 
 def _text_of(value: Any, original: str) -> str:

@@ -1,22 +1,22 @@
-"""Makes room in a thread's window, and tells the user what was kept and what went."""
+"""Makes room in a window, and tells the user what was kept and what went."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from lsp_agent.agent.attachments import reread
-from lsp_agent.agent.events import Compacted, Notice, Offer
-from lsp_agent.agent.hooks import run_hook
-from lsp_agent.agent.standing import standing_notes
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.requester import Requester
+from lsp_agent.agent.standing import StandingFacts
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Compacted, Notice, Offer, StatusChanged
 from lsp_agent.context.clearing import clear_old_output
 from lsp_agent.context.items import Item
-from lsp_agent.context.rebuild import Rebuilt, Sources, Span, rebuild
+from lsp_agent.context.rebuild import KeptWhole, Rebuilt, Sources, rebuild
 from lsp_agent.context.summary import summary_request, write_about
 from lsp_agent.context.thrash import ThrashGuard, crowded
-from lsp_agent.conversation.entries import Attachment, Instruction, Note, Prompt, Reply, Result
 from lsp_agent.instructions.loader import compact_instructions
+from lsp_agent.log.entries import Attachment, Instruction, Note, Prompt, Reply, Result
 from lsp_agent.model.types import ModelError, NoCredentials
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -30,75 +30,92 @@ class Blocked(UserError):
     """A PreCompact hook said no."""
 
 
-async def make_room(thread: Thread, guard: ThrashGuard, overflowed: bool) -> None:
-    """Clears old output if that frees enough, and otherwise summarises."""
-    window, budget = thread.window, thread.budget
-    guard.before_compacting(window, budget)
-    try:
-        steering = await ask_hooks(thread, "auto")
-    except Blocked as error:
-        if overflowed:
+class Compaction:
+    def __init__(
+        self,
+        state: AgentState,
+        hooks: HookRunner,
+        requester: Requester,
+        facts: StandingFacts,
+        attachments: Attachments,
+    ) -> None:
+        self._state = state
+        self._hooks = hooks
+        self._requester = requester
+        self._sources = Sources(state.root, state.instructions, facts.notes, attachments.reread)
+
+    async def make_room(self, guard: ThrashGuard, overflowed: bool) -> None:
+        """Clears old output if that frees enough, and otherwise summarises."""
+        state, window, budget = self._state, self._state.window, self._state.budget
+        guard.before_compacting(window, budget)
+        try:
+            steering = await self._ask_hooks("auto")
+        except Blocked as error:
+            if overflowed:
+                raise
+            state.session.warn_once(str(error), "compaction")
+            return
+        before = window.used
+        if not overflowed and (items := clear_old_output(window, budget, state.in_progress)):
+            window.rewrite("clearing", items)
+            report = f"Cleared old tool output: {self._sizes(before)}. Recall can still find it."
+            offers: Sequence[Offer] = (UNDO,)
+            await self._tell("auto", before)
+        else:
+            report, offers = await self._summarise("auto", steering), OFFERS
+        if not state.is_subagent:
+            state.session.emit(Notice(report, topic="compaction", offers=offers))
+
+    async def on_request(self, focus: str, whole: KeptWhole | None) -> str:
+        await self._state.counter.loaded()
+        steering = [
+            await self._ask_hooks("manual", focus),
+            focus and f"The user asks you to focus on: {focus}",
+        ]
+        return await self._summarise("manual", "\n".join(filter(None, steering)), whole)
+
+    async def _ask_hooks(self, trigger: Trigger, focus: str = "") -> str:
+        """What the hooks add to the summary's instructions."""
+        result = await self._hooks.fire("PreCompact", trigger, trigger=trigger, custom_instructions=focus)
+        if result.blocked is not None:
+            raise Blocked(f"A PreCompact hook blocked compaction: {result.blocked}")
+        return result.context
+
+    async def _summarise(self, trigger: Trigger, steering: str, whole: KeptWhole | None = None) -> str:
+        """Replaces the history by a summary and what code can keep. Until that succeeds, nothing changes."""
+        send = await self._requester.ready()
+        state, window, budget = self._state, self._state.window, self._state.budget
+        before, old = window.used, window.items_for(state.model)
+        if not state.is_subagent:
+            state.session.emit(Notice("Compacting the conversation…", topic="compacting"))
+        request = summary_request(budget, [compact_instructions(state.instructions.load().files), steering])
+        summarised = old[: len(old) - len(whole.tail)] if whole else old
+        try:
+            summary = await write_about(window, summarised, request, budget, send)
+        except NoCredentials:
             raise
-        thread.project.warn_once(str(error), "compaction")
-        return
-    before = window.used
-    if not overflowed and (items := clear_old_output(window, budget, thread.in_progress)):
-        window.rewrite("clearing", items)
-        report = f"Cleared old tool output: {_sizes(thread, before)}. Recall can still find it."
-        offers: Sequence[Offer] = (UNDO,)
-        await _tell(thread, "auto", before)
-    else:
-        report, offers = await summarise(thread, "auto", steering), OFFERS
-    if not thread.role.parent:
-        thread.emit(Notice(report, topic="compaction", offers=offers))
+        except ModelError as error:
+            raise ModelError(f"Compaction failed, and the conversation is unchanged. {error}") from error
+        rebuilt = await rebuild(window, budget, self._sources, summary, state.in_progress, whole)
+        if trigger == "auto" and window.size_of(rebuilt.items) >= budget.compacts_at:
+            known = {item.key: item for item in old if item.key}
+            raise crowded(window, budget, [known.get(item.key, item) for item in rebuilt.items])
+        window.rewrite("summary", rebuilt.items)
+        state.instructions.forget_touches()
+        await self._tell(trigger, before)
+        return f"Compacted: {self._sizes(before)}. {_report(old, rebuilt, state.root)}"
 
+    async def _tell(self, trigger: Trigger, before: int) -> None:
+        state = self._state
+        if not state.is_subagent:
+            state.session.emit(Compacted(trigger, before, state.window.used))
+            state.session.emit(StatusChanged())
+            started = await self._hooks.fire("SessionStart", "compact", source="compact")
+            if started.context:
+                state.window.append(Note(started.context))
 
-async def ask_hooks(thread: Thread, trigger: Trigger, focus: str = "") -> str:
-    """What the hooks add to the summary's instructions."""
-    result = await run_hook(thread, "PreCompact", trigger, trigger=trigger, custom_instructions=focus)
-    if result.blocked is not None:
-        raise Blocked(f"A PreCompact hook blocked compaction: {result.blocked}")
-    return result.context
-
-
-async def summarise(thread: Thread, trigger: Trigger, steering: str, span: Span | None = None) -> str:
-    """Replaces the history by a summary and what code can keep. Until it has succeeded, nothing changes."""
-    window, budget, project = thread.window, thread.budget, thread.project
-    before, old = window.used, window.items_for(thread.model)
-    if not thread.role.parent:
-        thread.emit(Notice("Compacting the conversation…", topic="compacting"))
-    request = summary_request(budget, [compact_instructions(thread.instructions.load().files), steering])
-    sources = Sources(
-        project.root, thread.instructions, partial(standing_notes, thread), partial(reread, thread)
-    )
-    summarised = old[: len(old) - len(span.tail)] if span else old
-    try:
-        summary = await write_about(window, summarised, request, budget, thread.ask)
-    except NoCredentials:
-        raise
-    except ModelError as error:
-        raise ModelError(f"Compaction failed, and the conversation is unchanged. {error}") from error
-    rebuilt = await rebuild(window, budget, sources, summary, thread.in_progress, span)
-    if trigger == "auto" and window.size_of(rebuilt.items) >= budget.compacts_at:
-        known = {item.key: item for item in old if item.key}
-        raise crowded(window, budget, [known.get(item.key, item) for item in rebuilt.items])
-    window.rewrite("summary", rebuilt.items)
-    thread.instructions.forget_touches()
-    await _tell(thread, trigger, before)
-    return f"Compacted: {_sizes(thread, before)}. {_report(old, rebuilt, project.root)}"
-
-
-async def _tell(thread: Thread, trigger: Trigger, before: int) -> None:
-    if not thread.role.parent:
-        thread.emit(Compacted(trigger, before, thread.window.used))
-        thread.project.status_changed()
-        started = await run_hook(thread, "SessionStart", "compact", source="compact")
-        if started.context:
-            thread.window.append(Note(started.context))
-
-
-def _sizes(thread: Thread, before: int) -> str:
-    return f"{before:,} → {thread.window.used:,} tokens"
+    def _sizes(self, before: int) -> str:
+        return f"{before:,} → {self._state.window.used:,} tokens"
 
 
 def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path) -> str:

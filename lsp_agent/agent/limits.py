@@ -3,32 +3,32 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lsp_agent.agent.rule_checks import policy_of, stays_within, tool_of
-from lsp_agent.agent.thread import Thread
-from lsp_agent.conversation.entries import SkillUse
+from lsp_agent.agent.state import AgentState
 from lsp_agent.instructions.skills import Skill
+from lsp_agent.log.entries import SkillUse
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.permissions.policy import Policy
+from lsp_agent.permissions.rule_checks import policy_of, stays_within, tool_of
 
 
-def skills_in_use(thread: Thread, since: int = 0) -> dict[str, Skill]:
+def skills_in_use(state: AgentState, since: int = 0) -> dict[str, Skill]:
     """Those loaded in the conversation after that entry, or by this subagent. The key names the last use."""
-    main, uses = thread.conversation.log, {}
-    for log in dict.fromkeys([main, thread.log]):
+    main, uses = state.choices.log, {}
+    for log in dict.fromkeys([main, state.log]):
         for record in log.all(SkillUse):
             if log.is_live(record.id) and (log is not main or record.id > since):
                 uses[record.entry.name] = f"{log.parent and log.id}:{record.id}"
-    found = ((use, thread.project.catalog.last_seen(name)) for name, use in uses.items())
+    found = ((use, state.checkout.catalog.last_seen(name)) for name, use in uses.items())
     return {use: skill for use, skill in found if skill}
 
 
 class Limits:
     """Made for one call. Its verdicts may look at files, so ask off the event loop."""
 
-    def __init__(self, thread: Thread) -> None:
-        self._root = thread.project.root
-        self._agent = thread.role.agent
-        skills = skills_in_use(thread, thread.conversation.turn.began_after).values()
+    def __init__(self, state: AgentState) -> None:
+        self._root = state.root
+        self._agent = state.role.definition
+        skills = skills_in_use(state, state.turn.began_after).values()
         self._forbidden = {f"the skill {s.name}": s.disallowed_tools for s in skills if s.disallowed_tools}
 
     def verdicts(self, call: Call) -> list[Verdict]:

@@ -1,21 +1,21 @@
 """The loop: brief, make room, ask the model, run its calls, until it is done."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
 
-from lsp_agent.agent.briefing import briefing
-from lsp_agent.agent.calls import run_calls
-from lsp_agent.agent.compaction import make_room
-from lsp_agent.agent.events import Message, Notice, Text, Thinking
-from lsp_agent.agent.fullness import warn_if_near
-from lsp_agent.agent.hooks import run_hook
-from lsp_agent.agent.spending import OverBudget
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.admission import Admission
+from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.calls import Calls
+from lsp_agent.agent.compaction import Compaction
+from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.requester import OverBudget, Requester, Send
+from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.turn import Ending
+from lsp_agent.api.events import ApiMessage, Notice, StatusChanged, Text, Thinking
 from lsp_agent.context.items import text_block
 from lsp_agent.context.thrash import ThrashGuard
-from lsp_agent.conversation.entries import Note, Reply
+from lsp_agent.log.entries import Note, Reply
 from lsp_agent.model.types import (
     ModelError,
     Response,
@@ -36,41 +36,43 @@ _MOST_PAUSES = 20
 _MOST_STOP_BLOCKS = 8
 
 
-@dataclass(frozen=True)
-class Ending:
-    outcome: Literal["done", "cancelled", "error", "max_turns", "max_budget"]
-    text: str = ""
-
-
+@dataclass
 class Loop:
-    """For one turn. `join` admits the user's waiting messages, and says whether there were any."""
+    """For one turn."""
 
-    def __init__(self, thread: Thread, join: Callable[[], Awaitable[bool]] | None = None) -> None:
-        self._thread = thread
-        self._join = join
+    _state: AgentState
+    _admission: Admission
+    _briefing: Briefing
+    _compaction: Compaction
+    _fullness: Fullness
+    _requester: Requester
+    _calls: Calls
+    _hooks: HookRunner
+
+    def __post_init__(self) -> None:
         self._guard = ThrashGuard()
         self._steps = self._setbacks = self._stop_blocks = 0
         self._overflowed = False
         self._said = ""
 
     async def run(self) -> Ending:
-        thread = self._thread
-        thread.conversation.tell_if_model_replaced()
+        state = self._state
+        state.choices.tell_if_model_replaced(state.turn.model)
         try:
             return await self._run()
         except OverBudget as error:
-            if thread.role.parent:  # Its ending goes to the model, not to the user.
-                thread.project.warn_once(f"A subagent stopped. {error}")
+            if state.is_subagent:  # Its ending goes to the model, not to the user.
+                state.session.warn_once(f"A subagent stopped. {error}")
             return Ending("max_budget", str(error))
 
     async def _run(self) -> Ending:
-        thread = self._thread
+        state = self._state
         while not (ending := self._limit()):
             await self._joined()
             response = await self._step()
-            if response.stop_reason == "tool_use" and (calls := thread.window.open_calls()):
+            if response.stop_reason == "tool_use" and (calls := state.window.open_calls()):
                 self._setbacks, self._said = 0, ""
-                await run_calls(thread, calls)
+                await self._calls.run_for_model(calls)
             elif response.stop_reason in _UNFINISHED:
                 self._go_on(response)
             elif response.stop_reason == "refusal":
@@ -84,15 +86,17 @@ class Loop:
         return ending
 
     async def _joined(self) -> bool:
-        return bool(self._join and await self._join())
+        """Admits what the user has sent meanwhile. False if there was nothing."""
+        state = self._state
+        return not state.is_subagent and await self._admission.admit_all(state.session.take_messages())
 
     def _limit(self) -> Ending | None:
-        thread = self._thread
-        if reason := thread.conversation.turn.stopped:
+        state = self._state
+        if reason := state.turn.stopped:
             raise UserError(f"A hook ended the turn: {reason}")
-        most = thread.role.max_turns
-        if most is None and not thread.role.parent:
-            most = thread.project.settings.current().max_turns
+        most = state.role.max_turns
+        if most is None and not state.is_subagent:
+            most = state.checkout.settings.current().max_turns
         if most is not None and self._steps >= most:
             return Ending(
                 "max_turns", f"Stopped at the limit of {self._steps} step{'s' * (self._steps != 1)}."
@@ -100,56 +104,56 @@ class Loop:
         return None
 
     async def _step(self) -> Response:
-        thread, window = self._thread, self._thread.window
+        state, window = self._state, self._state.window
         attempts = 0
         while True:
-            await thread.project.client.discover(thread.model, thread.show_wait)
-            thread.conversation.check_cap(thread.model)
+            send = await self._requester.ready()
+            self._requester.check_cap()  # Before a compaction that the cap would make fail.
             await give_way()
-            window.append(*await briefing(thread))
+            window.append(*await self._briefing.entries())
             await give_way()
-            window.change_model(thread.model)
+            window.change_model(state.model)
             if self._overflowed or await self._is_full():
-                await make_room(thread, self._guard, self._overflowed)
+                await self._compaction.make_room(self._guard, self._overflowed)
                 self._overflowed = False
-            warn_if_near(thread)
+            self._fullness.warn_if_near()
             try:
-                return await self._reply()
+                return await self._reply(send)
             except (StaleThinking, TooLong) as error:
                 if (attempts := attempts + 1) > _MOST_SETBACKS:
                     raise
                 if isinstance(error, TooLong):
                     if error.maximum:
-                        thread.project.client.learn_window(thread.model, error.maximum)
+                        state.checkout.client.learn_window(state.model, error.maximum)
                     self._overflowed = True
                 else:
                     window.rewrite("thinking", window.items)
 
     async def _is_full(self) -> bool:
-        thread, limit = self._thread, self._thread.budget.compacts_at
-        if not thread.window.may_reach(limit):
+        state, limit = self._state, self._state.budget.compacts_at
+        if not state.window.may_reach(limit):
             return False
-        await thread.project.counter_loaded()
-        return thread.window.used >= limit
+        await state.counter.loaded()
+        return state.window.used >= limit
 
-    async def _reply(self) -> Response:
-        thread, window, parent = self._thread, self._thread.window, self._thread.role.parent
-        model = thread.model
+    async def _reply(self, send: Send) -> Response:
+        state, window, parent = self._state, self._state.window, self._state.role.parent
+        model = state.model
         streamed: list[str] = []
 
         def on_update(update: Update) -> None:
             if isinstance(update, TextDelta):
                 streamed.append(update.text)
-                thread.emit(Text(update.text, parent))
+                state.session.emit(Text(update.text, parent))
             elif isinstance(update, ThinkingDelta):
-                thread.emit(Thinking(update.text, parent))
+                state.session.emit(Thinking(update.text, parent))
             else:
                 streamed.clear()
-                thread.show_wait(update)
+                self._requester.show_wait(update)
 
-        thread.project.status_changed(routine=True)
+        state.session.emit(StatusChanged(routine=True))
         try:
-            response = await thread.ask(window.frame, window.messages(), on_update, step=True)
+            response = await send(window.frame, window.messages(), on_update, step=True)
         except asyncio.CancelledError:
             if (text := "".join(streamed)).strip():  # The user has read it, and may answer it.
                 window.append(Reply([text_block(text)], model))
@@ -160,10 +164,8 @@ class Loop:
         window.append(reply)
         self._steps += 1
         self._said += reply.said
-        if not parent:
-            thread.conversation.turn.steps += 1
-        thread.emit(Message(_as_message(response), parent))
-        thread.project.status_changed(routine=True)
+        state.session.emit(ApiMessage(_as_message(response), parent))
+        state.session.emit(StatusChanged(routine=True))
         return response
 
     def _go_on(self, response: Response) -> None:
@@ -178,25 +180,27 @@ class Loop:
             note = prompt(__file__, "call-cut", tool=response.cut_call)
         else:
             note = prompt(__file__, "go-on")
-        self._thread.window.append(Note(note))
+        self._state.window.append(Note(note))
         if reason != "pause_turn":
-            self._thread.emit(Notice(f"The reply stopped short ({reason}). Asking for the rest.", "warning"))
+            self._state.session.emit(
+                Notice(f"The reply stopped short ({reason}). Asking for the rest.", "warning")
+            )
 
     async def _stop_is_blocked(self) -> bool:
-        thread = self._thread
-        event = "SubagentStop" if thread.role.parent else "Stop"
-        changed = thread.conversation.turn.has_changes
-        result = await run_hook(thread, event, after_changes=changed, stop_hook_active=self._stop_blocks > 0)
+        state = self._state
+        event = "SubagentStop" if state.is_subagent else "Stop"
+        changed = state.turn.has_changes
+        result = await self._hooks.fire(event, after_changes=changed, stop_hook_active=self._stop_blocks > 0)
         if result.blocked is None:
             return False
         if self._stop_blocks == _MOST_STOP_BLOCKS:
-            thread.emit(
+            state.session.emit(
                 Notice(f"A {event} hook still objects, but the turn ends: {result.blocked}", "warning")
             )
             return False
         self._stop_blocks += 1
-        thread.window.append(Note(f"A {event} hook says that the work is not finished: {result.blocked}"))
-        thread.emit(Notice(f"A {event} hook keeps the work going: {result.blocked}", topic="hook"))
+        state.window.append(Note(f"A {event} hook says that the work is not finished: {result.blocked}"))
+        state.session.emit(Notice(f"A {event} hook keeps the work going: {result.blocked}", topic="hook"))
         return True
 
 

@@ -1,19 +1,27 @@
-"""The tools that a thread may have."""
+"""The list of tools, and which of them an agent gets."""
 
 import json
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 
-from lsp_agent.agent.events import Notice, Offer
-from lsp_agent.agent.skills import load_for_model
-from lsp_agent.agent.thread import Thread
-from lsp_agent.conversation.entries import Frame, Remembered
+from lsp_agent.agent.plans import propose
+from lsp_agent.agent.skills import Skills
+from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.subagents import definition_of
+from lsp_agent.api.events import Notice, Offer
+from lsp_agent.extensions.mcp import McpTool
 from lsp_agent.instructions.memory import MemoryChange
+from lsp_agent.instructions.skills import AgentDefinition
+from lsp_agent.log.entries import Frame, Remembered
+from lsp_agent.permissions.rule_checks import tool_of
+from lsp_agent.tools.agent import AgentTool
 from lsp_agent.tools.base import Tool
 from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.bash_output import BashOutput
 from lsp_agent.tools.delete import Delete
 from lsp_agent.tools.edit import Edit
+from lsp_agent.tools.exit_plan_mode import ExitPlanMode
 from lsp_agent.tools.glob import Glob
 from lsp_agent.tools.grep import Grep
 from lsp_agent.tools.mcp_call import McpCall
@@ -31,53 +39,91 @@ from lsp_agent.tools.write import Write
 _MCP_SHARE = 0.02  # Of the window. A server whose tools do not fit in this is reached through McpSearch.
 
 
-def common_tools(thread: Thread) -> list[Tool]:
-    """Those that a subagent may have too."""
-    project, languages = thread.project, thread.project.workspace.languages
-    return [
-        Read(),
-        Write(),
-        Edit(),
-        Glob(),
-        Grep(),
-        Move(),
-        Delete(),
-        Bash(project.shell),
-        BashOutput(project.shell),
-        *([Navigate()] if languages and languages.can_navigate else []),
-        Recall(thread.log, thread.result_cap),
-        SkillTool(partial(load_for_model, thread)),
-        WebFetch(),
-    ]
+class Toolbox:
+    """`delegate` runs a subagent. It takes its name, the task and the call's id."""
 
+    def __init__(
+        self, state: AgentState, skills: Skills, delegate: Callable[[str, str, str], Awaitable[str]]
+    ) -> None:
+        self._state = state
+        self._skills = skills
+        self._delegate = delegate
 
-def mcp_tools(thread: Thread) -> list[Tool]:
-    """The two fixed tools, and whole servers as long as they fit. A frozen list keeps what it has."""
-    project = thread.project
-    tools: list[Tool] = [McpSearch(project.mcp), McpCall(project.mcp)]
-    room = thread.budget.share(_MCP_SHARE)
-    for state in sorted(project.mcp.states(), key=lambda state: len(state.tools)):
-        direct = [McpDirect(project.mcp, tool) for tool in state.tools]
-        cost = mcp_cost(thread, direct)
-        if cost <= room or thread.log.all(Frame):
-            room -= cost
-            tools += direct
-    return tools
+    def tools(self) -> list[Tool]:
+        definition = self._state.role.definition
+        return self._for_subagent(definition) if definition else self._for_main_agent()
 
-
-def mcp_cost(thread: Thread, tools: list[McpDirect]) -> int:
-    return sum(
-        thread.project.tokens(json.dumps([tool.name, tool.description, tool.schema])) for tool in tools
-    )
-
-
-def memory_tool(thread: Thread) -> Tool:
-    def announce(change: MemoryChange) -> None:
-        (record,) = thread.log.append(Remembered(asdict(change)))
-        thread.emit(
-            Notice(change.summary, topic="memory", offers=[Offer("Undo", f"/undo memory {record.id}")])
+    def mcp_cost(self, tools: Sequence[McpTool]) -> int:
+        return sum(
+            self._state.tokens(json.dumps([tool.name, tool.description, tool.schema])) for tool in tools
         )
-        if change.warning:
-            thread.emit(Notice(change.warning, "warning", "memory"))
 
-    return MemoryTool(thread.project.memory, announce)
+    def _built_in(self) -> list[Tool]:
+        state, checkout, shell = self._state, self._state.checkout, self._state.environment.shell
+        languages = checkout.workspace.languages
+        for_all = [
+            Read(),
+            Write(),
+            Edit(),
+            Glob(),
+            Grep(),
+            Move(),
+            Delete(),
+            Bash(shell),
+            BashOutput(shell),
+            *([Navigate()] if languages and languages.can_navigate else []),
+            Recall(state.log, state.result_cap),
+            SkillTool(self._skills.load_for_model),
+            WebFetch(),
+        ]
+        if state.is_subagent:
+            return for_all
+        return [
+            *for_all,
+            MemoryTool(checkout.memory, checkout.settings, self._announce_memory),
+            AgentTool(lambda name: definition_of(checkout.catalog, name).name, self._delegate),
+            ExitPlanMode(partial(propose, state.session, state.choices)),
+        ]
+
+    def _for_main_agent(self) -> list[Tool]:
+        state, built_in, wanted = self._state, self._built_in(), self._state.options.tools
+        for name in sorted(set(wanted or ()) - {tool.name for tool in built_in}):
+            state.session.warn_once(f"--tools: there is no tool {name} here.")
+        has_servers = wanted is None or state.checkout.mcp.states()
+        chosen = [tool for tool in built_in if wanted is None or tool.name in wanted]
+        return [*chosen, *(self._mcp() if has_servers else [])]
+
+    def _for_subagent(self, definition: AgentDefinition) -> list[Tool]:
+        def named(tool: Tool, names: Sequence[str]) -> bool:
+            return any(tool_of(name).names(tool.name) for name in names)
+
+        mcp, refused = self._state.checkout.mcp, definition.disallowed_tools
+        tools = [tool for tool in self._built_in() if tool.name in self._state.role.inherited_tools]
+        if definition.tools is None and not any(name.startswith("mcp__") for name in refused):
+            tools += self._mcp() if mcp.states() else []
+        else:  # McpCall would reach every server's tools, so a limited subagent gets its own directly.
+            tools += [McpDirect(mcp, tool) for tool in mcp.tools()]
+        return [
+            tool
+            for tool in tools
+            if (definition.tools is None or named(tool, definition.tools)) and not named(tool, refused)
+        ]
+
+    def _mcp(self) -> list[Tool]:
+        """The two fixed tools, and whole servers as long as they fit. A frozen list keeps what it has."""
+        state, mcp = self._state, self._state.checkout.mcp
+        tools: list[Tool] = [McpSearch(mcp), McpCall(mcp)]
+        room = state.budget.share(_MCP_SHARE)
+        for server in sorted(mcp.states(), key=lambda server: len(server.tools)):
+            cost = self.mcp_cost(server.tools)
+            if cost <= room or state.log.all(Frame):
+                room -= cost
+                tools += [McpDirect(mcp, tool) for tool in server.tools]
+        return tools
+
+    def _announce_memory(self, change: MemoryChange) -> None:
+        (record,) = self._state.log.append(Remembered(asdict(change)))
+        emit = self._state.session.emit
+        emit(Notice(change.summary, topic="memory", offers=[Offer("Undo", f"/undo memory {record.id}")]))
+        if change.warning:
+            emit(Notice(change.warning, "warning", "memory"))

@@ -1,55 +1,62 @@
 """Asks the user to trust what a project wants, and says what is off until they do."""
 
-from lsp_agent.agent.events import Offer, Question
-from lsp_agent.agent.thread import Thread
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Offer, Question
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.settings.hooks import hook_trust_line
 from lsp_agent.settings.trust import guards_off
 
 
-def skill_want(skill: Skill) -> str:
+def skill_trust_line(skill: Skill) -> str:
     return f"Let the skill {skill.name} use without asking: {', '.join(skill.allowed_tools)}"
 
 
-def trust_request(thread: Thread) -> str | None:
-    """All that the project wants and does not have, from its settings, skills, subagents and instructions."""
-    project = thread.project
-    skills, agents = project.catalog.definitions()
-    granting = [skill_want(skill) for skill in skills if skill.from_project and skill.allowed_tools]
-    owners: list[Skill | AgentDefinition] = [*skills, *agents]
-    hooks = [hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault]
-    outside = [skipped.want for skipped in thread.instructions.load().skipped if skipped.waits_for == "trust"]
-    project.settings.want([*project.catalog.wants(), *granting, *hooks, *outside])
-    return project.settings.trust_request()
+class Trust:
+    def __init__(self, state: AgentState) -> None:
+        self._state = state
+        self._settings = state.checkout.settings
+        self._refused = state.checkout.project.refused
 
+    def request(self) -> str | None:
+        """All that the project wants and lacks, from its settings, skills, subagents and instructions."""
+        catalog = self._state.checkout.catalog
+        skills, agents = catalog.definitions()
+        granting = [skill_trust_line(skill) for skill in skills if skill.from_project and skill.allowed_tools]
+        owners: list[Skill | AgentDefinition] = [*skills, *agents]
+        hooks = [
+            hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault
+        ]
+        outside = [each.want for each in self._state.instructions.load().skipped if each.waits_for == "trust"]
+        self._settings.want([*catalog.wants(), *granting, *hooks, *outside])
+        return self._settings.trust_request()
 
-async def ask_trust(thread: Thread) -> bool:
-    """Asks once for each state of the project's wishes. True if they were granted just now."""
-    project, refused = thread.project, thread.project.refused
-    request = trust_request(thread)
-    if not request or request in refused:
+    async def ask(self) -> bool:
+        """Asks once for each trust request. True if it was granted just now."""
+        checkout, session = self._state.checkout, self._state.session
+        request = self.request()
+        if not request or request in self._refused:
+            return False
+        settings = self._settings.current()
+        warning = guards_off(settings)
+        reason = (
+            "It can run programs and read files as you. Without your trust, the agent works without these."
+        )
+        title = f"Trust {checkout.project.root.name}?"
+        answer = await session.ask(Question("", "trust", title, f"{reason} {warning}".strip(), request))
+        if answer and answer.choice != "deny":
+            self._settings.grant_trust(request)
+            checkout.mcp.sync()
+            return True
+        self._refused.update([request, *(hook.trust_line for hook in settings.untrusted_guards)])
+        listing = f"Not in effect, since the project is not trusted (--trust or /trust grants it):\n{request}"
+        if text := warning if answer else f"{listing}\n{warning}".strip():
+            session.warn_once(text, "trust", [Offer("Trust", "/trust")])
         return False
-    settings = project.settings.current()
-    warning = guards_off(settings)
-    reason = "It can run programs and read files as you. Without your trust, the agent works without these."
-    answer = await project.questions.ask(
-        Question("", "trust", f"Trust {project.root.name}?", f"{reason} {warning}".strip(), request)
-    )
-    if answer and answer.choice != "deny":
-        project.settings.grant_trust(request)
-        project.mcp.sync()
-        return True
-    refused.update([request, *(hook.trust_line for hook in settings.untrusted_guards)])
-    listing = f"Not in effect, since the project is not trusted (--trust or /trust grants it):\n{request}"
-    if text := warning if answer else f"{listing}\n{warning}".strip():
-        project.warn_once(text, "trust", [Offer("Trust", "/trust")])
-    return False
 
-
-async def ask_for_changed_guards(thread: Thread) -> None:
-    """Before a call. A pull in the middle of a turn can change a guard, which then waits for trust again."""
-    project = thread.project
-    async with project.asking_trust:
-        guards = project.settings.current().untrusted_guards
-        if any(hook.trust_line not in project.refused for hook in guards):
-            await ask_trust(thread)
+    async def ask_for_changed_guards(self) -> None:
+        """Before a call. A pull in the middle of a turn can change a guard, which then needs trust again."""
+        async with self._state.turn.asking_trust:
+            if any(
+                hook.trust_line not in self._refused for hook in self._settings.current().untrusted_guards
+            ):
+                await self.ask()

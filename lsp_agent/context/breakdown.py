@@ -1,12 +1,13 @@
 """What fills the window, as `/context` shows it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from lsp_agent.context.budget import Budget, Level
+from lsp_agent.api.context import Breakdown, Category, InstructionShare, ItemShare, Point
+from lsp_agent.api.events import Offer
+from lsp_agent.context.budget import Budget
 from lsp_agent.context.items import Item
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Epoch, Instruction, Note, Reply, Result, Spend, Summary
+from lsp_agent.log.entries import Epoch, Instruction, Note, Reply, Result, Spend, Summary
 
 LABELS = {
     "system": "System prompt",
@@ -30,58 +31,6 @@ _NOTE_CATEGORIES = {
 }
 _MOST_ITEMS = 200
 _MOST_POINTS = 500
-
-
-@dataclass(frozen=True)
-class Category:
-    name: str
-    label: str
-    tokens: int
-
-
-@dataclass(frozen=True)
-class InstructionShare:
-    path: str
-    reason: str
-    tokens: int
-
-
-@dataclass(frozen=True)
-class ItemShare:
-    id: int
-    category: str
-    title: str
-    tokens: int
-    droppable: bool
-
-
-@dataclass(frozen=True)
-class Point:
-    tokens: int
-    compacted: bool
-
-
-@dataclass(frozen=True)
-class Advice:
-    title: str
-    text: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class Breakdown:
-    used: int
-    window: int
-    percent: int
-    level: Level
-    compacts_at: int
-    categories: list[Category]
-    instructions: list[InstructionShare]
-    items: list[ItemShare]
-    history: list[Point]
-    cache_hit_rate: float
-    cost_usd: float
-    advice: list[Advice]
 
 
 def category(item: Item) -> str:
@@ -164,18 +113,16 @@ def _history(window: Window, used: int) -> list[Point]:
     return points
 
 
-def _advice(used: int, tokens: dict[str, int], largest: list[ItemShare], budget: Budget) -> list[Advice]:
+def _advice(used: int, tokens: dict[str, int], largest: list[ItemShare], budget: Budget) -> list[Offer]:
     advice = [
-        Advice(f"Drop {item.title}", f"/drop {item.id}", f"It alone takes {budget.percent(item.tokens)}%.")
+        Offer(f"Drop {item.title}", f"/drop {item.id}", f"It alone takes {budget.percent(item.tokens)}%.")
         for item in largest[:3]
         if item.droppable and item.category in ("results", "prompts") and item.tokens >= budget.share(0.1)
     ]
     if tokens["instructions"] >= budget.share(0.1):
         share = budget.percent(tokens["instructions"])
-        advice.append(
-            Advice("Audit the instruction files", "/audit", f"They take {share}% of every request.")
-        )
+        advice.append(Offer("Audit the instruction files", "/audit", f"They take {share}% of every request."))
     if budget.level(used) != "ok" and tokens["results"] + tokens["replies"] + tokens["prompts"] > used / 4:
-        advice.append(Advice("Compact", "/compact", "To go on with the same work. Your own words are kept."))
-        advice.append(Advice("Clear", "/clear", "To start on new work. This conversation stays saved."))
+        advice.append(Offer("Compact", "/compact", "To go on with the same work. Your own words are kept."))
+        advice.append(Offer("Clear", "/clear", "To start on new work. This conversation stays saved."))
     return advice

@@ -1,15 +1,13 @@
 """How the working window is shared out."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from lsp_agent.api.status import Level
 from lsp_agent.model.types import Limits
 
 DEFAULT_WINDOW = 200_000
 BYTES_PER_TOKEN = 2.6
 _LARGEST_RESULT = 80_000  # Bytes: 50 KB in 2,000 numbered lines arrives whole.
-
-Level = Literal["ok", "warn", "high"]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.items import Item
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Attachment, Reply, Result
+from lsp_agent.log.entries import Attachment, Reply, Result
 
 
 def may_shrink(item: Item) -> bool:

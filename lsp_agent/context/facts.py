@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lsp_agent.context.items import first_line
-from lsp_agent.conversation.entries import Change, Command, Note, Plan, Record, SkillUse
-from lsp_agent.conversation.log import Log
+from lsp_agent.log.entries import Change, Command, Note, Plan, Record, SkillUse
+from lsp_agent.log.log import Log
 from lsp_agent.system.files import shown
 
 _COMMANDS = 10

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lsp_agent.context.items import Item
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Instruction
 from lsp_agent.instructions.loader import InstructionFile, Instructions, Loaded
+from lsp_agent.log.entries import Instruction
 
 _WATCHED = (
     20  # A file created beside one of the last so many touched is noticed at once, not on the next touch.

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
-from lsp_agent.conversation.entries import (
+from lsp_agent.log.entries import (
     Attachment,
     Content,
     Feedback,
@@ -19,7 +19,7 @@ from lsp_agent.conversation.entries import (
     Result,
     Summary,
 )
-from lsp_agent.conversation.store import as_stored
+from lsp_agent.log.store import as_stored
 from lsp_agent.model.tokens import Counter
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lsp_agent.context.items import Item
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Feedback, Prompt, Record
+from lsp_agent.log.entries import Feedback, Prompt, Record
 
 _NEVER_SHORTENED = 400  # Characters. Below this, the note about the cut would cost more than it saves.
 

@@ -11,7 +11,7 @@ from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.items import Item
 from lsp_agent.context.quotes import Quotes, quote
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Attachment, Note, Reply, Result, Summary
+from lsp_agent.log.entries import Attachment, Note, Reply, Result, Summary
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 
@@ -31,7 +31,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Span:
+class KeptWhole:
     """What the user chose to keep whole, before and after the part that is summarised."""
 
     head: Sequence[Item] = ()
@@ -46,7 +46,12 @@ class Rebuilt:
 
 
 async def rebuild(
-    window: Window, budget: Budget, sources: Sources, summary: str, in_progress: set[int], span: Span | None
+    window: Window,
+    budget: Budget,
+    sources: Sources,
+    summary: str,
+    in_progress: set[int],
+    whole: KeptWhole | None,
 ) -> Rebuilt:
     """`in_progress` holds the ids of the prompts being worked on, and of what came with them."""
     log, tenth = window.log, budget.share(0.1)
@@ -58,10 +63,10 @@ async def rebuild(
 
     # With the standing notes and instructions on top afresh, their older copies would only mislead.
     flow = [replace(item, thinks=False) for item in window.items if _flows(item)]
-    head = [item for item in span.head if _flows(item) or isinstance(item.entry, Summary)] if span else []
+    head = [item for item in whole.head if _flows(item) or isinstance(item.entry, Summary)] if whole else []
     starts = step_starts(flow)
-    if span:
-        kept = {item.id for item in span.tail}
+    if whole:
+        kept = {item.id for item in whole.tail}
     else:
         unanswered = flow[starts.pop() if starts else 0 :] if in_progress else []
         kept = {item.id for item in unanswered} | in_progress
@@ -84,7 +89,7 @@ async def rebuild(
         room -= window.tokens([note])
     room = min(room, leaving // 3)
 
-    if not span:
+    if not whole:
         steps_room = min(room, budget.share(0.15))
         end = len(flow)
         for start in reversed(starts):

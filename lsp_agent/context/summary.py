@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
 from lsp_agent.context.items import Item, messages_of, text_block
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Frame, Prompt, Summary
+from lsp_agent.log.entries import Frame, Prompt, Summary
 from lsp_agent.model.types import ModelError, Response, StaleThinking, TooLong
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt

@@ -3,7 +3,7 @@
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.items import Item
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Instruction, Result
+from lsp_agent.log.entries import Instruction, Result
 from lsp_agent.system.errors import UserError
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
 from lsp_agent.context.items import Form, Item, messages_of
-from lsp_agent.conversation.entries import (
+from lsp_agent.log.entries import (
     Choice,
     Content,
     Drop,
@@ -21,7 +21,7 @@ from lsp_agent.conversation.entries import (
     Result,
     Rewind,
 )
-from lsp_agent.conversation.log import Log
+from lsp_agent.log.log import Log
 from lsp_agent.model.tokens import DEFAULT_RATIO, Counter
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
@@ -66,7 +66,7 @@ class Window:
         shown = [
             (number, entry)
             for number in ids
-            if isinstance(entry := entries[number], Content)
+            if isinstance(entry := entries.get(number), Content)  # A fork's ids have gaps.
             and (number in caps or not isinstance(entry, Feedback))
         ]
         # A drop rewrites history too, so it begins an epoch without needing an entry to say so.

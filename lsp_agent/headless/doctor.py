@@ -4,7 +4,7 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from lsp_agent.conversation.store import Store
+from lsp_agent.log.store import Store
 from lsp_agent.model import allowed, catalog, local, tokens
 from lsp_agent.model.client import Client
 from lsp_agent.model.types import ModelRequest, Update, Waiting

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from typing import BinaryIO, TypeVar
 
-from lsp_agent.agent.requests import Attached, Request
+from lsp_agent.api.requests import Attached, Request
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import decode
 

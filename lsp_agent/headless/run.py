@@ -7,23 +7,26 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from lsp_agent.agent.events import Event, Question, TurnEnd
-from lsp_agent.agent.requests import Request
-from lsp_agent.agent.session import Options
-from lsp_agent.agent.turn import Turn
+from lsp_agent.api.events import Event, Question, TurnEnd
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Request
 from lsp_agent.headless.flags import flag_mistakes
 from lsp_agent.headless.inputs import one_request, streamed_requests
-from lsp_agent.headless.opening import conversation_named, open_session
+from lsp_agent.headless.opening import conversation_named
 from lsp_agent.headless.output import Printer
 from lsp_agent.headless.terminal import Keyboard, Progress, say
+from lsp_agent.host import Host
+from lsp_agent.session.session import Session
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
+from lsp_agent.workspace.disk import DiskWorkspace
 
 
 @dataclass(frozen=True)
-class Job:
+class RunOptions:
     prompt: str
     flags: Flags
     asks: bool
@@ -36,21 +39,21 @@ class Job:
     extra_system: str
 
 
-def run(job: Job) -> int:
-    if job.resume == "" and not job.prompt:
-        job = replace(job, prompt="/resume", resume=None)
+def run(given: RunOptions) -> int:
+    if given.resume == "" and not given.prompt:
+        given = replace(given, prompt="/resume", resume=None)
 
     async def main() -> int:
-        return await _Run(job).main()
+        return await _Run(given).main()
 
     return asyncio.run(main())
 
 
 class _Run:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._keyboard = Keyboard.find() if job.asks else None
-        self._progress = Progress(job.verbose or sys.stderr.isatty())
+    def __init__(self, given: RunOptions) -> None:
+        self._job = given
+        self._keyboard = Keyboard.find() if given.asks else None
+        self._progress = Progress(given.verbose or sys.stderr.isatty())
         self._tasks = Tasks()
         self._asking = asyncio.Lock()
         self._signal = 0
@@ -59,12 +62,17 @@ class _Run:
             interactive=self._keyboard is not None,
             editor=False,
             cache_ttl="5m",
-            max_turns=job.max_turns,
-            tools=job.tools,
-            extra_system=job.extra_system,
+            max_turns=given.max_turns,
+            tools=given.tools,
+            extra_system=given.extra_system,
         )
-        self._session = open_session(job.flags, self._on_event, options)
-        self._printer = Printer(self._session.current, job.output_format)
+        self._printer = Printer(given.output_format)
+        self._host = Host(self._on_event, options, given.flags)
+        self._root = self._host.open_project(DiskWorkspace(Path.cwd().resolve())).root
+
+    @property
+    def _session(self) -> Session:
+        return self._host.current(self._root)
 
     async def main(self) -> int:
         loop, work = asyncio.get_running_loop(), asyncio.create_task(self._all_requests())
@@ -83,26 +91,26 @@ class _Run:
             return 1
         finally:
             await self._tasks.cancel()
-            await self._session.close()
+            await self._host.close()
 
     async def _all_requests(self) -> int:
-        job, session = self._job, self._session
-        if mistake := next(flag_mistakes(session.project.settings, job.tools), None):
+        given, host = self._job, self._host
+        if mistake := next(flag_mistakes(host.checkout(self._root).settings, given.tools), None):
             say(f"lsp-agent: {mistake}")
             return 2
         try:
-            if conversation := conversation_named(session, job.resume):
-                session.current.resume(conversation)
+            if conversation := conversation_named(host, self._session, given.resume):
+                host.resume(self._session, conversation)
         except UserError as error:
             return await self._one(error)
         status = 0
-        async for request in (streamed_requests if job.input_format == "stream-json" else one_request)(
-            job.prompt
+        async for request in (streamed_requests if given.input_format == "stream-json" else one_request)(
+            given.prompt
         ):
             status |= await self._one(request)
             if self._signal:
                 break
-        interviewing = job.prompt.split()[:2] == ["/init", "interview"]
+        interviewing = given.prompt.split()[:2] == ["/init", "interview"]
         while interviewing and self._keyboard and not (status or self._signal):
             if not (answer := await self._keyboard.line("\nYour answer, or Enter to end: ")):
                 break
@@ -111,28 +119,26 @@ class _Run:
 
     async def _one(self, request: Request | UserError) -> int:
         began = time.monotonic()
-        conversation = self._session.current.conversation
-        conversation.turn = Turn()
         if isinstance(request, UserError):
             say(f"lsp-agent: {request}")
             end = TurnEnd([], "error", str(request))
         else:
             self._in_turn = True
-            end = await self._session.submit(request)
+            end = await self._host.submit(self._session, request)
             self._in_turn = False
-        self._printer.result(end, conversation.turn, time.monotonic() - began)
+        self._printer.result(self._session, end, time.monotonic() - began)
         return int(end.outcome != "done")
 
-    def _on_event(self, event: Event) -> None:
+    def _on_event(self, session: Session, event: Event) -> None:
         self._progress.show(event)
         try:
-            self._printer.event(event)
+            self._printer.event(session, event)
         except BrokenPipeError:
-            self._session.cancel()
+            session.cancel()
         if isinstance(event, Question):
-            self._tasks.start(self._ask(event))
+            self._tasks.start(self._ask(session, event))
 
-    async def _ask(self, question: Question) -> None:
+    async def _ask(self, session: Session, question: Question) -> None:
         assert self._keyboard
         async with self._asking:
-            self._session.answer(question.id, await self._keyboard.answer(question))
+            session.answer(question.id, await self._keyboard.answer(question))

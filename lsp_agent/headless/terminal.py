@@ -4,9 +4,9 @@ import re
 import sys
 from typing import BinaryIO
 
-from lsp_agent.agent import events
-from lsp_agent.agent.events import Event, Question
-from lsp_agent.agent.requests import Answer
+from lsp_agent.api import events
+from lsp_agent.api.events import Event, Question
+from lsp_agent.api.requests import Answer
 from lsp_agent.headless.inputs import blocking
 
 _ALWAYS_TOLD = ("memory", "compaction")

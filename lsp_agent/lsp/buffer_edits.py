@@ -17,7 +17,7 @@ from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.freshness import essence
 from lsp_agent.lsp.lines import Lines
 from lsp_agent.system.errors import UserError
-from lsp_agent.workspace.edits import Span, minimal_edits
+from lsp_agent.workspace.edits import Replacement, minimal_edits
 
 ATTEMPTS = 50
 # Seconds to wait for a report: from an editor that always sends one, from another, and once some have come.
@@ -179,7 +179,9 @@ def _undoing(landing: Landing, edits: Sequence[types.TextEdit], base: Lines) -> 
     inverse, growth = [], 0
     for edit in edits:
         start, end = before.offset(edit.range.start), before.offset(edit.range.end)
-        inverse.append(Span(start + growth, start + growth + len(edit.new_text), before.text[start:end]))
+        inverse.append(
+            Replacement(start + growth, start + growth + len(edit.new_text), before.text[start:end])
+        )
         growth += len(edit.new_text) - (end - start)
 
     def undo(now: str) -> str:
@@ -193,7 +195,7 @@ def _undoing(landing: Landing, edits: Sequence[types.TextEdit], base: Lines) -> 
     return undo
 
 
-def _differences(old: str, new: str) -> list[Span]:
+def _differences(old: str, new: str) -> list[Replacement]:
     """The edits from one text to another, down to the character where that is quick."""
     found = []
     for span in minimal_edits(old, new):
@@ -203,7 +205,7 @@ def _differences(old: str, new: str) -> list[Span]:
             continue
         for tag, start, end, first, last in SequenceMatcher(None, removed, span.text, False).get_opcodes():
             if tag != "equal":
-                found.append(Span(span.start + start, span.start + end, span.text[first:last]))
+                found.append(Replacement(span.start + start, span.start + end, span.text[first:last]))
     return found
 
 

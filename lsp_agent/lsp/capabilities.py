@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from lsp_agent.agent.commands.table import COMMANDS
+from lsp_agent.commands.table import COMMANDS
 from lsp_agent.lsp import authoring, messages
 from lsp_agent.lsp.editor import Editor
 

@@ -26,31 +26,37 @@ class CodeActions:
         self._projects = projects
 
     def at(self, document: Document, params: types.CodeActionParams) -> list[types.CodeAction]:
-        project = self._projects.of(document.name if document.is_file else None)
+        view = self._projects.view_of(document.name if document.is_file else None)
         in_chat = self._projects.chatting_in(document) is not None
         where, diagnostics = params.range, params.context.diagnostics
         # Editors ask by themselves at every move of the cursor. An answer would light a bulb on every line.
         invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
         actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
-        if project.plain:
-            actions += plain.send_actions(project.plain) if in_chat else []
+        if view.plain:
+            actions += plain.send_actions(view.plain) if in_chat else []
             for owner, question in self._projects.questions():
                 actions += plain.answer_actions(owner.plain, question) if owner.plain else []
         if not in_chat and (invoked or diagnostics or where.start != where.end):
             place: Json = {"uri": document.uri, "range": range_json(where)}
-            draft = project.plain.chat.draft() if project.plain else ""
+            draft = view.plain.chat.draft() if view.plain else ""
             actions += _requests(place, diagnostics, draft)
             actions += [
-                code_action(skill.code_action, "prompt", {"text": f"/{skill.name}", **place})
-                for skill in project.session.project.catalog.skills()
-                if skill.code_action
+                code_action(title, "prompt", {"text": f"/{name}", "codeAction": True, **place})
+                for name, title in self._projects.host.skill_actions(view.session).items()
             ]
             if invoked and document.is_file:
                 actions.append(
                     code_action("Show instructions for this file", "instructions", {"uri": document.uri})
                 )
-        if project.plain and invoked:
-            actions += plain.other_actions(project.plain, document, where)
+        if view.plain and invoked:
+            actions += plain.other_actions(view.plain, document, where)
+            for other in self._projects.views:
+                if (
+                    other.plain
+                    and other is not view
+                    and (other.session.root == view.session.root or other.session.state != "idle")
+                ):
+                    actions += plain.background_actions(other.plain, document, where)
         return actions
 
 

@@ -7,9 +7,9 @@ from typing import cast
 
 from lsprotocol import types
 
-from lsp_agent.agent.commands.table import COMMANDS
-from lsp_agent.agent.events import TurnEnd
-from lsp_agent.agent.requests import Answer, Attached, CodeAction, Request, Selection
+from lsp_agent.api.events import TurnEnd
+from lsp_agent.api.requests import Answer, Attached, CodeAction, Request, Selection
+from lsp_agent.commands.table import COMMANDS
 from lsp_agent.lsp import authoring, messages
 from lsp_agent.lsp.arguments import Arguments, range_json, text_range
 from lsp_agent.lsp.authoring.features import Authoring
@@ -17,9 +17,10 @@ from lsp_agent.lsp.documents import Document, Documents, Mark
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
 from lsp_agent.lsp.lines import Lines
-from lsp_agent.lsp.open_project import OpenProject
 from lsp_agent.lsp.projects import Projects
+from lsp_agent.lsp.session_view import SessionView
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.system.text import read_text
 from lsp_agent.workspace.disk import TEXT_LIMIT
@@ -32,10 +33,11 @@ class Commands:
         self._editor = editor
         self._documents = documents
         self._projects = projects
+        self._host = projects.host
         self._hovers = hovers
         self._authoring = features
         self._tasks = Tasks()
-        by_name: dict[str, Callable[[Arguments], None]] = {
+        by_name: dict[str, Callable[[Arguments], Json | None]] = {
             **{name: partial(self._slash, name) for name in COMMANDS},
             **{name: partial(self._action, name) for name in messages.ACTIONS},
             **{name: partial(self._answer, choice=name) for name in messages.ANSWERS},
@@ -44,44 +46,66 @@ class Commands:
             "cancel": self._cancel,
             "keep": partial(self._review, keep=True),
             "revert": partial(self._review, keep=False),
+            "new": self._new,
+            "switch": self._switch,
+            "editQueued": self._edit_queued,
+            "withdraw": self._withdraw,
             "chat": self._chat,
             "send": self._send,
         }
         self._handlers = {messages.command_id(name): handler for name, handler in by_name.items()}
         self._handlers |= {name: partial(self._author, name) for name in authoring.COMMANDS}
 
-    async def execute(self, params: types.ExecuteCommandParams) -> None:
+    async def execute(self, params: types.ExecuteCommandParams) -> Json | None:
         if (handler := self._handlers.get(params.command)) is None:
             raise UserError(f"There is no command {params.command}.")
         first = params.arguments[0] if params.arguments else None
         # Helix passes what is typed after a command's name as it stands.
-        handler(Arguments({"text": first} if isinstance(first, str) else first))
+        return handler(Arguments({"text": first} if isinstance(first, str) else first))
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _prompt(self, arguments: Arguments) -> None:
+    def _prompt(self, arguments: Arguments) -> Json | None:
         if arguments.text("text").strip() or arguments.objects("attachments"):
-            self._submit(arguments, arguments.text("text"))
-        elif self._editor.has_plugin:
+            return self._submit(arguments, arguments.text("text"))
+        if self._editor.has_plugin:
             raise UserError("The prompt is empty. Give it a `text`.")
-        else:
-            self._send(arguments)
+        self._send(arguments)
+        return None
 
-    def _slash(self, name: str, arguments: Arguments) -> None:
-        self._submit(arguments, f"/{name} {arguments.text('text')}".strip())
+    def _slash(self, name: str, arguments: Arguments) -> Json | None:
+        return self._submit(arguments, f"/{name} {arguments.text('text')}".strip())
 
-    def _action(self, name: str, arguments: Arguments) -> None:
+    def _action(self, name: str, arguments: Arguments) -> Json | None:
         if not arguments.text("uri"):
             if not (place := self._projects.last_place):
                 raise UserError(f"Choose “{name.title()}” from the code actions, so that it knows the place.")
             arguments.fields |= {"uri": place[0].uri, "range": range_json(place[1])}
-        self._submit(arguments, self._words(arguments, "text"), cast(CodeAction, name))
+        return self._submit(arguments, self._words(arguments, "text"), cast(CodeAction, name))
+
+    def _new(self, arguments: Arguments) -> Json | None:
+        if arguments.text("text"):
+            return self._slash("new", arguments)
+        return {"conversation": self._host.new(self._projects.chosen_by(arguments).session).id}
+
+    def _switch(self, arguments: Arguments) -> None:
+        if arguments.text("conversation") and not arguments.text("text"):
+            self._host.switch(self._projects.chosen_by(arguments).session)
+        else:
+            self._slash("switch", arguments)
+
+    def _edit_queued(self, arguments: Arguments) -> None:
+        session = self._projects.chosen_by(arguments).session
+        self._host.edit_queued(session, arguments.id("id") or "", arguments.text("text"))
+
+    def _withdraw(self, arguments: Arguments) -> None:
+        self._projects.chosen_by(arguments).session.withdraw(arguments.id("id") or "")
 
     def _send(self, arguments: Arguments) -> None:
-        project = self._projects.chosen_by(arguments)
-        if project.plain and (draft := project.plain.chat.take_draft()):
-            self._start(project, Request(draft))
+        view = self._projects.chosen_by(arguments)
+        if view.plain and (draft := view.plain.chat.take_draft()):
+            self._start(view, Request(draft))
         else:
             self._chat(arguments)
             self._editor.show("Type a message at the end of the chat, then send it.")
@@ -95,9 +119,9 @@ class Commands:
         choice = choice or arguments.text("choice")
         if choice not in messages.ANSWERS:
             raise UserError("`choice` must be allow, always or deny.")
-        wanted = arguments.id("id")
-        for project, question in self._projects.questions():
-            if wanted in (None, question.id):
+        wanted, conversation = arguments.id("id"), arguments.text("conversation")
+        for view, question in self._projects.questions():
+            if question.id == wanted or (wanted is None and conversation in ("", view.session.id)):
                 answer = Answer(
                     "allow" if choice == "allow" else "always" if choice == "always" else "deny",
                     feedback=self._words(arguments, "feedback"),
@@ -105,15 +129,18 @@ class Commands:
                     save=bool(arguments.get("save", bool)),
                     text=arguments.get("text", str),
                 )
-                project.session.answer(question.id, answer)
+                view.session.answer(question.id, answer)
                 return
         self._editor.show("No question is open." if wanted is None else "That question is already closed.")
 
     def _cancel(self, arguments: Arguments) -> None:
-        chosen = self._projects.chosen_by(arguments)
-        named = arguments.text("uri") or arguments.text("root")
-        for project in [chosen] if named or chosen.session.status().state != "idle" else self._projects:
-            project.session.cancel()
+        chosen = self._projects.chosen_by(arguments).session
+        named = any(arguments.text(name) for name in ("uri", "root", "conversation"))
+        # The user may have opened a file of another project since the turn began.
+        for session in (
+            [chosen] if named or chosen.state != "idle" else map(self._host.current, self._host.roots())
+        ):
+            session.cancel()
 
     def _review(self, arguments: Arguments, *, keep: bool) -> None:
         session = self._projects.chosen_by(arguments).session
@@ -124,7 +151,7 @@ class Commands:
         path = self._documents.path(uri)
         if uri and path is None:
             raise UserError(f"{uri} is not a file.")
-        self._in_background(session.keep(hunk, path) if keep else session.revert(hunk, path))
+        self._in_background((self._host.keep if keep else self._host.revert)(session, hunk, path))
 
     def _author(self, command: str, arguments: Arguments) -> None:
         self._in_background(self._authoring.execute(command, arguments.fields))
@@ -145,7 +172,7 @@ class Commands:
             return plain.chat.take_draft()
         return arguments.text(name)
 
-    def _submit(self, arguments: Arguments, text: str, action: CodeAction | None = None) -> None:
+    def _submit(self, arguments: Arguments, text: str, action: CodeAction | None = None) -> Json | None:
         uri, where = arguments.text("uri"), arguments.range()
         document, path = self._documents.get(uri), self._documents.path(uri)
         if document and self._projects.chatting_in(document):
@@ -176,14 +203,20 @@ class Commands:
             attached=attached,
             id=arguments.id("id") or "",
         )
-        end_of_turn = self._start(self._projects.chosen_by(arguments), request)
+        view = self._projects.chosen_by(arguments)
+        is_code_action = action is not None or arguments.get("codeAction", bool)
+        session = self._host.for_code_action(view.session) if is_code_action else view.session
+        end_of_turn = (
+            self._start(view, request) if session is view.session else self._host.submit(session, request)
+        )
         if document and mark:
             end_of_turn.add_done_callback(partial(self._remember, document, mark))
+        return None if session is view.session else {"conversation": session.id}
 
-    def _start(self, project: OpenProject, request: Request) -> asyncio.Future[TurnEnd]:
-        if project.plain:
-            project.plain.chat.show(take_focus=False)
-        return project.session.submit(request)
+    def _start(self, view: SessionView, request: Request) -> asyncio.Future[TurnEnd]:
+        if view.plain:
+            view.plain.chat.show(take_focus=False)
+        return self._host.submit(view.session, request)
 
     def _remember(self, document: Document, mark: Mark, turn: asyncio.Future[TurnEnd]) -> None:
         if not turn.cancelled() and (end := turn.result()).outcome == "done" and end.text.strip():

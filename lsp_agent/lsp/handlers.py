@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -14,7 +15,6 @@ from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
 from lsp_agent.lsp.messages import EXTENSION, Method
-from lsp_agent.lsp.open_project import OpenProject
 from lsp_agent.lsp.projects import Projects
 from lsp_agent.lsp.queries import QUERIES, Query
 from lsp_agent.system.programs import child_path
@@ -38,7 +38,11 @@ class Handlers:
         self._documents = documents = Documents(editor.counting)
         self._projects = projects = Projects(editor, documents, params, self._files_changed)
         self._authoring = Authoring(
-            documents, lambda path: projects.of(path).session.project, self._publish, self._refresh_lenses
+            documents,
+            lambda path: projects.host.checkout(projects.root_of(path)),
+            lambda path: projects.view_of(path).session.tokens,
+            self._publish,
+            self._refresh_lenses,
         )
         self._hovers = Hovers(editor)
         self._commands = Commands(editor, documents, projects, self._hovers, self._authoring)
@@ -96,12 +100,9 @@ class Handlers:
             return
         by_the_user = not document.watchers
         document.update(params.text_document.version, params.content_changes)
-        if by_the_user:
-            self._projects.used(document)
         if document.is_file:
+            self._projects.changed(document, by_the_user)
             self._authoring.changed(document)
-            for project in self._projects:
-                project.text_changed(document)
 
     def _did_save(self, params: types.DidSaveTextDocumentParams) -> None:
         document = self._documents.get(params.text_document.uri)
@@ -109,8 +110,7 @@ class Handlers:
             return
         before = document.freshness.saved()
         self._authoring.changed(document)
-        for project in self._projects:
-            project.saved(document, before)
+        self._projects.saved(document, before)
 
     def _did_close(self, params: types.DidCloseTextDocumentParams) -> None:
         document = self._documents.close(params.text_document.uri)
@@ -119,8 +119,7 @@ class Handlers:
             self._projects.closed(document)
 
     def _did_change_files(self, _: types.DidChangeWatchedFilesParams) -> None:
-        for project in self._projects:
-            project.files_changed()
+        self._projects.files_changed()
 
     def _did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         self._projects.change_folders(params.event)
@@ -130,9 +129,9 @@ class Handlers:
             self._projects.configure(settings)
 
     def _cancel_progress(self, params: types.WorkDoneProgressCancelParams) -> None:
-        for project in self._projects:
-            if project.progress.token == params.token:
-                project.session.cancel()
+        for view in self._projects.views:
+            if view.progress.token == params.token:
+                view.session.cancel()
 
     def _did_focus(self, params: Any) -> None:
         uri = Arguments(Arguments(params).get("textDocument", dict)).text("uri")
@@ -144,11 +143,11 @@ class Handlers:
         variables = {name: value for name, value in given.items() if isinstance(value, str)}
         if "PATH" in variables:
             variables["PATH"] = child_path(variables["PATH"], for_shell=True)
-        self._projects.chosen_by(arguments).set_environment(variables)
+        self._projects.host.set_environment(self._projects.chosen_by(arguments).session.root, variables)
 
     async def _query(self, query: Query, params: Any) -> Any:
         arguments = Arguments(params)
-        return await query(self._projects.chosen_by(arguments), arguments)
+        return await query(self._projects.host, self._projects.chosen_by(arguments), arguments)
 
     async def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         if (document := self._documents.get(params.text_document.uri)) is None:
@@ -174,8 +173,8 @@ class Handlers:
     async def _completion(self, params: types.CompletionParams) -> list[types.CompletionItem]:
         if (document := self._file(params)) is None:
             return []
-        if (project := self._projects.chatting_in(document)) and project.plain:
-            return await project.plain.complete(document, params.position)
+        if view := self._projects.chatting_in(document):
+            return await view.complete(document, params.position)
         return await self._authoring.completion(document, params.position)
 
     async def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
@@ -194,8 +193,8 @@ class Handlers:
         document = self._documents.get(params.text_document.uri)
         return document if document and document.is_file else None
 
-    def _files_changed(self, project: OpenProject) -> None:
-        self._authoring.files_changed(project.session.project)
+    def _files_changed(self, root: Path) -> None:
+        self._authoring.files_changed(self._projects.host.checkout(root))
 
     def _publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
         params = types.PublishDiagnosticsParams(uri=uri, diagnostics=diagnostics)

@@ -7,13 +7,14 @@ from typing import Literal
 
 from lsprotocol import types
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.lsp.arguments import text_range
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import Method
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.workspace.protocol import Place, Problem, TextChange
+from lsp_agent.workspace.protocol import Place, Problem
 
 CHECK_WAIT_MS = 2000
 CHECK_PATIENCE = 6.0

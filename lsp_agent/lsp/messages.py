@@ -8,7 +8,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from lsp_agent.agent import events
+from lsp_agent.api import events
 from lsp_agent.system.json import Json, camel_case
 
 VERSION = 1
@@ -39,7 +39,9 @@ class Method(StrEnum):
 
 EVENT_TYPES: Mapping[type, str] = {
     events.Reset: "reset",
+    events.Closed: "closed",
     events.Prompt: "prompt",
+    events.Withdrawn: "withdrawn",
     events.Text: "text",
     events.Thinking: "thinking",
     events.ToolCall: "toolCall",
@@ -55,7 +57,7 @@ EVENT_TYPES: Mapping[type, str] = {
 # The commands that are not slash commands. Each name follows `lspAgent.`.
 ACTIONS = ("explain", "fix", "edit", "test", "document", "review")
 ANSWERS = ("allow", "always", "deny")
-CONTROLS = ("prompt", "answer", "cancel", "keep", "revert")
+CONTROLS = ("prompt", "answer", "cancel", "keep", "revert", "new", "switch", "editQueued", "withdraw")
 CHAT_COMMANDS = ("chat", "send")
 
 
@@ -73,8 +75,8 @@ def code_action(title: str, name: str, argument: Json, *, urgent: bool = False) 
     )
 
 
-def event_json(event: events.Event, root: Path) -> Json:
-    return {"type": EVENT_TYPES[type(event)], "root": str(root), **wire(event)}
+def event_json(event: events.Event, root: Path, conversation: str) -> Json:
+    return {"type": EVENT_TYPES[type(event)], "root": str(root), "conversation": conversation, **wire(event)}
 
 
 def wire(value: Any) -> Any:

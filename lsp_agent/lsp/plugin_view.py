@@ -1,32 +1,32 @@
-"""Status, events and review, as notifications to an editor's plugin."""
+"""One conversation's events and review, as notifications to an editor's plugin."""
 
 import asyncio
 from collections.abc import Sequence
-from pathlib import Path
 
-from lsp_agent.agent import events
-from lsp_agent.agent.status import Status
+from lsp_agent.api import events
+from lsp_agent.api.files import ReviewFile
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import Method, event_json, wire
+from lsp_agent.session.session import Session
 from lsp_agent.system.json import Json
-from lsp_agent.workspace.review import ReviewFile
 
 BATCH_SECONDS = 0.03
 
 
 class PluginView:
-    def __init__(self, editor: Editor, documents: Documents, root: Path) -> None:
+    def __init__(self, editor: Editor, documents: Documents, session: Session) -> None:
         self._editor = editor
         self._documents = documents
-        self._root = root
+        self._root, self._conversation = session.root, session.id
         self._batch: list[tuple[Json, list[str]]] = []  # Each stream's event, and the pieces of its text.
         self._timer: asyncio.TimerHandle | None = None
-        self._status: Json | None = None
         self._review: list[Json] = []
 
     def event(self, event: events.Event) -> None:
-        message = event_json(event, self._root)
+        if isinstance(event, events.Closed):
+            self.review([])
+        message = event_json(event, self._root, self._conversation)
         if not isinstance(event, events.Text | events.Thinking | events.ToolOutput):
             self.flush()
             self._editor.notify(Method.EVENT, message)
@@ -45,12 +45,6 @@ class PluginView:
         for message, pieces in batch:
             self._editor.notify(Method.EVENT, message | {"text": "".join(pieces)})
 
-    def status(self, status: Status, *, again: bool) -> None:
-        snapshot = wire(status)
-        if again or snapshot != self._status:
-            self._status = snapshot
-            self._editor.notify(Method.STATUS, snapshot)
-
     def review(self, files: Sequence[ReviewFile]) -> None:
         review = [
             {
@@ -63,8 +57,9 @@ class PluginView:
         ]
         if review != self._review:
             self._review = review
-            self._editor.notify(Method.REVIEW, {"root": str(self._root), "files": review})
+            self._editor.notify(
+                Method.REVIEW, {"root": str(self._root), "conversation": self._conversation, "files": review}
+            )
 
     async def close(self) -> None:
         self.flush()
-        self.review([])

@@ -1,15 +1,16 @@
 """A turn as `$/progress`: what the agent is doing, and how full its window is."""
 
 import uuid
+from collections.abc import Sequence
 
 from lsprotocol import types
 
-from lsp_agent.agent import events
-from lsp_agent.agent.status import Status
+from lsp_agent.api import events
+from lsp_agent.api.status import OpenConversation
 from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.editor import Editor
-from lsp_agent.lsp.plain.markdown import one_line
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.text import one_line
 
 THINKING = "Thinking"
 OUTCOMES = {
@@ -52,9 +53,9 @@ class Progress:
                 self._outcome = event.text
         return self._activity != before
 
-    def update(self, status: Status) -> None:
-        activity = f"Waiting for you: {status.pending[0].title}" if status.pending else self._activity
-        meter = f"context {status.context.percent}%"
+    def update(self, status: OpenConversation, questions: Sequence[events.Question]) -> None:
+        activity = f"Waiting for you: {questions[0].title}" if questions else self._activity
+        meter = f"context {status.percent}%"
         wanted = None if status.state == "idle" else f"{one_line(activity, 80)} · {meter}"
         # In Helix the end of a progress replaces whatever message was showing.
         self._last_words = f"{one_line(self._outcome, 200)} · {meter}"

@@ -1,46 +1,49 @@
-"""Which project a file belongs to, and which one the user is in."""
+"""Which project and conversation a message belongs to, and which one the user is in."""
 
-import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_agent.agent.events import Question
+from lsp_agent.api.events import Question
 from lsp_agent.lsp.arguments import Arguments
 from lsp_agent.lsp.buffer_edits import BufferEdits
+from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
-from lsp_agent.lsp.open_project import OpenProject
+from lsp_agent.lsp.plain.view import PlainView
+from lsp_agent.lsp.session_view import SessionView
+from lsp_agent.lsp.views import Views
+from lsp_agent.lsp.workspace import BufferWorkspace, as_file
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.folders import claude_folder, data_folder
 from lsp_agent.system.json import Json
-from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.git import repository_root
 
 
 class Projects:
-    """Each workspace folder is a project. Its agent starts when it is first needed."""
+    """Each workspace folder is a project. It is opened when it is first needed."""
 
     def __init__(
         self,
         editor: Editor,
         documents: Documents,
         params: types.InitializeParams,
-        on_files_changed: Callable[[OpenProject], None],
+        on_files_changed: Callable[[Path], None],
     ) -> None:
         self._editor = editor
         self._documents = documents
         self._edits = BufferEdits(editor)
+        self.views = Views(editor, documents, self._edits, self._recheck)
+        self.host = self.views.host
         self._on_files_changed = on_files_changed
-        self._tasks = Tasks()
-        self._closing: set[asyncio.Task[None]] = set()
-        self._settings: Json = {}
+        self._to_recheck: set[Path] = set()
+        self._rechecking = Coalesced(self._recheck_all, 0.1)
         self._resume: list[str] = []
         try:
             options = Arguments(params.initialization_options)
-            self._settings = options.get("settings", dict) or {}
+            self.host.configure(options.get("settings", dict) or {})
             self._resume = [str(name) for name in options.get("resume", list) or ()]
         except UserError as error:
             editor.show(f"lsp-agent's initializationOptions are wrong. {error}", "error")
@@ -48,78 +51,92 @@ class Projects:
         self._folders = [root for uri in uris if (root := documents.folder(uri))]
         if not self._folders and params.root_path:
             self._folders = [real(Path(params.root_path))]
-        self._open: dict[Path, OpenProject] = {}
-        self._focused: OpenProject | None = None
         self._file: Path | None = None
         self._closed_file: Path | None = None  # It had the focus, and no other file has had it since.
         # Where an editor with no plugin last asked for code actions: the place for a bare command.
         self.last_place: tuple[Document, types.Range] | None = None
 
-    def __iter__(self) -> Iterator[OpenProject]:
-        return iter(list(self._open.values()))
-
     def start(self) -> None:
         # After a restart every conversation comes back, so that none looks lost.
         for root in self._folders if self._resume else self._folders[:1]:
-            self._at(root)
+            self._opened(root)
 
     async def close(self) -> None:
-        for root in list(self._open):
-            self._remove(root)
-        await asyncio.shield(asyncio.gather(*self._closing, return_exceptions=True))
+        await self._rechecking.close()
+        await self.views.close()
 
-    def of(self, path: Path | None) -> OpenProject:
+    def root_of(self, path: Path | None) -> Path:
         """A file outside every folder is seen from the project in focus. With no folder it has its own."""
-        if path and (root := self._root_of(path)):
-            return self._at(root)
-        return self._focused or self._at(self._folders[0] if self._folders else real(Path.cwd()))
+        if path and (root := self._folder_of(path)):
+            return self._opened(root)
+        return self.views.focused or self._opened(self._folders[0] if self._folders else real(Path.cwd()))
 
-    def chosen_by(self, arguments: Arguments) -> OpenProject:
-        if root := arguments.text("root"):
-            return self.of(real(Path(root)))
-        return self.of(self._documents.path(arguments.text("uri")))
+    def view_of(self, path: Path | None) -> SessionView:
+        """The conversation of a chat file, or else the current one of the file's project."""
+        chat = self._chat_at(path)
+        return self.views.of(chat.session if chat else self.host.current(self.root_of(path)))
 
-    def chatting_in(self, document: Document) -> OpenProject | None:
-        return self._chat_owner(document.path)
+    def chosen_by(self, arguments: Arguments) -> SessionView:
+        if conversation := arguments.text("conversation"):
+            return self.views.of(self.host.session(conversation))
+        root = arguments.text("root")
+        return self.view_of(real(Path(root)) if root else self._documents.path(arguments.text("uri")))
 
-    def questions(self) -> list[tuple[OpenProject, Question]]:
-        """Every open question, oldest first."""
-        found = [(project, question) for project in self for question in project.session.questions()]
-        return sorted(found, key=lambda pair: pair[0].asked_at.get(pair[1].id, 0.0))
+    def chatting_in(self, document: Document) -> PlainView | None:
+        return self._chat_at(document.path)
+
+    def questions(self) -> list[tuple[SessionView, Question]]:
+        """Every open question, oldest first, with those of background conversations last."""
+        found = [(view, question) for view in self.views for question in view.session.questions()]
+        return sorted(
+            found,
+            key=lambda pair: (
+                not self.host.is_current(pair[0].session),
+                pair[0].asked_at.get(pair[1].id, 0.0),
+            ),
+        )
 
     def focus(self, path: Path | None) -> None:
         """With no path, the project stays in focus, and no file goes with its prompts."""
-        if owner := self._chat_owner(path):
-            self._bring_forward(owner)
+        if chat := self._chat_at(path):
+            self.views.bring_forward(chat.session.root)
             return
         self._file, self._closed_file = path, None
-        project = self.of(path)
-        project.session.focus(path)
-        self._bring_forward(project)
+        self.host.focus(root := self.root_of(path), path)
+        self.views.bring_forward(root)
 
     def opened(self, document: Document) -> None:
-        if (owner := self.chatting_in(document)) and owner.plain:
-            owner.plain.chat.opened(document)
-        elif document.is_file and not self._open:
-            self.of(document.name)
+        if view := self.chatting_in(document):
+            view.chat.opened(document)
+        elif document.is_file and not self.host.roots():
+            self.root_of(document.name)
         if document.name == self._closed_file:  # Editors close and reopen a document to reload it.
             self.focus(document.name)
         self.used(document)
 
+    def changed(self, document: Document, by_the_user: bool) -> None:
+        if by_the_user and (view := self.chatting_in(document)):
+            view.typed_in()
+        elif by_the_user:
+            self.used(document)
+        self._text_changed(document)
+
+    def saved(self, document: Document, before: str | None) -> None:
+        self.host.user_saved(document.path, before, as_file(document, document.text))
+        self.files_changed()
+
     def closed(self, document: Document) -> None:
         """A file that the user has closed no longer goes with their prompts."""
-        for project in self:
-            project.closed(document)
-            if project.session.current.focused == document.name:
-                project.session.focus(None)
+        if view := self.chatting_in(document):
+            view.chat.closed(document)
+        self._text_changed(document)
+        self.host.file_closed(document.name)
         if document.name == self._file:
             self._file, self._closed_file = None, self._file
 
     def used(self, document: Document, where: types.Range | None = None) -> None:
         """Plain LSP has no focus event, so the file that the user last touched stands for it."""
-        if self._editor.has_plugin or not document.is_file:
-            return
-        if self.chatting_in(document):
+        if self._editor.has_plugin or not document.is_file or self.chatting_in(document):
             return
         if where:
             self.last_place = document, where
@@ -128,57 +145,64 @@ class Projects:
             if where is None:
                 self.last_place = None
 
+    def files_changed(self) -> None:
+        for root in self.host.roots():
+            self.host.files_changed(root)
+            self._recheck(root)
+
     def change_folders(self, event: types.WorkspaceFoldersChangeEvent) -> None:
         for folder in event.removed:
             if (root := self._documents.folder(folder.uri)) in self._folders and root:
                 self._folders.remove(root)
-                self._remove(root)
+                if root == self.views.focused:
+                    self.views.focused = None
+                if root in self.host.roots():
+                    self.host.close_project(root)
         for folder in event.added:
             if (root := self._documents.folder(folder.uri)) and root not in self._folders:
                 self._folders.append(root)
         if self._folders:
-            self.focus(self._file if self._file and self._root_of(self._file) else None)
+            self.focus(self._file if self._file and self._folder_of(self._file) else None)
 
     def configure(self, settings: Json) -> None:
-        self._settings = settings
-        for project in self:
-            project.configure(settings)
+        self.host.configure(settings)
+        self.files_changed()
 
-    def _root_of(self, path: Path) -> Path | None:
-        if owner := self._chat_owner(path):
-            return owner.root
+    def _text_changed(self, document: Document) -> None:
+        for view in self.views:
+            if not view.session.reviewed_paths().isdisjoint((document.path, document.name)):
+                view.review_changed()
+
+    def _folder_of(self, path: Path) -> Path | None:
+        if chat := self._chat_at(path):
+            return chat.session.root
         for place in (path, real(path)):
-            if roots := [root for root in (*self._folders, *self._open) if place.is_relative_to(root)]:
+            if roots := [root for root in (*self._folders, *self.host.roots()) if place.is_relative_to(root)]:
                 return max(roots, key=lambda root: len(root.parts))
         if self._folders or any(path.is_relative_to(real(own)) for own in (claude_folder(), data_folder())):
             return None
         folder = next(parent for parent in (path, *path.parents) if parent.is_dir())
         return real(repository_root(folder) or folder)
 
-    def _chat_owner(self, path: Path | None) -> OpenProject | None:
-        return next((project for project in self if project.plain and project.plain.chat.path == path), None)
+    def _chat_at(self, path: Path | None) -> PlainView | None:
+        return next((view.plain for view in self.views if view.plain and view.plain.chat.path == path), None)
 
-    def _at(self, root: Path) -> OpenProject:
-        if root not in self._open:
-            self._open[root] = project = OpenProject(
-                root, self._editor, self._documents, self._edits, self._settings, self._on_files_changed
+    def _opened(self, root: Path) -> Path:
+        if root not in self.host.roots():
+            self.views.of(
+                self.host.open_project(BufferWorkspace(root, self._editor, self._documents, self._edits))
             )
-            if self._focused is None:
-                self._bring_forward(project)
-            project.start(self._resume)
-        return self._open[root]
+            if self.views.focused is None:
+                self.views.bring_forward(root)
+            self.host.start(root, self._resume)
+            self._recheck(root)
+        return root
 
-    def _bring_forward(self, project: OpenProject) -> None:
-        if self._focused:
-            self._focused.in_focus = False
-        self._focused = project
-        project.bring_forward()
+    def _recheck(self, root: Path) -> None:
+        self._to_recheck.add(root)
+        self._rechecking.request()
 
-    def _remove(self, root: Path) -> None:
-        if project := self._open.pop(root, None):
-            project.in_focus = False
-            if project is self._focused:
-                self._focused = None
-            closing = self._tasks.start(project.close())
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
+    async def _recheck_all(self) -> None:
+        roots, self._to_recheck = self._to_recheck, set()
+        for root in roots.intersection(self.host.roots()):
+            self._on_files_changed(root)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.lsp.buffer_edits import BufferEdits, Closed
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
@@ -17,7 +18,7 @@ from lsp_agent.lsp.messages import Method
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to, occupied
-from lsp_agent.workspace.protocol import Languages, TextChange
+from lsp_agent.workspace.protocol import Languages
 
 logger = logging.getLogger(__name__)
 

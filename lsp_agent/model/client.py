@@ -20,14 +20,34 @@ if TYPE_CHECKING:
     from lsp_agent.model.local import LocalServer
 
 
+class LocalServers:
+    """One llama-server for each `local:` model, however many projects use it."""
+
+    def __init__(self) -> None:
+        self._servers: dict[str, LocalServer] = {}
+
+    async def endpoint(self, model: str, on_update: OnUpdate) -> "Endpoint":
+        if model not in self._servers:
+            local = await asyncio.to_thread(importlib.import_module, "lsp_agent.model.local")
+            self._servers.setdefault(model, local.LocalServer(model))
+        return await self._servers[model].endpoint(on_update)
+
+    async def close(self) -> None:
+        while self._servers:
+            await self._servers.popitem()[1].close()
+
+
 class Client:
-    def __init__(self, source: SettingsSource | None = None) -> None:
+    """Requests under one working tree's settings. Without shared local servers, it starts its own."""
+
+    def __init__(self, source: SettingsSource | None = None, shared: LocalServers | None = None) -> None:
         self._source = source
+        self._own_local = LocalServers()
+        self._local = shared or self._own_local
         self._variables: Mapping[str, str] = {}  # From the settings, as they were when we connected.
         self._retired: list[asyncio.Future[Endpoint]] = []  # A subagent may still be reading from one.
         self._last_prompt: dict[str, int] = {}
         self._remote: asyncio.Future[Endpoint] | None = None
-        self._local: dict[str, LocalServer] = {}
         self._limits: dict[str, Limits] = {}
         self._discovered: set[str] = set()
 
@@ -127,15 +147,11 @@ class Client:
         providers.check_request(model, self._settings())
         if not model.startswith(catalog.LOCAL):
             return await self._remote_endpoint()
-        if model not in self._local:
-            local = await asyncio.to_thread(importlib.import_module, "lsp_agent.model.local")
-            self._local.setdefault(model, local.LocalServer(model))
-        return await self._local[model].endpoint(on_update)
+        return await self._local.endpoint(model, on_update)
 
     async def close(self) -> None:
         remotes, self._remote, self._retired = [self._remote, *self._retired], None, []
-        while self._local:
-            await self._local.popitem()[1].close()
+        await self._own_local.close()
         for remote in remotes:
             if remote and remote.done() and not remote.exception():
                 await remote.result().close()

@@ -4,15 +4,12 @@ import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import anthropic
 
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.types import ModelError, NoCredentials, StaleThinking, TooLong
-
-if TYPE_CHECKING:
-    from lsp_agent.model.endpoints import Endpoint
 
 # No service gives overflow an error code. In order: Anthropic twice, llama.cpp, vLLM, and the rest.
 OVERFLOWS = (
@@ -47,30 +44,37 @@ class OutputTooLarge(ModelError):
         self.maximum = maximum
 
 
-def explain(error: anthropic.AnthropicError, endpoint: "Endpoint", model: str) -> ModelError | Transient:
+class Server(Protocol):
+    """What a message needs to know about the endpoint that failed."""
+
+    address: str
+    sign_in: str
+
+    def quote(self, text: str) -> str: ...
+
+
+def explain(error: anthropic.AnthropicError, server: Server, model: str) -> ModelError | Transient:
     if isinstance(error, anthropic.APIStatusError):
-        return _refusal(error, endpoint, model)
+        return _refusal(error, server, model)
     if isinstance(error, anthropic.APIConnectionError | anthropic.RetryableError):
-        reason = endpoint.quote(str(error.__cause__ or "") or str(error))
+        reason = server.quote(str(error.__cause__ or "") or str(error))
         advice = "Check the network, and ANTHROPIC_BASE_URL if it is set. Then use /retry."
         return Transient(
-            f"The connection to {endpoint.address} failed: {reason}", Cause.UNREACHABLE, None, advice
+            f"The connection to {server.address} failed: {reason}", Cause.UNREACHABLE, None, advice
         )
-    return NoCredentials(
-        f"The credentials could not be used: {endpoint.quote(str(error))}. {endpoint.sign_in}"
-    )
+    return NoCredentials(f"The credentials could not be used: {server.quote(str(error))}. {server.sign_in}")
 
 
-def _refusal(error: anthropic.APIStatusError, endpoint: "Endpoint", model: str) -> ModelError | Transient:
+def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> ModelError | Transient:
     status = STREAM_STATUSES.get(str(error.type), 500) if error.status_code == 200 else error.status_code
-    message = endpoint.quote(_message(error))
+    message = server.quote(_message(error))
     if status != 429 and (known := _by_wording(message)):
         return known
-    what = f"{endpoint.address} answered {status}: {message}"
+    what = f"{server.address} answered {status}: {message}"
     if _may_pass(error, status):
         return Transient(what, Cause.BUSY, _asked_wait(error))
     if status == 401:
-        return NoCredentials(f"{what}. {endpoint.sign_in}")
+        return NoCredentials(f"{what}. {server.sign_in}")
     if status == 413:
         return TooLong()
     if re.search(r"model identifier is invalid|on-demand throughput", message):

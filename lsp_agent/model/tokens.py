@@ -1,5 +1,6 @@
 """Token counts, by tiktoken once its vocabulary is there and by size until then."""
 
+import asyncio
 import hashlib
 import logging
 import math
@@ -25,7 +26,7 @@ VOCABULARY_SHA256 = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe86
 
 class Counter:
     def __init__(self, download: bool) -> None:
-        self._download = download
+        self.download = download
         self._encode: Callable[[str], list[int]] | None = None
         self._counts: dict[int, int] = {}
         self._started = False
@@ -41,6 +42,11 @@ class Counter:
             self._started = True
             # A daemon, because tiktoken's download has no timeout and must not hold up the exit.
             threading.Thread(target=self._load, args=(on_ready,), name="tokenizer", daemon=True).start()
+
+    async def loaded(self) -> None:
+        """Waits for the vocabulary if it is on disk, so that a count does not depend on when it is taken."""
+        if not self.ready:
+            await asyncio.to_thread(self.wait_if_cached)
 
     def wait_if_cached(self) -> None:
         """Block while the vocabulary is read from disk, but never for a download."""
@@ -63,7 +69,7 @@ class Counter:
         try:
             if not is_cached():
                 self._disk_done.set()
-                if not self._download:
+                if not self.download:
                     return
             import tiktoken
 

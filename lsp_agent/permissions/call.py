@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Mode = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
-
 
 @dataclass(frozen=True)
 class Call:

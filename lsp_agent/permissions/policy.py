@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from lsp_agent.api.status import Mode
 from lsp_agent.permissions.as_command import judge_as_command
-from lsp_agent.permissions.call import Call, Mode, Verdict
+from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.permissions.command_rules import CommandJudge, Judged
 from lsp_agent.permissions.file_rules import FileRules
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest

@@ -128,3 +128,8 @@ def size_text(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.1f}".removesuffix(".0") + f" {unit}"
     return f"{size} bytes"
+
+
+def typed_path(written: str, root: Path) -> Path:
+    """A path as the user typed it."""
+    return Path(os.path.normpath(root / os.path.expanduser(written.removeprefix("@"))))  # noqa: PTH111

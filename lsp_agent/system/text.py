@@ -81,3 +81,8 @@ def head_and_tail(text: str, max_chars: int, note: str = "") -> str:
     kept = max(0, max_chars - len(marker(len(text))))
     head, tail = kept - kept // 2, kept // 2
     return text[:head] + marker(len(text) - kept) + text[len(text) - tail :]
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else line[: length - 1] + "…"

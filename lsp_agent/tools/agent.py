@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 
-class AgentTool:
+class AgentTool(Tool):
     """`resolve` gives a subagent's proper name. `delegate` takes that name, the task and the call's id."""
 
     name = "Agent"
@@ -20,7 +20,7 @@ class AgentTool:
         self._resolve = resolve
         self._delegate = delegate
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {name: {"type": "string"} for name in ("description", "prompt", "subagent_type")},
             "required": ["prompt"],

@@ -1,14 +1,16 @@
 """What a tool is. A call is prepared, judged, perhaps shown to the user, and only then run."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
-from lsp_agent.permissions.call import Call
+from lsp_agent.api.files import TextChange
+from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.system.files import typed_path
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
-from lsp_agent.workspace.protocol import TextChange, Workspace
+from lsp_agent.workspace.protocol import Workspace
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Action:
     run: Callable[[str | None], Awaitable[Outcome]]
     # Called only after the rules let the file be read, so that a failed match gives nothing away.
     preview: Callable[[], Awaitable[Sequence[TextChange]]] | None = None
+    restriction: Callable[[], Verdict | None] = lambda: None  # Its own ask or deny, on top of the rules.
 
 
 @dataclass(frozen=True)
@@ -50,22 +53,44 @@ class Scope:
     reads_are_hooked: Callable[[], bool] = lambda: False  # A hook might refuse or redact a Read.
 
 
-class Tool(Protocol):
-    @property
-    def name(self) -> str: ...
+class Tool(ABC):
+    """A tool declares its traits here, so that the code that runs calls need not know it by name."""
 
-    @property
-    def description(self) -> str: ...
+    name: str
+    description: str
+    schema: Json
+    parallel = False  # Its calls may run beside their neighbours in a reply.
+    keeps_result = False  # Its result holds instructions, so it is not cleared as old output.
+    only_reports = False  # Its result says what it did, and holds nothing that a hook might redact.
+    asks_user = False  # It puts a question of its own as it runs.
 
-    @property
-    def schema(self) -> Json: ...
-
-    @property
-    def parallel(self) -> bool:
-        """Whether calls may run beside their neighbours in a reply."""
-
+    @abstractmethod
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         """The arguments already fit `schema`. A `UserError`, here or later, becomes an error result."""
+
+    # How hooks see a call. They are written for Claude Code's tools.
+
+    def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
+        """The tool's name and input."""
+        if isinstance(path := arguments.get("file_path"), str):
+            arguments = {**arguments, "file_path": str(typed_path(path, root))}
+        return self.name, arguments
+
+    def with_hook_input(self, arguments: Json, update: Json) -> Json:
+        """A whole set of arguments replaces the old one, so that a hook can take one away."""
+        return update if update.keys() >= set(self.schema.get("required", ())) else arguments | update
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        path = {"filePath": arguments["file_path"]} if "file_path" in arguments else {}
+        return {"success": not outcome.is_error, "content": outcome.text, **path}
+
+    def as_command(self, arguments: Json, root: Path) -> str | None:
+        """The shell command that would do the same, which the hooks for `Bash` then guard."""
+        return None
+
+    def shows_output_of(self, arguments: Json) -> str | None:
+        """The shell command whose output a call returns, which the hooks for `Bash` may then redact."""
+        return None
 
 
 def describe(module_file: str) -> str:

@@ -3,14 +3,13 @@
 import asyncio
 import re
 from contextlib import nullcontext
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import Flow, only_reads
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.placeholders import explained, placeholder_in
 from lsp_agent.workspace.shell import Shell
 
@@ -19,11 +18,15 @@ MAX_TIMEOUT_MS = 600_000
 TITLE_CHARS = 120
 
 
-class Bash:
+def command_response(outcome: Outcome) -> Json:
+    """A command's output, as hooks expect it."""
+    return {"stdout": outcome.text, "stderr": "", "interrupted": False, "isImage": False}
+
+
+class Bash(Tool):
     name = "Bash"
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {
             "command": {"type": "string"},
@@ -36,6 +39,9 @@ class Bash:
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        return command_response(outcome)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         command: str = arguments["command"]

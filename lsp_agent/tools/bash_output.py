@@ -2,21 +2,19 @@
 
 import asyncio
 from contextlib import suppress
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.workspace.shell import Shell
 
 MAX_WAIT_SECONDS = 600
 
 
-class BashOutput:
+class BashOutput(Tool):
     name = "BashOutput"
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {"id": {"type": "string"}, "wait": {"type": "number"}, "stop": {"type": "boolean"}},
         "required": ["id"],
@@ -24,6 +22,9 @@ class BashOutput:
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+
+    def shows_output_of(self, arguments: Json) -> str:
+        return self._shell.job(arguments["id"]).command
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         job = self._shell.job(arguments["id"])

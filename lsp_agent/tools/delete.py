@@ -4,29 +4,33 @@ import asyncio
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
+from lsp_agent.api.files import TextChange
+from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import typed_path
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to
-from lsp_agent.workspace.protocol import TextChange
 
 PREVIEW_BYTES = 1 << 20
 
 
-class Delete:
+class Delete(Tool):
     name = "Delete"
+    only_reports = True
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {"file_path": {"type": "string"}},
         "required": ["file_path"],
     }
+
+    def as_command(self, arguments: Json, root: Path) -> str:
+        return as_command([typed_path(arguments["file_path"], root)], root)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)

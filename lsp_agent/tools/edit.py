@@ -1,28 +1,27 @@
 """The Edit tool."""
 
 from pathlib import Path
-from typing import ClassVar
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
 from lsp_agent.tools.proposal import Proposal
 from lsp_agent.workspace.edits import replace
-from lsp_agent.workspace.protocol import TextChange
 
 _AROUND_REDACTION = "Read it, and leave out of old_string any text that a hook has replaced."
 
 
-class Edit:
+class Edit(Tool):
     name = "Edit"
+    only_reports = True
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {
             "file_path": {"type": "string"},

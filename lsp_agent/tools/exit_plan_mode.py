@@ -4,17 +4,19 @@ from collections.abc import Awaitable, Callable
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 
-class ExitPlanMode:
+class ExitPlanMode(Tool):
     name = "ExitPlanMode"
-    parallel = False
+    only_reports = True
+    keeps_result = True
+    asks_user = True
 
     def __init__(self, propose: Callable[[str], Awaitable[str]]) -> None:
         self._propose = propose
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {"plan": {"type": "string", "minLength": 1}},
             "required": ["plan"],

@@ -5,12 +5,11 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.listing import listing, shown_files
 from lsp_agent.tools.paths import missing, name_of, path_argument
 from lsp_agent.workspace.search import glob_matcher, list_files
@@ -20,11 +19,11 @@ RESULT_LIMIT = 200
 PLAIN_FOLDERS = re.compile(r"[^*?\[{!]*/")
 
 
-class Glob:
+class Glob(Tool):
     name = "Glob"
     description = describe(__file__)
     parallel = True
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {"pattern": {"type": "string"}, "path": {"type": "string"}},
         "required": ["pattern"],

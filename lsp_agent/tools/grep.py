@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.listing import listing, shown_files
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.workspace.git import is_ignored
@@ -30,11 +29,11 @@ COUNTED = re.compile(r"([^\0]+)\0(\d+)\r?\n")
 SUFFIX_GLOB = re.compile(r"(?:.*/)?(\*\.(?:\w+|\{\w+(?:,\w+)*\}))")
 
 
-class Grep:
+class Grep(Tool):
     name = "Grep"
     description = describe(__file__)
     parallel = True
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {
             "pattern": {"type": "string"},

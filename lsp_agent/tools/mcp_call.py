@@ -1,26 +1,32 @@
 """The McpCall tool: call an MCP tool that is not in the tool list."""
 
 import re
+from pathlib import Path
 
 from lsp_agent.extensions.mcp import McpServers
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Scope, describe
+from lsp_agent.tools.base import Action, Scope, Tool, describe
 from lsp_agent.tools.mcp_direct import mcp_action
 
 
-class McpCall:
+class McpCall(Tool):
     name = "McpCall"
-    parallel = False
 
     def __init__(self, servers: McpServers) -> None:
         self._servers = servers
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
             "required": ["name"],
         }
+
+    def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
+        return arguments.get("name", self.name), arguments.get("arguments", {})
+
+    def with_hook_input(self, arguments: Json, update: Json) -> Json:
+        return arguments | {"arguments": update}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = arguments["name"]

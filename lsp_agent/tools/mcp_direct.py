@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsp_agent.extensions.mcp import McpServers, McpTool
-from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
-from lsp_agent.tools.base import Action, Outcome, Scope
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool
 from lsp_agent.tools.images import pasted_image
 
 if TYPE_CHECKING:
@@ -21,14 +22,15 @@ MAX_RESULT_CHARS = 1_000_000
 MAX_IMAGES = 5
 
 
-class McpDirect:
-    parallel = False
-
+class McpDirect(Tool):
     def __init__(self, servers: McpServers, tool: McpTool) -> None:
         self._servers = servers
         self.name = tool.name
         self.description = tool.description
         self.schema = tool.schema
+
+    def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
+        return self.name, arguments
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         return mcp_action(self._servers, self.name, arguments)
@@ -40,7 +42,11 @@ def mcp_action(servers: McpServers, name: str, arguments: Json) -> Action:
     async def run(_: str | None) -> Outcome:
         return await asyncio.to_thread(_outcome, await servers.call(name, arguments, user_agreed=asks))
 
-    return Action(name, Call(name), run)
+    def restriction() -> Verdict | None:
+        reason = f"The server of {name} wants a person to approve each call."
+        return Verdict("ask", reason, firm=True) if servers.needs_user(name) else None
+
+    return Action(name, Call(name), run, restriction=restriction)
 
 
 def _outcome(result: CallToolResult) -> Outcome:

@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from lsp_agent.extensions.mcp import McpServers, McpTool
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 SHOWN_IN_FULL = 5
 WAIT_SECONDS = 3
 
 
-class McpSearch:
+class McpSearch(Tool):
     name = "McpSearch"
     parallel = True
 
     def __init__(self, servers: McpServers) -> None:
         self._servers = servers
         self.description = describe(__file__)
-        self.schema: Json = {"type": "object", "properties": {"query": {"type": "string"}}}
+        self.schema = {"type": "object", "properties": {"query": {"type": "string"}}}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         query = arguments.get("query", "").strip()

@@ -4,22 +4,25 @@ import asyncio
 from collections.abc import Callable
 
 from lsp_agent.instructions.memory import TYPES, Memory, MemoryChange
-from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.placeholders import refuse_placeholders
 
 
-class MemoryTool:
+class MemoryTool(Tool):
     name = "Memory"
-    parallel = False
 
-    def __init__(self, memory: Memory, on_change: Callable[[MemoryChange], None]) -> None:
+    def __init__(
+        self, memory: Memory, settings: SettingsSource, on_change: Callable[[MemoryChange], None]
+    ) -> None:
         self._memory = memory
+        self._settings = settings
         self._on_change = on_change
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {
                 "action": {"enum": ["save", "forget", "read"]},
@@ -53,6 +56,13 @@ class MemoryTool:
             self._on_change(change)
             return Outcome(f"{change.summary}\n{change.warning}".strip())
 
+        def restriction() -> Verdict | None:
+            if action == "read" or (setting := self._settings.current().auto_memory) == "on":
+                return None
+            return Verdict(
+                "ask" if setting == "ask" else "deny", f"Auto memory is set to {setting}.", firm=True
+            )
+
         title = f"Remember {name}: {description}" if action == "save" else f"{action.title()} memory {name}"
         reads = (path,) if action == "read" else ()
-        return Action(title, Call(self.name, reads=reads, name=action), run)
+        return Action(title, Call(self.name, reads=reads, name=action), run, restriction=restriction)

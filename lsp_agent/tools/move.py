@@ -3,27 +3,31 @@
 import asyncio
 import os
 from pathlib import Path
-from typing import ClassVar
 
+from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import typed_path
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to, occupied
 
 
-class Move:
+class Move(Tool):
     name = "Move"
+    only_reports = True
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {"source": {"type": "string"}, "destination": {"type": "string"}},
         "required": ["source", "destination"],
     }
+
+    def as_command(self, arguments: Json, root: Path) -> str:
+        return as_command([typed_path(arguments[key], root) for key in ("source", "destination")], root)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         source = path_argument(arguments["source"], scope)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import split_lines
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.listing import listing
 from lsp_agent.tools.paths import may_show, name_of, path_argument
 from lsp_agent.tools.proposal import Proposal, onto_latest
@@ -26,11 +25,11 @@ NEEDS = {
 }
 
 
-class Navigate:
+class Navigate(Tool):
     name = "Navigate"
     description = describe(__file__)
     parallel = False  # A rename writes.
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {
             "operation": {"type": "string", "enum": list(NEEDS)},

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Scope
 from lsp_agent.tools.paths import name_of
-from lsp_agent.workspace.protocol import Problem, TextChange
+from lsp_agent.workspace.protocol import Problem
 
 FILES_CHECKED = 10
 ERRORS_SHOWN = 10

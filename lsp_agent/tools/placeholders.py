@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from lsp_agent.conversation.store import as_stored
+from lsp_agent.log.store import as_stored
 from lsp_agent.system.errors import UserError
 
 # Right after a name it is code, as in `os.environ[ANTHROPIC_API_KEY]`. `\n` and `%20` are not names.

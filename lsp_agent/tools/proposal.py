@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.text import digest, head_and_tail
@@ -14,7 +15,6 @@ from lsp_agent.tools.placeholders import refuse_placeholders
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.diff import merge
 from lsp_agent.workspace.edits import keep_line_ends, unified_diff
-from lsp_agent.workspace.protocol import TextChange
 
 AMENDMENT_CHARS = 6000
 Transform = Callable[[str | None], str]

@@ -5,14 +5,13 @@ import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import open_regular, real, size_text
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode, digest
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.images import IMAGE_SUFFIXES, read_image
 from lsp_agent.tools.paths import missing, name_of, path_argument
 from lsp_agent.workspace.disk import TEXT_LIMIT, binary_error, is_binary, read_decoded
@@ -25,11 +24,11 @@ CHUNK = 1 << 20
 SKIP_LIMIT = 256 << 20
 
 
-class Read:
+class Read(Tool):
     name = "Read"
     description = describe(__file__)
     parallel = True
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {
             "file_path": {"type": "string"},
@@ -38,6 +37,10 @@ class Read:
         },
         "required": ["file_path"],
     }
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        file = {"filePath": arguments["file_path"], "content": outcome.text}
+        return super().hook_response(arguments, outcome) | {"type": "text", "file": file}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)

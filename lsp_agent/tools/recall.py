@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from lsp_agent.conversation.entries import Command, Content, Entry, Instruction, Plan, Result, SkillUse
-from lsp_agent.conversation.log import Log
-from lsp_agent.conversation.search import Hit, search, terms_of
+from lsp_agent.log.entries import Command, Content, Entry, Instruction, Plan, Result, SkillUse
+from lsp_agent.log.log import Log
+from lsp_agent.log.search import Hit, search, terms_of
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import Flow
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 _HITS = 8
 _SEARCH_BYTES = 12_000
@@ -21,7 +21,7 @@ _LONGEST_NOTE = "\n[999,999,999 characters follow. Use offset 999999999.]"
 _SPEAKERS = {"Prompt": "the user", "Feedback": "the user", "Reply": "you"}
 
 
-class Recall:
+class Recall(Tool):
     """`cap` says how many characters of a result would be sent, or 0 if all."""
 
     name = "Recall"
@@ -31,7 +31,7 @@ class Recall:
         self._log = log
         self._cap = cap
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {
                 "query": {"type": "string"},

@@ -4,19 +4,20 @@ from collections.abc import Awaitable, Callable
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 
-class SkillTool:
+class SkillTool(Tool):
     """`load` takes the skill's name and its arguments."""
 
     name = "Skill"
-    parallel = False
+    only_reports = True
+    keeps_result = True
 
     def __init__(self, load: Callable[[str, str], Awaitable[str]]) -> None:
         self._load = load
         self.description = describe(__file__)
-        self.schema: Json = {
+        self.schema = {
             "type": "object",
             "properties": {"skill": {"type": "string"}, "args": {"type": "string"}},
             "required": ["skill"],

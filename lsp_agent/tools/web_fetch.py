@@ -14,7 +14,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode
-from lsp_agent.tools.base import Action, Outcome, Scope, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 if TYPE_CHECKING:
     from httpx2 import URL, Response
@@ -28,13 +28,13 @@ _HEADERS = {"User-Agent": "lsp-agent", "Accept": "text/markdown, text/html;q=0.9
 _TEXT = re.compile(r"text/|application/(.*\+)?(json|xml|javascript|yaml|x-yaml|toml|x-sh)$|$")
 
 
-class WebFetch:
+class WebFetch(Tool):
     name = "WebFetch"
     parallel = True
 
     def __init__(self) -> None:
         self.description = describe(__file__)
-        self.schema: Json = {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]}
+        self.schema = {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         await asyncio.to_thread(importlib.import_module, "httpx2")

@@ -1,23 +1,21 @@
 """The Write tool."""
 
-from typing import ClassVar
-
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
-from lsp_agent.tools.base import Action, Scope, describe
+from lsp_agent.tools.base import Action, Scope, Tool, describe
 from lsp_agent.tools.paths import name_of, path_argument
 from lsp_agent.tools.proposal import Proposal
 from lsp_agent.workspace.edits import keep_line_ends
 
 
-class Write:
+class Write(Tool):
     name = "Write"
+    only_reports = True
     description = describe(__file__)
-    parallel = False
-    schema: ClassVar[Json] = {
+    schema = {
         "type": "object",
         "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
         "required": ["file_path", "content"],

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp
 from lsp_agent.workspace.comparison import IGNORED, NOT_YET, compare
@@ -24,7 +25,7 @@ from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.origins import possible_sources
 from lsp_agent.workspace.own_changes import CONFLICT
-from lsp_agent.workspace.protocol import TextChange, Workspace
+from lsp_agent.workspace.protocol import Workspace
 from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, mark_of, no_checkpoint
 
 __all__ = ["Checkpoints", "FileChange", "uninterrupted"]
@@ -56,9 +57,9 @@ async def uninterrupted(work: Awaitable[T], patience: float | None = 1.0) -> T:
 class Checkpoints:
     """Commands that overlap share one series of snapshots, so each change is reported once and in order."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, store: ContentStore) -> None:
         self.workspace = workspace
-        self.store = ContentStore(workspace.root)
+        self.store = store
         self.heads = Heads()
         self._snapshots = Snapshots(workspace.root)
         self._lock = asyncio.Lock()

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, stamp, write_atomic
 from lsp_agent.system.text import Decoded, decode
-from lsp_agent.workspace.protocol import Languages, TextChange
+from lsp_agent.workspace.protocol import Languages
 
 TEXT_LIMIT = 16 << 20
 ATTEMPTS = 5

@@ -7,18 +7,18 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import split_lines
 from lsp_agent.workspace.diff import Region, differences, shared_start
-from lsp_agent.workspace.protocol import TextChange
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 CONTEXT_LINES = 3
 MATCHES_NAMED = 10
 
 
-class Span(NamedTuple):
+class Replacement(NamedTuple):
     """Replace `old[start:end]` with `text`."""
 
     start: int
@@ -127,7 +127,7 @@ def bare(lines: Sequence[str]) -> list[str]:
     return [line.rstrip("\r\n") for line in lines]
 
 
-def minimal_edits(old: str, new: str) -> list[Span]:
+def minimal_edits(old: str, new: str) -> list[Replacement]:
     """Small spans, in order, that turn `old` into `new`. None begins or ends inside a CRLF."""
     old_lines, new_lines = split_lines(old), split_lines(new)
     offsets = [0, *accumulate(map(len, old_lines))]
@@ -140,7 +140,7 @@ def minimal_edits(old: str, new: str) -> list[Span]:
         tail = shared_start(removed[head:][::-1], added[head:][::-1])
         if _splits_pair(removed, len(removed) - tail) or _splits_pair(added, len(added) - tail):
             tail -= 1
-        spans.append(Span(offsets[start] + head, offsets[end] - tail, added[head : len(added) - tail]))
+        spans.append(Replacement(offsets[start] + head, offsets[end] - tail, added[head : len(added) - tail]))
     return spans
 
 

@@ -5,10 +5,10 @@ import os
 import subprocess
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from lsp_agent.api.status import GitStatus
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, real, size_text, stamp
 from lsp_agent.system.guard import NO_WINDOW
@@ -19,14 +19,6 @@ from lsp_agent.system.programs import resolve_program
 GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
 TIMEOUT = 20.0
 OUTPUT_LIMIT = 64 << 20
-
-
-@dataclass(frozen=True)
-class GitStatus:
-    branch: str | None
-    edited: int
-    untracked: int
-    worktree: str | None  # Its name, in a linked worktree.
 
 
 def repository_root(path: Path) -> Path | None:

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-
-@dataclass(frozen=True)
-class TextChange:
-    """A file's whole text before and after. None means that it does not exist."""
-
-    path: Path
-    before: str | None
-    after: str | None
+from lsp_agent.api.files import TextChange
 
 
 @dataclass(frozen=True)

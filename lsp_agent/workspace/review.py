@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
+from lsp_agent.api.files import Hunk, ReviewFile
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import digest, head_and_tail, split_lines
 from lsp_agent.workspace.contents import text_of
@@ -14,24 +14,6 @@ from lsp_agent.workspace.hunks import Mark
 
 NOTE_CHARS = 600
 LISTED = "listed:"
-
-
-@dataclass(frozen=True)
-class Hunk:
-    """The lines `added` begin at `line`, counted from 0 in the present text. Lines have no ends."""
-
-    id: str
-    line: int
-    removed: Sequence[str] = ()
-    added: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class ReviewFile:
-    path: Path
-    status: Literal["changed", "created", "deleted", "moved"]
-    moved_from: Path | None
-    hunks: Sequence[Hunk]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from lsp_agent.agent import events
+from lsp_agent.api import events
 from tests.support.agent import filler, running_agent, user_settings
 from tests.support.files import write
 from tests.support.service import call, http_error, is_compaction, reply, results_of, say, text_of
@@ -183,21 +183,21 @@ async def test_an_overflow_teaches_the_window_and_the_turn_goes_on(agent, projec
 @pytest.mark.parametrize("summary", [http_error(400), reply(), call("Glob", pattern="*")])
 async def test_a_failed_summary_changes_nothing(agent, service, summary):
     await agent.say("One")
-    before = agent.session.current.thread.window.messages()
+    before = agent.session.window.messages()
     service.summary = summary
     assert "unchanged" in await agent.fails("/compact")
-    assert agent.session.current.thread.window.messages() == before
+    assert agent.session.window.messages() == before
 
 
 async def test_a_cancelled_summary_changes_nothing(agent, service):
     await agent.say("One")
-    before = agent.session.current.thread.window.messages()
+    before = agent.session.window.messages()
     service.summary = say("A summary that never ends", hold=threading.Event())
     compaction = agent.send("/compact")
     await service.requested(2)
     agent.session.cancel()
     assert (await compaction).outcome == "cancelled"
-    assert agent.session.current.thread.window.messages() == before
+    assert agent.session.window.messages() == before
 
 
 @pytest.mark.parametrize("tokens", [18_500, 27_000])
@@ -317,7 +317,7 @@ async def test_output_that_the_model_has_yet_to_see_is_cut_rather_than_cleared(s
     assert len(summaries(service)) == 1
     assert sent.startswith("1\ta holds line 0 ")
     assert "characters cut. Recall with id" in sent
-    thread = small.session.current.thread
+    thread = small.session
     assert thread.window.items_before(thread.log.last_id + 1) == thread.window.items
 
 

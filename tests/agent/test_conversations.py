@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lsp_agent.agent import events
-from lsp_agent.agent.commands.table import COMMANDS
+from lsp_agent.api import events
+from lsp_agent.commands.table import COMMANDS
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of, text_of
@@ -44,12 +44,12 @@ async def test_an_editor_starts_fresh_and_offers_the_last_or_continues_it(projec
     async with running_agent(project) as first:
         await first.say("Earlier work")
     async with running_agent(project) as second:
-        second.session.start()
+        second.host.start(second.root)
         assert second.conversation != first.conversation
         assert second.of(events.Notice)[0].offers[0].text == f"/resume {first.conversation}"
     user_settings(home, continueLastConversation=True)
     async with running_agent(project) as third:
-        third.session.start()
+        third.host.start(third.root)
         assert third.conversation == first.conversation
 
 
@@ -141,7 +141,7 @@ async def test_a_damaged_store_is_reported_and_left_alone(project, service):
     store = first.session.project.store.path
     store.write_bytes(damaged := b"garbage!" * 20 + store.read_bytes()[160:])
     async with running_agent(project) as second:
-        second.session.start()
+        second.host.start(second.root)
         assert second.session.status().state == "idle"
         assert str(store) in await second.fails("More")
     assert store.read_bytes() == damaged

@@ -2,7 +2,7 @@
 
 import threading
 
-from lsp_agent.agent import events
+from lsp_agent.api import events
 from tests.support.agent import filler, running_agent, user_settings
 from tests.support.files import write
 from tests.support.service import call, is_compaction, reply, results_of, say, text_of
@@ -28,7 +28,7 @@ async def test_only_a_subagents_answer_returns_and_it_counts_in_the_cost(agent, 
     assert status.cost_usd > 15_000 * 4 / 1e6
     outer, read = agent.of(events.ToolCall)
     assert read.parent == outer.id
-    assert len(agent.session.current.saved()) == 1
+    assert len(agent.session.project.saved()) == 1
 
 
 async def test_subagents_run_at_once_and_are_cancelled_with_the_parent(agent, service):

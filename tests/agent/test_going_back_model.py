@@ -14,9 +14,9 @@ from itertools import count
 
 import pytest
 
-from lsp_agent.agent.changes import recovery_folder
-from lsp_agent.agent.requests import Answer
-from lsp_agent.agent.session import Options
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Answer
+from lsp_agent.session.changes.changes import recovery_folder
 from lsp_agent.settings.source import Flags
 from tests.support.agent import Driver
 from tests.support.files import git, git_init, write
@@ -202,11 +202,11 @@ class World:
         write(self.root, {name: text})
 
     async def restart(self):
-        listed, conversation = await self.driver.session.review.files(), self.driver.conversation
-        await self.driver.session.close()
+        listed, conversation = await self.driver.session.review(), self.driver.conversation
+        await self.driver.close()
         self.driver = self.start()
         await self.driver.send(f"/resume {conversation}")
-        assert await self.driver.session.review.files() == listed
+        assert await self.driver.session.review() == listed
 
     # Going back.
 
@@ -249,7 +249,7 @@ class World:
         for key in before.keys() & self.files().keys():
             expected = [self.base(value_in(before[key][1], slot)) for slot in range(5)]
             assert [value_in(self.files()[key][1], slot) for slot in range(5)] == expected
-        assert await self.driver.session.review.files() == []
+        assert await self.driver.session.review() == []
         if self.files() != before and self.chance.random() < 0.5:
             await self.undo(state)
         else:  # A rewind would bring back what the user had typed, which the model does not follow.
@@ -278,7 +278,7 @@ class World:
         self.removed -= self.tokens("U")
 
     async def check_review(self):
-        listed = {file.path.name: file for file in await self.driver.session.review.files()}
+        listed = {file.path.name: file for file in await self.driver.session.review()}
         for key, (name, text) in self.files().items():
             values = [value_in(text, slot) for slot in range(5)]
             added = " ".join(line for hunk in getattr(listed.get(name), "hunks", ()) for line in hunk.added)
@@ -295,7 +295,7 @@ class World:
         """Each of the user's tokens that going back removed is to be had by undoing."""
         for command in re.findall(r"`(/undo .*?)`", await self.driver.say("/undo list")):
             await self.driver.send(command)
-            copies = recovery_folder(self.driver.session.current.log).rglob("*.txt")
+            copies = recovery_folder(self.driver.session.log).rglob("*.txt")
             self.removed -= self.tokens("U") | set(TOKEN.findall(" ".join(c.read_text() for c in copies)))
         assert self.removed == set()
 
@@ -326,4 +326,4 @@ async def test_nothing_of_the_users_is_lost_and_every_report_is_true(project, se
         error.add_note(f"After: {' '.join(steps)}")
         raise
     finally:
-        await world.driver.session.close()
+        await world.driver.close()

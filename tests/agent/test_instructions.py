@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from lsp_agent.agent import events
-from lsp_agent.agent.requests import Selection
+from lsp_agent.api import events
+from lsp_agent.api.requests import Selection
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import write
 from tests.support.service import call, reply, results_of, text_of
@@ -15,8 +15,8 @@ RULE = "---\npaths: '**/*.py'\n---\nPython rule\n"
 
 async def test_the_active_folders_file_goes_once_and_no_siblings(agent, project, service):
     write(project, {"CLAUDE.md": "Root rule", "api/CLAUDE.md": "Api rule", "web/CLAUDE.md": "Web rule"})
-    agent.session.focus(project / "web/a.js")
-    agent.session.focus(project / "api/a.py")
+    agent.host.focus(agent.root, project / "web/a.js")
+    agent.host.focus(agent.root, project / "api/a.py")
     assert agent.session.status().instructions == [str(project / "CLAUDE.md"), str(project / "api/CLAUDE.md")]
     await agent.say("One")
     assert "Api rule" in text_of(service.requests[0])
@@ -160,8 +160,13 @@ async def test_audit_sees_what_the_user_said_before(agent, service):
 
 async def test_commands_and_mentions_are_completed(agent, project):
     write(project, {"api/orders.py": "", ".claude/commands/compare.md": "Compare"})
-    assert [item.text for item in (await agent.session.complete("/comp")).items] == ["/compact", "/compare"]
-    assert [item.text for item in (await agent.session.complete("see @ord")).items] == ["@api/orders.py"]
+    assert [item.text for item in (await agent.host.complete(agent.session, "/comp")).items] == [
+        "/compact",
+        "/compare",
+    ]
+    assert [item.text for item in (await agent.host.complete(agent.session, "see @ord")).items] == [
+        "@api/orders.py"
+    ]
 
 
 SAVE = call("Memory", action="save", name="pm", type="feedback", description="use pnpm, not npm")
@@ -190,7 +195,7 @@ async def test_auto_memory_can_ask_or_be_off(agent, service):
     service.script(SAVE)
     await agent.say("Two")
     assert "set to off" in results_of(service.requests[-1])[0]
-    assert not agent.session.project.memory.topics()
+    assert not agent.session.checkout.memory.topics()
 
 
 async def test_memory_lists_and_creates_files(agent, project):

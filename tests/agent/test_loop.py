@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from lsp_agent.agent import events
-from lsp_agent.agent.requests import Selection
+from lsp_agent.api import events
+from lsp_agent.api.requests import Selection
 from tests.support.agent import extends, filler, running_agent, user_settings
 from tests.support.files import write
 from tests.support.processes import alive
@@ -233,7 +233,7 @@ async def test_the_meter_is_within_three_per_cent_of_the_next_request(agent, pro
     write(project, {"a.txt": filler("a", 2000), "sub/CLAUDE.md": filler("rule", 4000)})
     assert agent.session.status().context.used > 1000
     await agent.say("Look at @a.txt")
-    agent.session.focus(project / "sub/b.py")
+    agent.host.focus(agent.root, project / "sub/b.py")
     shown = agent.session.status().context.used
     assert shown == agent.session.context().used
     await agent.say("Ok", "sub/b.py")

@@ -1,6 +1,6 @@
 """Modes, plans and models."""
 
-from lsp_agent.agent.project import Options
+from lsp_agent.api.options import Options
 from tests.support.agent import running_agent
 from tests.support.files import write
 from tests.support.service import call, reply, results_of, text_of

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lsp_agent.agent import events
-from lsp_agent.agent.requests import Selection
+from lsp_agent.api import events
+from lsp_agent.api.requests import Selection
 from tests.support.agent import extends
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of, say, text_of
@@ -170,7 +170,7 @@ async def test_rewind_can_summarise_from_or_up_to_a_prompt(agent, service):
 
     async def replies_kept(command):
         await agent.say(command)
-        sent = text_of(agent.session.current.thread.window.messages())
+        sent = text_of(agent.session.window.messages())
         assert all(f"Prompt {name}" in sent for name in "ABC")
         return [name for name in "ABC" if f"Reply {name}" in sent]
 
@@ -214,7 +214,7 @@ async def test_a_compaction_whose_undo_is_rewound_can_be_undone_again(agent, ser
     service.script("About the walrus")
     for command in ("One", "/compact", "Two", "/undo", "/rewind 1 chat"):
         await agent.say(command)
-    assert "walrus" not in text_of(agent.session.current.thread.window.messages())
+    assert "walrus" not in text_of(agent.session.window.messages())
     await agent.say("/undo compaction")
     await agent.say("Three")
     assert "walrus" in text_of(service.requests[-1])
@@ -243,7 +243,7 @@ async def test_a_rewind_says_what_it_deleted_and_leaves_earlier_hunks_under_revi
     service.script(call("Bash", command="rm earlier; echo 2 > later"))
     await free_agent.say("Two")
     assert "Restored earlier.\n\nDeleted later." in await free_agent.say("/rewind 1")
-    assert [(file.path.name, file.status) for file in await free_agent.session.review.files()] == [
+    assert [(file.path.name, file.status) for file in await free_agent.session.review()] == [
         ("earlier", "created")
     ]
     assert "1 change in 1 file still to review" in await free_agent.say("/clear")

@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from lsp_agent.context.window import Window
-from lsp_agent.conversation.entries import Drop, Epoch, Rewind
-from lsp_agent.conversation.log import Log
+from lsp_agent.log.entries import Drop, Epoch, Rewind
+from lsp_agent.log.log import Log
 from tests.support.agent import extends, filler, running_agent, user_settings
 from tests.support.files import write
 from tests.support.service import call, is_compaction, reply, say, text_of
@@ -29,7 +29,7 @@ class Walk:
 
     async def open(self, conversation=None):
         if self.agent:
-            await self.agent.session.close()
+            await self.agent.close()
         self.agent = await self.stack.enter_async_context(
             running_agent(self.project, permission_mode="acceptEdits")
         )
@@ -40,7 +40,7 @@ class Walk:
         """Runs as each request arrives, while the agent waits for the reply."""
 
         def check(request):
-            live = self.agent.session.current.thread.window
+            live = self.agent.session.window
             with closing(type(live.log.store)(self.project)) as store:
                 log = Log.read(store, live.log.id)
                 rebuilt = Window(log, self.agent.session.project.counter, None)
@@ -106,7 +106,7 @@ class Walk:
         path, conversation = self.agent.session.project.store.path, self.agent.conversation
         with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(f"{path}.crash")) as copy:
             source.backup(copy)
-        await self.agent.session.close()
+        await self.agent.close()
         shutil.move(f"{path}.crash", path)
         await self.open(conversation)
         assert (await self.start("Back.")).outcome == "done"

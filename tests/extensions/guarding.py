@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from lsp_agent.agent.session import Options
+from lsp_agent.api.options import Options
 from tests.support.agent import running_agent
 from tests.support.service import call, reply, results_of
 

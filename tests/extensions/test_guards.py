@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_agent.agent.events import ToolResult
+from lsp_agent.api.events import ToolResult
 from lsp_agent.extensions.hook_output import result_of
 from lsp_agent.settings.hooks import Hook, read_hooks
 from lsp_agent.settings.source import SettingsSource
@@ -398,7 +398,7 @@ async def test_a_hook_can_refuse_a_model(project, home):
     async with running_agent(project) as agent:
         await agent.say("/model sonnet")
         assert "PreModelSwitch" in await agent.fails("/model haiku")
-        assert "sonnet" in agent.session.current.conversation.model
+        assert "sonnet" in agent.session.model
 
 
 async def test_no_work_goes_on_under_settings_that_a_hook_refuses(project, home, service):
@@ -418,11 +418,11 @@ async def test_a_changed_server_starts_only_once_the_hook_lets_it(project, home,
     async with running_agent(project) as agent:
         await agent.say("One")
         configure(home, mcpServers={"a": server_entry()})
-        agent.session.files_changed()
-        assert agent.session.project.mcp.states() == []
+        agent.host.files_changed(agent.root)
+        assert agent.session.checkout.mcp.states() == []
         await agent.send("Two")
-        agent.session.files_changed()
-        assert [state.name for state in agent.session.project.mcp.states()] == servers
+        agent.host.files_changed(agent.root)
+        assert [state.name for state in agent.session.checkout.mcp.states()] == servers
 
 
 async def test_a_rule_saved_at_the_users_word_passes_a_config_hook(project, home, service):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lsp_agent.agent import events
+from lsp_agent.api import events
 from tests.extensions.guarding import ALLOW, BYPASS, bash, made, unattended
 from tests.support.agent import running_agent
 from tests.support.cli import run

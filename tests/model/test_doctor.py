@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lsp_agent.conversation.store import Store
 from lsp_agent.headless import doctor
+from lsp_agent.log.store import Store
 from tests.support.files import git_init, write
 from tests.support.service import KEY, http_error
 

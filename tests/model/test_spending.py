@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from lsp_agent.agent import events
+from lsp_agent.api import events
 from lsp_agent.model import prices
 from lsp_agent.model.client import Client
 from lsp_agent.model.types import Usage

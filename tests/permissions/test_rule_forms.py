@@ -46,7 +46,7 @@ async def test_a_deny_rule_can_name_a_parameter(project, home, service, rule, co
     service.script([call(tool, **usual | covered), call(tool, **usual | spared)], "Done.")
     async with running_agent(project, permission_mode="bypassPermissions") as agent:
         await agent.say("Go")
-        assert not agent.session.project.policy.problems()
+        assert not agent.session.checkout.policy.problems()
     results = [block for block in service.requests[-1]["messages"][-1]["content"] if "tool_use_id" in block]
     assert f"denied by {rule}" in results[0]["content"]
     assert not results[1].get("is_error")

@@ -5,7 +5,7 @@ import plistlib
 
 import pytest
 
-from lsp_agent.agent.session import Options
+from lsp_agent.api.options import Options
 from lsp_agent.settings.entries import HONOURED, entries_of
 from lsp_agent.settings.keys import HARMLESS, RESTRICTIONS, put
 from lsp_agent.settings.layers import parse_layer

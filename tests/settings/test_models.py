@@ -54,7 +54,7 @@ async def test_a_command_is_refused_and_the_picker_hides_what_is_not_allowed(pro
     async with running_agent(project) as agent:
         for command in ("/model sonnet", f"/model {OPUS} high", "/fast", "/model local:a.gguf"):
             assert "availableModels" in await agent.fails(command)
-        offered = [offer.text for offer in agent.session.choices("model")]
+        offered = [offer.text for offer in agent.host.choices(agent.session, "model")]
         assert offered[:3] == ["/model haiku", "/model claude-opus-5-5", "/model low"]
         await agent.say("/model opus")
         await agent.say("Hi")

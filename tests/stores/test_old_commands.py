@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lsp_agent.conversation.entries import Change, Command, Result
+from lsp_agent.log.entries import Change, Command, Result
 from lsp_agent.workspace.contents import FileChange, on_disk
 from tests.support.files import write
 from tests.workspace.bench import Bench, tree

@@ -1,37 +1,61 @@
 """The agent in the test's own process, driven as a front end drives it. The SDK and HTTP are real."""
 
 import asyncio
+import copy
 import json
 from contextlib import asynccontextmanager
 
-from lsp_agent.agent import events
-from lsp_agent.agent.requests import Answer, Request
-from lsp_agent.agent.session import Options, Session
+from lsp_agent.api import events
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Answer, Request
+from lsp_agent.host import Host
 from lsp_agent.settings.source import Flags
 from lsp_agent.workspace.disk import DiskWorkspace
 from tests.support.files import write
 
 
 class Driver:
+    """It follows the project's current conversation, and hears all. `of_session` gives one that does not."""
+
     def __init__(self, root, flags, options, workspace=None):
         self.root = root
-        self.events = []
         self._arrived = asyncio.Event()
-        self._taken = 0
-        self.session = Session(workspace or DiskWorkspace(root), flags, self._emit, options)
+        self._session = None
+        self.events = []
+        self._followers = {}
+        self.host = Host(self._emit, options, flags)
+        self.host.open_project(workspace or DiskWorkspace(root))
 
-    def _emit(self, event):
+    def _emit(self, session, event):
         self.events.append(event)
+        self._followers.setdefault(session, []).append(event)
         self._arrived.set()
 
+    @property
+    def session(self):
+        return self._session or self.host.current(self.root)
+
+    def of_session(self, session=None):
+        """A driver for that conversation alone. By default, the one that is current now."""
+        driver = copy.copy(self)
+        driver._session = session or self.session
+        driver.events = self._followers.setdefault(driver._session, [])
+        return driver
+
+    def new(self):
+        return self.of_session(self.host.new(self.session))
+
+    async def close(self):
+        await self.host.close()
+
     def send(self, text, file=None, **fields):
-        return self.session.submit(Request(text, file and self.root / file, **fields))
+        return self.host.submit(self.session, Request(text, file and self.root / file, **fields))
 
     async def say(self, text, file=None, **fields):
         """The reply or the command's output. It must succeed, with no question."""
         ended, asked = (
             self.send(text, file, **fields),
-            asyncio.ensure_future(self._until(self.session.questions)),
+            asyncio.ensure_future(self._until(self._questions)),
         )
         await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
         asked.cancel()
@@ -45,6 +69,9 @@ class Driver:
         assert end.outcome == "error", end
         return end.text
 
+    def _questions(self):
+        return self.session.questions()
+
     async def _until(self, condition):
         while not (value := condition()):
             self._arrived.clear()
@@ -52,7 +79,7 @@ class Driver:
         return value
 
     async def question(self):
-        return (await self._until(self.session.questions))[0]
+        return (await self._until(self._questions))[0]
 
     async def answer(self, choice, **fields):
         question = await self.question()
@@ -81,10 +108,10 @@ class Driver:
 async def running_agent(root, options=None, **flags):
     driver = Driver(root, Flags(**flags), options or Options())
     try:
-        await driver.session.project.counter_loaded()
+        await driver.host.tokenizer_loaded()
         yield driver
     finally:
-        await driver.session.close()
+        await driver.close()
 
 
 def user_settings(home, **settings):

@@ -1,7 +1,8 @@
 import pytest
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
-from lsp_agent.workspace.protocol import Place, Problem, TextChange
+from lsp_agent.workspace.protocol import Place, Problem
 from tests.support.files import write
 
 

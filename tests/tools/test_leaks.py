@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lsp_agent.agent.requests import Attached, Selection
-from lsp_agent.agent.session import Options
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Attached, Selection
 from lsp_agent.instructions.memory import Memory
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
@@ -165,7 +165,7 @@ async def test_a_secret_stays_one_under_a_harmless_name(agent, project, service,
 async def test_a_command_that_only_uses_a_secret_leaves_its_log_free(agent, project, service):
     write(project, {".env": "KEY=1\n"})
     await approved(agent, service, call("Bash", command="cp .env .env.bak; . ./.env; echo ok > log"))
-    assert (project / "log").exists() and agent.session.project.policy.readable(project / "log")
+    assert (project / "log").exists() and agent.session.checkout.policy.readable(project / "log")
 
 
 async def test_compaction_does_not_read_a_changed_secret_again(project, service):
@@ -191,7 +191,7 @@ async def test_a_yes_to_reading_does_not_reach_another_conversation(agent, servi
 
 
 async def test_a_denied_memory_is_not_read(agent, project, home, service):
-    agent.session.project.memory.save("db", "project", "The database", MARKER)
+    agent.session.checkout.memory.save("db", "project", "The database", MARKER)
     configure(home, permissions={"deny": ["Read(db.md)"]})
     service.script(call("Memory", action="read", name="db"), "Done.")
     await agent.say("Go")
@@ -208,7 +208,7 @@ def test_the_memory_index_does_not_quote_private_files(project):
 
 
 async def test_a_denied_topic_is_not_listed_by_its_first_line(agent, home, service):
-    write(agent.session.project.memory.folder, {"db.md": TEXT, "style.md": "Use tabs"})
+    write(agent.session.checkout.memory.folder, {"db.md": TEXT, "style.md": "Use tabs"})
     configure(home, permissions={"deny": ["Read(db.md)"]})
     await agent.say("Go")
     assert MARKER not in sent(service) and "Use tabs" in sent(service)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from lsp_agent.context.items import Item
-from lsp_agent.conversation import store
-from lsp_agent.conversation.entries import Reply, Result
+from lsp_agent.log import store
+from lsp_agent.log.entries import Reply, Result
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked
@@ -38,7 +38,7 @@ async def test_no_tool_writes_one(project, service, mark):
     service.script(call("Read", file_path="run.sh"), writing, "Done.")
     async with running_agent(project, permission_mode="bypassPermissions") as agent:
         await agent.say("Go")
-        assert agent.session.project.memory.topics() == []
+        assert agent.session.checkout.memory.topics() == []
     assert json.dumps(service.requests[-1]["messages"]).count("is not real text") == len(writing)
     assert {path.name: path.read_text() for path in project.iterdir()} == {"run.sh": script}
 

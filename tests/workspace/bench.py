@@ -2,10 +2,11 @@
 
 from types import SimpleNamespace
 
-from lsp_agent.agent.changes import Changes
-from lsp_agent.conversation.entries import Rewind
-from lsp_agent.conversation.log import Log
-from lsp_agent.conversation.store import Store
+from lsp_agent.api.files import TextChange
+from lsp_agent.log.entries import Rewind
+from lsp_agent.log.log import Log
+from lsp_agent.log.store import Store
+from lsp_agent.session.changes.changes import Changes
 from lsp_agent.system.text import decode
 from lsp_agent.tools.base import Scope
 from lsp_agent.tools.bash import Bash
@@ -19,8 +20,8 @@ from lsp_agent.tools.navigate import Navigate
 from lsp_agent.tools.read import Read
 from lsp_agent.tools.write import Write
 from lsp_agent.workspace.checkpoints import Checkpoints
+from lsp_agent.workspace.contents import ContentStore
 from lsp_agent.workspace.disk import DiskWorkspace
-from lsp_agent.workspace.protocol import TextChange
 from lsp_agent.workspace.shell import Shell
 
 TEN = "".join(f"line {n}\n" for n in range(10))
@@ -74,14 +75,10 @@ class Bench:
         self.root = root
         self.workspace = BufferedWorkspace(root)
         self.buffers = self.workspace.texts
-        self.checkpoints = Checkpoints(self.workspace)
+        self.checkpoints = Checkpoints(self.workspace, ContentStore(root))
         self.events = []
         self.log = Log.resume(Store(root), conversation) if conversation else Log(Store(root))
-        options = SimpleNamespace(editor=True)
-        project = SimpleNamespace(
-            root=root, checkpoints=self.checkpoints, emit=self.events.append, options=options
-        )
-        self.going_back = Changes(project, self.log)
+        self.going_back = Changes(self.checkpoints, self.log, self.events.append)
         self.review = self.going_back.review
         self.shell = Shell(root)
         tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate()]

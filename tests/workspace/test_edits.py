@@ -5,10 +5,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.diff import differences, merge
 from lsp_agent.workspace.edits import flatten, minimal_edits, replace, unified_diff
-from lsp_agent.workspace.protocol import TextChange
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 texts = st.lists(st.sampled_from(["a", "b", "😀", "\n", "\r\n", "\r", "\f"]), max_size=25).map("".join)

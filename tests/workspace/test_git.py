@@ -1,4 +1,5 @@
-from lsp_agent.workspace.git import GitStatus, branch, git_status, is_ignored, main_checkout, repository_root
+from lsp_agent.api.status import GitStatus
+from lsp_agent.workspace.git import branch, git_status, is_ignored, main_checkout, repository_root
 from lsp_agent.workspace.search import list_files
 from tests.support.files import git, git_init, write
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from lsp_agent.agent.events import Notice
+from lsp_agent.api.events import Notice
 from lsp_agent.system.folders import data_folder
 from lsp_agent.workspace import git as git_module
 from lsp_agent.workspace.contents import ContentStore

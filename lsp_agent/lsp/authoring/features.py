@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from lsprotocol import types
 
-from lsp_agent.agent.project import Project
 from lsp_agent.instructions.lint import insights
 from lsp_agent.instructions.lint.findings import Fix, Replace, Trust
 from lsp_agent.instructions.lint.gitignore import ignore
@@ -19,6 +19,8 @@ from lsp_agent.instructions.shelf import project_top
 from lsp_agent.lsp.authoring import DENY_EDITS, actions
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.freshness import State
+from lsp_agent.permissions.policy import Policy
+from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
@@ -29,15 +31,23 @@ PAUSE_SECONDS = 0.15
 MAX_ACTION_LINES = 50
 
 
+class ProjectRules(Protocol):
+    root: Path
+    settings: SettingsSource
+    policy: Policy
+
+
 class Authoring:
     def __init__(
         self,
         documents: Documents,
-        project_of: Callable[[Path], Project],
+        project_of: Callable[[Path], ProjectRules],
+        counter_for: Callable[[Path], Callable[[str], int]],
         publish: Callable[[str, list[types.Diagnostic]], None],
         refresh_lenses: Callable[[], None],
     ) -> None:
         self._documents, self._project_of = documents, project_of
+        self._counter_for = counter_for
         self._publish, self._refresh_lenses = publish, refresh_lenses
         self._tasks = Tasks()
         self._worker: asyncio.Task[None] | None = None
@@ -46,7 +56,7 @@ class Authoring:
         self._ours: set[Document] = set()
         self._settings_shown: dict[Path, dict[Path, list[types.Diagnostic]]] = {}
         # Apart from the agent's, so that an unsaved buffer never displaces what it has read from disk.
-        self._loaders: dict[Project, Instructions] = {}
+        self._loaders: dict[ProjectRules, Instructions] = {}
         self._trees: dict[Path, asyncio.Task[Tree]] = {}
 
     def changed(self, document: Document) -> None:
@@ -65,7 +75,7 @@ class Authoring:
             self._publish(document.uri, [])
             self._schedule(list(self._ours))
 
-    def files_changed(self, project: Project) -> None:
+    def files_changed(self, project: ProjectRules) -> None:
         self._trees.clear()
         self._publish_settings(project)
         self._schedule([document for document in self._documents if _is_markdown(document)])
@@ -78,7 +88,7 @@ class Authoring:
         if not (subject := await self._study(document)):
             return None
         tree = await self._tree(subject) if subject.sort == "rule" else Tree(subject.root)
-        tokens = self._project_of(document.name).tokens
+        tokens = self._counter_for(document.name)
         if not (found := await asyncio.to_thread(insights.describe, subject, line, column, tree, tokens)):
             return None
         markdown = types.MarkupContent(types.MarkupKind.Markdown, found[1])
@@ -115,7 +125,7 @@ class Authoring:
     async def code_lenses(self, document: Document) -> list[types.CodeLens]:
         if not (subject := await self._study(document)):
             return []
-        title = await asyncio.to_thread(insights.cost_line, subject, self._project_of(document.name).tokens)
+        title = await asyncio.to_thread(insights.cost_line, subject, self._counter_for(document.name))
         command = types.Command(title, "lspAgent.instructions", arguments=[{"uri": document.uri}])
         return [types.CodeLens(document.range(0, 0), command)]
 
@@ -194,7 +204,7 @@ class Authoring:
             (self._ours.add if subject else self._ours.discard)(document)
             self._publish(document.uri, [actions.diagnostic(finding, content) for finding in findings])
 
-    def _publish_settings(self, project: Project) -> None:
+    def _publish_settings(self, project: ProjectRules) -> None:
         now: dict[Path, list[types.Diagnostic]] = {}
         for problem in project.policy.problems():
             if problem.path:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_agent.agent.events import Question
+from lsp_agent.api.events import Question
 from lsp_agent.lsp.arguments import range_json
 from lsp_agent.lsp.documents import Document
 from lsp_agent.lsp.messages import code_action
 from lsp_agent.lsp.plain.comments import comment_at
-from lsp_agent.lsp.plain.markdown import one_line
 from lsp_agent.lsp.plain.view import PlainView
+from lsp_agent.system.text import one_line
 from lsp_agent.workspace.review import extent, listing_mark
 
 
@@ -31,6 +31,7 @@ def comment_actions(
         "text": comment.text,
         "uri": document.uri,
         "range": range_json(lines),
+        "codeAction": True,
         "attachments": [{"label": "AI: comment", "text": note}],
     }
     action = code_action(f"Run “{one_line(comment.text, 50)}”", "prompt", argument, urgent=True)
@@ -84,19 +85,33 @@ def other_actions(view: PlainView, document: Document, where: types.Range) -> li
         actions.append(code_action(f"Mode {status.mode}: switch to the next", "mode", view.address))
         actions.append(code_action("Compact the conversation", "compact", view.address))
         actions.append(code_action("Clear, for new work", "clear", view.address))
+        actions.append(
+            code_action("New conversation, beside this one", "prompt", view.address | {"text": "/new"})
+        )
         actions.append(code_action("List the commands", "help", view.address))
     return actions
 
 
-def _review_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
+def background_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
+    """For a conversation that is not the one in hand."""
+    title = f"Switch to “{one_line(view.session.title, 50)}” ({view.session.state})"
+    return [*_hunk_actions(view, document, where), code_action(title, "switch", view.address)]
+
+
+def _hunk_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
     actions = []
     for file in view.under_review:
         for hunk in file.hunks if file.path in (document.path, document.name) else ():
             if hunk.line <= where.start.line < hunk.line + max(len(hunk.added), 1):
-                place = {"uri": document.uri, "hunk": hunk.id}
+                place = {"uri": document.uri, "hunk": hunk.id, "conversation": view.session.id}
                 actions += [
                     code_action(f"{name.title()} this change", name, place) for name in ("keep", "revert")
                 ]
+    return actions
+
+
+def _review_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
+    actions = _hunk_actions(view, document, where)
     if view.under_review:
         actions += [
             code_action(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from lsprotocol import types
 
-from lsp_agent.agent.events import Question
-from lsp_agent.agent.requests import Answer
+from lsp_agent.api.events import Question
+from lsp_agent.api.requests import Answer
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
@@ -22,8 +22,9 @@ class Dialogs:
         self._tasks = Tasks()
         self._open: dict[str, asyncio.Task[None]] = {}
 
-    def ask(self, question: Question) -> None:
-        self._open[question.id] = self._tasks.start(self._ask(question))
+    def ask(self, question: Question, asker: str) -> None:
+        if question.id not in self._open:
+            self._open[question.id] = self._tasks.start(self._ask(question, asker))
 
     def withdraw(self, question_id: str) -> None:
         if dialog := self._open.pop(question_id, None):
@@ -32,7 +33,7 @@ class Dialogs:
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    async def _ask(self, question: Question) -> None:
+    async def _ask(self, question: Question, asker: str) -> None:
         # Emacs fills in the first choice, so a stray Return while typing must not be a yes.
         buttons: dict[str, Answer | None] = {"Later": None} if self._editor.fills_in_first_choice else {}
         buttons["Allow"] = Answer("allow")
@@ -44,7 +45,7 @@ class Dialogs:
             detail = f"{question.reason}\n{detail}"
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
-            message=f"Agent: {question.title}\n{detail}".strip(),
+            message=f"{asker}: {question.title}\n{detail}".strip(),
             actions=[types.MessageActionItem(title=title) for title in buttons],
         )
         try:
@@ -55,4 +56,4 @@ class Dialogs:
         if chosen and (answer := buttons.get(chosen.title)):
             self._answer(question.id, answer)
         else:
-            self._editor.show(f"Agent asks: {question.title}. Answer with a code action.", "warning")
+            self._editor.show(f"{asker} asks: {question.title}. Answer with a code action.", "warning")

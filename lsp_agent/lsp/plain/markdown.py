@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lsp_agent.agent import events
-from lsp_agent.agent.commands.markdown import fenced
-from lsp_agent.system.text import head_and_tail
+from lsp_agent.api import events
+from lsp_agent.commands.markdown import fenced
+from lsp_agent.system.text import head_and_tail, one_line
 
 LANGUAGES = {"edit": "diff", "command": "sh", "plan": "markdown"}
 ANSWERS = {
@@ -42,11 +42,6 @@ def paragraph(event: events.Event) -> str:
         case events.Reset():
             return "# Conversation"
     return ""
-
-
-def one_line(text: str, length: int) -> str:
-    line = " ".join(text[: 4 * length].split())
-    return line if len(line) <= length else line[: length - 1] + "…"
 
 
 def _offers(offers: Sequence[events.Offer]) -> str:

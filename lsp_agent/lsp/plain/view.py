@@ -4,40 +4,64 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from lsp_agent.agent import events
-from lsp_agent.agent.session import Session
-from lsp_agent.agent.status import Status
+from lsp_agent.api import events
+from lsp_agent.api.files import ReviewFile
+from lsp_agent.api.status import Status
+from lsp_agent.host import Host
 from lsp_agent.lsp.buffer_edits import BufferEdits
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import Chat
 from lsp_agent.lsp.plain.dialogs import Dialogs
-from lsp_agent.lsp.plain.markdown import one_line, paragraph
+from lsp_agent.lsp.plain.markdown import paragraph
 from lsp_agent.lsp.progress import OUTCOMES
-from lsp_agent.workspace.review import ReviewFile
+from lsp_agent.session.session import Session
+from lsp_agent.system.text import one_line
 
 MOST_OFFERS = 10
 
 
 class PlainView:
-    def __init__(self, editor: Editor, documents: Documents, edits: BufferEdits, session: Session) -> None:
-        self.session = session
-        self.chat = Chat(editor, documents, edits, session.project.root)
-        self.address = {"root": str(session.project.root)}
+    def __init__(
+        self, editor: Editor, documents: Documents, edits: BufferEdits, host: Host, session: Session
+    ) -> None:
+        self.session = session  # After `/clear` or `/resume`, its successor takes over the chat file.
+        self.chat = Chat(editor, documents, edits, session.root)
+        self._host = host
+        self._is_typing = False
         self.offers: Sequence[events.Offer] = ()
         self.under_review: Sequence[ReviewFile] = ()
         self.latest: Status | None = None
         self._editor = editor
-        self._dialogs = Dialogs(editor, session.answer)
+        self._dialogs = Dialogs(editor, lambda id, answer: self.session.answer(id, answer))
         self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
         self._announced: tuple[str, ...] | None = None
         self._last_error = ""
 
+    @property
+    def address(self) -> dict[str, str]:
+        return {"root": str(self.session.root), "conversation": self.session.id}
+
+    def come_forward(self) -> None:
+        if not self._is_typing:
+            self.chat.show(take_focus=True)
+
+    def typed_in(self) -> None:
+        """A bare `lspAgent.send` must find the message, so typing one switches to its conversation."""
+        if self.chat.draft() and not self._host.is_current(self.session):
+            self._is_typing = True
+            self._host.switch(self.session)
+            self._is_typing = False
+
     def event(self, event: events.Event) -> None:
+        if isinstance(event, events.Notice) and event.topic == "background":
+            self._editor.show(f"Agent: {event.text}")
+            return
         self._write(event)
+        in_front = self._host.is_current(self.session)
         match event:
             case events.Question():
-                self._dialogs.ask(event)
+                self._dialogs.ask(event, "Agent" if in_front else f"Agent, in “{self.session.title}”")
             case events.Answered():
                 self._dialogs.withdraw(event.id)
             case events.Prompt() | events.Reset():
@@ -48,14 +72,15 @@ class PlainView:
             case events.Notice():
                 self.offers = event.offers[:MOST_OFFERS] or self.offers
                 self._last_error = event.text
-                self._editor.show(f"Agent: {event.text}", event.level)
+                if in_front or event.level != "info":
+                    self._editor.show(f"Agent: {event.text}", event.level)
             case events.TurnEnd(outcome="error"):
                 if event.text != self._last_error:
                     self.event(events.Notice(event.text, "error"))
-            case events.TurnEnd():
+            case events.TurnEnd() if in_front:
                 self._editor.show(f"Agent: {OUTCOMES[event.outcome]} · {self._meter()}")
 
-    def status(self, status: Status, *, again: bool) -> None:
+    def status(self, status: Status) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""
         self.latest = status
         state = (status.mode, status.model, status.context.level)
@@ -77,7 +102,7 @@ class PlainView:
         start, cursor = self.chat.draft_start(document), document.offset(position)
         if cursor <= start:
             return []
-        found = await self.session.complete(document.text[start:cursor].lstrip())
+        found = await self._host.complete(self.session, document.text[start:cursor].lstrip())
         word = document.range(cursor - len(found.word), cursor)
         return [
             types.CompletionItem(

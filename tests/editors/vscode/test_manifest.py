@@ -4,7 +4,7 @@ import json
 import re
 
 import lsp_agent
-from lsp_agent.agent.commands.table import COMMANDS
+from lsp_agent.commands.table import COMMANDS
 from tests.editors.vscode.code_server import EXTENSION
 
 MANIFEST = json.loads((EXTENSION / "package.json").read_text(encoding="utf-8"))

@@ -1,0 +1,135 @@
+"""An agent: the main one of a conversation, or a subagent. This file wires its parts together."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from lsp_agent.agent import subagents
+from lsp_agent.agent.admission import Admission
+from lsp_agent.agent.asides import Asides
+from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.call import Guards
+from lsp_agent.agent.calls import Calls
+from lsp_agent.agent.compaction import Compaction
+from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.loop import Loop
+from lsp_agent.agent.message import Message
+from lsp_agent.agent.open_calls import close_open_calls
+from lsp_agent.agent.requester import Requester
+from lsp_agent.agent.role import Role
+from lsp_agent.agent.skills import Skills
+from lsp_agent.agent.standing import StandingFacts
+from lsp_agent.agent.state import AgentState, Environment
+from lsp_agent.agent.toolbox import Toolbox
+from lsp_agent.agent.turn import Ending, Turn
+from lsp_agent.agent.turn_start import TurnStart
+from lsp_agent.context.items import Item
+from lsp_agent.context.rebuild import KeptWhole
+from lsp_agent.context.summary import write_about
+from lsp_agent.log.entries import Note, Prompt, SkillUse
+from lsp_agent.log.log import Log
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.prompts import prompt
+
+
+class Agent:
+    def __init__(
+        self, environment: Environment, log: Log, role: Role, turn: Turn, source: str | None = None
+    ) -> None:
+        self.state = state = AgentState(environment, log, role, turn, lambda: self.toolbox.tools())
+        self.guards = guards = Guards.of(state)
+        self.fullness = Fullness(state)
+        self._requester = requester = Requester(state)
+        hooks, calls = guards.hooks, Calls(state, guards)
+        facts = StandingFacts(state, guards.files)
+        attachments = Attachments(state, guards.files, calls)
+        skills = Skills(state, hooks, calls, attachments)
+        self.toolbox: Toolbox = Toolbox(state, skills, self._delegate)
+        self._briefing = briefing = Briefing(state, guards, facts)
+        self._start = TurnStart(state, guards, requester, source)
+        self._admission = admission = Admission(state, hooks, skills, attachments, briefing)
+        self._compaction = compaction = Compaction(state, hooks, requester, facts, attachments)
+        self._asides = Asides(state, hooks, requester, attachments, briefing)
+        self._new_loop = partial(
+            Loop, state, admission, briefing, compaction, self.fullness, requester, calls, hooks
+        )
+
+    @classmethod
+    def main(cls, environment: Environment, source: str) -> "Agent":
+        """`source` is how the conversation was opened, as SessionStart hooks name it."""
+        options = environment.options
+        role = Role(
+            f"{prompt(__file__, 'system')}\n\n{options.extra_system}".strip(), max_turns=options.max_turns
+        )
+        return cls(environment, environment.choices.log, role, Turn(), source)
+
+    async def run_turn(self, left_over: Sequence[Message], message: Message | None) -> Ending:
+        """`left_over` are those that a cancel or a crash kept from joining. With no message, it retries."""
+        state = self.state
+        state.turn = Turn(began_after=state.log.last_id)
+        try:
+            await self._start.settle()
+            joined = await self._admission.admit_all(left_over)
+            if message:
+                await self._admission.admit(message)
+            elif not joined:
+                self._admission.take_up_last()
+            return await self._new_loop().run()
+        except asyncio.CancelledError:
+            if state.in_progress:
+                state.window.append(Note(prompt(__file__, "interrupted")))
+            raise
+        finally:
+            state.in_progress, state.turn = set(), Turn(began_after=state.log.last_id)
+
+    async def answer_aside(self, message: Message) -> str:
+        self.check_size(message.words)
+        return await self._asides.answer(message)
+
+    async def compact(self, focus: str = "", whole: KeptWhole | None = None) -> str:
+        """Returns the report for the user."""
+        return await self._compaction.on_request(focus, whole)
+
+    async def write_about_window(self, request: str) -> str:
+        """The model's answer, which stays out of the window."""
+        state, send = self.state, await self._requester.ready()
+        return await write_about(
+            state.window, state.window.items_for(state.model), request, state.budget, send
+        )
+
+    async def switch_model(self, wanted: str) -> None:
+        """The choice holds only once the PreModelSwitch hooks have let it."""
+        choices = self.state.choices
+        if wanted != choices.log.choice("model"):
+            before, after = self.state.model, choices.model(wanted)
+            fields = {"from_model": before, "to_model": after, "requested_model": wanted, "source": "command"}
+            result = await self.guards.hooks.fire("PreModelSwitch", after, after_changes=False, **fields)
+            if result.blocked is not None:
+                raise UserError(f"A PreModelSwitch hook keeps the model at {before}: {result.blocked}")
+            choices.choose(model=wanted)
+
+    def check_size(self, text: str) -> None:
+        self._admission.check_size(text)
+
+    def pending(self, active: Path | None) -> list[Item]:
+        return self._briefing.pending(active)
+
+    def close_open_calls(self) -> None:
+        close_open_calls(self.state)
+
+    async def _delegate(self, name: str, task: str, call_id: str) -> str:
+        state = self.state
+        log = Log(state.log.store, parent=state.log.id)
+        if skill := state.turn.forks.get(call_id):
+            log.append(SkillUse(task, skill))
+        subagent = Agent(state.environment, log, subagents.role_for(state, name, call_id), state.turn)
+        return await subagent._run_task(task)
+
+    async def _run_task(self, task: str) -> str:
+        state = self.state
+        state.window.freeze()
+        state.window.append(*await self._briefing.entries())
+        state.in_progress = {record.id for record in state.window.append(Prompt(task))}
+        return subagents.answer_of(await self._new_loop().run(), state.window)

@@ -1,0 +1,247 @@
+"""The one path for a tool call, whoever makes it: prepare, hooks, judge, ask, run, hooks."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lsp_agent.agent.approval import Approval, Denied
+from lsp_agent.agent.call_hooks import CallHooks
+from lsp_agent.agent.config_guard import check_config
+from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.trust import Trust
+from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
+from lsp_agent.extensions.hook_output import HookResult
+from lsp_agent.log.entries import Command
+from lsp_agent.log.store import StoreError
+from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
+from lsp_agent.system.prompts import prompt
+from lsp_agent.system.tasks import give_way
+from lsp_agent.system.text import head_and_tail
+from lsp_agent.tools.arguments import checked
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool
+
+logger = logging.getLogger(__name__)
+SHOWN_RESULT = 4000  # Characters of a result that a front end gets.
+
+
+@dataclass(frozen=True)
+class Guards:
+    """What every call has to pass."""
+
+    hooks: HookRunner
+    trust: Trust
+    approval: Approval
+    files: FileGate
+
+    @classmethod
+    def of(cls, state: AgentState) -> "Guards":
+        hooks = HookRunner(state)
+        return cls(hooks, Trust(state), Approval(state, hooks), FileGate(state, hooks))
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who makes a call. By default, the model."""
+
+    skill: Json | None = None  # The skill, as hooks see it.
+    attaches: str = ""  # The title of what the call attaches to a message. Such a call is not shown.
+    agreed: bool = False  # The user has chosen this file, or has already said yes to it.
+    unattended: bool = False  # Nobody asked for it, so it is refused rather than put to the user.
+
+
+class ToolRun:
+    """`tool` is None if the model named one that it does not have."""
+
+    def __init__(
+        self, state: AgentState, guards: Guards, tool: Tool | None, call: Json, caller: Caller
+    ) -> None:
+        self._state, self._guards, self._caller = state, guards, caller
+        self.tool = tool
+        self.id: str = call["id"]
+        self.name: str = call["name"]
+        self.arguments: Json = call["input"]
+        self.title = self.name
+        self.started = False
+        self.feedback = ""  # What the user said on denying it.
+        self.paths: list[Path] = []  # The files that it read or changed.
+        self._outcome: Outcome | None = None
+        self._notes: list[str] = []
+        self._output = ""
+        self._read_only = self._announced = False
+
+    @property
+    def outcome(self) -> Outcome:
+        """What has come of it, with the notes of hooks. If it has not ended, it was cancelled."""
+        outcome = self._outcome or self._cancelled()
+        return replace(outcome, text="\n\n".join(filter(None, [outcome.text, *self._notes])))
+
+    @property
+    def hook_fields(self) -> Json:
+        if self.tool:
+            return self._hooks(self.tool).fields
+        return {"tool_name": self.name, "tool_use_id": self.id, "tool_input": self.arguments}
+
+    async def perform(self) -> None:
+        """Raises only for a cancel, or if the log cannot be written."""
+        try:
+            await self._attempt()
+        except StoreError:
+            raise
+        except Denied as error:
+            self._outcome, self.feedback = Outcome(str(error), is_error=True), error.feedback
+            if not self._caller.attaches:
+                self._state.session.emit(CallDenied(self.hook_fields))
+        except (UserError, OSError) as error:
+            self._outcome = Outcome(str(error), is_error=True)
+        except Exception as error:
+            logger.exception("The tool %s failed", self.name)
+            self._outcome = Outcome(f"{self.name} failed: {error!r}", is_error=True)
+
+    def show(self, text: str) -> None:
+        self._announce()
+        self._state.session.emit(
+            ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.outcome.is_error)
+        )
+
+    async def _attempt(self) -> None:
+        state, tool = self._state, self.tool
+        if not tool:
+            raise UserError(f"The tool {self.name} is not available here.")
+        await give_way()
+        action, hook = await self._prepare(tool)
+        call, hooks = action.call, self._hooks(tool)
+        verdict = await self._guards.approval.judge(action, hook, self._caller.agreed)
+        written = [*call.writes, *call.removes, *verdict.writes]
+        self._require_instructions(written)
+        amended = await self._ask(hooks, action, verdict, hook) if verdict.decision == "ask" else None
+        if call.command is not None:
+            await self._before_command(call.command, verdict)
+        # A search passes through folders; only a file in hand brings its instructions.
+        self.paths = [path for path in call.reads if not path.is_dir()] + written
+        if not self._caller.attaches:
+            state.instructions.touch(self.paths)
+        self.started, self._read_only = True, verdict.read_only
+        run = partial(_outcome_of, action, amended)
+        self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
+        await self._after(hooks, call, outcome)
+        budget = state.budget
+        if state.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
+            await state.counter.loaded()
+
+    async def _prepare(self, tool: Tool) -> tuple[Action, HookResult]:
+        state, caller = self._state, self._caller
+        if reason := state.turn.stopped:
+            raise UserError(f"This call did not run, because a hook ended the turn: {reason}")
+        if not caller.attaches:  # Those arguments are our own.
+            self.arguments = checked(self.arguments, tool)
+        await check_config(state, self._guards.hooks)
+        await self._guards.trust.ask_for_changed_guards()
+
+        async def described() -> Call:
+            return (await self._action(tool)).call
+
+        hook = await self._hooks(tool).before(described, caller.skill)
+        if hook.blocked is not None:
+            raise Denied(f"A PreToolUse hook blocked this call: {hook.blocked}")
+        self._notes.append(hook.context)
+        if hook.updated_input is not None:
+            self.arguments = checked(tool.with_hook_input(self.arguments, hook.updated_input), tool)
+        if self.arguments.get("isolation") and "subagent_type" in tool.schema["properties"]:
+            state.session.warn_once("A subagent did not run: `isolation` is not supported.")
+        action = await self._action(tool)
+        if caller.attaches:
+            return replace(action, title=f"Attach {caller.attaches}"), hook
+        if caller.skill:
+            action = replace(action, title=f"{action.title} (for the skill {caller.skill['command_name']})")
+        self.title = action.title
+        self._announce()
+        return action, hook
+
+    async def _action(self, tool: Tool) -> Action:
+        state, checkout, files = self._state, self._state.checkout, self._guards.files
+        with checkout.settings.steady():
+            state.environment.shell.variables = checkout.shell_variables()
+            scope = Scope(
+                call_id=self.id,
+                workspace=checkout.workspace,
+                checkpoints=checkout.checkpoints,
+                result_bytes=state.budget.result_bytes,
+                seen=state.log.seen,
+                readable=files.within_call(),
+                progress=self._progress,
+                changed=state.record_changes,
+                read_only=lambda: self._read_only,
+                reads_are_hooked=files.reads_are_hooked,
+            )
+        action = await tool.prepare(self.arguments, scope)
+        return replace(action, call=replace(action.call, arguments=self._hooks(tool).arguments))
+
+    def _require_instructions(self, written: list[Path]) -> None:
+        """The model changes a file only after it has seen the instructions for it."""
+        instructions = self._state.instructions
+        if written and not self._caller.skill and (unseen := instructions.unseen(written)):
+            instructions.touch(written)
+            names = ", ".join(shown(path, self._state.root) for path in unseen)
+            raise UserError(prompt(__file__, "call-held", files=names))
+
+    async def _ask(self, hooks: CallHooks, action: Action, verdict: Verdict, hook: HookResult) -> str | None:
+        if self._caller.unattended:
+            raise Denied(verdict.reason)
+        approval, agreed = self._guards.approval, self._caller.agreed
+        ask = partial(approval.ask, action, verdict, self.arguments, hook.failures, agreed)
+        return await hooks.unless_refused(action.call, ask)
+
+    async def _before_command(self, command: str, verdict: Verdict) -> None:
+        state = self._state
+        if not verdict.read_only:
+            self._notes.append(await self._guards.approval.save_for_command())
+        state.log.append(Command(command, self.id))
+        if state.role.parent and not verdict.read_only:  # A rewind must know what it cannot restore.
+            state.choices.log.append(Command(command, state.role.parent))
+
+    async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome) -> None:
+        if not (selected := hooks.output_hooks(call, outcome)):
+            return
+        # Until the hooks have answered, a cancel must not record what they would take out.
+        paths, self.paths = self.paths, self.paths if call.writes or call.removes else []
+        self._outcome = hooks.withheld(outcome, "Its PostToolUse hooks did not finish.")
+        changed = not (self._read_only or self._caller.attaches)
+        self._outcome, notes = await hooks.after(selected, call, outcome, changed)
+        self._notes += notes
+        if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
+            self.paths = paths
+
+    def _hooks(self, tool: Tool) -> CallHooks:
+        return CallHooks.of(self._guards.hooks, self._state.root, tool, self.id, self.arguments)
+
+    def _progress(self, text: str) -> None:
+        self._output = (self._output + text)[-SHOWN_RESULT:]
+        self._state.session.emit(ToolOutput(self.id, text))
+
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            self._state.session.emit(ToolCall(self.id, self.name, self.title, self._state.role.parent))
+
+    def _cancelled(self) -> Outcome:
+        if not self.started:
+            return Outcome("Cancelled by the user before it ran.", is_error=True)
+        output = f" Its last output:\n{self._output}" if self._output else ""
+        return Outcome(
+            f"Cancelled by the user while it ran. It may have done part of its work.{output}", True
+        )
+
+
+async def _outcome_of(action: Action, amended: str | None) -> Outcome:
+    try:
+        return await action.run(amended)
+    except (StoreError, Denied):
+        raise
+    except (UserError, OSError) as error:
+        return Outcome(str(error), is_error=True)

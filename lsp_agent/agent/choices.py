@@ -1,0 +1,79 @@
+"""What the user chose for a conversation: its name, mode, model and rules. The log keeps them."""
+
+from pathlib import Path
+
+from lsp_agent.agent.supervisor import Supervisor
+from lsp_agent.api.events import StatusChanged
+from lsp_agent.api.status import Mode
+from lsp_agent.log.entries import Choice
+from lsp_agent.log.log import Log
+from lsp_agent.model import allowed, catalog
+from lsp_agent.settings.source import SettingsSource
+
+
+class Choices:
+    def __init__(self, log: Log, settings: SettingsSource, session: Supervisor) -> None:
+        self.log = log
+        self.approved_imports: set[Path] = set()  # Secret files that instructions may import. Not stored.
+        self._settings = settings
+        self._session = session
+
+    def choose(self, **choices: object) -> None:
+        self.log.append(*(Choice(key, value) for key, value in choices.items()))
+        self._session.emit(StatusChanged())
+
+    @property
+    def name(self) -> str:
+        return str(self.log.choice("name") or "")
+
+    @property
+    def mode(self) -> Mode:
+        default = self._settings.current().default_mode
+        mode: Mode = self.log.choice("mode") or default
+        # Only a flag or a setting gives this mode, and only while it is in force.
+        return default if mode == "bypassPermissions" else mode
+
+    @property
+    def rules(self) -> list[str]:
+        """What the user allowed for this conversation."""
+        return list(self.log.choice("rules") or [])
+
+    def model(self, preferred: str | None = None) -> str:
+        """The first that the settings allow, of `preferred`, the user's choice and the settings' own."""
+        return allowed.choose(self._models_wanted(preferred), self._settings.current())
+
+    def tell_if_model_replaced(self, preferred: str | None) -> None:
+        used = self.model(preferred)
+        if (wanted := self._models_wanted(preferred)) and catalog.resolve(wanted[0]) != used:
+            self._tell_replaced(wanted[0], used)
+
+    def model_for(self, named: str | None, in_use: str) -> str | None:
+        """The model that a skill or a subagent names. It may neither start a local one nor leave one."""
+        if not named or any(name.startswith(catalog.LOCAL) for name in (in_use, named)):
+            return None
+        model = allowed.allowed_version(named, self._settings.current())
+        if model != catalog.resolve(named):
+            self._tell_replaced(named, model or in_use)
+        return model
+
+    def effort_for(self, model: str) -> str | None:
+        settings = self._settings.current()
+        return allowed.limited_effort(model, self.log.choice("effort") or settings.effort, settings)
+
+    def yield_to_flags(self) -> None:
+        """In a resumed conversation, what the command line says now beats what was chosen then."""
+        flags = self._settings.flags
+        limited = flags.allowed_tools is not None
+        overridden = {
+            "model": flags.model,
+            "mode": flags.permission_mode or (limited and self.log.choice("mode") != "plan"),
+            "rules": limited,
+        }
+        self.choose(**{key: None for key, given in overridden.items() if given and self.log.choice(key)})
+
+    def _models_wanted(self, preferred: str | None) -> list[str]:
+        return list(filter(None, [preferred, self.log.choice("model"), self._settings.current().model]))
+
+    def _tell_replaced(self, wanted: str, used: str) -> None:
+        refusal = allowed.refusal(wanted, self._settings.current())
+        self._session.warn_once(f"{refusal} {used} is used instead.", "settings")

@@ -1,0 +1,20 @@
+"""Gives a result to each call that a crash left without one."""
+
+from lsp_agent.agent.state import AgentState
+from lsp_agent.context.items import first_line
+from lsp_agent.log.entries import Command, Result
+from lsp_agent.permissions.effects import only_reads
+from lsp_agent.system.prompts import prompt
+from lsp_agent.workspace.checkpoints import FileChange
+
+
+def close_open_calls(state: AgentState) -> None:
+    """Nothing is run again, since nobody knows how far it got."""
+    if calls := state.window.open_calls():
+        ids = {call["id"] for call in calls}
+        commands = [record.entry.text for record in state.log.all(Command) if record.entry.call_id in ids]
+        if last := next((text for text in reversed(commands) if not only_reads(text, state.root)), None):
+            reason = f"the server was killed before it could record what `{first_line(last)}` did"
+            state.record_changes([FileChange.missed(state.root, reason)])
+        text = prompt(__file__, "call-lost")
+        state.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))

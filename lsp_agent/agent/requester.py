@@ -1,0 +1,91 @@
+"""The one path for requests to the model: steps, summaries, side questions and subagents."""
+
+import json
+from functools import partial
+from typing import Protocol
+
+from lsp_agent.agent.open_calls import close_open_calls
+from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Notice
+from lsp_agent.log.entries import Frame, Spend
+from lsp_agent.model import prices
+from lsp_agent.model.types import ModelRequest, OnUpdate, Response, Update, Usage, Waiting
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+
+
+class OverBudget(UserError):
+    """No more requests may be sent under the spending cap."""
+
+
+class Send(Protocol):
+    async def __call__(
+        self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
+    ) -> Response: ...
+
+
+class Requester:
+    def __init__(self, state: AgentState) -> None:
+        self._state = state
+
+    async def ready(self, *, beside_turn: bool = False) -> Send:
+        """The only way to send. After it the model's limits are known, and the window can be sent as it is.
+
+        Beside a turn, the open calls are still running, so they stay open.
+        """
+        state = self._state
+        if not beside_turn:
+            close_open_calls(state)
+        await state.checkout.client.discover(state.model, self.show_wait)
+        return self._send
+
+    def show_wait(self, update: Update) -> None:
+        if isinstance(update, Waiting):
+            self._state.session.emit(Notice(update.text, "warning", "retry"))
+
+    def check_cap(self) -> None:
+        """Raises `OverBudget` if the cap is reached, or would not notice what this model costs."""
+        state, settings = self._state, self._state.checkout.settings.current()
+        if (cap := settings.max_budget_usd) is None:
+            return
+        # The cap is on a conversation in an editor, and on one run elsewhere.
+        if (state.choices.log.cost if state.options.editor else state.checkout.project.spent) >= cap:
+            remedy = "Raise maxBudgetUsd or --max-budget-usd to go on."
+            raise OverBudget(f"Stopped at the spending cap of ${cap:g}. {remedy}")
+        model = state.model
+        if prices.is_known(model, settings.models) or state.checkout.client.runs_here(model):
+            return
+        example = json.dumps({"overrides": {model: {"input": 4, "output": 20, "cacheRead": 0.2}}})
+        raise OverBudget(
+            f"The spending cap of ${cap:g} cannot be enforced: {model} has no known price, so nothing was "
+            "sent to it. Give its price in your settings, in USD a million tokens (0 if it is free): "
+            f'"modelPricing": {example}'
+        )
+
+    async def _send(
+        self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
+    ) -> Response:
+        state, settings = self._state, self._state.checkout.settings
+        with settings.steady():
+            self.check_cap()
+            model = state.model
+            request = ModelRequest(
+                model=model,
+                system=frame.system,
+                tools=frame.tools,
+                messages=messages,
+                max_tokens=state.budget.reply,
+                effort=state.choices.effort_for(model),
+                # A subagent never waits for a person's next prompt.
+                cache_ttl=settings.current().cache_ttl
+                or ("5m" if state.is_subagent else state.options.cache_ttl),
+            )
+        # A request that fails or is cancelled is billed too.
+        on_lost = partial(self._record_cost, step=False)
+        response = await state.checkout.client.respond(request, on_update or self.show_wait, on_lost)
+        self._record_cost(response.usage, response.cost_usd, step and not state.is_subagent)
+        return response
+
+    def _record_cost(self, usage: Usage, cost: float, step: bool) -> None:
+        spend = Spend(cost, usage.input, usage.output, usage.cache_read, usage.cache_write, step)
+        self._state.session.record_cost(spend)

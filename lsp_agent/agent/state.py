@@ -1,0 +1,116 @@
+"""The data that the parts of one agent share: its window, its tools, and where it works."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lsp_agent.agent.choices import Choices
+from lsp_agent.agent.role import Role
+from lsp_agent.agent.supervisor import Supervisor
+from lsp_agent.agent.turn import Turn
+from lsp_agent.api.options import Options
+from lsp_agent.api.status import Mode
+from lsp_agent.context.budget import Budget
+from lsp_agent.context.instructions import InstructionTracker
+from lsp_agent.context.window import Window
+from lsp_agent.log.entries import Frame
+from lsp_agent.log.log import Log
+from lsp_agent.project.checkout import Checkout
+from lsp_agent.settings.harmless import STRICTNESS
+from lsp_agent.tools.base import Tool
+from lsp_agent.workspace.checkpoints import FileChange
+from lsp_agent.workspace.shell import Shell
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a session gives its main agent, and that agent gives its subagents."""
+
+    session: Supervisor
+    choices: Choices
+    options: Options
+    checkout: Checkout
+    shell: Shell
+
+
+class AgentState:
+    def __init__(
+        self, environment: Environment, log: Log, role: Role, turn: Turn, tools: Callable[[], Sequence[Tool]]
+    ) -> None:
+        self.environment = environment
+        self.session, self.choices, self.options = (
+            environment.session,
+            environment.choices,
+            environment.options,
+        )
+        self.checkout = checkout = environment.checkout
+        self.root = checkout.root
+        self.counter = checkout.project.counter
+        self.log = log  # A subagent has its own. The conversation's is `choices.log`.
+        self.role = role
+        self.turn = turn
+        self._make_tools = tools
+        self.window = Window(log, self.counter, lambda: self._draft)
+        self.instructions = InstructionTracker(
+            self.window, checkout.instructions, self.choices.approved_imports
+        )
+        self.active: Path | None = None  # The file in front of the user at their last prompt.
+        self.in_progress: set[int] = set()  # The prompts being worked on, and what came with them.
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self._make_tools()}
+
+    @cached_property
+    def _draft(self) -> Frame:
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in self.tools.values()
+        ]
+        return Frame(self.role.system, tools)
+
+    def refresh_tools(self) -> None:
+        """Takes in what is available now. Once the frame is frozen, the model's list stays as it is."""
+        for name in ("tools", "_draft"):
+            vars(self).pop(name, None)
+
+    def offers(self, tool: str) -> bool:
+        return any(offered["name"] == tool for offered in self.window.frame.tools)
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.role.parent is not None
+
+    @property
+    def mode(self) -> Mode:
+        """A subagent's own mode counts only where it is stricter than the conversation's."""
+        mode, definition = self.choices.mode, self.role.definition
+        return max(mode, (definition and definition.mode) or mode, key=STRICTNESS.index)
+
+    @property
+    def never_asks(self) -> bool:
+        return "dontAsk" in (self.choices.mode, self.mode) or self.checkout.settings.current().never_asks
+
+    @property
+    def model(self) -> str:
+        return self.role.model or self.choices.model(self.turn.model)
+
+    @property
+    def budget(self) -> Budget:
+        settings = self.checkout.settings
+        with settings.steady():
+            return Budget.of(self.checkout.client.limits(self.model), settings.current().context_window)
+
+    def tokens(self, text: str) -> int:
+        """What the text would cost in this window."""
+        return round(self.counter.count(text) * self.window.ratio)
+
+    def result_cap(self, text: str) -> int:
+        """How many characters of a tool's result are sent, or 0 if all."""
+        budget = self.budget
+        return self.window.cap(text, budget.result_tokens, budget.result_bytes)
+
+    def record_changes(self, changes: Sequence[FileChange]) -> None:
+        self.session.record_changes(changes, self.log if self.is_subagent else None)
+        self.turn.has_changes |= bool(changes)

@@ -1,0 +1,30 @@
+"""All that an agent knows of the session that runs it."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from lsp_agent.agent.message import Message
+from lsp_agent.api.events import Event, Offer, Question
+from lsp_agent.api.requests import Answer
+from lsp_agent.log.entries import Spend
+from lsp_agent.log.log import Log
+from lsp_agent.workspace.checkpoints import FileChange
+
+
+class Supervisor(Protocol):
+    def emit(self, event: Event) -> None: ...
+
+    def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None: ...
+
+    async def ask(self, question: Question) -> Answer | None:
+        """None if there is nobody to ask."""
+
+    def take_messages(self) -> Sequence[Message]:
+        """What the user has sent since the turn's last step."""
+
+    async def take_user_edits(self, may_quote: Callable[..., bool]) -> list[str]:
+        """Notes on what has become of the agent's changes since this was last called."""
+
+    def record_cost(self, spend: Spend) -> None: ...
+
+    def record_changes(self, changes: Sequence[FileChange], subagent: Log | None) -> None: ...

@@ -1,0 +1,71 @@
+"""What is settled before a turn's first request: trust, servers, the tool list and SessionStart hooks."""
+
+from lsp_agent.agent.call import Guards
+from lsp_agent.agent.config_guard import check_config
+from lsp_agent.agent.requester import Requester
+from lsp_agent.agent.state import AgentState
+from lsp_agent.log.entries import Choice, Frame, Note
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
+from lsp_agent.system.text import digest
+from lsp_agent.workspace.git import branch
+
+# Seconds that a first prompt gives servers to list their tools. Later ones join through McpSearch.
+_MCP_WAIT = 3.0
+_COMPARED_FILES = 200
+
+
+class TurnStart:
+    def __init__(self, state: AgentState, guards: Guards, requester: Requester, source: str | None) -> None:
+        self._state = state
+        self._guards = guards
+        self._requester = requester
+        self._source = source  # startup, resume, clear or fork. Cleared after the SessionStart hooks run.
+
+    async def settle(self) -> None:
+        state, checkout, hooks = self._state, self._state.checkout, self._guards.hooks
+        catalog, warn = checkout.catalog, state.session.warn_once
+        catalog.plugins.refresh()
+        await check_config(state, hooks)
+        if await self._guards.trust.ask():
+            await check_config(state, hooks)  # It may have brought ConfigChange hooks.
+        for problem in [
+            *map(str, checkout.policy.problems()),
+            *catalog.problems(),
+            *(problem for plugin in catalog.plugins.enabled() for problem in plugin.problems),
+        ]:
+            warn(problem, "settings")
+        await self._requester.ready()
+        checkout.mcp.sync()
+        if self._source or not state.log.all(Frame):
+            await checkout.mcp.settle(_MCP_WAIT)
+        for server in checkout.mcp.states():
+            if server.error:
+                warn(f"The MCP server {server.name} is not available: {server.error}", "mcp")
+        state.refresh_tools()
+        state.window.freeze()
+        if source := self._source:
+            started = await hooks.fire("SessionStart", source, source=source)
+            notes = [started.context, *(await self._changes_since() if source == "resume" else [])]
+            state.window.append(*(Note(note) for note in notes if note))
+            self._source = None
+        if (name := branch(state.root)) != state.log.choice("branch"):
+            state.log.append(Choice("branch", name))
+
+    async def _changes_since(self) -> list[str]:
+        state, changed = self._state, []
+        for path, known in list(state.log.seen.items())[-_COMPARED_FILES:]:
+            try:
+                text = await state.checkout.workspace.read(path)
+            except UserError:
+                continue  # An image, or too large to have been read whole.
+            if text is None or digest(text) != known:
+                changed.append(shown(path, state.root) + (" (deleted)" if text is None else ""))
+        notes = []
+        if (was := state.log.choice("branch")) != (now := branch(state.root)) and was:
+            notes.append(f"Meanwhile, the git branch changed from {was} to {now or 'none'}.")
+        if changed:
+            notes.append(
+                f"These files changed since you last saw them. Read them again: {', '.join(changed)}."
+            )
+        return notes

@@ -1,0 +1,215 @@
+"""What the agent tells a front end. `docs/protocol.md` gives the same types as they reach an editor."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lsp_agent.api.files import TextChange
+from lsp_agent.system.json import Json
+
+TurnOutcome = Literal["done", "cancelled", "error", "max_turns", "max_budget"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Something the user can pick. Picking it sends `text` as a prompt."""
+
+    title: str
+    text: str
+    detail: str = ""
+    variants: Sequence["Offer"] = ()  # If there are any, the user picks one of these next.
+
+
+@dataclass(frozen=True)
+class Reset:
+    """The conversation has been opened or rewound: empty its chat. A replay may follow."""
+
+    replaces: str | None = None  # The conversation whose place it takes, after `/clear` or `/resume`.
+
+
+@dataclass(frozen=True)
+class Closed:
+    """A conversation's last event."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The user's message. One that must wait is sent as `queued`, then again with its id when it joins."""
+
+    id: str
+    text: str
+    attachments: Sequence[str] = ()
+    queued: bool = False
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A queued message will not be sent."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of a reply. `parent` is the Agent call of a subagent; `aside` the side question."""
+
+    text: str
+    parent: str | None = None
+    aside: str | None = None
+
+
+@dataclass(frozen=True)
+class Thinking:
+    text: str
+    parent: str | None = None
+    aside: str | None = None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    title: str
+    parent: str | None = None
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    id: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    kind: Literal["edit", "command", "tool", "plan", "trust", "save"]
+    title: str
+    reason: str = ""
+    detail: str = ""  # A unified diff, a command, a plan in Markdown, or plain text, by `kind`.
+    files: Sequence[TextChange] = ()
+    rule: str | None = None  # What "always" would allow; None where it is not offered.
+
+
+@dataclass(frozen=True)
+class Answered:
+    id: str
+    choice: Literal["allow", "always", "deny", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+    topic: str = ""
+    offers: Sequence[Offer] = ()
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a slash command answers, in Markdown."""
+
+    command: str
+    text: str
+    offers: Sequence[Offer] = ()
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    """The end of the work that these prompts began or joined."""
+
+    prompts: Sequence[str]
+    outcome: TurnOutcome
+    text: str = ""  # The last reply, or what went wrong.
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Open:
+    """The user asked to see this file."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class ApiMessage:
+    """A whole message as the API has it, for programs that read a headless run."""
+
+    message: Json = field(repr=False)
+    parent: str | None = None
+
+
+@dataclass(frozen=True)
+class Compacted:
+    trigger: Literal["manual", "auto"]
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What one request to the model cost."""
+
+    cost: float
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    step: bool  # A step of the main agent, not a summary, a side question or a subagent's.
+
+
+@dataclass(frozen=True)
+class CallDenied:
+    call: Json  # As hooks see it.
+
+
+@dataclass(frozen=True)
+class Switched:
+    """The user has made this conversation its project's current one."""
+
+
+@dataclass(frozen=True)
+class StatusChanged:
+    """The status may differ now."""
+
+    routine: bool = False  # A step has moved the meter. Nobody is waiting to see it.
+
+
+@dataclass(frozen=True)
+class ReviewChanged:
+    """The changes under review may differ now."""
+
+
+Event = (
+    Reset
+    | Prompt
+    | Text
+    | Thinking
+    | ToolCall
+    | ToolOutput
+    | ToolResult
+    | Question
+    | Answered
+    | Notice
+    | Output
+    | TurnEnd
+    | Open
+    | ApiMessage
+    | Closed
+    | Withdrawn
+    | Spent
+    | CallDenied
+    | Switched
+    | Compacted
+    | StatusChanged
+    | ReviewChanged
+)
+Emit = Callable[[Event], None]

@@ -1,0 +1,33 @@
+"""Changes to files, as they are proposed and reviewed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class TextChange:
+    """A file's whole text before and after. None means that it does not exist."""
+
+    path: Path
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """The lines `added` begin at `line`, counted from 0 in the present text. Lines have no ends."""
+
+    id: str
+    line: int
+    removed: Sequence[str] = ()
+    added: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ReviewFile:
+    path: Path
+    status: Literal["changed", "created", "deleted", "moved"]
+    moved_from: Path | None
+    hunks: Sequence[Hunk]

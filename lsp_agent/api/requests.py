@@ -1,0 +1,55 @@
+"""What a front end hands to the agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+CodeAction = Literal["explain", "fix", "edit", "test", "document", "review"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Text selected in the request's file. Lines count from 1, and include the last."""
+
+    first_line: int
+    last_line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Attached:
+    """Something attached in the editor: text, or an image in base64 with its media type."""
+
+    label: str
+    text: str = ""
+    path: Path | None = None  # The file it comes from, so that the rules on reading apply.
+    image: str | None = None
+    media_type: str = "image/png"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt, a slash command or a code action."""
+
+    text: str = ""
+    path: Path | None = None
+    selection: Selection | None = None
+    action: CodeAction | None = None
+    diagnostics: Sequence[str] = ()
+    attached: Sequence[Attached] = ()
+    focused: Path | None = None  # The active file. The host fills it in.
+    id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
+
+    @property
+    def active(self) -> Path | None:
+        return self.path or self.focused
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: Literal["allow", "always", "deny"]
+    feedback: str = ""
+    rule: str | None = None  # With "always": the rule as the user edited it.
+    save: bool = False  # With "always": keep it beyond this conversation.
+    text: str | None = None  # The plan, or the whole proposed file, as the user edited it.

@@ -1,0 +1,49 @@
+"""What can be typed: `/help`, and completion of commands and mentions."""
+
+import re
+
+from lsp_agent.api.commands import Candidate, CommandInfo, Completion
+from lsp_agent.api.events import Output
+from lsp_agent.commands.invocation import Invocation, command
+from lsp_agent.commands.markdown import code, plain
+from lsp_agent.commands.table import COMMANDS, command_named
+from lsp_agent.project.checkout import Checkout
+from lsp_agent.session.session import Session
+
+
+def commands(checkout: Checkout) -> list[CommandInfo]:
+    skills = [
+        skill for skill in checkout.catalog.skills() if skill.user_invocable and skill.name not in COMMANDS
+    ]
+    return [
+        *(command_named(name).info for name in COMMANDS),
+        *(
+            CommandInfo(
+                skill.name, skill.argument_hint, skill.description, skill.argument_hint or None, None, True
+            )
+            for skill in skills
+        ),
+    ]
+
+
+async def complete(session: Session, text: str) -> Completion:
+    word = re.split(r"(?<!\\)\s", text[-1000:])[-1]
+    if word.startswith("/") and word == text.lstrip():
+        matching = [each for each in commands(session.checkout) if each.name.startswith(word[1:])]
+        return Completion(word, [Candidate(f"/{each.name}", each.description) for each in matching])
+    if word.startswith(("@", "#")):
+        return Completion(
+            word, [Candidate(found) for found in await session.checkout.completer.complete(word)]
+        )
+    return Completion(word, [])
+
+
+@command("", "List the commands")
+async def help_command(call: Invocation) -> Output:
+    lines = [
+        f"- {code(f'/{each.name} {each.hint}')}: {plain(each.description)}"
+        for each in commands(call.session.checkout)
+    ]
+    return call.output(
+        "\n".join([*lines, "", "`@file`, `@folder/` and `@file#L5-9` attach content to a prompt."])
+    )

@@ -1,0 +1,154 @@
+"""Commands that begin, find, name and delete conversations."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from datetime import datetime
+
+from lsp_agent.agent.turn import Ending
+from lsp_agent.api.events import Notice, Offer, Output
+from lsp_agent.commands.invocation import Invocation, Picker, command
+from lsp_agent.commands.markdown import code, plain, table
+from lsp_agent.context.items import first_line
+from lsp_agent.log.log import Log
+from lsp_agent.log.search import search
+from lsp_agent.log.store import Listing
+from lsp_agent.session.changes.changes import recovery_folder
+from lsp_agent.session.changes.review import still_to_review
+from lsp_agent.session.session import Session
+from lsp_agent.system.errors import UserError
+
+_LISTED = 20
+_OFFERED = 5
+_SEARCHED = 100
+
+
+@command("", "Begin a new conversation; this one stays saved", "switch")
+async def clear_command(call: Invocation) -> Ending:
+    told, offers = await left_behind(call.session, always=True)
+    return call.output_in(call.host.clear(call.session), f"A new conversation.{told}", offers)
+
+
+async def left_behind(session: Session, always: bool) -> tuple[str, list[Offer]]:
+    """A sentence about a conversation that is being closed, and the way back to it."""
+    if not session.name:
+        return "", []
+    left = await still_to_review(session.checkout.checkpoints, session.log) if session.options.editor else ""
+    kept = [left, "a waiting message" if session.log.unsettled() else ""]
+    if not (any(kept) or always):
+        return "", []
+    holding = f", with {' and '.join(filter(None, kept))}" if any(kept) else ""
+    return f" “{plain(session.name)}” stays saved{holding}.", [
+        Offer("Go back to it", f"/resume {session.id}")
+    ]
+
+
+def offer_last(session: Session) -> None:
+    """At an editor's start: offers the project's last conversation, and names what it left to review."""
+    if not (saved := session.project.saved()):
+        return
+    last = saved[0]
+    offers = [Offer("Resume", f"/resume {last.id}")]
+    session.emit(Notice(f"Last conversation: {last.name}", topic="resume", offers=offers))
+
+    async def tell_unreviewed() -> None:
+        left = await still_to_review(session.checkout.checkpoints, Log.read(session.project.store, last.id))
+        if left and not session.is_closed:
+            session.emit(
+                Notice(
+                    f"The last conversation has {left}. /resume reopens it.", topic="review", offers=offers
+                )
+            )
+
+    session.start(tell_unreviewed())
+
+
+def _when(listing: Listing) -> str:
+    return f"{datetime.fromtimestamp(listing.updated):%Y-%m-%d %H:%M}"
+
+
+def _offers(listings: Sequence[Listing]) -> list[Offer]:
+    return [Offer(listing.name, f"/resume {listing.id}", _when(listing)) for listing in listings]
+
+
+def _resume_offers(call: Invocation) -> list[Offer]:
+    return _offers([listing for listing in call.session.project.saved() if listing.id != call.session.id])
+
+
+@command(
+    "[ID | NAME | WORDS]",
+    "List, search or reopen conversations",
+    "switch",
+    picker=Picker("Resume a conversation", _resume_offers),
+)
+async def resume_command(call: Invocation) -> Output | Ending:
+    session, project, wanted = call.session, call.session.project, call.argument
+    if listing := project.find(wanted):
+        await call.host.closed(listing.id)
+        told, back = await left_behind(session, always=False)
+        resumed = call.host.resume(session, listing.id)
+        told, back = (told, back) if session.is_closed else ("", [])
+        waiting = (
+            [Offer("Send the waiting message", "/retry")]
+            if resumed.log.unsettled() and not resumed.scheduler.in_turn
+            else []
+        )
+        return call.output_in(resumed, f"Resumed “{plain(listing.name)}”.{told}", waiting + back)
+    listings = project.saved()
+    if wanted:
+        hits = await asyncio.to_thread(search, project.root, wanted, None, _SEARCHED)
+        holding = {hit.conversation for hit in hits}
+        named = [each for each in listings if wanted.casefold() in each.name.casefold()]
+        listings = named + [each for each in listings if each.id in holding and each not in named]
+    if not listings:
+        return call.output(
+            f"No conversation holds {code(wanted)}." if wanted else "No conversation is saved yet."
+        )
+    rows = ([code(each.id[:8]), _when(each), plain(each.name)] for each in listings[:_LISTED])
+    more = f"There are {len(listings) - _LISTED} more. " if len(listings) > _LISTED else ""
+    hint = f"{more}`/resume ID` reopens one; `/resume WORDS` searches."
+    text = f"{table(['Id', 'Last used', 'Name'], rows)}\n\n{hint}"
+    return call.output(text, _offers(listings[:_OFFERED]))
+
+
+@command("NAME", "Name this conversation", asks="The conversation's new name")
+async def rename_command(call: Invocation) -> Output:
+    if not call.argument:
+        raise call.usage()
+    call.session.choices.choose(name=first_line(call.argument, 100))
+    return call.output(f"This conversation is now “{plain(call.session.choices.name)}”.")
+
+
+@command(
+    "ID | NAME",
+    "Delete a saved conversation for good",
+    "switch",
+    asks="The id or name of the conversation to delete for good",
+)
+async def delete_command(call: Invocation) -> Ending:
+    project, store = call.session.project, call.session.project.store
+    listing = project.find(call.argument)
+    if not listing:
+        raise call.usage("Name a conversation that /resume lists.")
+    if (
+        not listing.id.startswith(call.argument)
+        and sum(each.name == listing.name for each in project.saved()) > 1
+    ):
+        raise call.usage("Several conversations have that name; /resume lists their ids.")
+    session = call.session
+    if listing.id == session.id:
+        session = call.host.clear(session)
+    elif any(each.id == listing.id for each in call.host.sessions()):
+        raise UserError(f"“{listing.name}” is open. /close it first.")
+    await call.host.closed(listing.id)
+    doomed = Log.read(store, listing.id)
+    doomed.lock()
+    try:
+        copies = store.content_ids()
+        store.delete(listing.id)
+        project.transcript_path(listing.id).unlink(missing_ok=True)
+        shutil.rmtree(recovery_folder(doomed), ignore_errors=True)
+        await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())
+    finally:
+        doomed.close()
+    return call.output_in(session, f"Deleted “{plain(listing.name)}”.")

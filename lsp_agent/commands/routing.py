@@ -1,0 +1,48 @@
+"""Tells a slash command from a skill and from a prompt."""
+
+import difflib
+import os
+import re
+
+from lsp_agent.agent.message import Message
+from lsp_agent.api.events import Offer
+from lsp_agent.api.requests import Request
+from lsp_agent.commands.invocation import Invocation, Sessions
+from lsp_agent.commands.table import COMMANDS, command_named
+from lsp_agent.session.session import Session
+from lsp_agent.session.work import CommandRun
+from lsp_agent.system.errors import UserError
+
+_SLASH = re.compile(r"\s*/([\w:.-]{1,100})(?:\s+(.*))?", re.DOTALL)
+
+
+def route(host: Sessions, session: Session, request: Request) -> Message | CommandRun:
+    checkout = session.checkout
+    if not (request.text.strip() or request.action or request.attached):
+        raise UserError("The prompt is empty. Type what you want, or /help.")
+    slash = None if request.action else _SLASH.fullmatch(request.text)
+    if not slash:
+        return Message.of(request, checkout.root)
+    name, argument = slash[1], (slash[2] or "").strip()
+    if name in COMMANDS:
+        command = command_named(name)
+        call = Invocation(host, session, command.info, argument, request)
+        return CommandRun(name, command.timing, lambda: command.handler(call))
+    skills = {skill.name: skill for skill in checkout.catalog.skills() if skill.user_invocable}
+    if name in skills:
+        return Message(request, request.text.strip(), skill=(skills[name], argument))
+    if os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
+        return Message.of(request, checkout.root)
+    close = "".join(
+        f" Did you mean /{match}?" for match in difflib.get_close_matches(name, [*COMMANDS, *skills], 1)
+    )
+    broken = "".join(f" {problem}" for problem in checkout.catalog.problems() if name in problem)
+    raise UserError(f"There is no command /{name}.{broken or close} /help lists them.")
+
+
+def choices(host: Sessions, session: Session, name: str) -> list[Offer]:
+    """What a front end's picker for that command lists."""
+    if name in COMMANDS and (command := command_named(name)).picker:
+        return command.picker.offers(Invocation(host, session, command.info, "", Request()))
+    with_picker = [each for each in COMMANDS if command_named(each).picker]
+    raise UserError(f"There are no choices for {name}, only for {', '.join(with_picker)}.")

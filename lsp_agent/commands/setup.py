@@ -1,0 +1,94 @@
+"""Commands about how the project is set up: rules, trust, servers, the status line, background commands."""
+
+from lsp_agent.agent.message import Message
+from lsp_agent.api.events import Offer, Output
+from lsp_agent.commands.invocation import Invocation, command
+from lsp_agent.commands.markdown import code, fenced, plain, table
+from lsp_agent.settings.trust import guards_off
+from lsp_agent.system.folders import claude_folder
+from lsp_agent.system.prompts import prompt
+
+_MCP_WAIT = 5.0
+
+
+@command("", "List the rules, and where each comes from")
+async def permissions_command(call: Invocation) -> Output:
+    choices, checkout = call.session.choices, call.session.checkout
+    rules = checkout.policy.listing([*choices.rules, *call.session.agent.state.turn.rules])
+    rows = [[kind, code(rule), plain(origin)] for kind, rule, origin in rules]
+    parts = [
+        f"Mode: **{choices.mode}**. Deny beats ask, and ask beats allow.",
+        table(["Kind", "Rule", "From"], rows) if rows else "There are no rules.",
+        *(plain(str(problem)) for problem in checkout.policy.problems()),
+    ]
+    if waiting := call.session.agent.guards.trust.request():
+        parts += ["Not in effect until you trust the project (`/trust`):", fenced(waiting)]
+    return call.output(_with_warning(call, "\n\n".join(parts)))
+
+
+def _with_warning(call: Invocation, text: str) -> str:
+    return f"{text}\n\n{guards_off(call.session.checkout.settings.current())}".rstrip()
+
+
+@command("[yes | revoke]", "Review what the project wants to run or allow")
+async def trust_command(call: Invocation) -> Output:
+    checkout = call.session.checkout
+    if call.argument == "revoke":
+        checkout.settings.revoke_trust()
+        checkout.mcp.sync()
+        return call.output(_with_warning(call, "The project is no longer trusted."))
+    if call.argument not in ("", "yes"):
+        raise call.usage()
+    if not (request := call.session.agent.guards.trust.request()):
+        return call.output("Nothing waits for your trust.")
+    if not call.argument:
+        call.session.trust_shown = request
+        text = f"The project wants to:\n\n{fenced(request)}\n\n`/trust yes` grants all of this."
+        return call.output(_with_warning(call, text), [Offer("Trust this project", "/trust yes")])
+    granted, call.session.trust_shown = call.session.trust_shown or request, ""
+    checkout.settings.grant_trust(granted)
+    checkout.mcp.sync()
+    return call.output(f"Trusted:\n\n{fenced(granted)}")
+
+
+@command("", "Show each MCP server's state and token cost")
+async def mcp_command(call: Invocation) -> Output:
+    state, checkout = call.session.agent.state, call.session.checkout
+    checkout.mcp.sync(retry=True)
+    await checkout.mcp.settle(_MCP_WAIT)
+    state.refresh_tools()
+    rows = []
+    for server in checkout.mcp.states():
+        cost = call.session.agent.toolbox.mcp_cost(server.tools)
+        sent = all(state.offers(tool.name) for tool in server.tools)
+        tokens = f"{cost:,}" if sent else f"0 ({cost:,} if all were listed; found by search)"
+        condition = f"{server.state}: {server.error}" if server.error else server.state
+        rows.append([code(server.name), plain(condition), len(server.tools), tokens])
+    if not rows:
+        return call.output("No MCP server is set up. They are read from `.mcp.json` and `~/.claude.json`.")
+    return call.output(table(["Server", "State", "Tools", "Tokens"], rows))
+
+
+@command("DESCRIPTION", "Have the agent write a status line script", asks="What the status line should show")
+async def statusline_command(call: Invocation) -> Message:
+    if not call.argument:
+        raise call.usage("Say what the line should show.")
+    return call.prompt(
+        prompt(__file__, "statusline", folder=claude_folder(), settings=claude_folder() / "settings.json")
+    )
+
+
+@command("[stop ID]", "List or stop background commands")
+async def jobs_command(call: Invocation) -> Output:
+    shell = call.session.shell
+    match call.argument.split():
+        case ["stop", name]:
+            await shell.job(name).stop()
+        case [_, *_]:
+            raise call.usage()
+    jobs = shell.jobs()
+    rows = [[code(job.id), job.state, code(job.command)] for job in jobs]
+    offers = [Offer(f"Stop {job.id}", f"/jobs stop {job.id}", job.command) for job in jobs if job.running]
+    return call.output(
+        table(["Id", "State", "Command"], rows) if rows else "No background command has run.", offers
+    )

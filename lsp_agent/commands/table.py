@@ -1,0 +1,30 @@
+"""The list of slash commands. It imports none of them, so that the server can name them at once."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lsp_agent.commands.invocation import SlashCommand
+
+_BY_MODULE = {
+    "window": "context show drop compact summary",
+    "pins": "pin unpin promote",
+    "asking": "btw retry queue",
+    "rewind": "rewind",
+    "undo": "undo",
+    "sessions": "new switch fork close",
+    "conversations": "clear resume rename delete",
+    "documents": "export handoff",
+    "instructions": "instructions memory init audit",
+    "modes": "mode plan fast model",
+    "review": "changes keep revert",
+    "setup": "permissions trust mcp statusline jobs",
+    "completion": "help",
+}
+COMMANDS = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
+
+
+def command_named(name: str) -> "SlashCommand":
+    module = importlib.import_module(f"lsp_agent.commands.{COMMANDS[name]}")
+    found: SlashCommand = getattr(module, f"{name}_command")
+    return found

@@ -1,0 +1,398 @@
+"""The open projects and sessions. A front end makes one host, and sends every request through it."""
+
+import asyncio
+import importlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from lsp_agent.agent.message import Message
+from lsp_agent.api.commands import CommandInfo, Completion
+from lsp_agent.api.events import (
+    Event,
+    Notice,
+    Offer,
+    ReviewChanged,
+    StatusChanged,
+    Switched,
+    TurnEnd,
+)
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Request
+from lsp_agent.api.status import Status
+from lsp_agent.commands import completion, conversations, review, routing
+from lsp_agent.log.log import Log
+from lsp_agent.model.client import LocalServers
+from lsp_agent.model.tokens import Counter
+from lsp_agent.project.checkout import Checkout
+from lsp_agent.project.project import Project
+from lsp_agent.session.forking import forked_log
+from lsp_agent.session.session import Session, Sink
+from lsp_agent.session.work import Submission
+from lsp_agent.settings.source import Flags
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+from lsp_agent.system.tasks import Tasks
+from lsp_agent.workspace.protocol import Workspace
+from lsp_agent.workspace.shell import Shell
+
+MAX_SESSIONS = 64
+_FINISHED_ACTIONS_KEPT = 3
+_HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
+
+
+class Host:
+    """Each open project has at least one session, and one of them is its current one."""
+
+    def __init__(self, sink: Sink, options: Options, flags: Flags) -> None:
+        self._sink = sink
+        self._options = options
+        self._flags = flags
+        self._counter = Counter(download=False)
+        self._local_models = LocalServers()
+        self._tasks = Tasks()
+        self._closing_projects = Tasks()
+        self._checkouts: dict[Path, Checkout] = {}  # The user's own, by the project's root.
+        self._sessions: dict[str, Session] = {}
+        self._current: dict[Path, Session] = {}
+        self._for_actions: list[Session] = []  # Opened for a code action, and never switched to.
+        self._closing: dict[str, asyncio.Task[None]] = {}
+
+    # Projects.
+
+    def open_project(self, workspace: Workspace) -> Session:
+        """Returns its first session, which is empty."""
+        root = workspace.root
+        project = Project(root, self._counter)
+        checkout = Checkout(project, workspace, self._flags, self._local_models, partial(self._tell, root))
+        self._counter.download |= checkout.settings.current().download_tokenizer
+        self._checkouts[root] = checkout
+        self._current[root] = self._open(checkout, Log(project.store), "startup")
+        return self._current[root]
+
+    def start(self, root: Path, resume: Sequence[str] = ()) -> None:
+        """For an editor: reopens those of these conversations that are the project's, and warms up."""
+        loop = asyncio.get_running_loop()
+
+        def all_changed() -> None:
+            for session in self.sessions():
+                session.emit(StatusChanged())
+
+        def counter_ready() -> None:
+            with suppress(RuntimeError):  # The loop may have closed during a download.
+                loop.call_soon_threadsafe(all_changed)
+
+        self._counter.start(counter_ready)
+        try:
+            self._reopen(root, resume)
+        except UserError as error:
+            self._tell(root, Notice(str(error), "error"))
+        self.files_changed(root)
+        self._tasks.start(self._warm_up(self._current[root]))
+
+    def close_project(self, root: Path) -> None:
+        checkout = self._checkouts.pop(root)
+        del self._current[root]
+        for session in self.sessions(root):
+            self._close(session)
+
+        async def finish() -> None:
+            for conversation in list(self._closing):
+                await self.closed(conversation)
+            await checkout.close()
+            await checkout.project.close()
+
+        self._closing_projects.start(finish())
+
+    async def close(self) -> None:
+        for root in self.roots():
+            self.close_project(root)
+        await self._tasks.cancel()
+        await self._closing_projects.finish()
+        await self._local_models.close()
+
+    def roots(self) -> list[Path]:
+        return list(self._checkouts)
+
+    def checkout(self, root: Path) -> Checkout:
+        """For what needs the project's settings, and no conversation."""
+        return self._checkouts[root]
+
+    async def tokenizer_loaded(self) -> None:
+        await self._counter.loaded()
+
+    # News from the editor.
+
+    def focus(self, root: Path, path: Path | None) -> None:
+        self._checkouts[root].project.active_file = path
+        self._current[root].emit(ReviewChanged())  # The user may have been in a terminal.
+        self._current[root].emit(StatusChanged())
+
+    def file_closed(self, path: Path) -> None:
+        for root, checkout in self._checkouts.items():
+            if checkout.project.active_file == path:
+                self.focus(root, None)
+
+    def files_changed(self, root: Path) -> None:
+        for checkout, session in {each.checkout: each for each in self.sessions(root)}.items():
+            checkout.mcp.sync()
+            session.emit(ReviewChanged())  # By a commit, or another program.
+        self._current[root].emit(StatusChanged())
+
+    def user_saved(self, path: Path, before: str | None, after: str) -> None:
+        for checkout in self._in_use():
+            if path.is_relative_to(checkout.root):
+                checkout.checkpoints.user_saved(path, before, after)
+
+    def configure(self, settings: Json) -> None:
+        self._flags = replace(self._flags, editor=settings)
+        for checkout in self._in_use():
+            checkout.settings.flags = replace(checkout.settings.flags, editor=settings)
+
+    def set_environment(self, root: Path, variables: dict[str, str]) -> None:
+        self._checkouts[root].project.editor_variables = variables
+
+    # Sessions.
+
+    def sessions(self, root: Path | None = None) -> list[Session]:
+        """In the order in which they were opened."""
+        return [session for session in self._sessions.values() if root in (None, session.root)]
+
+    def session(self, conversation: str) -> Session:
+        if conversation not in self._sessions:
+            raise UserError(
+                f"The conversation {conversation[:40]} is not open. /resume lists the saved ones."
+            )
+        return self._sessions[conversation]
+
+    def current(self, root: Path) -> Session:
+        return self._current[root]
+
+    def is_current(self, session: Session) -> bool:
+        return self._current.get(session.root) is session
+
+    def saved_conversation(self, root: Path, wanted: str | None) -> str | None:
+        """The id of the one with this name or id, or else of the latest."""
+        project = self._checkouts[root].project
+        found = project.store.conversations()[:1] if wanted is None else [project.find(wanted)]
+        return next((listing.id for listing in found if listing), None)
+
+    def status(self, session: Session) -> Status:
+        status = session.status()
+        listed = [each.summary() for each in self.sessions()]
+        own = status.context.percent
+        return replace(
+            status, conversations=[replace(e, percent=own) if e.id == session.id else e for e in listed]
+        )
+
+    def new(self, beside: Session) -> Session:
+        """An empty conversation in the same project, which becomes the current one."""
+        self._check_room()
+        return self._show(self._open(self._checkouts[beside.root], Log(beside.project.store), "startup"))
+
+    def fork(self, session: Session) -> Session:
+        """A copy, which becomes the current one."""
+        self._check_room()
+        return self._show(self._open(session.checkout, forked_log(session.window), "fork"))
+
+    def switch(self, session: Session) -> None:
+        self._current[session.root] = session
+        self._for_actions = [each for each in self._for_actions if each is not session]
+        session.emit(Switched())
+        session.emit(StatusChanged())
+
+    def clear(self, session: Session) -> Session:
+        """An empty conversation in its place, in the same mode and with the same model."""
+        successor = self._open(session.checkout, Log(session.project.store), "clear", session)
+        self._replace(session, successor)
+        successor.choices.choose(name="", **_inherited(session))
+        return successor
+
+    def resume(self, session: Session, conversation: str, patience: float = 0) -> Session:
+        """A saved conversation in its place. If that one is open already, both stay open."""
+        if found := self._sessions.get(conversation):
+            found.redraw() if found is session else self.switch(found)
+            return found
+        log = Log.resume(session.project.store, conversation, patience)
+        successor = self._open(self._checkouts[session.root], log, "resume", session)
+        self._replace(session, successor)
+        _settle_resumed(successor, conversation)
+        return successor
+
+    def look_at(self, session: Session, conversation: str) -> Session:
+        """A saved conversation, without taking it from whoever has it."""
+        return self._open(session.checkout, Log.read(session.project.store, conversation), "resume")
+
+    def close_session(self, session: Session) -> None:
+        """Its work stops at once. `closed` waits for the rest."""
+        others = [each for each in self.sessions(session.root) if each is not session]
+        if not others:
+            successor = self._open(self._checkouts[session.root], Log(session.project.store), "startup")
+            self._current[session.root] = successor
+            self._close(session)
+            successor.redraw(replaces=session.id)
+            return
+        self._close(session)
+        if self.is_current(session):
+            self.switch(
+                next((each for each in reversed(others) if each not in self._for_actions), others[-1])
+            )
+
+    async def closed(self, conversation: str) -> None:
+        """Waits until a conversation that is being closed has been unlocked."""
+        if closing := self._closing.get(conversation):
+            await asyncio.wait([closing])
+
+    # Requests.
+
+    def submit(self, session: Session, request: Request) -> asyncio.Future[TurnEnd]:
+        """Never raises. A slash command's future holds its output."""
+        submission = Submission(replace(request, focused=session.project.active_file))
+        self._dispatch(session, submission)
+        return submission.ended
+
+    def for_code_action(self, session: Session) -> Session:
+        """That session if it is free and in the user's own checkout. Else a new one, in the background."""
+        checkout = self._checkouts[session.root]
+        if session.checkout is checkout and not session.scheduler.in_turn:
+            return session
+        finished = [each for each in self._for_actions if each.state == "idle" and not each.reviewed_paths()]
+        for each in finished[:-_FINISHED_ACTIONS_KEPT]:
+            self._close(each)
+        self._check_room()
+        self._for_actions.append(own := self._open(checkout, Log(session.project.store), "startup"))
+        own.choices.choose(**_inherited(session))
+        return own
+
+    def edit_queued(self, session: Session, request_id: str, text: str) -> None:
+        old = session.scheduler.waiting_message(request_id)
+        new = routing.route(self, session, replace(old.request, text=text))
+        if not isinstance(new, Message):
+            raise UserError("A queued message cannot become a command. Withdraw it, and send the command.")
+        session.scheduler.replace(old, new)
+
+    def keep(self, session: Session, hunk: str | None, path: Path | None) -> asyncio.Task[None]:
+        return session.start(review.keep_changes(session, hunk, path))
+
+    def revert(self, session: Session, hunk: str | None, path: Path | None) -> asyncio.Task[None]:
+        return session.start(review.revert_changes(session, hunk, path))
+
+    def commands(self, session: Session) -> list[CommandInfo]:
+        return completion.commands(session.checkout)
+
+    def skill_actions(self, session: Session) -> dict[str, str]:
+        """The title of each skill that is offered as a code action, by its name."""
+        skills = self._checkouts[session.root].catalog.skills()
+        return {skill.name: skill.code_action for skill in skills if skill.code_action}
+
+    async def complete(self, session: Session, text: str) -> Completion:
+        return await completion.complete(session, text)
+
+    def choices(self, session: Session, command: str) -> list[Offer]:
+        return routing.choices(self, session, command)
+
+    def _dispatch(self, session: Session, submission: Submission) -> None:
+        try:
+            work = routing.route(self, session, submission.request)
+        except UserError as error:
+            session.scheduler.reject(submission, error)
+        else:
+            session.scheduler.submit(submission, work)
+
+    def _open(self, checkout: Checkout, log: Log, source: str, replaces: Session | None = None) -> Session:
+        """Background commands outlast `/clear` and `/resume`: the successor takes over the shell."""
+        shell = replaces.shell if replaces and replaces.checkout is checkout else Shell(checkout.root)
+        try:
+            self._sessions[log.id] = Session(checkout, log, source, self._options, self._relay, shell)
+        except UserError:
+            log.close()
+            raise
+        return self._sessions[log.id]
+
+    def _check_room(self) -> None:
+        if len(self._sessions) >= MAX_SESSIONS:
+            raise UserError(f"{MAX_SESSIONS} conversations are open, which is the limit. /close one first.")
+
+    def _show(self, session: Session) -> Session:
+        session.redraw()
+        self.switch(session)
+        return session
+
+    def _replace(self, session: Session, successor: Session) -> None:
+        """What was sent after the command goes to the successor."""
+        waiting = session.scheduler.take_queue()
+        order = [successor if each is session else each for each in self.sessions() if each is not successor]
+        if self.is_current(session):
+            self._current[session.root] = successor
+        self._close(session, keep_shell=successor.shell is session.shell)
+        self._sessions = {each.id: each for each in order}
+        successor.redraw(replaces=session.id)
+        for submission in waiting:
+            self._dispatch(successor, submission)
+
+    def _close(self, session: Session, keep_shell: bool = False) -> None:
+        del self._sessions[session.id]
+        self._for_actions = [each for each in self._for_actions if each is not session]
+        session.stop()
+        self._closing[session.id] = closing = asyncio.create_task(session.close(keep_shell))
+        closing.add_done_callback(lambda _: self._closing.pop(session.id, None))
+
+    def _reopen(self, root: Path, resume: Sequence[str]) -> None:
+        """The first becomes the current one."""
+        first, checkout = self._current[root], self._checkouts[root]
+        known = [listing.id for listing in checkout.project.store.conversations()]
+        wanted = [each for each in dict.fromkeys(resume) if each in known][:MAX_SESSIONS]
+        if not resume and checkout.settings.current().continue_last_conversation:
+            wanted = known[:1]
+        if not wanted:
+            return conversations.offer_last(first)
+        patience = _HANDOVER if resume else 0
+        for conversation in wanted:
+            if conversation == wanted[0]:
+                session = self.resume(first, conversation, patience)
+            else:
+                session = self._open(
+                    checkout, Log.resume(checkout.project.store, conversation, patience), "resume"
+                )
+                _settle_resumed(session, conversation)
+            patience = patience if session.id == conversation else 0  # Whoever has it is not leaving.
+        return None
+
+    async def _warm_up(self, session: Session) -> None:
+        with suppress(UserError):  # The first prompt will meet it again, and report it.
+            await session.checkout.client.warm(session.model)
+            self._tell(session.root, StatusChanged())  # The server may have told a smaller window.
+        for module in ("jsonschema", "bs4.dammit", "lsp_agent.system.reaper"):  # For a first call or cancel.
+            await asyncio.to_thread(importlib.import_module, module)
+
+    def _in_use(self) -> list[Checkout]:
+        return list(dict.fromkeys([*self._checkouts.values(), *(each.checkout for each in self.sessions())]))
+
+    def _tell(self, root: Path, event: Event) -> None:
+        if current := self._current.get(root):
+            self._sink(current, event)
+
+    def _relay(self, session: Session, event: Event) -> None:
+        if isinstance(event, ReviewChanged):  # One conversation's edit moves the hunks of the others.
+            for each in self.sessions(session.root):
+                if each.checkout is session.checkout:
+                    self._sink(each, event)
+        elif session.is_closed and isinstance(event, Notice) and event.level == "error":
+            self._tell(session.root, event)  # Its own chat is gone.
+        else:
+            self._sink(session, event)
+
+
+def _inherited(session: Session) -> dict[str, object]:
+    return {key: session.log.choice(key) for key in ("mode", "model", "effort")}
+
+
+def _settle_resumed(session: Session, wanted: str) -> None:
+    if session.id == wanted:
+        session.agent.close_open_calls()
+    else:
+        text = "That conversation is open in another editor or run, so this one goes on in a copy."
+        session.emit(Notice(text, "warning", "resume"))
+    session.choices.yield_to_flags()

@@ -1,0 +1,234 @@
+"""One project's conversations in SQLite."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lsp_agent.log.entries import KINDS, Entry, Record
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.folders import project_folder
+
+FORMAT = 2  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
+_TABLES = (
+    # `name` is null until there is something to resume. `parent` marks a subagent's.
+    "CREATE TABLE conversations (id TEXT PRIMARY KEY, parent TEXT, name TEXT, updated REAL NOT NULL)",
+    """CREATE TABLE entries (serial INTEGER PRIMARY KEY AUTOINCREMENT, conversation TEXT NOT NULL,
+       id INTEGER NOT NULL, kind TEXT NOT NULL, searchable INTEGER NOT NULL, fields TEXT NOT NULL,
+       text TEXT NOT NULL, UNIQUE (conversation, id))""",
+    "CREATE INDEX entries_by_kind ON entries (conversation, kind, id)",
+    "CREATE VIRTUAL TABLE trigrams USING fts5(text, content='', tokenize='trigram', detail='none')",
+    "CREATE TABLE indexed AS SELECT 0 AS serial",
+)
+_SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan"}
+_CONTENT_FIELDS = ("before", "after", "saved", "seen")
+_NAMING_FILES = {"Change", "Reviewed", "Rewound"}
+_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_FROM_SHELL = {name: os.environ.get(name, "") for name in _CREDENTIALS}  # The settings may replace them.
+
+
+class StoreError(UserError):
+    """The store cannot be read or written."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    name: str
+    updated: float
+
+
+class Store:
+    """Opened on first use. For one thread: another makes its own."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._connection: sqlite3.Connection | None = None
+
+    @cached_property
+    def folder(self) -> Path:
+        return project_folder(self.root)
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "log.sqlite3"
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if self._connection is None:
+                self._connection = self._open()
+            yield self._connection
+        except OSError as error:
+            raise StoreError(f"Cannot use the conversation store: {error}. Nothing was deleted.") from error
+        except (sqlite3.Error, json.JSONDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            remedy = (
+                "It is damaged. Move it aside to start anew; `sqlite3 FILE .recover` may save its contents."
+                if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+                else "Check that its disk has free space and can be written, then try again."
+            )
+            raise StoreError(
+                f"Cannot use the conversation store {self.path}: {error}. Nothing was deleted. {remedy}"
+            ) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    def _open(self) -> sqlite3.Connection:
+        from filelock import FileLock
+
+        # Switching to WAL does not wait for a busy file, so two first openings take turns.
+        with FileLock(self.folder / "log.lock", mode=0o600):
+            if not self.path.exists():  # Closing any handle on the file would release SQLite's locks on it.
+                self.path.touch(mode=0o600)
+            db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
+            try:
+                self._prepare(db)
+            except BaseException:
+                db.close()
+                raise
+        return db
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise StoreError(f"{self.path} was written by a newer lsp-agent. Upgrade lsp-agent to open it.")
+        db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON")
+        if version == 0:
+            db.executescript(f"BEGIN; {';'.join(_TABLES)}; PRAGMA user_version={FORMAT}; COMMIT")
+        elif version < FORMAT:  # Format 2 only adds kinds of entry, and fields that have defaults.
+            db.execute(f"PRAGMA user_version={FORMAT}")
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def append(
+        self, conversation: str, parent: str | None, name: str | None, first: int, entries: Sequence[Entry]
+    ) -> list[Record[Entry]]:
+        """Stores all or none, and returns them as they will read back."""
+        rows = [(number, *_encode(entry)) for number, entry in enumerate(entries, first)]
+        with self.writing() as db:
+            db.execute(
+                "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)",
+                (conversation, parent, name, time.time()),
+            )
+            db.executemany(
+                "INSERT INTO entries (conversation, searchable, id, kind, fields, text) VALUES (?,?,?,?,?,?)",
+                [(conversation, _searchable(entry), *row) for entry, row in zip(entries, rows, strict=True)],
+            )
+        return [_decode(*row) for row in rows]
+
+    def of_kinds(self, conversation: str, kinds: Sequence[str]) -> list[Record[Entry]]:
+        # The planner would rather walk the ids in order, which reads every bulky row.
+        return self._select("INDEXED BY entries_by_kind", "kind", conversation, kinds)
+
+    def with_ids(self, conversation: str, ids: Sequence[int]) -> list[Record[Entry]]:
+        return self._select("", "id", conversation, ids)
+
+    def _select(self, hint: str, column: str, conversation: str, among: Sequence[Any]) -> list[Record[Entry]]:
+        with self.reading() as db:
+            rows = db.execute(
+                f"SELECT id, kind, fields, text FROM entries {hint} WHERE conversation = ? "
+                f"AND {column} IN (SELECT value FROM json_each(?)) ORDER BY id",
+                (conversation, json.dumps(list(among))),
+            )
+            return [_decode(*row) for row in rows]
+
+    def last_id(self, conversation: str) -> int:
+        with self.reading() as db:
+            query = "SELECT coalesce(max(id), 0) FROM entries WHERE conversation = ?"
+            return int(db.execute(query, (conversation,)).fetchone()[0])
+
+    def cost(self, conversation: str) -> float:
+        with self.reading() as db:
+            query = "SELECT total(json_extract(fields, '$.cost')) FROM entries INDEXED BY entries_by_kind"
+            row = db.execute(query + " WHERE conversation = ? AND kind = 'Spend'", (conversation,)).fetchone()
+            return float(row[0])
+
+    def conversations(self) -> list[Listing]:
+        """Those that can be resumed, the latest first. One just begun by `/clear` has an empty name."""
+        with self.reading() as db:
+            query = "SELECT id, name, updated FROM conversations WHERE parent IS NULL AND name IS NOT NULL"
+            return [Listing(*row) for row in db.execute(query + " ORDER BY updated DESC")]
+
+    def copy(self, source: str, target: str, last: int, without: Sequence[str] = ()) -> None:
+        """The entries up to the id `last`, except those of these kinds."""
+        with self.writing() as db:
+            db.execute(
+                "INSERT INTO conversations SELECT ?, parent, name, ? FROM conversations WHERE id = ?",
+                (target, time.time(), source),
+            )
+            db.execute(
+                "INSERT INTO entries (conversation, id, kind, searchable, fields, text) "
+                "SELECT ?, id, kind, searchable, fields, text FROM entries "
+                "WHERE conversation = ? AND id <= ? AND kind NOT IN (SELECT value FROM json_each(?)) "
+                "ORDER BY id",
+                (target, source, last, json.dumps(list(without))),
+            )
+
+    def content_ids(self) -> set[str]:
+        """The copies of files that any conversation needs for a rewind."""
+        with self.reading() as db:
+            columns = ", ".join(f"json_extract(value, '$.{name}')" for name in _CONTENT_FIELDS)
+            rows = db.execute(
+                f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, json_each(fields, '$.files') "
+                "WHERE kind IN ('Change', 'Reviewed')"
+            )
+            return {content for row in rows for content in row if content}
+
+    def delete(self, conversation: str) -> None:
+        family = "IN (SELECT id FROM conversations WHERE ? IN (id, parent))"
+        with self.writing() as db:
+            db.execute(
+                "INSERT INTO trigrams (trigrams, rowid, text) SELECT 'delete', serial, text FROM entries "
+                f"WHERE conversation {family} AND searchable AND serial <= (SELECT serial FROM indexed)",
+                (conversation,),
+            )
+            db.execute(f"DELETE FROM entries WHERE conversation {family}", (conversation,))
+            db.execute(f"DELETE FROM conversations WHERE id {family}", (conversation,))
+        with self.reading() as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _searchable(entry: Entry) -> bool:
+    # What Recall returned, and what compaction re-read, are copies that would outlive a dropped original.
+    is_copy = getattr(entry, "tool", "") == "Recall" or getattr(entry, "reread", False)
+    return type(entry).__name__ in _SEARCHABLE and not is_copy
+
+
+def _encode(entry: Entry) -> tuple[str, str, str]:
+    fields = {name: value for name, value in vars(entry).items() if name != "text"}
+    text = getattr(entry, "text", "")
+    kind = type(entry).__name__
+    # Escapes keep a file name that is not UTF-8 exact.
+    return kind, as_stored(json.dumps(fields, ensure_ascii=kind in _NAMING_FILES)), as_stored(text)
+
+
+def as_stored(text: str) -> str:
+    """Without the user's key, lone surrogates (no request can carry them) or NULs (SQLite stops there)."""
+    text = text.replace("\0", "␀")
+    for name in _CREDENTIALS:
+        # A short value is a local server's placeholder, and may well be an ordinary word.
+        for secret in {os.environ.get(name, ""), _FROM_SHELL[name]}:
+            if len(secret) >= 16:
+                text = text.replace(secret, f"[{name}]")
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def _decode(number: int, kind: str, fields: str, text: str) -> Record[Entry]:
+    values = json.loads(fields)
+    if "text" in KINDS[kind].__dataclass_fields__:
+        values["text"] = text
+    return Record(number, KINDS[kind](**values))

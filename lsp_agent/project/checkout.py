@@ -1,0 +1,79 @@
+"""A working tree, with the settings, rules and extensions that apply in it."""
+
+from functools import cached_property
+from pathlib import Path
+
+from lsp_agent.api.events import Emit, Notice, StatusChanged
+from lsp_agent.extensions.hooks import Hooks
+from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.instructions.loader import Instructions
+from lsp_agent.instructions.mentions import MentionCompleter
+from lsp_agent.model.client import Client, LocalServers
+from lsp_agent.permissions.policy import Policy
+from lsp_agent.project.catalog import AllowedCatalog
+from lsp_agent.project.git_watch import GitWatch
+from lsp_agent.project.project import Project
+from lsp_agent.settings.source import Flags, SettingsSource
+from lsp_agent.system.files import typed_path
+from lsp_agent.workspace.checkpoints import Checkpoints
+from lsp_agent.workspace.protocol import Workspace
+
+
+class Checkout:
+    """`emit` takes what concerns the working tree, not one conversation."""
+
+    def __init__(
+        self, project: Project, workspace: Workspace, flags: Flags, local: LocalServers, emit: Emit
+    ) -> None:
+        self.project = project
+        self.root = workspace.root
+        self.worktree: str | None = None  # Its name, unless this is the user's own checkout.
+        self.workspace = workspace
+        self._emit = emit
+        self._warned: set[str] = set()
+        self.settings = SettingsSource(self.root, flags)
+        self.settings.warn = self._warn_once
+        self.settings.exported()
+        self.policy = Policy(self.settings, self.free_folders)
+        self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
+        self.memory = self.instructions.memory
+        self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
+        self.completer = MentionCompleter(self.root)
+        self.checkpoints = Checkpoints(workspace, project.contents)
+        self.git = GitWatch(self.root, self._status_changed)
+        self.hooks = Hooks(self.settings)
+        self.mcp = McpServers(self.settings, self._status_changed)
+        self.client = Client(self.settings, local)
+
+    def free_folders(self) -> list[Path]:
+        """Those outside the workspace that may be read unasked."""
+        return [self.memory.folder, *self.catalog.folders()]
+
+    def path(self, written: str) -> Path:
+        return typed_path(written, self.root)
+
+    def shell_variables(self) -> dict[str, str]:
+        return {**self.project.editor_variables, **self.settings.current().env}
+
+    async def close(self) -> None:
+        await self.git.close()
+        await self.mcp.close()
+        await self.client.close()
+
+    def _readable_by_own_rules(self, path: Path) -> bool:
+        source, policy = self._without_project
+        source.flags = self.settings.flags
+        return policy.readable(path)
+
+    @cached_property
+    def _without_project(self) -> tuple[SettingsSource, Policy]:
+        source = SettingsSource(self.root, with_project=False)
+        return source, Policy(source)
+
+    def _status_changed(self) -> None:
+        self._emit(StatusChanged())
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._emit(Notice(text, "warning", "settings"))

@@ -1,0 +1,42 @@
+"""A project: what all the working trees and conversations of one repository share."""
+
+from pathlib import Path
+
+from lsp_agent.log.store import Listing, Store
+from lsp_agent.model.tokens import Counter
+from lsp_agent.project.indexer import Indexer
+from lsp_agent.workspace.contents import ContentStore
+
+_SHORTEST_ID = 4
+
+
+class Project:
+    def __init__(self, root: Path, counter: Counter) -> None:
+        self.root = root
+        self.counter = counter
+        self.store = Store(root)
+        self.contents = ContentStore(root)
+        self.indexer = Indexer(root)
+        self.active_file: Path | None = None  # The file in front of the user.
+        self.editor_variables: dict[str, str] = {}  # For shell commands. The settings override them.
+        self.refused: set[str] = set()  # Questions on trust and imports that got a no.
+        self.spent = 0.0  # USD, in all conversations since the start.
+
+    def saved(self) -> list[Listing]:
+        """The conversations that have something in them, the latest first."""
+        return [listing for listing in self.store.conversations() if listing.name]
+
+    def find(self, wanted: str) -> Listing | None:
+        """The latest conversation with this name, or the one with this id or start of an id."""
+        listings = self.store.conversations()
+        by_id = [each for each in listings if len(wanted) >= _SHORTEST_ID and each.id.startswith(wanted)]
+        by_name = [each for each in listings if wanted and each.name.casefold() == wanted.casefold()]
+        return by_name[0] if by_name else by_id[0] if len(by_id) == 1 else None
+
+    def transcript_path(self, conversation: str) -> Path:
+        """The copy of a conversation that hooks read."""
+        return self.store.folder / "transcripts" / f"{conversation}.jsonl"
+
+    async def close(self) -> None:
+        await self.indexer.close()
+        self.store.close()

@@ -1,0 +1,1 @@
+"""One open conversation: its queue, questions, changes and status."""

@@ -1,0 +1,1 @@
+"""What a conversation changed in files: recording it, reviewing it and taking it back."""

@@ -1,0 +1,180 @@
+"""A conversation's changes to files: logs them, and takes them back by a revert, a rewind or an undo."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from lsp_agent.api.events import Emit, Notice, ReviewChanged
+from lsp_agent.log.entries import Change, Drop, Rewind, Rewound
+from lsp_agent.log.log import Log
+from lsp_agent.session.changes.change_entries import entry_for, folder_modes, made_folders
+from lsp_agent.session.changes.old_changes import UNSURE, changes_since
+from lsp_agent.session.changes.recovery import at_risk, keep_removed, keep_unrestored
+from lsp_agent.session.changes.review import ChosenHunks, Review
+from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
+from lsp_agent.workspace.comparison import NEVER_COVERED
+from lsp_agent.workspace.contents import Content
+from lsp_agent.workspace.history import without_round_trips
+from lsp_agent.workspace.ledger import summed_up
+from lsp_agent.workspace.present import Files
+from lsp_agent.workspace.report import Report
+from lsp_agent.workspace.restore import Restore
+from lsp_agent.workspace.restore_plan import Target
+from lsp_agent.workspace.staged import still_staged
+
+T = TypeVar("T")
+
+
+def recovery_folder(log: Log) -> Path:
+    """Where going back leaves the versions that the user may still need."""
+    return log.store.folder / "recovered" / log.id
+
+
+class Changes:
+    def __init__(self, checkpoints: Checkpoints, log: Log, emit: Emit) -> None:
+        self._checkpoints = checkpoints
+        self._root = checkpoints.workspace.root
+        self._emit = emit
+        self._log = log
+        self._going_back = asyncio.Lock()
+        self.review = Review(checkpoints, log)
+
+    def by_tool(self, changes: Sequence[FileChange], subagent: Log | None) -> None:
+        if not changes:
+            return
+        failed = Report(self._root)
+        failed.miss(change for change in changes if change.lost and change.lost not in NEVER_COVERED)
+        for warning in failed.warnings():
+            self._emit(Notice(warning, "warning", "checkpoint"))
+        entry = entry_for(changes, self._root)
+        self._log.append(entry)
+        if subagent:  # For its own compactions.
+            subagent.append(entry)
+        self._emit(ReviewChanged())
+
+    def since(self, number: int, part_of: int | None = None) -> list[FileChange]:
+        """What happened on disk stays a fact, even where its part of the chat was rewound."""
+        entries = (record.entry for record in changes_since(self._log, number))
+        chosen = (entry for entry in entries if part_of in (None, entry.part_of))
+        return [FileChange(**change) for entry in chosen for change in entry.files]
+
+    async def revert(self, choice: ChosenHunks) -> tuple[Report, int]:
+        """Returns what came of it, and the entry by which to undo it. Hunks that fail stay under review."""
+
+        async def work() -> tuple[Report, int]:
+            async with self.review.reverting(choice) as targets:
+                report, number = await self._restore(targets, "revert", 0)
+            entries = [record.entry for record in self._log.all(Change) if record.entry.by == "agent"]
+            await self._add_cautions(report, targets, entries, number)
+            return report, number
+
+        return await self._whole(work)
+
+    async def rewind(self, first: int, number: int) -> tuple[Report, list[str]]:
+        """Takes back all that has happened since the entry `first`, as the rewind `number`."""
+
+        async def work() -> tuple[Report, list[str]]:
+            changes = self.since(first)
+            report, targets = await self._take_back(changes, "rewind", number)
+            left = sorted({name for target in targets if target.problem for name in target.history.names})
+            self._log.append(Rewound(first, left))
+            entries = [record.entry for record in changes_since(self._log, first)]
+            # Undoing a rewind brings the agent's work back, unless the agent has done more since.
+            is_undo = any(record.id == first for record in self._log.all(Rewind))
+            if not is_undo or any(entry.by == "agent" for entry in entries):
+                await self._add_cautions(report, targets, entries, number)
+            return report, await self._told(report, targets, changes, number)
+
+        return await self._whole(work)
+
+    async def undo_revert(self, number: int) -> tuple[Report, list[str]]:
+        async def work() -> tuple[Report, list[str]]:
+            changes = self.since(number, part_of=number)
+            report, targets = await self._take_back(changes, "undo", 0)
+            if not report.failed:
+                self._log.append(Drop(number))
+            return report, await self._told(report, targets, changes, number)
+
+        return await self._whole(work)
+
+    async def _whole(self, work: Callable[[], Awaitable[T]]) -> T:
+        """One at a time. A cancel cannot stop it half way, so the user still gets the report."""
+
+        async def in_turn() -> T:
+            async with self._going_back:
+                try:
+                    await self._checkpoints.catch_up()
+                    with self._checkpoints.busy():
+                        return await work()
+                finally:
+                    self._emit(ReviewChanged())
+
+        task = asyncio.ensure_future(in_turn())
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        return task.result()
+
+    async def _take_back(
+        self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int
+    ) -> tuple[Report, list[Target]]:
+        store, files = self._checkpoints.store, Files(self._checkpoints.workspace)
+        histories = await asyncio.to_thread(summed_up, changes, store, files)
+        targets = [Target(history) for history in histories.files if history.ids or history.conflict]
+        report, _ = await self._restore(targets, by, part_of)
+        report.miss(histories.missed)
+        return report, targets
+
+    async def _restore(
+        self, targets: Sequence[Target], by: Literal["revert", "rewind", "undo"], part_of: int
+    ) -> tuple[Report, int]:
+        def record(changes: Sequence[FileChange]) -> None:
+            nonlocal part_of
+            if changes:
+                part_of = part_of or self._log.last_id + 1
+                self._log.append(Change([change.stored() for change in changes], by, part_of))
+
+        folders = made_folders(self._log), folder_modes(self._log)
+        restore = Restore(self._checkpoints, record, *folders, disk_too=by == "rewind")
+        return await restore.run(targets), part_of
+
+    async def _add_cautions(
+        self, report: Report, targets: Sequence[Target], entries: Sequence[Change], number: int
+    ) -> None:
+        """Makes up, as far as a copy or a word can, for what the `entries` did beyond the checkpoints."""
+        if not report.touched:
+            return
+        root, store = self._root, self._checkpoints.store
+        names = {name for target in targets for name in target.history.names}
+        risky, losses = await asyncio.to_thread(at_risk, entries, names)
+        why = f"As {report.names(losses)} cannot be restored"
+        commands = [entry for entry in entries if entry.sources is not None]
+        if old := {file["path"] for entry in commands if not entry.by for file in entry.files} & names:
+            risky, why = risky | old, UNSURE
+        paths = {str(t.parked or t.history.path) for t in targets if not risky.isdisjoint(t.history.names)}
+        undone = [c for c in without_round_trips(self.since(number, part_of=number)) if c.path in paths]
+        folder = recovery_folder(self._log) / f"{number}-removed"
+        report.cautions += await asyncio.to_thread(keep_removed, undone, store, why, folder, root)
+        report.of_commands = any(file["path"] in names for entry in commands for file in entry.files)
+
+        def versions(names: Iterable[str]) -> Iterator[Content]:
+            return (store.get(id) for name in names for id in written[name])
+
+        written = defaultdict(list)
+        for file in (file for entry in entries if entry.by in ("agent", "") for file in entry.files):
+            written[file["path"]].append(file["after"])
+        if staged := await still_staged(targets, versions):
+            report.cautions.append(
+                f"Git's index still has what was taken back in {report.names(staged)}, so the next commit "
+                "would include it. `git restore --staged` unstages it."
+            )
+
+    async def _told(
+        self, report: Report, targets: Sequence[Target], changes: Sequence[FileChange], number: int
+    ) -> list[str]:
+        store, folder = self._checkpoints.store, recovery_folder(self._log) / str(number)
+        copies = await asyncio.to_thread(keep_unrestored, targets, changes, store, folder, self._root)
+        return [*report.done(), *report.problems(), *report.cautions, *copies]

@@ -1,0 +1,106 @@
+"""A conversation's unreviewed hunks, and the user's verdicts on them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsp_agent.api.files import ReviewFile
+from lsp_agent.log.log import Log
+from lsp_agent.session.changes.review_views import ReviewViews
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real
+from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
+from lsp_agent.workspace.present import has_unsaved_typing
+from lsp_agent.workspace.restore_plan import Target
+from lsp_agent.workspace.review import edit_notes, extent, listed
+
+NOTES_TOLD = 30
+
+
+@dataclass(frozen=True)
+class ChosenHunks:
+    """Some hunks. A hunk that the agent adds later is not among them."""
+
+    ids: frozenset[str]
+    files: Sequence[ReviewFile]  # Every file under review at that moment.
+    unsaved_typing: Sequence[Path]  # The files in which reverting them would remove some.
+    missed: Sequence[FileChange]  # Changes since the last finished review that cannot be taken back.
+
+
+async def still_to_review(checkpoints: Checkpoints, log: Log) -> str:
+    """Such as "3 changes in 2 files still to review", or nothing. For a conversation that is not open."""
+    files = listed(await ReviewViews(checkpoints, log).peek())
+    return f"{extent(files)} still to review" if files else ""
+
+
+class Review:
+    def __init__(self, checkpoints: Checkpoints, log: Log) -> None:
+        self._checkpoints = checkpoints
+        self._lock = asyncio.Lock()
+        self._views = ReviewViews(checkpoints, log)
+
+    def paths(self) -> set[Path]:
+        """The files whose text can move a hunk."""
+        return self._views.paths
+
+    async def files(self) -> list[ReviewFile]:
+        async with self._lock:
+            return listed(view.now for view in await self._views.current())
+
+    async def choose(self, hunk: str | None = None, path: Path | None = None) -> ChosenHunks:
+        """One hunk, one file's, or all."""
+        await self._checkpoints.catch_up()
+        async with self._lock:
+            views = await self._views.current()
+        chosen = [view for view in views if path is None or hunk or view.now.path in (path, real(path))]
+        ids = frozenset(id for view in chosen for id in view.now.ids if hunk in (None, id))
+        if hunk is not None and not ids:
+            raise UserError(f"Change {hunk} is not under review. /changes lists those that are.")
+        typed = [view.now.path for view in chosen if has_unsaved_typing(*view, ids)]
+        return ChosenHunks(ids, listed(view.now for view in views), typed, self._views.state.histories.missed)
+
+    async def keep(self, choice: ChosenHunks) -> None:
+        async with self._lock:
+            views = await self._views.current()
+            chosen = [(view, ids) for view in views if (ids := choice.ids.intersection(view.now.ids))]
+            files = await self._views.with_content(
+                [(view, view.verdict("kept", ids)) for view, ids in chosen]
+            )
+            self._views.log_verdicts(files, views)
+
+    @asynccontextmanager
+    async def reverting(self, choice: ChosenHunks) -> AsyncIterator[list[Target]]:
+        """Gives what is to be restored, and then logs what was."""
+        async with self._lock:
+            views = await self._views.current()
+            chosen = [(view, ids) for view in views if (ids := choice.ids.intersection(view.now.ids))]
+            targets = [Target(view.history, ids) for view, ids in chosen]
+            yield targets
+            files, unsaved = [], self._checkpoints.workspace.unsaved()
+            for (view, ids), target in zip(chosen, targets, strict=True):
+                if not target.problem:
+                    files.append(file := view.verdict("reverted", ids))
+                    file |= {"seen": target.seen} if view.now.changes_content else {}
+                    file |= {"unsaved": True} if view.now.path in unsaved else {}
+            self._views.log_verdicts(files, views)
+
+    async def take_notes(self, may_quote: Callable[..., bool]) -> list[str]:
+        """What the user has reverted or changed by hand in the agent's work since this was last called."""
+        async with self._lock:
+            views, root = await self._views.current(), self._checkpoints.workspace.root
+            edits = [(view, own) for view in views if (own := edit_notes(view.history, view.now, root))]
+            notes = [*self._views.state.notes, *(note for _, own in edits for note in own)]
+            if notes:
+                seen = [(view, view.verdict("seen", view.history.ids)) for view, _ in edits]
+                self._views.log_verdicts(await self._views.with_content(seen), views, told=True)
+        told = [
+            f"{note.text} {note.quote}" if note.quote and may_quote(*map(Path, note.paths)) else note.text
+            for note in notes[:NOTES_TOLD]
+        ]
+        if len(notes) > NOTES_TOLD:
+            told.append(
+                f"The user undid or edited {len(notes) - NOTES_TOLD} more changes. Read before you edit."
+            )
+        return told

@@ -1,0 +1,41 @@
+"""Carries out a rewind, in the chat and in the files."""
+
+from pathlib import Path
+
+from lsp_agent.log.entries import Command, Note, Rewind
+from lsp_agent.session.session import Session
+from lsp_agent.workspace.report import Report
+
+BEYOND_REACH = (
+    "Not restored: whatever commands did outside the project, to git-ignored files, to git's own index and "
+    "history, in the background, or as the server was killed. What came with a pull or a checkout stays."
+)
+
+
+async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[str]]:
+    """Returns the rewind's entry, what happened to the files, and that in words for the user."""
+    state, changes = session.agent.state, session.changes
+    session.agent.close_open_calls()
+    report, told = Report(session.cwd), list[str]()
+    left = dict.fromkeys(Path(change.path) for change in changes.since(rewind.first) if not change.lost)
+    state.window.append(rewind)
+    number = state.log.last_id
+    try:
+        if rewind.code:
+            report, told = await changes.rewind(rewind.first, number)
+            left = dict.fromkeys(path for paths in report.left.values() for path in paths if path in left)
+            if any(record.id > rewind.first for record in state.log.all(Command)):
+                told.append(BEYOND_REACH)
+    finally:
+        note = ""
+        if report.touched and not rewind.chat:
+            names = report.names(report.touched)
+            note = f"The user put these files back as they were earlier. Read them again: {names}."
+        elif left and rewind.chat and state.window.items:
+            note = f"Work that is no longer in this conversation changed these files: {report.names(left)}."
+        if note:
+            state.window.append(Note(note))
+        if rewind.chat:
+            state.instructions.forget_touches()
+            session.redraw()
+    return number, report, told

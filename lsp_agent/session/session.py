@@ -1,0 +1,217 @@
+"""A session: one open conversation, with its queue, its questions, its changes and all its tasks."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.choices import Choices
+from lsp_agent.agent.message import Message
+from lsp_agent.agent.state import Environment
+from lsp_agent.api.context import Breakdown, WindowItem
+from lsp_agent.api.events import (
+    Closed,
+    Event,
+    Notice,
+    Offer,
+    Question,
+    Reset,
+    ReviewChanged,
+    Spent,
+    StatusChanged,
+    ToolResult,
+    TurnEnd,
+)
+from lsp_agent.api.files import ReviewFile
+from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Answer
+from lsp_agent.api.status import Mode, OpenConversation, State, Status
+from lsp_agent.context.breakdown import break_down
+from lsp_agent.context.items import Item
+from lsp_agent.log.entries import Spend
+from lsp_agent.log.log import Log
+from lsp_agent.project.checkout import Checkout
+from lsp_agent.session.changes.changes import Changes
+from lsp_agent.session.questions import Questions
+from lsp_agent.session.replay import replay
+from lsp_agent.session.scheduler import Scheduler
+from lsp_agent.session.status import StatusSource
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.tasks import Tasks
+from lsp_agent.workspace.checkpoints import FileChange
+from lsp_agent.workspace.shell import Shell
+
+T = TypeVar("T")
+Sink = Callable[["Session", Event], None]
+
+
+class Session:
+    """`source` is how the conversation was opened: startup, resume, clear or fork."""
+
+    def __init__(
+        self, checkout: Checkout, log: Log, source: str, options: Options, sink: Sink, shell: Shell
+    ) -> None:
+        self.id = log.id
+        self.log = log
+        self.checkout = checkout
+        self.project = checkout.project
+        self.root = checkout.project.root
+        self.cwd = checkout.root
+        self.options = options
+        self.shell = shell
+        self.is_closed = False
+        self.trust_shown = ""  # What `/trust` last listed, so that a yes covers nothing added since.
+        self._sink = sink
+        self._tasks = Tasks()
+        self._warned: set[str] = set()
+        self._unlocked = False
+        self._questions = Questions(self.emit, options.interactive)
+        self.choices = Choices(log, checkout.settings, self)
+        self.changes = Changes(checkout.checkpoints, log, self.emit)
+        self.agent = Agent.main(Environment(self, self.choices, options, checkout, shell), source)
+        self.window = self.agent.state.window
+        self.scheduler = Scheduler(self.agent, self.project.indexer, self.emit)
+        self._status = StatusSource(self.agent)
+
+    # For front ends.
+
+    @property
+    def name(self) -> str:
+        return self.choices.name
+
+    @property
+    def title(self) -> str:
+        return self.name or "New conversation"
+
+    @property
+    def mode(self) -> Mode:
+        return self.choices.mode
+
+    @property
+    def model(self) -> str:
+        return self.agent.state.model
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool["name"] for tool in self.window.frame.tools]
+
+    @property
+    def state(self) -> State:
+        return "waiting" if self.questions() else "working" if self.scheduler.busy else "idle"
+
+    def tokens(self, text: str) -> int:
+        """What the text would cost in this conversation."""
+        return self.agent.state.tokens(text)
+
+    def status(self) -> Status:
+        with self.checkout.settings.steady():
+            return self._status.snapshot(self.state, self.questions())
+
+    def summary(self) -> OpenConversation:
+        return self._status.summary(self.state)
+
+    def questions(self) -> list[Question]:
+        return self._questions.open()
+
+    def answer(self, question_id: str | None, answer: Answer) -> bool:
+        return self._questions.answer(question_id, answer)
+
+    def cancel(self) -> None:
+        self.scheduler.cancel()
+
+    def withdraw(self, request_id: str) -> None:
+        self.scheduler.withdraw(request_id)
+
+    def transcript(self) -> list[Event]:
+        return [*replay(self.log), *self.scheduler.waiting_prompts(), *self.questions()]
+
+    def context(self, active: Path | None = None) -> Breakdown:
+        pending = self.agent.pending(active or self.project.active_file)
+        return break_down(self.window, pending, self.agent.state.budget)
+
+    def item(self, number: str) -> WindowItem:
+        item = self.item_with_id(number)
+        return WindowItem(item.label(self.cwd), item.entry.text)
+
+    async def review(self) -> list[ReviewFile]:
+        return await self.changes.review.files()
+
+    def reviewed_paths(self) -> set[Path]:
+        """The files whose text can move a hunk under review."""
+        return self.changes.review.paths()
+
+    # For commands and the host.
+
+    def item_with_id(self, written: str) -> Item:
+        for item in self.window.items:
+            if str(item.id) == written.removeprefix("#") and item.form != "dropped":
+                return item
+        raise UserError(f"The window has no item {written[:40]}. /context lists the largest with their ids.")
+
+    def redraw(self, replaces: str | None = None) -> None:
+        """After the conversation has been opened or rewound."""
+        self.emit(Reset(replaces))
+        for event in self.transcript() if self.options.editor else []:
+            self.emit(event)
+        self.emit(ReviewChanged())
+        self.emit(StatusChanged())
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Work that ends with the session."""
+        return self._tasks.start(work)
+
+    def stop(self) -> None:
+        """Cancels all its work. `close` must follow."""
+        self.is_closed = True
+        self.scheduler.stop()
+
+    async def close(self, keep_shell: bool = False) -> None:
+        """Waits for its tasks, and only then unlocks the log."""
+        try:
+            await self.scheduler.wait()
+            await self._tasks.cancel()
+            await self._status.close()
+            if not keep_shell:
+                await self.shell.close()
+        finally:
+            self.log.close()
+            self._unlocked = True
+            self.emit(Closed())
+
+    # For the agent: its `Supervisor`.
+
+    def emit(self, event: Event) -> None:
+        if (
+            self.options.editor
+            and not self.is_closed
+            and isinstance(event, ToolResult | ReviewChanged | TurnEnd)
+        ):
+            self.checkout.git.refresh()
+        self._sink(self, event)
+
+    def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.emit(Notice(text, "warning", topic, offers))
+
+    async def ask(self, question: Question) -> Answer | None:
+        return await self._questions.ask(question)
+
+    def take_messages(self) -> list[Message]:
+        return self.scheduler.take_messages()
+
+    async def take_user_edits(self, may_quote: Callable[..., bool]) -> list[str]:
+        return await self.changes.review.take_notes(may_quote) if self.options.editor else []
+
+    def record_cost(self, spend: Spend) -> None:
+        self.project.spent += spend.cost
+        self.emit(Spent(**vars(spend)))
+        self.log.append(spend)
+
+    def record_changes(self, changes: Sequence[FileChange], subagent: Log | None) -> None:
+        try:
+            self.changes.by_tool(changes, subagent)
+        finally:
+            if self._unlocked:  # An editor may apply an edit long after the cancel.
+                self.log.close()

@@ -1,0 +1,102 @@
+"""Builds a session's status. The user's script runs in the background, and is shown when it has answered."""
+
+from collections.abc import Sequence
+
+from lsp_agent.agent.agent import Agent
+from lsp_agent.api.events import Question, StatusChanged
+from lsp_agent.api.status import (
+    MODE_LABELS,
+    ConversationName,
+    Meter,
+    OpenConversation,
+    PendingQuestion,
+    State,
+    Status,
+)
+from lsp_agent.extensions.status_line import StatusLine
+from lsp_agent.log.entries import Instruction, Spend
+from lsp_agent.model import catalog
+from lsp_agent.system.json import Json
+
+
+class StatusSource:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._state = state = agent.state
+        self._checkout = state.checkout
+        self._script = StatusLine(state.checkout.settings, lambda: state.session.emit(StatusChanged()))
+        self._coming = 0  # Tokens that the next prompt will bring, as of the last whole status.
+
+    def summary(self, activity: State) -> OpenConversation:
+        """Much cheaper than `snapshot`."""
+        state, checkout = self._state, self._checkout
+        percent = state.budget.percent(state.window.used + (self._coming if activity == "idle" else 0))
+        root = str(checkout.project.root)
+        return OpenConversation(state.log.id, state.choices.name, activity, root, checkout.worktree, percent)
+
+    def snapshot(self, activity: State, questions: Sequence[Question]) -> Status:
+        state, checkout, project = self._state, self._checkout, self._checkout.project
+        coming, budget = self._agent.pending(project.active_file), state.budget
+        self._coming = state.window.tokens(coming)
+        used = state.window.used + self._coming
+        meter = Meter(used, budget.window, budget.percent(used), budget.level(used), budget.compacts_at)
+        files = state.instructions.in_force()
+        files |= {item.key: item.entry for item in coming if isinstance(item.entry, Instruction)}
+        if has_script := checkout.settings.current().status_line:
+            self._script.update(self._script_input(meter))
+            if self._script.problem:
+                state.session.warn_once(self._script.problem, "settings")
+        return Status(
+            state=activity,
+            mode=state.mode,
+            mode_label=MODE_LABELS[state.mode],
+            model=state.model,
+            conversation=ConversationName(state.log.id, state.choices.name),
+            root=str(project.root),
+            cwd=str(checkout.root),
+            folder=project.root.name,
+            git=checkout.git.status,
+            context=meter,
+            instructions=[path for path, entry in files.items() if entry.change != "removed"],
+            pending=[PendingQuestion(question.id, question.title) for question in questions],
+            cost_usd=state.log.cost,
+            line=(has_script and self._script.text) or self._line(meter),
+        )
+
+    async def close(self) -> None:
+        await self._script.close()
+
+    def _line(self, meter: Meter) -> str:
+        state, git = self._state, self._checkout.git.status
+        parts = [state.choices.name, self._checkout.project.root.name]
+        if git:
+            counts = [f"{sign}{count}" for sign, count in (("~", git.edited), ("+", git.untracked)) if count]
+            parts += [
+                " ".join([git.branch or "no branch", *counts]),
+                f"worktree {git.worktree}" if git.worktree else "",
+            ]
+        return " · ".join(filter(None, [*parts, state.model, state.mode, f"{meter.percent}%"]))
+
+    def _script_input(self, meter: Meter) -> Json:
+        state, git = self._state, self._checkout.git.status
+        log, root, model = state.log, str(state.root), state.model
+        known = catalog.find(model)
+        worktree = (
+            {"name": git.worktree, "path": root, "branch": git.branch} if git and git.worktree else None
+        )
+        return {
+            "cwd": root,
+            "session_id": log.id,
+            "session_name": state.choices.name,
+            "model": {"id": model, "display_name": known.name if known else model},
+            "workspace": {"current_dir": root, "project_dir": str(self._checkout.project.root)},
+            **({"worktree": worktree} if worktree else {}),
+            "cost": {"total_cost_usd": log.cost},
+            "context_window": {
+                "context_window_size": meter.window,
+                "used_percentage": meter.percent,
+                "remaining_percentage": max(0, 100 - meter.percent),
+                "total_input_tokens": meter.used,
+                "total_output_tokens": sum(record.entry.output for record in log.all(Spend)),
+            },
+        }
