@@ -381,7 +381,7 @@ class Host:
                     self._sink(each, event)
         elif session.is_closed and isinstance(event, Notice) and event.level == "error":
             self._tell(session.root, event)  # Its own chat is gone.
-        else:
+        elif not (session.is_closed and isinstance(event, StatusChanged)):
             self._sink(session, event)
 
 

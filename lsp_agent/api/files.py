@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+FileStatus = Literal["changed", "created", "deleted", "moved"]
+
 
 @dataclass(frozen=True)
 class TextChange:
@@ -28,6 +30,23 @@ class Hunk:
 @dataclass(frozen=True)
 class ReviewFile:
     path: Path
-    status: Literal["changed", "created", "deleted", "moved"]
+    status: FileStatus
     moved_from: Path | None
     hunks: Sequence[Hunk]
+
+
+@dataclass(frozen=True)
+class ReviewEntry:
+    """A `ReviewFile` with the editor's URIs."""
+
+    uri: str
+    status: FileStatus
+    from_: str | None
+    hunks: Sequence[Hunk]
+
+
+@dataclass(frozen=True)
+class Review:
+    root: str
+    conversation: str
+    files: Sequence[ReviewEntry]

@@ -79,6 +79,11 @@ def event_json(event: events.Event, root: Path, conversation: str) -> Json:
     return {"type": EVENT_TYPES[type(event)], "root": str(root), "conversation": conversation, **wire(event)}
 
 
+def field_name(name: str) -> str:
+    """A trailing underscore only avoids a Python keyword."""
+    return camel_case(name.removesuffix("_"))
+
+
 def wire(value: Any) -> Any:
     """The agent's own types as JSON, with field names in camel case."""
     if value is None or isinstance(value, str | int | float):
@@ -87,7 +92,7 @@ def wire(value: Any) -> Any:
         return str(value)
     if dataclasses.is_dataclass(value):
         return {
-            camel_case(field.name): wire(getattr(value, field.name)) for field in dataclasses.fields(value)
+            field_name(field.name): wire(getattr(value, field.name)) for field in dataclasses.fields(value)
         }
     if isinstance(value, Mapping):
         return {key: wire(item) for key, item in value.items()}

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from lsp_agent.api import events
-from lsp_agent.api.files import ReviewFile
+from lsp_agent.api.files import Review, ReviewEntry, ReviewFile
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import Method, event_json, wire
@@ -21,7 +21,7 @@ class PluginView:
         self._root, self._conversation = session.root, session.id
         self._batch: list[tuple[Json, list[str]]] = []  # Each stream's event, and the pieces of its text.
         self._timer: asyncio.TimerHandle | None = None
-        self._review: list[Json] = []
+        self._review: list[ReviewEntry] = []
 
     def event(self, event: events.Event) -> None:
         if isinstance(event, events.Closed):
@@ -46,20 +46,16 @@ class PluginView:
             self._editor.notify(Method.EVENT, message | {"text": "".join(pieces)})
 
     def review(self, files: Sequence[ReviewFile]) -> None:
+        uri = self._documents.uri
         review = [
-            {
-                "uri": self._documents.uri(file.path),
-                "status": file.status,
-                "from": file.moved_from and self._documents.uri(file.moved_from),
-                "hunks": wire(file.hunks),
-            }
+            ReviewEntry(
+                uri(file.path), file.status, uri(file.moved_from) if file.moved_from else None, file.hunks
+            )
             for file in files
         ]
         if review != self._review:
             self._review = review
-            self._editor.notify(
-                Method.REVIEW, {"root": str(self._root), "conversation": self._conversation, "files": review}
-            )
+            self._editor.notify(Method.REVIEW, wire(Review(str(self._root), self._conversation, review)))
 
     async def close(self) -> None:
         self.flush()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lsp_agent.api import events
-from lsp_agent.commands.table import COMMANDS
+from lsp_agent.commands.table import COMMANDS, command_named
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of, text_of
@@ -172,5 +172,5 @@ async def test_no_command_breaks_on_an_odd_argument(agent, argument):
 
 def test_the_manual_lists_every_command():
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text().replace("\\|", "|")
-    for command in COMMANDS.values():
+    for command in (command_named(name).info for name in COMMANDS):
         assert f"`{f'/{command.name} {command.hint}'.strip()}` | {command.description}" in manual

@@ -1,15 +1,12 @@
 """Pins, drops, side questions and rewinds: the user decides what the window holds."""
 
-import threading
 from pathlib import Path
 
 import pytest
 
-from lsp_agent.api import events
-from lsp_agent.api.requests import Selection
 from tests.support.agent import extends
 from tests.support.files import git, git_init, write
-from tests.support.service import call, results_of, say, text_of
+from tests.support.service import call, results_of, text_of
 from tests.support.settings import configure, hook
 
 
@@ -90,20 +87,6 @@ async def test_a_side_question_is_answered_during_a_call_and_leaves_no_trace(age
     await turn
     assert "Nothing found" in await recall(agent, service, query="wombat")
     assert "marsupial" not in text_of(service.requests[-1])
-
-
-async def test_explain_during_a_turn_is_a_side_question(agent, project, service):
-    write(project, {"a.py": "secret_sauce()\n"})
-    hold = threading.Event()
-    service.script(say("Working on the main thing.", hold=hold), "It adds sauce.")
-    turn = agent.send("Main work")
-    await agent.event(events.Text)
-    explained = await agent.send("", "a.py", action="explain", selection=Selection(1, 1, "secret_sauce()"))
-    assert explained.text == "It adds sauce."
-    hold.set()
-    await turn
-    await agent.say("Next")
-    assert "sauce" not in text_of(service.requests[-1])
 
 
 async def two_turns(agent, project, service):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import runpy
 import tomllib
 from pathlib import Path
 
@@ -52,3 +53,9 @@ def test_the_server_reports_the_version_of_its_package():
 
 def test_the_doc_has_the_version_of_the_protocol():
     assert f'{{"protocol": {messages.VERSION}}}' in DOC
+
+
+def test_the_plugins_types_are_those_of_the_server():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_types.py"))
+    for path, text in script["generated"]().items():
+        assert path.read_text(encoding="utf-8") == text, "Run scripts/generate_types.py."

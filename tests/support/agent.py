@@ -46,6 +46,7 @@ class Driver:
         return self.of_session(self.host.new(self.session))
 
     async def close(self):
+        self._session = self.session
         await self.host.close()
 
     def send(self, text, file=None, **fields):

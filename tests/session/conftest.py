@@ -1,0 +1,1 @@
+from tests.agent.conftest import agent, free_agent  # noqa: F401
