@@ -115,8 +115,8 @@ class Projects:
         self.used(document)
 
     def changed(self, document: Document, by_the_user: bool) -> None:
-        if by_the_user and (view := self.chatting_in(document)):
-            view.typed_in()
+        if view := self.chatting_in(document):
+            view.chat_changed()
         elif by_the_user:
             self.used(document)
         self._text_changed(document)

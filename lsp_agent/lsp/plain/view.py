@@ -29,6 +29,7 @@ class PlainView:
         self.chat = Chat(editor, documents, edits, session.root)
         self._host = host
         self._is_typing = False
+        self._draft = self.chat.draft()
         self.offers: Sequence[events.Offer] = ()
         self.under_review: Sequence[ReviewFile] = ()
         self.latest: Status | None = None
@@ -46,9 +47,10 @@ class PlainView:
         if not self._is_typing:
             self.chat.show(take_focus=True)
 
-    def typed_in(self) -> None:
+    def chat_changed(self) -> None:
         """A bare `lspAgent.send` must find the message, so typing one switches to its conversation."""
-        if self.chat.draft() and not self._host.is_current(self.session):
+        before, self._draft = self._draft, self.chat.draft()
+        if self._draft not in ("", before) and not self._host.is_current(self.session):
             self._is_typing = True
             self._host.switch(self.session)
             self._is_typing = False
