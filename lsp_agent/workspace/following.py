@@ -32,8 +32,6 @@ def follow(marked: MarkedText, text: str, prose: bool = False) -> MarkedText:
     lines = split_lines(text)
     if not marked.marks or lines == marked.lines:
         return MarkedText(lines, marked.marks)
-    if lines == marked.reverted().lines:
-        return MarkedText(lines)
     edit = _Edit(marked, bare(lines), prose)
     if rearranged := edit.without_undone():
         edit = _Edit(rearranged, edit.new, prose)
@@ -66,6 +64,12 @@ class _Edit:
     def without_undone(self) -> MarkedText | None:
         """With the marks taken back whose removed lines are in their place again, as after a stash."""
         marks = self.marked.marks
+        growth = sum(mark.end - mark.start - len(mark.removed) for mark in marks)
+        if (
+            len(self.old) - growth == len(self.new)
+            and bare((all_undone := self.marked.reverted()).lines) == self.new
+        ):
+            return all_undone
         touched = [mark for mark in marks if mark.removed and self._near(mark.start, mark.end)]
         if not touched:
             return None
