@@ -143,9 +143,24 @@ def on_disk(path: Path) -> Stored | None:
             return None
 
 
+class ContentId(NamedTuple):
+    """The parts of a content id. Contents that differ only in their mode have the same key."""
+
+    mode: int | None  # None for a text whose bytes are not known.
+    key: str
+
+    @classmethod
+    def parse(cls, id: str) -> "ContentId":
+        kind, _, key = id.partition(":")
+        return cls(None if kind == "text" else int(kind, 8), key)
+
+    def __str__(self) -> str:
+        return f"text:{self.key}" if self.mode is None else f"{self.mode:o}:{self.key}"
+
+
 def with_mode(id: str, mode: int) -> str:
     """The content id of the same bytes with another mode."""
-    return f"{mode:o}:{id.partition(':')[2]}"
+    return str(ContentId.parse(id)._replace(mode=mode))
 
 
 class ContentStore:
@@ -164,17 +179,17 @@ class ContentStore:
     def get(self, id: str | None) -> Content:
         if id is None:
             return None
-        kind, _, key = id.partition(":")
+        mode, key = ContentId.parse(id)
         with self._transaction() as database:
             row = database.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchone()
             if row is None:
                 raise UserError("its earlier content is no longer stored")
             data = zlib.decompress(row[0])
-        return data.decode("utf-8", "surrogatepass") if kind == "text" else Stored(data, int(kind, 8))
+        return data.decode("utf-8", "surrogatepass") if mode is None else Stored(data, mode)
 
     def adopt(self, source: "ContentStore", ids: Iterable[str | None]) -> None:
         """Copy these contents from another store. Blocks."""
-        keys = {id.partition(":")[2] for id in ids if id}
+        keys = {ContentId.parse(id).key for id in ids if id}
         if not keys:
             return
         with source._transaction() as theirs, self._transaction() as ours:
@@ -184,7 +199,7 @@ class ContentStore:
 
     def written_out(self, id: str, name: str) -> Path:
         """A plain copy for the user, which lasts as long as the content does. Blocks."""
-        content, path = self.get(id), self._copies(id.partition(":")[2]) / name
+        content, path = self.get(id), self._copies(ContentId.parse(id).key) / name
         data = content.data if isinstance(content, Stored) else (content or "").encode(errors="replace")
         write_atomic(path, data, private=True)
         return path
@@ -195,7 +210,7 @@ class ContentStore:
 
     def remove(self, ids: Iterable[str], but: Iterable[str]) -> None:
         """Ids that differ only in their mode share one copy."""
-        doomed, needed = ({id.partition(":")[2] for id in some} for some in (ids, but))
+        doomed, needed = ({ContentId.parse(id).key for id in some} for some in (ids, but))
         if keys := doomed - needed:
             for key in filter(str.isalnum, keys):
                 shutil.rmtree(self._copies(key), ignore_errors=True)
@@ -207,13 +222,13 @@ class ContentStore:
     @staticmethod
     def _insert(database: sqlite3.Connection, content: Stored | str) -> str:
         if isinstance(content, str):
-            kind, data = "text", content.encode("utf-8", "surrogatepass")
+            mode, data = None, content.encode("utf-8", "surrogatepass")
         else:
-            kind, data = f"{content.mode:o}", content.data
+            mode, data = content.mode, content.data
         key = hashlib.sha256(data).hexdigest()[:32]
         if not database.execute("SELECT 1 FROM contents WHERE key = ?", (key,)).fetchone():
             database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(data, 1)))
-        return f"{kind}:{key}"
+        return str(ContentId(mode, key))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

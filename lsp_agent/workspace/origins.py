@@ -14,7 +14,7 @@ from pathlib import Path
 
 from lsp_agent.system.files import within
 from lsp_agent.system.json import Json
-from lsp_agent.workspace.contents import FileChange, with_mode
+from lsp_agent.workspace.contents import ContentId, FileChange, with_mode
 from lsp_agent.workspace.snapshot import Identity, Snapshot, identity, is_cache, is_under, survey
 
 NOT_MADE = "its content is older than the command, and this may be the only copy"
@@ -111,7 +111,7 @@ def _with_known_mode(change: FileChange, before: Snapshot, was: Identity | None)
         return change
     if Path(change.path).relative_to(before.repository.top).as_posix() in before.copies:
         return change
-    is_file = stat.S_ISREG(int(change.before.partition(":")[0].replace("text", "0"), 8))
+    is_file = stat.S_ISREG(ContentId.parse(change.before).mode or 0)
     return replace(change, before=with_mode(change.before, was.mode)) if is_file else change
 
 
