@@ -1,6 +1,5 @@
 """Which lines of an edited text stand for which earlier ones, also where a formatter has rewrapped them."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import product
 
 from lsp_agent.workspace.diff import Region, differences
-from lsp_agent.workspace.formatting import is_filler, wording
+from lsp_agent.workspace.formatting import has_word, is_filler, wording
 
 LIKENESS = 0.5
 PAIRS_COMPARED = 400
@@ -60,7 +59,7 @@ def moved_lines(old: Sequence[str], new: Sequence[str], regions: Sequence[Region
     """Old and new places of the changed lines that only moved. Each must be the only one with its text."""
     left = {old[at]: at for region in regions for at in range(region.start, region.end)}
     right = {new[at]: at for region in regions for at in range(region.new_start, region.new_end)}
-    if not (both := [line for line in left.keys() & right.keys() if re.search(r"\w", line)]):
+    if not (both := [line for line in left.keys() & right.keys() if has_word(line)]):
         return {}
     olds, news = Counter(old), Counter(new)
     return {left[line]: right[line] for line in both if olds[line] == news[line] == 1}
@@ -75,9 +74,9 @@ def _stretches(old: Sequence[str], new: Sequence[str]) -> list[tuple[Region, lis
         floor, ceiling = stretches[-1][0].end if stretches else 0, len(old)
         if at + 1 < len(regions):
             ceiling = regions[at + 1].start
-        while start > floor and not re.search(r"\w", old[start - 1]):
+        while start > floor and not has_word(old[start - 1]):
             start -= 1
-        while end < ceiling and not re.search(r"\w", old[end]):
+        while end < ceiling and not has_word(old[end]):
             end += 1
         wider = Region(
             start, end, region.new_start - (region.start - start), region.new_end + end - region.end
@@ -131,7 +130,7 @@ def _linked(stretch: Region, old: Sequence[str], new: Sequence[str]) -> list[Reg
     olds, news = mostly_matched(0, left), mostly_matched(1, right)
     runs: list[Region] = []
     for i, j in dict.fromkeys(pairs):
-        is_ruler = len(old[i]) > RULER and not re.search(r"\w", old[i])
+        is_ruler = len(old[i]) > RULER and not has_word(old[i])
         if i in olds and j in news and not is_ruler:
             run = Region(i, i + 1, j, j + 1)
             shares_a_line = runs and (i < runs[-1].end or j < runs[-1].new_end)

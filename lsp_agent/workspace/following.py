@@ -1,6 +1,5 @@
 """Follows the agent's hunks through an edit by somebody else: the user, a formatter or a sorter."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,9 @@ from lsp_agent.workspace.blocks import in_new_order
 from lsp_agent.workspace.diff import Region, differences, join_lines, sole_ending
 from lsp_agent.workspace.edits import bare
 from lsp_agent.workspace.formatting import (
+    WORD,
     formatters_reach,
+    has_word,
     indent,
     indentation_near,
     is_filler,
@@ -77,7 +78,7 @@ class _Edit:
 
         def is_likely(mark: Mark) -> bool:
             own, removed = (
-                {line for line in stripped(lines) if re.search(r"\w", line)}
+                {line for line in stripped(lines) if has_word(line)}
                 for lines in (self.old[mark.start : mark.end], mark.removed)
             )
             is_back = all(news[line] > olds[line] for line in removed - own)
@@ -110,11 +111,11 @@ class _Edit:
 
         def neighbour(places: range) -> list[int]:
             paragraph = takewhile(lambda at: self.old[at].strip(), places)
-            return list(islice((at for at in paragraph if re.search(r"\w", self.old[at])), 1))
+            return list(islice((at for at in paragraph if has_word(self.old[at])), 1))
 
         def is_displaced(mark: Mark) -> bool:
             around = [*neighbour(range(mark.start - 1, -1, -1)), *neighbour(range(mark.end, len(self.old)))]
-            own = (at for at in range(mark.start, mark.end) if re.search(r"\w", self.old[at]))
+            own = (at for at in range(mark.start, mark.end) if has_word(self.old[at]))
             return bool(around) and all(map(is_lost, chain(around, own)))
 
         return [mark for mark in self.marked.marks if self._near(mark.start, mark.end) and is_displaced(mark)]
@@ -279,7 +280,7 @@ def _is_undone(own: Sequence[str], removed: Sequence[str], now: Sequence[str]) -
     """Whether these are the removed lines again, even if the user has gone on to add to them."""
     if wording(now) == wording(removed):
         return True
-    agents, earlier, present = (set(re.findall(r"\w+", " ".join(lines))) for lines in (own, removed, now))
+    agents, earlier, present = (set(WORD.findall(" ".join(lines))) for lines in (own, removed, now))
     return bool(earlier - agents) and earlier <= present and present.isdisjoint(agents - earlier)
 
 

@@ -16,6 +16,7 @@ SPELLINGS = [
     (re.compile(r"(?<=\d)\.0*(?![\w.])|(?<=\.\d)0+\b"), ""),
 ]
 CASELESS = re.compile(r"""#[0-9A-Fa-f]{3,8}\b|\b\d\w*|\b[BFRbfr]{1,2}(?=["'])""")
+WORD = re.compile(r"\w+")
 PROSE_WORD = re.compile(r"[^\W_]+")
 INDENT_REACH = 200  # How many lines away a line's siblings and parents are looked for.
 
@@ -37,8 +38,12 @@ def is_reworded(old: Sequence[str], new: Sequence[str], prose: bool) -> bool:
 
 def resembles(lines: Iterable[str], others: Iterable[str]) -> bool:
     """Whether most of their words are among those of the others."""
-    words, known = (re.findall(r"\w+", " ".join(each)) for each in (lines, others))
+    words, known = (WORD.findall(" ".join(each)) for each in (lines, others))
     return not words or 2 * sum(map(set(known).__contains__, words)) > len(words)
+
+
+def has_word(line: str) -> bool:
+    return WORD.search(line) is not None
 
 
 def is_filler(lines: Iterable[str]) -> bool:
