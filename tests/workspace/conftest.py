@@ -26,3 +26,13 @@ def start(request, project):
     if request.param == "large repository":
         request.getfixturevalue("large")
     return lambda files: (Path if request.param == "no repository" else git_init)(write(project, files))
+
+
+@pytest.fixture(params=["revert", "rewind"])
+def go_back(request):
+    """Takes everything back, and gives all that the user is told."""
+
+    async def take_back(bench):
+        return "\n".join((await getattr(bench, request.param)()).told)
+
+    return take_back

@@ -19,16 +19,6 @@ def put(old, new, name="a"):
     return f"perl -pi -e 's/{old}/{new}/' {name}"
 
 
-@pytest.fixture(params=["revert", "rewind"])
-def go_back(request):
-    """Takes everything back, and gives all that the user is told."""
-
-    async def take_back(bench):
-        return "\n".join((await getattr(bench, request.param)()).told)
-
-    return take_back
-
-
 @pytest.fixture
 def origin(project, large):
     """The project is a clone of this."""

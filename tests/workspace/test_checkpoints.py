@@ -1,4 +1,5 @@
 import asyncio
+import os
 import tempfile
 from pathlib import Path
 
@@ -68,6 +69,30 @@ async def test_a_save_while_a_command_runs_stays_the_users(bench, project, start
                 bench.checkpoints.user_saved(file, text, file.read_text())
     assert (await bench.rewind()).problems == []
     assert file.read_text() == TEN.replace("line 8", "mine")
+
+
+@pytest.mark.parametrize("other", ["tool", "command", "revert"])
+async def test_overlapping_work_on_one_file_is_all_taken_back(bench, project, start, go_back, other):
+    start({"a": TEN})
+    await bench.edit("a", "line 3", "earlier")
+    began = asyncio.Event()
+    bench.progress = lambda text: began.set()
+    os.mkfifo(gate := project.parent / "gate")
+    slow = asyncio.create_task(
+        bench.bash(f"perl -pi -e 's/line 1/slow/' a; echo began; cat {gate}; perl -pi -e 's/line 9/late/' a")
+    )
+    await began.wait()
+    if other == "tool":
+        await bench.edit("a", "line 5", "quick")
+    elif other == "command":
+        await bench.bash("perl -pi -e 's/line 5/quick/' a")
+    else:
+        await bench.revert("1.1")
+    await asyncio.to_thread(gate.write_text, "")
+    await slow
+    await go_back(bench)
+    assert (project / "a").read_text() == TEN
+    assert await bench.review.files() == []
 
 
 async def test_what_cannot_be_restored_is_said(bench, project, start):
