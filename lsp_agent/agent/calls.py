@@ -115,7 +115,7 @@ class Calls:
         hooks, turn = self._guards.hooks, self._state.turn
         if hooks.select("PostToolBatch"):
             calls = [{**run.hook_fields, "tool_response": run.outcome.text} for run in runs]
-            result = await hooks.fire("PostToolBatch", after_changes=turn.has_changes, tool_calls=calls)
+            result = await hooks.fire("PostToolBatch", after_changes=bool(turn.changed), tool_calls=calls)
             if result.context:
                 self._state.window.append(Note(result.context))
             turn.stopped = turn.stopped or result.blocked or ""

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from lsp_agent.agent.limits import skills_in_use
 from lsp_agent.agent.state import AgentState
@@ -16,6 +17,7 @@ from lsp_agent.settings.hooks import Hook, hook_trust_line
 from lsp_agent.system.files import write_atomic
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
+from lsp_agent.workspace.attribution import Evidence
 
 WAIVER = "work without this hook"  # What "always" means in a question about a guard that gave no answer.
 _WAIVED, _SPENT = "hooks waived", "hooks spent"  # Choices in the log.
@@ -50,6 +52,17 @@ class HookRunner:
             fields["last_assistant_message"] = next((reply.said for reply in replies), "")
         return await self.settled(event, await self.run(hooks, fields, after_changes))
 
+    def _watching(self) -> AbstractAsyncContextManager[None]:
+        state = self._state
+        changed = frozenset(state.turn.changed)
+
+        def evidence(path: Path) -> Evidence:
+            return Evidence.NAMED if str(path) in changed else Evidence.POSSIBLE
+
+        return state.checkout.checkpoints.watching(
+            state.record_changes, "", state.environment.shell, evidence
+        )
+
     async def run(self, hooks: Sequence[Hook], fields: Json, after_changes: bool = False) -> HookResult:
         """What a hook does to files `after_changes`, as a formatter does, counts as part of those changes."""
         state, checkout = self._state, self._state.checkout
@@ -58,7 +71,7 @@ class HookRunner:
         runs = not all(hook.fault for hook in hooks)
         payload = self._common_input() | fields if runs else {}
         watched = runs and after_changes
-        async with checkout.checkpoints.watching(state.record_changes) if watched else nullcontext():
+        async with self._watching() if watched else nullcontext():
             result = await checkout.hooks.run(hooks, payload)
         if watched:
             await checkout.workspace.refresh()

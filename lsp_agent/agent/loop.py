@@ -189,7 +189,7 @@ class Loop:
     async def _stop_is_blocked(self) -> bool:
         state = self._state
         event = "SubagentStop" if state.is_subagent else "Stop"
-        changed = state.turn.has_changes
+        changed = bool(state.turn.changed)
         result = await self._hooks.fire(event, after_changes=changed, stop_hook_active=self._stop_blocks > 0)
         if result.blocked is None:
             return False

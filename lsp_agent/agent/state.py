@@ -113,4 +113,4 @@ class AgentState:
 
     def record_changes(self, changes: Sequence[FileChange]) -> None:
         self.session.record_changes(changes, self.log if self.is_subagent else None)
-        self.turn.has_changes |= bool(changes)
+        self.turn.changed.update(change.path for change in changes)

@@ -15,7 +15,7 @@ class Turn:
     may_save: bool | None = None  # The user's answer on saving before commands, once asked.
     proposes: bool = False  # See `Message.proposes`.
     stopped: str = ""  # Why a hook wants it to end.
-    has_changes: bool = False
+    changed: set[str] = field(default_factory=set)  # The paths of the files.
     asking_trust: asyncio.Lock = field(default_factory=asyncio.Lock)  # Parallel calls share one question.
 
 

@@ -148,7 +148,8 @@ async def delete_command(call: Invocation) -> Ending:
         store.delete(listing.id)
         project.transcript_path(listing.id).unlink(missing_ok=True)
         shutil.rmtree(recovery_folder(doomed), ignore_errors=True)
-        await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())
+        with project.contents.holding():
+            await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())
     finally:
         doomed.close()
     return call.output_in(session, f"Deleted “{plain(listing.name)}”.")

@@ -213,6 +213,13 @@ class Change(Entry):
 
 
 @dataclass(frozen=True)
+class OtherChange(Entry):
+    """Another conversation's changes to files that this one had changed before."""
+
+    files: list[Json]
+
+
+@dataclass(frozen=True)
 class Reviewed(Entry):
     """What became of hunks under review.
 

@@ -19,14 +19,14 @@ from lsp_agent.log.entries import (
     Seen,
     Spend,
 )
-from lsp_agent.log.store import Store, StoreError
+from lsp_agent.log.store import FILE_KINDS, Store, StoreError
 from lsp_agent.system.errors import UserError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 T = TypeVar("T", bound=Entry)
-_NOT_FORKED = ("Change", "Reviewed", "Rewound", "Remembered", "Spend", "Queued")
+_NOT_FORKED = (*FILE_KINDS, "Remembered", "Spend", "Queued")
 
 
 class InUse(UserError):
@@ -59,13 +59,13 @@ class Log:
 
     @classmethod
     def resume(cls, store: Store, conversation: str, patience: float = 0) -> "Log":
-        """A saved conversation, to continue. If another process has it, a copy with a new id."""
+        """A saved conversation, to continue. If it is in use, a copy without its changes to files."""
         log = cls(store)
         new_id, log.id = log.id, conversation
         try:
             log.lock(patience)
         except InUse:
-            store.copy(conversation, new_id, store.last_id(conversation))
+            store.copy(conversation, new_id, store.last_id(conversation), FILE_KINDS)
             log.id = new_id
             log.lock()
         log._load()

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from lsp_agent.log.entries import KINDS, Entry, Record
+from lsp_agent.log.entries import KINDS, Change, Entry, Record
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 
@@ -28,7 +28,7 @@ _TABLES = (
 )
 _SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan"}
 _CONTENT_FIELDS = ("before", "after", "saved", "seen")
-_NAMING_FILES = {"Change", "Reviewed", "Rewound"}
+FILE_KINDS = ("Change", "OtherChange", "Reviewed", "Rewound")
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _FROM_SHELL = {name: os.environ.get(name, "") for name in _CREDENTIALS}  # The settings may replace them.
 
@@ -178,13 +178,39 @@ class Store:
                 (target, source, last, json.dumps(list(without))),
             )
 
+    def changes_by_others(self, conversation: str, serial: int | None) -> tuple[list[Change], int]:
+        """Those after that serial, or else after this conversation's last. Also the serial to go on from.
+
+        A subagent's are in its conversation's log too. Earlier versions gave a copy of a conversation its
+        changes: those are known by having the same entry before them.
+        """
+        with self.reading() as db:
+            if serial is None:
+                [(serial,)] = db.execute(
+                    "SELECT coalesce(max(serial), 0) FROM entries INDEXED BY entries_by_kind "
+                    "WHERE conversation = ? AND kind IN ('Change', 'OtherChange')",
+                    (conversation,),
+                )
+            [(last,)] = db.execute("SELECT coalesce(max(serial), 0) FROM entries")
+            rows = db.execute(
+                """SELECT e.id, e.kind, e.fields, e.text FROM entries e NOT INDEXED
+                   CROSS JOIN conversations c ON c.id = e.conversation AND c.parent IS NULL
+                   WHERE e.serial > :first AND e.serial <= :last AND e.kind = 'Change' AND c.id != :own
+                   AND 2 > (SELECT count(*) FROM entries ours JOIN entries theirs USING (id, fields, text)
+                       WHERE ours.conversation = :own AND theirs.conversation = c.id
+                       AND ours.id IN (e.id - 1, e.id))
+                   ORDER BY e.serial""",
+                {"first": serial, "last": last, "own": conversation},
+            )
+            return [cast(Change, _decode(*row).entry) for row in rows], last
+
     def content_ids(self) -> set[str]:
         """The copies of files that any conversation needs for a rewind."""
         with self.reading() as db:
             columns = ", ".join(f"json_extract(value, '$.{name}')" for name in _CONTENT_FIELDS)
             rows = db.execute(
                 f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, json_each(fields, '$.files') "
-                "WHERE kind IN ('Change', 'Reviewed')"
+                "WHERE kind IN ('Change', 'OtherChange', 'Reviewed')"
             )
             return {content for row in rows for content in row if content}
 
@@ -213,7 +239,7 @@ def _encode(entry: Entry) -> tuple[str, str, str]:
     text = getattr(entry, "text", "")
     kind = type(entry).__name__
     # Escapes keep a file name that is not UTF-8 exact.
-    return kind, as_stored(json.dumps(fields, ensure_ascii=kind in _NAMING_FILES)), as_stored(text)
+    return kind, as_stored(json.dumps(fields, ensure_ascii=kind in FILE_KINDS)), as_stored(text)
 
 
 def as_stored(text: str) -> str:

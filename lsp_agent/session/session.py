@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -68,7 +69,8 @@ class Session:
         self._unlocked = False
         self._questions = Questions(self.emit, options.interactive)
         self.choices = Choices(log, checkout.settings, self)
-        self.changes = Changes(checkout.checkpoints, log, self.emit)
+        self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
+        shell.record_changes = partial(self.record_changes, subagent=None)
         self.agent = Agent.main(Environment(self, self.choices, options, checkout, shell), source)
         self.window = self.agent.state.window
         self.scheduler = Scheduler(self.agent, self.project.indexer, self.emit)

@@ -7,10 +7,12 @@ from contextlib import nullcontext
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import Flow, only_reads
 from lsp_agent.permissions.secret_copies import SecretCopies
+from lsp_agent.permissions.write_targets import WriteTargets
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.placeholders import explained, placeholder_in
+from lsp_agent.workspace.attribution import Writer
 from lsp_agent.workspace.shell import Shell
 
 DEFAULT_TIMEOUT_MS = 120_000
@@ -52,16 +54,19 @@ class Bash(Tool):
         if mark and not await asyncio.to_thread(only_reads, command, root):
             raise UserError(f"The command did not run, as it might write a placeholder. {explained(mark)}")
         timeout = min(max(0, arguments.get("timeout") or 0) or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
+        shell, evidence = self._shell, WriteTargets(command, root).evidence
 
         async def background() -> Outcome:
-            job = await self._shell.start_job(command)
+            job = await shell.start_job(command)
+            writer = Writer(shell, lambda changes: shell.record_changes(changes), command, evidence)
+            scope.checkpoints.add_background_job(writer, lambda: job.running)
             return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
 
         async def foreground() -> Outcome:
             try:
-                watching = scope.checkpoints.watching(scope.changed, command)
+                watching = scope.checkpoints.watching(scope.changed, command, shell, evidence)
                 async with nullcontext() if scope.read_only() else watching:
-                    ran = await self._shell.run(command, timeout, scope.progress)
+                    ran = await shell.run(command, timeout, scope.progress)
             finally:
                 await scope.workspace.refresh()
             output = ran.output.rstrip() or "[No output.]"

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp
+from lsp_agent.workspace.attribution import Evidence, Report, Writer, attribute
 from lsp_agent.workspace.comparison import IGNORED, NOT_YET, compare
 from lsp_agent.workspace.contents import (
     Content,
@@ -22,16 +23,16 @@ from lsp_agent.workspace.contents import (
     text_of,
 )
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to, missing_folders
+from lsp_agent.workspace.file_locks import FileLocks
 from lsp_agent.workspace.head import Heads
 from lsp_agent.workspace.origins import possible_sources
 from lsp_agent.workspace.own_changes import CONFLICT
 from lsp_agent.workspace.protocol import Workspace
-from lsp_agent.workspace.snapshot import Identity, Snapshot, Snapshots, mark_of, no_checkpoint
+from lsp_agent.workspace.snapshot import Snapshot, Snapshots, mark_of, no_checkpoint
 
 __all__ = ["Checkpoints", "FileChange", "uninterrupted"]
 
 T = TypeVar("T")
-Report = Callable[[Sequence[FileChange]], None]
 
 
 class Save(NamedTuple):
@@ -55,7 +56,10 @@ async def uninterrupted(work: Awaitable[T], patience: float | None = 1.0) -> T:
 
 
 class Checkpoints:
-    """Commands that overlap share one series of snapshots, so each change is reported once and in order."""
+    """One working tree's, shared by its conversations.
+
+    Commands that overlap share one series of snapshots, so each change is reported once and in order.
+    """
 
     def __init__(self, workspace: Workspace, store: ContentStore) -> None:
         self.workspace = workspace
@@ -63,39 +67,33 @@ class Checkpoints:
         self.heads = Heads()
         self._snapshots = Snapshots(workspace.root)
         self._lock = asyncio.Lock()
-        self._commands: dict[object, Report] = {}
+        self.going_back = asyncio.Lock()  # One revert, rewind or undo at a time.
+        self._files = FileLocks()
+        self._commands: list[Writer] = []
+        self._background: dict[Writer, Callable[[], bool]] = {}  # With whether it still runs.
         self._latest: list[Snapshot] = []
         self._complete = False  # Whether those cover the whole project.
         self._saves: dict[str, list[Save]] = defaultdict(list)
         self._writing: Counter[str] = Counter()
-        self._sources: dict[str, Identity] = {}
-        self._texts: list[str] = []  # Of the commands in this series.
         self._unreported: list[tuple[Report, list[FileChange]]] = []  # Held back by a full disk.
-        self._busy = self._bouts = 0
 
-    @contextmanager
-    def busy(self) -> Iterator[None]:
-        """Within the block, files may hold changes of ours that are not yet in the log."""
-        self._busy += 1
-        self._bouts += 1
-        try:
-            yield
-        finally:
-            self._busy -= 1
+    def is_changing(self, path: Path) -> bool:
+        """Whether a tool or going back may have changed the file, and not logged that yet."""
+        return self._files.is_locked(path)
 
-    def quiet_spell(self) -> int | None:
-        """None while busy. Otherwise a number that is the same for as long as that lasts."""
-        return None if self._busy else self._bouts
+    def has_command(self, owner: Hashable) -> bool:
+        return any(command.owner == owner for command in self._commands)
+
+    @asynccontextmanager
+    async def locked(self, paths: Iterable[Path]) -> AsyncIterator[None]:
+        """Other conversations' tools wait with their changes to these files. Commands cannot be made to."""
+        async with self._files.locked(paths):
+            with self.store.holding():
+                yield
 
     async def record_change(
         self, path: Path, transform: Callable[[str | None], str]
     ) -> tuple[TextChange, FileChange]:
-        path = real(path)
-        head, folders = await self.heads.of(path), missing_folders(path)
-        async with self.writing(path):
-            earlier = await asyncio.to_thread(_readable, path)
-            change = await self.workspace.change(path, transform)
-
         def keep() -> FileChange:
             # The bytes on disk serve where they hold that very text. A buffer's may differ.
             before = earlier if text_of(earlier) == change.before else change.before
@@ -104,7 +102,13 @@ class Checkpoints:
             ids = self.store.put([before, after, saved])
             return FileChange(str(path), ids[0], ids[1], saved=ids[2], new_folders=folders).at(head)
 
-        return change, await self._kept(path, keep)
+        path = real(path)
+        async with self.locked([path]):
+            head, folders = await self.heads.of(path), missing_folders(path)
+            async with self.writing(path):
+                earlier = await asyncio.to_thread(_readable, path)
+                change = await self.workspace.change(path, transform)
+            return change, await self._kept(path, keep)
 
     async def record_delete(self, path: Path) -> FileChange:
         head = await self.heads.of(path)
@@ -138,25 +142,26 @@ class Checkpoints:
 
     async def _kept(self, path: Path, keep: Callable[[], FileChange]) -> FileChange:
         try:
-            with self.busy():
-                return await asyncio.to_thread(keep)
+            return await asyncio.to_thread(keep)
         except UserError as error:
             return FileChange.missed(path, str(error))
 
     @asynccontextmanager
     async def writing(self, *paths: Path) -> AsyncIterator[None]:
         """What happens to these files within the block is not taken for a running command's work."""
-        await self.catch_up()
-        stamps, names = [stamp(path) for path in paths], Counter(map(str, paths))
-        self._writing += names
-        try:
-            with self.busy():
+        async with self.locked(paths):
+            # With the lock held, a write that is under way can only be one around this block.
+            if paths := tuple(path for path in paths if str(path) not in self._writing):
+                await self.catch_up()
+            stamps, names = [stamp(path) for path in paths], Counter(map(str, paths))
+            self._writing += names
+            try:
                 yield
-        finally:
-            self._writing -= names
-            for path, earlier in zip(paths, stamps, strict=True):
-                if self._commands and stamp(path) != earlier:
-                    self._saves[str(path)].append(Save(None, _readable(path)))
+            finally:
+                self._writing -= names
+                for path, earlier in zip(paths, stamps, strict=True):
+                    if self._commands and stamp(path) != earlier:
+                        self._saves[str(path)].append(Save(None, _readable(path)))
 
     def user_saved(self, path: Path, before: str | None, after: str) -> None:
         """`before` is the saved text that the buffer was based on, if that is known."""
@@ -166,16 +171,25 @@ class Checkpoints:
                 earlier.append(Save(before, after))
 
     @asynccontextmanager
-    async def watching(self, report: Report, command: str = "") -> AsyncIterator[None]:
-        """Report what changes on disk within the block, however it ends, but for the user's own saves."""
-        key = object()
+    async def watching(
+        self,
+        report: Report,
+        command: str = "",
+        owner: Hashable = None,
+        evidence: Callable[[Path], Evidence] = lambda path: Evidence.POSSIBLE,
+    ) -> AsyncIterator[None]:
+        """Report what the block changes on disk, however it ends. The `owner` is its conversation.
+
+        That is all that changes meanwhile, but for the user's saves and the work of other owners.
+        """
+        writer = Writer(owner, report, command, evidence)
 
         async def conclude() -> None:
             async with self._lock:
                 try:
-                    await self._advance(report)
+                    await self._advance(writer)
                 finally:
-                    del self._commands[key]
+                    self._commands.remove(writer)
 
         sets_modes = "chmod" in command
         self._snapshots.with_modes |= sets_modes
@@ -184,23 +198,27 @@ class Checkpoints:
             if not self._commands:
                 self._complete, self._snapshots.with_modes = False, sets_modes
                 self._saves.clear()
-                self._sources.clear()
-                self._texts.clear()
-            self._texts.append(command)
+                self._forget_ended_jobs()
             if command:
-                self._sources |= await asyncio.to_thread(possible_sources, command, self.workspace.root)
-            self._commands[key] = report
+                writer.sources = await asyncio.to_thread(possible_sources, command, self.workspace.root)
+            self._commands.append(writer)
             try:
                 if not self._complete and (missed := await self._begin()):
                     report(missed)
             except BaseException:
-                del self._commands[key]
+                self._commands.remove(writer)
                 raise
-        with self.busy():
-            try:
-                yield
-            finally:
-                await uninterrupted(conclude(), patience=None)
+        try:
+            yield
+        finally:
+            await uninterrupted(conclude(), patience=None)
+
+    def add_background_job(self, writer: Writer, is_running: Callable[[], bool]) -> None:
+        """It has no checkpoints of its own, but gets its share of what changes while a command runs."""
+        self._background[writer] = is_running
+
+    def _forget_ended_jobs(self) -> None:
+        self._background = {job: is_running for job, is_running in self._background.items() if is_running()}
 
     async def catch_up(self) -> None:
         """Report what the commands that are running have changed so far."""
@@ -209,7 +227,7 @@ class Checkpoints:
             async with self._lock:
                 await self._try_again()
                 if self._commands:
-                    await self._advance(next(iter(self._commands.values())))
+                    await self._advance(self._commands[-1])
 
         if self._commands or self._unreported:
             await uninterrupted(advance(), patience=None)
@@ -222,7 +240,12 @@ class Checkpoints:
         self._complete = not missed
         return missed
 
-    async def _advance(self, report: Report) -> None:
+    async def _advance(self, likeliest: Writer) -> None:
+        jobs = list(self._background)
+        self._forget_ended_jobs()
+        # Where commands named the same path, the later one saw it closer to the snapshot.
+        sources = {path: was for command in self._commands for path, was in command.sources.items()}
+        texts = "\n".join(command.command for command in self._commands)
         snapshots, self._latest = self._latest, []
         changes: list[FileChange] = []
         # A write that begins or ends during the comparison may or may not be in it.
@@ -231,7 +254,7 @@ class Checkpoints:
             try:
                 snapshot, changes = self._where_it_is(snapshot, changes)
                 found, later = await compare(
-                    self._snapshots, snapshot, {*writing, *self._saves}, self._sources, "\n".join(self._texts)
+                    self._snapshots, snapshot, {*writing, *self._saves}, sources, texts
                 )
                 self._latest.append(later)
                 busy = {*writing, *self._writing}
@@ -249,9 +272,16 @@ class Checkpoints:
         if changes:
             unsaved = set(map(str, self.workspace.unsaved()))
             changes = [replace(c, beneath=c.path in unsaved and not c.moved_from) for c in changes]
-            self._unreported.append((report, changes))
-            if error_text := await self._try_again():
-                report([FileChange.missed(Path(c.path), error_text) for c in changes if not c.lost])
+            writers = dict.fromkeys([likeliest, *reversed(self._commands), *jobs, *self._background])
+            await self._report(changes, list(writers))
+
+    async def _report(self, changes: Sequence[FileChange], writers: Sequence[Writer]) -> None:
+        shares = await asyncio.to_thread(attribute, changes, writers, self._snapshots.scratch)
+        recorded = [(writer.report, share) for writer, share in shares.items()]
+        self._unreported += recorded
+        if error_text := await self._try_again():
+            for report, share in recorded[-len(self._unreported) :]:
+                report([FileChange.missed(Path(c.path), error_text) for c in share if not c.lost])
 
     def _where_it_is(
         self, snapshot: Snapshot, changes: list[FileChange]
@@ -273,8 +303,9 @@ class Checkpoints:
             report, changes = self._unreported[0]
             ids = [id for change in changes for id in (change.before, change.after)]
             try:
-                await asyncio.to_thread(self.store.adopt, self._snapshots.scratch, ids)
-                report(await asyncio.to_thread(self._with_copies, changes))
+                with self.store.holding():
+                    await asyncio.to_thread(self.store.adopt, self._snapshots.scratch, ids)
+                    report(await asyncio.to_thread(self._with_copies, changes))
             except UserError as error:
                 return f"{NOT_YET}: {error}"
             del self._unreported[0]

@@ -50,6 +50,8 @@ class FileChange:
     # Not the agent's: git renamed the file, or merged a stash or a squash into it, which gave `before`.
     by_git: bool = False
     stash: str = ""  # The one that the file's uncommitted work went into.
+    unsure: bool = False  # A command of another conversation may have made it instead.
+    by_other: bool = False  # Another conversation made it, and has it under review.
 
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":
@@ -170,6 +172,19 @@ class ContentStore:
         self._root = root
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._holders = 0
+        self._spared: set[str] = set()
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """What is stored within the block may not be in a log yet, so `remove` spares it."""
+        self._holders += 1
+        try:
+            yield
+        finally:
+            self._holders -= 1
+            if not self._holders:
+                self._spared = set()
 
     def put(self, contents: Iterable[Content]) -> list[str | None]:
         """Keep them, and give their ids. Blocks, so call it in a thread."""
@@ -193,6 +208,7 @@ class ContentStore:
         if not keys:
             return
         with source._transaction() as theirs, self._transaction() as ours:
+            self._hold(keys)
             for key in keys:
                 rows = theirs.execute("SELECT key, data FROM contents WHERE key = ?", (key,))
                 ours.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
@@ -209,23 +225,28 @@ class ContentStore:
         return project_folder(self._root) / "recovered" / key
 
     def remove(self, ids: Iterable[str], but: Iterable[str]) -> None:
-        """Ids that differ only in their mode share one copy."""
+        """Call it while `holding`, from before `but` was read. Blocks."""
         doomed, needed = ({ContentId.parse(id).key for id in some} for some in (ids, but))
         if keys := doomed - needed:
-            for key in filter(str.isalnum, keys):
-                shutil.rmtree(self._copies(key), ignore_errors=True)
             with self._transaction() as database:
+                keys -= self._spared
+                for key in filter(str.isalnum, keys):
+                    shutil.rmtree(self._copies(key), ignore_errors=True)
                 database.executemany("DELETE FROM contents WHERE key = ?", [(key,) for key in keys])
             with self._transaction() as database:
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    @staticmethod
-    def _insert(database: sqlite3.Connection, content: Stored | str) -> str:
+    def _hold(self, keys: Iterable[str]) -> None:
+        if self._holders:
+            self._spared.update(keys)
+
+    def _insert(self, database: sqlite3.Connection, content: Stored | str) -> str:
         if isinstance(content, str):
             mode, data = None, content.encode("utf-8", "surrogatepass")
         else:
             mode, data = content.mode, content.data
         key = hashlib.sha256(data).hexdigest()[:32]
+        self._hold([key])
         if not database.execute("SELECT 1 FROM contents WHERE key = ?", (key,)).fetchone():
             database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(data, 1)))
         return str(ContentId(mode, key))

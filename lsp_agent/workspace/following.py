@@ -249,9 +249,11 @@ class _Edit:
         spans.sort(key=lambda span: span not in here[:1])
         if removed and not here:
             spans.insert(0, (place.start, place.start))
-        first = group.marks[0].id
+        first = Mark(group.marks[0].id, 0, 0, removed, by_hand, group.part_of)
         return [
-            Mark(f"{first}{PART}{start}" if part else first, start, end, () if part else removed, by_hand)
+            replace(first, id=f"{first.id}{PART}{start}", start=start, end=end, removed=())
+            if part
+            else replace(first, start=start, end=end)
             for part, (start, end) in enumerate(spans)
         ]
 

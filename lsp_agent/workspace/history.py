@@ -3,7 +3,7 @@
 import stat
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +20,11 @@ from lsp_agent.workspace.contents import (
     recoded,
     text_of,
 )
-from lsp_agent.workspace.diff import sole_ending
+from lsp_agent.workspace.diff import merge, sole_ending
 from lsp_agent.workspace.following import follow
 from lsp_agent.workspace.formatting import wording
 from lsp_agent.workspace.hunks import MarkedText
+from lsp_agent.workspace.overlap import Covered, cover, uncover, with_returned_parts
 
 SAME_LINES = "conflict: it was edited since, in the same lines, and is left as it is"
 PROSE = (".md", ".mdx", ".markdown")
@@ -55,11 +56,15 @@ class History:
     blocked: bool = False  # And the file is now so different that `whole` cannot be taken back.
     last_saved: Content = None  # The latest of its versions that was on disk.
     names: frozenset[str] = frozenset()  # Every path that it has had.
+    covered: Sequence[Covered] = ()  # Hunks that another conversation has changed.
+    taken_from: Path | None = None  # Where it was before another conversation moved it.
+    stashed: bool = False  # Its hunks went into a stash, so it is the disk that they come back to.
     # As in the `FileChange`:
     head: str = ""
     merging: bool = False  # At any of its changes.
     beneath: bool = False
     copy_of: Sequence[str | int] = ()
+    unsure: bool = False  # At any of its changes.
 
     @property
     def ids(self) -> list[str]:
@@ -77,6 +82,18 @@ class History:
     @property
     def deleted(self) -> bool:
         return bool(self.whole) and self.latest is None
+
+    @property
+    def overwritten(self) -> list[Covered]:
+        return [each for each in self.covered if not each.undone]
+
+    def uncovered_since(self, earlier: "History") -> set[str]:
+        return {each.hunk for each in earlier.covered} - {each.hunk for each in self.covered}
+
+    @property
+    def parts(self) -> set[str]:
+        """The hunks that are what is left of covered ones."""
+        return {mark.id for mark in (self.text.marks if self.text else ()) if mark.part_of}
 
     @property
     def earlier(self) -> Content:
@@ -100,7 +117,13 @@ class History:
         return ids | {id for id in (view.mode and view.mode.id, not view.blocked and view.whole) if id}
 
     def followed(self, now: Content) -> "History":
-        """After somebody else has made the file `now`."""
+        """After the user or another program has made the file `now`."""
+        followed = self._followed(now)
+        if not self.covered:
+            return followed
+        return replace(followed, covered=self._covered_after(now, follow))._uncovered(now)
+
+    def _followed(self, now: Content) -> "History":
         if not self.changes_content or (now == self.latest and not self.blocked):
             return self
         if self.whole:
@@ -115,6 +138,48 @@ class History:
         return replace(
             self, latest=now, text=text, mode=mode, conflict=SAME_LINES if text.displaced else self.conflict
         )
+
+    def changed_by_other(self, after: Content) -> "History":
+        """After another conversation's change, from what the file held when it was last followed."""
+        if self.whole:
+            return self
+        this = self
+        if self.text and (text := text_of(after)) is not None and not recoded(self.latest, after):
+            marked, covered = cover(self.text, text, self.original)
+            this = replace(self, text=marked, covered=[*self.covered, *covered])
+        elif self.text:
+            is_undone = after is None and self.created
+            covered = [Covered(self.text.lines, mark, self.original, is_undone) for mark in self.text.marks]
+            this = replace(self, text=None, covered=[*self.covered, *covered])
+        keeps_mode = self.mode and isinstance(after, Stored) and after.mode == self.mode.new
+        return replace(this, latest=after, mode=self.mode if keeps_mode else None)._uncovered(after)
+
+    def _covered_after(
+        self, now: Content, edit: Callable[[MarkedText, str], MarkedText]
+    ) -> Sequence[Covered]:
+        """An edit of a covered hunk's parts is an edit of the hunk."""
+        if not self.text or (text := text_of(now)) in (None, self.text.text):
+            return self.covered
+        old, ids = self.text.text, {mark.part_of for mark in self.text.marks}
+        return [each.edited(old, text or "", edit) if each.hunk in ids else each for each in self.covered]
+
+    def _uncovered(self, now: Content) -> "History":
+        """With what is back in `now` of the covered hunks."""
+        if self.whole or (text := text_of(now)) is None or not self.covered:
+            return self
+        start = self.text if self.text and self.changes_content else MarkedText(split_lines(text))
+        marked, covered = start, list(self.covered)
+        candidates = [each for each in reversed(covered) if not recoded(each.original, now)]
+        for each in candidates:
+            if whole := uncover(marked, each):
+                marked, covered = whole, [other for other in covered if other.hunk != each.hunk]
+        for each in candidates:
+            if any(other is each for other in covered):
+                marked = with_returned_parts(marked, each)
+        if marked is start:
+            return self
+        original = self.original if self.changes_content else self.covered[0].original
+        return replace(self, original=original, latest=now, text=marked, covered=covered)
 
     def _whole_followed(self, now: Content) -> "History":
         original, latest = self.original, self.latest
@@ -132,9 +197,11 @@ class History:
         self, before: Content, after: Content, saved: Content, new_id: Callable[[], str]
     ) -> "History":
         """After one more change of the series. `before` is what the file held when it was last followed."""
-        this = self
+        unused = map(str, count()).__next__
+        covered = self._covered_after(after, lambda marked, text: marked.edited_by_agent(text, unused))
+        this = replace(self, covered=covered)
         if self.blocked or not self.changes_content:
-            this = replace(self, original=saved or before, latest=before, text=None, whole="", blocked=False)
+            this = replace(this, original=saved or before, latest=before, text=None, whole="", blocked=False)
         start = this.original if this.whole else before
         old, new = text_of(start), text_of(after)
         # A new file that is empty has no line to mark.
@@ -200,6 +267,13 @@ class History:
             mode=None if self.mode and self.mode.id in ids else self.mode,
             move=None if self.move and self.move.id in ids else self.move,
         )
+        if self.covered and self.text and this.text:
+            begun = {mark.part_of for mark in self.text.marks if mark.id in ids}
+            done = begun - {mark.part_of for mark in this.text.marks}
+            rest = (each for each in self.covered if each.hunk not in done)
+            this = replace(
+                this, covered=[replace(c, partly_kept=True) if c.hunk in begun else c for c in rest]
+            )
         if this.text and self.text and len(this.text.marks) < len(self.text.marks):
             return replace(this, original=encoded_like(self.latest, this.text.reverted().text))
         return this
@@ -228,6 +302,9 @@ def _conflict(now: Content, expected: Content) -> str:
     return f"conflict: it was {since} since, and is left as it is"
 
 
+OnFollowed = Callable[[History, History], None]  # Takes a history before and after a step.
+
+
 class Histories:
     """Every file's history. Two can share a path, as when one file was deleted and another moved there."""
 
@@ -245,7 +322,7 @@ class Histories:
         self,
         change: FileChange,
         new_id: Callable[[], str],
-        on_followed: Callable[[History, History], None] = lambda old, new: None,
+        on_followed: OnFollowed = lambda old, new: None,
     ) -> None:
         """Take in one change. Blocks, as it reads the store."""
         if change.lost:
@@ -272,7 +349,32 @@ class Histories:
             if new.move and new.deleted:  # It comes back where it was first.
                 new = replace(new, path=new.move.origin, move=None)
         names = old.names | {change.path, change.moved_from or change.path}
-        self.put(at, replace(new, head=change.head, merging=old.merging or change.merging, names=names))
+        merging, unsure = old.merging or change.merging, change.unsure or (old.unsure and bool(old.ids))
+        self.put(at, replace(new, head=change.head, merging=merging, unsure=unsure, names=names))
+
+    def add_by_other(
+        self, change: FileChange, on_followed: OnFollowed, on_changed: OnFollowed, rebase: bool
+    ) -> None:
+        """Take in another conversation's change. Blocks.
+
+        With `rebase`, it was made on top of changes of ours that are not in this series.
+        """
+        if (at := self.place_of(change)) is None or not ((old := self.files[at]).ids or old.covered):
+            return
+        if change.moved_from:
+            if not old.deleted:
+                path, origin = Path(change.path), old.taken_from or old.path
+                taken_from = None if origin == path else origin
+                self.put(at, replace(old, path=path, taken_from=taken_from, names=old.names | {change.path}))
+            return
+        before, after = self._store.get(change.before), self._store.get(change.after)
+        texts = [text for each in (before, old.latest, after) if (text := text_of(each)) is not None]
+        if rebase and len(texts) == 3 and (merged := merge(*texts)) is not None:
+            before, after = old.latest, encoded_like(after, merged)
+        followed = old if old.whole else old.followed(before)
+        on_followed(old, followed)
+        on_changed(followed, new := followed.changed_by_other(after))
+        self.put(at, new)
 
     def place_of(self, change: FileChange) -> int | None:
         """The index of the history that this change would continue."""
@@ -315,7 +417,7 @@ def without_round_trips(changes: Iterable[FileChange]) -> list[FileChange]:
             if (
                 stack
                 and (last := kept[stack[-1]])
-                and (last.before, last.after) == (change.after, change.before)
+                and (last.before, last.after, last.by_other) == (change.after, change.before, change.by_other)
             ):
                 kept[stack.pop()] = None
                 continue

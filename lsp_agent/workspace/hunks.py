@@ -20,6 +20,7 @@ class Mark:
     end: int
     removed: Sequence[str]
     by_hand: bool = False  # The user has changed more than their formatting.
+    part_of: str = ""  # The hunk that it is left of, after another conversation changed the rest.
 
 
 class Group(NamedTuple):
@@ -27,6 +28,10 @@ class Group(NamedTuple):
     end: int
     marks: list[Mark]
     regions: list[Region]
+
+    @property
+    def part_of(self) -> str:
+        return next((mark.part_of for mark in self.marks if mark.part_of), "")
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,14 @@ class MarkedText:
 
     def edited_by_agent(self, text: str, new_id: Callable[[], str]) -> "MarkedText":
         """Each change is a new mark, or joins the marks that it touches."""
-        lines = split_lines(text)
-        marks = []
-        for group, start, end in self.groups(differences(self.lines, lines), lambda region: True):
+        lines, marks = split_lines(text), []
+        edges = {at for mark in self.marks if mark.part_of for at in (mark.start, mark.end)}
+        regions = differences(self.lines, lines)
+        for group, start, end in self.groups(regions, lambda region: edges.isdisjoint(region[:2])):
             mark = Mark(group.marks[0].id if group.marks else new_id(), start, end, self.original(group))
             if lines[start:end] != mark.removed:
-                marks.append(replace(mark, by_hand=any(old.by_hand for old in group.marks)))
+                by_hand = any(old.by_hand for old in group.marks)
+                marks.append(replace(mark, by_hand=by_hand, part_of=group.part_of))
         return MarkedText(lines, marks)
 
     def reverted(self, ids: Collection[str] | None = None) -> "MarkedText":

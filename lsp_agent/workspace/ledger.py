@@ -1,7 +1,7 @@
 """Every file's history, together with the hunks that have left their files and may come back."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, groupby
@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.contents import Content, ContentStore, FileChange
-from lsp_agent.workspace.history import SAME_LINES, Histories, History, without_round_trips
+from lsp_agent.workspace.history import SAME_LINES, Histories, History, OnFollowed, without_round_trips
 from lsp_agent.workspace.present import Files
 
 ABSENT_FILES = 1000
 ABSENT_IN_A_FILE = 10  # Each is looked for at every change to its file.
-OnFollowed = Callable[[History, History], None]
 
 
 class Absent(NamedTuple):
@@ -58,9 +57,10 @@ class Ledger:
         return list(chain.from_iterable(self.absent.values()))
 
     def set_aside(self, history: History, ids: Collection[str], lasting: bool = True) -> None:
-        if not ids:
+        if not (ids := set(ids) - history.parts):  # Those come back with the hunk that they are part of.
             return
-        only, here = history.kept(set(history.ids).difference(ids)), self.absent.setdefault(history.path, [])
+        only = replace(history.kept(set(history.ids) - ids), covered=())
+        here = self.absent.setdefault(history.path, [])
         if only.move:
             here.insert(0, Absent(History(only.path, move=only.move, head=only.head), lasting))
         if only.changes_content:
@@ -87,11 +87,7 @@ class Ledger:
         self, changes: Sequence[FileChange], fresh: Iterator[str], on_followed: OnFollowed = lambda *_: None
     ) -> None:
         """Changes that were made together."""
-
-        def followed(old: History, new: History) -> None:
-            on_followed(old, new)
-            self.set_aside(old, set(old.ids) - set(new.ids))
-
+        followed = self._setting_aside(on_followed)
         left: dict[Path, Content] = {}
         for change in changes:
             if change.by_git:
@@ -109,6 +105,25 @@ class Ledger:
             if path not in named:  # An untracked file was moved from here, and the stash has it now.
                 gone = FileChange(str(path), self._store.held("before", content), None, head=changes[0].head)
                 self.histories.add(gone, fresh.__next__, followed)
+
+    def add_by_other(
+        self,
+        change: FileChange,
+        on_followed: OnFollowed = lambda *_: None,
+        on_changed: OnFollowed = lambda *_: None,
+        rebase: bool = False,
+    ) -> None:
+        """As in `Histories`. Without its contents, the change looks like the user's."""
+        with suppress(UserError):
+            self.histories.add_by_other(change, self._setting_aside(on_followed), on_changed, rebase)
+            self._forget_remade(change)
+
+    def _setting_aside(self, on_followed: OnFollowed) -> OnFollowed:
+        def followed(old: History, new: History) -> None:
+            on_followed(old, new)
+            self.set_aside(old, set(old.ids) - set(new.ids))
+
+        return followed
 
     def returned(
         self, change: FileChange, ids: Collection[str], fresh: Iterator[str], on_followed: OnFollowed
@@ -177,7 +192,7 @@ class Ledger:
             is_gone = change.after is None and not change.lost
             stays = {view.move.id} if view.move and view.move.origin not in paths and not is_gone else set()
             self.set_aside(history, set(history.ids) - set(view.ids))
-            self.set_aside(view, ids := set(view.ids) - stays)
+            self.set_aside(replace(view, stashed=True), ids := set(view.ids) - stays)
             without = view.reverted(ids)
             left.setdefault(view.path, None)
             left[without.path] = without.latest if view.changes_content else now
@@ -205,6 +220,9 @@ def summed_up(changes: Sequence[FileChange], store: ContentStore, files: Files) 
     for stash, group in groupby(changes, key=lambda change: change.stash):
         for together in [list(group)] if stash else ([change] for change in group):
             ledger.bring_back_before(together, fresh)
-            ledger.add(together, fresh)
+            if together[0].by_other:
+                ledger.add_by_other(together[0])
+            else:
+                ledger.add(together, fresh)
     ledger.bring_back_present(files, fresh)
     return ledger.histories

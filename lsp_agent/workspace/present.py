@@ -42,14 +42,18 @@ class Files:
     def read(self, history: History) -> Present:
         """Raises `UserError` if the file is too large or unreadable. One that was only moved is not read."""
         path = history.path
-        if not history.changes_content:
+        if not (history.changes_content or history.covered):
             return Present()
         # If a link took its folder's place, what is found through the link is another file.
         disk = on_disk(path) if real(path.parent) == path.parent else None
         if (buffer := self._buffers.get(path)) is None:
             return Present(disk)
         unsaved = path in self._unsaved if within(path, self.root) else not alike(disk, buffer)
-        return Present(disk) if unsaved and history.beneath else Present(disk, buffer, unsaved)
+        return (
+            Present(disk)
+            if unsaved and (history.beneath or history.stashed)
+            else Present(disk, buffer, unsaved)
+        )
 
     def view(self, history: History) -> tuple[History, Present]:
         """The history, followed to what the file holds now."""

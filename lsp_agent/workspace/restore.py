@@ -29,6 +29,7 @@ class Restore:
     With `disk_too`, a file is also restored beneath its unsaved buffer. The editor then warns at the next
     save, which is worth it for a rewind, and not for each hunk that is reverted while typing.
     Only the `made_folders` are removed once they are empty. `folder_modes` are for those made again.
+    `is_overtaken` tells whether another conversation has changed a file since its target was made.
     """
 
     def __init__(
@@ -38,7 +39,9 @@ class Restore:
         made_folders: Container[Path],
         folder_modes: Mapping[Path, int],
         disk_too: bool,
+        is_overtaken: Callable[[Path], bool],
     ) -> None:
+        self._is_overtaken = is_overtaken
         self._made_folders = made_folders
         self._folder_modes = folder_modes
         self._disk_too = disk_too
@@ -52,7 +55,12 @@ class Restore:
         left = list(reversed(targets))
         while left:
             steps = await asyncio.to_thread(self._plan_round, left, Files(self._workspace))
-            await self._perform(steps)
+            paths = {path for step in steps for path in (step.view.path, step.wanted.path)}
+            async with self._checkpoints.writing(*paths):
+                for step in steps:
+                    if step.changes and self._is_overtaken(step.view.path):
+                        step.target.problem = CHANGED_MEANWHILE
+                await self._perform([step for step in steps if not step.target.problem])
             done = {step.target for step in steps if not step.target.problem}
             left = [target for target in left if target not in done]
             if not done and not await self._break_cycle(left):
@@ -109,8 +117,7 @@ class Restore:
         """Each change leaves `step.changes` once it is made."""
         path, origin = step.view.path, step.wanted.path
         if step.rewrites or step.disk:
-            async with self._checkpoints.writing(path):
-                await self._rewrite(step)
+            await self._rewrite(step)
         if origin != path:
             make_parents(origin, self._folder_modes)
             await self._checkpoints.record_move(path, origin)

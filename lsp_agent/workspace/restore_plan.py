@@ -16,6 +16,9 @@ from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.repository import is_merging
 
 EDITED = "conflict: it was edited since, and is left as it is"
+OVERWRITTEN = "another conversation has since changed the same lines. Take its change back first"
+MOVED = "another conversation has since moved it. Take its move back first"
+UNSURE = "another conversation's command may have changed it instead. If not, `/revert FILE` takes it back"
 
 
 @dataclass(eq=False)
@@ -24,6 +27,7 @@ class Target:
 
     history: History
     ids: Collection[str] | None = None
+    by_name: bool = False  # They chose this file or hunk, and not everything.
     # What came of it:
     seen: str | None = None  # The content that the file had.
     problem: str = ""
@@ -49,6 +53,7 @@ def plan(target: Target, files: Files, disk_too: bool) -> Step:
     view, present = files.view(target.history)
     ids = set(view.ids) if target.ids is None else target.ids
     step = Step(target, view, view.reverted(ids), present)
+    _check_other_conversations(step, ids)
     if (view.blocked and view.whole in ids) or (view.conflict and target.ids is None):
         raise UserError(view.conflict)
     if target.ids is None and _holds_others_work(view):
@@ -63,6 +68,16 @@ def plan(target: Target, files: Files, disk_too: bool) -> Step:
         if isinstance(wanted, Stored) and wanted != present.disk and not _holds_others_work(saved):
             step.disk = wanted
     return step
+
+
+def _check_other_conversations(step: Step, ids: Collection[str]) -> None:
+    view = step.view
+    if view.parts.intersection(ids) or (view.overwritten and step.target.ids is None):
+        raise UserError(OVERWRITTEN)
+    if view.taken_from and (step.wanted.path != view.path or (step.rewrites and step.wanted.latest is None)):
+        raise UserError(MOVED)
+    if view.unsure and ids and not step.target.by_name:
+        raise UserError(UNSURE)
 
 
 def _check_rewrite(step: Step, root: Path) -> None:

@@ -76,7 +76,8 @@ def edit_notes(old: History, new: History, root: Path) -> list[ReviewNote]:
             )
         ]
     notes, present = [], {mark.id: mark for mark in new.text.marks}
-    for was in old.text.marks:
+    whole_again = new.uncovered_since(old)
+    for was in (mark for mark in old.text.marks if mark.part_of not in whole_again):
         if (mark := present.get(was.id)) is None:
             notes.append(_note("undid or rewrote", old, was, "Before your change it was", was.removed, root))
         elif (lines := bare(new.text.lines[mark.start : mark.end])) != bare(
@@ -86,6 +87,20 @@ def edit_notes(old: History, new: History, root: Path) -> list[ReviewNote]:
                 _note("edited" if mark.by_hand else "reformatted", old, mark, "It now reads", lines, root)
             )
     return notes
+
+
+def overlap_notes(old: History, new: History, root: Path) -> list[ReviewNote]:
+    """What a change by another conversation did to the hunks."""
+    known = set(map(id, old.covered))
+    return [
+        ReviewNote(
+            f"Another conversation {'undid' if each.undone else 'edited'} your change to "
+            f"{shown(old.path, root)} at line {each.mark.start + 1}. Read the file again before you edit it.",
+            hunk=each.hunk,
+        )
+        for each in new.covered
+        if id(each) not in known
+    ]
 
 
 def revert_notes(view: History, ids: Collection[str], root: Path) -> list[ReviewNote]:

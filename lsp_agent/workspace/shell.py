@@ -11,6 +11,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.system.processes import Capture, Child, Sink, finish, start
 from lsp_agent.system.tasks import Tasks
+from lsp_agent.workspace.attribution import Report
 
 FLOOD_BYTES = 256 << 20
 LIVE_BYTES = 8 << 10
@@ -91,9 +92,17 @@ class _LiveOutput:
             self._show(plain(batch.text()))
 
 
+def _forget(changes: object) -> None:
+    pass
+
+
 class Shell:
+    """A conversation's, shared with its subagents. So it is also what tells whose a command's changes are."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
+        # Takes its jobs' changes. They outlast `/clear`, so it is that of whichever conversation has it now.
+        self.record_changes: Report = _forget
         self.variables: dict[str, str] = {}  # From the editor, such as its Python environment.
         self._jobs: dict[str, Job] = {}
         self._tasks = Tasks()
@@ -144,6 +153,7 @@ class Shell:
         return self._jobs[id]
 
     async def close(self) -> None:
+        self.record_changes = _forget
         await asyncio.gather(*(job.stop() for job in self._jobs.values() if job.running))
         await self._tasks.cancel()
 

@@ -1,5 +1,8 @@
 """The tools on a project, with buffers in memory. Real editors are driven in tests/lsp and tests/editors."""
 
+import asyncio
+import os
+from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 from lsp_agent.api.files import TextChange
@@ -71,16 +74,17 @@ class BufferedWorkspace(DiskWorkspace):
 
 
 class Bench:
-    def __init__(self, root, conversation=None):
+    def __init__(self, root, conversation=None, beside=None):
         self.root = root
-        self.workspace = BufferedWorkspace(root)
+        self.workspace = beside.workspace if beside else BufferedWorkspace(root)
         self.buffers = self.workspace.texts
-        self.checkpoints = Checkpoints(self.workspace, ContentStore(root))
+        self.checkpoints = beside.checkpoints if beside else Checkpoints(self.workspace, ContentStore(root))
         self.events = []
         self.log = Log.resume(Store(root), conversation) if conversation else Log(Store(root))
-        self.going_back = Changes(self.checkpoints, self.log, self.events.append)
-        self.review = self.going_back.review
         self.shell = Shell(root)
+        self.shell.record_changes = self.changed
+        self.going_back = Changes(self.checkpoints, self.log, self.events.append, self.shell)
+        self.review = self.going_back.review
         tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate()]
         self.tools = {tool.name: tool for tool in [*tools, Bash(self.shell), BashOutput(self.shell)]}
         self.result_bytes = 64_000
@@ -143,6 +147,22 @@ class Bench:
 
     async def notes(self):
         return await self.review.take_notes(lambda *paths: True)
+
+
+@asynccontextmanager
+async def running(bench, before="true", after="true"):
+    """A command that runs `before`, waits for the end of the block, and runs `after`."""
+    began = asyncio.Event()
+    bench.progress = lambda text: began.set()
+    os.mkfifo(gate := bench.root.parent / f"gate-{bench.log.id}")
+    command = asyncio.create_task(bench.bash(f"{before}; echo began; cat {gate}; {after}"))
+    await began.wait()
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(gate.write_text, "")
+        await command
+        gate.unlink()
 
 
 def tree(root):

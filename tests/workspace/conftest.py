@@ -15,6 +15,14 @@ async def bench(project):
 
 
 @pytest.fixture
+async def other(bench):
+    """Another conversation in the same working tree."""
+    other = Bench(bench.root, beside=bench)
+    yield other
+    await other.shell.close()
+
+
+@pytest.fixture
 def large(monkeypatch):
     """Treats a repository as too large to copy, so that clean files come from its commits."""
     monkeypatch.setattr(tracked, "FEW_FILES", 0)

@@ -348,3 +348,13 @@ async def test_an_untracked_file_that_was_moved_and_stashed_goes_back_once(
         await by(pops, bench, "stash pop -q")
     await go_back(bench)
     assert tree(project) == before
+
+
+async def test_a_stashed_file_that_the_user_pops_and_types_in_at_once_is_under_review(bench, project):
+    git_init(write(project, {"a": TEN}))
+    await bench.edit("new", "", TEN)
+    await bench.bash("git -c user.name=T -c user.email=t@example.invalid stash -qu")
+    git(project, "stash", "pop", "-q")
+    bench.buffers[project / "new"] = TEN.replace("line 1", "line 1 typed")
+    assert [file.status for file in await bench.review.files()] == ["created"]
+    assert (await bench.review.choose()).unsaved_typing == [project / "new"]

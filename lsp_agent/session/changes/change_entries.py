@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from lsp_agent.log.entries import Change
+from lsp_agent.log.entries import Change, OtherChange
 from lsp_agent.log.log import Log
 from lsp_agent.workspace.contents import FileChange
 from lsp_agent.workspace.origins import CommandChange
@@ -28,6 +28,11 @@ def entry_for(changes: Sequence[FileChange], root: Path) -> Change:
     modes = {path: was.mode for path in folders if (was := look_up(path)) and stat.S_ISDIR(was.mode)}
     files = [change.stored() for change in changes]
     return Change(files, "agent", sources=sources if commands else None, folders=modes)
+
+
+def changes_in(entry: Change | OtherChange) -> list[FileChange]:
+    is_other = isinstance(entry, OtherChange)
+    return [FileChange(**file, by_other=is_other and "by_git" not in file) for file in entry.files]
 
 
 def made_folders(log: Log) -> set[Path]:

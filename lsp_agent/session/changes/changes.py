@@ -2,16 +2,19 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from heapq import merge
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from lsp_agent.api.events import Emit, Notice, ReviewChanged
-from lsp_agent.log.entries import Change, Drop, Rewind, Rewound
+from lsp_agent.log.entries import Change, Drop, OtherChange, Record, Rewind, Rewound
 from lsp_agent.log.log import Log
-from lsp_agent.session.changes.change_entries import entry_for, folder_modes, made_folders
+from lsp_agent.session.changes.change_entries import changes_in, entry_for, folder_modes, made_folders
 from lsp_agent.session.changes.old_changes import UNSURE, changes_since
+from lsp_agent.session.changes.other_changes import OtherChanges, after
 from lsp_agent.session.changes.recovery import at_risk, keep_removed, keep_unrestored
 from lsp_agent.session.changes.review import ChosenHunks, Review
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
@@ -33,14 +36,19 @@ def recovery_folder(log: Log) -> Path:
     return log.store.folder / "recovered" / log.id
 
 
+def _paths(changes: Iterable[FileChange]) -> set[Path]:
+    return {Path(name) for change in changes for name in (change.path, change.moved_from) if name}
+
+
 class Changes:
-    def __init__(self, checkpoints: Checkpoints, log: Log, emit: Emit) -> None:
+    def __init__(self, checkpoints: Checkpoints, log: Log, emit: Emit, owner: Hashable) -> None:
+        """`owner` is what the conversation's commands are known by in the checkpoints."""
         self._checkpoints = checkpoints
         self._root = checkpoints.workspace.root
         self._emit = emit
         self._log = log
-        self._going_back = asyncio.Lock()
-        self.review = Review(checkpoints, log)
+        self._others = OtherChanges(log)
+        self.review = Review(checkpoints, log, self._others, owner)
 
     def by_tool(self, changes: Sequence[FileChange], subagent: Log | None) -> None:
         if not changes:
@@ -49,7 +57,14 @@ class Changes:
         failed.miss(change for change in changes if change.lost and change.lost not in NEVER_COVERED)
         for warning in failed.warnings():
             self._emit(Notice(warning, "warning", "checkpoint"))
+        if unsure := [Path(change.path) for change in changes if change.unsure]:
+            warning = (
+                f"{failed.names(unsure)} changed while another conversation also ran a command, and either "
+                "may have done it. It is under review here, and a rewind leaves it alone."
+            )
+            self._emit(Notice(warning, "warning", "checkpoint"))
         entry = entry_for(changes, self._root)
+        self._others.update()
         self._log.append(entry)
         if subagent:  # For its own compactions.
             subagent.append(entry)
@@ -57,27 +72,35 @@ class Changes:
 
     def since(self, number: int, part_of: int | None = None) -> list[FileChange]:
         """What happened on disk stays a fact, even where its part of the chat was rewound."""
-        entries = (record.entry for record in changes_since(self._log, number))
-        chosen = (entry for entry in entries if part_of in (None, entry.part_of))
-        return [FileChange(**change) for entry in chosen for change in entry.files]
+        return [change for record in self._own(number, part_of) for change in changes_in(record.entry)]
+
+    def _own(self, number: int, part_of: int | None) -> list[Record[Change]]:
+        return [each for each in changes_since(self._log, number) if part_of in (None, each.entry.part_of)]
+
+    def _with_others(self, number: int, part_of: int | None = None) -> list[FileChange]:
+        both: list[Sequence[Record[Change | OtherChange]]]
+        both = [self._own(number, part_of), after(self._log.all(OtherChange), number)]
+        records = merge(*both, key=lambda record: record.id)
+        return [change for record in records for change in changes_in(record.entry)]
 
     async def revert(self, choice: ChosenHunks) -> tuple[Report, int]:
         """Returns what came of it, and the entry by which to undo it. Hunks that fail stay under review."""
 
         async def work() -> tuple[Report, int]:
+            known = self._log.last_id
             async with self.review.reverting(choice) as targets:
-                report, number = await self._restore(targets, "revert", 0)
+                report, number = await self._restore(targets, "revert", 0, known)
             entries = [record.entry for record in self._log.all(Change) if record.entry.by == "agent"]
             await self._add_cautions(report, targets, entries, number)
             return report, number
 
-        return await self._whole(work)
+        return await self._whole(work, choice.paths)
 
     async def rewind(self, first: int, number: int) -> tuple[Report, list[str]]:
         """Takes back all that has happened since the entry `first`, as the rewind `number`."""
 
         async def work() -> tuple[Report, list[str]]:
-            changes = self.since(first)
+            changes = self._with_others(first)
             report, targets = await self._take_back(changes, "rewind", number)
             left = sorted({name for target in targets if target.problem for name in target.history.names})
             self._log.append(Rewound(first, left))
@@ -88,27 +111,28 @@ class Changes:
                 await self._add_cautions(report, targets, entries, number)
             return report, await self._told(report, targets, changes, number)
 
-        return await self._whole(work)
+        return await self._whole(work, _paths(self.since(first)))
 
     async def undo_revert(self, number: int) -> tuple[Report, list[str]]:
         async def work() -> tuple[Report, list[str]]:
-            changes = self.since(number, part_of=number)
+            changes = self._with_others(number, part_of=number)
             report, targets = await self._take_back(changes, "undo", 0)
             if not report.failed:
                 self._log.append(Drop(number))
             return report, await self._told(report, targets, changes, number)
 
-        return await self._whole(work)
+        return await self._whole(work, _paths(self.since(number, part_of=number)))
 
-    async def _whole(self, work: Callable[[], Awaitable[T]]) -> T:
-        """One at a time. A cancel cannot stop it half way, so the user still gets the report."""
+    async def _whole(self, work: Callable[[], Awaitable[T]], paths: Iterable[Path]) -> T:
+        """One at a time in a working tree. A cancel cannot stop it half way, so the user gets the report."""
+        checkpoints = self._checkpoints
 
         async def in_turn() -> T:
-            async with self._going_back:
+            async with checkpoints.going_back, checkpoints.locked(paths):
                 try:
-                    await self._checkpoints.catch_up()
-                    with self._checkpoints.busy():
-                        return await work()
+                    await checkpoints.catch_up()
+                    self._others.update()
+                    return await work()
                 finally:
                     self._emit(ReviewChanged())
 
@@ -122,23 +146,28 @@ class Changes:
         self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int
     ) -> tuple[Report, list[Target]]:
         store, files = self._checkpoints.store, Files(self._checkpoints.workspace)
+        known = self._log.last_id
         histories = await asyncio.to_thread(summed_up, changes, store, files)
-        targets = [Target(history) for history in histories.files if history.ids or history.conflict]
-        report, _ = await self._restore(targets, by, part_of)
+        targets = [Target(each) for each in histories.files if each.ids or each.conflict or each.covered]
+        report, _ = await self._restore(targets, by, part_of, known)
         report.miss(histories.missed)
         return report, targets
 
     async def _restore(
-        self, targets: Sequence[Target], by: Literal["revert", "rewind", "undo"], part_of: int
+        self, targets: Sequence[Target], by: Literal["revert", "rewind", "undo"], part_of: int, known: int
     ) -> tuple[Report, int]:
+        """The targets were made from the log up to the entry `known`."""
+
         def record(changes: Sequence[FileChange]) -> None:
             nonlocal part_of
             if changes:
+                self._others.update()
                 part_of = part_of or self._log.last_id + 1
                 self._log.append(Change([change.stored() for change in changes], by, part_of))
 
         folders = made_folders(self._log), folder_modes(self._log)
-        restore = Restore(self._checkpoints, record, *folders, disk_too=by == "rewind")
+        is_overtaken = partial(self._others.has_changed, since=known)
+        restore = Restore(self._checkpoints, record, *folders, by == "rewind", is_overtaken)
         return await restore.run(targets), part_of
 
     async def _add_cautions(

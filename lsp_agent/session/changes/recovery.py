@@ -10,15 +10,16 @@ from pathlib import Path
 from lsp_agent.log.entries import Change
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown, write_atomic
+from lsp_agent.workspace.attribution import LISTED_ELSEWHERE
 from lsp_agent.workspace.comparison import IGNORED, NEW_REPOSITORY, NOT_YET
-from lsp_agent.workspace.contents import Content, ContentStore, FileChange, Stored
+from lsp_agent.workspace.contents import Content, ContentId, ContentStore, FileChange, Stored
 from lsp_agent.workspace.origins import NOT_MADE
 from lsp_agent.workspace.own_changes import CONFLICT
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore_plan import Target
 from lsp_agent.workspace.snapshot import identity
 
-NO_LOSS = (NEW_REPOSITORY, NOT_MADE, NOT_YET, CONFLICT)
+NO_LOSS = (NEW_REPOSITORY, NOT_MADE, NOT_YET, CONFLICT, LISTED_ELSEWHERE)
 
 
 def keep_unrestored(
@@ -30,7 +31,8 @@ def keep_unrestored(
         if change.lost and change.before and not change.lost.startswith(CONFLICT):  # That names a copy.
             with suppress(UserError):
                 earlier[Path(change.path)] = store.get(change.before)
-    earlier |= {target.history.path: target.history.earlier for target in targets if target.problem}
+    for history in (target.history for target in targets if target.problem):
+        earlier[history.path] = history.overwritten[0].original if history.overwritten else history.earlier
     contents = {path: content for path, content in earlier.items() if content is not None}
     try:
         return [f"What could not be put back is in {_write(contents, folder, root)}."] if contents else []
@@ -67,7 +69,7 @@ def keep_removed(
     undone: Sequence[FileChange], store: ContentStore, why: str, folder: Path, root: Path
 ) -> list[str]:
     """Copies what these changes of a revert or a rewind deleted or overwrote. Blocks."""
-    ids = {Path(c.path): c.before for c in undone if c.before and _key(c.before) != _key(c.after or "")}
+    ids = {Path(c.path): c.before for c in undone if c.before and _key(c.before) != _key(c.after)}
     if not ids:
         return []
     names = Report(root).names(sorted(ids))
@@ -78,9 +80,8 @@ def keep_removed(
     return [f"{why}, a copy of what was in {names} is kept in {place}."]
 
 
-def _key(id: str) -> str:
-    """A content id without the mode."""
-    return id.partition(":")[2]
+def _key(id: str | None) -> str | None:
+    return id and ContentId.parse(id).key
 
 
 def _write(contents: Mapping[Path, Content], folder: Path, root: Path) -> str:

@@ -1,14 +1,15 @@
 """A conversation's unreviewed hunks, and the user's verdicts on them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from lsp_agent.api.files import ReviewFile
 from lsp_agent.log.log import Log
-from lsp_agent.session.changes.review_views import ReviewViews
+from lsp_agent.session.changes.other_changes import OtherChanges
+from lsp_agent.session.changes.review_views import ReviewViews, View
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
@@ -27,6 +28,12 @@ class ChosenHunks:
     files: Sequence[ReviewFile]  # Every file under review at that moment.
     unsaved_typing: Sequence[Path]  # The files in which reverting them would remove some.
     missed: Sequence[FileChange]  # Changes since the last finished review that cannot be taken back.
+    by_name: bool  # The user chose a hunk or a file, and not everything.
+
+    @property
+    def paths(self) -> set[Path]:
+        chosen = (file for file in self.files if any(hunk.id in self.ids for hunk in file.hunks))
+        return {path for file in chosen for path in (file.path, file.moved_from) if path}
 
 
 async def still_to_review(checkpoints: Checkpoints, log: Log) -> str:
@@ -36,34 +43,39 @@ async def still_to_review(checkpoints: Checkpoints, log: Log) -> str:
 
 
 class Review:
-    def __init__(self, checkpoints: Checkpoints, log: Log) -> None:
+    def __init__(self, checkpoints: Checkpoints, log: Log, others: OtherChanges, owner: Hashable) -> None:
         self._checkpoints = checkpoints
         self._lock = asyncio.Lock()
-        self._views = ReviewViews(checkpoints, log)
+        self._views = ReviewViews(checkpoints, log, others, owner)
+
+    @asynccontextmanager
+    async def _current(self) -> AsyncIterator[list[View]]:
+        async with self._lock:
+            with self._checkpoints.store.holding():
+                yield await self._views.current()
 
     def paths(self) -> set[Path]:
         """The files whose text can move a hunk."""
         return self._views.paths
 
     async def files(self) -> list[ReviewFile]:
-        async with self._lock:
-            return listed(view.now for view in await self._views.current())
+        async with self._current() as views:
+            return listed(view.now for view in views)
 
     async def choose(self, hunk: str | None = None, path: Path | None = None) -> ChosenHunks:
         """One hunk, one file's, or all."""
         await self._checkpoints.catch_up()
-        async with self._lock:
-            views = await self._views.current()
+        async with self._current() as views:
+            missed = self._views.state.histories.missed
         chosen = [view for view in views if path is None or hunk or view.now.path in (path, real(path))]
         ids = frozenset(id for view in chosen for id in view.now.ids if hunk in (None, id))
         if hunk is not None and not ids:
             raise UserError(f"Change {hunk} is not under review. /changes lists those that are.")
         typed = [view.now.path for view in chosen if has_unsaved_typing(*view, ids)]
-        return ChosenHunks(ids, listed(view.now for view in views), typed, self._views.state.histories.missed)
+        return ChosenHunks(ids, listed(view.now for view in views), typed, missed, bool(hunk or path))
 
     async def keep(self, choice: ChosenHunks) -> None:
-        async with self._lock:
-            views = await self._views.current()
+        async with self._current() as views:
             chosen = [(view, ids) for view in views if (ids := choice.ids.intersection(view.now.ids))]
             files = await self._views.with_content(
                 [(view, view.verdict("kept", ids)) for view, ids in chosen]
@@ -73,10 +85,9 @@ class Review:
     @asynccontextmanager
     async def reverting(self, choice: ChosenHunks) -> AsyncIterator[list[Target]]:
         """Gives what is to be restored, and then logs what was."""
-        async with self._lock:
-            views = await self._views.current()
+        async with self._current() as views:
             chosen = [(view, ids) for view in views if (ids := choice.ids.intersection(view.now.ids))]
-            targets = [Target(view.history, ids) for view, ids in chosen]
+            targets = [Target(view.history, ids, choice.by_name) for view, ids in chosen]
             yield targets
             files, unsaved = [], self._checkpoints.workspace.unsaved()
             for (view, ids), target in zip(chosen, targets, strict=True):
@@ -87,10 +98,15 @@ class Review:
             self._views.log_verdicts(files, views)
 
     async def take_notes(self, may_quote: Callable[..., bool]) -> list[str]:
-        """What the user has reverted or changed by hand in the agent's work since this was last called."""
-        async with self._lock:
-            views, root = await self._views.current(), self._checkpoints.workspace.root
+        """What the user and other conversations have done to the agent's work since this was last called."""
+        async with self._current() as views:
+            root = self._checkpoints.workspace.root
             edits = [(view, own) for view in views if (own := edit_notes(view.history, view.now, root))]
+            if edits:
+                by_user = set(map(id, await self._views.changed_by_user([view for view, _ in edits])))
+                views = await self._views.current()
+                by_user &= set(map(id, views))
+                edits = [(view, own) for view, own in edits if id(view) in by_user]
             notes = [*self._views.state.notes, *(note for _, own in edits for note in own)]
             if notes:
                 seen = [(view, view.verdict("seen", view.history.ids)) for view, _ in edits]
@@ -101,6 +117,6 @@ class Review:
         ]
         if len(notes) > NOTES_TOLD:
             told.append(
-                f"The user undid or edited {len(notes) - NOTES_TOLD} more changes. Read before you edit."
+                f"{len(notes) - NOTES_TOLD} more of your changes were undone or edited. Read before you edit."
             )
         return told

@@ -2,14 +2,15 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from lsp_agent.log.entries import Change, Record, Reviewed, Rewound
+from lsp_agent.log.entries import Change, OtherChange, Record, Reviewed, Rewound
 from lsp_agent.log.log import Log
+from lsp_agent.session.changes.change_entries import changes_in
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
@@ -19,7 +20,7 @@ from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.history import Histories, History
 from lsp_agent.workspace.hunks import PART
 from lsp_agent.workspace.ledger import Ledger
-from lsp_agent.workspace.review import ReviewNote, edit_notes, revert_notes
+from lsp_agent.workspace.review import ReviewNote, edit_notes, overlap_notes, revert_notes
 
 
 class ReviewState:
@@ -31,6 +32,8 @@ class ReviewState:
         self.rewinds = log.all(Rewound)[:]
         self._left = {path for record in self.rewinds for path in record.entry.left}
         self._rewound: dict[str, list[range]] = {}
+        # For the target of a move that was rewound: the file's place without it, and the rewind's entry.
+        self._unmoved: dict[str, tuple[str, int]] = {}
         self.ledger = Ledger(store)
         self.notes: list[ReviewNote] = []  # What the model has yet to be told.
         self._typed: set[str] = set()  # The lines of reverted hunks that the user had typed in.
@@ -55,12 +58,19 @@ class ReviewState:
     def _ends_review(self, number: int, entry: Reviewed) -> bool:
         return entry.finished and not any(each.entry.first <= number < each.id for each in self.rewinds)
 
-    async def take_in(self, record: Record[Change | Reviewed]) -> None:
+    async def take_in(self, record: Record[Change | OtherChange | Reviewed]) -> None:
         entry = record.entry
         if isinstance(entry, Reviewed):
             await asyncio.to_thread(self._reviewed, record.id, entry)
+        elif isinstance(entry, OtherChange):
+            changes, fresh = changes_in(entry), _new_ids(record.id)
+            current = [change for change in changes if self._counts(record.id, change.path)]
+            await asyncio.to_thread(self.ledger.bring_back_before, current, fresh)
+            await self._keep_committed(current)
+            await asyncio.to_thread(self._changed_by_other, record.id, changes, fresh)
         elif entry.by in ("agent", "undo"):
-            changes = [FileChange(**file) for file in entry.files]
+            changes = changes_in(entry)
+            self._note_rewound_moves(record.id, changes)
             # No rewind takes back a rename that git made.
             changes = [c for c in changes if (c.by_git and c.moved_from) or self._counts(record.id, c.path)]
             fresh = _new_ids(record.id)
@@ -74,6 +84,38 @@ class ReviewState:
                     ReviewNote(f"The user undid a revert. Read these again before you edit: {names}.")
                 )
         self.last_id = record.id
+
+    def _changed_by_other(self, number: int, changes: Sequence[FileChange], fresh: Iterator[str]) -> None:
+        for change in changes:
+            if change.by_other:
+                is_rewound = not self._counts(number, change.path)
+                source = change.moved_from and self._place(number, change.moved_from)
+                change = replace(change, path=self._place(number, change.path), moved_from=source)
+                self.ledger.add_by_other(change, self._note_edits, self._note_overlap, rebase=is_rewound)
+            else:
+                self.ledger.add([change], fresh)
+
+    def _note_rewound_moves(self, number: int, changes: Sequence[FileChange]) -> None:
+        for change in changes:
+            if change.moved_from and not change.by_git and not self._counts(number, change.path):
+                until = min(each.id for each in self.rewinds if each.entry.first <= number < each.id)
+                self._unmoved[change.path] = self._place(number, change.moved_from), until
+
+    def _place(self, number: int, path: str) -> str:
+        """Where the review has the file that was at this path at the time of that entry."""
+        place, until = self._unmoved.get(path, (path, 0))
+        return place if number < until else path
+
+    def _note_overlap(self, old: History, new: History) -> None:
+        self.notes += overlap_notes(old, new, self._root)
+        if back := new.uncovered_since(old):
+            self._note_return(back, new.path)
+
+    def _note_return(self, ids: Collection[str], path: Path) -> None:
+        """If the model was never told that they had gone, it is told nothing."""
+        untold = [note for note in self.notes if note.hunk not in ids]
+        back = ReviewNote(f"Your change to {shown(path, self._root)} is back in the file.")
+        self.notes = untold if len(untold) < len(self.notes) else [*untold, back]
 
     def _mark_typed(self, undone: Sequence[FileChange]) -> None:
         """The user's typing comes back with its hunk, and is theirs still."""
@@ -172,9 +214,7 @@ class ReviewState:
             **{name: value for name, value in file.items() if name not in ("hunks", "verdict")}
         )
         self.ledger.returned(change, ids, fresh, self._note_edits)
-        untold = [note for note in self.notes if note.hunk not in ids]
-        back = ReviewNote(f"Your change to {shown(path, self._root)} is back in the file.")
-        self.notes = untold if len(untold) < len(self.notes) else [*untold, back]
+        self._note_return(ids, path)
 
 
 def _new_ids(number: int) -> Iterator[str]:

@@ -1,16 +1,16 @@
 """The hunks as they stand in the files now. Logs those that were committed, went or came back."""
 
 import asyncio
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from heapq import merge
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.log.entries import Change, E, Record, Reviewed, Rewound
+from lsp_agent.log.entries import Change, OtherChange, Record, Reviewed, Rewound
 from lsp_agent.log.log import Log
+from lsp_agent.session.changes.other_changes import OtherChanges, after, names_in
 from lsp_agent.session.changes.review_state import ReviewState
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
@@ -32,7 +32,11 @@ class View(NamedTuple):
 
 
 class ReviewViews:
-    def __init__(self, checkpoints: Checkpoints, log: Log) -> None:
+    def __init__(
+        self, checkpoints: Checkpoints, log: Log, others: OtherChanges | None = None, owner: Hashable = None
+    ) -> None:
+        """`others` and `owner` are for a conversation that is open."""
+        self._others, self._owner = others, owner
         self._checkpoints = checkpoints
         self._log = log
         self._state: ReviewState | None = None
@@ -48,42 +52,74 @@ class ReviewViews:
         return self._state
 
     async def current(self) -> list[View]:
-        spell = self._checkpoints.quiet_spell()
-
-        def is_quiet() -> bool:
-            """While a command runs, what differs in a file is not known to be the user's doing."""
-            return spell is not None and spell == self._checkpoints.quiet_spell()
-
         views, absent = await self._follow()
         for step in ("committed", "gone", "returned", "committed"):
             if step == "committed":
-                files = await self._committed(views, is_quiet()) if views else []
+                files = await self._committed(views) if views else []
             else:
                 files = await (self._gone(views) if step == "gone" else self._returned(absent))
-            if files := [file for file in files if file["verdict"] == "kept" or is_quiet()]:
+            if files := await self._certain(files, [*views, *absent]):
                 self.log_verdicts(files, views)
+            if self._unread():
                 views, absent = await self._follow()
         self.paths = {view.now.path for view in (*views, *absent)}
         return views
 
+    async def _certain(self, verdicts: Sequence[Json], views: Sequence[View]) -> list[Json]:
+        """While a command of our own runs, it may yet put back what it took out of a file."""
+        doubtful = {file["path"] for file in verdicts if file["verdict"] != "kept"}
+        if doubtful and not self._checkpoints.has_command(self._owner):
+            asked = [view for view in views if str(view.history.path) in doubtful]
+            doubtful -= {str(view.history.path) for view in await self.changed_by_user(asked)}
+        self._checked = {key: was for key, was in self._checked.items() if str(was[0].path) not in doubtful}
+        return [file for file in verdicts if file["verdict"] == "kept" or file["path"] not in doubtful]
+
+    async def changed_by_user(self, views: Sequence[View]) -> list[View]:
+        """Of the latest views, those that show no work of a tool or a command that they do not know of."""
+        await self._checkpoints.catch_up()
+        if self._others:
+            self._others.update()
+        entries = (record.entry for record in self._unread() if not isinstance(record.entry, Reviewed))
+        newer = names_in(file for entry in entries for file in entry.files)
+        files = Files(self._checkpoints.workspace)
+        return [
+            view
+            for view in views
+            if str(path := view.history.path) not in newer
+            and not self._checkpoints.is_changing(path)
+            and self._cache[id(view.history)][0] == files.state_of(path)
+        ]
+
+    def _unread(self) -> list[Record[Change | OtherChange | Reviewed]]:
+        log, last = self._log, self.state.last_id
+        new: list[Sequence[Record[Change | OtherChange | Reviewed]]]
+        new = [
+            after(log.all(Change), last),
+            after(log.all(OtherChange), last),
+            after(log.all(Reviewed), last),
+        ]
+        return list(merge(*new, key=lambda record: record.id))
+
     async def peek(self) -> list[History]:
         """The files' uncommitted hunks. Nothing is logged, so the conversation need not be open."""
         views, _ = await self._follow()
-        done = {id for file in await self._committed(views, is_quiet=False) for id in file["hunks"]}
+        done = {id for file in await self._committed(views) for id in file["hunks"]}
         return [
             view.now.kept([id for id in view.now.ids if id in done or id.rpartition(PART)[0] in done])
             for view in views
         ]
 
-    def log_verdicts(self, files: list[Json], views: Iterable[View], told: bool = False) -> None:
+    def log_verdicts(self, files: list[Json], views: Sequence[View], told: bool = False) -> None:
         """A verdict does not cover a file that the agent has changed again while it was being reached."""
-        since = [record.entry for record in _after(self._log.all(Change), self.state.last_id)]
+        since = [record.entry for record in after(self._log.all(Change), self.state.last_id)]
         newer = [FileChange(**file) for entry in since if entry.by == "agent" for file in entry.files]
         changed = {change.moved_from or change.path for change in newer}
         files = [file for file in files if file["path"] not in changed]
         is_final = not (told or newer) and all(file["verdict"] in ("kept", "reverted") for file in files)
         settled = {id for file in files for id in file["hunks"]}
-        finished = is_final and all(settled.issuperset(view.history.ids) for view in views)
+        # Unless the user has kept all that is left, a covered hunk may come back.
+        waits = {file["verdict"] for file in files} != {"kept"} and any(v.history.covered for v in views)
+        finished = is_final and not waits and all(settled.issuperset(view.history.ids) for view in views)
         absent = any(each.lasting for each in self.state.ledger.all_absent()) or any(
             "unsaved" in file for file in files
         )
@@ -103,12 +139,12 @@ class ReviewViews:
 
     async def _follow(self) -> tuple[list[View], list[View]]:
         """Those under review, and those of the absent hunks."""
-        log, state = self._log, self.state
-        new: list[Sequence[Record[Change | Reviewed]]]
-        new = [_after(log.all(Change), state.last_id), _after(log.all(Reviewed), state.last_id)]
-        for record in list(merge(*new, key=lambda record: record.id)):
+        if self._others:
+            self._others.update()
+        state = self.state
+        for record in self._unread():
             await uninterrupted(state.take_in(record), patience=None)
-        live = [history for history in state.histories.files if history.ids]
+        live = [history for history in state.histories.files if history.ids or history.covered]
         histories = [*live, *(each.history for each in state.ledger.all_absent())]
         if not histories:
             return [], []
@@ -128,7 +164,7 @@ class ReviewViews:
         views = [view for _, view in found]
         return views[: len(live)], views[len(live) :]
 
-    async def _committed(self, views: Sequence[View], is_quiet: bool) -> list[Json]:
+    async def _committed(self, views: Sequence[View]) -> list[Json]:
         heads = await self._checkpoints.heads.of_files(view.now.path for view in views)
         groups: dict[tuple[Path, str, str], list[View]] = defaultdict(list)
         checked = {}
@@ -145,8 +181,7 @@ class ReviewViews:
                     kept.append(view.verdict("kept", ids))
                 if ids := found.replaced.intersection(view.history.ids):
                     replaced.append(view.verdict("replaced", ids))
-        if is_quiet:
-            self._checked = checked
+        self._checked = checked
         return kept + replaced
 
     async def _gone(self, views: Sequence[View]) -> list[Json]:
@@ -168,12 +203,12 @@ class ReviewViews:
     async def _returned(self, absent: Sequence[View]) -> list[Json]:
         def store(view: View, ids: Collection[str]) -> list[Json]:
             with suppress(UserError):
-                before, after = self._checkpoints.store.put(
+                before, now = self._checkpoints.store.put(
                     [view.now.reverted(ids).latest, view.present.content]
                 )
                 history = view.history
                 change = FileChange(
-                    str(history.path), before, after, head=history.head, beneath=history.beneath
+                    str(history.path), before, now, head=history.head, beneath=history.beneath
                 )
                 return [change.stored() | view.verdict("returned", ids)]
             return []
@@ -195,7 +230,3 @@ class ReviewViews:
         return moves + await asyncio.to_thread(
             lambda: [file for each in back.values() for file in store(*each)]
         )
-
-
-def _after(records: Sequence[Record[E]], number: int) -> Sequence[Record[E]]:
-    return records[bisect_right(records, number, key=lambda record: record.id) :]
