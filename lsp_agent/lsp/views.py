@@ -1,6 +1,7 @@
 """Takes the host's events to the editor: each to its session's view, and the status for all."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from lsp_agent.api import events
@@ -16,6 +17,7 @@ from lsp_agent.lsp.plugin_view import PluginView
 from lsp_agent.lsp.session_view import Display, SessionView
 from lsp_agent.session.session import Session
 from lsp_agent.settings.source import Flags
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import Tasks
 
@@ -95,6 +97,9 @@ class Views:
                 self.bring_forward(session.root)
                 if view.plain:
                     view.plain.come_forward()
+                else:
+                    with suppress(UserError):  # The status that was just requested meets it, and logs it.
+                        self._send_status_now()  # Before the output of the command that switched.
             case _ if type(event) in EVENT_TYPES:
                 if view.event(event):
                     self._status_changed(session, routine=True)
@@ -125,6 +130,9 @@ class Views:
         self._status.request_within(_ROUTINE_SECONDS) if routine else self._status.request()
 
     async def _send_status(self) -> None:
+        self._send_status_now()
+
+    def _send_status_now(self) -> None:
         """A plugin has one status line, for the conversation in focus. Each chat file has its own actions."""
         changed, self._changed = self._changed, set()
         shown = self.host.current(self.focused) if self.focused in self.host.roots() else None

@@ -58,6 +58,23 @@ async def test_commands_requests_and_events_name_their_conversation(launch, serv
         await editor.command("prompt", text="Hello", conversation=second)
 
 
+async def test_the_status_of_a_switch_comes_before_its_output(launch):
+    editor = await launch("vscode", PLUGIN)
+    first = (await editor.until(lambda: editor.status))["conversation"]["id"]
+    in_front = []
+
+    class Events(list):
+        def append(self, event):
+            if event["type"] == "output":
+                in_front.append(editor.status["conversation"]["id"] == event["conversation"])
+
+    editor.events = Events()
+    for count, text in enumerate(["/new", f"/switch {first}"], 1):
+        await editor.command("prompt", text=text)
+        await editor.until(lambda count=count: len(in_front) == count)
+    assert in_front == [True, True]
+
+
 async def test_a_code_action_during_a_turn_has_its_own_conversation_and_review(launch, service, project):
     git_init(write(project, {"a.py": "total = 1\n"}))
     editor = await launch("vscode", PLUGIN, free=True)
