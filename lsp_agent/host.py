@@ -127,7 +127,7 @@ class Host:
 
     def focus(self, root: Path, path: Path | None) -> None:
         self._checkouts[root].project.active_file = path
-        self._current[root].emit(ReviewChanged())  # The user may have been in a terminal.
+        self._current[root].emit(ReviewChanged(routine=True))  # The user may have been in a terminal.
         self._current[root].emit(StatusChanged())
 
     def file_closed(self, path: Path) -> None:
@@ -180,8 +180,9 @@ class Host:
         return next((listing.id for listing in found if listing), None)
 
     def status(self, session: Session) -> Status:
-        status = session.status()
-        listed = [each.summary() for each in self.sessions()]
+        with session.checkout.settings.steady():  # The others most likely share them.
+            status = session.status()
+            listed = [each.summary() for each in self.sessions()]
         own = status.context.percent
         return replace(
             status, conversations=[replace(e, percent=own) if e.id == session.id else e for e in listed]
@@ -378,7 +379,7 @@ class Host:
         if isinstance(event, ReviewChanged):  # One conversation's edit moves the hunks of the others.
             for each in self.sessions(session.root):
                 if each.checkout is session.checkout:
-                    self._sink(each, event)
+                    self._sink(each, event if each is session else ReviewChanged(routine=True))
         elif session.is_closed and isinstance(event, Notice) and event.level == "error":
             self._tell(session.root, event)  # Its own chat is gone.
         elif not (session.is_closed and isinstance(event, StatusChanged)):

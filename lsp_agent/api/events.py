@@ -187,6 +187,8 @@ class StatusChanged:
 class ReviewChanged:
     """The changes under review may differ now."""
 
+    routine: bool = False  # They most likely do not. Nobody is waiting to see it.
+
 
 Event = (
     Reset

@@ -4,10 +4,11 @@ import copy
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from lsp_agent.instructions.globs import deciding, excluded_by
+from lsp_agent.instructions.globs import Glob, deciding, excluded_by
 from lsp_agent.instructions.imports import MAX_HOPS, import_target, meant_as_file
 from lsp_agent.instructions.looks import Looks
 from lsp_agent.instructions.page import Import
@@ -66,7 +67,7 @@ class Origin:
     via: Chain = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _PathRule:
     path: Path
     sheet: Sheet
@@ -233,14 +234,9 @@ class Walk:
         self._skipped += [Skipped(path, fault.message, cause="unscoped") for fault in sheet.scope.bad_globs]
 
     def _matching_rules(self, path: Path, ending: str, trigger: Path) -> None:
-        relative = {
-            base: path.relative_to(base).as_posix() + ending
-            for base in {rule.base for rule in self._rules}
-            if base != path and within(path, base)
-        }
         waiting = []
         for rule in self._rules:
-            if rule.base in relative and (glob := deciding(rule.sheet.scope.globs, relative[rule.base])):
+            if glob := _deciding_glob(rule, str(path), ending):
                 self._add(
                     rule.path, rule.sheet, Origin(f"rule for {glob.written}", rule.inside, "rule", trigger)
                 )
@@ -364,3 +360,12 @@ def harmless(path: Path, target: Path, readable: Callable[[Path], bool]) -> bool
 
 def _with_home(pattern: str) -> str:
     return Path.home().as_posix() + pattern[1:] if pattern.startswith("~/") else pattern
+
+
+@lru_cache(2048)
+def _deciding_glob(rule: _PathRule, name: str, ending: str) -> Glob | None:
+    """Cached, since each step and each status asks again about the last files touched."""
+    path = Path(name)
+    if rule.base == path or not within(path, rule.base):
+        return None
+    return deciding(rule.sheet.scope.globs, path.relative_to(rule.base).as_posix() + ending)

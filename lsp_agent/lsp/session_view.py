@@ -12,6 +12,8 @@ from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.progress import Progress
 from lsp_agent.session.session import Session
 
+_ROUTINE_SECONDS = 0.2
+
 
 class Display(Protocol):
     """How one kind of editor is told what happens."""
@@ -43,8 +45,8 @@ class SessionView:
         self.display.event(event)
         return self.progress.note(event)
 
-    def review_changed(self) -> None:
-        self._review.request()
+    def review_changed(self, routine: bool = False) -> None:
+        self._review.request_within(_ROUTINE_SECONDS) if routine else self._review.request()
 
     def hand_over(self) -> None:
         """Ends its text and its review before the conversation that takes its place shows any."""

@@ -90,7 +90,7 @@ class Views:
             case events.StatusChanged():
                 self._status_changed(session, event.routine)
             case events.ReviewChanged():
-                view.review_changed()
+                view.review_changed(event.routine)
             case events.Open(path):
                 self._tasks.start(self._open(path))
             case events.Switched():

@@ -46,9 +46,11 @@ def allowed_version(name: str | None, settings: Settings) -> str | None:
 def choose(wanted: Sequence[str], settings: Settings) -> str:
     """The first allowed of the names, or else of the defaults. If there is none, the client will refuse."""
     first = wanted[0] if wanted else None
+    if model := allowed_version(first, settings):
+        return model
     # Another model could run somewhere else, and that choice is the user's.
     others = [] if names_a_place(catalog.resolve(first)) else [*wanted[1:], None, *offered(settings)]
-    allowed = (allowed_version(name, settings) for name in [first, *others])
+    allowed = (allowed_version(name, settings) for name in others)
     return next(filter(None, allowed), catalog.resolve(first))
 
 
