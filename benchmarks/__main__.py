@@ -5,7 +5,7 @@ import importlib
 import os
 import platform
 
-PARTS = ("peers", "editor", "conversations", "bill", "scale", "instructions", "neovim")
+PARTS = ("peers", "editor", "conversations", "bill", "scale", "instructions", "worktrees", "neovim")
 
 
 def main() -> None:

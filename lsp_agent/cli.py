@@ -109,6 +109,14 @@ def _run_parser() -> argparse.ArgumentParser:
     add("--verbose", action="store_true", help="show progress on standard error, even if it is no terminal")
     _add_conversation_options(parser)
     add(
+        "-w",
+        "--worktree",
+        nargs="?",
+        const="",
+        metavar="NAME",
+        help="work in that git worktree, or a new one",
+    )
+    add(
         "--permission-mode",
         choices=("default", "acceptEdits", "plan", "dontAsk", "bypassPermissions", "auto"),
     )
@@ -175,6 +183,7 @@ def _run(arguments: Sequence[str]) -> int:
         output_format=given.output_format,
         verbose=given.verbose,
         resume=given.resume,
+        worktree=given.worktree,
         max_turns=given.max_turns,
         tools=None if given.tools == ["default"] else rules(given.tools),
         extra_system=given.append_system_prompt,

@@ -27,6 +27,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.model.client import LocalServers
 from lsp_agent.model.tokens import Counter
 from lsp_agent.project.checkout import Checkout
+from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.project.project import Project
 from lsp_agent.session.forking import forked_log
 from lsp_agent.session.session import Session, Sink
@@ -55,6 +56,7 @@ class Host:
         self._tasks = Tasks()
         self._closing_projects = Tasks()
         self._checkouts: dict[Path, Checkout] = {}  # The user's own, by the project's root.
+        self._worktrees: dict[Path, OpenWorktrees] = {}
         self._sessions: dict[str, Session] = {}
         self._current: dict[Path, Session] = {}
         self._for_actions: list[Session] = []  # Opened for a code action, and never switched to.
@@ -68,7 +70,7 @@ class Host:
         project = Project(root, self._counter)
         checkout = Checkout(project, workspace, self._flags, self._local_models, partial(self._tell, root))
         self._counter.download |= checkout.settings.current().download_tokenizer
-        self._checkouts[root] = checkout
+        self._checkouts[root], self._worktrees[root] = checkout, OpenWorktrees(checkout)
         self._current[root] = self._open(checkout, Log(project.store), "startup")
         return self._current[root]
 
@@ -94,13 +96,12 @@ class Host:
 
     def close_project(self, root: Path) -> None:
         checkout = self._checkouts.pop(root)
-        del self._current[root]
+        del self._current[root], self._worktrees[root]
         for session in self.sessions(root):
             self._close(session)
 
         async def finish() -> None:
-            for conversation in list(self._closing):
-                await self.closed(conversation)
+            await self.closed()
             await checkout.close()
             await checkout.project.close()
 
@@ -211,20 +212,37 @@ class Host:
         successor.choices.choose(name="", **_inherited(session))
         return successor
 
-    def resume(self, session: Session, conversation: str, patience: float = 0) -> Session:
-        """A saved conversation in its place. If that one is open already, both stay open."""
-        if found := self._sessions.get(conversation):
-            found.redraw() if found is session else self.switch(found)
-            return found
-        log = Log.resume(session.project.store, conversation, patience)
-        successor = self._open(self._checkouts[session.root], log, "resume", session)
-        self._replace(session, successor)
-        _settle_resumed(successor, conversation)
+    async def new_in_worktree(self, beside: Session, name: str) -> Session:
+        """`/new worktree`, for a caller that needs the session."""
+        submission = Submission(Request(f"/new worktree {name}"))
+        self._dispatch(beside, submission)
+        if (end := await asyncio.shield(submission.ended)).outcome != "done":
+            raise UserError(end.text or "The worktree was not made.")
+        return self.session(submission.conversation)
+
+    async def move_to_worktree(self, session: Session, name: str) -> tuple[Session, list[str]]:
+        """An empty conversation in its place, in that worktree. Also returns what to tell the user."""
+        if await session.worktrees.registry.needs_trust():
+            await session.agent.guards.trust.ask()
+        async with session.worktrees.entered(name) as (checkout, lease):
+            successor = self._open(checkout, Log(session.project.store), "startup", session)
+            self._replace(session, successor)
+            return successor, lease.told
+
+    async def resume(self, session: Session, conversation: str) -> Session:
+        """A saved conversation in its place, back in its worktree. If it is open already, both stay open."""
+        if not (name := Log.read(session.project.store, conversation).choice("worktree")):
+            return self._resume(session, conversation, self._checkouts[session.root])
+        async with session.worktrees.entered(name) as (checkout, lease):
+            successor = self._resume(session, conversation, checkout)
+        if lease.action != "Reopened":
+            successor.emit(Notice(" ".join(["Its worktree was gone.", *lease.told]), "warning", "worktree"))
         return successor
 
     def look_at(self, session: Session, conversation: str) -> Session:
         """A saved conversation, without taking it from whoever has it."""
-        return self._open(session.checkout, Log.read(session.project.store, conversation), "resume")
+        log = Log.read(session.project.store, conversation)
+        return self._open(self._checkout_if_present(session.root, log) or session.checkout, log, "resume")
 
     def close_session(self, session: Session) -> None:
         """Its work stops at once. `closed` waits for the rest."""
@@ -241,10 +259,10 @@ class Host:
                 next((each for each in reversed(others) if each not in self._for_actions), others[-1])
             )
 
-    async def closed(self, conversation: str) -> None:
-        """Waits until a conversation that is being closed has been unlocked."""
-        if closing := self._closing.get(conversation):
-            await asyncio.wait([closing])
+    async def closed(self, conversation: str | None = None) -> None:
+        """Waits until that conversation, or each one that is being closed, has been unlocked."""
+        if closing := [task for id, task in self._closing.items() if conversation in (None, id)]:
+            await asyncio.wait(closing)
 
     # Requests.
 
@@ -295,8 +313,10 @@ class Host:
         return routing.choices(self, session, command)
 
     def _dispatch(self, session: Session, submission: Submission) -> None:
+        request = submission.request = submission.request.with_paths(session.checkout.own)
         try:
-            work = routing.route(self, session, submission.request)
+            redirected = routing.redirect(self, session, request)
+            session, work = redirected or (session, routing.route(self, session, request))
         except UserError as error:
             session.scheduler.reject(submission, error)
         else:
@@ -305,12 +325,33 @@ class Host:
     def _open(self, checkout: Checkout, log: Log, source: str, replaces: Session | None = None) -> Session:
         """Background commands outlast `/clear` and `/resume`: the successor takes over the shell."""
         shell = replaces.shell if replaces and replaces.checkout is checkout else Shell(checkout.root)
+        worktrees = self._worktrees[checkout.project.root]
         try:
-            self._sessions[log.id] = Session(checkout, log, source, self._options, self._relay, shell)
+            self._sessions[log.id] = Session(
+                checkout, log, source, self._options, self._relay, shell, worktrees
+            )
         except UserError:
             log.close()
             raise
         return self._sessions[log.id]
+
+    def _resume(
+        self, session: Session, conversation: str, checkout: Checkout, patience: float = 0
+    ) -> Session:
+        if found := self._sessions.get(conversation):
+            found.redraw() if found is session else self.switch(found)
+            return found
+        successor = self._open(
+            checkout, Log.resume(session.project.store, conversation, patience), "resume", session
+        )
+        self._replace(session, successor)
+        _settle_resumed(successor, conversation)
+        return successor
+
+    def _checkout_if_present(self, root: Path, log: Log) -> Checkout | None:
+        """Where that conversation works. None if its worktree would have to be restored."""
+        name = log.choice("worktree")
+        return self._worktrees[root].if_present(name) if name else self._checkouts[root]
 
     def _check_room(self) -> None:
         if len(self._sessions) >= MAX_SESSIONS:
@@ -343,7 +384,8 @@ class Host:
     def _reopen(self, root: Path, resume: Sequence[str]) -> None:
         """The first becomes the current one."""
         first, checkout = self._current[root], self._checkouts[root]
-        known = [listing.id for listing in checkout.project.store.conversations()]
+        store = checkout.project.store
+        known = [listing.id for listing in store.conversations()]
         wanted = [each for each in dict.fromkeys(resume) if each in known][:MAX_SESSIONS]
         if not resume and checkout.settings.current().continue_last_conversation:
             wanted = known[:1]
@@ -351,12 +393,15 @@ class Host:
             return conversations.offer_last(first)
         patience = _HANDOVER if resume else 0
         for conversation in wanted:
-            if conversation == wanted[0]:
-                session = self.resume(first, conversation, patience)
+            if not (place := self._checkout_if_present(root, saved := Log.read(store, conversation))):
+                text = f"A conversation was not reopened: its worktree {saved.choice('worktree')} is gone."
+                offers = [Offer("Restore both", f"/resume {conversation}")]
+                self._tell(root, Notice(text, "warning", "worktree", offers))
+                continue
+            if not first.is_closed:
+                session = self._resume(first, conversation, place, patience)
             else:
-                session = self._open(
-                    checkout, Log.resume(checkout.project.store, conversation, patience), "resume"
-                )
+                session = self._open(place, Log.resume(store, conversation, patience), "resume")
                 _settle_resumed(session, conversation)
             patience = patience if session.id == conversation else 0  # Whoever has it is not leaving.
         return None
@@ -369,7 +414,7 @@ class Host:
             await asyncio.to_thread(importlib.import_module, module)
 
     def _in_use(self) -> list[Checkout]:
-        return list(dict.fromkeys([*self._checkouts.values(), *(each.checkout for each in self.sessions())]))
+        return [*self._checkouts.values(), *(each for open in self._worktrees.values() for each in open)]
 
     def _tell(self, root: Path, event: Event) -> None:
         if current := self._current.get(root):
@@ -378,7 +423,8 @@ class Host:
     def _relay(self, session: Session, event: Event) -> None:
         if isinstance(event, ReviewChanged):  # One conversation's edit moves the hunks of the others.
             for each in self.sessions(session.root):
-                if each.checkout is session.checkout:
+                shares_files = not each.reviewed_paths().isdisjoint(session.reviewed_paths())  # By a merge.
+                if each.checkout is session.checkout or shares_files:
                     self._sink(each, event if each is session else ReviewChanged(routine=True))
         elif session.is_closed and isinstance(event, Notice) and event.level == "error":
             self._tell(session.root, event)  # Its own chat is gone.

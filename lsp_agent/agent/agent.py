@@ -14,6 +14,7 @@ from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.isolation import run_isolated
 from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.open_calls import close_open_calls
@@ -119,13 +120,18 @@ class Agent:
     def close_open_calls(self) -> None:
         close_open_calls(self.state)
 
-    async def _delegate(self, name: str, task: str, call_id: str) -> str:
-        state = self.state
+    async def _delegate(self, name: str, task: str, call_id: str, isolated: bool) -> str:
+        state, role = self.state, subagents.role_for(self.state, name, call_id)
         log = Log(state.log.store, parent=state.log.id)
         if skill := state.turn.forks.get(call_id):
             log.append(SkillUse(task, skill))
-        subagent = Agent(state.environment, log, subagents.role_for(state, name, call_id), state.turn)
-        return await subagent._run_task(task)
+
+        async def run(environment: Environment) -> str:
+            return await Agent(environment, log, role, state.turn)._run_task(task)
+
+        if isolated or (role.definition and role.definition.isolated):
+            return await run_isolated(state, run)
+        return await run(state.environment)
 
     async def _run_task(self, task: str) -> str:
         state = self.state

@@ -128,7 +128,10 @@ class Approval:
         def names(paths: list[Path]) -> str:
             return ", ".join(shown(path, state.root) for path in paths)
 
-        if not (unsaved := list(workspace.unsaved())):
+        def unsaved_here() -> list[Path]:
+            return [path for path in workspace.unsaved() if path.is_relative_to(state.root)]
+
+        if not (unsaved := unsaved_here()):
             return ""
         if turn.may_save is None:
             reason = (
@@ -137,8 +140,8 @@ class Approval:
             answer = await state.session.ask(Question("", "save", f"Save {names(unsaved)} first?", reason))
             turn.may_save = bool(answer and answer.choice != "deny")
         if turn.may_save:
-            await workspace.save(list(workspace.unsaved()))
-        if not (unsaved := list(workspace.unsaved())):
+            await workspace.save(unsaved_here())
+        if not (unsaved := unsaved_here()):
             return ""
         state.session.emit(
             Notice(f"The command runs without the unsaved changes in {names(unsaved)}.", "warning")

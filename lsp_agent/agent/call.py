@@ -152,8 +152,6 @@ class ToolRun:
         self._notes.append(hook.context)
         if hook.updated_input is not None:
             self.arguments = checked(tool.with_hook_input(self.arguments, hook.updated_input), tool)
-        if self.arguments.get("isolation") and "subagent_type" in tool.schema["properties"]:
-            state.session.warn_once("A subagent did not run: `isolation` is not supported.")
         action = await self._action(tool)
         if caller.attaches:
             return replace(action, title=f"Attach {caller.attaches}"), hook

@@ -35,6 +35,7 @@ class StandingFacts:
         skills, agents = state.checkout.catalog.definitions()
         notes = {
             "environment": f"The project is {place}, on {platform.system()}. Today is {date.today()}.",
+            "worktree": self._worktree(),
             "mode": self._mode(),
             "system": self._extra_system(),
             "skills": self._listing(
@@ -77,6 +78,12 @@ class StandingFacts:
             return ""
         name = shown(path, self._state.root) if self._files.may_quote(path) else "a private file"
         return f"The user is in {name}."
+
+    def _worktree(self) -> str:
+        checkout = self._state.checkout
+        if not checkout.worktree:
+            return ""
+        return prompt(__file__, "worktree", worktree=checkout.worktree, project=checkout.project.root)
 
     def _mode(self) -> str:
         if (mode := self._state.mode) != "plan":

@@ -14,9 +14,10 @@ from lsp_agent.api.status import Mode
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.window import Window
-from lsp_agent.log.entries import Frame
+from lsp_agent.log.entries import Change, Frame
 from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
+from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.settings.harmless import STRICTNESS
 from lsp_agent.tools.base import Tool
 from lsp_agent.workspace.checkpoints import FileChange
@@ -32,6 +33,8 @@ class Environment:
     options: Options
     checkout: Checkout
     shell: Shell
+    worktrees: OpenWorktrees
+    isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
 
 
 class AgentState:
@@ -112,5 +115,8 @@ class AgentState:
         return self.window.cap(text, budget.result_tokens, budget.result_bytes)
 
     def record_changes(self, changes: Sequence[FileChange]) -> None:
+        if self.environment.isolated:
+            self.log.append(*[Change([change.stored() for change in changes], "agent")] * bool(changes))
+            return
         self.session.record_changes(changes, self.log if self.is_subagent else None)
         self.turn.changed.update(change.path for change in changes)

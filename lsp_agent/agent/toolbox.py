@@ -1,7 +1,7 @@
 """The list of tools, and which of them an agent gets."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
@@ -15,7 +15,7 @@ from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.log.entries import Frame, Remembered
 from lsp_agent.permissions.rule_checks import tool_of
-from lsp_agent.tools.agent import AgentTool
+from lsp_agent.tools.agent import AgentTool, Delegate
 from lsp_agent.tools.base import Tool
 from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.bash_output import BashOutput
@@ -40,11 +40,7 @@ _MCP_SHARE = 0.02  # Of the window. A server whose tools do not fit in this is r
 
 
 class Toolbox:
-    """`delegate` runs a subagent. It takes its name, the task and the call's id."""
-
-    def __init__(
-        self, state: AgentState, skills: Skills, delegate: Callable[[str, str, str], Awaitable[str]]
-    ) -> None:
+    def __init__(self, state: AgentState, skills: Skills, delegate: Delegate) -> None:
         self._state = state
         self._skills = skills
         self._delegate = delegate

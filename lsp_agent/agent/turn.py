@@ -23,3 +23,4 @@ class Turn:
 class Ending:
     outcome: TurnOutcome
     text: str = ""
+    conversation: str = ""  # The one that a command has taken the user to.

@@ -1,7 +1,7 @@
 """What a front end hands to the agent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +44,11 @@ class Request:
     @property
     def active(self) -> Path | None:
         return self.path or self.focused
+
+    def with_paths(self, moved: Callable[[Path], Path]) -> "Request":
+        attached = [replace(each, path=each.path and moved(each.path)) for each in self.attached]
+        path, focused = (each and moved(each) for each in (self.path, self.focused))
+        return replace(self, path=path, focused=focused, attached=attached)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ async def resume_command(call: Invocation) -> Output | Ending:
     if listing := project.find(wanted):
         await call.host.closed(listing.id)
         told, back = await left_behind(session, always=False)
-        resumed = call.host.resume(session, listing.id)
+        resumed = await call.host.resume(session, listing.id)
         told, back = (told, back) if session.is_closed else ("", [])
         waiting = (
             [Offer("Send the waiting message", "/retry")]

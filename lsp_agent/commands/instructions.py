@@ -62,14 +62,14 @@ def _memory_files(session: Session) -> dict[str, tuple[Path, str]]:
     checkout = session.checkout
     files = {
         "project": (project_file(checkout.root), "the team's instructions"),
-        "local": (checkout.root / "CLAUDE.local.md", "yours, for this project"),
+        "local": (session.root / "CLAUDE.local.md", "yours, for this project"),
         "user": (claude_folder() / "CLAUDE.md", "yours, for every project"),
         "index": (checkout.memory.index_path, "the memory index"),
     }
     known = {path for path, _ in files.values()}
     others = [
         (file.path, file.reason)
-        for file in _load(session, session.project.active_file).files
+        for file in _load(session, session.checkout.active_file).files
         if file.path not in known
     ]
     files |= {shown(path, checkout.root): (path, reason) for path, reason in others}
@@ -126,7 +126,8 @@ async def memory_command(call: Invocation) -> Output:
     if not paths:
         raise call.usage("/memory lists the files.")
     if not paths[0].exists():  # Saving in the editor would create the link's target.
-        check_links(paths[0], checkout.root, "Remove the link first.")
+        for root in (checkout.root, call.session.root):
+            check_links(paths[0], root, "Remove the link first.")
     if created := not (paths[0].exists() or paths[0].is_symlink()):
         write_atomic(paths[0], b"")
     call.session.emit(Open(paths[0]))

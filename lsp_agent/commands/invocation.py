@@ -1,5 +1,6 @@
 """How a slash command is declared, and what its handler gets."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Protocol
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.turn import Ending
 from lsp_agent.api.commands import CommandInfo
-from lsp_agent.api.events import Offer, Output
+from lsp_agent.api.events import Offer, Output, TurnEnd
 from lsp_agent.api.requests import Request
 from lsp_agent.session.session import Session
 from lsp_agent.session.work import CommandResult, Timing
@@ -30,11 +31,17 @@ class Sessions(Protocol):
 
     def clear(self, session: Session) -> Session: ...
 
-    def resume(self, session: Session, conversation: str) -> Session: ...
+    async def resume(self, session: Session, conversation: str) -> Session: ...
+
+    async def new_in_worktree(self, beside: Session, name: str) -> Session: ...
+
+    async def move_to_worktree(self, session: Session, name: str) -> tuple[Session, list[str]]: ...
+
+    def submit(self, session: Session, request: Request) -> asyncio.Future[TurnEnd]: ...
 
     def close_session(self, session: Session) -> None: ...
 
-    async def closed(self, conversation: str) -> None: ...
+    async def closed(self, conversation: str | None = None) -> None: ...
 
     def edit_queued(self, session: Session, request_id: str, text: str) -> None: ...
 
@@ -53,7 +60,7 @@ class Invocation:
     def output_in(self, session: Session, text: str, offers: Sequence[Offer] = ()) -> Ending:
         """For a command that has taken the user to another conversation."""
         session.emit(self.output(text, offers))
-        return Ending("done", text)
+        return Ending("done", text, session.id)
 
     def prompt(self, task: str) -> Message:
         """Have the model do this, with the command as the user's words."""

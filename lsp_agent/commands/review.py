@@ -10,7 +10,7 @@ from lsp_agent.commands.markdown import code, fenced, plain
 from lsp_agent.session.changes.review import ChosenHunks
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import shown
+from lsp_agent.system.files import shown, typed_path
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.review import LISTED, extent, listing_mark
@@ -129,8 +129,9 @@ async def _chosen(call: Invocation) -> tuple[ChosenHunks, bool] | Output:
         raise UserError(f"{_NOTHING} `/rewind 1 code` takes back the last turn's, even if you kept them.")
     if argument in everything.ids:
         return await review.choose(hunk=argument), False
-    if (choice := await review.choose(path=session.checkout.path(argument))).ids:
-        return choice, False
+    for root in dict.fromkeys((session.cwd, session.root)):  # What was merged is in the user's checkout.
+        if (choice := await review.choose(path=typed_path(argument, root))).ids:
+            return choice, False
     raise call.usage("/changes lists the hunks and files.")
 
 

@@ -8,12 +8,22 @@ from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Offer
 from lsp_agent.api.requests import Request
 from lsp_agent.commands.invocation import Invocation, Sessions
+from lsp_agent.commands.new_worktree import new_in_worktree
 from lsp_agent.commands.table import COMMANDS, command_named
 from lsp_agent.session.session import Session
 from lsp_agent.session.work import CommandRun
 from lsp_agent.system.errors import UserError
 
 _SLASH = re.compile(r"\s*/([\w:.-]{1,100})(?:\s+(.*))?", re.DOTALL)
+_NEW_WORKTREE = re.compile(r"\s*/new\s+(worktree(?:\s.*)?)", re.DOTALL)
+
+
+def redirect(host: Sessions, session: Session, request: Request) -> tuple[Session, CommandRun] | None:
+    """`/new worktree` leaves the session at once, so that the very next request cannot run in it."""
+    if request.action or not (found := _NEW_WORKTREE.fullmatch(request.text)):
+        return None
+    call = Invocation(host, host.new(session), command_named("new").info, found[1], request)
+    return call.session, CommandRun("new", "switch", lambda: new_in_worktree(call, session))
 
 
 def route(host: Sessions, session: Session, request: Request) -> Message | CommandRun:

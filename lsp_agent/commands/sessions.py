@@ -14,8 +14,9 @@ from lsp_agent.system.errors import UserError
 _SHORTEST_ID = 4
 
 
-@command("", "Open another conversation beside this one", "always")
+@command("[worktree [NAME]]", "Open another conversation beside this one, or in a worktree", "always")
 async def new_command(call: Invocation) -> Ending:
+    """`routing.py` takes `/new worktree` another way."""
     if call.argument:
         raise call.usage()
     session = call.host.new(call.session)

@@ -13,6 +13,8 @@ _BY_MODULE = {
     "rewind": "rewind",
     "undo": "undo",
     "sessions": "new switch fork close",
+    "merge": "merge",
+    "worktrees": "worktrees",
     "conversations": "clear resume rename delete",
     "documents": "export handoff",
     "instructions": "instructions memory init audit",

@@ -1,4 +1,4 @@
-"""`/undo`: taking back a compaction, a rewind, a revert or a change to memory, the latest first."""
+"""`/undo`: taking back a compaction, a rewind, a revert, a merge or a change to memory, the latest first."""
 
 import asyncio
 from pathlib import Path
@@ -27,7 +27,7 @@ from lsp_agent.workspace.report import Report
 _LISTED = 50
 
 
-@command("[compaction | rewind | revert | memory | list]", "Undo the last of those", "switch")
+@command("[compaction | rewind | revert | merge | memory | list]", "Undo the last of those", "switch")
 async def undo_command(call: Invocation) -> Output:
     if call.argument == "list":
         return call.output(_listing(call.session))
@@ -48,7 +48,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
         raise UserError(
             f"That {kind} has been undone already, or cannot be. `/undo list` shows what can."
             if number
-            else f"There is no {kind or 'compaction, rewind, revert or memory'} to undo. "
+            else f"There is no {kind or 'compaction, rewind, revert, merge or memory'} to undo. "
             "/rewind takes back a prompt."
         )
     record = max(records, key=lambda record: record.id)
@@ -59,7 +59,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
             return call.output(await _undo_rewind(session, record.id, entry))
         case Change():
             report, told = await session.changes.undo_revert(record.id)
-            lead = _outcome("revert", record.id, report)
+            lead = _outcome("revert" if entry.by == "revert" else "merge", record.id, report)
             return call.output("\n\n".join([lead, *map(plain, told)]))
         case _:
             assert isinstance(entry, Remembered)
@@ -78,13 +78,14 @@ def _outcome(kind: str, number: int, report: Report, chat: bool = False) -> str:
 
 
 def _candidates(log: Log) -> dict[str, list[Record[Entry]]]:
-    reverts = [record for record in log.standing(Change) if record.entry.by == "revert"]
+    firsts = [record for record in log.standing(Change) if record.entry.part_of == record.id]
     return {
         "compaction": [
             record for record in log.live(Epoch) if record.entry.reason in ("summary", "clearing")
         ],
         "rewind": [*_rewinds_in_effect(log)],
-        "revert": [record for record in reverts if record.entry.part_of == record.id],
+        "revert": [record for record in firsts if record.entry.by == "revert"],
+        "merge": [record for record in firsts if record.entry.by == "agent"],
         "memory": [*log.standing(Remembered)],
     }
 

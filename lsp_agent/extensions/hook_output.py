@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from lsp_agent.settings.hooks import OUTPUT_EVENTS, Hook
+from lsp_agent.settings.hooks import OUTPUT_EVENTS, WORKTREE_EVENTS, Hook
 from lsp_agent.settings.shapes import dump
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Finished
@@ -24,7 +24,13 @@ _CRASH = re.compile(
 _STRICTEST_FIRST: tuple[Decision, ...] = ("ask", "allow")
 _DECISIONS = {"block": "deny", "deny": "deny", "ask": "ask", "defer": "ask"}
 _NO_OBJECTION = ("allow", "approve", "continue", "pass", "none", "undefined", "")
-_PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "UserPromptExpansion", "PreCompact")
+_PLAIN_OUTPUT_IS_CONTEXT = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "UserPromptExpansion",
+    "PreCompact",
+    "WorktreeCreate",
+)
 _STOP_EVENTS = ("Stop", "SubagentStop")
 
 _REPLACEMENTS = ("updatedToolOutput", "updatedMCPToolOutput")
@@ -63,6 +69,8 @@ class HookResult:
 def failed(hook: Hook, what: str) -> HookResult:
     """`what` goes on from the hook's name."""
     text = f"{hook.label} {what}".strip()
+    if hook.event in WORKTREE_EVENTS:  # They do the work itself, so nothing can go on without them.
+        return HookResult(blocked=text)
     told = HookResult(remarks=(text,)) if hook.fault else HookResult(messages=(text,))
     if hook.is_guard and hook.on_failure == "block" and hook.event not in OUTPUT_EVENTS:
         return replace(told, blocked=text)
@@ -84,7 +92,8 @@ def result_of(hook: Hook, done: Finished) -> HookResult:
         ends = result.stop and hook.event in _STOP_EVENTS
         return replace(result, blocked=None if ends else blocked or f"{hook.label} gave no reason.")
     what = f"failed with exit code {done.code}. {said}"
-    if hook.on_failure == "block" or not 0 < done.code < _NOT_STARTED or _CRASH.search(done.stderr):
+    must_succeed = hook.on_failure == "block" or hook.event in WORKTREE_EVENTS
+    if must_succeed or not 0 < done.code < _NOT_STARTED or _CRASH.search(done.stderr):
         return combined([result, failed(hook, what)])
     # Scripts exit with 1 on purpose, to show a warning and go on.
     return result if answered else failed(replace(hook, on_failure="continue"), what)

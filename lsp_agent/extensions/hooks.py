@@ -41,7 +41,10 @@ class Hooks:
         if hook.fault:
             return failed(hook, f"cannot run: {hook.fault}.")
         payload = {**payload, "hook_event_name": hook.event}
-        variables = {"CLAUDE_PROJECT_DIR": str(hook.origin.root or self._source.root), **dict(hook.variables)}
+        variables = {
+            "CLAUDE_PROJECT_DIR": str(hook.origin.root or self._source.project),
+            **dict(hook.variables),
+        }
         if data := variables.get("CLAUDE_PLUGIN_DATA"):
             with suppress(OSError):  # A hook that needs it will say so.
                 Path(data).mkdir(parents=True, exist_ok=True)

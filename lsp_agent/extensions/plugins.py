@@ -72,7 +72,7 @@ class Plugins:
         if _SKILLS in rules.banned_sources:
             return
         names: set[str] = set()
-        for top, from_project in ((claude_folder(), False), (self._source.root / ".claude", True)):
+        for top, from_project in ((claude_folder(), False), (self._source.project / ".claude", True)):
             for folder in self._children(top / "skills"):
                 name = f"{folder.name}@{_SKILLS}"
                 try:
@@ -106,7 +106,7 @@ class Plugins:
 
     def _is_for_us(self, install: Json) -> bool:
         project = install.get("projectPath")
-        return not is_text(project) or self._source.root.is_relative_to(real(Path(str(project))))
+        return not is_text(project) or self._source.project.is_relative_to(real(Path(str(project))))
 
     def _hooks(self, name: str, folder: Path, listing: Json, rules: PluginRules) -> list[HookEntry]:
         manifest = self._read(folder / _MANIFEST)

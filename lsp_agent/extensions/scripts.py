@@ -9,7 +9,7 @@ from lsp_agent.system.processes import Command, Finished, run
 
 
 def project_variables(source: SettingsSource) -> dict[str, str]:
-    return {**source.current().env, "CLAUDE_PROJECT_DIR": str(source.root)}
+    return {**source.current().env, "CLAUDE_PROJECT_DIR": str(source.project)}
 
 
 async def run_script(

@@ -14,7 +14,7 @@ from lsp_agent.api.options import Options
 from lsp_agent.api.requests import Request
 from lsp_agent.headless.flags import flag_mistakes
 from lsp_agent.headless.inputs import one_request, streamed_requests
-from lsp_agent.headless.opening import conversation_named
+from lsp_agent.headless.opening import open_conversation
 from lsp_agent.headless.output import Printer
 from lsp_agent.headless.terminal import Keyboard, Progress, say
 from lsp_agent.host import Host
@@ -34,6 +34,7 @@ class RunOptions:
     output_format: str
     verbose: bool
     resume: str | bool | None
+    worktree: str | None  # Empty for one with a made-up name.
     max_turns: int | None
     tools: Sequence[str] | None
     extra_system: str
@@ -99,8 +100,7 @@ class _Run:
             say(f"lsp-agent: {mistake}")
             return 2
         try:
-            if conversation := conversation_named(host, self._session, given.resume):
-                host.resume(self._session, conversation)
+            await open_conversation(host, self._session, given.resume, given.worktree)
         except UserError as error:
             return await self._one(error)
         status = 0

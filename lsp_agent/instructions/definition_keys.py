@@ -54,10 +54,8 @@ def key_fault(front: FrontMatter, is_agent: bool) -> Fault | None:
             return Fault(other.line, f"`{field.key}` and `{other.key}` are one key, given twice")
         if not _is_known(_usual(key), is_agent) and (limit := meant(key, _SPELLINGS.values())) in limits:
             return Fault(field.line, f"`{field.key}` looks like a misspelled `{limit}`, which sets a limit")
-    if is_agent and usual.word("isolation").lower() not in ("", "none", "false", "null"):
-        reason = (
-            "`isolation` is not supported, so it would change your own files. Remove the key to allow that"
-        )
+    if is_agent and usual.word("isolation").lower() not in ("", "none", "false", "null", "worktree"):
+        reason = "`isolation` must be worktree. Without the key, the subagent changes your own files"
         return Fault(usual.fields["isolation"].line, reason)
     if is_agent and usual.word("permissionmode").lower() not in MODES:
         reason = "`permissionMode` must be default, acceptEdits, auto, dontAsk, plan or bypassPermissions"

@@ -46,6 +46,7 @@ class AgentDefinition:
     max_turns: int | None = None
     path: Path | None = None
     mode: ModeName | None = None
+    isolated: bool = False  # It works in a worktree of its own.
     from_project: bool = False
     hooks: tuple[Hook, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -128,6 +129,7 @@ def read_agent(path: Path, page: Page, from_project: bool) -> AgentDefinition:
         max_turns=int(front.word("maxturns") or 0) or None,
         path=path,
         mode=MODES.get(front.word("permissionmode").lower()),
+        isolated=front.word("isolation").lower() == "worktree",
         from_project=from_project,
         hooks=_hooks(front, f"the subagent {name}", once=False),
         remarks=tuple(remark.message for remark in remarks(front, is_agent=True)),

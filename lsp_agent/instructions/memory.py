@@ -68,7 +68,7 @@ class Memory:
     def folder(self) -> Path:
         if chosen := self._source.current().auto_memory_directory:
             return chosen
-        self._default = self._default or default_folder(self._source.root)
+        self._default = self._default or default_folder(self._source.project)
         return self._default
 
     @property

@@ -130,7 +130,11 @@ class Walk:
         self.file(claude_folder() / "CLAUDE.md", Origin("user file", None))
         self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
         main = self._looks.ask(main_checkout, self._root) or self.top
-        for folder in (*reversed(self._root.parents), self._root):
+        folders = [*reversed(self._root.parents), self._root]
+        if mirror := self._source.mirror:  # What lies above the user's checkout lies above its worktrees.
+            self._folders.update(mirror.worktree.parents)
+            folders[: len(mirror.worktree.parents)] = reversed(mirror.checkout.parents)
+        for folder in folders:
             own = within(folder, self.top)
             origin = Origin("project file" if own else "file in a parent folder", self.top if own else folder)
             # A worktree inside its main checkout has its own copy of all that is checked in.
@@ -210,7 +214,10 @@ class Walk:
             if dot in places:
                 reason = origin.reason.replace("file", "rule", 1)
                 self._rules_in(dot / "rules", folder, replace(origin, reason=reason))
-        if self._exists(local := folder / "CLAUDE.local.md"):
+        local, mirror = folder / "CLAUDE.local.md", self._source.mirror
+        if mirror and within(folder, self.top) and self._exists(twin := Path(mirror.twin(local.as_posix()))):
+            local, origin = twin, replace(origin, inside=mirror.checkout)
+        if self._exists(local):
             self.file(local, replace(origin, reason=f"your local {origin.reason}"))
 
     def _rules_in(self, folder: Path, base: Path, origin: Origin) -> None:

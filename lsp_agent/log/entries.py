@@ -205,8 +205,8 @@ class Change(Entry):
     """Changes to files, as the checkpoints record them. Those of format 1 do not say by whom."""
 
     files: list[Json]
-    by: Literal["", "agent", "revert", "rewind", "undo"] = ""  # "undo" takes back a revert.
-    part_of: int = 0  # The first entry of that revert, rewind or undo.
+    by: Literal["", "agent", "revert", "rewind", "undo"] = ""  # "undo" takes back a revert or merge.
+    part_of: int = 0  # The first entry of that revert, rewind, undo or merge.
     # Only for a command: the ignored and outside paths that it named, with each file's size and mtime.
     sources: dict[str, list[int]] | None = None
     folders: dict[str, int] = field(default_factory=dict)  # The modes of the folders that files left.

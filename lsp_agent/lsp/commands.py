@@ -37,7 +37,7 @@ class Commands:
         self._hovers = hovers
         self._authoring = features
         self._tasks = Tasks()
-        by_name: dict[str, Callable[[Arguments], Json | None]] = {
+        by_name: dict[str, Callable[[Arguments], Json | Awaitable[Json] | None]] = {
             **{name: partial(self._slash, name) for name in COMMANDS},
             **{name: partial(self._action, name) for name in messages.ACTIONS},
             **{name: partial(self._answer, choice=name) for name in messages.ANSWERS},
@@ -61,7 +61,8 @@ class Commands:
             raise UserError(f"There is no command {params.command}.")
         first = params.arguments[0] if params.arguments else None
         # Helix passes what is typed after a command's name as it stands.
-        return handler(Arguments({"text": first} if isinstance(first, str) else first))
+        result = handler(Arguments({"text": first} if isinstance(first, str) else first))
+        return await result if isinstance(result, Awaitable) else result
 
     async def close(self) -> None:
         await self._tasks.cancel()
@@ -84,10 +85,17 @@ class Commands:
             arguments.fields |= {"uri": place[0].uri, "range": range_json(place[1])}
         return self._submit(arguments, self._words(arguments, "text"), cast(CodeAction, name))
 
-    def _new(self, arguments: Arguments) -> Json | None:
+    def _new(self, arguments: Arguments) -> Json | Awaitable[Json] | None:
+        if (name := arguments.fields.get("worktree")) not in (None, False):
+            return self._new_in_worktree(arguments, "" if name is True else arguments.text("worktree"))
         if arguments.text("text"):
             return self._slash("new", arguments)
         return {"conversation": self._host.new(self._projects.chosen_by(arguments).session).id}
+
+    async def _new_in_worktree(self, arguments: Arguments, name: str) -> Json:
+        """The one command that waits: the conversation has an id only once its worktree is there."""
+        session = self._projects.chosen_by(arguments).session
+        return {"conversation": (await self._host.new_in_worktree(session, name)).id}
 
     def _switch(self, arguments: Arguments) -> None:
         if arguments.text("conversation") and not arguments.text("text"):

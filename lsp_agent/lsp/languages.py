@@ -18,6 +18,23 @@ from lsp_agent.workspace.protocol import Place, Problem
 
 CHECK_WAIT_MS = 2000
 CHECK_PATIENCE = 6.0
+_UNCOVERED = "The editor's language servers do not cover a worktree. Use Grep."
+
+
+class Uncovered:
+    """For a worktree. The editor's servers would answer for its files with the user's own code in mind."""
+
+    can_check = True  # So that each edit's result says that it was not checked.
+    can_navigate = False
+
+    async def problems(self, path: Path) -> list[Problem] | None:
+        return None
+
+    async def find(self, what: str, path: Path | None, line: int, name: str) -> list[Place]:
+        raise UserError(_UNCOVERED)
+
+    async def rename(self, path: Path, line: int, name: str, new_name: str) -> list[TextChange]:
+        raise UserError(_UNCOVERED)
 
 
 class EditorLanguages:

@@ -13,7 +13,7 @@ from lsp_agent.lsp.buffer_edits import BufferEdits, Closed
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.freshness import BOM, State
-from lsp_agent.lsp.languages import EditorLanguages
+from lsp_agent.lsp.languages import EditorLanguages, Uncovered
 from lsp_agent.lsp.messages import Method
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -28,6 +28,7 @@ REPORT_WAIT = 1.0
 class BufferWorkspace:
     def __init__(self, root: Path, editor: Editor, documents: Documents, edits: BufferEdits) -> None:
         self.root = root
+        self._roots = [root]
         self._editor = editor
         self._documents = documents
         self._edits = edits
@@ -36,6 +37,12 @@ class BufferWorkspace:
         self.languages: Languages | None = (
             languages if languages.can_check or languages.can_navigate else None
         )
+
+    def at(self, root: Path) -> "BufferWorkspace":
+        other = BufferWorkspace(root, self._editor, self._documents, self._edits)
+        other._roots += self._roots
+        other.languages = Uncovered() if self.languages and self.languages.can_check else None
+        return other
 
     def buffer(self, path: Path) -> str | None:
         document = self._truth(path)
@@ -108,7 +115,8 @@ class BufferWorkspace:
         await asyncio.gather(*(self._catch_up(document) for document in own))
 
     def _own_path(self, document: Document) -> Path | None:
-        return next((path for path in (document.path, document.name) if path.is_relative_to(self.root)), None)
+        paths = (document.path, document.name)
+        return next((path for path in paths if any(map(path.is_relative_to, self._roots))), None)
 
     def _truth(self, path: Path) -> Document | None:
         document = self._documents.at(path)

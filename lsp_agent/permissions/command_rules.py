@@ -213,6 +213,9 @@ class CommandJudge:
             # It may only run the file, or name it, so the user decides.
             if mentioned := files.read_restriction(path, content=False):
                 found.append(replace(mentioned, decision="ask", firm=True))
+        if fault and any(map(files.in_users_checkout, (folder, *usage.lists))):
+            reason = "It acts on the user's checkout, and this conversation has a worktree."
+            found.append(Finding("ask", reason, firm=True))
         if outside := next(
             (p for p in (folder, *usage.shows, *usage.lists) if not files.free_to_read(p)), None
         ):

@@ -86,8 +86,9 @@ class Policy:
 
     def _files(self, settings: Settings, rules: RuleSet, free: Callable[[], Sequence[Path]]) -> FileRules:
         ours = [*self._ours, *self._source.files()]
+        source, copies = self._source, self._copies.current()
         return FileRules(
-            rules, self._source.root, settings.additional_directories, free, ours, self._copies.current()
+            rules, source.root, settings.additional_directories, free, ours, copies, source.mirror
         )
 
 

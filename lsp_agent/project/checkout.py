@@ -13,6 +13,7 @@ from lsp_agent.permissions.policy import Policy
 from lsp_agent.project.catalog import AllowedCatalog
 from lsp_agent.project.git_watch import GitWatch
 from lsp_agent.project.project import Project
+from lsp_agent.project.worktrees.checkpoints import WorktreeCheckpoints
 from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.system.files import typed_path
 from lsp_agent.workspace.checkpoints import Checkpoints
@@ -23,15 +24,21 @@ class Checkout:
     """`emit` takes what concerns the working tree, not one conversation."""
 
     def __init__(
-        self, project: Project, workspace: Workspace, flags: Flags, local: LocalServers, emit: Emit
+        self,
+        project: Project,
+        workspace: Workspace,
+        flags: Flags,
+        local: LocalServers,
+        emit: Emit,
+        worktree: str | None = None,
     ) -> None:
         self.project = project
         self.root = workspace.root
-        self.worktree: str | None = None  # Its name, unless this is the user's own checkout.
+        self.worktree = worktree  # Its name, unless this is the user's own checkout.
         self.workspace = workspace
-        self._emit = emit
+        self._emit, self._local = emit, local
         self._warned: set[str] = set()
-        self.settings = SettingsSource(self.root, flags)
+        self.settings = SettingsSource(self.root, flags, project=project.root)
         self.settings.warn = self._warn_once
         self.settings.exported()
         self.policy = Policy(self.settings, self.free_folders)
@@ -44,6 +51,30 @@ class Checkout:
         self.hooks = Hooks(self.settings)
         self.mcp = McpServers(self.settings, self._status_changed)
         self.client = Client(self.settings, local)
+
+    def for_worktree(self, name: str, root: Path) -> "Checkout":
+        other = Checkout(
+            self.project, self.workspace.at(root), self.settings.flags, self._local, self._emit, name
+        )
+        other.checkpoints = WorktreeCheckpoints(other.workspace, self.checkpoints)
+        other._warned = self._warned
+        # A new worktree must not let in a change that a ConfigChange hook has yet to accept.
+        other.settings.hold(self.settings.held)
+        other.hooks.config_hooks = self.hooks.config_hooks
+        other.hooks.accepted_skills = {
+            other.own(path): was for path, was in self.hooks.accepted_skills.items()
+        }
+        return other
+
+    def own(self, path: Path) -> Path:
+        """In a worktree, its own copy of a file of the user's checkout."""
+        mirror = self.settings.mirror
+        return Path(mirror.twin(path.as_posix())) if mirror and mirror.in_checkout(path) else path
+
+    @property
+    def active_file(self) -> Path | None:
+        """The file in front of the user."""
+        return self.project.active_file and self.own(self.project.active_file)
 
     def free_folders(self) -> list[Path]:
         """Those outside the workspace that may be read unasked."""
@@ -67,7 +98,7 @@ class Checkout:
 
     @cached_property
     def _without_project(self) -> tuple[SettingsSource, Policy]:
-        source = SettingsSource(self.root, with_project=False)
+        source = SettingsSource(self.root, with_project=False, project=self.project.root)
         return source, Policy(source)
 
     def _status_changed(self) -> None:

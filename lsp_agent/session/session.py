@@ -30,9 +30,10 @@ from lsp_agent.api.requests import Answer
 from lsp_agent.api.status import Mode, OpenConversation, State, Status
 from lsp_agent.context.breakdown import break_down
 from lsp_agent.context.items import Item
-from lsp_agent.log.entries import Spend
+from lsp_agent.log.entries import Choice, Spend
 from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
+from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.session.changes.changes import Changes
 from lsp_agent.session.questions import Questions
 from lsp_agent.session.replay import replay
@@ -51,7 +52,14 @@ class Session:
     """`source` is how the conversation was opened: startup, resume, clear or fork."""
 
     def __init__(
-        self, checkout: Checkout, log: Log, source: str, options: Options, sink: Sink, shell: Shell
+        self,
+        checkout: Checkout,
+        log: Log,
+        source: str,
+        options: Options,
+        sink: Sink,
+        shell: Shell,
+        worktrees: OpenWorktrees,
     ) -> None:
         self.id = log.id
         self.log = log
@@ -61,6 +69,7 @@ class Session:
         self.cwd = checkout.root
         self.options = options
         self.shell = shell
+        self.worktrees = worktrees
         self.is_closed = False
         self.trust_shown = ""  # What `/trust` last listed, so that a yes covers nothing added since.
         self._sink = sink
@@ -71,10 +80,13 @@ class Session:
         self.choices = Choices(log, checkout.settings, self)
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
         shell.record_changes = partial(self.record_changes, subagent=None)
-        self.agent = Agent.main(Environment(self, self.choices, options, checkout, shell), source)
+        self.agent = Agent.main(Environment(self, self.choices, options, checkout, shell, worktrees), source)
         self.window = self.agent.state.window
         self.scheduler = Scheduler(self.agent, self.project.indexer, self.emit)
         self._status = StatusSource(self.agent)
+        if checkout.worktree and not log.choice("worktree"):
+            log.append(Choice("worktree", checkout.worktree), Choice("name", self.name))
+        worktrees.hold(checkout)
 
     # For front ends.
 
@@ -129,7 +141,7 @@ class Session:
         return [*replay(self.log), *self.scheduler.waiting_prompts(), *self.questions()]
 
     def context(self, active: Path | None = None) -> Breakdown:
-        pending = self.agent.pending(active or self.project.active_file)
+        pending = self.agent.pending(self.checkout.own(active) if active else self.checkout.active_file)
         return break_down(self.window, pending, self.agent.state.budget)
 
     def item(self, number: str) -> WindowItem:
@@ -180,6 +192,7 @@ class Session:
             self.log.close()
             self._unlocked = True
             self.emit(Closed())
+            await self.worktrees.leave(self.checkout)
 
     # For the agent: its `Supervisor`.
 

@@ -36,7 +36,7 @@ class StatusSource:
 
     def snapshot(self, activity: State, questions: Sequence[Question]) -> Status:
         state, checkout, project = self._state, self._checkout, self._checkout.project
-        coming, budget = self._agent.pending(project.active_file), state.budget
+        coming, budget = self._agent.pending(checkout.active_file), state.budget
         self._coming = state.window.tokens(coming)
         used = state.window.used + self._coming
         meter = Meter(used, budget.window, budget.percent(used), budget.level(used), budget.compacts_at)
@@ -66,24 +66,27 @@ class StatusSource:
     async def close(self) -> None:
         await self._script.close()
 
+    @property
+    def _worktree(self) -> str | None:
+        """One of ours, or one that the user opened as their project."""
+        git = self._checkout.git.status
+        return self._checkout.worktree or (git.worktree if git else None)
+
     def _line(self, meter: Meter) -> str:
         state, git = self._state, self._checkout.git.status
         parts = [state.choices.name, self._checkout.project.root.name]
         if git:
             counts = [f"{sign}{count}" for sign, count in (("~", git.edited), ("+", git.untracked)) if count]
-            parts += [
-                " ".join([git.branch or "no branch", *counts]),
-                f"worktree {git.worktree}" if git.worktree else "",
-            ]
+            parts.append(" ".join([git.branch or "no branch", *counts]))
+        if worktree := self._worktree:
+            parts.append(f"worktree {worktree}")
         return " · ".join(filter(None, [*parts, state.model, state.mode, f"{meter.percent}%"]))
 
     def _script_input(self, meter: Meter) -> Json:
         state, git = self._state, self._checkout.git.status
         log, root, model = state.log, str(state.root), state.model
         known = catalog.find(model)
-        worktree = (
-            {"name": git.worktree, "path": root, "branch": git.branch} if git and git.worktree else None
-        )
+        worktree = self._worktree and {"name": self._worktree, "path": root, "branch": git and git.branch}
         return {
             "cwd": root,
             "session_id": log.id,

@@ -51,6 +51,7 @@ class Submission:
         self.request = replace(request, id=request.id or secrets.token_hex(4))
         self.ended: asyncio.Future[TurnEnd] = asyncio.get_running_loop().create_future()
         self.work: Work | None = None
+        self.conversation = ""  # See `Ending.conversation`.
         self.shown = False  # The user has seen it in the chat as queued.
         self.held = False  # A cancel came while it waited, so it starts no turn.
 
@@ -60,4 +61,5 @@ class Submission:
 
     def finish(self, ending: Ending) -> None:
         if not self.ended.done():
+            self.conversation = ending.conversation
             self.ended.set_result(TurnEnd([self.request.id], ending.outcome, ending.text))

@@ -21,6 +21,7 @@ from lsp_agent.settings.servers import SERVER_KEYS, server_entries
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, list_wish, section
 from lsp_agent.settings.values import EFFORTS, ModeName, RuleEntry, RuleKind
 from lsp_agent.settings.variables import env_entries
+from lsp_agent.settings.worktrees import worktree_entries
 
 
 def _one_of(*choices: str) -> tuple[Callable[[Any], bool], str]:
@@ -83,7 +84,7 @@ HONOURED = (
     *MODEL_KEYS,
     *SERVER_KEYS,
     *PLUGIN_KEYS,
-    *("env", "statusLine", "hooks"),
+    *("env", "statusLine", "hooks", "worktree"),
 )
 _LOOSE_MODE = re.compile("accept|allow|auto|bypass", re.IGNORECASE)  # Misspelt, and plainly no restriction.
 _SURFACES = ("skills", "agents", "hooks", "mcp")
@@ -110,6 +111,7 @@ def entries_of(layer: Layer) -> list[Entry]:
         *model_entries(layer),
         *sandbox_entries(layer),
         *_skill_limits(layer),
+        *worktree_entries(layer),
     ]
     report_unsupported(layer)
     return entries

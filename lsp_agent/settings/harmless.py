@@ -31,6 +31,7 @@ _ALWAYS = {
     "bareServerEnv",
     "maxTurns",
     "maxParallelCalls",
+    "worktree.baseRef",
     "permissions.disableBypassPermissionsMode",
     "permissions.blockReadsOutsideWorkingDirectories",
     "permissions.blockWritesOutsideWorkingDirectories",

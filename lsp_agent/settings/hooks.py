@@ -29,15 +29,16 @@ _OPTIONAL_GUARDS = {
     "PermissionRequest": "each call that it matches and that would ask",
     "PostToolUseFailure": "output that it could redact",
 }
-HOOK_EVENTS = (*GUARD_EVENTS, *_OPTIONAL_GUARDS, "SessionStart", "Stop", "SubagentStop")
+WORKTREE_EVENTS = ("WorktreeCreate", "WorktreeRemove")
+HOOK_EVENTS = (*GUARD_EVENTS, *_OPTIONAL_GUARDS, "SessionStart", "Stop", "SubagentStop", *WORKTREE_EVENTS)
 OUTPUT_EVENTS = ("PostToolUse", "PostToolUseFailure")
 TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand", "PermissionRequest", *OUTPUT_EVENTS)
 # They cannot stop anything that happens here.
 _EVENTS_NOT_RUN = (
     *("PermissionDenied", "Notification", "MessageDisplay"),
     *("Setup", "SessionEnd", "StopFailure", "Interrupt", "SubagentStart", "PostCompact", "PostModelSwitch"),
-    *("InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded", "WorktreeCreate"),
-    *("WorktreeRemove", "TeammateIdle", "TaskCreated", "TaskCompleted", "Elicitation", "ElicitationResult"),
+    *("InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded"),
+    *("TeammateIdle", "TaskCreated", "TaskCompleted", "Elicitation", "ElicitationResult"),
 )
 _KEYS = {"type", "command", "args", "if", "shell", "timeout", "onFailure", "once", "async", "asyncRewake"}
 _LABEL = re.compile(r"[_$/#].*|id|name|description|comment|note|statusMessage|rewake(Message|Summary)")

@@ -54,7 +54,7 @@ _OTHER_FEATURES = """
     remoteControlAtStartup requiredMaximumVersion requiredMinimumVersion skippedMarketplaces skippedPlugins
     sshConfigs sshHostAllowlist sshHostCommands syncClaudeAiPlugins
     syncClaudeAiSkills teammateDefaultModel teammateMode useAutoModeDuringPlan workflowKeywordTriggerEnabled
-    workflowSizeGuideline worktree
+    workflowSizeGuideline
 """
 # Stricter here whatever they say: the default model obeys `availableModels` too.
 _ALREADY_SO = "enforceAvailableModels"

@@ -11,8 +11,18 @@ from lsp_agent.settings.in_force import Checked, InForce
 from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
 from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
-from lsp_agent.settings.values import ModelRules, Origin, PluginRules, Problem, RuleEntry, RuleKind, Settings
+from lsp_agent.settings.values import (
+    ModelRules,
+    Origin,
+    PluginRules,
+    Problem,
+    RuleEntry,
+    RuleKind,
+    Settings,
+    WorktreeRules,
+)
 from lsp_agent.settings.variables import ignored_variables, model_variables
+from lsp_agent.settings.worktrees import BASE_REF, LINKED
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 _STANDARD_WINDOW = 200_000
@@ -100,6 +110,7 @@ def merge(
         skill_overrides=values.by_name("skillOverrides"),
         skill_commands=not any(values.all("disableSkillShellExecution")),
         plugins=_plugin_rules(values, layers, trusted),
+        worktree=WorktreeRules(first(BASE_REF), tuple(dict.fromkeys(values.all(LINKED)))),
         mcp_servers=servers,
         untrusted_mcp_servers=tuple(
             entry.value.name

@@ -16,6 +16,7 @@ from lsp_agent.settings.git import keep_out_of_commits, made_by_user
 from lsp_agent.settings.guards import guard_broken
 from lsp_agent.settings.in_force import Checked
 from lsp_agent.settings.inherited import folders_above, inherited_data, inherited_files, is_inherited
+from lsp_agent.settings.keys import restrictions_in
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, read_layer
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
 from lsp_agent.settings.managed import DROP_INS, MAIN_FILE, device_layers, drop_in_files
@@ -31,6 +32,7 @@ from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.trust import Grants, listed
 from lsp_agent.settings.values import Origin, RuleKind, Settings
 from lsp_agent.settings.variables import Exports
+from lsp_agent.settings.worktrees import Mirror
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, shown, stamp, write_atomic
 from lsp_agent.system.folders import claude_folder, managed_folder
@@ -54,24 +56,35 @@ class Flags:
 
 
 class SettingsSource:
-    def __init__(self, root: Path, flags: Flags | None = None, *, with_project: bool = True) -> None:
+    def __init__(
+        self,
+        root: Path,
+        flags: Flags | None = None,
+        *,
+        with_project: bool = True,
+        project: Path | None = None,
+    ) -> None:
+        """With a `project`, `root` is a worktree of it. The settings and the trust are the project's."""
         self.root = root
+        self.project = project = project or root
+        self.mirror = None if project == root else Mirror.between(root, project)
         self.warn: Callable[[str], None] = lambda text: None
         self._with_project = with_project
         self.flags = flags or Flags()  # May be replaced; the next `current` takes it up.
-        self.local_file = root / ".claude" / "settings.local.json"
-        self.shared_file = root / ".claude" / "settings.json"
+        self.local_file = project / ".claude" / "settings.local.json"
+        self.shared_file = project / ".claude" / "settings.json"
         self._user_file = claude_folder() / "settings.json"
-        self._inherited = inherited_files(root)
+        self._inherited = inherited_files(project)
         self._inherited.pop(self._user_file, None)
+        self._worktree_files = [root / ".claude" / "settings.json"] if self.mirror else []
         self._managed_folder = managed_folder()
         self._drop_ins = self._managed_folder / DROP_INS
         self._managed_file = self._managed_folder / MAIN_FILE
         self._managed_servers = self._managed_folder / "managed-mcp.json"
-        self._mcp_file = root / ".mcp.json"
+        self._mcp_file = project / ".mcp.json"
         moved = os.environ.get("CLAUDE_CONFIG_DIR")
         self._state_file = (claude_folder() if moved else Path.home()) / ".claude.json"
-        self._grants = Grants(root)
+        self._grants = Grants(project)
         self._loaded_from: tuple[Flags, list[Hashable]] | None = None
         self._settings = Settings()
         self._loads = 0
@@ -82,14 +95,18 @@ class SettingsSource:
         self._exports = Exports()
         self.held: dict[Path, Layer] = {}  # These files count as they were, whatever is on disk now.
 
+    def for_worktree(self, root: Path) -> "SettingsSource":
+        return SettingsSource(root, self.flags, project=self.project)
+
     def files(self) -> list[Path]:
         """Every file that settings may come from, whether or not it exists."""
-        given = [self.root / config for config in self.flags.mcp_configs if not is_json(config)]
+        given = [self.project / config for config in self.flags.mcp_configs if not is_json(config)]
         settings = [
             *self._managed_files(),
             self.local_file,
             self.shared_file,
             *self._inherited,
+            *self._worktree_files,
             self._user_file,
         ]
         return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given]
@@ -178,8 +195,8 @@ class SettingsSource:
         return list(dict.fromkeys([*self._waiting, *wanted]))
 
     def _save(self, path: Path, keys: list[str], value: Any, append: bool) -> Path:
-        name = shown(path, self.root)
-        if not Path(os.path.realpath(path)).is_relative_to(self.root):
+        name = shown(path, self.project)
+        if not Path(os.path.realpath(path)).is_relative_to(self.project):
             raise UserError(f"Nothing was saved: {name} is a link that leaves the project. Edit it yourself.")
         added: Any = [value] if append else value
         for key in reversed(keys):
@@ -209,7 +226,7 @@ class SettingsSource:
 
     def _load(self) -> None:
         self._grants.load()
-        local_is_own = functools.cache(lambda: made_by_user(self.root, self.local_file))
+        local_is_own = functools.cache(lambda: made_by_user(self.project, self.local_file))
 
         def trusted(layer: Layer, entry: Entry) -> bool:
             return (
@@ -217,7 +234,7 @@ class SettingsSource:
             )
 
         state = self._read("user", self._state_file, MAX_STATE_BYTES)
-        for_this_project, for_all = state_layers(state, self.root, folders_above(self.root))
+        for_this_project, for_all = state_layers(state, self.project, folders_above(self.project))
         # Opened in the home folder, the project's file is the user's own.
         shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
         layers = [
@@ -225,13 +242,14 @@ class SettingsSource:
             *(self._file("managed", path) for path in self._managed_files()),
             _checked(servers_only(self._read("managed", self._managed_servers))),
             _checked(self._flag_layer()),
-            *(_checked(given_servers(self.root, config)) for config in self.flags.mcp_configs),
+            *(_checked(given_servers(self.project, config)) for config in self.flags.mcp_configs),
             _checked(Layer("flags", Origin("editor settings"), self.flags.editor)),
             _environment(),
             self._file("local", self.local_file),
             *map(_checked, for_this_project),
             *shared,
             *map(self._restrictions_in, self._inherited),
+            *self._worktree_restrictions(),
             _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(for_all),
@@ -240,7 +258,7 @@ class SettingsSource:
             own = ("managed", "flags", "user", *(["local"] if local_is_own() else []))
             layers = [(layer, entries) for layer, entries in layers if layer.scope in own]
         self._settings, self._waiting = merge(
-            self.root,
+            self.project,
             layers,
             trusted,
             self.flags.allowed_tools is not None,
@@ -248,7 +266,7 @@ class SettingsSource:
         )
 
     def _read(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
-        return read_layer(scope, shown(path, self.root), path, limit, self._last_good.get(path))
+        return read_layer(scope, shown(path, self.project), path, limit, self._last_good.get(path))
 
     def _file(self, scope: Scope, path: Path) -> Checked:
         layer = copy.deepcopy(self.held[path]) if path in self.held else self._read(scope, path)
@@ -260,6 +278,14 @@ class SettingsSource:
         layer.origin = replace(layer.origin, root=self._inherited[path])
         layer.data = inherited_data(layer, path)
         return layer, list(filter(is_inherited, self._remembered(layer, path)[1]))
+
+    def _worktree_restrictions(self) -> Iterator[Checked]:
+        """A worktree's own copy of the shared file can only add restrictions, until it is merged."""
+        for path in self._worktree_files:
+            layer = self._read("project", path)
+            if layer.content != self._read("project", self.shared_file).content:
+                layer.data = restrictions_in(layer.data)
+                yield self._remembered(layer, path)
 
     def _remembered(self, layer: Layer, path: Path) -> Checked:
         """Restrictions outlive a half-typed edit of their file."""

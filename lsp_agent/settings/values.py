@@ -112,6 +112,12 @@ class PluginRules:
 
 
 @dataclass(frozen=True)
+class WorktreeRules:
+    base_ref: Literal["fresh", "head"] | None = None  # None: what the user has now.
+    linked_folders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Settings:
     model: str | None = None
     models: ModelRules = field(default_factory=ModelRules)
@@ -147,6 +153,7 @@ class Settings:
     skill_overrides: Mapping[str, str] = field(default_factory=dict)  # By name, or "*" for all.
     skill_commands: bool = True
     plugins: PluginRules = field(default_factory=PluginRules)
+    worktree: WorktreeRules = field(default_factory=WorktreeRules)
     mcp_servers: tuple[McpServer, ...] = ()
     untrusted_mcp_servers: tuple[str, ...] = ()
     bare_server_env: bool = False  # Servers inherit only the basic variables.

@@ -7,36 +7,34 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
+# Runs a subagent. It takes its name, the task, the call's id, and whether it is to have a worktree.
+Delegate = Callable[[str, str, str, bool], Awaitable[str]]
+
 
 class AgentTool(Tool):
-    """`resolve` gives a subagent's proper name. `delegate` takes that name, the task and the call's id."""
+    """`resolve` gives a subagent's proper name."""
 
     name = "Agent"
     parallel = True
 
-    def __init__(
-        self, resolve: Callable[[str], str], delegate: Callable[[str, str, str], Awaitable[str]]
-    ) -> None:
+    def __init__(self, resolve: Callable[[str], str], delegate: Delegate) -> None:
         self._resolve = resolve
         self._delegate = delegate
         self.description = describe(__file__)
         self.schema = {
             "type": "object",
-            "properties": {name: {"type": "string"} for name in ("description", "prompt", "subagent_type")},
+            "properties": {name: {"type": "string"} for name in ("description", "prompt", "subagent_type")}
+            | {"isolation": {"enum": ["worktree"]}},
             "required": ["prompt"],
         }
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = self._resolve(arguments.get("subagent_type") or "general-purpose")
-        if arguments.get("isolation"):
-            raise UserError(
-                "The subagent did not run: `isolation` is not supported, so it would change the user's own "
-                "files. Do not go without it unless the user agrees."
-            )
         if not arguments["prompt"].strip():
             raise UserError("Give the subagent its task in `prompt`.")
 
         async def run(_: str | None) -> Outcome:
-            return Outcome(await self._delegate(name, arguments["prompt"], scope.call_id))
+            isolated = bool(arguments.get("isolation"))
+            return Outcome(await self._delegate(name, arguments["prompt"], scope.call_id, isolated))
 
         return Action(f"{name}: {arguments.get('description') or 'a task'}", Call(self.name, name=name), run)

@@ -82,6 +82,16 @@ class Stored:
         return None if found is None or is_binary(found.text) else found
 
 
+@dataclass(frozen=True)
+class Update:
+    """What a merge makes of one file. `before` is what it holds now, unsaved text included."""
+
+    path: Path
+    before: Stored | None
+    after: Stored | None
+    moved_from: Path | None = None
+
+
 # A string is a file's text where its bytes are not known, as in a buffer. None is no file.
 Content = Stored | str | None
 

@@ -91,6 +91,9 @@ class DiskWorkspace:
     def languages(self) -> Languages | None:
         return None
 
+    def at(self, root: Path) -> "DiskWorkspace":
+        return DiskWorkspace(root)
+
     def buffer(self, path: Path) -> str | None:
         return None
 

@@ -56,6 +56,9 @@ class Workspace(Protocol):
     @property
     def languages(self) -> Languages | None: ...
 
+    def at(self, root: Path) -> "Workspace":
+        """The same editor's view of a worktree. What is unsaved here counts as unsaved there too."""
+
     def buffer(self, path: Path) -> str | None:
         """The text of the file's open buffer, unless there is none, or it is clean and the disk is newer."""
 

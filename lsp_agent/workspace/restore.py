@@ -235,10 +235,10 @@ def _write(path: Path, expected: Stored | None, content: Stored) -> None:
     if on_disk(path) != expected:
         raise UserError(CHANGED_MEANWHILE)
     with failing_to(f"write {path}"):
-        if path.is_symlink() or content.is_link:
-            path.unlink(missing_ok=True)
-        elif path.is_dir():
+        if path.is_dir() and not path.is_symlink():
             path.rmdir()
+        elif path.is_symlink() or content.is_link:
+            path.unlink(missing_ok=True)
         if content.is_link:
             path.symlink_to(os.fsdecode(content.data))
         else:

@@ -181,9 +181,7 @@ async def test_a_subagents_tool_limits_hold_however_they_are_written(project, ho
     assert made(project) == expected
 
 
-@pytest.mark.parametrize(
-    "front", ["isolation: worktree", "permissionMode: readonly", "disalowedTools: Write"]
-)
+@pytest.mark.parametrize("front", ["isolation: remote", "permissionMode: readonly", "disalowedTools: Write"])
 @pytest.mark.parametrize("name", ["a", "general-purpose"])
 async def test_a_subagent_whose_limit_cannot_hold_does_not_run_and_nor_does_its_namesake(
     project, home, service, front, name
@@ -195,7 +193,7 @@ async def test_a_subagent_whose_limit_cannot_hold_does_not_run_and_nor_does_its_
     assert len(service.requests) == 2 and key in results[0] and key in told
 
 
-async def test_a_call_that_asks_for_isolation_does_not_run(project, service):
+async def test_a_call_that_cannot_have_its_worktree_does_not_run(project, service):
     results, told = await unattended(project, service, call("Agent", prompt="Work", isolation="worktree"))
     assert len(service.requests) == 2 and "isolation" in results[0] and "isolation" in told
 

@@ -13,13 +13,15 @@ from lsp_agent.api.events import Emit, Notice, ReviewChanged
 from lsp_agent.log.entries import Change, Drop, OtherChange, Record, Rewind, Rewound
 from lsp_agent.log.log import Log
 from lsp_agent.session.changes.change_entries import changes_in, entry_for, folder_modes, made_folders
+from lsp_agent.session.changes.merging import targets_for, vacated_folders
 from lsp_agent.session.changes.old_changes import UNSURE, changes_since
 from lsp_agent.session.changes.other_changes import OtherChanges, after
 from lsp_agent.session.changes.recovery import at_risk, keep_removed, keep_unrestored
 from lsp_agent.session.changes.review import ChosenHunks, Review
+from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange
 from lsp_agent.workspace.comparison import NEVER_COVERED
-from lsp_agent.workspace.contents import Content
+from lsp_agent.workspace.contents import Content, Update
 from lsp_agent.workspace.history import without_round_trips
 from lsp_agent.workspace.ledger import summed_up
 from lsp_agent.workspace.present import Files
@@ -123,6 +125,24 @@ class Changes:
 
         return await self._whole(work, _paths(self.since(number, part_of=number)))
 
+    async def apply_merge(self, updates: Sequence[Update], top: Path) -> int:
+        """Makes all of these changes or none, as the agent's. Returns the entry by which to undo them."""
+
+        async def work() -> tuple[Report, int]:
+            store, files = self._checkpoints.store, Files(self._checkpoints.workspace)
+            known = self._log.last_id
+            targets = await asyncio.to_thread(targets_for, updates, store, files)
+            return await self._restore(targets, "agent", 0, known, vacated_folders(updates, top))
+
+        paths = [path for each in updates for path in (each.path, each.moved_from) if path]
+        report, number = await self._whole(work, paths)
+        if report.left:
+            undone, told = await self.undo_revert(number) if number else (Report(top), [])
+            lead = "The merge failed, and could not all be undone." if undone.left else "Nothing was merged."
+            failures = [f"{report.names(paths)}: {reason}." for reason, paths in report.left.items()]
+            raise UserError(" ".join([lead, *failures, *(told if undone.left else [])]))
+        return number
+
     async def _whole(self, work: Callable[[], Awaitable[T]], paths: Iterable[Path]) -> T:
         """One at a time in a working tree. A cancel cannot stop it half way, so the user gets the report."""
         checkpoints = self._checkpoints
@@ -154,7 +174,12 @@ class Changes:
         return report, targets
 
     async def _restore(
-        self, targets: Sequence[Target], by: Literal["revert", "rewind", "undo"], part_of: int, known: int
+        self,
+        targets: Sequence[Target],
+        by: Literal["agent", "revert", "rewind", "undo"],
+        part_of: int,
+        known: int,
+        vacated: Iterable[Path] = (),
     ) -> tuple[Report, int]:
         """The targets were made from the log up to the entry `known`."""
 
@@ -165,7 +190,7 @@ class Changes:
                 part_of = part_of or self._log.last_id + 1
                 self._log.append(Change([change.stored() for change in changes], by, part_of))
 
-        folders = made_folders(self._log), folder_modes(self._log)
+        folders = made_folders(self._log).union(vacated), folder_modes(self._log)
         is_overtaken = partial(self._others.has_changed, since=known)
         restore = Restore(self._checkpoints, record, *folders, by == "rewind", is_overtaken)
         return await restore.run(targets), part_of

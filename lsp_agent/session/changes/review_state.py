@@ -81,7 +81,9 @@ class ReviewState:
                 self._mark_typed(changes)
                 names = ", ".join(shown(Path(change.path), self._root) for change in changes[:10])
                 self.notes.append(
-                    ReviewNote(f"The user undid a revert. Read these again before you edit: {names}.")
+                    ReviewNote(
+                        f"The user undid a revert or merge. Read these again before you edit: {names}."
+                    )
                 )
         self.last_id = record.id
 

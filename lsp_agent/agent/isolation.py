@@ -1,0 +1,48 @@
+"""Runs a subagent in a worktree of its own, which is kept only if it holds work."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from lsp_agent.agent.state import AgentState, Environment
+from lsp_agent.api.events import Notice, Offer
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.prompts import prompt
+from lsp_agent.workspace.checkpoints import uninterrupted
+from lsp_agent.workspace.shell import Shell
+
+_MCP_WAIT = 3.0  # Seconds for the worktree's own servers to list their tools.
+
+
+async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitable[str]]) -> str:
+    """Returns the subagent's answer, and what became of its worktree."""
+    worktrees, session = parent.environment.worktrees, parent.session
+    held = AsyncExitStack()
+    try:
+        checkout, lease = await held.enter_async_context(worktrees.entered(origin=parent.root))
+    except UserError as error:
+        session.warn_once(f"A subagent with `isolation: worktree` did not run. {error}", "worktree")
+        raise UserError(prompt(__file__, "isolation-failed", reason=error)) from error
+    name, shell = lease.worktree.name, Shell(checkout.root)
+    held.push_async_callback(shell.close)
+    for note in lease.notes:
+        session.warn_once(note, "worktree")
+
+    async def finish() -> str:
+        await held.aclose()
+        if await worktrees.registry.remove_if_unchanged(name):
+            return "It changed nothing, so its worktree was removed."
+        text = f"A subagent's work is in the worktree {name}. `/merge {name}` brings it into your files."
+        session.emit(Notice(text, topic="worktree", offers=[Offer("Merge", f"/merge {name}")]))
+        return prompt(__file__, "isolation-kept", worktree=name, root=checkout.root)
+
+    try:
+        checkout.mcp.sync()
+        await checkout.mcp.settle(_MCP_WAIT)
+        answer = await run(replace(parent.environment, checkout=checkout, shell=shell, isolated=True))
+    except UserError as error:
+        raise UserError(f"{error}\n\n{await uninterrupted(finish(), patience=None)}") from error
+    except BaseException:
+        await uninterrupted(finish(), patience=None)
+        raise
+    return f"{answer}\n\n{await uninterrupted(finish(), patience=None)}"

@@ -1,0 +1,1 @@
+"""Git worktrees for conversations and subagents: create, merge, remove and restore them."""

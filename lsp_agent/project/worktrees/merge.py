@@ -1,0 +1,265 @@
+"""Works out what a merge would do to the user's checkout. It touches no file."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+from lsp_agent.log.entries import Change
+from lsp_agent.log.log import Log
+from lsp_agent.log.store import Store
+from lsp_agent.project.worktrees.files import Tree, entries
+from lsp_agent.project.worktrees.git import Survey, files_of, ignored_among, is_under, survey
+from lsp_agent.project.worktrees.record import Worktree
+from lsp_agent.project.worktrees.three_way import (
+    ALIKE,
+    Conflicting,
+    Text,
+    Version,
+    base_after,
+    merged,
+    same,
+    similarity,
+)
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import size_text
+from lsp_agent.workspace.contents import Stored, Update
+from lsp_agent.workspace.disk import TEXT_LIMIT
+from lsp_agent.workspace.repository import Blob, Repository
+
+OURS_LABEL, THEIRS_LABEL = "your checkout", "the worktree"  # Of conflict markers.
+OURS_SUFFIX = ".from-your-checkout"  # Beside a file that cannot hold conflict markers.
+MAX_RENAME_PAIRS = 10_000
+TOO_LARGE = f"it is over {size_text(TEXT_LIMIT)}, or cannot be read"
+
+
+@dataclass(frozen=True)
+class Sides:
+    """One file, which a rename may have given another name on either side."""
+
+    base_name: str
+    our_name: str
+    their_name: str
+    base: Version
+    ours: Version
+    theirs: Version
+
+
+@dataclass(frozen=True)
+class Conflict:
+    name: str  # In the worktree.
+    reason: str
+    sides: Sides | None = None  # None if no edit of its content can resolve it.
+
+
+@dataclass
+class Merge:
+    updates: list[Update] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # What a merge cannot bring, and why.
+    taken: dict[str, Version] = field(default_factory=dict)  # The worktree's files that it covers.
+
+    @property
+    def unmerged(self) -> int:
+        return len(self.updates) + len(self.conflicts) + len(self.left_out)
+
+
+async def plan_merge(worktree: Worktree, ours: Tree, theirs: Tree, taken_back: Collection[Path]) -> Merge:
+    """`taken_back` are the user's files in which a revert, rewind or undo has followed an earlier merge."""
+    record, repository = worktree.record, Repository(theirs.top, theirs.top)
+    if not record.start:
+        raise UserError(f"A hook made the worktree {worktree.name} without git, so it cannot be merged here.")
+    found = await survey(theirs.top)
+    typed = [name for name in theirs.unsaved if not is_under(name, found.repositories)]
+    names = found.changed | found.unwatched | {*typed} - await ignored_among(theirs.top, typed)
+    names |= {*await repository.differing(record.start, found.head), *record.uncommitted}
+    names |= {*record.merged, *record.resolved}
+    names = {name for name in names - found.absent if not is_under(name, record.copied)}
+    planner = _Planner(worktree, ours, theirs, found, taken_back)
+    await planner.load(names)
+    if await asyncio.to_thread(planner.lacks_files):
+        planner.added_by_user = await _added(ours, record.start) - planner.started.keys()
+    return await asyncio.to_thread(planner.plan)
+
+
+def remember_merge(worktree: Worktree, merge: Merge, log: Log) -> None:
+    """Call it before the files are changed: a version counts only as far as the checkout then has it."""
+    worktree.record.merged_in[log.id] = log.last_id
+    for name, version in merge.taken.items():
+        versions = worktree.record.merged.setdefault(name, [])
+        if versions[-1:] != [id := worktree.put(version)]:
+            versions.append(id)
+    worktree.save()
+
+
+def taken_back_since_merge(worktree: Worktree, store: Store) -> set[Path]:
+    paths = set[Path]()
+    for conversation, number in worktree.record.merged_in.items():
+        later = (each.entry for each in Log.read(store, conversation).all(Change) if each.id > number)
+        paths.update(Path(file["path"]) for entry in later if entry.by != "agent" for file in entry.files)
+    return paths
+
+
+async def _added(ours: Tree, start: str) -> set[str]:
+    """The files of the user's checkout that one of the worktree's may have been renamed to."""
+    found = await survey(ours.top)
+    names = {*found.changed, *ours.unsaved}
+    with suppress(UserError):  # A hook's clone may have commits that this repository lacks.
+        differing = await Repository(ours.top, ours.top).differing(start, found.head)
+        names |= differing.keys()
+        names -= (await files_of(ours.top, start)).keys()
+    return names
+
+
+class _Planner:
+    def __init__(
+        self, worktree: Worktree, ours: Tree, theirs: Tree, found: Survey, taken_back: Collection[Path]
+    ) -> None:
+        self._taken_back = taken_back
+        self._worktree, self._record = worktree, worktree.record
+        self._ours, self._theirs, self._found = ours, theirs, found
+        self._read_ours = cache(ours.read)
+        self._merge = Merge()
+        self.started: dict[str, Version] = {}  # What each file that may have changed held at the start.
+        self.added_by_user: set[str] = set()
+
+    async def load(self, names: Collection[str]) -> None:
+        top, wanted = self._theirs.top, {*names} - self._record.uncommitted.keys()
+        committed = await files_of(top, self._record.start) if wanted else {}
+        blobs = {name: committed[name] for name in wanted & committed.keys()}
+        contents = await Repository(top, top).contents(blobs.items())
+        await asyncio.to_thread(self._read, names, blobs, contents)
+
+    def _read(
+        self, names: Iterable[str], blobs: Mapping[str, Blob], contents: Mapping[tuple[str, Blob], bytes]
+    ) -> None:
+        for name in sorted(names):
+            try:
+                blob = blobs.get(name)
+                started = self._worktree.get(self._record.uncommitted.get(name))
+                if blob:
+                    started = Stored(contents[name, blob], blob.mode)
+                theirs = self._theirs.read(name)
+                if name in self._record.merged or not same(started, theirs):
+                    self._read_ours(name)
+                    self.started[name], self._merge.taken[name] = started, theirs
+            except (KeyError, UserError):
+                self._merge.left_out[name] = TOO_LARGE
+
+    def lacks_files(self) -> bool:
+        return any(self._may_be_renamed(name) for name in self.started)
+
+    def plan(self) -> Merge:
+        merge, resolving = self._merge, {f"{name}{OURS_SUFFIX}" for name in self._record.resolved}
+        renamed = self._renames(
+            {name: self._last_shared(name) for name in self.started if self._may_be_renamed(name)},
+            {name: self._readable(name) for name in sorted(self.added_by_user)[:MAX_RENAME_PAIRS]},
+        )
+        files = {name: self._sides(name, renamed.get(name, name)) for name in self.started.keys() - resolving}
+        files = {name: files[name] for name in sorted(files)}
+        for old, new in self._renames(
+            {name: each.base for name, each in files.items() if each.ours and not each.theirs},
+            {name: each.theirs for name, each in files.items() if not each.base and not each.ours},
+        ).items():
+            gone = files.pop(old)
+            files[new] = Sides(old, gone.our_name, new, gone.base, gone.ours, files[new].theirs)
+        for sides in files.values():
+            self._merge_file(sides)
+        self._check_places()
+        for name in self._worktree.edited_copies():
+            merge.left_out[name] = "it was only copied or linked there, as git ignores it or it is large"
+        for name in self._found.repositories:
+            if (folder := self._theirs.top / name).is_dir() and any(folder.iterdir()):
+                merge.left_out[name] = "it is a git repository of its own"
+        return merge
+
+    def _may_be_renamed(self, name: str) -> bool:
+        return bool(self._last_shared(name) and self._merge.taken[name] and not self._read_ours(name))
+
+    def _last_shared(self, name: str) -> Version:
+        ids = [self._record.resolved.get(name), *self._record.merged.get(name, ())]
+        return self._worktree.get(next(filter(None, reversed(ids)), None)) or self.started[name]
+
+    def _readable(self, name: str) -> Version:
+        with suppress(UserError):
+            return self._read_ours(name)
+        return None
+
+    @staticmethod
+    def _renames(gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, str]:
+        """The new name of each file that is gone, where one is enough like it."""
+        olds, news = ([(name, each) for name, each in side.items() if each] for side in (gone, new))
+        if len(olds) * len(news) > MAX_RENAME_PAIRS:
+            by_data = {version.data: (name, version) for name, version in news}
+            pairs = [(old, by_data[old[1].data]) for old in olds if old[1].data in by_data]
+        else:
+            pairs = [(old, candidate) for old in olds for candidate in news]
+        scored = sorted(
+            (-similarity(one, other), Path(old).name != Path(name).name, old, name)
+            for (old, one), (name, other) in pairs
+        )
+        renames: dict[str, str] = {}
+        for score, _, old, name in scored:
+            if -score >= ALIKE and old not in renames and name not in renames.values():
+                renames[old] = name
+        return renames
+
+    def _sides(self, name: str, our_name: str) -> Sides:
+        record, get, ours = self._record, self._worktree.get, self._read_ours(our_name)
+        base = get(record.resolved[name]) if name in record.resolved else self.started[name]
+        for id in record.merged.get(name, ()):
+            base = base_after(base, get(id), ours, self._ours.top / our_name in self._taken_back)
+        return Sides(name, our_name, name, base, ours, self._merge.taken[name])
+
+    def _merge_file(self, sides: Sides) -> None:
+        name, top = sides.their_name, self._ours.top
+        if self._is_unresolved(sides):
+            self._merge.conflicts.append(Conflict(name, "its conflict is not resolved yet"))
+            return
+        try:
+            after = merged(sides.base, sides.ours, sides.theirs)
+        except Conflicting as conflict:
+            self._merge.conflicts.append(Conflict(name, str(conflict), sides))
+            return
+        ours, updates = top / sides.our_name, self._merge.updates
+        if name == sides.base_name:
+            updates += [] if same(sides.ours, after) else [Update(ours, sides.ours, after)]
+        elif self._swaps_with_folder(name) or self._swaps_with_folder(sides.our_name):
+            updates += [Update(ours, sides.ours, None), Update(top / name, None, after)]
+        else:
+            updates.append(Update(top / name, sides.ours, after, ours))
+
+    def _swaps_with_folder(self, name: str) -> bool:
+        """Such a move may be in its own way, as from `x` to `x/y`."""
+        return name in self._folders or is_under(name.rpartition("/")[0], self.started)
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder.as_posix() for name in self.started for folder in Path(name).parents}
+
+    def _is_unresolved(self, sides: Sides) -> bool:
+        if self._record.resolved.keys().isdisjoint((sides.base_name, sides.their_name)):
+            return False
+        text = Text.of(sides.theirs)
+        marked = text and any(m in text.body for m in (f"<<<<<<< {OURS_LABEL}", f">>>>>>> {THEIRS_LABEL}"))
+        return bool(marked) or os.path.lexists(self._theirs.top / f"{sides.their_name}{OURS_SUFFIX}")
+
+    def _check_places(self) -> None:
+        """A new file needs its place to be free, or to be freed by this very merge."""
+        top, updates = self._ours.top, self._merge.updates
+        freed = {
+            update.moved_from or update.path for update in updates if update.moved_from or not update.after
+        }
+        for update in [update for update in updates if update.moved_from or not update.before]:
+            path = update.path
+            in_way = [folder for folder in path.parents if folder.is_symlink() or folder.is_file()][-1:]
+            if not in_way and path.is_dir():
+                in_way = [path / name for name, each in entries(path) if not stat.S_ISDIR(each.st_mode)]
+            if blocker := next((each for each in in_way if each not in freed), None):
+                reason = f"your checkout has {blocker.relative_to(top).as_posix()} in its way"
+                self._merge.conflicts.append(Conflict(path.relative_to(top).as_posix(), reason))
+                updates.remove(update)

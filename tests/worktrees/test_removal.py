@@ -1,0 +1,168 @@
+"""Removal saves everything first, and can be undone."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from lsp_agent.project.worktrees import archive
+from lsp_agent.system.errors import UserError
+from tests.support.files import git, git_init, write
+from tests.support.settings import configure, hook
+from tests.worktrees.conftest import commit, contents, git_state, replace
+
+
+def collect_garbage(repo):
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "-q", "--prune=now")
+
+
+async def test_everything_comes_back_even_after_garbage_collection(repo, trees):
+    write(repo, {".worktreeinclude": ".env", ".env": "A=1", "c.txt": "c", "d.txt": "d"})
+    tree = await trees.make()
+    dropped = commit(write(tree, {"dropped.txt": "only in the reflog"}))
+    git(tree, "reset", "-q", "--hard", "HEAD~")
+    head = commit(write(tree, {"done.txt": "committed"}))
+    git(write(tree, {"a.txt": "staged\n"}), "add", "a.txt")
+    git(tree, "update-index", "--assume-unchanged", "c.txt")
+    write(tree, {"a.txt": "edited\r\n", "c.txt": "hidden", "new": "new", ".env": "A=2", "build/out": b"\0"})
+    (tree / "d.txt").unlink()
+    (tree / "src/b.py").chmod(0o755)
+    (tree / "link").symlink_to("/no/such")
+    os.link(tree / "new", tree / "hard")
+    git_init(write(tree / "clone", {"inner": "inner"}))
+    (tree / "build").chmod(0o555)
+    before, users = (contents(tree), git(tree, "status", "--porcelain")), git_state(repo)
+    [listed] = await trees.listing()
+    assert listed.size > 200 and listed.unmerged == 10 and not listed.user
+
+    removed = await trees.remove("fix")
+    assert (removed.removed, removed.unmerged) == (True, 10)
+    assert not tree.exists() and git(repo, "worktree", "list").count("\n") == 1
+    collect_garbage(repo)
+    assert await trees.make() == tree
+    assert (contents(tree), git(tree, "status", "--porcelain")) == before
+    assert (git(tree, "rev-parse", "HEAD").strip(), git(tree, "show", ":a.txt")) == (head, "staged\n")
+    assert git(tree, "show", f"{dropped}:dropped.txt") == "only in the reflog"
+    assert git_state(repo) == users
+    assert await trees.unmerged() == [10]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+async def test_it_returns_to_its_branch_only_if_that_is_as_it_was(repo, trees, moved):
+    tree = await trees.make()
+    git(tree, "switch", "-qc", "topic")
+    head = commit(write(tree, {"new": "new"}))
+    await trees.remove("fix")
+    if moved:
+        git(repo, "branch", "-f", "topic", "main")
+    await trees.make()
+    assert git(tree, "branch", "--show-current") == ("" if moved else "topic\n")
+    assert git(tree, "rev-parse", "HEAD").strip() == head
+
+
+async def test_not_while_a_conversation_a_process_or_a_buffer_uses_it(trees):
+    lease = await trees.open("fix")
+    tree = lease.worktree.root
+    with pytest.raises(UserError, match="in use by a conversation"):
+        await trees.remove("fix")
+    lease.release()
+    process = subprocess.Popen(["cat"], cwd=tree / "src", stdin=subprocess.PIPE)
+    with process, pytest.raises(UserError, match=f"process {process.pid}"):
+        await trees.remove("fix")
+    trees.typed = {tree / "a.txt": "typed"}
+    with pytest.raises(UserError, match="unsaved"):
+        await trees.remove("fix")
+    trees.typed = {}
+    await trees.remove("fix")
+
+
+async def test_another_process_holds_it_until_it_is_killed(repo, trees):
+    await trees.make()
+    script = (
+        "import asyncio, pathlib, sys; from tests.worktrees.conftest import Trees\n"
+        "lease = asyncio.run(Trees(pathlib.Path(sys.argv[1])).open('fix')); print(flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, repo], stdin=-1, stdout=-1) as other:
+        other.stdout.readline()
+        assert (await trees.listing())[0].user == "a conversation"
+        other.kill()
+    await trees.remove("fix")
+
+
+async def test_what_cannot_be_saved_is_not_deleted(trees, monkeypatch):
+    tree = write(await trees.make(), {"work": "work"})
+    pack = archive._pack
+
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(archive, "_pack", full)
+    with pytest.raises(UserError, match="No space left"):
+        await trees.remove("fix")
+    monkeypatch.setattr(archive, "_pack", lambda *all: (pack(*all), write(tree, {"late": "late"})))
+    with pytest.raises(UserError, match="while it was being saved"):
+        await trees.remove("fix")
+    assert {"work", "late"} <= contents(tree).keys()
+    assert await trees.unmerged() == [2]
+
+
+async def test_a_failing_remove_hook_keeps_it(trees, home):
+    configure(home, hooks={"WorktreeRemove": [hook("echo busy >&2; exit 1")]})
+    tree = await trees.make()
+    with pytest.raises(UserError, match=r"stays.*busy"):
+        await trees.remove("fix")
+    assert tree.exists()
+
+
+async def test_it_is_saved_whole_if_the_repository_has_forgotten_it(repo, trees):
+    tree = write(await trees.make(), {"work": "work"})
+    before = contents(tree)
+    shutil.rmtree(repo / ".git/worktrees")
+    assert (await trees.remove("fix")).unmerged is None
+    assert contents(await trees.make()) == before
+
+
+async def test_commits_outlive_a_folder_that_was_deleted_by_hand(repo, trees):
+    tree = await trees.make()
+    commit(write(tree, {"work": "work"}))
+    before = contents(tree)
+    shutil.rmtree(tree)
+    git(repo, "worktree", "prune")
+    assert (await trees.listing())[0].removed
+    assert contents(await trees.make()) == before
+    assert "only its commits" in trees.notes[0]
+
+
+@pytest.mark.parametrize(
+    "work", ["", "echo > a.txt", "echo > new", "echo > .env", "commit", "dropped commit"]
+)
+async def test_only_an_unchanged_one_goes_by_itself(repo, trees, work):
+    replace(repo / "a.txt", "line 1", "uncommitted")
+    tree = write(await trees.make(), {"src/__pycache__/b.pyc": ""})
+    write(repo, {".git/info/exclude": "__pycache__\n"})
+    if "commit" in work:
+        git(tree, "commit", "-q", "--allow-empty", "-m", "Empty")
+        git(tree, "reset", "-q", "HEAD~" if "dropped" in work else "HEAD")
+    else:
+        subprocess.run(work, shell=True, cwd=tree, check=True)
+    assert await trees.remove_if_unchanged("fix") == (not work)
+    assert (
+        tree.exists()
+        == bool(work)
+        == bool(trees.names())
+        == bool(git(repo, "for-each-ref", "refs/lsp-agent"))
+    )
+
+
+async def test_only_a_removed_one_can_be_purged(repo, trees):
+    await trees.make()
+    with pytest.raises(UserError, match="Only a removed"):
+        await trees.purge("fix")
+    await trees.remove("fix")
+    await trees.purge("fix")
+    assert trees.names() == [] and git(repo, "for-each-ref", "refs/lsp-agent") == ""
+    with pytest.raises(UserError, match="no worktree named fix"):
+        await trees.restore("fix")
