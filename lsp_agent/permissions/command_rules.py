@@ -213,7 +213,7 @@ class CommandJudge:
             # It may only run the file, or name it, so the user decides.
             if mentioned := files.read_restriction(path, content=False):
                 found.append(replace(mentioned, decision="ask", firm=True))
-        if fault and any(map(files.in_users_checkout, (folder, *usage.lists))):
+        if fault and any(map(files.twins.in_users_checkout, (folder, *usage.lists))):
             reason = "It acts on the user's checkout, and this conversation has a worktree."
             found.append(Finding("ask", reason, firm=True))
         if outside := next(

@@ -12,7 +12,7 @@ from lsp_agent.permissions.path_patterns import literal_pattern
 from lsp_agent.permissions.rule_set import Finding, Listed, RuleSet, strictest
 from lsp_agent.permissions.rules import READERS, Rule
 from lsp_agent.permissions.sensitive import is_protected, is_secret, names_secret
-from lsp_agent.settings.worktrees import Mirror
+from lsp_agent.permissions.twins import Twins
 from lsp_agent.system.files import real, shown, within
 
 MAX_WALKED = 20_000
@@ -46,9 +46,9 @@ class FileRules:
         free: Callable[[], Sequence[Path]],
         ours: Sequence[Path],
         copies: Mapping[str, str],
-        mirror: Mirror | None = None,
+        twins: Twins,
     ) -> None:
-        self._mirror = mirror
+        self.twins = twins
         self.root = root
         self._rules = rules
         self._workspace = [root, *folders]
@@ -66,10 +66,6 @@ class FileRules:
         target = real(path)
         return any(target.is_relative_to(folder) for folder in self._workspace)
 
-    def in_users_checkout(self, path: Path) -> bool:
-        """False unless the conversation works in a worktree."""
-        return bool(self._mirror and self._mirror.in_checkout(real(path)))
-
     def free_to_read(self, path: Path) -> bool:
         return self.inside(path) or any(real(path).is_relative_to(real(folder)) for folder in self._free())
 
@@ -79,7 +75,7 @@ class FileRules:
     def read_restriction(self, path: Path, tool: str = "Read", *, content: bool = True) -> Finding | None:
         """What stands against reading a path, wherever it is. A secret's name alone is no secret."""
         ends = self._ends(path)
-        if item := _first_match(self._against_reading, self._with_twins(ends)):
+        if item := _first_match(self._against_reading, self.twins.of(ends)):
             return item.finding(f"Reading {self._name(path)}")
         return self._secret(path, ends, "Read", lambda rule: rule.tool in ("Read", tool)) if content else None
 
@@ -97,10 +93,10 @@ class FileRules:
         ends = self._ends(path)
         for item in self._rules.restricting(lambda rule: _covers_writing(rule, tool)):
             # An edit's result shows the file, so what guards reading guards editing too.
-            if _first_match([item], self._with_twins(ends)):
+            if _first_match([item], self.twins.of(ends)):
                 return item.finding(f"Changing {self._name(path)}")
         target = real(path)
-        if self.in_users_checkout(target):
+        if self.twins.in_users_checkout(target):
             reason = f"{self._name(path)} is in the user's checkout, and this conversation has a worktree."
             return Finding("ask", reason, firm=True)
         # A workspace may itself lie in one of our folders, as a worktree does.
@@ -137,7 +133,7 @@ class FileRules:
         found: list[Finding] = []
         try:
             for path in walk(folder):
-                if item := _first_match(guards, self._with_twins(self._ends(path)[:2])):
+                if item := _first_match(guards, self.twins.of(self._ends(path)[:2])):
                     found.append(item.finding(f"Changing {self._name(path)}"))
                 elif path.name in (".git", ".claude") and (guard := self.write_restriction(path, tool)):
                     found.append(guard)
@@ -150,7 +146,7 @@ class FileRules:
     def _secret(
         self, path: Path, ends: Sequence[str], tool: str, covers: Callable[[Rule], bool]
     ) -> Finding | None:
-        reasons = map(self._why_secret, dict.fromkeys(self._with_twins(ends)))
+        reasons = map(self._why_secret, dict.fromkeys(self.twins.of(ends)))
         if not (why := next(filter(None, reasons), None)):
             return None
         if self._allowed_by(path, lambda rule: covers(rule) and _singles_out(rule.specifier or "", path)):
@@ -205,14 +201,9 @@ class FileRules:
         written = os.path.normpath(path)
         return written.replace(os.sep, "/"), placed.replace(os.sep, "/"), target.replace(os.sep, "/")
 
-    def _with_twins(self, ends: Sequence[str]) -> Sequence[str]:
-        """What guards a file in the user's checkout guards it in a worktree, and the other way round."""
-        return (*ends, *map(self._mirror.twin, ends)) if self._mirror else ends
-
     def _from_root(self, end: str) -> str:
         """A project may itself lie in a folder such as `.claude/worktrees`."""
-        root = self.root.as_posix()
-        for top in (root, self._mirror.twin(root)) if self._mirror else (root,):
+        for top in self.twins.roots:
             if end.startswith(f"{top}/") or end == top:
                 return end[len(top) :]
         return end

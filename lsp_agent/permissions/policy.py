@@ -13,6 +13,7 @@ from lsp_agent.permissions.file_rules import FileRules
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
 from lsp_agent.permissions.rules import FREE, JOB_TOOLS, READERS, WRITERS, Rule, plain_host
 from lsp_agent.permissions.secret_copies import SecretCopies
+from lsp_agent.permissions.twins import Twins
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind, Settings
 from lsp_agent.system.folders import claude_folder, data_folder
@@ -26,6 +27,7 @@ class Policy:
         self._free_folders = free_folders
         self._ours = [claude_folder(), data_folder()]
         self._copies = SecretCopies()
+        self._twins = Twins(source)
         self._parsed: dict[tuple[str, ...], tuple[Settings, RuleSet]] = {}
 
     def judge(self, call: Call, mode: Mode, extra_allow: Sequence[str] = ()) -> Verdict:
@@ -87,9 +89,7 @@ class Policy:
     def _files(self, settings: Settings, rules: RuleSet, free: Callable[[], Sequence[Path]]) -> FileRules:
         ours = [*self._ours, *self._source.files()]
         source, copies = self._source, self._copies.current()
-        return FileRules(
-            rules, source.root, settings.additional_directories, free, ours, copies, source.mirror
-        )
+        return FileRules(rules, source.root, settings.additional_directories, free, ours, copies, self._twins)
 
 
 def _entries(settings: Settings, extra: Sequence[str]) -> list[RuleEntry]:

@@ -36,6 +36,11 @@ def project_folder(root: Path) -> Path:
     return _private(_private(data_folder() / "projects") / f"{root.name[:40]}-{digest}")
 
 
+def worktrees_folder(root: Path) -> Path:
+    """Where the project's worktrees are, a folder each."""
+    return Path(os.path.realpath(data_folder()), "worktrees", project_folder(root).name)
+
+
 def _private(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -1,6 +1,7 @@
 """A worktree has its project's settings, trust, rules and instructions."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -49,11 +50,11 @@ async def test_hooks_run_in_the_worktree_with_the_projects_folder(repo, trees, h
 
 
 @pytest.mark.parametrize("rule", ["Read(/src/**)", "Read(./src/b.py)", "Read(/{repo}/src/**)"])
-async def test_deny_rules_hold_on_both_sides(repo, trees, rule):
+async def test_deny_rules_hold_for_every_copy(repo, trees, rule):
     source = trees.settings.for_worktree(tree := await trees.make())
     configure(repo, LOCAL, permissions={"deny": [rule.format(repo=repo)]})
-    for top in (repo, tree):
-        assert [decision(source, tool, top / "src/b.py") for tool in ("Read", "Edit")] == ["deny", "deny"]
+    for top, asker in product((repo, tree, await trees.make("other")), (source, trees.settings)):
+        assert [decision(asker, tool, top / "src/b.py") for tool in ("Read", "Edit")] == ["deny", "deny"]
     assert decision(source, "Read", tree / "a.txt", "default") == "allow"
 
 

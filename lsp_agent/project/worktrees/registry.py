@@ -23,7 +23,7 @@ from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, within
-from lsp_agent.system.folders import data_folder, project_folder
+from lsp_agent.system.folders import data_folder, project_folder, worktrees_folder
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to
 from lsp_agent.workspace.git import repository_root
@@ -200,7 +200,7 @@ class Worktrees:
             worktree, notes = await self._create_by_hook(name, hooks), []
         else:
             top = self._repository(origin)
-            place = real(data_folder()) / "worktrees" / self._folder.parent.name / folder.name
+            place = worktrees_folder(self._root) / folder.name
             if os.path.lexists(place):
                 raise UserError(f"{place} is in the way. Move it, or choose another name.")
             await self._check_filters(top)
