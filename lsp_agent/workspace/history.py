@@ -3,7 +3,7 @@
 import stat
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -161,7 +161,10 @@ class History:
         if not self.text or (text := text_of(now)) in (None, self.text.text):
             return self.covered
         old, ids = self.text.text, {mark.part_of for mark in self.text.marks}
-        return [each.edited(old, text or "", edit) if each.hunk in ids else each for each in self.covered]
+        return [
+            each.edited(old, text or "", edit) if each.mark.id in ids and not each.mark.part_of else each
+            for each in self.covered
+        ]
 
     def _uncovered(self, now: Content) -> "History":
         """With what is back in `now` of the covered hunks."""
@@ -173,9 +176,8 @@ class History:
         for each in candidates:
             if whole := uncover(marked, each):
                 marked, covered = whole, [other for other in covered if other.hunk != each.hunk]
-        for each in candidates:
-            if any(other is each for other in covered):
-                marked = with_returned_parts(marked, each)
+        left = {each.hunk for each in covered}
+        marked = with_returned_parts(marked, (each for each in candidates if each.hunk in left))
         if marked is start:
             return self
         original = self.original if self.changes_content else self.covered[0].original
@@ -197,8 +199,7 @@ class History:
         self, before: Content, after: Content, saved: Content, new_id: Callable[[], str]
     ) -> "History":
         """After one more change of the series. `before` is what the file held when it was last followed."""
-        unused = map(str, count()).__next__
-        covered = self._covered_after(after, lambda marked, text: marked.edited_by_agent(text, unused))
+        covered = self._covered_after(after, lambda marked, text: marked.edited_by_agent(text, lambda: ""))
         this = replace(self, covered=covered)
         if self.blocked or not self.changes_content:
             this = replace(this, original=saved or before, latest=before, text=None, whole="", blocked=False)
@@ -210,7 +211,7 @@ class History:
             text = (this.text or MarkedText(split_lines(old or ""))).edited_by_agent(new, new_id)
             mode = this._mode_changed(start, after, new_id)
             return replace(this, latest=after, text=text, whole="", mode=mode)
-        original = this.earlier if this.changes_content else this.original
+        original = this.reverted(set(this.ids) - this.parts).latest if this.changes_content else this.original
         whole = (this.whole or new_id()) if original != after else ""
         conflict = this.conflict or (SAME_LINES if this.by_hand() else "")
         return replace(
@@ -359,7 +360,13 @@ class Histories:
 
         With `rebase`, it was made on top of changes of ours that are not in this series.
         """
-        if (at := self.place_of(change)) is None or not ((old := self.files[at]).ids or old.covered):
+        at = self.place_of(change)
+        if at is None and not change.moved_from:
+            # One of the two changes was beneath an unsaved buffer. They meet if they are to the same text.
+            at = self.place_of(replace(change, beneath=not change.beneath))
+            if at is not None and not alike(self.files[at].latest, self._store.get(change.before)):
+                return
+        if at is None or not ((old := self.files[at]).ids or old.covered):
             return
         if change.moved_from:
             if not old.deleted:

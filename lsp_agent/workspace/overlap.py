@@ -7,6 +7,7 @@ cannot be reverted, and it is whole again once the other change is taken back.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lsp_agent.system.text import split_lines
 from lsp_agent.workspace.contents import Content
@@ -29,6 +30,12 @@ class Covered:
     @property
     def hunk(self) -> str:
         return self.mark.part_of or self.mark.id
+
+    @cached_property
+    def own_lines(self) -> set[str]:
+        """Those by which it can be known: they have a word, and were not there before it."""
+        added = bare(self.lines[self.mark.start : self.mark.end])
+        return set(filter(has_word, added)).difference(bare(self.mark.removed))
 
     def edited(self, old: str, new: str, edit: Callable[[MarkedText, str], MarkedText]) -> "Covered":
         """With an edit of the file from `old` to `new`, if that leaves the other change alone."""
@@ -81,20 +88,29 @@ def uncover(marked: MarkedText, covered: Covered) -> MarkedText | None:
     return _with_marks(marked.lines, [*others, whole])
 
 
-def with_returned_parts(marked: MarkedText, covered: Covered) -> MarkedText:
-    """With parts for the lines of a covered hunk that are back, while others are not."""
-    mark, lines = covered.mark, bare(marked.lines)
-    own = set(filter(has_word, bare(covered.lines[mark.start : mark.end]))).difference(bare(mark.removed))
-    found = {at for at, line in enumerate(lines) if line in own}
-    taken = {at for each in marked.marks for at in range(each.start, each.end)}
-    if covered.partly_kept or found <= taken:
-        return marked
+def with_returned_parts(marked: MarkedText, all_covered: Iterable[Covered]) -> MarkedText:
+    """With parts for the lines of covered hunks that are back, while others are not."""
+    unmarked = _unmarked(marked)
+    for covered in all_covered:
+        if not (covered.partly_kept or covered.own_lines.isdisjoint(unmarked)):
+            marked = _with_parts_of(marked, covered)
+            unmarked = _unmarked(marked)
+    return marked
+
+
+def _unmarked(marked: MarkedText) -> set[str]:
+    starts, ends = [0, *(m.end for m in marked.marks)], [*(m.start for m in marked.marks), len(marked.lines)]
+    return {line for start, end in zip(starts, ends, strict=True) for line in bare(marked.lines[start:end])}
+
+
+def _with_parts_of(marked: MarkedText, covered: Covered) -> MarkedText:
+    mark = covered.mark
     places = [Region(each.start, each.end, each.start, each.end) for each in marked.marks]
     parts = [
         replace(rest, id=f"{covered.hunk}{PART}b{rest.start}", removed=())
         for part in _parts(mark, _changes(covered.lines, marked.lines, [mark]))
         for rest in _parts(part, places)
-        if not found.isdisjoint(range(rest.start, rest.end))
+        if not covered.own_lines.isdisjoint(bare(marked.lines[rest.start : rest.end]))
     ]
     return _with_marks(marked.lines, [*marked.marks, *parts]) if parts else marked
 

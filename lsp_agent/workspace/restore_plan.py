@@ -112,7 +112,7 @@ def _check_place(path: Path, source: Path | None, root: Path) -> None:
 
 def _holds_others_work(view: History) -> bool:
     """Whether taking everything back would take somebody's edits along, or leave only those of a new file."""
-    return view.blocked or bool(view.by_hand()) or (view.created and view.earlier is not None)
+    return view.blocked or bool(view.by_hand() or view.parts) or (view.created and view.earlier is not None)
 
 
 def _has_markers(content: Content) -> bool:

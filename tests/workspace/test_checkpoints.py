@@ -274,3 +274,17 @@ def test_any_run_of_changes_can_be_rewound_or_reverted(tmp_path, steps, in_git, 
         assert tree(root) == after
 
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("saves", [False, True])
+async def test_a_second_rewind_does_not_redo_what_the_first_took_from_beneath_a_buffer(bench, project, saves):
+    write(project, {"a": TEN, "b": TEN})
+    await bench.edit("b", "line 1", "agent")
+    turn = bench.log.last_id + 1
+    await bench.edit("a", "line 1", "agent")
+    bench.buffers[project / "a"] = (project / "a").read_text() + "typed\n"
+    await bench.rewind(turn)
+    if saves:
+        write(project, {"a": bench.buffers.pop(project / "a")})
+    assert (await bench.rewind()).told == ["Restored b."]
+    assert (project / "a").read_text() == TEN + "typed\n" * saves

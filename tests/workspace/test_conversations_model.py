@@ -62,6 +62,12 @@ class World:
         name = self.chance.choice(list(self.files()))
         await self.turn(who).call("Move", source=name, destination=f"moved{next(self.numbers)}.txt")
 
+    async def delete(self, who):
+        if len(files := self.files()) > 1:
+            name = self.chance.choice(list(files))
+            self.removers |= dict.fromkeys(files[name], who)
+            await self.turn(who).call("Delete", file_path=name)
+
     async def wait(self, who):
         """Starts a long command, or lets it end."""
         if who in self.waiting:
@@ -97,9 +103,10 @@ class World:
 
     async def revert(self, who):
         state, bench = self.files(), self.benches[who]
+        own = {line for line in self.lines() if line[0] == who}
         outcome = await self.going_back(who, bench.revert())
         if not outcome.problems:
-            assert not any(line[0] == who for line in self.lines())
+            assert own.isdisjoint(self.lines())
         if outcome.number and self.chance.random() < 0.3:
             await bench.going_back.undo_revert(outcome.number)
             assert self.files() == state
@@ -124,14 +131,15 @@ class World:
         files, listed = self.files(), []
         for file in await self.benches[who].review.files():
             for hunk in file.hunks:
-                assert files[file.path.name][hunk.line : hunk.line + len(hunk.added)] == list(hunk.added)
+                lines = files.get(file.path.name, [])
+                assert lines[hunk.line : hunk.line + len(hunk.added)] == list(hunk.added)
                 listed += hunk.added
         assert sorted(listed) == sorted(line for line in self.lines() if line[0] == who)
         for note in await self.benches[who].notes():
             assert "user" not in note or "revert" in note
 
 
-WEIGHTS = {"edit": 14, "create": 1, "move": 1, "wait": 2, "open_or_save": 2, "restart": 1}
+WEIGHTS = {"edit": 14, "create": 1, "move": 1, "delete": 1, "wait": 2, "open_or_save": 2, "restart": 1}
 WEIGHTS |= {"revert": 3, "revert_hunk": 2, "rewind": 3}
 
 

@@ -237,3 +237,36 @@ async def test_a_copy_by_an_earlier_version_is_not_taken_for_another_author(benc
     await bench.edit("a", "line 4", "mine")
     bench.log.store.copy(bench.log.id, "copy", bench.log.last_id)
     assert (await hunks(bench), await bench.notes()) == ([(4, "mine")], [])
+
+
+async def test_a_deleted_file_comes_back_with_anothers_lines_as_they_were(bench, other, project):
+    write(project, {"a": TEN})
+    await bench.edit("a", "line 4", BLOCK)
+    await other.edit("a", "beta", "theirs")
+    both = tree(project)
+    await bench.call("Delete", file_path="a")
+    assert ((await bench.revert()).problems, tree(project)) == ([], both)
+    assert (await hunks(bench), await hunks(other)) == ([(4, "alpha"), (6, "gamma")], [(5, "theirs")])
+
+
+@pytest.mark.parametrize("reloads", [False, True])
+async def test_what_another_wrote_beneath_an_unsaved_buffer_stays(bench, other, project, go_back, reloads):
+    write(project, {"a": TEN})
+    await bench.edit("a", "line 4", BLOCK)
+    bench.buffers[project / "a"] = (project / "a").read_text() + "typed\n"
+    await other.bash("perl -pi -e 's/beta/  beta/' a")
+    saved = tree(project)
+    if reloads:
+        bench.buffers.clear()
+    await go_back(bench)
+    assert tree(project) == saved
+
+
+async def test_an_edit_elsewhere_does_not_free_a_hunk_that_another_changed(bench, other, text):
+    await bench.edit("a", "line 4", BLOCK)
+    await other.edit("a", "beta", "theirs")
+    await bench.edit("a", "line 1", "one")
+    await bench.edit("a", "alpha\n", "")
+    await bench.edit("a", "gamma\n", "")
+    both = text()
+    assert ((await bench.rewind()).problems, text()) == ([f"a not restored: {SAME_LINES}"], both)

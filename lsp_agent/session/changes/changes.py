@@ -82,8 +82,16 @@ class Changes:
     def _with_others(self, number: int, part_of: int | None = None) -> list[FileChange]:
         both: list[Sequence[Record[Change | OtherChange]]]
         both = [self._own(number, part_of), after(self._log.all(OtherChange), number)]
-        records = merge(*both, key=lambda record: record.id)
-        return [change for record in records for change in changes_in(record.entry)]
+        within = {record.id for record in self._log.all(Rewind) if record.entry.first >= number}
+        changes, beneath = [], set[str]()
+        for record in merge(*both, key=lambda record: record.id):
+            # What such a rewind wrote beneath a buffer only repeated on disk what it did in the buffer.
+            repeats = isinstance(record.entry, Change) and record.entry.part_of in within
+            for change in changes_in(record.entry):
+                if not (change.beneath and repeats and change.path not in beneath):
+                    changes.append(change)
+                    beneath.update([change.path] if change.beneath and not change.by_other else [])
+        return changes
 
     async def revert(self, choice: ChosenHunks) -> tuple[Report, int]:
         """Returns what came of it, and the entry by which to undo it. Hunks that fail stay under review."""
