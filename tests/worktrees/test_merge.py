@@ -164,6 +164,28 @@ async def test_giving_up_a_conflict_does_not_undo_the_users_edits(repo, trees):
     assert (await trees.merge()).unmerged == 0
 
 
+@pytest.mark.parametrize(
+    "command", ["switch -q --detach main~", "reset -q --hard main", "clean -qf", "commit -q --amend -m Mine"]
+)
+async def test_what_git_drops_of_the_users_work_in_the_worktree_stays_theirs(repo, trees, command):
+    commit(write(repo, {"committed.txt": "committed"}))
+    write(repo, {"a.txt": edited(n3="mine"), "notes.txt": "untracked", "id_rsa": "secret"})
+    (repo / "src/b.py").unlink()
+    tree, before = await trees.make(), contents(repo)
+    git(tree, *command.split())
+    replace(tree / "a.txt", "line 9", "agent")
+    for _ in range(2):
+        assert not (await trees.merge()).conflicts
+        assert contents(repo) == before | {"a.txt": (edited(n3="mine", n9="agent").encode(), 0)}
+
+
+async def test_an_edit_of_an_untracked_secret_is_merged(repo, trees):
+    write(repo, {"prod.tfvars": "a = 1\n"})
+    write(await trees.make(), {"prod.tfvars": "a = 2\nb = 3\n"})
+    await trees.merge()
+    assert (repo / "prod.tfvars").read_text() == "a = 2\nb = 3\n"
+
+
 async def test_nothing_is_written_over_an_ignored_file_or_through_a_link(repo, trees, tmp_path):
     tree = await trees.make()
     write(tree, {".gitignore": "", ".env": "agent", "away/file": "", "folder": ""})

@@ -166,3 +166,31 @@ async def test_only_a_removed_one_can_be_purged(repo, trees):
     assert trees.names() == [] and git(repo, "for-each-ref", "refs/lsp-agent") == ""
     with pytest.raises(UserError, match="no worktree named fix"):
         await trees.restore("fix")
+
+
+KILLED = """
+import asyncio, os, pathlib, sys
+from lsp_agent.project.worktrees import archive, creation
+from tests.worktrees.conftest import Trees
+root, action, step = sys.argv[1:]
+module = archive if hasattr(archive, step) else creation
+setattr(module, step, lambda *arguments: os._exit(9))
+asyncio.run(getattr(Trees(pathlib.Path(root)), action)("fix"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("action", "step"),
+    [("open", "_carry_over"), ("remove", "_pack"), ("remove", "delete_folder"), ("restore", "_unpack")],
+)
+async def test_a_kill_at_any_step_loses_nothing(repo, trees, action, step):
+    wanted = contents(repo)
+    if action != "open":
+        commit(tree := write(await trees.make(), {"committed": "work"}))
+        wanted = contents(write(tree, {"new": "work", ".env": "work"}))
+    if action == "restore":
+        await trees.remove("fix")
+    assert subprocess.run([sys.executable, "-c", KILLED, repo, action, step]).returncode == 9
+    assert len(await trees.listing()) == (action != "open")
+    assert contents(await trees.make()) == wanted
+    assert git(repo, "worktree", "list").count("\n") == 2

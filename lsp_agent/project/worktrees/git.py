@@ -62,6 +62,13 @@ async def commits(top: Path, revisions: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(line for line in answers.splitlines() if " " not in line))
 
 
+async def merge_base(top: Path, one: str, other: str) -> str:
+    """Empty if they share no commit."""
+    if one == other:
+        return one
+    return (await run([*GIT, "merge-base", one, other], cwd=top, timeout=TIMEOUT)).stdout.strip()
+
+
 async def files_of(top: Path, commit: str) -> dict[str, Blob]:
     lines = (line.split("\t", 1) for line in records(await git(top, "ls-tree", "-r", "-z", commit)))
     found = ((name, *details.split()) for details, name in lines)

@@ -13,7 +13,7 @@ from lsp_agent.log.entries import Change
 from lsp_agent.log.log import Log
 from lsp_agent.log.store import Store
 from lsp_agent.project.worktrees.files import Tree, entries
-from lsp_agent.project.worktrees.git import Survey, files_of, ignored_among, is_under, survey
+from lsp_agent.project.worktrees.git import Survey, files_of, ignored_among, is_under, merge_base, survey
 from lsp_agent.project.worktrees.record import Worktree
 from lsp_agent.project.worktrees.three_way import (
     ALIKE,
@@ -29,7 +29,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.workspace.contents import Stored, Update
 from lsp_agent.workspace.disk import TEXT_LIMIT
-from lsp_agent.workspace.repository import Blob, Repository
+from lsp_agent.workspace.repository import Repository
 
 OURS_LABEL, THEIRS_LABEL = "your checkout", "the worktree"  # Of conflict markers.
 OURS_SUFFIX = ".from-your-checkout"  # Beside a file that cannot hold conflict markers.
@@ -104,6 +104,14 @@ def taken_back_since_merge(worktree: Worktree, store: Store) -> set[Path]:
     return paths
 
 
+async def _versions(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
+    """As a checkout would write them. Those that are too large are left out."""
+    files = await files_of(top, commit) if commit and names else {}
+    contents = await Repository(top, top).contents((name, files[name]) for name in names if name in files)
+    missing: dict[str, Version] = {name: None for name in names if name not in files}
+    return missing | {name: Stored(data, blob.mode) for (name, blob), data in contents.items()}
+
+
 async def _added(ours: Tree, start: str) -> set[str]:
     """The files of the user's checkout that one of the worktree's may have been renamed to."""
     found = await survey(ours.top)
@@ -126,23 +134,24 @@ class _Planner:
         self._merge = Merge()
         self.started: dict[str, Version] = {}  # What each file that may have changed held at the start.
         self.added_by_user: set[str] = set()
+        # What a `git reset`, `switch` or `clean` in the worktree leaves of the files that the user gave it.
+        self._after_reset: dict[str, Version] = {}
 
     async def load(self, names: Collection[str]) -> None:
-        top, wanted = self._theirs.top, {*names} - self._record.uncommitted.keys()
-        committed = await files_of(top, self._record.start) if wanted else {}
-        blobs = {name: committed[name] for name in wanted & committed.keys()}
-        contents = await Repository(top, top).contents(blobs.items())
-        await asyncio.to_thread(self._read, names, blobs, contents)
+        record, top = self._record, self._theirs.top
+        committed = await _versions(top, record.start, names)
+        await asyncio.to_thread(self._read, names, committed)
+        if (shared := await merge_base(top, record.start, self._found.head)) == record.start:
+            exposed = self.started.keys() & record.uncommitted.keys()
+        else:
+            exposed, committed = {*self.started}, await _versions(top, shared, self.started)
+        self._after_reset = {name: committed.get(name) for name in exposed - record.resolved.keys()}
 
-    def _read(
-        self, names: Iterable[str], blobs: Mapping[str, Blob], contents: Mapping[tuple[str, Blob], bytes]
-    ) -> None:
+    def _read(self, names: Iterable[str], committed: Mapping[str, Version]) -> None:
+        uncommitted = self._record.uncommitted
         for name in sorted(names):
             try:
-                blob = blobs.get(name)
-                started = self._worktree.get(self._record.uncommitted.get(name))
-                if blob:
-                    started = Stored(contents[name, blob], blob.mode)
+                started = self._worktree.get(uncommitted[name]) if name in uncommitted else committed[name]
                 theirs = self._theirs.read(name)
                 if name in self._record.merged or not same(started, theirs):
                     self._read_ours(name)
@@ -213,6 +222,8 @@ class _Planner:
         base = get(record.resolved[name]) if name in record.resolved else self.started[name]
         for id in record.merged.get(name, ()):
             base = base_after(base, get(id), ours, self._ours.top / our_name in self._taken_back)
+        if name in self._after_reset:  # Losing the user's work that way is no change to merge.
+            base = base_after(self._after_reset[name], base, self._merge.taken[name])
         return Sides(name, our_name, name, base, ours, self._merge.taken[name])
 
     def _merge_file(self, sides: Sides) -> None:

@@ -80,6 +80,11 @@ class Worktree:
         return self.record.ready and self.top.is_dir()
 
     @property
+    def is_known(self) -> bool:
+        """Whether it was ever finished, so that it may hold work."""
+        return self.record.ready or self.archive.exists()
+
+    @property
     def archive(self) -> Path:
         return self.folder / "saved.tar.gz"
 

@@ -87,7 +87,7 @@ class Worktrees:
 
     def find(self, name: str) -> Worktree:
         worktree = Worktree.load(self._folder_of(name))
-        if not worktree or not (worktree.record.ready or worktree.archive.exists()):
+        if not worktree or not worktree.is_known:
             raise UserError(f"There is no worktree named {name}. /worktrees lists them.")
         return worktree
 
@@ -98,7 +98,7 @@ class Worktrees:
             worktree = Worktree.load(folder)
             if worktree and worktree.exists:
                 return Lease(worktree, "Reopened", [])
-            if worktree and (worktree.record.ready or worktree.archive.exists()):
+            if worktree and worktree.is_known:
                 return Lease(worktree, "Restored", await self._restore(worktree))
             if worktree:
                 await self._forget(worktree)  # We were killed while making it.
@@ -140,8 +140,12 @@ class Worktrees:
     async def listing(self) -> list[Listing]:
         found = []
         for name in self.names():
-            with suppress(UserError):  # It is being created.
-                found.append(await self._listed(self.find(name)))
+            with exclusive_if_free(folder := self._folder_of(name)) as is_free:
+                worktree = Worktree.load(folder)
+                if is_free and worktree and not worktree.is_known:
+                    await self._forget(worktree)  # We were killed while making it.
+            if worktree and worktree.is_known:
+                found.append(await self._listed(worktree))
         return found
 
     async def remove(self, name: str) -> Listing:

@@ -99,6 +99,8 @@ def base_after(base: Version, taken: Version, ours: Version, taken_back: bool = 
         return None if ours is None else base
     if ours is None:
         return base if base is None or taken_back else taken
+    if same(base, ours):
+        return base
     if base is None:
         return None if taken_back and not same(ours, taken) and similarity(ours, taken) < ALIKE else taken
     runs = _runs(taken) if _runs(ours) == _runs(taken) else _runs(base)
