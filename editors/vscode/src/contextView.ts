@@ -14,6 +14,8 @@ export class ContextView extends Owner {
   private panel?: WebviewPanel;
   /** An action taken here is answered in the chat, which may be hidden, so the view repeats the answer. */
   private awaitsAnswer = false;
+  /** The conversation that is drawn. An item's id means something only there. */
+  private conversation?: string;
 
   constructor(
     private readonly server: Server,
@@ -26,6 +28,7 @@ export class ContextView extends Owner {
     this.own(
       server.onEvent((event) => {
         if (event.type !== "output" && event.type !== "notice") return;
+        if (event.conversation !== this.conversation) return;
         if (this.awaitsAnswer) this.post({ type: "answer", text: event.text });
         this.awaitsAnswer = false;
         refresh();
@@ -53,8 +56,13 @@ export class ContextView extends Owner {
   }
 
   private async refresh(): Promise<void> {
-    const breakdown = this.panel?.visible && (await this.server.request("context", {}));
-    if (breakdown) this.post({ type: "window", breakdown, root: this.server.status?.root ?? "" });
+    const { status } = this.server;
+    if (!status || !this.panel?.visible) return;
+    const conversation = status.conversation.id;
+    const breakdown = await this.server.request("context", { conversation });
+    if (!breakdown) return;
+    this.conversation = conversation;
+    this.post({ type: "window", breakdown, root: status.cwd });
   }
 
   private post(message: ToContext): void {
@@ -62,6 +70,7 @@ export class ContextView extends Owner {
   }
 
   private async receive(message: FromContext): Promise<unknown> {
+    const { conversation } = this;
     const beside = { viewColumn: ViewColumn.Beside };
     switch (message.type) {
       case "ready":
@@ -69,13 +78,13 @@ export class ContextView extends Owner {
       case "openFile":
         return window.showTextDocument(Uri.file(message.path), beside);
       case "openItem": {
-        const item = await this.server.request("item", { id: message.id });
+        const item = await this.server.request("item", { id: message.id, conversation });
         if (!item) return window.showWarningMessage("That item is no longer in the window.");
         return window.showTextDocument(this.texts.add(`${item.title}.txt`, item.text), beside);
       }
       case "send":
         this.awaitsAnswer = true;
-        return this.server.run("prompt", { text: message.text });
+        return this.server.run("prompt", { text: message.text, conversation });
     }
   }
 }

@@ -1,13 +1,17 @@
 /** Assembles the extension. It draws and forwards; the server does the rest. */
 import { commands, type Disposable, type ExtensionContext, workspace } from "vscode";
 import { ChatView } from "./chat/view";
+import { CodeActions } from "./codeActions";
 import { answerCommands } from "./commands/answers";
 import { attachCommands } from "./commands/attach";
 import { codeCommands } from "./commands/code";
+import { conversationCommands } from "./commands/conversations";
 import { reviewCommands } from "./commands/review";
 import { slashCommands } from "./commands/slash";
 import type { Commands } from "./commands/table";
 import { ContextView } from "./contextView";
+import { ExitGuard } from "./conversations/exitGuard";
+import { showBackgroundNotices } from "./conversations/notices";
 import { ActiveFile } from "./editor/activeFile";
 import { PythonEnvironments } from "./editor/python";
 import { ReadOnlyTexts } from "./editor/readOnly";
@@ -34,26 +38,31 @@ export function activate(context: ExtensionContext): void {
   const credentials = own(new Credentials(server, context.secrets));
   const active = own(new ActiveFile(server));
   const texts = own(new ReadOnlyTexts());
-  const questions = own(new Questions(server));
+  const questions = own(new Questions(server, active));
   const changes = own(new Changes(server));
   const chat = own(
     new ChatView(server, context.extensionUri, active, questions, own(createChangesList(changes))),
   );
   const contextView = own(new ContextView(server, context.extensionUri, texts));
+  const actions = own(new CodeActions(server, active, questions, chat));
+  own(showBackgroundNotices(server, questions, chat));
+  own(new ExitGuard(server));
   own(new StatusBar(server));
   own(new Marks(changes));
-  own(new HoverLinks(server, chat));
+  own(new HoverLinks(actions));
   own(new PythonEnvironments(server));
 
+  const manifest = context.extension.packageJSON as { contributes: { commands: { command: string }[] } };
+  const names = manifest.contributes.commands.map(({ command }) => command.replace("lsp-agent.", ""));
   const table: Commands = {
-    ...codeCommands(server, active, chat),
-    ...slashCommands(server, active, chat),
-    ...answerCommands(questions, chat),
+    ...slashCommands(server, active, chat, names),
+    ...codeCommands(server, active, chat, actions),
+    ...conversationCommands(server, questions, chat),
+    ...answerCommands(server, questions),
     ...reviewCommands(server, changes, active, texts),
     ...attachCommands(chat),
     chat: () => chat.focus(),
     context: () => contextView.show(),
-    cancel: () => server.run("cancel"),
     setApiKey: () => credentials.ask(),
     forgetApiKey: () => credentials.forget(),
     install: () => server.apply("install"),

@@ -8,6 +8,11 @@ export function withoutLinks(text: string): string {
   return text.replaceAll("](", `]${ZERO_WIDTH_SPACE}(`);
 }
 
+/** For a quick pick or a code lens, where `$(name)` becomes an icon. */
+export function withoutIcons(text: string): string {
+  return text.replaceAll("$(", `$${ZERO_WIDTH_SPACE}(`);
+}
+
 /** For a hover, which fetches images. Code is set apart in parts of its own, so `vec![…]` stays as it is. */
 export function withoutImages(markdown: string): MarkdownString[] {
   const parts: MarkdownString[] = [];

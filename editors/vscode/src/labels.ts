@@ -1,11 +1,15 @@
 /** Names and figures as every part of the interface shows them. */
-import type { Mode } from "./protocol";
+import type { State } from "./generated";
 
-export const MODE_LABELS: Record<Mode, string> = {
-  default: "Default",
-  acceptEdits: "Auto-accept",
-  plan: "Plan",
+export const STATE_ICONS: Record<State, string> = {
+  idle: "comment",
+  working: "loading~spin",
+  waiting: "bell-dot",
 };
+
+export function nameOf({ name }: { name: string }): string {
+  return name || "Untitled";
+}
 
 export function figure(value: number): string {
   return value.toLocaleString("en-US");

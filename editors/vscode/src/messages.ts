@@ -1,5 +1,6 @@
 /** What the extension and its webviews say to each other. */
-import type { AgentEvent, Answer, Attachment, Breakdown, Completion, Status, Target } from "./protocol";
+import type { AgentEvent, Breakdown, Completion, Status } from "./generated";
+import type { Answer, Attachment, Target } from "./protocol";
 
 export type Remedy = "install" | "restart" | "log" | "settings";
 
@@ -34,10 +35,14 @@ export type ToChat =
   | { type: "attach"; attachment: Attachment }
   | { type: "completion"; text: string; completion: Completion }
   | { type: "linkable"; paths: string[] }
-  | { type: "unsent"; draft: Draft }
+  | { type: "unsent"; conversation?: string; draft: Draft }
+  | { type: "replaced"; from: string; to: string }
   | { type: "focus" };
 
-export type FromChat =
+/** Each message names the conversation that the user was looking at. */
+export type FromChat = ChatAction & { conversation?: string };
+
+export type ChatAction =
   | {
       type:
         | "ready"
@@ -45,6 +50,9 @@ export type FromChat =
         | "removeSubject"
         | "cycleMode"
         | "rewind"
+        | "sendQueued"
+        | "pickConversation"
+        | "goToWaiting"
         | "pickModel"
         | "pickAttachment"
         | "showContext"
@@ -52,7 +60,8 @@ export type FromChat =
     }
   | { type: "send"; draft: Draft }
   | { type: "answer"; answer: Answer }
-  | { type: "showProposal"; id: string }
+  | { type: "showProposal" | "withdraw"; id: string }
+  | { type: "editQueued"; id: string; text: string }
   | { type: "complete"; text: string }
   | { type: "findLinkable"; paths: string[] }
   | { type: "openFile"; reference: string }

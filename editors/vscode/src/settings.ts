@@ -8,6 +8,7 @@ interface Settings {
   settings: object;
   openProposals: boolean;
   hoverLinks: boolean;
+  confirmExit: boolean;
 }
 
 export function setting<Name extends keyof Settings>(name: Name): Settings[Name] {

@@ -1,11 +1,11 @@
-/** The context meter in the status bar, with the mode and the model. */
+/** The context meter in the status bar, with the mode and the model, and the count of conversations. */
 import { MarkdownString, StatusBarAlignment, ThemeColor, Uri, window } from "vscode";
-import { figure, MODE_LABELS, shortPath } from "./labels";
+import type { Status } from "./generated";
+import { counted, figure, nameOf, shortPath, STATE_ICONS } from "./labels";
 import { Owner } from "./lifetime";
-import type { Status } from "./protocol";
 import type { Server } from "./server/server";
 
-const ICONS = { idle: "$(pie-chart)", working: "$(loading~spin)", waiting: "$(bell-dot)" };
+const ICONS = { ...STATE_ICONS, idle: "pie-chart" };
 const BACKGROUNDS = {
   ok: undefined,
   warn: new ThemeColor("statusBarItem.warningBackground"),
@@ -14,13 +14,37 @@ const BACKGROUNDS = {
 
 export class StatusBar extends Owner {
   private readonly item = this.own(window.createStatusBarItem("meter", StatusBarAlignment.Right, 1000));
+  private readonly count = this.own(
+    window.createStatusBarItem("conversations", StatusBarAlignment.Right, 1001),
+  );
 
   constructor(private readonly server: Server) {
     super();
     this.item.name = "Agent Context";
+    this.count.name = "Agent Conversations";
     this.own(server.onChange(() => this.draw()));
+    this.own(server.onChange(() => this.drawCount()));
     this.draw();
     this.item.show();
+  }
+
+  private drawCount(): void {
+    const { count } = this;
+    const all = this.server.conversations;
+    const waiting = all.filter(({ state }) => state === "waiting").length;
+    const working = all.filter(({ state }) => state === "working").length;
+    const parts = [waiting && `${waiting} waiting`, working && `${working} working`].filter(Boolean);
+    const text = parts.join(" · ") || `${all.length} open`;
+    count.text = `$(${waiting ? STATE_ICONS.waiting : "comment-discussion"}) ${text}`;
+    count.backgroundColor = waiting ? BACKGROUNDS.warn : undefined;
+    count.command = waiting ? "lsp-agent.showQuestion" : "lsp-agent.switch";
+    count.tooltip = all.map((each) => `${nameOf(each)}: ${each.state}`).join("\n");
+    count.accessibilityInformation = {
+      label: ["Agent", counted(all.length, "conversation"), ...parts].join(", "),
+      role: "button",
+    };
+    if (waiting || all.length > 1) count.show();
+    else count.hide();
   }
 
   private draw(): void {
@@ -29,8 +53,8 @@ export class StatusBar extends Owner {
     item.backgroundColor = BACKGROUNDS[status?.context.level ?? "ok"];
     item.command = status ? "lsp-agent.context" : "lsp-agent.chat";
     if (status) {
-      const parts = [`${status.context.percent}%`, MODE_LABELS[status.mode], status.model];
-      item.text = `${ICONS[status.state]} ${parts.join(" · ")}`;
+      const parts = [`${status.context.percent}%`, status.modeLabel, status.model];
+      item.text = `$(${ICONS[status.state]}) ${parts.join(" · ")}`;
       item.tooltip = tooltip(status);
       item.accessibilityInformation = {
         label: `Agent ${status.state}, context ${parts.join(", ")}`,
@@ -44,7 +68,7 @@ export class StatusBar extends Owner {
   }
 }
 
-function tooltip({ line, root, context, instructions, pending }: Status): MarkdownString {
+function tooltip({ line, cwd, context, instructions, pending }: Status): MarkdownString {
   const text = new MarkdownString().appendText(`${line}\n`);
   text.appendText(
     `${figure(context.used)} of ${figure(context.window)} tokens; compacts at ${figure(context.compactsAt)}\n`,
@@ -53,7 +77,7 @@ function tooltip({ line, root, context, instructions, pending }: Status): Markdo
   text.appendMarkdown(`**Instructions for this file**${instructions.length ? "" : ": none"}\n\n`);
   for (const file of instructions) {
     const address = Uri.file(file).toString();
-    text.appendMarkdown("- [").appendText(shortPath(file, root)).appendMarkdown(`](${address})\n`);
+    text.appendMarkdown("- [").appendText(shortPath(file, cwd)).appendMarkdown(`](${address})\n`);
   }
   return text;
 }

@@ -72,10 +72,15 @@ def service(shared):
 
 @pytest.fixture
 def vscode(shared, service, tmp_path):
-    """An empty chat in the default mode, and no editor."""
+    """One empty conversation in the default mode, and no editor."""
     workbench, _ = shared
     workbench.keys.press("Shift")  # Or an Escape that ended the last test and this one make a double press.
     workbench.keys.press("Escape")
+    if workbench.count.is_visible():
+        workbench.show_chat()
+        expect(workbench.switcher.or_(workbench.question).first).to_be_visible()
+        workbench.close_other_conversations()
+        workbench.command("Notifications: Clear All Notifications")
     if not workbench.meter.locator(".codicon-pie-chart").count():
         workbench.command("Agent: Cancel")
     workbench.wait_until_idle()
@@ -86,7 +91,9 @@ def vscode(shared, service, tmp_path):
         workbench.command("View: Close All Editor Groups")
         expect(workbench.tab("")).to_have_count(0)
     workbench.show_chat()
+    workbench.name_conversation("The last test")
     workbench.send("/clear")
+    expect(workbench.chat.get_by_label("Answer to /rename")).to_have_count(0)
     workbench.send("/mode default")
     expect(workbench.chat.locator(".prompt")).to_have_count(0)
     expect(workbench.chat.get_by_label("Answer to /mode")).to_be_visible()

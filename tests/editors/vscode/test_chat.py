@@ -200,7 +200,7 @@ def test_stop_ends_the_turn_and_escape_twice_rewinds_it(vscode, service):
         "box => [1, 2].map(() => box.dispatchEvent(new KeyboardEvent('keydown', {key: 'Escape'})))"
     )
     vscode.pick("The second prompt")
-    vscode.pick("Conversation only")
+    vscode.pick("Rewind the chat only")
     expect(vscode.chat.locator(".prompt")).to_have_text(["The first prompt"])
 
 

@@ -37,7 +37,7 @@ def test_an_earlier_conversation_is_resumed_from_a_quick_pick(vscode, service):
     vscode.wait_for_reply("Noted.")
     vscode.send("/rename Seventeen")
     expect(vscode.chat.locator(".output", has_text="Seventeen")).to_be_visible()
-    vscode.command("Agent: Clear (New Conversation)")
+    vscode.command("Agent: Clear Conversation")
     expect(vscode.reply("Noted.")).to_have_count(0)
     vscode.command("Agent: Resume Conversation…")
     vscode.pick("Seventeen")

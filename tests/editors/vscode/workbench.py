@@ -29,7 +29,6 @@ def insist(attempt):
 class Workbench:
     def __init__(self, browser, code_server, project, width=1440):
         self.code_server = code_server
-        self.project = project
         self.page = browser.new_page(
             viewport={"width": width, "height": 900},
             reduced_motion="reduce",
@@ -38,6 +37,7 @@ class Workbench:
         self.page.set_default_timeout(PATIENCE * 1000)
         self.keys = self.page.keyboard
         self.meter = self.page.locator('[id="lsp-agent.lsp-agent.meter"]')
+        self.count = self.page.locator('[id="lsp-agent.lsp-agent.conversations"]')
         self.quick_input = self.page.locator(".quick-input-widget")
         self.group = self.page.locator(".editor-group-container.active")
         self.editor = self.group.locator(".editor-instance > .monaco-editor")
@@ -47,7 +47,10 @@ class Workbench:
         self.context = self._webview(":not([src*='purpose=webviewView'])")
         self.prompt = self.chat.get_by_role("textbox", name="Prompt")
         self.question = self.chat.locator(".question")
-        self.page.goto(f"{code_server.url}/?{urlencode({'folder': project})}")
+        self.switcher = self.chat.get_by_role("navigation", name="Conversations")
+        opened = {"folder" if project.is_dir() else "workspace": project}
+        self.project = project if project.is_dir() else project.parent
+        self.page.goto(f"{code_server.url}/?{urlencode(opened)}")
 
     def __enter__(self):
         return self
@@ -181,6 +184,33 @@ class Workbench:
         self.prompt.fill(text)
         self.prompt.press("Enter")
         expect(self.prompt).to_have_value("")
+
+    def name_conversation(self, name):
+        self.send(f"/rename {name}")
+        expect(self.chat.get_by_label("Answer to /rename").last).to_contain_text(name)
+
+    def new_conversation(self, name):
+        """Leaves a named conversation for a new one."""
+        self.command("Agent: New Conversation")
+        expect(self.switcher).to_contain_text("Untitled")
+        self.name_conversation(name)
+
+    def switch_to(self, name):
+        self.command("Agent: Switch Conversation…")
+        self.pick(name)
+        expect(self.switcher.locator(".current")).to_have_text(name)
+
+    def close_other_conversations(self):
+        while self.switcher.is_visible():
+            before = self.switcher_text()
+            self.send("/close")
+            until(lambda was=before: self.switcher_text() != was, "a conversation to close")
+
+    def switcher_text(self):
+        return "".join(self.switcher.all_inner_texts())
+
+    def toast(self, text):
+        return self.page.locator(".notification-toast", has_text=text)
 
     def reply(self, text):
         return self.chat.locator(".log > .reply", has_text=text)

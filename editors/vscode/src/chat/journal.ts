@@ -1,23 +1,64 @@
-/** What each project's chat has shown, notices included, to draw it again in a new webview. */
-import type { AgentEvent, EventOf } from "../protocol";
+/** What each conversation's chat has shown, notices included, to draw it again after a switch or in a new webview. */
+import { EventEmitter } from "vscode";
+import type { AgentEvent, TextEvent, ThinkingEvent } from "../generated";
+import { Owner } from "../lifetime";
+import type { Server } from "../server/server";
 
 const LIVE_OUTPUT_CHARS = 20_000;
 
-export class Journal {
-  private readonly byRoot = new Map<string, AgentEvent[]>();
+interface Chat {
+  events: AgentEvent[];
+  /** Whether its beginning is here, or has been asked for. After a restart only current ones are replayed. */
+  begun: boolean;
+}
 
-  of(root: string): AgentEvent[] {
-    return this.byRoot.get(root) ?? [];
+export class Journal extends Owner {
+  private readonly chats = new Map<string, Chat>();
+  private readonly additions = this.own(new EventEmitter<AgentEvent>());
+  private readonly loads = this.own(new EventEmitter<string>());
+  readonly onAdd = this.additions.event;
+  /** That conversation's earlier events have arrived. */
+  readonly onLoad = this.loads.event;
+
+  constructor(private readonly server: Server) {
+    super();
+    this.own(server.onWillStart(() => this.chats.clear()));
+    this.own(server.onEvent((event) => this.add(event)));
+    this.own(
+      server.onChange(() => {
+        for (const { id, state } of server.conversations) if (state === "idle") void this.load(id);
+      }),
+    );
   }
 
-  add(event: AgentEvent): void {
-    const events = event.type === "reset" ? [] : this.of(event.root);
-    this.byRoot.set(event.root, events);
-    appendEvent(events, event);
+  of(conversation: string | undefined): AgentEvent[] {
+    return this.chats.get(conversation ?? "")?.events ?? [];
   }
 
-  clear(): void {
-    this.byRoot.clear();
+  private add(event: AgentEvent): void {
+    if (event.type === "notice" && event.topic === "background") return;
+    if (event.type === "closed" || event.type === "reset") this.chats.delete(event.conversation);
+    if (event.type === "closed") return;
+    const chat = this.chat(event.conversation);
+    chat.begun ||= event.type === "reset" || event.type === "prompt";
+    appendEvent(chat.events, event);
+    this.additions.fire(event);
+  }
+
+  private async load(conversation: string): Promise<void> {
+    const chat = this.chat(conversation);
+    if (chat.begun) return;
+    chat.begun = true;
+    const transcript = await this.server.request("transcript", { conversation });
+    if (!transcript?.events.length || this.chats.get(conversation) !== chat) return;
+    chat.events = [...transcript.events, ...chat.events];
+    this.loads.fire(conversation);
+  }
+
+  private chat(conversation: string): Chat {
+    const chat = this.chats.get(conversation) ?? { events: [], begun: false };
+    this.chats.set(conversation, chat);
+    return chat;
   }
 }
 
@@ -33,18 +74,10 @@ export function appendEvent(events: AgentEvent[], event: AgentEvent): void {
   }
 }
 
-function isSpeech(event: AgentEvent): event is EventOf<"text" | "thinking"> {
+function isSpeech(event: AgentEvent): event is TextEvent | ThinkingEvent {
   return event.type === "text" || event.type === "thinking";
 }
 
-function voiceOf({
-  type,
-  parent,
-  aside,
-}: {
-  type: string;
-  parent: string | null;
-  aside: string | null;
-}): string {
+function voiceOf({ type, parent, aside }: TextEvent | ThinkingEvent): string {
   return [type, parent, aside].join();
 }

@@ -9,11 +9,12 @@ import {
   window,
 } from "vscode";
 import type { ActiveFile } from "../editor/activeFile";
+import type { AgentEvent } from "../generated";
 import { withoutLinks } from "../inert";
 import { Owner } from "../lifetime";
 import type { Draft, FromChat, ToChat } from "../messages";
 import { loadPage } from "../page";
-import type { AgentEvent, Attachment } from "../protocol";
+import type { Attachment } from "../protocol";
 import type { Questions } from "../review/questions";
 import type { Server } from "../server/server";
 import { throttle } from "../throttle";
@@ -26,6 +27,8 @@ const BATCH_MS = 50;
 const PALETTE = {
   cycleMode: "cycleMode",
   rewind: "rewind",
+  pickConversation: "switch",
+  goToWaiting: "showQuestion",
   pickModel: "model",
   pickAttachment: "attach",
   showContext: "context",
@@ -33,10 +36,12 @@ const PALETTE = {
 };
 
 export class ChatView extends Owner implements WebviewViewProvider {
-  private readonly journal = new Journal();
+  private readonly journal: Journal;
   private view?: WebviewView;
   private loaded = false;
-  private root = "";
+  /** The conversation that is drawn, and the folder that its paths are relative to. */
+  private shown?: string;
+  private cwd = "";
   private batch: AgentEvent[] = [];
   /** What the user asked for before the webview had loaded. */
   private readonly early: ToChat[] = [];
@@ -55,18 +60,19 @@ export class ChatView extends Owner implements WebviewViewProvider {
     this.own(
       window.registerWebviewViewProvider(VIEW, this, { webviewOptions: { retainContextWhenHidden: true } }),
     );
-    this.own(server.onEvent((event) => this.record(event)));
+    this.journal = this.own(new Journal(server));
+    this.own(this.journal.onAdd((event) => this.record(event)));
+    this.own(this.journal.onLoad((conversation) => conversation === this.shown && this.replay()));
     this.own(server.onChange(() => this.showStatus()));
-    this.own(
-      server.onWillStart(() => {
-        this.journal.clear();
-        this.replay();
-      }),
-    );
+    this.own(server.onWillStart(() => this.replay()));
     this.own(
       active.onChange(throttle(() => this.post({ type: "subject", subject: active.subject }), BATCH_MS)),
     );
     this.own(questions.onChange(() => this.showBadge()));
+  }
+
+  get visible(): boolean {
+    return this.view?.visible ?? false;
   }
 
   resolveWebviewView(view: WebviewView): void {
@@ -84,7 +90,7 @@ export class ChatView extends Owner implements WebviewViewProvider {
 
   /** Brings the chat into view, and leaves the focus where it is. */
   async reveal(): Promise<void> {
-    if (!this.view?.visible) await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
+    if (!this.visible) await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
   }
 
   async focus(): Promise<void> {
@@ -98,12 +104,13 @@ export class ChatView extends Owner implements WebviewViewProvider {
   }
 
   private record(event: AgentEvent): void {
-    this.journal.add(event);
+    if (event.type === "reset" && event.replaces)
+      this.postWhenLoaded({ type: "replaced", from: event.replaces, to: event.conversation });
     if (event.type === "turnEnd" && event.outcome !== "cancelled") {
       this.finishedUnseen++;
       this.showBadge();
     }
-    if (event.root !== this.root || !this.loaded) return;
+    if (event.conversation !== this.shown || !this.loaded) return;
     appendEvent(this.batch, event);
     this.flushSoon();
   }
@@ -115,24 +122,25 @@ export class ChatView extends Owner implements WebviewViewProvider {
 
   private replay(): void {
     this.batch = [];
-    this.post({ type: "events", events: this.journal.of(this.root), replay: true });
+    this.post({ type: "events", events: this.journal.of(this.shown), replay: true });
   }
 
   private showStatus(): void {
     const { status, problem } = this.server;
-    if (status && status.root !== this.root) {
-      this.root = status.root;
-      this.showBadge();
-      this.replay();
-    }
     if (this.view) this.view.description = status?.conversation.name;
     this.post({ type: "status", status, problem });
+    if (!status) return;
+    this.cwd = status.cwd;
+    if (status.conversation.id === this.shown) return;
+    this.shown = status.conversation.id;
+    this.showBadge();
+    this.replay();
   }
 
   private showBadge(): void {
-    const visible = this.view?.visible;
+    const { visible } = this;
     if (visible) this.finishedUnseen = 0;
-    const badge = badgeFor(this.questions.count(visible ? this.root : undefined), this.finishedUnseen);
+    const badge = badgeFor(this.questions.count(visible ? this.shown : undefined), this.finishedUnseen);
     if (this.view) this.view.badge = badge;
     else this.neighbour.badge = badge.value ? badge : undefined;
   }
@@ -148,46 +156,61 @@ export class ChatView extends Owner implements WebviewViewProvider {
 
   private greet(): void {
     this.loaded = true;
+    // A draft follows a replaced conversation before the status can show that one as closed.
+    const early = this.early.splice(0);
+    for (const message of early) if (message.type === "replaced") this.post(message);
     this.showStatus();
     this.replay();
     this.post({ type: "subject", subject: this.active.subject });
-    for (const message of this.early.splice(0)) this.post(message);
+    for (const message of early) if (message.type !== "replaced") this.post(message);
   }
 
-  private async send(draft: Draft): Promise<void> {
+  private async send(draft: Draft, conversation: string | undefined): Promise<void> {
     const { text, attachments } = draft;
     // A chip that was on its way when the user removed it shows again for a moment.
     const target = this.active.subject && draft.target;
-    if (!(await this.server.run("prompt", { text, ...target, attachments })))
-      this.post({ type: "unsent", draft });
+    if (!(await this.server.run("prompt", { text, ...target, attachments, conversation })))
+      this.post({ type: "unsent", conversation, draft });
   }
 
   private async receive(message: FromChat): Promise<unknown> {
+    // Before the first status, the chat knows only the conversation of its last session.
+    const conversation = this.server.status && message.conversation;
     switch (message.type) {
       case "ready":
         this.greet();
         return;
       case "send":
-        return this.send(message.draft);
+        return this.send(message.draft, conversation);
       case "removeSubject":
         this.active.leaveOut();
         return;
       case "cancel":
-        return this.server.run("cancel");
+        return this.server.run("cancel", { conversation });
+      case "sendQueued":
+        return this.server.run("retry", { conversation });
+      case "withdraw":
+        return this.server.run("withdraw", { id: message.id, conversation });
+      case "editQueued": {
+        const { id, text } = message;
+        if (!(await this.server.run("editQueued", { id, text, conversation })))
+          this.post({ type: "unsent", conversation, draft: { text, attachments: [] } });
+        return;
+      }
       case "answer":
         return this.questions.answer(message.answer);
       case "showProposal":
         return this.questions.show(message.id);
       case "complete": {
-        const completion = await this.server.request("complete", { text: message.text });
+        const completion = await this.server.request("complete", { text: message.text, conversation });
         if (completion) this.post({ type: "completion", text: message.text, completion });
         return;
       }
       case "findLinkable":
-        this.post({ type: "linkable", paths: await linkable(message.paths, this.root) });
+        this.post({ type: "linkable", paths: await linkable(message.paths, this.cwd) });
         return;
       case "openFile":
-        return openReference(message.reference, this.root);
+        return openReference(message.reference, this.cwd);
       case "copy":
         return env.clipboard.writeText(message.text);
       case "warn":

@@ -1,45 +1,47 @@
-/** Commands that answer a question: that of the proposal whose button was pressed, or else the oldest. */
+/** Commands that answer a question: that of the proposal whose button was pressed, or else one that is in view. */
 import { type Uri, window } from "vscode";
-import type { ChatView } from "../chat/view";
-import type { Answer, Question } from "../protocol";
-import type { Questions } from "../review/questions";
-import type { Commands } from "./table";
+import { whose } from "../conversations/pick";
 import { askChoice, askText } from "../dialogs";
+import type { QuestionEvent } from "../generated";
+import type { Answer } from "../protocol";
+import type { Questions } from "../review/questions";
+import { PROPOSAL } from "../review/proposals";
+import type { Server } from "../server/server";
+import type { Commands } from "./table";
 
 type Decision = Omit<Answer, "id"> | undefined;
 
-export function answerCommands(questions: Questions, chat: ChatView): Commands {
-  const withQuestion = (action: (question: Question) => Promise<void>) => (editor?: Uri) => {
-    const question = questions.find(editor);
-    return question
-      ? action(question)
-      : window.showInformationMessage("The agent is not waiting for an answer.");
+export function answerCommands(server: Server, questions: Questions): Commands {
+  const choose = async (verb: string, editor?: Uri) => {
+    if (editor?.scheme === PROPOSAL) return questions.shownAs(editor);
+    const inView = questions.inView();
+    if (inView.length) return whose(server, `${verb} which?`, inView, ({ title }) => title);
+    void window.showInformationMessage("This conversation is not waiting for an answer.");
+    return undefined;
   };
-  const answering = (decide: (question: Question) => Decision | Promise<Decision>) =>
-    withQuestion(async (question) => {
-      const decision = await decide(question);
+  const answering =
+    (verb: string, decide: (question: QuestionEvent) => Decision | Promise<Decision>) =>
+    async (editor?: Uri) => {
+      const question = await choose(verb, editor);
+      const decision = question && (await decide(question));
       if (decision) await questions.answer({ id: question.id, ...decision });
-    });
+    };
 
   return {
-    allow: answering(() => ({ choice: "allow" })),
-    always: answering(askForRule),
-    deny: answering(() => ({ choice: "deny" })),
-    denyWithFeedback: answering(async ({ title }) => {
+    allow: answering("Allow", () => ({ choice: "allow" })),
+    always: answering("Always allow", askForRule),
+    deny: answering("Deny", () => ({ choice: "deny" })),
+    denyWithFeedback: answering("Deny", async ({ title }) => {
       const feedback = await askText({
         title: `Deny: ${title}`,
         prompt: "What should the agent do instead?",
       });
       return feedback === undefined ? undefined : { choice: "deny", feedback };
     }),
-    showQuestion: withQuestion(async ({ id }) => {
-      await chat.focus();
-      await questions.show(id);
-    }),
   };
 }
 
-async function askForRule(question: Question): Promise<Decision> {
+async function askForRule(question: QuestionEvent): Promise<Decision> {
   if (question.rule === null) {
     void window.showInformationMessage("This question can only be allowed once, or denied.");
     return undefined;

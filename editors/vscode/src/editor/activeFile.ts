@@ -19,7 +19,7 @@ export class ActiveFile extends Owner {
     super();
     this.follow(window.activeTextEditor);
     this.own(window.onDidChangeActiveTextEditor((editor) => this.follow(editor)));
-    this.own(server.onDidStart(() => this.follow(this.editor)));
+    this.own(server.onDidStart(() => this.refocus()));
     this.own(
       window.onDidChangeTextEditorSelection(({ textEditor }) => {
         if (textEditor !== this.editor) return;
@@ -47,6 +47,11 @@ export class ActiveFile extends Owner {
   leaveOut(): void {
     this.removed = this.editor && subjectOf(this.editor);
     this.announce(undefined);
+  }
+
+  /** Brings the file's project back to the front, after a switch to a conversation of another. */
+  refocus(): void {
+    this.follow(this.editor);
   }
 
   private follow(editor: TextEditor | undefined): void {

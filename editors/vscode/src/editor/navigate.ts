@@ -1,7 +1,16 @@
 /** Serves `lspAgent/navigate` from VS Code's own language features. */
 import * as vscode from "vscode";
 import { LSPErrorCodes, type LanguageClient, ResponseError } from "vscode-languageclient/node";
-import type { Navigation } from "../protocol";
+import type * as wire from "../protocol";
+
+/** The parameters of `lspAgent/navigate`. */
+interface Navigation {
+  operation: "definition" | "references" | "symbols" | "rename";
+  uri?: string | null;
+  position?: wire.Position | null;
+  query?: string | null;
+  newName?: string | null;
+}
 
 interface Found {
   uri: vscode.Uri;

@@ -1,14 +1,24 @@
-/** The list of changed files, below the chat. */
+/** The list of changed files, below the chat. With several conversations open, it groups them by conversation. */
 import path from "node:path";
-import { type TreeDataProvider, TreeItem, type TreeView, Uri, window, workspace } from "vscode";
-import type { ReviewFile } from "../protocol";
-import type { Changes } from "./changes";
+import {
+  type TreeDataProvider,
+  TreeItem,
+  TreeItemCollapsibleState,
+  type TreeView,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
+import { type ChangedFile, type Changes, type ChangeSet, extent } from "./changes";
 
-export function createChangesList(changes: Changes): TreeView<ReviewFile> {
-  const treeDataProvider: TreeDataProvider<ReviewFile> = {
+type Row = ChangeSet | ChangedFile;
+
+export function createChangesList(changes: Changes): TreeView<Row> {
+  const topRows = () => (changes.sets.some((set) => changes.ownerOf(set)) ? changes.sets : changes.files);
+  const treeDataProvider: TreeDataProvider<Row> = {
     onDidChangeTreeData: changes.onChange,
-    getChildren: (parent) => (parent ? [] : changes.files),
-    getTreeItem: itemFor,
+    getChildren: (parent) => (!parent ? topRows() : "files" in parent ? parent.files : []),
+    getTreeItem: (row) => ("files" in row ? groupFor(row, changes.ownerOf(row) ?? "") : itemFor(row)),
   };
   const view = window.createTreeView("lspAgent.changesView", { treeDataProvider });
   // Beside Keep All and Revert All, so that they say how much they cover.
@@ -16,19 +26,22 @@ export function createChangesList(changes: Changes): TreeView<ReviewFile> {
   return view;
 }
 
-function extent(files: ReviewFile[]): string {
-  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-  const hunks = files.reduce((sum, file) => sum + file.hunks.length, 0);
-  return hunks ? `${counted(hunks, "change")} in ${counted(files.length, "file")}` : "";
+function groupFor({ conversation, files }: ChangeSet, name: string): TreeItem {
+  const item = new TreeItem(name, TreeItemCollapsibleState.Expanded);
+  item.id = conversation;
+  item.contextValue = "conversation";
+  item.description = extent(files);
+  return item;
 }
 
-function itemFor(file: ReviewFile): TreeItem {
+function itemFor(file: ChangedFile): TreeItem {
   const uri = Uri.parse(file.uri);
   const item = new TreeItem(uri);
   const lines = (side: "added" | "removed") => file.hunks.reduce((sum, hunk) => sum + hunk[side].length, 0);
   const folder = path.dirname(workspace.asRelativePath(uri));
   const what = file.status === "changed" ? `+${lines("added")} −${lines("removed")}` : file.status;
-  item.id = file.uri;
+  item.id = `${file.conversation} ${file.uri}`;
+  item.contextValue = "file";
   item.description = folder === "." ? what : `${folder} · ${what}`;
   item.command = { title: "Open", command: "lsp-agent.openChange", arguments: [file] };
   return item;

@@ -1,9 +1,10 @@
 /** Marks the changes under review in the file, with Keep and Revert above each hunk. */
 import * as vscode from "vscode";
+import type { Hunk } from "../generated";
+import { withoutIcons } from "../inert";
 import { counted } from "../labels";
 import { Owner } from "../lifetime";
-import type { Hunk, ReviewFile } from "../protocol";
-import type { Changes } from "./changes";
+import type { ChangedFile, Changes } from "./changes";
 
 const color = (name: string) => new vscode.ThemeColor(name);
 
@@ -37,8 +38,11 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
   }
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
-    const file = this.changes.of(document.uri);
-    if (!file) return [];
+    return this.changes.of(document.uri).flatMap((file) => this.lensesFor(file, document));
+  }
+
+  private lensesFor(file: ChangedFile, document: vscode.TextDocument): vscode.CodeLens[] {
+    const owner = this.changes.ownerOf(file);
     return file.hunks.flatMap((hunk) => {
       const lens = (title: string, command: string, argument: object) =>
         new vscode.CodeLens(startOf(hunk, document), {
@@ -46,11 +50,11 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
           command: `lsp-agent.${command}`,
           arguments: [argument],
         });
-      const target = { hunk: hunk.id, uri: file.uri };
+      const target = { hunk: hunk.id, uri: file.uri, conversation: file.conversation };
       return [
         lens("$(check)\u00a0Keep", "keep", target),
         lens("$(discard)\u00a0Revert", "revert", target),
-        lens(summary(hunk, file), "diff", file),
+        lens(summary(hunk, file) + (owner ? ` by “${withoutIcons(owner)}”` : ""), "diff", file),
       ];
     });
   }
@@ -58,7 +62,7 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const { document } = editor;
-      const hunks = this.changes.of(document.uri)?.hunks ?? [];
+      const hunks = this.changes.of(document.uri).flatMap((file) => file.hunks);
       const added = hunks.filter((hunk) => hunk.added.length);
       editor.setDecorations(
         this.added,
@@ -84,7 +88,7 @@ export function startOf(hunk: Hunk, document: vscode.TextDocument): vscode.Range
   return document.lineAt(Math.min(hunk.line, document.lineCount - 1)).range;
 }
 
-function summary({ added, removed }: Hunk, file: ReviewFile): string {
+function summary({ added, removed }: Hunk, file: ChangedFile): string {
   if (!added.length && !removed.length) return `File ${file.status}`;
   if (added.length && removed.length) return `${counted(removed.length, "line")} replaced`;
   return added.length

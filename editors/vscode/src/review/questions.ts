@@ -1,16 +1,19 @@
 /** The open questions: shows a proposed edit or plan in an editor, and sends the user's amendments with the answer. */
 import path from "node:path";
-import { commands, EventEmitter, type Uri, ViewColumn, window, workspace } from "vscode";
-import { tabsShowing } from "../editor/tabs";
+import { commands, EventEmitter, type TabGroup, type Uri, window, workspace } from "vscode";
 import { askChoice } from "../dialogs";
+import type { ActiveFile } from "../editor/activeFile";
+import { fileOf, tabsShowing } from "../editor/tabs";
+import type { QuestionEvent } from "../generated";
+import { nameOf } from "../labels";
 import { Owner } from "../lifetime";
-import type { Answer, EventOf } from "../protocol";
+import type { Answer } from "../protocol";
 import type { Server } from "../server/server";
 import { setting } from "../settings";
 import { PROPOSAL, ProposalFiles } from "./proposals";
 
 interface Open {
-  question: EventOf<"question">;
+  question: QuestionEvent;
   diffs: { file: string; before: Uri; after: Uri }[];
   /** The text that the user may amend: a plan, or the one file of an edit. */
   amendable?: { uri: Uri; text: string };
@@ -19,11 +22,17 @@ interface Open {
 
 export class Questions extends Owner {
   private readonly open = new Map<string, Open>();
+  /** The file in which the user chose the code action that a background conversation was opened for. */
+  private readonly origins = new Map<string, string>();
+  private front?: string;
   private readonly files = new ProposalFiles();
   private readonly changes = this.own(new EventEmitter<void>());
   readonly onChange = this.changes.event;
 
-  constructor(private readonly server: Server) {
+  constructor(
+    private readonly server: Server,
+    private readonly active: ActiveFile,
+  ) {
     super();
     this.own(workspace.registerFileSystemProvider(PROPOSAL, this.files, { isCaseSensitive: true }));
     this.own(server.onWillStart(() => this.open.forEach((_, id) => void this.close(id))));
@@ -31,6 +40,18 @@ export class Questions extends Owner {
       server.onEvent((event) => {
         if (event.type === "question") this.add(event);
         else if (event.type === "answered") void this.close(event.id);
+        else if (event.type === "turnEnd" && !event.aside) this.origins.delete(event.conversation);
+        else if (event.type === "closed") {
+          this.origins.delete(event.conversation);
+          for (const { id } of this.of(event.conversation)) void this.close(id);
+        }
+      }),
+    );
+    this.own(
+      server.onChange(() => {
+        if (server.front === this.front) return;
+        this.front = server.front;
+        this.showUnasked(this.front);
       }),
     );
     // VS Code restores the tabs of a closed window, but their questions are gone.
@@ -40,35 +61,58 @@ export class Questions extends Owner {
     );
   }
 
-  /** How many are open, but for those of the project `except`. */
+  /** How many are open, but for those of the conversation `except`. */
   count(except?: string): number {
-    return [...this.open.values()].filter(({ question }) => question.root !== except).length;
+    return this.open.size - this.of(except).length;
   }
 
-  /** The question that this editor shows, or else the oldest. */
-  find(editor?: Uri): EventOf<"question"> | undefined {
-    const [oldest] = this.open.values();
-    return (editor?.scheme === PROPOSAL ? this.open.get(editor.query) : oldest)?.question;
+  /** Oldest first. */
+  of(conversation: string | undefined): QuestionEvent[] {
+    return [...this.open.values()]
+      .map(({ question }) => question)
+      .filter((each) => each.conversation === conversation);
+  }
+
+  /** The question whose proposal this is. */
+  shownAs(uri: Uri | undefined): QuestionEvent | undefined {
+    return uri?.scheme === PROPOSAL ? this.open.get(uri.query)?.question : undefined;
+  }
+
+  /** The oldest of the conversation in front, and those of others whose proposals are on screen. */
+  inView(): QuestionEvent[] {
+    const { front } = this.server;
+    const onScreen = new Set(window.tabGroups.all.flatMap((group) => this.shownIn(group) ?? []));
+    return [...this.of(front).slice(0, 1), ...[...onScreen].filter((each) => each.conversation !== front)];
+  }
+
+  wasShown(id: string): boolean {
+    return this.open.get(id)?.shown !== undefined;
+  }
+
+  /** Lets a background conversation's proposals open, for as long as the user stays in this file. */
+  expect(conversation: string, file: Uri): void {
+    this.origins.set(conversation, file.toString());
+    this.showUnasked(conversation);
   }
 
   async answer(answer: Answer): Promise<void> {
-    const amendable = this.open.get(answer.id)?.amendable;
+    const { amendable, question } = this.open.get(answer.id) ?? {};
     const text =
       amendable && answer.choice !== "deny" ? await amended(amendable.uri, amendable.text) : undefined;
-    await this.server.run("answer", { ...answer, text });
+    await this.server.run("answer", { ...answer, text, conversation: question?.conversation });
   }
 
   async show(id: string, preserveFocus = false): Promise<void> {
     const open = this.open.get(id);
     if (!open) return;
-    // Beside the user's editor, never over it: what they type must not land in a proposal.
-    const [tab] = tabsShowing((uri) => uri.scheme === PROPOSAL);
-    const options = { preserveFocus, preview: false, viewColumn: tab?.group.viewColumn ?? ViewColumn.Beside };
+    const { conversation } = open.question;
+    const options = { preserveFocus, preview: false, viewColumn: this.columnFor(conversation) };
     const [first, ...others] = open.diffs;
     if (first) {
       const diff = others.length && !preserveFocus ? await pickDiff(open.diffs) : first;
       if (!diff) return;
-      const title = `${path.basename(diff.file)} (proposed)`;
+      const owner = this.server.conversations.length > 1 && this.server.conversation(conversation);
+      const title = `${path.basename(diff.file)} (proposed)${owner ? ` · ${nameOf(owner)}` : ""}`;
       open.shown = commands.executeCommand("vscode.diff", diff.before, diff.after, title, options);
     } else if (open.amendable) {
       open.shown = window.showTextDocument(open.amendable.uri, options);
@@ -76,7 +120,30 @@ export class Questions extends Owner {
     await open.shown;
   }
 
-  private add(question: EventOf<"question">): void {
+  private shownIn({ activeTab }: TabGroup): QuestionEvent | undefined {
+    return this.shownAs(activeTab && fileOf(activeTab));
+  }
+
+  /** Never over the user's editor, where it would catch their typing, nor over another conversation's Allow button. */
+  private columnFor(conversation: string): number {
+    const { all, activeTabGroup } = window.tabGroups;
+    const free = all.filter((group) => (this.shownIn(group)?.conversation ?? conversation) === conversation);
+    const group =
+      free.find(({ activeTab }) => activeTab && fileOf(activeTab)?.scheme === PROPOSAL) ??
+      free.find(({ viewColumn }) => viewColumn > activeTabGroup.viewColumn);
+    return group?.viewColumn ?? all.length + 1;
+  }
+
+  /** Opens the proposals of a conversation that has the user's attention. */
+  private showUnasked(conversation: string | undefined): void {
+    const origin = this.origins.get(conversation ?? "");
+    const stillThere = origin !== undefined && origin === this.active.editor?.document.uri.toString();
+    if (!setting("openProposals") || !(conversation === this.server.front || stillThere)) return;
+    for (const { id, files } of this.of(conversation))
+      if (files.length && !this.wasShown(id)) void this.show(id, true);
+  }
+
+  private add(question: QuestionEvent): void {
     const { id, kind, files, detail } = question;
     const editable = files.length === 1 && files[0]?.after !== null;
     const diffs = files.map(({ path: file, before, after }) => ({
@@ -89,7 +156,7 @@ export class Questions extends Owner {
       amendable = { uri: this.files.add(id, "/Plan.md", "after", detail, true), text: detail };
     this.open.set(id, { question, diffs, amendable });
     this.changed();
-    if (diffs.length && setting("openProposals")) void this.show(id, true);
+    this.showUnasked(question.conversation);
   }
 
   private async close(id: string): Promise<void> {

@@ -5,8 +5,8 @@ import { API_KEY, type Server } from "./server";
 
 export class Credentials extends Owner {
   private asking = false;
-  /** The last prompt found no key, so it is sent again once there is one. */
-  private promptFailed = false;
+  /** The conversations whose last prompt found no key. It is sent again once there is one. */
+  private readonly failed = new Set<string>();
 
   constructor(
     private readonly server: Server,
@@ -15,9 +15,9 @@ export class Credentials extends Owner {
     super();
     this.own(
       server.onEvent((event) => {
-        if (event.type === "prompt" || event.type === "reset") this.promptFailed = false;
+        if (["prompt", "reset", "closed"].includes(event.type)) this.failed.delete(event.conversation);
         if (event.type !== "notice" || event.topic !== "credentials") return;
-        this.promptFailed = true;
+        this.failed.add(event.conversation);
         void this.ask();
       }),
     );
@@ -39,9 +39,9 @@ export class Credentials extends Owner {
     this.asking = false;
     if (!key?.trim()) return;
     await this.secrets.store(API_KEY, key.trim());
-    const failed = this.promptFailed;
+    const failed = [...this.failed];
     await this.server.restart();
-    if (failed) await this.server.run("prompt", { text: "/retry" });
+    for (const conversation of failed) await this.server.run("retry", { conversation });
   }
 
   async forget(): Promise<void> {

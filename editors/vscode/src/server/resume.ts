@@ -2,20 +2,20 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { ExtensionContext, LogOutputChannel } from "vscode";
-import type { AgentEvent, Status } from "../protocol";
+import type { Status } from "../generated";
 
 /** VS Code does not tell a reload from a new start. A window that comes back this soon has been reloaded. */
 const RELOAD_MS = 120_000;
 
 interface Saved {
+  /** Each project's current conversation. */
   byRoot: Record<string, string>;
+  open?: string[];
   leftAt?: number;
 }
 
-export class OpenConversations {
-  private readonly byRoot: Map<string, string>;
-  private readonly latest = new Map<string, string>();
-  private readonly spokenIn = new Set<string>();
+export class ResumeList {
+  private saved: Saved;
   /** A file, since workspace state can no longer be written when a window closes. */
   private readonly file?: string;
 
@@ -24,54 +24,40 @@ export class OpenConversations {
     private readonly log: LogOutputChannel,
   ) {
     this.file = context.storageUri && path.join(context.storageUri.fsPath, "conversations.json");
-    this.byRoot = new Map(this.load());
+    this.saved = this.load() ?? { byRoot: {} };
   }
 
+  /** The current ones come first, which makes them current again. */
   ids(): string[] {
-    return [...this.byRoot.values()];
+    return [...new Set([...Object.values(this.saved.byRoot), ...(this.saved.open ?? [])])];
   }
 
-  seeStatus({ root, conversation }: Status): void {
-    this.latest.set(root, conversation.id);
-    this.update(root);
-  }
-
-  seeEvent(event: AgentEvent): void {
-    if (event.type === "reset") {
-      this.latest.set(event.root, event.conversation);
-      this.spokenIn.delete(event.root);
-      if (this.byRoot.delete(event.root)) this.save();
-    } else if (event.type === "prompt") {
-      this.spokenIn.add(event.root);
-      this.update(event.root);
-    }
+  see({ root, conversation, conversations }: Status): void {
+    const open = conversations.map(({ id }) => id);
+    const current = Object.entries({ ...this.saved.byRoot, [root]: conversation.id });
+    const saved = { byRoot: Object.fromEntries(current.filter(([, id]) => open.includes(id))), open };
+    if (JSON.stringify(saved) !== JSON.stringify(this.saved)) this.save(saved);
   }
 
   leave(): void {
-    this.save(Date.now());
+    this.save({ ...this.saved, leftAt: Date.now() });
   }
 
-  private update(root: string): void {
-    const id = this.latest.get(root);
-    if (!id || !this.spokenIn.has(root) || this.byRoot.get(root) === id) return;
-    this.byRoot.set(root, id);
-    this.save();
-  }
-
-  private load(): [string, string][] {
-    if (!this.file || !fs.existsSync(this.file)) return [];
+  private load(): Saved | undefined {
+    if (!this.file || !fs.existsSync(this.file)) return undefined;
     try {
-      const { byRoot, leftAt } = JSON.parse(fs.readFileSync(this.file, "utf8")) as Saved;
-      return leftAt && Date.now() - leftAt > RELOAD_MS ? [] : Object.entries(byRoot);
+      const { byRoot, open, leftAt } = JSON.parse(fs.readFileSync(this.file, "utf8")) as Saved;
+      if (leftAt && Date.now() - leftAt > RELOAD_MS) return undefined;
+      return { byRoot: { ...byRoot }, open: [...(open ?? [])], leftAt };
     } catch (error) {
       this.log.warn(`Could not read ${this.file}: ${String(error)}`);
-      return [];
+      return undefined;
     }
   }
 
-  private save(leftAt?: number): void {
+  private save(saved: Saved): void {
+    this.saved = saved;
     if (!this.file) return;
-    const saved: Saved = { byRoot: Object.fromEntries(this.byRoot), leftAt };
     try {
       fs.mkdirSync(path.dirname(this.file), { recursive: true });
       fs.writeFileSync(this.file, JSON.stringify(saved));

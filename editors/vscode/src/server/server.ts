@@ -1,23 +1,30 @@
 /** Starts, watches and restarts the server, and carries messages to and from it. */
 import { commands, EventEmitter, type ExtensionContext, window } from "vscode";
 import { ExecuteCommandRequest, type Middleware } from "vscode-languageclient/node";
+import { type AgentEvent, type OpenConversation, PROTOCOL, type Review, type Status } from "../generated";
 import { messageOf, withoutLinks } from "../inert";
+import { nameOf } from "../labels";
 import { Owner, within } from "../lifetime";
 import { type Problem, type Remedy, REMEDY_TITLES } from "../messages";
-import { type AgentEvent, PROTOCOL, type Requests, type Review, type Status } from "../protocol";
+import type { Requests } from "../protocol";
 import { AgentClient } from "./client";
 import { Installer } from "./installer";
 import { locateServer } from "./locate";
 import { ServerProblem } from "./problem";
-import { OpenConversations } from "./resume";
+import { ResumeList } from "./resume";
 
 export const API_KEY = "anthropicApiKey";
 /** A second crash this soon after the first would only repeat. */
 const CRASH_LOOP_MS = 60_000;
 const START_MS = 180_000;
 
+/** What a command returns: the conversation that it opened, if any. */
+export interface Taken {
+  conversation?: string;
+}
+
 export class Server extends Owner {
-  /** The focused project's snapshot, while the server runs. */
+  /** The snapshot of the conversation in front, while the server runs. */
   status?: Status;
   problem?: Problem;
   /** Sees each command of the server's that VS Code runs, such as that of a code action. */
@@ -38,7 +45,7 @@ export class Server extends Owner {
   readonly onReview = this.reviews.event;
 
   private readonly installer: Installer;
-  private readonly conversations: OpenConversations;
+  private readonly resumeList: ResumeList;
   private client?: AgentClient;
   private transition = Promise.resolve();
   private installing = false;
@@ -47,11 +54,30 @@ export class Server extends Owner {
   constructor(private readonly context: ExtensionContext) {
     super();
     this.installer = new Installer(context, this.log);
-    this.conversations = new OpenConversations(context, this.log);
+    this.resumeList = new ResumeList(context, this.log);
+  }
+
+  /** The conversation that the chat shows. */
+  get front(): string | undefined {
+    return this.status?.conversation.id;
+  }
+
+  get conversations(): OpenConversation[] {
+    return this.status?.conversations ?? [];
+  }
+
+  /** Those whose work would end with the server. */
+  get busy(): OpenConversation[] {
+    return this.conversations.filter(({ state }) => state !== "idle");
+  }
+
+  conversation(id: string): OpenConversation | undefined {
+    return this.conversations.find((each) => each.id === id);
   }
 
   /** Starts the server, in place of the one that runs. `prepare` is done while none does. */
-  restart(prepare?: () => Promise<void>): Promise<void> {
+  async restart(prepare?: () => Promise<void>): Promise<void> {
+    if (this.client && this.busy.length && !(await this.mayInterrupt())) return;
     this.transition = this.transition.then(async () => {
       try {
         await this.stop();
@@ -66,7 +92,7 @@ export class Server extends Owner {
   }
 
   async close(): Promise<void> {
-    this.conversations.leave();
+    this.resumeList.leave();
     await this.stop();
   }
 
@@ -77,27 +103,26 @@ export class Server extends Owner {
     return this.client !== undefined;
   }
 
-  /** Runs `lspAgent.<name>`. False if the server did not take it; the user has then been told. */
-  async run(name: string, argument?: object): Promise<boolean> {
-    if (!(await this.ready())) return false;
+  /** Runs `lspAgent.<name>`. Undefined if the server did not take it; the user has then been told. */
+  async run(name: string, argument: object): Promise<Taken | undefined> {
+    if (!(await this.ready())) return undefined;
     try {
-      const params = { command: `lspAgent.${name}`, arguments: argument ? [argument] : [] };
-      await this.client?.sendRequest(ExecuteCommandRequest.type, params);
-      return true;
+      const params = { command: `lspAgent.${name}`, arguments: [argument] };
+      return ((await this.client?.sendRequest(ExecuteCommandRequest.type, params)) as Taken | null) ?? {};
     } catch (error) {
       void window.showErrorMessage(withoutLinks(`The agent did not take the request: ${messageOf(error)}`));
-      return false;
+      return undefined;
     }
   }
 
-  /** Asks about the focused project. Undefined while no server runs, or if it refuses. */
+  /** Asks about a conversation, by default the one in front. Undefined while no server runs, or if it refuses. */
   async request<Name extends keyof Requests>(
     name: Name,
-    params: Requests[Name][0],
+    params: Requests[Name][0] & { conversation?: string },
   ): Promise<Requests[Name][1] | undefined> {
     await this.transition;
     return this.client
-      ?.sendRequest<Requests[Name][1]>(`lspAgent/${name}`, { root: this.status?.root, ...params })
+      ?.sendRequest<Requests[Name][1]>(`lspAgent/${name}`, { conversation: this.front, ...params })
       .catch((error: unknown) => {
         this.log.warn(`lspAgent/${name}: ${messageOf(error)}`);
         return undefined;
@@ -121,6 +146,14 @@ export class Server extends Owner {
     }
   }
 
+  private async mayInterrupt(): Promise<boolean> {
+    const names = this.busy.map((each) => `“${nameOf(each)}”`).join(", ");
+    const detail = `That stops the turn of ${names}. All conversations stay open.`;
+    return Boolean(
+      await window.showWarningMessage("Restart the agent's server?", { modal: true, detail }, "Restart"),
+    );
+  }
+
   private async start(): Promise<void> {
     const { program, update } = await locateServer(this.installer);
     this.log.info(`Starting ${program}`);
@@ -129,7 +162,7 @@ export class Server extends Owner {
     const client: AgentClient = new AgentClient({
       program,
       apiKey: await this.context.secrets.get(API_KEY),
-      resume: this.conversations.ids(),
+      resume: this.resumeList.ids(),
       log: this.log,
       executeCommand: this.intercept,
       onClosed: () => {
@@ -137,15 +170,17 @@ export class Server extends Owner {
       },
     });
     this.client = client;
-    client.onNotification("lspAgent/status", (status: Status) => {
-      this.conversations.seeStatus(status);
+    // A server that is being stopped closes its conversations, which the next one will reopen.
+    const listen = (name: string, handle: (params: never) => void) =>
+      client.onNotification(`lspAgent/${name}`, (params: unknown) => {
+        if (client === this.client) handle(params as never);
+      });
+    listen("status", (status: Status) => {
+      this.resumeList.see(status);
       this.show(status);
     });
-    client.onNotification("lspAgent/event", (event: AgentEvent) => {
-      this.conversations.seeEvent(event);
-      this.events.fire(event);
-    });
-    client.onNotification("lspAgent/review", (review: Review) => this.reviews.fire(review));
+    listen("event", (event: AgentEvent) => this.events.fire(event));
+    listen("review", (review: Review) => this.reviews.fire(review));
     await within(START_MS, client.start()).catch((error: unknown) => {
       this.log.error(messageOf(error));
       throw new ServerProblem(
@@ -182,14 +217,14 @@ export class Server extends Owner {
     if (again) {
       this.fail(
         new ServerProblem(
-          "The agent's server crashed again. The log may say why. Your conversation is saved.",
+          "The agent's server crashed again. The log may say why. Your conversations are saved.",
           "restart",
           "log",
         ),
       );
     } else {
       void this.offer({
-        text: "The agent's server crashed, and is restarting with your conversation.",
+        text: "The agent's server crashed, and is restarting with your conversations.",
         remedies: ["log"],
       });
       void this.restart();

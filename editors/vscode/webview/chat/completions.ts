@@ -1,7 +1,10 @@
 /** The list of `@files` and `/commands` above the prompt box. The server says what completes. */
-import type { Completion } from "../../src/protocol";
+import type { Completion } from "../../src/generated";
 import { h } from "../dom";
 import { post } from "./host";
+
+/** Enough of the prompt for the server to see the word at the cursor. */
+const SENT_CHARS = 1000;
 
 export class Completions {
   readonly element = h("ul.completions", {
@@ -26,7 +29,11 @@ export class Completions {
     if (text !== this.beforeCursor() || document.activeElement !== this.input) return;
     this.completion = completion;
     this.before = text;
-    this.element.hidden = !completion.items.length;
+    if (!completion.items.length) {
+      this.hide();
+      return;
+    }
+    this.element.hidden = false;
     this.element.replaceChildren(
       ...completion.items.map(({ text, detail }, index) => {
         const onmousedown = (event: MouseEvent) => {
@@ -68,13 +75,11 @@ export class Completions {
   }
 
   private beforeCursor(): string {
-    return this.input.value.slice(0, this.input.selectionStart);
+    return this.input.value.slice(0, this.input.selectionStart).slice(-SENT_CHARS);
   }
 
   private ask(): void {
-    const text = this.beforeCursor();
-    if (/^\/\S*$/.test(text) || /(^|\s)[@#]\S*$/.test(text.slice(-500))) post({ type: "complete", text });
-    else this.hide();
+    post({ type: "complete", text: this.beforeCursor() });
   }
 
   private select(index: number): void {
@@ -89,7 +94,7 @@ export class Completions {
 
   private accept(index: number): void {
     const text = this.completion.items[index]?.text.trimEnd() ?? "";
-    const start = this.before.length - this.completion.word.length;
+    const start = this.input.selectionStart - this.completion.word.length;
     this.hide();
     this.input.setRangeText(text.endsWith("/") ? text : `${text} `, start, this.input.selectionStart, "end");
     this.input.dispatchEvent(new Event("input"));

@@ -11,8 +11,13 @@ export class History {
 
   add(text: string): void {
     if (text && text !== this.prompts.at(-1)) this.prompts = [...this.prompts, text].slice(-MOST_PROMPTS);
-    this.index = this.prompts.length;
+    this.rewind();
     keep({ history: this.prompts });
+  }
+
+  /** The next step back starts from the latest prompt. */
+  rewind(): void {
+    this.index = this.prompts.length;
   }
 
   /** The text to show one step away, or undefined at either end. */

@@ -1,19 +1,23 @@
 /** The chat's line to the extension, and the state that VS Code keeps for it through a reload. */
-import type { FromChat } from "../../src/messages";
+import type { ChatAction, FromChat } from "../../src/messages";
 
 interface Kept {
+  /** The conversation that is shown, and the text in the prompt box. */
+  conversation?: string;
   draft: string;
+  /** The text typed for each of the others. */
+  parked: Record<string, string>;
   history: string[];
 }
 
 const api = acquireVsCodeApi<Kept>();
 
-export function post(message: FromChat): void {
-  api.postMessage(message);
+export function post(action: ChatAction): void {
+  api.postMessage({ ...action, conversation: kept().conversation } satisfies FromChat);
 }
 
 export function kept(): Kept {
-  return api.getState() ?? { draft: "", history: [] };
+  return { draft: "", parked: {}, history: [], ...api.getState() };
 }
 
 export function keep(change: Partial<Kept>): void {

@@ -1,10 +1,13 @@
 /** The chat webview: lays out its parts, and hands each the extension's messages. */
-import { MODE_LABELS } from "../../src/labels";
+import type { Status } from "../../src/generated";
+import { nameOf } from "../../src/labels";
 import { type Problem, REMEDY_TITLES, type ToChat } from "../../src/messages";
-import type { Status } from "../../src/protocol";
 import { button, h, icon, present } from "../dom";
+import { Drafts } from "./drafts";
 import { post } from "./host";
 import { PromptBox } from "./promptBox";
+import { Queue } from "./queue";
+import { Switcher } from "./switcher";
 import { Transcript } from "./transcript";
 
 const HINTS = [
@@ -15,7 +18,9 @@ const HINTS = [
 ];
 
 const announcer = h("div.screen-reader-only", { ariaLive: "polite" });
-const transcript = new Transcript(announce);
+const queue = new Queue((text) => box.restore({ text, attachments: [] }));
+const transcript = new Transcript(announce, queue);
+const switcher = new Switcher();
 const activity = h("div.activity");
 const welcome = h(
   "div.welcome",
@@ -23,8 +28,9 @@ const welcome = h(
   h("h2", {}, "What shall we work on?"),
   h("dl", {}, ...HINTS.flatMap(([key, use]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, use)])),
 );
-const scroller = h("main", {}, h("div.page", {}, transcript.element, welcome, activity, transcript.queue));
+const scroller = h("main", {}, h("div.page", {}, transcript.element, welcome, activity, queue.element));
 const box = new PromptBox(() => (scroller.scrollTop = 0));
+const drafts = new Drafts(box);
 let shown: Status | undefined;
 
 function announce(text: string): void {
@@ -32,10 +38,20 @@ function announce(text: string): void {
 }
 
 function showStatus(status: Status | undefined, problem: Problem | undefined): void {
-  if (status && shown && status.mode !== shown.mode) announce(`${MODE_LABELS[status.mode]} mode`);
+  if (status && shown) {
+    if (status.conversation.id !== shown.conversation.id) {
+      // First, so that an unfinished edit goes into the draft of its own conversation.
+      queue.clear();
+      scroller.scrollTop = 0;
+      announce(`Conversation: ${nameOf(status.conversation)}`);
+    } else if (status.mode !== shown.mode) announce(`Mode: ${status.modeLabel}`);
+  }
   if (!status || status.state !== shown?.state)
     activity.replaceChildren(...present([activityFor(status, problem)]));
   shown = status;
+  document.body.dataset.state = status?.state;
+  drafts.follow(status);
+  switcher.show(status);
   box.showStatus(status);
 }
 
@@ -80,7 +96,10 @@ function receive(message: ToChat): void {
       transcript.links.confirm(message.paths);
       break;
     case "unsent":
-      box.restore(message.draft);
+      drafts.restore(message.conversation, message.draft);
+      break;
+    case "replaced":
+      drafts.handOver(message.from, message.to);
       break;
     case "focus":
       // By now the user may have moved on, and taking the focus would close their menu or catch their typing.
@@ -99,14 +118,15 @@ function moveFocus(event: KeyboardEvent): void {
   if (!(event.ctrlKey || event.metaKey) || (event.key !== "ArrowUp" && event.key !== "ArrowDown")) return;
   const log = transcript.element;
   const above =
-    log.querySelector<HTMLElement>(".question button") ?? (log.lastElementChild as HTMLElement | null);
+    scroller.querySelector<HTMLElement>(".question button, .queued .edit") ??
+    (log.lastElementChild as HTMLElement | null);
   if (above && above.tabIndex < 0) above.tabIndex = -1;
   (event.key === "ArrowUp" ? above : box.input)?.focus();
   event.preventDefault();
   event.stopPropagation();
 }
 
-document.body.append(scroller, box.element, announcer);
+document.body.append(switcher.element, scroller, box.element, announcer);
 document.body.addEventListener("keydown", moveFocus);
 window.addEventListener("message", ({ data }: MessageEvent<ToChat>) => receive(data));
 post({ type: "ready" });

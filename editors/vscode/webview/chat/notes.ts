@@ -1,5 +1,5 @@
 /** The chat's simple entries: the user's prompts, notices, and offers. */
-import type { EventOf, Offer } from "../../src/protocol";
+import type { NoticeEvent, Offer, PromptEvent } from "../../src/generated";
 import { button, h, icon, withCode } from "../dom";
 import { post } from "./host";
 
@@ -12,12 +12,11 @@ const TOPIC_ICONS: Record<string, string> = {
   credentials: "key",
 };
 
-export function promptEntry({ text, attachments, queued, aside }: EventOf<"prompt">): HTMLElement {
-  const note = queued ? "Queued: joins at the next step" : aside && "Side question";
+export function promptEntry({ text, attachments, aside }: PromptEvent): HTMLElement {
   return h(
-    queued ? "article.prompt.queued" : "article.prompt",
+    "article.prompt",
     { ariaLabel: "You" },
-    note && h("div.muted.small", {}, note),
+    aside && h("div.muted.small", {}, "Side question"),
     h("div.plain", {}, text),
     attachments.length > 0 &&
       h(
@@ -30,7 +29,7 @@ export function promptEntry({ text, attachments, queued, aside }: EventOf<"promp
 
 export function noticeEntry(
   text: string,
-  level: EventOf<"notice">["level"],
+  level: NoticeEvent["level"],
   topic = "",
   offers: Offer[] = [],
 ): HTMLElement {

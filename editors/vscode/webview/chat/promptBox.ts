@@ -1,7 +1,6 @@
 /** The prompt box, its keys, and the row of controls below it. */
-import { MODE_LABELS } from "../../src/labels";
-import type { Draft, FromChat } from "../../src/messages";
-import type { Status } from "../../src/protocol";
+import type { Status } from "../../src/generated";
+import type { ChatAction, Draft } from "../../src/messages";
 import { h, iconButton } from "../dom";
 import { Chips } from "./chips";
 import { Completions } from "./completions";
@@ -10,7 +9,7 @@ import { keep, kept, post } from "./host";
 
 const DOUBLE_PRESS_MS = 800;
 
-function control(name: string, title: string, message: FromChat) {
+function control(name: string, title: string, message: ChatAction) {
   return h(`button.quiet.${name}`, { title, hidden: true, onclick: () => post(message) });
 }
 
@@ -24,7 +23,7 @@ export class PromptBox {
   });
   readonly chips = new Chips(() => this.input.focus());
   readonly completions = new Completions(this.input);
-  private readonly history = new History();
+  readonly history = new History();
   private readonly mode = control("mode", "Change the mode (Shift+Tab)", { type: "cycleMode" });
   private readonly model = control("model", "Choose a model", { type: "pickModel" });
   private readonly meter = control("meter", "Show what fills the context", { type: "showContext" });
@@ -59,13 +58,21 @@ export class PromptBox {
     for (const part of [this.mode, this.model, this.meter]) part.hidden = !status;
     if (!status) return;
     this.element.dataset.mode = status.mode;
-    this.mode.textContent = MODE_LABELS[status.mode];
+    this.mode.textContent = status.modeLabel;
     this.model.textContent = status.model.replace(/^claude-/, "");
     this.meter.textContent = `${status.context.percent}%`;
     this.meter.dataset.level = status.context.level;
   }
 
-  /** Puts back a prompt that no server took. */
+  /** Empties the box, and returns what it held. */
+  take(): Draft {
+    const draft = { text: this.input.value, ...this.chips.take() };
+    this.write("");
+    this.history.rewind();
+    return draft;
+  }
+
+  /** Puts a draft before whatever the box holds. */
   restore({ text, attachments }: Draft): void {
     this.write([text, this.input.value].filter(Boolean).join("\n"));
     for (const attachment of attachments) this.chips.attach(attachment);
@@ -85,9 +92,8 @@ export class PromptBox {
   private send(): void {
     const text = this.input.value.trim();
     if (!text && !this.chips.hasAttachments) return;
-    post({ type: "send", draft: { text, ...this.chips.take() } });
+    post({ type: "send", draft: { ...this.take(), text } });
     this.history.add(text);
-    this.write("");
     this.onSend();
   }
 

@@ -1,12 +1,13 @@
 /** A question to the user, with its diff, command or plan, and the ways to answer it. */
-import type { Answer, EventOf, Question } from "../../src/protocol";
+import type { AnsweredEvent, QuestionEvent } from "../../src/generated";
+import type { Answer } from "../../src/protocol";
 import { button, h, icon, iconButton, withCode } from "../dom";
 import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 import { codeBlock, Markdown } from "./markdown";
 
 const DIFF_LINES = 400;
-const VERBS: Partial<Record<Question["kind"], [string, string]>> = {
+const VERBS: Partial<Record<QuestionEvent["kind"], [string, string]>> = {
   plan: ["Approve", "Keep planning"],
   trust: ["Trust", "Not now"],
   save: ["Save", "Don't save"],
@@ -18,7 +19,7 @@ export class QuestionCard {
   private readonly detail: HTMLElement;
 
   constructor(
-    private readonly question: Question,
+    private readonly question: QuestionEvent,
     links: FileLinks,
   ) {
     const { title, reason, kind, rule } = question;
@@ -65,7 +66,7 @@ export class QuestionCard {
   }
 
   /** Folds the question to a line. */
-  close(choice: EventOf<"answered">["choice"]): void {
+  close(choice: AnsweredEvent["choice"]): void {
     const allowed = choice === "allow" || choice === "always";
     const label = h("span.label", {}, `${OUTCOMES[choice]}: ${this.question.title}`);
     const summary = h("summary", {}, icon(allowed ? "pass" : "circle-slash"), label, icon("chevron-right"));
@@ -86,7 +87,7 @@ export class QuestionCard {
   }
 }
 
-function detailOf({ kind, detail }: Question, links: FileLinks): HTMLElement {
+function detailOf({ kind, detail }: QuestionEvent, links: FileLinks): HTMLElement {
   if (kind === "edit") return diffOf(detail);
   if (kind !== "plan")
     return h("div.detail", { hidden: !detail }, codeBlock(detail, kind === "command" ? "bash" : ""));

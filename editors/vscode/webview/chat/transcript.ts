@@ -1,10 +1,11 @@
 /** Draws the conversation from its events. */
-import type { AgentEvent, EventOf } from "../../src/protocol";
+import type { AgentEvent, PromptEvent, TextEvent, ThinkingEvent, TurnEndEvent } from "../../src/generated";
 import { h, icon } from "../dom";
 import { FileLinks } from "./fileLinks";
 import { Markdown } from "./markdown";
 import { noticeEntry, offerButtons, promptEntry } from "./notes";
 import { QuestionCard } from "./question";
+import type { Queue } from "./queue";
 import { ToolCall } from "./toolCall";
 
 const NEAR_ENTRIES = 30;
@@ -32,19 +33,19 @@ export class Transcript {
     ariaLabel: "Conversation",
     tabIndex: -1,
   });
-  /** Prompts that wait for the next step. */
-  readonly queue = h("div.queue");
   readonly links = new FileLinks();
   private readonly streams = new Map<HTMLElement, Stream>();
   private readonly stale = new Set<Markdown>();
   private readonly calls = new Map<string, ToolCall>();
   private readonly questions = new Map<string, QuestionCard>();
-  private readonly queued = new Map<string, HTMLElement>();
   private readonly asides = new Map<string, HTMLElement>();
   private lastNotice = "";
   private resting = false;
 
-  constructor(private readonly announce: (text: string) => void) {}
+  constructor(
+    private readonly announce: (text: string) => void,
+    private readonly queue: Queue,
+  ) {}
 
   apply(events: AgentEvent[], replay: boolean): void {
     if (replay) this.clear();
@@ -73,16 +74,8 @@ export class Transcript {
   private clear(): void {
     this.element.classList.remove("begun");
     this.element.replaceChildren();
-    this.queue.replaceChildren();
-    for (const kept of [
-      this.streams,
-      this.stale,
-      this.calls,
-      this.questions,
-      this.queued,
-      this.asides,
-      this.links,
-    ])
+    this.queue.clear();
+    for (const kept of [this.streams, this.stale, this.calls, this.questions, this.asides, this.links])
       kept.clear();
   }
 
@@ -92,7 +85,11 @@ export class Transcript {
         this.clear();
         break;
       case "prompt":
-        this.drawPrompt(event);
+        if (event.queued) this.queue.show(event);
+        else this.drawPrompt(event);
+        break;
+      case "withdrawn":
+        this.queue.remove(event.id);
         break;
       case "text":
       case "thinking":
@@ -150,14 +147,11 @@ export class Transcript {
     }
   }
 
-  private drawPrompt(event: EventOf<"prompt">): void {
+  private drawPrompt(event: PromptEvent): void {
     const entry = promptEntry(event);
-    take(this.queued, event.id)?.remove();
+    this.queue.remove(event.id);
     this.lastNotice = "";
-    if (event.queued) {
-      this.queued.set(event.id, entry);
-      this.queue.append(entry);
-    } else if (event.aside) {
+    if (event.aside) {
       const aside = h("div.aside", {}, entry);
       this.asides.set(event.id, aside);
       this.element.append(aside);
@@ -167,7 +161,7 @@ export class Transcript {
     }
   }
 
-  private drawSpeech({ type, text, parent, aside }: EventOf<"text" | "thinking">): void {
+  private drawSpeech({ type, text, parent, aside }: TextEvent | ThinkingEvent): void {
     const place = this.asides.get(aside ?? "") ?? this.calls.get(parent ?? "")?.steps ?? this.element;
     let stream = this.streams.get(place);
     if (stream?.type !== type) {
@@ -181,7 +175,7 @@ export class Transcript {
     this.stale.add(stream.markdown);
   }
 
-  private drawEnd({ prompts, outcome, text, aside }: EventOf<"turnEnd">): void {
+  private drawEnd({ prompts, outcome, text, aside }: TurnEndEvent): void {
     const place = aside ? take(this.asides, prompts[0] ?? "") : undefined;
     if (outcome === "done") return;
     const said = outcome === "cancelled" || !text ? ENDINGS[outcome] : text;

@@ -1,6 +1,6 @@
 /** The window as a grid of cells coloured by category, with its legend. */
 import { figure } from "../../src/labels";
-import type { Breakdown } from "../../src/protocol";
+import type { Breakdown } from "../../src/generated";
 import { h } from "../dom";
 
 const CELLS = 450;

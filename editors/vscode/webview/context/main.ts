@@ -1,7 +1,7 @@
 /** The context webview: what fills the window, how it grew, and its items. */
 import { figure, shortPath } from "../../src/labels";
 import type { FromContext, ToContext } from "../../src/messages";
-import type { Breakdown } from "../../src/protocol";
+import type { Breakdown } from "../../src/generated";
 import { button, type Child, h, iconButton, present } from "../dom";
 import { grid, legend, swatch } from "./grid";
 import { plot } from "./plot";
@@ -63,7 +63,7 @@ function heading({
   history,
 }: Breakdown): Child[] {
   const facts = [`${figure(used)} of ${figure(window)} tokens`, `compacts at ${figure(compactsAt)}`];
-  if (history.length && cacheHitRate !== null) facts.push(`${Math.round(cacheHitRate * 100)}% from cache`);
+  if (history.length) facts.push(`${Math.round(cacheHitRate * 100)}% from cache`);
   facts.push(`$${costUsd.toFixed(2)}`);
   return [
     h("h1", {}, h(`span.${level}`, {}, `${percent}%`), " of the context is in use"),

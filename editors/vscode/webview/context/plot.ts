@@ -1,6 +1,6 @@
 /** The size of each request over the conversation, with its compactions marked. */
 import { counted, figure } from "../../src/labels";
-import type { Breakdown } from "../../src/protocol";
+import type { Breakdown } from "../../src/generated";
 import { h } from "../dom";
 
 const SIZE = 100;
