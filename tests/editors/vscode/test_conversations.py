@@ -112,9 +112,11 @@ def test_an_inline_edit_during_a_turn_is_answered_in_place_with_the_chat_closed(
     vscode.command("Agent: Allow")
     expect(vscode.quick_input.locator(".quick-input-title")).to_have_text("Allow which?")
     vscode.page.screenshot(path=tmp_path / "which.png")
-    vscode.quick_input.locator(".monaco-list-row", has_text="Edit inline.py").click()
+    expect(vscode.quick_input.locator(".monaco-list-row")).to_contain_text(["slow.txt", "inline.py"])
+    vscode.keys.press("Escape")
+    vscode.notification("Edit inline.py").get_by_role("button", name="Allow").click()
     vscode.wait_for_file("inline.py", "price = 150\n")
-    expect(vscode.toast("has finished")).to_be_visible()
+    expect(vscode.notification("has finished")).to_be_visible()
     expect(vscode.page.locator(".explorer-folders-view")).to_be_visible()
     expect(vscode.count).to_contain_text("1 waiting")
     assert not (vscode.project / "slow.txt").exists()
@@ -236,15 +238,18 @@ def test_leaving_or_restarting_asks_first_only_while_a_turn_runs(vscode, service
     assert not dialogs
 
 
-def test_a_mode_that_shift_tab_does_not_reach_has_a_label(vscode):
-    vscode.send("/mode dontAsk")
+def test_a_mode_that_shift_tab_does_not_reach_has_a_label(vscode, request):
+    settings = vscode.project / ".claude/settings.json"
+    write(vscode.project, {".claude/settings.json": json.dumps({"permissions": {"defaultMode": "dontAsk"}})})
+    request.addfinalizer(settings.unlink)
+    vscode.command("Agent: New Conversation")
     expect(vscode.meter).to_contain_text("Never ask")
     expect(vscode.chat.locator(".controls .mode")).to_have_text("Never ask")
 
 
 @pytest.fixture
 def two_projects(browser, vsix, tmp_path):
-    folder = tmp_path.resolve()
+    folder = tmp_path.resolve() / "editor"
     for name in ["shop", "blog"]:
         git_init(write(folder / name, {f"{name}.txt": f"The {name}.\n"}))
     write(folder, {"both.code-workspace": json.dumps({"folders": [{"path": "shop"}, {"path": "blog"}]})})

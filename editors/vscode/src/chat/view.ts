@@ -127,7 +127,8 @@ export class ChatView extends Owner implements WebviewViewProvider {
 
   private showStatus(): void {
     const { status, problem } = this.server;
-    if (this.view) this.view.description = status?.conversation.name;
+    // With several open, the chat's own first row has the name.
+    if (this.view) this.view.description = status?.conversations.length === 1 ? status.conversation.name : "";
     this.post({ type: "status", status, problem });
     if (!status) return;
     this.cwd = status.cwd;

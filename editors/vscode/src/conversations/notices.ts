@@ -1,14 +1,16 @@
 /** News of a conversation that the chat is not showing, as a notification. That takes no focus. */
 import { type Disposable, window } from "vscode";
 import type { ChatView } from "../chat/view";
-import type { NoticeEvent } from "../generated";
+import type { AgentEvent, NoticeEvent, QuestionEvent } from "../generated";
 import { withoutLinks } from "../inert";
 import type { Questions } from "../review/questions";
 import type { Server } from "../server/server";
 
 export function showBackgroundNotices(server: Server, questions: Questions, chat: ChatView): Disposable {
-  const show = async ({ conversation, text, level, topic, offers }: NoticeEvent) => {
-    const question = questions.of(conversation).at(-1);
+  const show = async (
+    { conversation, text, level, topic, offers }: NoticeEvent,
+    question?: QuestionEvent,
+  ) => {
     const buttons = offers.map(({ title, text }) => ({
       title,
       run: async (): Promise<void> => {
@@ -16,9 +18,15 @@ export function showBackgroundNotices(server: Server, questions: Questions, chat
           await chat.focus();
       },
     }));
-    if (topic === "background" && question?.files.length) {
-      if (questions.wasShown(question.id)) return;
-      buttons.push({ title: "Open diff", run: () => questions.show(question.id) });
+    if (question?.files.length) {
+      const { id } = question;
+      // An editor's own Allow and Deny show only while it has the focus.
+      if (questions.wasShown(id))
+        buttons.unshift(
+          { title: "Allow", run: () => questions.answer({ id, choice: "allow" }) },
+          { title: "Deny", run: () => questions.answer({ id, choice: "deny" }) },
+        );
+      else buttons.push({ title: "Open diff", run: () => questions.show(id) });
     }
     const message = withoutLinks(text);
     const picked = await (level === "info"
@@ -27,10 +35,14 @@ export function showBackgroundNotices(server: Server, questions: Questions, chat
     await picked?.run();
   };
 
+  let last: AgentEvent | undefined;
   return server.onEvent((event) => {
+    // The notice about a question comes straight after it.
+    const question = last?.type === "question" && last.conversation === event.conversation ? last : undefined;
+    last = event;
     if (event.type !== "notice") return;
     // Changes can be reverted without going to their conversation, whose chat has the report.
     const unseenReport = event.topic === "revert" && event.conversation !== server.front;
-    if (event.topic === "background" || unseenReport) void show(event);
+    if (event.topic === "background" || unseenReport) void show(event, question);
   });
 }

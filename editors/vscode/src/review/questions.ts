@@ -1,6 +1,6 @@
 /** The open questions: shows a proposed edit or plan in an editor, and sends the user's amendments with the answer. */
 import path from "node:path";
-import { commands, EventEmitter, type TabGroup, type Uri, window, workspace } from "vscode";
+import { commands, EventEmitter, type TabGroup, type Uri, ViewColumn, window, workspace } from "vscode";
 import { askChoice } from "../dialogs";
 import type { ActiveFile } from "../editor/activeFile";
 import { fileOf, tabsShowing } from "../editor/tabs";
@@ -106,7 +106,7 @@ export class Questions extends Owner {
     const open = this.open.get(id);
     if (!open) return;
     const { conversation } = open.question;
-    const options = { preserveFocus, preview: false, viewColumn: this.columnFor(conversation) };
+    const options = { preserveFocus, preview: false, ...this.placeFor(conversation, preserveFocus) };
     const [first, ...others] = open.diffs;
     if (first) {
       const diff = others.length && !preserveFocus ? await pickDiff(open.diffs) : first;
@@ -125,13 +125,16 @@ export class Questions extends Owner {
   }
 
   /** Never over the user's editor, where it would catch their typing, nor over another conversation's Allow button. */
-  private columnFor(conversation: string): number {
+  private placeFor(conversation: string, quietly: boolean): { viewColumn: number; background?: boolean } {
     const { all, activeTabGroup } = window.tabGroups;
-    const free = all.filter((group) => (this.shownIn(group)?.conversation ?? conversation) === conversation);
-    const group =
-      free.find(({ activeTab }) => activeTab && fileOf(activeTab)?.scheme === PROPOSAL) ??
-      free.find(({ viewColumn }) => viewColumn > activeTabGroup.viewColumn);
-    return group?.viewColumn ?? all.length + 1;
+    const isFree = (group: TabGroup) => (this.shownIn(group)?.conversation ?? conversation) === conversation;
+    const own = all.find(
+      (group) => isFree(group) && group.activeTab && fileOf(group.activeTab)?.scheme === PROPOSAL,
+    );
+    const beside = all[all.indexOf(activeTabGroup) + 1];
+    if (!own && (!beside || isFree(beside))) return { viewColumn: ViewColumn.Beside };
+    // A column that is given by its number becomes the active one, unless the tab opens in the background.
+    return { viewColumn: own?.viewColumn ?? all.length + 1, background: quietly };
   }
 
   /** Opens the proposals of a conversation that has the user's attention. */
