@@ -5,7 +5,6 @@ import { askChoice } from "../dialogs";
 import type { ActiveFile } from "../editor/activeFile";
 import { fileOf, tabsShowing } from "../editor/tabs";
 import type { QuestionEvent } from "../generated";
-import { nameOf } from "../labels";
 import { Owner } from "../lifetime";
 import type { Answer } from "../protocol";
 import type { Server } from "../server/server";
@@ -111,8 +110,8 @@ export class Questions extends Owner {
     if (first) {
       const diff = others.length && !preserveFocus ? await pickDiff(open.diffs) : first;
       if (!diff) return;
-      const owner = this.server.conversations.length > 1 && this.server.conversation(conversation);
-      const title = `${path.basename(diff.file)} (proposed)${owner ? ` · ${nameOf(owner)}` : ""}`;
+      const owner = this.server.conversations.length > 1 && this.server.conversation(conversation)?.name;
+      const title = `${path.basename(diff.file)} (proposed)${owner ? ` · ${owner}` : ""}`;
       open.shown = commands.executeCommand("vscode.diff", diff.before, diff.after, title, options);
     } else if (open.amendable) {
       open.shown = window.showTextDocument(open.amendable.uri, options);
