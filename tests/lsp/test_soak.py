@@ -1,11 +1,16 @@
-"""Random faults against the real server. `SOAK_STEPS=2000` runs it at length, and `SOAK_SEED` varies it."""
+"""Random faults against the real server, with three conversations in one checkout and one in a worktree.
+
+`SOAK_STEPS=2000` runs it at length, and `SOAK_SEED` varies it.
+"""
 
 import asyncio
 import os
 import random
 import re
+import threading
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -18,6 +23,7 @@ from tests.support.service import call, cut, http_error, is_compaction, reply, t
 STEPS = int(os.environ.get("SOAK_STEPS", "80"))
 SEED = int(os.environ.get("SOAK_SEED", "1"))
 GROWTH_ALLOWED = 30 << 20
+NAMES = "abcw"  # Of the conversations. The last works in a worktree.
 START = "typed:\n// the end 😀\n"
 
 
@@ -28,19 +34,21 @@ def whole(number):
 class Model:
     """A step is one request. It runs in the service's threads."""
 
-    def __init__(self, project):
-        self.project = project
+    def __init__(self):
         self.random = random.Random(SEED)
         self.steps = 0
         self.faults = Counter()
+        self._counting = threading.Lock()
 
     def __call__(self, request):
-        self.steps += 1
-        step, chance, notes = self.steps, self.random, str(self.project / "notes.txt")
+        with self._counting:
+            self.steps = step = self.steps + 1
+        chance, name = self.random, re.search(r"Task (\w)\d", text_of(request))[1]
+        notes = "tree.txt" if name == "w" else "notes.txt"
         calls = [
             call("Edit", file_path=notes, old_string="// the end", new_string=f"edit {step}\n// the end"),
-            call("Write", file_path=str(self.project / f"out/{step}.txt"), content=whole(step)),
-            call("Read", file_path=str(self.project / "big.txt"), offset=chance.randrange(1, 500), limit=300),
+            call("Write", file_path=f"out/{name}-{step}.txt", content=whole(step)),
+            call("Read", file_path="big.txt", offset=chance.randrange(1, 500), limit=300),
             call("Grep", pattern="typed"),
             call("Bash", command="sleep 0.05; (sleep 0.1; echo late) | cat"),
         ]
@@ -58,22 +66,27 @@ class Model:
 
 
 class User:
-    def __init__(self, launch, model):
-        self.launch, self.model = launch, model
+    def __init__(self, launch, model, project):
+        self.launch, self.model, self.project = launch, model, project
         self.random = random.Random(SEED + 1)
-        self.prompts, self.keys = [], ""
+        self.ids, self.prompts, self.keys = {}, {name: [] for name in NAMES}, ""
         self.editor = self.buffer = None
 
     async def start(self):
-        resume = [self.editor.status["conversation"]["id"]] if self.editor else []
-        self.editor = await self.launch("neovim", PLUGIN, free=True, options={"resume": resume})
-        self.editor.before_edit = lambda _: self.random.random() < 0.4 and self.type()
-        if self.buffer:
-            self.editor.attach(self.buffer)
-        else:
-            self.buffer = self.editor.open(self.model.project / "notes.txt")
+        options = {"resume": list(self.ids.values())}
+        self.editor = editor = await self.launch("neovim", PLUGIN, free=True, options=options)
+        editor.before_edit = lambda _: self.random.random() < 0.4 and self.type()
         self.answered = 0
-        await self.editor.until(lambda: self.editor.status)
+        if self.buffer:
+            editor.attach(self.buffer)
+        else:
+            self.buffer = editor.open(self.project / "notes.txt")
+            for name in NAMES:
+                opened = await editor.command("new", **({"worktree": "soak"} if name == "w" else {}))
+                self.ids[name] = opened["conversation"]
+                await self.watch(await self.say(name))
+        wanted = set(self.ids.values())
+        await editor.until(lambda: wanted <= {each["id"] for each in editor.status.get("conversations", ())})
 
     def type(self):
         key = self.random.choice("abcé漢😀")
@@ -81,23 +94,24 @@ class User:
         self.editor.type(self.buffer, key, self.buffer.text.index("\n"), report=self.random.random() < 0.5)
         self.buffer.history.clear()
 
-    async def say(self):
+    async def say(self, name):
         """Returns once the server has shown the prompt: from then on it must not be lost."""
-        editor, name = self.editor, f"p{len(self.prompts)}"
-        await editor.command("prompt", text=f"Task {name}.", uri=self.buffer.uri, id=name)
-        await editor.until(lambda: any(event["id"] == name for event in editor.of_type("prompt")))
-        self.prompts.append(f"Task {name}.")
-        return name
+        editor, prompt = self.editor, f"{name}{len(self.prompts[name])}"
+        await editor.command(
+            "prompt", text=f"Task {prompt}.", uri=self.buffer.uri, id=prompt, conversation=self.ids[name]
+        )
+        await editor.until(lambda: any(event["id"] == prompt for event in editor.of_type("prompt")))
+        self.prompts[name].append(f"Task {prompt}.")
+        return prompt
 
-    async def watch(self, name, events=None):
-        """Answers questions until that prompt's turn has ended, or that many more events have come."""
+    async def watch(self, *prompts, events=None):
+        """Answers questions until those prompts are done with, or that many more events have come."""
         editor = self.editor
         enough = len(editor.events) + (events or float("inf"))
 
         def over():
-            return len(editor.events) >= enough or any(
-                name in e["prompts"] for e in editor.of_type("turnEnd")
-            )
+            ended = {prompt for end in editor.of_type("turnEnd") for prompt in end["prompts"]}
+            return len(editor.events) >= enough or ended.issuperset(prompts)
 
         while not over():
             await editor.until(lambda: over() or editor.of_type("question")[self.answered :])
@@ -107,25 +121,31 @@ class User:
                     "answer", id=question["id"], choice=self.random.choice(("allow", "deny"))
                 )
 
-    async def turn(self, may_kill):
-        self.editor.events.clear()
+    async def round(self, may_kill):
+        """Some of the conversations work at once."""
+        editor, chance = self.editor, self.random
+        editor.events.clear()
         self.answered = 0
         self.type()
-        name = await self.say()
-        await self.watch(name, self.random.randrange(1, 12))
-        if self.random.random() < 0.25:
-            name = await self.say()
-        if (luck := self.random.random()) < 0.2:
-            self.model.faults["cancels"] += 1
-            await self.editor.command("cancel")
-            await self.editor.until(lambda: self.editor.turns)
-        elif may_kill and (luck < 0.3 or not self.model.faults["kills"]):
+        started = {name: await self.say(name) for name in chance.sample(NAMES, chance.randint(1, len(NAMES)))}
+        await self.watch(*started.values(), events=chance.randrange(1, 20))
+        cancelled, again = set(), []
+        for name in started:
+            if (luck := chance.random()) < 0.2:
+                self.model.faults["cancels"] += 1
+                cancelled.add(self.ids[name])
+                await editor.command("cancel", conversation=self.ids[name])
+            elif luck < 0.45:
+                again.append(await self.say(name))
+        if may_kill and (chance.random() < 0.2 or not self.model.faults["kills"]):
             self.model.faults["kills"] += 1
-            self.editor.process.kill()
-            await self.editor.stop()
+            editor.process.kill()
+            await editor.stop()
             await self.start()
-        else:
-            await self.watch(name)
+            return
+        await self.watch(*started.values(), *again)
+        stopped = {end["conversation"] for end in editor.of_type("turnEnd") if end["outcome"] == "cancelled"}
+        assert stopped <= cancelled
 
     def memory(self):
         return psutil.Process(self.editor.process.pid).memory_info().rss
@@ -143,36 +163,50 @@ def processes_with_home(home):
 @pytest.mark.timeout(180 + STEPS)
 async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, home):
     big = "".join(f"value_{number} = compute({number}, 'some text')\n" for number in range(800))
-    git_init(write(project, {"notes.txt": START, "big.txt": big}))
-    service.default = model = Model(project)
-    user = User(launch, model)
+    git_init(write(project, {"notes.txt": START, "tree.txt": START, "big.txt": big}))
+    service.default = model = Model()
+    user = User(launch, model, project)
     await user.start()
     while model.steps < STEPS * 0.6:
-        await user.turn(may_kill=True)
+        await user.round(may_kill=True)
     # One process serves the rest, so that a leak has time to show.
     while model.steps < STEPS * 0.7:
-        await user.turn(may_kill=False)
+        await user.round(may_kill=False)
     warm = user.memory()
     while model.steps < STEPS:
-        await user.turn(may_kill=False)
+        await user.round(may_kill=False)
     grown = user.memory() - warm
     service.default = "Done."
-    await user.watch(await user.say())
+    for name in NAMES:
+        await user.watch(await user.say(name))
+        assert sorted(set(re.findall(r"Task \w\d+\.", text_of(service.requests[-1])))) == sorted(
+            user.prompts[name]
+        )
+    assert (project / "tree.txt").read_text() == START and not list(project.glob("out/w-*"))
+    await user.editor.command("switch", conversation=user.ids["w"])
+    tree = Path(
+        await user.editor.until(
+            lambda: user.editor.status["cwd"] != str(project) and user.editor.status["cwd"]
+        )
+    )
+    await user.editor.command("merge", conversation=user.ids["w"])
+    await user.editor.until(lambda: any(each["command"] == "merge" for each in user.editor.of_type("output")))
+    assert (project / "tree.txt").read_text() == (tree / "tree.txt").read_text()
+    assert {file.name for file in project.glob("out/w-*")} == {file.name for file in tree.glob("out/w-*")}
     await user.editor.shutdown_session()
 
+    prompts = sum(map(len, user.prompts.values()))
     compactions = sum(map(is_compaction, service.requests))
-    print(f"{model.steps} steps, {len(user.prompts)} prompts, {len(user.keys)} keys, {dict(model.faults)},")
+    print(f"{model.steps} steps, {prompts} prompts, {len(user.keys)} keys, {dict(model.faults)},")
     print(f"{compactions} summaries, memory {warm >> 20} MiB and then {grown / (1 << 20):+.1f} MiB")
     assert not service.refused
-    last = text_of(service.requests[-1])
-    assert [prompt for prompt in user.prompts if prompt not in last] == []
     typed, *edits, end = user.buffer.text.splitlines()
     assert (typed, end) == (f"typed:{user.keys}", "// the end 😀")
     assert edits
     assert len(set(edits)) == len(edits)
     assert all(re.fullmatch(r"edit \d+", line) for line in edits)
     for file in (project / "out").iterdir():
-        assert file.read_text() == whole(file.stem)
+        assert file.read_text() == whole(file.stem.partition("-")[2])
     _, stray = await asyncio.to_thread(psutil.wait_procs, processes_with_home(home), 10)
     assert not [process.cmdline() for process in stray if alive(process.pid)]
     assert grown < GROWTH_ALLOWED
