@@ -28,7 +28,8 @@ from lsp_agent.model.client import LocalServers
 from lsp_agent.model.tokens import Counter
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.project.open_worktrees import OpenWorktrees
-from lsp_agent.project.project import Project
+from lsp_agent.project.project import FOR_ACTION, Project
+from lsp_agent.session.changes.review_state import HUNK_PREFIX
 from lsp_agent.session.forking import forked_log
 from lsp_agent.session.session import Session, Sink
 from lsp_agent.session.work import Submission
@@ -177,8 +178,8 @@ class Host:
     def saved_conversation(self, root: Path, wanted: str | None) -> str | None:
         """The id of the one with this name or id, or else of the latest."""
         project = self._checkouts[root].project
-        found = project.store.conversations()[:1] if wanted is None else [project.find(wanted)]
-        return next((listing.id for listing in found if listing), None)
+        found = project.latest(project.store.conversations()) if wanted is None else project.find(wanted)
+        return found.id if found else None
 
     def status(self, session: Session) -> Status:
         with session.checkout.settings.steady():  # The others most likely share them.
@@ -197,7 +198,9 @@ class Host:
     def fork(self, session: Session) -> Session:
         """A copy, which becomes the current one."""
         self._check_room()
-        return self._show(self._open(session.checkout, forked_log(session.window), "fork"))
+        return self._show(
+            self._open(session.checkout, forked_log(session.window, session.scheduler.in_turn), "fork")
+        )
 
     def switch(self, session: Session) -> None:
         self._current[session.root] = session
@@ -275,14 +278,14 @@ class Host:
     def for_code_action(self, session: Session) -> Session:
         """That session if it is free and in the user's own checkout. Else a new one, in the background."""
         checkout = self._checkouts[session.root]
-        if session.checkout is checkout and not session.scheduler.in_turn:
+        if session.checkout is checkout and not (session.scheduler.in_turn or session.scheduler.left_over()):
             return session
         finished = [each for each in self._for_actions if each.state == "idle" and not each.reviewed_paths()]
         for each in finished[:-_FINISHED_ACTIONS_KEPT]:
             self._close(each)
         self._check_room()
         self._for_actions.append(own := self._open(checkout, Log(session.project.store), "startup"))
-        own.choices.choose(**_inherited(session))
+        own.choices.choose(**_inherited(session), **{FOR_ACTION: True, HUNK_PREFIX: f"{own.id[:6]}:"})
         return own
 
     def edit_queued(self, session: Session, request_id: str, text: str) -> None:
@@ -338,8 +341,13 @@ class Host:
     def _resume(
         self, session: Session, conversation: str, checkout: Checkout, patience: float = 0
     ) -> Session:
-        if found := self._sessions.get(conversation):
-            found.redraw() if found is session else self.switch(found)
+        if (found := self._sessions.get(conversation)) is session:
+            session.redraw()
+            return session
+        if found:
+            self.switch(found)
+            for submission in session.scheduler.take_queue():
+                self._dispatch(found, submission)
             return found
         successor = self._open(
             checkout, Log.resume(session.project.store, conversation, patience), "resume", session
@@ -385,10 +393,9 @@ class Host:
         """The first becomes the current one."""
         first, checkout = self._current[root], self._checkouts[root]
         store = checkout.project.store
-        known = [listing.id for listing in store.conversations()]
-        wanted = [each for each in dict.fromkeys(resume) if each in known][:MAX_SESSIONS]
+        wanted = [each for each in dict.fromkeys(resume) if store.last_id(each)][:MAX_SESSIONS]
         if not resume and checkout.settings.current().continue_last_conversation:
-            wanted = known[:1]
+            wanted = list(filter(None, [self.saved_conversation(root, None)]))
         if not wanted:
             return conversations.offer_last(first)
         patience = _HANDOVER if resume else 0

@@ -1,7 +1,7 @@
 """Asks the user to trust what a project wants, and says what is off until they do."""
 
 from lsp_agent.agent.state import AgentState
-from lsp_agent.api.events import Offer, Question
+from lsp_agent.api.events import Notice, Offer, Question
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.settings.hooks import hook_trust_line
 from lsp_agent.settings.trust import guards_off
@@ -32,10 +32,20 @@ class Trust:
 
     async def ask(self) -> bool:
         """Asks once for each trust request. True if it was granted just now."""
-        checkout, session = self._state.checkout, self._state.session
-        request = self.request()
-        if not request or request in self._refused:
+        if not (request := self.request()) or request in self._refused:
             return False
+        asking = self._state.checkout.project.asking_trust
+        if waits := asking.locked():
+            self._state.session.emit(
+                Notice("This waits for your answer to the open question on trust.", topic="trust")
+            )
+        async with asking:
+            if waits and not (request := self.request()):
+                return True
+            return request not in self._refused and await self._ask(request)
+
+    async def _ask(self, request: str) -> bool:
+        checkout, session = self._state.checkout, self._state.session
         settings = self._settings.current()
         warning = guards_off(settings)
         reason = (
@@ -55,8 +65,5 @@ class Trust:
 
     async def ask_for_changed_guards(self) -> None:
         """Before a call. A pull in the middle of a turn can change a guard, which then needs trust again."""
-        async with self._state.turn.asking_trust:
-            if any(
-                hook.trust_line not in self._refused for hook in self._settings.current().untrusted_guards
-            ):
-                await self.ask()
+        if any(hook.trust_line not in self._refused for hook in self._settings.current().untrusted_guards):
+            await self.ask()

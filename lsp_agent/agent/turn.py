@@ -1,6 +1,5 @@
 """A turn: the work from a prompt to the last reply. The main agent shares its state with its subagents."""
 
-import asyncio
 from dataclasses import dataclass, field
 
 from lsp_agent.api.events import TurnOutcome
@@ -16,7 +15,6 @@ class Turn:
     proposes: bool = False  # See `Message.proposes`.
     stopped: str = ""  # Why a hook wants it to end.
     changed: set[str] = field(default_factory=set)  # The paths of the files.
-    asking_trust: asyncio.Lock = field(default_factory=asyncio.Lock)  # Parallel calls share one question.
 
 
 @dataclass(frozen=True)

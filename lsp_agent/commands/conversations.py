@@ -23,7 +23,7 @@ _OFFERED = 5
 _SEARCHED = 100
 
 
-@command("", "Begin a new conversation; this one stays saved", "switch")
+@command("", "Begin a new conversation; this one stays saved", "exclusive")
 async def clear_command(call: Invocation) -> Ending:
     told, offers = await left_behind(call.session, always=True)
     return call.output_in(call.host.clear(call.session), f"A new conversation.{told}", offers)
@@ -34,7 +34,7 @@ async def left_behind(session: Session, always: bool) -> tuple[str, list[Offer]]
     if not session.name:
         return "", []
     left = await still_to_review(session.checkout.checkpoints, session.log) if session.options.editor else ""
-    kept = [left, "a waiting message" if session.log.unsettled() else ""]
+    kept = [left, "a waiting message" if session.scheduler.left_over() else ""]
     if not (any(kept) or always):
         return "", []
     holding = f", with {' and '.join(filter(None, kept))}" if any(kept) else ""
@@ -45,9 +45,8 @@ async def left_behind(session: Session, always: bool) -> tuple[str, list[Offer]]
 
 def offer_last(session: Session) -> None:
     """At an editor's start: offers the project's last conversation, and names what it left to review."""
-    if not (saved := session.project.saved()):
+    if not (last := session.project.latest(session.project.saved())):
         return
-    last = saved[0]
     offers = [Offer("Resume", f"/resume {last.id}")]
     session.emit(Notice(f"Last conversation: {last.name}", topic="resume", offers=offers))
 
@@ -78,7 +77,7 @@ def _resume_offers(call: Invocation) -> list[Offer]:
 @command(
     "[ID | NAME | WORDS]",
     "List, search or reopen conversations",
-    "switch",
+    "exclusive",
     picker=Picker("Resume a conversation", _resume_offers),
 )
 async def resume_command(call: Invocation) -> Output | Ending:
@@ -90,7 +89,7 @@ async def resume_command(call: Invocation) -> Output | Ending:
         told, back = (told, back) if session.is_closed else ("", [])
         waiting = (
             [Offer("Send the waiting message", "/retry")]
-            if resumed.log.unsettled() and not resumed.scheduler.in_turn
+            if resumed.scheduler.left_over() and not resumed.scheduler.in_turn
             else []
         )
         return call.output_in(resumed, f"Resumed “{plain(listing.name)}”.{told}", waiting + back)
@@ -122,7 +121,7 @@ async def rename_command(call: Invocation) -> Output:
 @command(
     "ID | NAME",
     "Delete a saved conversation for good",
-    "switch",
+    "exclusive",
     asks="The id or name of the conversation to delete for good",
 )
 async def delete_command(call: Invocation) -> Ending:

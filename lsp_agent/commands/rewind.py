@@ -57,7 +57,7 @@ def _picker_offers(call: Invocation) -> list[Offer]:
 @command(
     "[N [code | chat | from | upto]]",
     "Go back to before the Nth last prompt",
-    "switch",
+    "exclusive",
     picker=Picker("Rewind to before a prompt", _picker_offers),
 )
 async def rewind_command(call: Invocation) -> Output:
@@ -88,8 +88,6 @@ async def rewind_command(call: Invocation) -> Output:
     what = " and ".join(["the chat"] * rewind.chat + ["the code"] * bool(report.touched))
     lead = [f"Rewound {what} to before: {plain(first_line(target.entry.text))}"] if what else []
     lead += ["No file was changed."] if rewind.code and not report.touched else []
-    if rewind.code and target.id <= session.log.choice("forked at", 0):
-        lead.append("What was changed before the fork stays. The original conversation can take it back.")
     offers = [Offer("Undo", f"/undo rewind {number}")] if what else []
     return call.output("\n\n".join([*lead, *map(plain, told)]), offers)
 

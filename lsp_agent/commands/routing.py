@@ -23,7 +23,7 @@ def redirect(host: Sessions, session: Session, request: Request) -> tuple[Sessio
     if request.action or not (found := _NEW_WORKTREE.fullmatch(request.text)):
         return None
     call = Invocation(host, host.new(session), command_named("new").info, found[1], request)
-    return call.session, CommandRun("new", "switch", lambda: new_in_worktree(call, session))
+    return call.session, CommandRun("new", "exclusive", lambda: new_in_worktree(call, session))
 
 
 def route(host: Sessions, session: Session, request: Request) -> Message | CommandRun:

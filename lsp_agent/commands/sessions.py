@@ -8,10 +8,9 @@ from lsp_agent.commands.conversations import left_behind
 from lsp_agent.commands.invocation import Invocation, Picker, command
 from lsp_agent.commands.markdown import code, plain, table
 from lsp_agent.context.items import first_line
+from lsp_agent.project.project import SHORTEST_ID
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
-
-_SHORTEST_ID = 4
 
 
 @command("[worktree [NAME]]", "Open another conversation beside this one, or in a worktree", "always")
@@ -99,7 +98,7 @@ def _chosen(call: Invocation, sessions: Sequence[Session]) -> Session:
     for found in (
         [each for at, each in enumerate(sessions, 1) if wanted in (str(at), each.id)],
         [each for each in sessions if each.name.casefold() == wanted.casefold()],
-        [each for each in sessions if len(wanted) >= _SHORTEST_ID and each.id.startswith(wanted)],
+        [each for each in sessions if len(wanted) >= SHORTEST_ID and each.id.startswith(wanted)],
         [each for each in sessions if not wanted.isdecimal() and wanted.casefold() in each.name.casefold()],
     ):
         if len(found) == 1:

@@ -27,7 +27,7 @@ from lsp_agent.workspace.report import Report
 _LISTED = 50
 
 
-@command("[compaction | rewind | revert | merge | memory | list]", "Undo the last of those", "switch")
+@command("[compaction | rewind | revert | merge | memory | list]", "Undo the last of those", "exclusive")
 async def undo_command(call: Invocation) -> Output:
     if call.argument == "list":
         return call.output(_listing(call.session))

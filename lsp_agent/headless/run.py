@@ -52,7 +52,7 @@ def run(given: RunOptions) -> int:
 
 class _Run:
     def __init__(self, given: RunOptions) -> None:
-        self._job = given
+        self._given = given
         self._keyboard = Keyboard.find() if given.asks else None
         self._progress = Progress(given.verbose or sys.stderr.isatty())
         self._tasks = Tasks()
@@ -95,7 +95,7 @@ class _Run:
             await self._host.close()
 
     async def _all_requests(self) -> int:
-        given, host = self._job, self._host
+        given, host = self._given, self._host
         if mistake := next(flag_mistakes(host.checkout(self._root).settings, given.tools), None):
             say(f"lsp-agent: {mistake}")
             return 2

@@ -175,6 +175,9 @@ class Queued(Entry):
     """A message as it arrived, so that a crash before it joins does not lose it."""
 
     text: str
+    task: str = ""  # As in `Prompt`.
+    proposes: bool = False  # Its changes to existing files ask.
+    skill: str = ""  # The skill that it invokes.
 
 
 @dataclass(frozen=True)

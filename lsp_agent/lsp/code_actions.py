@@ -34,8 +34,10 @@ class CodeActions:
         actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
         if view.plain:
             actions += plain.send_actions(view.plain) if in_chat else []
-            for owner, question in self._projects.questions():
-                actions += plain.answer_actions(owner.plain, question) if owner.plain else []
+            for owner, question in sorted(self._projects.questions(), key=lambda pair: pair[0] is not view):
+                actions += (
+                    plain.answer_actions(owner.plain, question, owner is not view) if owner.plain else []
+                )
         if not in_chat and (invoked or diagnostics or where.start != where.end):
             place: Json = {"uri": document.uri, "range": range_json(where)}
             draft = view.plain.chat.draft() if view.plain else ""

@@ -127,9 +127,9 @@ class Commands:
         choice = choice or arguments.text("choice")
         if choice not in messages.ANSWERS:
             raise UserError("`choice` must be allow, always or deny.")
-        wanted, conversation = arguments.id("id"), arguments.text("conversation")
-        for view, question in self._projects.questions():
-            if question.id == wanted or (wanted is None and conversation in ("", view.session.id)):
+        wanted = arguments.id("id")
+        for view, question in self._projects.questions(None if wanted else arguments):
+            if wanted in (None, question.id):
                 answer = Answer(
                     "allow" if choice == "allow" else "always" if choice == "always" else "deny",
                     feedback=self._words(arguments, "feedback"),
@@ -142,16 +142,10 @@ class Commands:
         self._editor.show("No question is open." if wanted is None else "That question is already closed.")
 
     def _cancel(self, arguments: Arguments) -> None:
-        chosen = self._projects.chosen_by(arguments).session
-        named = any(arguments.text(name) for name in ("uri", "root", "conversation"))
-        # The user may have opened a file of another project since the turn began.
-        for session in (
-            [chosen] if named or chosen.state != "idle" else map(self._host.current, self._host.roots())
-        ):
-            session.cancel()
+        self._projects.chosen_by(arguments).session.cancel()
 
     def _review(self, arguments: Arguments, *, keep: bool) -> None:
-        session = self._projects.chosen_by(arguments).session
+        view = self._projects.chosen_by(arguments)
         hunk, uri = arguments.id("hunk"), arguments.text("uri")
         if arguments.text("text") or not (hunk or uri or self._editor.has_plugin):
             self._slash("keep" if keep else "revert", arguments)
@@ -159,7 +153,11 @@ class Commands:
         path = self._documents.path(uri)
         if uri and path is None:
             raise UserError(f"{uri} is not a file.")
-        self._in_background((self._host.keep if keep else self._host.revert)(session, hunk, path))
+        if (hunk or path) and not arguments.text("conversation") and not view.reviews(hunk, path):
+            others = [each for each in self._projects.views if each.session.root == view.session.root]
+            owners = [each for each in others if each.reviews(hunk, path)]
+            view = owners[0] if len(owners) == 1 else view
+        self._in_background((self._host.keep if keep else self._host.revert)(view.session, hunk, path))
 
     def _author(self, command: str, arguments: Arguments) -> None:
         self._in_background(self._authoring.execute(command, arguments.fields))

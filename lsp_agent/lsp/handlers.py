@@ -1,6 +1,7 @@
 """Each message from the editor, handed to the part that deals with it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from lsp_agent.lsp.hovers import Hovers
 from lsp_agent.lsp.messages import EXTENSION, Method
 from lsp_agent.lsp.projects import Projects
 from lsp_agent.lsp.queries import QUERIES, Query
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.programs import child_path
 from lsp_agent.system.tasks import Tasks
 
@@ -143,7 +145,8 @@ class Handlers:
         variables = {name: value for name, value in given.items() if isinstance(value, str)}
         if "PATH" in variables:
             variables["PATH"] = child_path(variables["PATH"], for_shell=True)
-        self._projects.host.set_environment(self._projects.chosen_by(arguments).session.root, variables)
+        with suppress(UserError):  # The folder has just been removed.
+            self._projects.host.set_environment(self._projects.chosen_by(arguments).session.root, variables)
 
     async def _query(self, query: Query, params: Any) -> Any:
         arguments = Arguments(params)

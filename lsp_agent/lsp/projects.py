@@ -11,6 +11,7 @@ from lsp_agent.lsp.buffer_edits import BufferEdits
 from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.plain.chat import is_chat_file
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.session_view import SessionView
 from lsp_agent.lsp.views import Views
@@ -79,15 +80,24 @@ class Projects:
     def chosen_by(self, arguments: Arguments) -> SessionView:
         if conversation := arguments.text("conversation"):
             return self.views.of(self.host.session(conversation))
-        root = arguments.text("root")
-        return self.view_of(real(Path(root)) if root else self._documents.path(arguments.text("uri")))
+        if not (root := arguments.text("root")):
+            return self.view_of(self._documents.path(arguments.text("uri")))
+        if not self._folder_of(path := real(Path(root))):
+            raise UserError(f"{root} is not a folder of this workspace.")
+        return self.view_of(path)
 
     def chatting_in(self, document: Document) -> PlainView | None:
         return self._chat_at(document.path)
 
-    def questions(self) -> list[tuple[SessionView, Question]]:
-        """Every open question, oldest first, with those of background conversations last."""
-        found = [(view, question) for view in self.views for question in view.session.questions()]
+    def questions(self, arguments: Arguments | None = None) -> list[tuple[SessionView, Question]]:
+        """The open questions of what the arguments name, or else all. Oldest first, background ones last."""
+        views = list(self.views)
+        if arguments and arguments.text("conversation"):
+            views = [self.chosen_by(arguments)]
+        elif arguments and (arguments.text("root") or arguments.text("uri")):
+            root = self.chosen_by(arguments).session.root
+            views = [view for view in views if view.session.root == root]
+        found = [(view, question) for view in views for question in view.session.questions()]
         return sorted(
             found,
             key=lambda pair: (
@@ -136,7 +146,7 @@ class Projects:
 
     def used(self, document: Document, where: types.Range | None = None) -> None:
         """Plain LSP has no focus event, so the file that the user last touched stands for it."""
-        if self._editor.has_plugin or not document.is_file or self.chatting_in(document):
+        if self._editor.has_plugin or not document.is_file or is_chat_file(document.path):
             return
         if where:
             self.last_place = document, where

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from lsp_agent.api import events
@@ -11,6 +12,7 @@ from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.progress import Progress
 from lsp_agent.session.session import Session
+from lsp_agent.system.files import real
 
 _ROUTINE_SECONDS = 0.2
 
@@ -33,6 +35,7 @@ class SessionView:
         self.display = display
         self.plain = display if isinstance(display, PlainView) else None
         self.progress = Progress(editor)
+        self.under_review: Sequence[ReviewFile] = ()
         self.asked_at: dict[str, float] = {}
         self._review = Coalesced(self._send_review, 0.1)
 
@@ -48,6 +51,11 @@ class SessionView:
     def review_changed(self, routine: bool = False) -> None:
         self._review.request_within(_ROUTINE_SECONDS) if routine else self._review.request()
 
+    def reviews(self, hunk: str | None, path: Path | None) -> bool:
+        """Whether the editor was last told of that hunk, or of a hunk in that file."""
+        files = (file for file in self.under_review if path is None or real(file.path) == real(path))
+        return any(hunk in (None, each.id) for file in files for each in file.hunks)
+
     def hand_over(self) -> None:
         """Ends its text and its review before the conversation that takes its place shows any."""
         self.display.flush()
@@ -62,4 +70,5 @@ class SessionView:
     async def _send_review(self) -> None:
         files = [] if self.session.is_closed else await self.session.review()
         if not self.session.is_closed:
+            self.under_review = files
             self.display.review(files)

@@ -3,7 +3,7 @@
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.message import Message
 from lsp_agent.api.requests import Request
-from lsp_agent.log.entries import Choice, Drop, Queued
+from lsp_agent.log.entries import Choice, Drop, Queued, Record
 from lsp_agent.system.errors import UserError
 
 
@@ -16,7 +16,7 @@ class Inbox:
     def messages(self) -> list[Message]:
         """Oldest first."""
         self._messages = {
-            record.id: self._messages.get(record.id) or _from_words(record.entry.text, record.id)
+            record.id: self._messages.get(record.id) or self._restored(record)
             for record in self._log.unsettled()
         }
         return list(self._messages.values())
@@ -25,23 +25,21 @@ class Inbox:
         if not message.queued:
             self._check(message)
             resumable = [Choice("name", "")] if self._log.choice("name") is None else []
-            message.queued = self._log.append(Queued(message.words), *resumable)[0].id
+            message.queued = self._log.append(_entry(message), *resumable)[0].id
             self._messages[message.queued] = message
 
     def remove(self, message: Message) -> None:
-        if message.queued:
-            self._log.append(Drop(message.queued))
+        self._log.append(Drop(message.queued))
 
     def replace(self, old: Message, new: Message) -> None:
         """The later messages are logged again too, so that the order stays."""
         self._check(new)
-        if old.queued:
-            later = [each for each in self.messages() if each.queued > old.queued]
-            drops = [Drop(each.queued) for each in (old, *later)]
-            records = self._log.append(*(Queued(each.words) for each in (new, *later)), *drops)
-            for message, record in zip((new, *later), records, strict=False):
-                message.queued = record.id
-                self._messages[record.id] = message
+        later = [each for each in self.messages() if each.queued > old.queued]
+        drops = [Drop(each.queued) for each in (old, *later)]
+        records = self._log.append(*(_entry(each) for each in (new, *later)), *drops)
+        for message, record in zip((new, *later), records, strict=False):
+            message.queued = record.id
+            self._messages[record.id] = message
 
     def _check(self, message: Message) -> None:
         for block in self._agent.state.checkout.settings.current().blocks:
@@ -49,6 +47,18 @@ class Inbox:
                 raise UserError(block.reason)
         self._agent.check_size(message.words)
 
+    def _restored(self, record: Record[Queued]) -> Message:
+        """After a restart. What was attached is gone."""
+        entry = record.entry
+        message = Message(Request(entry.text, id=f"entry-{record.id}"), entry.text, entry.task)
+        message.proposes, message.queued = entry.proposes, record.id
+        for skill in self._agent.state.checkout.catalog.skills() if entry.skill else ():
+            if skill.name == entry.skill and skill.user_invocable:
+                message.skill = skill, entry.text.removeprefix(f"/{skill.name}").strip()
+        return message
 
-def _from_words(words: str, entry: int) -> Message:
-    return Message(Request(words, id=f"entry-{entry}"), words, queued=entry)
+
+def _entry(message: Message) -> Queued:
+    return Queued(
+        message.words, message.task, message.proposes, message.skill[0].name if message.skill else ""
+    )

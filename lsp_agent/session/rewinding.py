@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lsp_agent.log.entries import Command, Note, Rewind
+from lsp_agent.session.forking import BEFORE_FORK
 from lsp_agent.session.session import Session
 from lsp_agent.workspace.report import Report
 
@@ -26,6 +27,8 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
             left = dict.fromkeys(path for paths in report.left.values() for path in paths if path in left)
             if any(record.id > rewind.first for record in state.log.all(Command)):
                 told.append(BEYOND_REACH)
+            if rewind.first <= state.log.choice("forked at", 0):
+                told.append(BEFORE_FORK)
     finally:
         note = ""
         if report.touched and not rewind.chat:

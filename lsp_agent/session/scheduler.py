@@ -57,7 +57,7 @@ class Scheduler:
         submission.work = work
         timing = work.timing if isinstance(work, CommandRun) else None
         try:
-            if timing == "always" or (timing == "now" and not self._switch_ahead()):
+            if timing == "always" or (timing == "now" and not self._exclusive_ahead()):
                 self._run_beside(submission, counts=timing == "now")
             else:
                 self._enqueue(submission)
@@ -72,15 +72,22 @@ class Scheduler:
 
     def waiting(self) -> list[Request]:
         """Messages, by their words, and the commands among them."""
-        logged = [Request(each.words, id=each.request.id) for each in self._inbox.messages()]
-        ids = {request.id for request in logged}
-        return logged + [each.request for each in self._queue if each.request.id not in ids]
+        queue = [each.work if isinstance(each.work, Message) else each.request for each in self._queue]
+        return [
+            Request(each.words, id=each.request.id) if isinstance(each, Message) else each
+            for each in (*self.left_over(), *queue)
+        ]
+
+    def left_over(self) -> list[Message]:
+        """Those that a cancel, a failure or a crash kept from joining. The next turn takes them."""
+        coming = [each.work for each in (*self._running, *self._queue)]
+        return [each for each in self._inbox.messages() if each not in coming]
 
     def waiting_prompts(self) -> list[Prompt]:
-        return [Prompt(each.request.id, each.words, queued=True) for each in self._waiting_messages()]
+        return [Prompt(each.request.id, each.words, queued=True) for each in self._inbox.messages()]
 
     def waiting_message(self, id: str) -> Message:
-        for message in self._waiting_messages():
+        for message in self._inbox.messages():
             if message.request.id == id and message not in self._taken:
                 return message
         raise UserError("That message is no longer waiting.")
@@ -105,7 +112,6 @@ class Scheduler:
         """For the running turn's next step."""
         taken = []
         while self._queue and isinstance(message := self._queue[0].work, Message):
-            self._inbox.add(message)
             self._running.append(self._queue.popleft())
             taken.append(message)
         self._taken += taken
@@ -122,20 +128,21 @@ class Scheduler:
         kept = False
         for submission in waiting:
             submission.held = True
-            work = submission.work
-            if not isinstance(work, Message) or (self._switch_ahead() and not work.queued):
+            if not isinstance(submission.work, Message) or self._exclusive_ahead():
                 self._queue.append(submission)
             else:
-                with suppress(UserError):
-                    self._inbox.add(work)
-                    kept = True
+                kept = True
                 submission.finish(_CANCELLED)
         if kept and not self._stopped:
             self._emit(_KEPT)
 
     def take_queue(self) -> list[Submission]:
-        """What was sent after the running `switch` command, for the conversation that takes over."""
+        """What was sent after the running `exclusive` command, for the conversation that takes over."""
         waiting, self._queue = list(self._queue), deque()
+        for submission in waiting:
+            if isinstance(submission.work, Message):
+                self._inbox.remove(submission.work)
+                self._emit(Withdrawn(submission.request.id))
         return waiting
 
     def stop(self) -> None:
@@ -145,11 +152,8 @@ class Scheduler:
             self._cancellable.discard(own)
             self._reporters.pop(own, None)
         self.cancel()
-        for submission in self.take_queue():
-            if isinstance(submission.work, Message):
-                with suppress(UserError):
-                    self._inbox.add(submission.work)
-            submission.finish(_CANCELLED)
+        while self._queue:
+            self._queue.popleft().finish(_CANCELLED)
 
     async def wait(self) -> None:
         if reporters := [task for task in self._reporters.values() if task]:
@@ -157,20 +161,13 @@ class Scheduler:
 
     # Running.
 
-    def _waiting_messages(self) -> list[Message]:
-        unlogged = [
-            each.work for each in self._queue if isinstance(each.work, Message) and not each.work.queued
-        ]
-        return [*self._inbox.messages(), *unlogged]
-
-    def _switch_ahead(self) -> bool:
-        return any(each.is_switch for each in (*self._running, *self._queue))
+    def _exclusive_ahead(self) -> bool:
+        return any(each.is_exclusive for each in (*self._running, *self._queue))
 
     def _enqueue(self, submission: Submission) -> None:
         work = submission.work
         if isinstance(work, Message):
-            if not self._switch_ahead():
-                self._inbox.add(work)
+            self._inbox.add(work)
             if self._worker or submission.held:
                 submission.shown = True
                 self._emit(Prompt(submission.request.id, work.words, queued=True))
@@ -236,12 +233,11 @@ class Scheduler:
             return Ending("done")  # Its turn has to wait in the queue.
         message = work if isinstance(work, Message) else None
         if message:
-            self._inbox.add(message)
+            self._inbox.add(message)  # If a command has only now made it.
         if submission.held:
             self._emit(_KEPT if message else Notice("/retry was cancelled with the turn."))
             return _CANCELLED
-        left_over = [each for each in self._inbox.messages() if not message or each.queued < message.queued]
-        left_over = [each for each in left_over if all(each is not other.work for other in self._queue)]
+        left_over = self.left_over()
         self._taken = [*left_over, *([message] if message else [])]
         return await self._agent.run_turn(left_over, message)
 
@@ -251,7 +247,6 @@ class Scheduler:
             self._emit(Notice(f"/{work.name} was stopped."))
         elif isinstance(work, Message) and submission in self._running:
             with suppress(UserError):
-                self._inbox.add(work)
                 if work not in self._inbox.messages():
                     return
                 if not submission.shown:

@@ -13,10 +13,10 @@ from lsp_agent.api.requests import Request
 
 # When a slash command runs.
 # - always: at once.
-# - now: at once, even during a turn, unless a `switch` command is waiting.
+# - now: at once, even during a turn, unless an `exclusive` command is waiting.
 # - idle: after the turn.
-# - switch: after the turn. It may replace or rewind the conversation, so whatever is sent later waits for it.
-Timing = Literal["always", "now", "idle", "switch"]
+# - exclusive: after the turn. It may replace or rewind the conversation, so all that is sent later waits.
+Timing = Literal["always", "now", "idle", "exclusive"]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Submission:
         self.held = False  # A cancel came while it waited, so it starts no turn.
 
     @property
-    def is_switch(self) -> bool:
-        return isinstance(self.work, CommandRun) and self.work.timing == "switch"
+    def is_exclusive(self) -> bool:
+        return isinstance(self.work, CommandRun) and self.work.timing == "exclusive"
 
     def finish(self, ending: Ending) -> None:
         if not self.ended.done():

@@ -92,7 +92,9 @@ async def test_a_code_action_during_a_turn_has_its_own_conversation_and_review(l
     assert editor.status["conversation"]["name"] == "A long task"
     (review,) = editor.reviews
     assert review["conversation"] == editor.status["conversations"][2]["id"]
-    await editor.command("revert", uri=buffer.uri, conversation=review["conversation"])
+    hunk = review["files"][0]["hunks"][0]["id"]
+    assert hunk.startswith(review["conversation"][:6])
+    await editor.command("revert", hunk=hunk)  # As a client that knows of one conversation only.
     await editor.until(lambda: buffer.text == "total = 1\n")
 
 
@@ -104,6 +106,11 @@ async def test_a_question_in_another_project_stays_in_sight(launch, service, pro
     await editor.question()
     editor.focus(editor.open(project / "two/b.py"))
     await editor.until(lambda: editor.status["folder"] == "two" and states(editor) == ["waiting", "idle"])
+    await editor.command("allow", root=str(project / "two"))
+    await editor.command("cancel")
+    with pytest.raises(JsonRpcException, match="not a folder of this workspace"):
+        await editor.command("prompt", text="Hello", root=str(project / "three"))
+    assert editor.said == ["No question is open."] and not editor.of_type("answered")
     await editor.command("switch", text="waiting")
     await editor.until(lambda: editor.status["folder"] == "one" and editor.status["pending"])
 
@@ -134,6 +141,10 @@ async def test_with_no_plugin_each_conversation_has_its_own_chat_file(launch, se
     assert "aardvarks" in text_of(service.requests[-1]) and "beavers" not in text_of(service.requests[-1])
     assert "beavers" not in first.text and "aardvarks" not in second.text
     assert "Switch to “About beavers” (idle)" in await editor.actions(first, 0)
+    await editor.command("close", text="2")
+    await editor.until(lambda: "This conversation is closed" in second.text)
+    await editor.command("new")
+    await editor.until(lambda: any("chat-3" in uri for uri in editor.buffers))
 
 
 async def test_with_no_plugin_a_code_action_during_a_turn_opens_no_chat(launch, service, project):

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import closing
 
 import pytest
 
@@ -12,6 +13,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from tests.session.test_side_by_side import streaming
 from tests.support.agent import running_agent
+from tests.support.files import write
 from tests.support.service import text_of
 
 
@@ -107,3 +109,40 @@ async def test_in_any_order_each_message_ends_in_one_place(agent, service, seed)
     for log in logs:
         log.close()
     assert sorted(places) == sorted(messages)
+
+
+async def test_what_follows_a_resume_of_an_open_conversation_goes_there(agent, service):
+    await agent.say("About beavers")
+    other = agent.of_session()
+    left = agent.new()
+    _, hold = await streaming(left, service)
+    sent = [left.send(text) for text in ("/resume About beavers", "/mode plan", "More")]
+    hold.set()
+    await asyncio.gather(*sent)
+    assert (other.session.mode, left.session.mode, queued(left)) == ("plan", "default", [])
+    assert "beavers" in text_of(service.requests[-1]) and "More" in text_of(service.requests[-1])
+
+
+async def test_a_message_behind_a_command_is_logged_at_once_and_a_copy_has_no_queue(agent, service):
+    await streaming(agent, service)
+    agent.send("/clear")
+    agent.send("Deploy")
+    store = agent.session.project.store
+    assert [each.entry.text for each in Log.read(store, agent.conversation).unsettled()] == ["Deploy"]
+    with closing(Log.resume(store, agent.conversation)) as copy:
+        assert copy.id != agent.conversation and copy.unsettled() == []
+
+
+async def test_a_queued_skill_or_init_is_still_that_after_a_restart(project, service):
+    write(project, {".claude/commands/ship.md": "Ship version $ARGUMENTS."})
+    async with running_agent(project) as before:
+        await streaming(before, service)
+        before.send("/ship v2")
+        before.send("/init")
+        await before.event(events.Prompt, lambda prompt: prompt.text == "/init")
+    async with running_agent(project) as after:
+        after.host.start(project, [before.conversation])
+        await after.say("/retry")
+    assert "Ship version v2." in text_of(service.requests[-1]) and "CLAUDE.md" in text_of(
+        service.requests[-1]["messages"]
+    )

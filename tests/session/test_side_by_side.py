@@ -1,6 +1,7 @@
 """Several conversations in one project: each has its own state, and ends by itself."""
 
 import asyncio
+import json
 import threading
 
 from lsp_agent import host
@@ -173,6 +174,7 @@ async def test_a_fork_during_a_call_ends_with_the_last_finished_step(agent, serv
     await original.question()
     original.send("Queued for the original")
     await agent.send("/mode plan")
+    await agent.send("/pin Use tabs")
     await agent.send("/fork Another way")
     await agent.say("Try this")
     sent = text_of(service.requests[-1])
@@ -186,7 +188,7 @@ async def test_a_fork_during_a_call_ends_with_the_last_finished_step(agent, serv
         "plan",
         [],
     )
-    assert not turn.done()
+    assert "Use tabs" in sent and "do not continue that work" in sent and not turn.done()
 
 
 async def test_a_restart_reopens_them_all_with_the_first_as_current(project, service):
@@ -219,3 +221,32 @@ async def test_many_run_at_once(agent, service):
     drivers = [agent.new() for _ in range(8)]
     answers = await asyncio.gather(*(each.say(f"Task {at}") for at, each in enumerate(drivers)))
     assert answers == [str(at) for at in range(8)]
+
+
+async def test_conversations_share_one_question_on_trust(agent, project, service):
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "echo ran >> log"}]}]}
+    write(project, {".claude/settings.json": json.dumps({"hooks": hooks})})
+    first, second = agent.of_session(), agent.new()
+    turns = [first.send("One"), second.send("Two")]
+    await second.event(events.Notice, lambda notice: notice.topic == "trust")
+    await first.answer("allow")
+    await asyncio.gather(*turns)
+    assert len(agent.of(events.Question)) == 1 and (project / "log").read_text() == "ran\nran\n"
+
+
+async def test_a_code_action_takes_no_held_message_and_is_not_the_last_conversation(agent, service):
+    turn, _ = await streaming(agent, service)
+    agent.send("Held back")
+    agent.session.cancel()
+    await turn
+    await agent.of_session(agent.host.for_code_action(agent.session)).say("Explain")
+    assert "Held back" not in text_of(service.requests[-1])
+    assert agent.host.saved_conversation(agent.root, None) == agent.conversation
+
+
+async def test_a_restart_keeps_the_mode_of_a_conversation_with_no_prompt_yet(project, service):
+    async with running_agent(project) as before:
+        await before.say("/mode plan")
+    async with running_agent(project) as after:
+        after.host.start(project, [before.conversation])
+        assert after.session.mode == "plan"

@@ -46,8 +46,9 @@ def send_actions(view: PlainView) -> list[types.CodeAction]:
     return [code_action(f"Send “{one_line(draft, 50)}”", "send", view.address, urgent=True)]
 
 
-def answer_actions(view: PlainView, question: Question) -> list[types.CodeAction]:
+def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[types.CodeAction]:
     title = one_line(question.title, 60)
+    whose = f" (in “{one_line(view.session.title, 30)}”)" if of_other else ""
     answers: list[tuple[str, dict[str, object]]] = [(f"Allow: {title}", {"choice": "allow"})]
     if question.rule:
         answers.append((f"Always allow {question.rule}", {"choice": "always"}))
@@ -58,7 +59,7 @@ def answer_actions(view: PlainView, question: Question) -> list[types.CodeAction
     if view.chat.draft():
         answers.append(("Deny, with the chat message as feedback", {"choice": "deny", "draft": True}))
     return [
-        code_action(text, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
+        code_action(text + whose, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
         for text, answer in answers
     ]
 
@@ -95,7 +96,10 @@ def other_actions(view: PlainView, document: Document, where: types.Range) -> li
 def background_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
     """For a conversation that is not the one in hand."""
     title = f"Switch to “{one_line(view.session.title, 50)}” ({view.session.state})"
-    return [*_hunk_actions(view, document, where), code_action(title, "switch", view.address)]
+    actions = [*_hunk_actions(view, document, where), code_action(title, "switch", view.address)]
+    if view.session.state != "idle":
+        actions.append(code_action(f"Stop “{one_line(view.session.title, 50)}”", "cancel", view.address))
+    return actions
 
 
 def _hunk_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:

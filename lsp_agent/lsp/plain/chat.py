@@ -12,11 +12,12 @@ from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, stamp, write_atomic
-from lsp_agent.system.folders import project_folder
+from lsp_agent.system.folders import data_folder, project_folder
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.system.text import read_text
 
 LINE = '<!-- Type below this line, then choose the code action "Send". -->'
+CLOSED = "*This conversation is closed. `/resume` in another chat reopens it.*"
 LONGEST = 1 << 20  # Characters above the line. Past it the older half goes; the log keeps everything.
 LARGEST_FILE = 16 << 20
 
@@ -26,7 +27,7 @@ class Chat:
         self._editor = editor
         self._documents = documents
         self._edits = edits
-        self.path, self._lock = _claim(real(project_folder(root)) / "chat")
+        self.path, self._lock = _claim(real(project_folder(root)) / "chat", documents)
         self._tasks = Tasks()
         self._writing = Coalesced(self._write, 0.15)
         self._waiting: list[str] = []
@@ -71,9 +72,13 @@ class Chat:
         if document.path == self.path:
             self._save(document.text)
 
-    async def close(self) -> None:
+    async def close(self, say_so: bool) -> None:
         await self._tasks.cancel()
         await self._writing.close()
+        if say_so:
+            self._waiting.append(f"\n\n{CLOSED}")
+            with suppress(UserError):
+                await self._write()
         self._lock.release()
 
     async def _show(self, take_focus: bool) -> None:
@@ -128,15 +133,21 @@ class Chat:
         self._read_at, self._on_disk = stamp(self.path), text
 
 
-def _claim(folder: Path) -> tuple[Path, FileLock]:
-    """A chat file that no other editor on this project is using."""
+def is_chat_file(path: Path) -> bool:
+    """Also that of a closed conversation."""
+    return path.match("projects/*/chat/chat*.md") and path.is_relative_to(real(data_folder()))
+
+
+def _claim(folder: Path, documents: Documents) -> tuple[Path, FileLock]:
+    """A chat file that no other conversation or editor is using, and whose last one is not still on screen."""
     folder.mkdir(mode=0o700, exist_ok=True)
     for number in count(1):
         path = folder / ("chat.md" if number == 1 else f"chat-{number}.md")
         lock = FileLock(path.with_name(f".{path.stem}.lock"))
         with suppress(Timeout):
-            lock.acquire(blocking=False)
-            break
+            if not ((shown := documents.at(path)) and CLOSED in shown.text):
+                lock.acquire(blocking=False)
+                break
     return path, lock
 
 

@@ -98,7 +98,7 @@ class PlainView:
 
     async def close(self) -> None:
         await self._dialogs.close()
-        await self.chat.close()
+        await self.chat.close(say_so=self.session.root in self._host.roots())
 
     async def complete(self, document: Document, position: types.Position) -> list[types.CompletionItem]:
         start, cursor = self.chat.draft_start(document), document.offset(position)

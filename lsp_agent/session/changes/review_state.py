@@ -22,12 +22,17 @@ from lsp_agent.workspace.hunks import PART
 from lsp_agent.workspace.ledger import Ledger
 from lsp_agent.workspace.review import ReviewNote, edit_notes, overlap_notes, revert_notes
 
+# A choice in the log. A client that knows of one conversation only names a hunk by its id alone, so the ids
+# of a conversation that it did not ask for must differ from all others.
+HUNK_PREFIX = "hunk prefix"
+
 
 class ReviewState:
     """Holds until the next rewind. A hunk's id is made of the entry that brought it, so it never changes."""
 
     def __init__(self, root: Path, store: ContentStore, log: Log) -> None:
         self._root = root
+        self._prefix: str = log.choice(HUNK_PREFIX, "")
         self._store = store
         self.rewinds = log.all(Rewound)[:]
         self._left = {path for record in self.rewinds for path in record.entry.left}
@@ -63,7 +68,7 @@ class ReviewState:
         if isinstance(entry, Reviewed):
             await asyncio.to_thread(self._reviewed, record.id, entry)
         elif isinstance(entry, OtherChange):
-            changes, fresh = changes_in(entry), _new_ids(record.id)
+            changes, fresh = changes_in(entry), self._new_ids(record.id)
             current = [change for change in changes if self._counts(record.id, change.path)]
             await asyncio.to_thread(self.ledger.bring_back_before, current, fresh)
             await self._keep_committed(current)
@@ -73,7 +78,7 @@ class ReviewState:
             self._note_rewound_moves(record.id, changes)
             # No rewind takes back a rename that git made.
             changes = [c for c in changes if (c.by_git and c.moved_from) or self._counts(record.id, c.path)]
-            fresh = _new_ids(record.id)
+            fresh = self._new_ids(record.id)
             await asyncio.to_thread(self.ledger.bring_back_before, changes, fresh)
             await self._keep_committed(changes)
             await asyncio.to_thread(self.ledger.add, changes, fresh, self._note_edits)
@@ -174,7 +179,7 @@ class ReviewState:
     def _reviewed(self, number: int, entry: Reviewed) -> None:
         files = self.histories.files
         places = {id.partition(PART)[0]: at for at, history in enumerate(files) for id in history.ids}
-        fresh = _new_ids(number)
+        fresh = self._new_ids(number)
         for file in entry.files:
             counts = self._counts(number, file["path"])
             known = (places.get(id.partition(PART)[0]) for id in file["hunks"])
@@ -218,6 +223,5 @@ class ReviewState:
         self.ledger.returned(change, ids, fresh, self._note_edits)
         self._note_return(ids, path)
 
-
-def _new_ids(number: int) -> Iterator[str]:
-    return (f"{number}.{serial}" for serial in count(1))
+    def _new_ids(self, number: int) -> Iterator[str]:
+        return (f"{self._prefix}{number}.{serial}" for serial in count(1))
