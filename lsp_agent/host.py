@@ -338,9 +338,7 @@ class Host:
             raise
         return self._sessions[log.id]
 
-    def _resume(
-        self, session: Session, conversation: str, checkout: Checkout, patience: float = 0
-    ) -> Session:
+    def _resume(self, session: Session, conversation: str, checkout: Checkout) -> Session:
         if (found := self._sessions.get(conversation)) is session:
             session.redraw()
             return session
@@ -349,12 +347,23 @@ class Host:
             for submission in session.scheduler.take_queue():
                 self._dispatch(found, submission)
             return found
-        successor = self._open(
-            checkout, Log.resume(session.project.store, conversation, patience), "resume", session
+        return self._take_up(conversation, checkout, 0, session)
+
+    def _take_up(
+        self, conversation: str, checkout: Checkout, patience: float, replaces: Session | None
+    ) -> Session:
+        session = self._open(
+            checkout, Log.resume(checkout.project.store, conversation, patience), "resume", replaces
         )
-        self._replace(session, successor)
-        _settle_resumed(successor, conversation)
-        return successor
+        if replaces:
+            self._replace(replaces, session)
+        if session.id == conversation:
+            session.agent.close_open_calls()  # So that the chat shows what a crash cut off.
+        else:
+            text = "That conversation is open in another editor or run, so this one goes on in a copy."
+            session.emit(Notice(text, "warning", "resume"))
+        session.choices.yield_to_flags()
+        return session
 
     def _checkout_if_present(self, root: Path, log: Log) -> Checkout | None:
         """Where that conversation works. None if its worktree would have to be restored."""
@@ -385,8 +394,7 @@ class Host:
     def _close(self, session: Session, keep_shell: bool = False) -> None:
         del self._sessions[session.id]
         self._for_actions = [each for each in self._for_actions if each is not session]
-        session.stop()
-        self._closing[session.id] = closing = asyncio.create_task(session.close(keep_shell))
+        self._closing[session.id] = closing = session.close(keep_shell)
         closing.add_done_callback(lambda _: self._closing.pop(session.id, None))
 
     def _reopen(self, root: Path, resume: Sequence[str]) -> None:
@@ -405,11 +413,7 @@ class Host:
                 offers = [Offer("Restore both", f"/resume {conversation}")]
                 self._tell(root, Notice(text, "warning", "worktree", offers))
                 continue
-            if not first.is_closed:
-                session = self._resume(first, conversation, place, patience)
-            else:
-                session = self._open(place, Log.resume(store, conversation, patience), "resume")
-                _settle_resumed(session, conversation)
+            session = self._take_up(conversation, place, patience, None if first.is_closed else first)
             patience = patience if session.id == conversation else 0  # Whoever has it is not leaving.
         return None
 
@@ -441,12 +445,3 @@ class Host:
 
 def _inherited(session: Session) -> dict[str, object]:
     return {key: session.log.choice(key) for key in ("mode", "model", "effort")}
-
-
-def _settle_resumed(session: Session, wanted: str) -> None:
-    if session.id == wanted:
-        session.agent.close_open_calls()
-    else:
-        text = "That conversation is open in another editor or run, so this one goes on in a copy."
-        session.emit(Notice(text, "warning", "resume"))
-    session.choices.yield_to_flags()

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 T = TypeVar("T", bound=Entry)
-_NOT_FORKED = (*FILE_KINDS, "Remembered", "Spend", "Queued")
+_NOT_COPIED = (*FILE_KINDS, "Queued")  # Only one conversation may act on these.
+_NOT_FORKED = (*_NOT_COPIED, "Remembered", "Spend")
 
 
 class InUse(UserError):
@@ -59,13 +60,13 @@ class Log:
 
     @classmethod
     def resume(cls, store: Store, conversation: str, patience: float = 0) -> "Log":
-        """A saved conversation, to continue. If it is in use, a copy without its changes to files."""
+        """A saved conversation, to continue. If it is in use, a copy without its changes and its queue."""
         log = cls(store)
         new_id, log.id = log.id, conversation
         try:
             log.lock(patience)
         except InUse:
-            store.copy(conversation, new_id, store.last_id(conversation), FILE_KINDS)
+            store.copy(conversation, new_id, store.last_id(conversation), _NOT_COPIED)
             log.id = new_id
             log.lock()
         log._load()

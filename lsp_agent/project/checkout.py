@@ -38,8 +38,7 @@ class Checkout:
         self.workspace = workspace
         self._emit, self._local = emit, local
         self._warned: set[str] = set()
-        self.settings = SettingsSource(self.root, flags, project=project.root)
-        self.settings.warn = self._warn_once
+        self.settings = SettingsSource(self.root, flags, project=project.root, warn=self._warn_once)
         self.settings.exported()
         self.policy = Policy(self.settings, self.free_folders)
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)

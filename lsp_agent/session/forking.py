@@ -6,8 +6,8 @@ from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 
 _STILL_RUNNING = (
-    "The user forked the conversation here. The original goes on with the last request, in the same files, so "
-    "do not continue that work unless they ask."
+    "The user forked the conversation here. The original goes on with the last request, in the same files, "
+    "so do not continue that work unless they ask."
 )
 BEFORE_FORK = "What was changed before the fork stays as it is. The original conversation can change that."
 

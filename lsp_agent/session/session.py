@@ -175,13 +175,13 @@ class Session:
         """Work that ends with the session."""
         return self._tasks.start(work)
 
-    def stop(self) -> None:
-        """Cancels all its work. `close` must follow."""
+    def close(self, keep_shell: bool = False) -> asyncio.Task[None]:
+        """Cancels all its work at once. The task waits for that to end, and only then unlocks the log."""
         self.is_closed = True
         self.scheduler.stop()
+        return asyncio.create_task(self._wind_up(keep_shell))
 
-    async def close(self, keep_shell: bool = False) -> None:
-        """Waits for its tasks, and only then unlocks the log."""
+    async def _wind_up(self, keep_shell: bool) -> None:
         try:
             await self.scheduler.wait()
             await self._tasks.cancel()

@@ -63,12 +63,13 @@ class SettingsSource:
         *,
         with_project: bool = True,
         project: Path | None = None,
+        warn: Callable[[str], None] = lambda text: None,
     ) -> None:
         """With a `project`, `root` is a worktree of it. The settings and the trust are the project's."""
         self.root = root
         self.project = project = project or root
         self.mirror = None if project == root else Mirror.between(root, project)
-        self.warn: Callable[[str], None] = lambda text: None
+        self.warn = warn
         self._with_project = with_project
         self.flags = flags or Flags()  # May be replaced; the next `current` takes it up.
         self.local_file = project / ".claude" / "settings.local.json"

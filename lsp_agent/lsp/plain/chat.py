@@ -139,7 +139,7 @@ def is_chat_file(path: Path) -> bool:
 
 
 def _claim(folder: Path, documents: Documents) -> tuple[Path, FileLock]:
-    """A chat file that no other conversation or editor is using, and whose last one is not still on screen."""
+    """A chat file that nothing else is using, and that does not still show a closed conversation."""
     folder.mkdir(mode=0o700, exist_ok=True)
     for number in count(1):
         path = folder / ("chat.md" if number == 1 else f"chat-{number}.md")
