@@ -366,6 +366,11 @@ class Histories:
             at = self.place_of(replace(change, beneath=not change.beneath))
             if at is not None and not alike(self.files[at].latest, self._store.get(change.before)):
                 return
+        if at is None and change.before is None and not change.moved_from:
+            # A file that was moved and then deleted comes back where it was first.
+            gone = (at for at, each in enumerate(self.files) if each.covered and change.path in each.names)
+            if (at := next((at for at in gone if not self.files[at].ids), None)) is not None:
+                self.put(at, replace(self.files[at], path=Path(change.path), taken_from=None))
         if at is None or not ((old := self.files[at]).ids or old.covered):
             return
         if change.moved_from:

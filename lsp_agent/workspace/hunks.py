@@ -21,6 +21,7 @@ class Mark:
     removed: Sequence[str]
     by_hand: bool = False  # The user has changed more than their formatting.
     part_of: str = ""  # The hunk that it is left of, after another conversation changed the rest.
+    precedes: str | None = None  # For a deletion: the next line, which another conversation has deleted.
 
 
 class Group(NamedTuple):

@@ -60,7 +60,7 @@ def cover(marked: MarkedText, text: str, original: Content) -> tuple[MarkedText,
     for mark in marked.marks:
         # Lines that were added to a new file make no sense without it.
         if mark.id not in undone and not any(_overlaps(mark, each, original is None) for each in regions):
-            marks.append(_shifted(mark, regions))
+            marks.append(_carried(mark, regions, marked.lines, lines))
             continue
         covered.append(Covered(marked.lines, mark, original, mark.id in undone))
         if mark.id not in undone:
@@ -152,6 +152,17 @@ def _overlaps(mark: Mark, other: Mark | Region, or_touches: bool) -> bool:
 def _shifted(mark: Mark, regions: Sequence[Region]) -> Mark:
     shift = next((each.new_end - each.end for each in reversed(regions) if each.end <= mark.start), 0)
     return replace(mark, start=mark.start + shift, end=mark.end + shift)
+
+
+def _carried(mark: Mark, regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Mark:
+    """A deletion stays ahead of the lines that followed it, if those go and come back."""
+    shifted = _shifted(mark, regions)
+    for start, end, new_start, new_end in regions if mark.start == mark.end else ():
+        if start == mark.start and new_start == new_end and mark.precedes is None:
+            return replace(shifted, precedes=old[start].strip())
+        if start == end == mark.start and mark.precedes == new[new_start].strip():
+            return replace(mark, start=new_start, end=new_start, precedes=None)
+    return shifted
 
 
 def _parts(mark: Mark, regions: Sequence[Region]) -> Iterator[Mark]:

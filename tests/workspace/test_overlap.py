@@ -270,3 +270,21 @@ async def test_an_edit_elsewhere_does_not_free_a_hunk_that_another_changed(bench
     await bench.edit("a", "gamma\n", "")
     both = text()
     assert ((await bench.rewind()).problems, text()) == ([f"a not restored: {SAME_LINES}"], both)
+
+
+@pytest.mark.parametrize("neighbour", ["line 3\n", "line 5\n"])
+async def test_neighbouring_deletions_come_back_in_order(bench, other, text, go_back, neighbour):
+    await bench.edit("a", "line 4\n", "")
+    await other.edit("a", neighbour, "")
+    await go_back(other)
+    await go_back(bench)
+    assert text() == TEN
+
+
+async def test_hunks_come_back_with_a_file_that_another_moved_and_deleted(bench, other, project, go_back):
+    write(project, {"a": TEN})
+    await bench.edit("a", "line 4", "mine")
+    await other.call("Move", source="a", destination="b")
+    await other.call("Delete", file_path="b")
+    await go_back(other)
+    assert (await go_back(bench), (project / "a").read_text()) == ("Restored a.", TEN)
