@@ -33,7 +33,9 @@ end
 for subcommand in ("ask attach hover explain fix edit test document review keep revert"):gmatch("%S+") do
   plug(subcommand, true)
 end
-for subcommand in ("toggle question allow always deny cancel mode context changes next prev"):gmatch("%S+") do
+for subcommand in
+  ("toggle question allow always deny cancel mode context changes next prev switch new"):gmatch("%S+")
+do
   plug(subcommand)
 end
 plug("keep all")

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,7 +16,7 @@ PROGRAMS = {
     "0.12": REPOSITORY / ".tools/editors/bin/nvim",
 }
 SERVER_FOLDER = Path(sys.executable).parent
-PATIENCE = 60
+PATIENCE = 15
 
 RECORDER = """
 _G.seen = { notices = {}, events = {} }
@@ -44,13 +45,24 @@ class Neovim:
         )
         self.nvim.ui_attach(*size, rgb=True, ext_linegrid=True)
         self._cells = {}
+        self._orphans = []
         self.highlights = {0: {}}
         self.colours = {}
         self.size = size
         self.process = psutil.Process(self.lua("vim.fn.getpid()"))
 
+    def quit(self, keys):
+        """Types keys that must end Neovim."""
+        self._orphans = self.process.children(recursive=True)
+        with suppress(EOFError, OSError):  # It may exit before it has answered.
+            self.type(keys)
+        deadline = time.monotonic() + PATIENCE
+        while self.process.is_running():
+            assert time.monotonic() < deadline, f"It did not quit:\n{self.screen()}"
+            time.sleep(0.02)
+
     def close(self):
-        children = self.process.children(recursive=True)
+        children = self.process.children(recursive=True) if self.process.is_running() else self._orphans
         for process in [self.process, *children]:
             try:
                 process.kill()
@@ -109,7 +121,7 @@ class Neovim:
         return self.until(lambda: [notice for notice in self.lua("seen.notices") if part in notice])[0]
 
     def messages(self):
-        return self.lua("vim.fn.execute('messages')")
+        return "" if self._orphans else self.lua("vim.fn.execute('messages')")
 
     def lines(self, buffer=0):
         return self.lua("vim.api.nvim_buf_get_lines(..., 0, -1, false)", buffer)

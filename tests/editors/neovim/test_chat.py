@@ -70,7 +70,7 @@ def test_the_prompt_completes_sends_and_remembers(nvim, service):
     nvim.type("<Down>")
     nvim.until(lambda: nvim.text_in(PROMPT) == "a draft")
     nvim.type("<S-Tab>")
-    nvim.sees("accept edits")
+    nvim.sees("Auto-accept edits")
 
 
 def test_live_output_and_a_subagents_steps_show_under_their_call(nvim, service, shop):

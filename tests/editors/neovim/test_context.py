@@ -55,7 +55,8 @@ def test_items_in_the_context_view_can_be_opened_pinned_and_dropped(nvim, servic
 
 
 def test_resume_rewind_and_memory_have_pickers(start, service, shop):
-    nvim = start("api/orders.py", init=choosing("About apples", "About pears", "CLAUDE.md")).ready()
+    choices = choosing("About apples", "About pears", "the chat only", "CLAUDE.md")
+    nvim = start("api/orders.py", init=choices).ready()
     service.script("Apples are red.", "Pears are green.")
     nvim.ask("About apples")
     nvim.ask("About pears")
@@ -83,3 +84,4 @@ def test_the_command_completes_subcommands_skills_and_mentions(start, shop):
     nvim.until(lambda: {"ask", "hover", "compact", "handoff", "deploy"} <= set(completions("Agent ")))
     nvim.until(lambda: completions("Agent ask see @pag") == ["@web/page.py"])
     assert completions("1,2Agent revert a") == ["all"]
+    assert completions("Agent /clo") == ["/close"]

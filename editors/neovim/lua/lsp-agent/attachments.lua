@@ -1,7 +1,8 @@
--- What goes with the next prompt: selections, whole buffers, lists and images.
+-- What goes with a conversation's next prompt: selections, whole buffers, lists and images.
 
 local buffers = require("lsp-agent.buffers")
 local notify = require("lsp-agent.notify")
+local state = require("lsp-agent.state")
 local text = require("lsp-agent.text")
 
 local api = vim.api
@@ -12,11 +13,11 @@ local MAX_BYTES = 5 * 1024 * 1024
 local IMAGES =
   { png = "image/png", jpg = "image/jpeg", jpeg = "image/jpeg", gif = "image/gif", webp = "image/webp" }
 
-local pending = {} ---@type lspagent.Attachment[]
+local pending = {} ---@type table<string, lspagent.Attachment[]> By conversation.
 
 ---@param attachments lspagent.Attachment[]
 local function add(attachments)
-  vim.list_extend(pending, attachments)
+  pending[state.front] = vim.list_extend(M.pending(), attachments)
   local panel = require("lsp-agent.chat.panel")
   panel.refresh()
   if not panel.is_open() then
@@ -94,14 +95,25 @@ function M.add_image(path)
   end
 end
 
+---@param conversation? string By default the one in front.
 ---@return lspagent.Attachment[]
-function M.pending()
-  return pending
+function M.pending(conversation)
+  return pending[conversation or state.front] or {}
 end
 
-function M.clear()
-  pending = {}
+---@param conversation? string By default the one in front.
+function M.clear(conversation)
+  pending[conversation or state.front] = nil
   require("lsp-agent.chat.panel").refresh()
+end
+
+---@param from string A conversation that has ended.
+---@param to? string The one that takes its place.
+function M.hand_over(from, to)
+  if to then
+    pending[to] = vim.list_extend(M.pending(to), M.pending(from))
+  end
+  pending[from] = nil
 end
 
 return M

@@ -13,6 +13,7 @@ local BRIEF_FILETYPES = { gitcommit = true, gitrebase = true, jjdescription = tr
 local MAX_BYTES = 16 * 1024 * 1024 -- The server edits nothing larger, and reads such a file from disk.
 
 local focused ---@type string? The URI that the server was last told of.
+local focused_root ---@type string? Its project, if it has one.
 
 ---@param buf? integer
 ---@return boolean
@@ -44,6 +45,11 @@ local function root_of(path)
   local function too_wide(directory)
     return directory == vim.uv.os_homedir() or directory == vim.fs.dirname(directory)
   end
+  -- A worktree has a marker of its own, but is no other project.
+  local project = require("lsp-agent.conversations").project_of_worktree(path)
+  if project then
+    return project
+  end
   local marker = vim.fs.find(config.get().root_markers, { path = path, upward = true })[1]
   if marker and not too_wide(vim.fs.dirname(marker)) then
     return vim.fs.dirname(marker)
@@ -53,6 +59,12 @@ local function root_of(path)
       return directory
     end
   end
+end
+
+---@param root string
+---@return integer? buf The active file, unless it is in another project.
+function M.active_in(root)
+  return (focused_root or root) == root and M.active() or nil
 end
 
 ---@return string
@@ -112,13 +124,27 @@ function M.sync_focus()
   require("lsp-agent.serve.unseen").release(buf)
   attach(buf)
   if uri ~= focused then
-    focused = uri
+    focused, focused_root = uri, root and vim.uv.fs_realpath(root) or nil
     client.notify("lspAgent/didFocus", { textDocument = { uri = uri } })
   end
 end
 
+---Bring the active file's project to the front, which a switch may have left.
+function M.refocus()
+  local status = state.status
+  if status and not M.active_in(status.root) then
+    focused = nil
+  end
+  M.sync_focus()
+end
+
 -- Loading a buffer in the background makes it current for a moment, so look once that has passed.
-M.on_enter = vim.schedule_wrap(M.sync_focus)
+M.on_enter = vim.schedule_wrap(function()
+  M.sync_focus()
+  if client.get() then
+    require("lsp-agent.preview").draw()
+  end
+end)
 
 ---A buffer has been read or written.
 ---@param event { buf: integer, event: string }

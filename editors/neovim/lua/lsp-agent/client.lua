@@ -2,7 +2,6 @@
 
 local config = require("lsp-agent.config")
 local notify = require("lsp-agent.notify")
-local state = require("lsp-agent.state")
 
 local M = {}
 
@@ -17,7 +16,8 @@ local MAX_CRASHES, CRASH_SECONDS = 3, 60
 local FOR_INSTRUCTIONS = { ["textDocument/completion"] = true, ["textDocument/definition"] = true }
 
 local client ---@type vim.lsp.Client? From its start until its exit.
-local waiting = {} ---@type fun(client: vim.lsp.Client)[] Until it is initialised.
+local waiting = {} ---@type fun(client: vim.lsp.Client)[] Until it is initialised, or no longer held.
+local held = false -- By `request_first`.
 local folders = {} ---@type string[]
 local crashes = {} ---@type integer[]
 local wanted = false
@@ -64,7 +64,7 @@ end
 
 local function on_exit()
   local asked = after_exit
-  client, after_exit = nil, nil
+  client, after_exit, held = nil, nil, false
   if vim.v.exiting ~= vim.NIL then
     return
   end
@@ -122,6 +122,18 @@ local function adapt(started)
   ---@diagnostic enable: duplicate-set-field
 end
 
+---@param first? fun() What it sends goes before all that has been waiting.
+local function release(first)
+  local queue = waiting
+  waiting, held = {}, false
+  if first then
+    first()
+  end
+  for _, action in ipairs(queue) do
+    M.when_ready(action)
+  end
+end
+
 ---@param started vim.lsp.Client
 local function on_init(started)
   local offered = vim.tbl_get(started.server_capabilities, "experimental", "lspAgent", "protocol")
@@ -132,11 +144,8 @@ local function on_init(started)
   -- Not before on_init returns: only then does Neovim take the client for ready.
   vim.schedule(function()
     require("lsp-agent.buffers").on_start()
-    local queue = waiting
-    waiting = {}
-    for _, action in ipairs(queue) do
-      action(started)
-    end
+    require("lsp-agent.quit").watch()
+    release()
   end)
 end
 
@@ -156,7 +165,7 @@ local function client_config(command)
     capabilities = capabilities,
     init_options = {
       settings = next(settings) and settings or nil,
-      resume = vim.tbl_values(state.conversations),
+      resume = require("lsp-agent.conversations").to_resume(),
     },
     handlers = require("lsp-agent.handlers").for_client(),
     commands = require("lsp-agent.send").code_action_commands(),
@@ -224,7 +233,7 @@ end
 ---@return boolean # False if there is no server to start.
 function M.when_ready(action)
   local ready = M.get()
-  if ready and #waiting == 0 then
+  if ready and #waiting == 0 and not held then
     action(ready)
   elseif M.start() then
     table.insert(waiting, action)
@@ -251,18 +260,47 @@ function M.notify(method, params)
   end
 end
 
+---@param ready vim.lsp.Client
+---@param method string
+---@param params table
+---@param on_response fun(succeeded: boolean, result: any) The user has been shown any error.
+local function call(ready, method, params, on_response)
+  ready:request(method --[[@as any]], next(params) and params or vim.empty_dict(), function(err, result)
+    if err then
+      notify.warn(err.message)
+    end
+    on_response(not err, M.without_nulls(result))
+  end)
+end
+
 ---@param method string
 ---@param params table
 ---@param on_result? fun(result: any) Not called on an error, which the user is shown.
 ---@return boolean
 function M.request(method, params, on_result)
   return M.when_ready(function(ready)
-    ready:request(method --[[@as any]], next(params) and params or vim.empty_dict(), function(err, result)
-      if err then
-        notify.warn(err.message)
-      elseif on_result then
-        on_result(M.without_nulls(result))
+    call(ready, method, params, function(succeeded, result)
+      if succeeded and on_result then
+        on_result(result)
       end
+    end)
+  end)
+end
+
+---Like `request`, but later requests wait for `on_result`, so that what it sends keeps its place in line.
+---@param method string
+---@param params table
+---@param on_result fun(result: any)
+---@return boolean
+function M.request_first(method, params, on_result)
+  return M.when_ready(function(ready)
+    held = true
+    call(ready, method, params, function(succeeded, result)
+      release(function()
+        if succeeded then
+          on_result(result)
+        end
+      end)
     end)
   end)
 end
@@ -279,10 +317,15 @@ end
 
 ---@param name string What follows `lspAgent.`.
 ---@param argument? table
+---@param on_result? fun(result: any)
 ---@return boolean
-function M.execute(name, argument)
+function M.execute(name, argument, on_result)
   local arguments = { argument and next(argument) and argument or vim.empty_dict() }
-  return M.request("workspace/executeCommand", { command = "lspAgent." .. name, arguments = arguments })
+  return M.request(
+    "workspace/executeCommand",
+    { command = "lspAgent." .. name, arguments = arguments },
+    on_result
+  )
 end
 
 return M

@@ -2,13 +2,14 @@
 
 local attachments = require("lsp-agent.attachments")
 local client = require("lsp-agent.client")
+local conversations = require("lsp-agent.conversations")
+local input = require("lsp-agent.input")
 local notify = require("lsp-agent.notify")
 local panel = require("lsp-agent.chat.panel")
 local questions = require("lsp-agent.questions")
 local review = require("lsp-agent.review")
 local selections = require("lsp-agent.selection")
 local send = require("lsp-agent.send")
-local text = require("lsp-agent.text")
 
 local M = {}
 
@@ -17,48 +18,12 @@ local M = {}
 ---@field selection? lspagent.Selection
 ---@field bang boolean
 
-local PICKERS = { resume = "Resume", rewind = "Rewind to before", memory = "Memory", model = "Model" }
 local WHOLE_FILE = { test = true, review = true } -- With no range. The other actions take the cursor's line.
 local WORDS = {
   keep = { "file", "all" },
   revert = { "file", "all" },
   attach = { "quickfix", "loclist", "diagnostics" },
 }
-
----@param command string
-local function pick(command)
-  require("lsp-agent.buffers").sync_focus()
-  client.request("lspAgent/choices", { command = command }, function(offers)
-    if #offers == 0 then
-      return notify.quiet(("There is nothing to %s."):format(command))
-    end
-    vim.ui.select(offers, {
-      prompt = PICKERS[command],
-      kind = "lsp-agent." .. command,
-      format_item = function(offer)
-        return text.one_line(offer.title .. (offer.detail ~= "" and " · " .. offer.detail or ""))
-      end,
-    }, function(offer)
-      if offer and send.prompt(offer.text) and (command == "resume" or command == "rewind") then
-        panel.reveal()
-      end
-    end)
-  end)
-end
-
----Neovim has a better view than text for some slash commands, when they have no arguments.
----@param name string
----@return boolean opened
-function M.open_view(name)
-  local open = PICKERS[name] and pick
-    or name == "context" and require("lsp-agent.context").open
-    or name == "changes" and review.list
-  if open then
-    vim.cmd.stopinsert()
-    open(name)
-  end
-  return open ~= false
-end
 
 ---@param call lspagent.Call
 ---@return lspagent.Selection?
@@ -75,7 +40,6 @@ local SUBCOMMANDS = {
   toggle = panel.toggle,
   open = panel.open,
   close = panel.close,
-  detach = attachments.clear,
   question = questions.show,
   allow = questions.allow,
   amend = questions.amend,
@@ -86,7 +50,7 @@ local SUBCOMMANDS = {
 function SUBCOMMANDS.ask(call)
   if call.text ~= "" then
     require("lsp-agent.chat.prompt").remember(call.text)
-    send.prompt(call.text, call.selection)
+    input.submit(call.text, { selection = call.selection })
     return panel.follow()
   elseif call.selection then
     panel.open()
@@ -109,6 +73,10 @@ function SUBCOMMANDS.attach(call)
   end
 end
 
+function SUBCOMMANDS.detach()
+  attachments.clear()
+end
+
 function SUBCOMMANDS.hover(call)
   local selection = in_file(call)
   if selection then
@@ -121,7 +89,6 @@ for _, action in ipairs(send.ACTIONS) do
     local selection = in_file(call)
     if selection then
       send.action(action, selection, call.text, WHOLE_FILE[action] and not call.selection)
-      panel.follow()
     end
   end
 end
@@ -135,7 +102,16 @@ function SUBCOMMANDS.deny(call)
 end
 
 function SUBCOMMANDS.cancel()
-  client.execute("cancel")
+  local busy = conversations.busy()
+  if #busy > 0 and not vim.list_contains(busy, conversations.find(require("lsp-agent.state").front)) then
+    notify.quiet("Only other conversations are running.", nil, "(:Agent switch)")
+  end
+  client.execute("cancel", conversations.front())
+end
+
+---Unlike `/mode`, it goes to the next mode with no picker.
+function SUBCOMMANDS.mode(call)
+  send.prompt(vim.trim("/mode " .. call.text), {})
 end
 
 for _, verdict in ipairs({ "keep", "revert" }) do
@@ -159,19 +135,22 @@ end
 
 ---@param call vim.api.keyset.create_user_command.command_args
 function M.run(call)
-  local name, rest = vim.trim(call.args):match("^/?(%S*)%s*(.*)$")
+  local name, rest = vim.trim(call.args):match("^(%S*)%s*(.*)$")
   local selection = selections.of_command(call)
   local subcommand = SUBCOMMANDS[name == "" and (selection and "ask" or "toggle") or name]
   if subcommand then
     subcommand({ text = rest, selection = selection, bang = call.bang })
-  elseif rest ~= "" or not M.open_view(name) then
-    send.prompt(vim.trim(("/%s %s"):format(name, rest)), selection)
+  else
+    input.submit(
+      vim.trim(("/%s %s"):format(name:gsub("^/", ""), rest)),
+      { selection = selection, interactive = true }
+    )
   end
 end
 
 ---@return string[]
 local function names()
-  local found = vim.tbl_extend("keep", { context = true, changes = true }, SUBCOMMANDS, PICKERS)
+  local found = vim.tbl_extend("keep", {}, SUBCOMMANDS)
   for _, command in ipairs(client.request_now("lspAgent/commands", vim.empty_dict()) or {}) do
     found[command.name] = true
   end
@@ -188,7 +167,7 @@ function M.complete(word, line)
     end, candidates)
   end
   local name, rest = line:match("Ag?e?n?t?!?%s+(%S+)%s+(.*)$")
-  if not name then
+  if not name and not vim.startswith(word, "/") then
     return beginning(names())
   elseif WORDS[name] then
     return vim.list_extend(
@@ -196,7 +175,9 @@ function M.complete(word, line)
       name == "attach" and vim.fn.getcompletion(word, "file") or {}
     )
   end
-  local prompt = SUBCOMMANDS[name] and rest or ("/%s %s"):format(name, rest)
+  local prompt = not name and word
+    or SUBCOMMANDS[name] and rest
+    or ("/%s %s"):format(name:gsub("^/", ""), rest)
   local result = client.request_now("lspAgent/complete", { text = prompt }) or { word = "", items = {} }
   return vim.tbl_map(function(item)
     return word:sub(1, math.max(#word - #result.word, 0)) .. item.text

@@ -20,6 +20,7 @@ local DEFAULTS = {
     always = "<LocalLeader>A",
     deny = "<LocalLeader>d",
     amend = "<LocalLeader>e",
+    question = "]?",
     next = "]h",
     prev = "[h",
     keep = "<LocalLeader>k",
@@ -32,6 +33,8 @@ local DEFAULTS = {
     newer = "<Down>",
     mode = "<S-Tab>",
     cancel = "<C-c>",
+    switch = "<LocalLeader>s",
+    withdraw = "dd",
     close = "q",
   },
 }

@@ -17,7 +17,7 @@ local BARS = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
 local MUTED = "LspAgentMuted"
 local METER = { warn = "LspAgentWarn", high = "LspAgentHigh" }
 
-local shown ---@type { buf: integer, page: lspagent.Page }?
+local shown ---@type { buf: integer, page: lspagent.Page, of: lspagent.Address }?
 
 ---@param category string
 local function group_of(category)
@@ -140,7 +140,7 @@ end
 ---@param buf integer
 ---@param breakdown lspagent.Breakdown
 local function draw(buf, breakdown)
-  shown = { buf = buf, page = page_of(breakdown) }
+  shown = { buf = buf, page = page_of(breakdown), of = require("lsp-agent.conversations").front() }
   api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
   windows.set_lines(buf, 0, -1, shown.page.lines)
   shown.page:highlight(buf, NAMESPACE, 0)
@@ -149,7 +149,7 @@ end
 function M.refresh()
   local buf = shown and shown.buf
   if buf and api.nvim_buf_is_loaded(buf) and client.get() then
-    client.request("lspAgent/context", send.project(), function(breakdown)
+    client.request("lspAgent/context", {}, function(breakdown)
       if api.nvim_buf_is_loaded(buf) then
         draw(buf, breakdown)
       end
@@ -166,21 +166,25 @@ local function open_target()
   if picked.path then
     windows.open_file(picked.path)
   elseif picked.offer then
-    send.prompt(picked.offer.text)
+    send.prompt(picked.offer.text, { to = assert(shown).of })
   elseif picked.item then
-    client.request("lspAgent/item", { id = picked.item.id, root = send.project().root }, function(item)
-      local back = api.nvim_get_current_win()
-      local win = windows.float(windows.scratch(nil, text.lines(item.text)), item.title)
-      api.nvim_create_autocmd("WinClosed", {
-        pattern = tostring(win),
-        once = true,
-        callback = function()
-          if api.nvim_get_current_win() == win and api.nvim_win_is_valid(back) then
-            api.nvim_set_current_win(back)
-          end
-        end,
-      })
-    end)
+    client.request(
+      "lspAgent/item",
+      vim.tbl_extend("force", assert(shown).of, { id = picked.item.id }),
+      function(item)
+        local back = api.nvim_get_current_win()
+        local win = windows.float(windows.scratch(nil, text.lines(item.text)), item.title)
+        api.nvim_create_autocmd("WinClosed", {
+          pattern = tostring(win),
+          once = true,
+          callback = function()
+            if api.nvim_get_current_win() == win and api.nvim_win_is_valid(back) then
+              api.nvim_set_current_win(back)
+            end
+          end,
+        })
+      end
+    )
   end
 end
 
@@ -189,7 +193,7 @@ local function on_item(command)
   return function()
     local item = target().item
     if item then
-      send.prompt(command:format(item.id))
+      send.prompt(command:format(item.id), { to = assert(shown).of })
     else
       require("lsp-agent.notify").quiet("Move to one of the largest items first.")
     end

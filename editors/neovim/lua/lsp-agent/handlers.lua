@@ -1,6 +1,7 @@
 -- Hands each message from the server to the modules that draw or serve it.
 
 local client = require("lsp-agent.client")
+local conversations = require("lsp-agent.conversations")
 local notify = require("lsp-agent.notify")
 local state = require("lsp-agent.state")
 
@@ -12,16 +13,41 @@ local function announce(name, data)
   vim.api.nvim_exec_autocmds("User", { pattern = name, data = data, modeline = false })
 end
 
+local restarted = false -- Until the first status of the next server.
+
 ---@param status? lspagent.Status
 local function on_status(status)
+  local panel, before = require("lsp-agent.chat.panel"), state.front
   state.status = status
   if status then
-    state.conversations[status.root] = status.conversation.id
+    conversations.on_status(status)
+    panel.on_status(status, restarted)
+    restarted = false
   end
-  require("lsp-agent.chat.panel").refresh()
+  if state.front ~= before then
+    require("lsp-agent.questions").on_switch(before)
+  end
+  if #conversations.busy() == 0 then
+    require("lsp-agent.serve.unseen").unload_all()
+  end
+  panel.refresh()
+  require("lsp-agent.review").on_status()
   require("lsp-agent.context").refresh()
   announce("LspAgentStatus", status)
   vim.cmd("redrawstatus!")
+end
+
+---What a background conversation has to say. It never opens a window.
+---@param event lspagent.NoticeEvent
+local function tell_background(event)
+  local questions = require("lsp-agent.questions")
+  if event.topic == "background" and questions.of(event.conversation) then
+    notify.quiet(event.text, vim.log.levels.WARN, "(:Agent question)")
+  elseif event.topic == "background" and not require("lsp-agent.hover").shows(event.conversation) then
+    notify.quiet(event.text, nil, "(:Agent switch)")
+  elseif event.topic == "revert" or event.level == "error" then
+    notify.quiet(event.text, event.level ~= "info" and vim.log.levels.WARN or nil)
+  end
 end
 
 ---What the user would otherwise miss, with the chat out of sight.
@@ -41,7 +67,9 @@ local function tell_unseen(event)
     panel.reveal()
   elseif event.type == "output" then
     local short = #event.offers == 0 and not vim.trim(event.text):find("\n")
-    if short and vim.api.nvim_strwidth(event.text) < vim.v.echospace - 8 then
+    if event.command == "resume" then
+      panel.reveal()
+    elseif short and vim.api.nvim_strwidth(event.text) < vim.v.echospace - 8 then
       notify.quiet(event.text)
     elseif event.command ~= "plan" then -- The user has just approved it.
       panel.open()
@@ -53,18 +81,22 @@ end
 
 ---@param event lspagent.Event
 local function on_event(event)
-  if event.type == "reset" then
-    state.conversations[event.root] = event.conversation
-  end
   local panel = require("lsp-agent.chat.panel")
-  panel.view(event.root).conversation:apply(event)
-  if not panel.shows(event.root) then
+  conversations.on_event(event)
+  panel.on_event(event)
+  if
+    event.type == "notice"
+    and (event.topic == "background" or event.conversation ~= state.front)
+    and state.front ~= ""
+  then
+    tell_background(event --[[@as lspagent.NoticeEvent]])
+  elseif not panel.is_open() and (event.conversation == state.front or state.front == "") then
     tell_unseen(event)
   end
   require("lsp-agent.questions").on_event(event)
   require("lsp-agent.hover").on_event(event)
-  if event.type == "turnEnd" and not event.aside then
-    require("lsp-agent.serve.unseen").unload_all()
+  if event.type == "closed" then
+    require("lsp-agent.review").update({ root = event.root, conversation = event.conversation, files = {} })
   end
   announce("LspAgentEvent", event)
 end
@@ -75,6 +107,7 @@ function M.on_exit()
   require("lsp-agent.hover").close()
   require("lsp-agent.chat.panel").interrupt_all()
   on_status(nil)
+  restarted = true
 end
 
 ---@param params lsp.ShowDocumentParams

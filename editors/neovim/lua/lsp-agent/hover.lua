@@ -11,7 +11,8 @@ local BATCH_MS = 40
 local MAX_WIDTH, MAX_HEIGHT = 80, 20
 
 ---@class lspagent.Hover
----@field id string
+---@field id string Of its prompt.
+---@field conversation? string The one that answers. Nil until the server has taken the prompt.
 ---@field win integer
 ---@field buf integer
 ---@field room integer The rows that it may take.
@@ -29,6 +30,12 @@ function M.close()
   windows.close(win)
 end
 
+---@param conversation string
+---@return boolean # Whether the float shows this conversation's answer.
+function M.shows(conversation)
+  return hover ~= nil and hover.conversation == conversation
+end
+
 ---@param shown lspagent.Hover
 local function draw(shown)
   shown.due = false
@@ -40,7 +47,10 @@ end
 
 ---@param event lspagent.Event
 function M.on_event(event)
-  if not hover then
+  if hover and event.type == "prompt" and event.id == hover.id then
+    hover.conversation = event.conversation
+  end
+  if not hover or event.conversation ~= (hover.conversation or event.conversation) then
     return
   end
   local listening = hover.speaker ~= nil and not event.parent and (event.aside or false) == hover.speaker
@@ -49,6 +59,8 @@ function M.on_event(event)
   elseif event.type == "turnEnd" and vim.list_contains(event.prompts, hover.id) then
     hover.speaker, hover.note = nil, "(No answer.)"
     hover.text = event.outcome ~= "cancelled" and event.text ~= "" and event.text or hover.text
+  elseif listening and event.type == "closed" then
+    hover.speaker, hover.note = nil, "(No answer.)"
   elseif listening and event.type == "text" then
     hover.text = hover.text .. event.text
   elseif listening and (event.type == "toolCall" or event.type == "question") then

@@ -16,7 +16,7 @@ function M.setup(options)
   end
 end
 
----The server's latest snapshot of the focused project, or nil while it is not running.
+---The server's latest snapshot of the conversation in front, or nil while it is not running.
 ---@return lspagent.Status?
 function M.status()
   return require("lsp-agent.state").status
@@ -38,7 +38,7 @@ end
 ---Send a prompt or a slash command about the active file.
 ---@param text string
 function M.ask(text)
-  require("lsp-agent.send").prompt(text)
+  require("lsp-agent.input").submit(text, {})
 end
 
 return M

@@ -1,7 +1,9 @@
 -- Shows a waiting edit in the file that it would change, and lends the user's buffers the keys to answer.
 
 local buffers = require("lsp-agent.buffers")
+local conversations = require("lsp-agent.conversations")
 local questions = require("lsp-agent.questions")
+local state = require("lsp-agent.state")
 local text = require("lsp-agent.text")
 
 local api = vim.api
@@ -14,12 +16,26 @@ local diff = vim.text.diff or vim.diff ---@diagnostic disable-line: deprecated
 local shown = {} ---@type table<integer, fun()> Gives back each buffer's keys.
 
 ---@param buf integer
-local function lend_keys(buf)
-  shown[buf] = shown[buf] or require("lsp-agent.keys").borrow(buf, questions.key_actions())
+---@param actions table<string, function>
+local function lend_keys(buf, actions)
+  shown[buf] = shown[buf] or require("lsp-agent.keys").borrow(buf, actions)
+end
+
+---@return lspagent.QuestionEvent[] # Those that may be drawn in a file. A code action's come first.
+local function drawable()
+  local inline, in_front = {}, {}
+  for _, question in ipairs(questions.all()) do
+    if conversations.is_inline(question.conversation) then
+      table.insert(inline, question)
+    elseif question.conversation == state.front then
+      table.insert(in_front, question)
+    end
+  end
+  return vim.list_extend(inline, in_front)
 end
 
 ---@param buf integer
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@param before string[]
 ---@param after string[]
 local function show(buf, question, before, after)
@@ -41,7 +57,7 @@ local function show(buf, question, before, after)
     })
   end
   vim.b[buf].lsp_agent_question = question.id
-  lend_keys(buf)
+  lend_keys(buf, questions.key_actions())
 end
 
 function M.draw()
@@ -53,9 +69,7 @@ function M.draw()
     end
   end
   shown = {}
-  local in_chat = false
-  for _, question in ipairs(questions.all()) do
-    in_chat = in_chat or require("lsp-agent.chat.panel").shows(question.root)
+  for _, question in ipairs(drawable()) do
     for _, file in ipairs(question.files) do
       local buf = file.before and file.after and buffers.find(file.path)
       if buf and not shown[buf] then
@@ -67,10 +81,12 @@ function M.draw()
       end
     end
   end
-  -- Only while the question is in view: the key may be one that the user presses for something else.
   local current = api.nvim_get_current_buf()
-  if in_chat and not vim.startswith(api.nvim_buf_get_name(current), "agent://") then
-    lend_keys(current)
+  local is_ours = vim.startswith(api.nvim_buf_get_name(current), "agent://") or vim.b.lsp_agent_question
+  if questions.all()[1] and not is_ours then
+    -- The keys answer only a question in view: the user may press them for something else.
+    local in_view = questions.of(state.front) and require("lsp-agent.chat.panel").is_open()
+    lend_keys(current, in_view and questions.key_actions() or { question = questions.show })
   end
 end
 

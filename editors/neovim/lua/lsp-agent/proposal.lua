@@ -10,7 +10,7 @@ local M = {}
 local owned = {} ---@type table<string, integer[]> Every buffer made for a question, by its id.
 local editable = {} ---@type table<string, integer>
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@return string?
 local function proposed(question)
   if question.kind == "plan" then
@@ -19,7 +19,7 @@ local function proposed(question)
   return question.kind == "edit" and #question.files == 1 and question.files[1].after or nil
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@return boolean
 function M.can_amend(question)
   return proposed(question) ~= nil
@@ -37,7 +37,7 @@ local function lines_of(whole)
   return vim.split((whole:gsub(line_end(whole) .. "$", "")), line_end(whole), { plain = true })
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@return string? text Nil unless the user has changed it.
 function M.amended(question)
   local buf, original = editable[question.id], proposed(question)
@@ -52,14 +52,14 @@ end
 
 ---Give a buffer the keys that answer the question, and end it with the question.
 ---@param buf integer
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 function M.bind(buf, question)
   vim.b[buf].lsp_agent_question = question.id
   require("lsp-agent.keys").map(buf, "n", require("lsp-agent.questions").key_actions())
   owned[question.id] = vim.list_extend(owned[question.id] or {}, { buf })
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 function M.discard(question)
   for _, buf in ipairs(owned[question.id] or {}) do
     if api.nvim_buf_is_valid(buf) then
@@ -70,7 +70,7 @@ function M.discard(question)
   owned[question.id], editable[question.id] = nil, nil
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@return string
 local function filetype_of(question)
   return question.kind == "plan" and "markdown"
@@ -78,7 +78,7 @@ local function filetype_of(question)
     or ""
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@return integer
 local function editable_buffer(question)
   local buf = editable[question.id]
@@ -103,7 +103,7 @@ local function editable_buffer(question)
   return buf
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@param buf integer
 ---@return integer win In a tab page of its own, beside the file as it is.
 local function open_diff(question, buf)
@@ -120,7 +120,7 @@ local function open_diff(question, buf)
   return win
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@param focus boolean
 function M.open(question, focus)
   if vim.fn.getcmdwintype() ~= "" then

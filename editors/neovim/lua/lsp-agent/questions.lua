@@ -1,21 +1,37 @@
 -- The open questions, and the user's answers to them.
 
 local client = require("lsp-agent.client")
+local conversations = require("lsp-agent.conversations")
 local keys = require("lsp-agent.keys")
 local notify = require("lsp-agent.notify")
 local panel = require("lsp-agent.chat.panel")
 local proposal = require("lsp-agent.proposal")
+local state = require("lsp-agent.state")
+local text = require("lsp-agent.text")
 
 local M = {}
 
-local open = {} ---@type lspagent.Question[] Oldest first.
+local open = {} ---@type lspagent.QuestionEvent[] Oldest first.
 
----@return lspagent.Question[]
+---@return lspagent.QuestionEvent[]
 function M.all()
   return open
 end
 
----@param is_closed fun(question: lspagent.Question): boolean
+---@param conversation string
+---@return lspagent.QuestionEvent? # Its oldest.
+function M.of(conversation)
+  return vim.iter(open):find(function(one)
+    return one.conversation == conversation
+  end)
+end
+
+local function redraw()
+  require("lsp-agent.preview").draw()
+  panel.current():changed()
+end
+
+---@param is_closed fun(question: lspagent.QuestionEvent): boolean
 local function forget(is_closed)
   local before = open
   open = {}
@@ -26,7 +42,7 @@ local function forget(is_closed)
       table.insert(open, question)
     end
   end
-  require("lsp-agent.preview").draw()
+  redraw()
 end
 
 function M.forget_all()
@@ -42,74 +58,103 @@ function M.on_event(event)
   end
   if event.type == "question" and not vim.iter(open):any(is_this) then
     table.insert(open, event)
-    require("lsp-agent.preview").draw()
-    if event.kind == "plan" and panel.shows(event.root) then
-      proposal.open(event, false)
+    redraw()
+    if event.kind == "plan" and panel.shows(event.conversation) then
+      proposal.open(event --[[@as lspagent.QuestionEvent]], false)
     end
   elseif event.type == "answered" then
     forget(is_this)
+  elseif event.type == "closed" then
+    forget(function(question)
+      return question.conversation == event.conversation
+    end)
   end
 end
 
----The question that the user is looking at, or else the oldest.
----@return lspagent.Question?
-local function meant()
+---@param left string The conversation that was in front.
+function M.on_switch(left)
+  redraw()
+  if M.of(left) and not panel.is_open() then
+    local message = ("“%s” still waits for you."):format(conversations.title(left, 30))
+    notify.quiet(message, vim.log.levels.WARN, "(:Agent question)")
+  end
+end
+
+---@return lspagent.QuestionEvent? # The one under the cursor in the chat, or the one that this buffer shows.
+local function here()
   local block = panel.block_at_cursor()
   local id = block and block.kind == "question" and block.event.id or vim.b.lsp_agent_question
-  local question = vim.iter(open):find(function(one)
+  return vim.iter(open):find(function(one)
     return one.id == id
-  end) or vim.iter(open):find(function(one)
-    return one.root == panel.current().root
-  end) or open[1]
-  if not question then
-    notify.quiet("No question is waiting.")
-  end
-  return question
+  end)
 end
 
----@param question lspagent.Question
+---Run `act` on the question that the user is looking at, or else the oldest of the conversation in front.
+---@param act fun(question: lspagent.QuestionEvent)
+local function with_meant(act)
+  local shown, in_front = here(), M.of(state.front)
+  local in_file = require("lsp-agent.buffers").is_file(vim.api.nvim_get_current_buf())
+  if shown and in_front and in_file and shown.conversation ~= state.front then
+    -- The same key stands beside both.
+    vim.ui.select({ shown, in_front }, {
+      prompt = "Which question?",
+      kind = "lsp-agent.question",
+      format_item = function(one)
+        return ("%s · %s"):format(text.one_line(one.title, 60), conversations.title(one.conversation, 30))
+      end,
+    }, function(chosen)
+      if chosen then
+        act(chosen)
+      end
+    end)
+  elseif shown or in_front then
+    act(shown or assert(in_front))
+  elseif open[1] then
+    notify.quiet("The question is in another conversation.", nil, "(:Agent question)")
+  else
+    notify.quiet("No question is waiting.")
+  end
+end
+
+---@param question lspagent.QuestionEvent
 ---@param answer { choice: string, feedback: string?, rule: string?, save: boolean? }
 local function reply(question, answer)
   local amended = answer.choice ~= "deny" and proposal.amended(question) or nil
-  client.execute("answer", vim.tbl_extend("force", answer, { id = question.id, text = amended }))
+  local which = { id = question.id, conversation = question.conversation, text = amended }
+  client.execute("answer", vim.tbl_extend("force", answer, which))
   if panel.block_at_cursor() then
     panel.follow()
   end
 end
 
 function M.allow()
-  local question = meant()
-  if question then
+  with_meant(function(question)
     reply(question, { choice = "allow" })
-  end
+  end)
 end
 
 ---@param feedback string
 function M.deny(feedback)
-  local question = meant()
-  if question then
+  with_meant(function(question)
     reply(question, { choice = "deny", feedback = feedback })
-  end
+  end)
 end
 
 local function deny_with_feedback()
-  local question = meant()
-  if question then
+  with_meant(function(question)
     vim.ui.input({ prompt = "Deny. Tell the agent why (optional): " }, function(feedback)
       if feedback then
         reply(question, { choice = "deny", feedback = feedback })
       end
     end)
-  end
+  end)
 end
 
----@param rule? string Without one, the user is shown the proposed rule to edit, and asked how long it holds.
+---@param question lspagent.QuestionEvent
+---@param rule? string
 ---@param save? boolean
-function M.always(rule, save)
-  local question = meant()
-  if not question then
-    return
-  elseif not question.rule then
+local function allow_always(question, rule, save)
+  if not question.rule then
     return notify.quiet('"Always" is not offered for this question.', vim.log.levels.WARN)
   elseif rule or question.kind == "plan" then
     return reply(question, { choice = "always", rule = rule, save = save })
@@ -129,42 +174,80 @@ function M.always(rule, save)
   end)
 end
 
+---@param rule? string Without one, the user is shown the proposed rule to edit, and asked how long it holds.
+---@param save? boolean
+function M.always(rule, save)
+  with_meant(function(question)
+    allow_always(question, rule, save)
+  end)
+end
+
 ---Open the plan or the proposed file, to change it before allowing it.
 function M.amend()
-  local question = meant()
-  if question and proposal.can_amend(question) then
-    proposal.open(question, true)
-  elseif question then
-    notify.quiet("Only a plan, or an edit of one file, can be amended.", vim.log.levels.WARN)
+  with_meant(function(question)
+    if proposal.can_amend(question) then
+      proposal.open(question, true)
+    else
+      notify.quiet("Only a plan, or an edit of one file, can be amended.", vim.log.levels.WARN)
+    end
+  end)
+end
+
+---@param question lspagent.QuestionEvent
+local function open_float(question)
+  local page = require("lsp-agent.chat.blocks").page({ kind = "question", event = question, pieces = {} })
+  local windows = require("lsp-agent.windows")
+  local buf = windows.scratch(nil, page.lines)
+  page:highlight(buf, vim.api.nvim_create_namespace("lsp-agent.chat"), 0)
+  proposal.bind(buf, question)
+  windows.float(buf, conversations.title(question.conversation))
+end
+
+---Go to a question. That of a code action in the background is shown where the user is.
+---@param question lspagent.QuestionEvent
+function M.go_to(question)
+  local function focus()
+    if not vim.list_contains(open, question) then
+      panel.open()
+    elseif question.kind == "plan" then
+      proposal.open(question, true)
+    else
+      panel.focus_question(question)
+    end
+  end
+  if vim.b.lsp_agent_question and vim.fn.win_gettype() == "popup" then
+    vim.cmd.close()
+  end
+  local is_inline = conversations.is_inline(question.conversation)
+  if is_inline and question.kind ~= "plan" then
+    open_float(question)
+  elseif is_inline or question.conversation == state.front then
+    focus()
+  else
+    conversations.switch(question.conversation, focus)
   end
 end
 
+---Go to the nearest question or, from one, to the next.
 function M.show()
-  local question = meant()
+  local shown = here()
+  local question = shown or M.of(state.front) or open[1]
   if not question then
-    return
-  elseif question.kind == "plan" then
-    proposal.open(question, true)
-  elseif question.root == panel.current().root then
-    panel.focus_question(question)
-  else
-    -- The chat follows the focused file, which is in another project.
-    local page =
-      require("lsp-agent.chat.blocks").page({ kind = "question", event = question, pieces = {} } --[[@as any]])
-    local windows = require("lsp-agent.windows")
-    local buf = windows.scratch(nil, page.lines)
-    page:highlight(buf, vim.api.nvim_create_namespace("lsp-agent.chat"), 0)
-    proposal.bind(buf, question)
-    windows.float(buf, question.root)
+    return notify.quiet("No question is waiting.")
+  elseif shown and not require("lsp-agent.buffers").is_file(vim.api.nvim_get_current_buf()) then
+    for index, one in ipairs(open) do
+      question = one == shown and open[index % #open + 1] or question
+    end
   end
+  M.go_to(question)
 end
 
 ---@return table<string, function>
 function M.key_actions()
-  return { allow = M.allow, always = M.always, deny = deny_with_feedback, amend = M.amend }
+  return { allow = M.allow, always = M.always, deny = deny_with_feedback, amend = M.amend, question = M.show }
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 ---@param amending? boolean
 ---@return lspagent.Chunk[]
 function M.hints(question, amending)

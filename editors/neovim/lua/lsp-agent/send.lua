@@ -4,7 +4,6 @@ local attachments = require("lsp-agent.attachments")
 local buffers = require("lsp-agent.buffers")
 local client = require("lsp-agent.client")
 local positions = require("lsp-agent.positions")
-local state = require("lsp-agent.state")
 
 local M = {}
 
@@ -37,34 +36,63 @@ end
 ---@param command string
 ---@param argument table
 ---@param origin lspagent.Origin
+---@param on_result? fun(result?: { conversation: string })
 ---@return string? id Nil if there is no server.
-local function submit(command, argument, origin)
-  buffers.sync_focus()
+local function submit(command, argument, origin, on_result)
+  if argument.uri and not argument.conversation then
+    buffers.refocus()
+  else
+    buffers.sync_focus()
+  end
   sent = sent + 1
   argument.id = ("nvim-%d-%d-%d"):format(vim.uv.os_getpid(), os.time(), sent)
   origins[argument.id] = origin
   if not client.when_ready(share_environment) then
     return nil
   end
-  client.execute(command, argument)
-  if origin == "chat" then
-    require("lsp-agent.chat.panel").reveal()
-  end
+  client.execute(command, argument, on_result)
   return argument.id
 end
 
----Send a prompt or a slash command. A prompt takes the pending attachments with it.
+---During a turn, the server gives a code action a conversation of its own, and the chat is left as it is.
+---@param command string
+---@param argument table
+---@param origin "chat"|"hover"
+---@return string? id
+local function submit_action(command, argument, origin)
+  return submit(command, argument, origin, function(result)
+    if result then
+      require("lsp-agent.conversations").set_inline(result.conversation)
+      require("lsp-agent.preview").draw()
+      if origin == "chat" then
+        require("lsp-agent.notify").quiet("Working on it in the background.")
+      end
+    elseif origin == "chat" then
+      require("lsp-agent.chat.panel").reveal()
+      require("lsp-agent.chat.panel").follow()
+    end
+  end)
+end
+
 ---@param text string
----@param selection? lspagent.Selection
+---@return string? name Nil unless it has the form of a slash command.
+---@return string? argument
+function M.command_in(text)
+  return (text .. " "):match("^/([%w:._-]+)%s+(.*)$")
+end
+
+---Send a prompt or a slash command as it is. With no selection, the server adds the file in focus.
+---@param text string
+---@param options { to?: lspagent.Address, selection?: lspagent.Selection, attach?: boolean }
 ---@return boolean sent
-function M.prompt(text, selection)
-  local is_command = text:match("^/[%w:_-]+%s") or text:match("^/[%w:_-]+$")
-  local takes_pending = not is_command or text:match("^/plan%s+%S") or text:match("^/btw%s+%S")
-  local argument =
-    { text = text, attachments = takes_pending and vim.list_slice(attachments.pending()) or {} }
-  local buf = buffers.active()
+function M.prompt(text, options)
+  local to, selection = options.to or {}, options.selection
+  local argument = vim.tbl_extend("force", to, {
+    text = text,
+    attachments = options.attach and vim.list_slice(attachments.pending(to.conversation)) or {},
+  })
   if selection and buffers.is_file(selection.buf) then
-    buf, argument.range = selection.buf, selection.range
+    argument.uri, argument.range = vim.uri_from_bufnr(selection.buf), selection.range
   elseif selection then
     local attachment = attachments.of_selection(selection)
     if not attachment then
@@ -72,12 +100,15 @@ function M.prompt(text, selection)
     end
     table.insert(argument.attachments, attachment)
   end
-  argument.uri = buf and vim.uri_from_bufnr(buf)
-  if not submit("prompt", argument, is_command and "command" or "chat") then
+  local origin = M.command_in(text) and "command" or "chat"
+  if not submit("prompt", argument, origin) then
     return false
   end
-  if takes_pending then
-    attachments.clear()
+  if options.attach then
+    attachments.clear(to.conversation)
+  end
+  if origin == "chat" then
+    require("lsp-agent.chat.panel").reveal()
   end
   return true
 end
@@ -92,12 +123,12 @@ end
 ---@param argument lspagent.ActionArgument
 local function run_action(action, argument)
   if action ~= "edit" or argument.text then
-    submit(action, argument, "chat")
+    submit_action(action, argument, "chat")
     return
   end
   vim.ui.input({ prompt = "Edit: " }, function(text)
     if text and vim.trim(text) ~= "" then
-      submit(action, vim.tbl_extend("force", argument, { text = text }), "chat")
+      submit_action(action, vim.tbl_extend("force", argument, { text = text }), "chat")
     end
   end)
 end
@@ -128,7 +159,7 @@ end
 ---@param question string
 ---@return string? id
 function M.for_hover(selection, question)
-  return submit("explain", about(selection, question), "hover")
+  return submit_action("explain", about(selection, question), "hover")
 end
 
 ---The commands that the server's code actions carry.
@@ -136,7 +167,7 @@ end
 function M.code_action_commands()
   local commands = {
     ["lspAgent.prompt"] = function(command)
-      submit("prompt", client.without_nulls(command.arguments[1]), "chat")
+      submit_action("prompt", client.without_nulls(command.arguments[1]), "chat")
     end,
   }
   for _, action in ipairs(M.ACTIONS) do
@@ -157,11 +188,6 @@ function M.with_all_diagnostics(params)
   end
   local context = { diagnostics = positions.diagnostics(buf, params.range) }
   return vim.tbl_extend("force", params, { context = vim.tbl_extend("keep", context, params.context or {}) })
-end
-
----@return { root: string? } params For a request about the project that the chat shows.
-function M.project()
-  return { root = state.status and state.status.root }
 end
 
 return M

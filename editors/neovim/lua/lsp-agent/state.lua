@@ -1,9 +1,9 @@
 -- What the plugin knows at present. It loads nothing, so that a statusline can read it for free.
 
----@class lspagent.State
----@field status? lspagent.Status The focused project's snapshot.
+---@class lspagent.Known
+---@field status? lspagent.Status The latest snapshot. Nil while the server is not running.
+---@field front string The id of the conversation that the chat shows. Empty until the server has named one.
 ---@field active? integer The file buffer that last had the focus.
----@field conversations table<string, string> Conversation ids by project root, to reopen after a restart.
-local state = { conversations = {} }
+local state = { front = "" }
 
 return state

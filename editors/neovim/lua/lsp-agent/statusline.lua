@@ -10,17 +10,19 @@ local M = {}
 ---@field highlight? boolean False leaves the colour to the caller.
 
 local GROUPS = { warn = "LspAgentWarn", high = "LspAgentHigh" }
-local MODES = { acceptEdits = "accept edits" }
 
 ---@return string?
 function M.highlight()
   return state.status and GROUPS[state.status.context.level]
 end
 
----@param mode string
----@return string
-function M.mode_name(mode)
-  return MODES[mode] or mode
+---@return string? # How many conversations of all projects wait for the user. Nil if none does.
+function M.waiting()
+  local count = 0
+  for _, one in ipairs(state.status and state.status.conversations or {}) do
+    count = count + (one.state == "waiting" and 1 or 0)
+  end
+  return count > 0 and count .. " waiting" or nil
 end
 
 ---@param status lspagent.Status
@@ -28,11 +30,9 @@ end
 local function brief(status)
   local parts = { ("agent %d%%"):format(status.context.percent) }
   if status.mode ~= "default" then
-    table.insert(parts, M.mode_name(status.mode))
+    table.insert(parts, status.modeLabel)
   end
-  if #status.pending > 0 then
-    table.insert(parts, text.count(#status.pending, "question"))
-  elseif status.state ~= "idle" then
+  if status.state == "working" then
     table.insert(parts, status.state)
   end
   return table.concat(parts, " · ")
@@ -46,9 +46,12 @@ function M.part(options)
     return ""
   end
   options = options or {}
-  local part = text.for_statusline(options.full and status.line or brief(status))
-  local group = options.highlight ~= false and M.highlight()
-  return group and ("%%#%s#%s%%*"):format(group, part) or part
+  local function coloured(part, group)
+    return group and options.highlight ~= false and ("%%#%s#%s%%*"):format(group, part) or part
+  end
+  local part = coloured(text.for_statusline(options.full and status.line or brief(status)), M.highlight())
+  local waiting = M.waiting()
+  return waiting and part .. " · " .. coloured(waiting, "LspAgentQuestion") or part
 end
 
 return M

@@ -6,8 +6,11 @@ local text = require("lsp-agent.text")
 
 local M = {}
 
+---@alias lspagent.Target { offer?: lspagent.Offer, queued?: lspagent.PromptEvent, question?: lspagent.QuestionEvent }
+
 local MUTED = "LspAgentMuted"
 local LIVE_LINES = 5
+local LISTED_QUESTIONS = 3
 
 local ENDINGS = {
   done = { "✓", "LspAgentOk" },
@@ -50,7 +53,7 @@ local function add_offers(page, offers)
     local detail = offer.detail ~= "" and "  " .. text.one_line(offer.detail) or ""
     page:add(
       { { "  → " .. text.one_line(offer.title), "LspAgentKey" }, { detail, MUTED } },
-      { target = offer }
+      { target = { offer = offer } }
     )
   end
 end
@@ -64,7 +67,7 @@ local function call_title(call)
 end
 
 ---@param page lspagent.Page
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 local function add_detail(page, question)
   if question.kind == "plan" then
     return page:add_markdown(text.lines(question.detail))
@@ -153,7 +156,9 @@ function draw.tool(page, block)
 end
 
 function draw.question(page, block)
-  local question, ending = block.event, ENDINGS[block.ending]
+  local question, ending =
+    block.event, --[[@as lspagent.QuestionEvent]]
+    ENDINGS[block.ending]
   local title = text.one_line(question.title)
   if ending then
     page:add({ arrow(block), { ending[1] .. " ", ending[2] }, { ending[3] .. ": " .. title, MUTED } })
@@ -198,10 +203,26 @@ function M.page(block, previous)
   return page
 end
 
+---@param page lspagent.Page
+---@param id string The conversation whose chat this is.
+local function add_other_questions(page, id)
+  local others = vim.tbl_filter(function(question)
+    return question.conversation ~= id
+  end, require("lsp-agent.questions").all())
+  for _, question in ipairs(vim.list_slice(others, 1, LISTED_QUESTIONS)) do
+    local whose = require("lsp-agent.conversations").title(question.conversation, 20)
+    page:add({
+      { ("? “%s” waits: "):format(whose), "LspAgentQuestion" },
+      { text.one_line(question.title, 60), MUTED },
+    }, { target = { question = question } })
+  end
+end
+
 ---What follows the last block. It always has a line, on which the cursor follows the stream.
 ---@param conversation lspagent.Conversation
+---@param id string
 ---@return lspagent.Page
-function M.footer(conversation)
+function M.footer(conversation, id)
   local page = Page.new()
   if #conversation.blocks == 0 then
     page:add({ { "Ask below. @ mentions a file, / begins a command.", MUTED } })
@@ -211,8 +232,19 @@ function M.footer(conversation)
   end
   page:add({})
   for _, prompt in ipairs(conversation.queued) do
-    page:add({ { "❯ (queued) ", "LspAgentKey" }, { text.one_line(prompt.text, 200), MUTED } })
+    page:add(
+      { { "❯ (queued) ", "LspAgentKey" }, { text.one_line(prompt.text, 200), MUTED } },
+      { target = { queued = prompt } }
+    )
   end
+  if #conversation.queued > 0 then
+    local hints = { { "  <CR>", "LspAgentKey" }, { " edit  ", MUTED } }
+    page:add(
+      vim.list_extend(hints, keys.hints({ { "withdraw", "withdraw" } })),
+      { target = { queued = conversation.queued[#conversation.queued] } }
+    )
+  end
+  add_other_questions(page, id)
   return page
 end
 

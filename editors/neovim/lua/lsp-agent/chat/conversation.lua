@@ -1,4 +1,4 @@
--- Gathers one project's events into the blocks that the chat shows.
+-- Gathers one conversation's events into the blocks that the chat shows.
 
 ---@class lspagent.Block
 ---@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"question"|"merged"|"notice"|"output"
@@ -8,12 +8,12 @@
 ---@field owner? lspagent.Block The Agent call that this is a step of.
 ---@field ending? string How a call or a question ended.
 ---@field result? string
----@field allowed? lspagent.Question The question that a call was allowed by.
+---@field allowed? lspagent.QuestionEvent The question that a call was allowed by.
 ---@field unfolded? boolean
 
 ---@class lspagent.Conversation
 ---@field blocks lspagent.Block[]
----@field queued lspagent.Event[] Prompts that have yet to join.
+---@field queued lspagent.PromptEvent[] Prompts that have yet to join.
 ---@field private calls table<string, lspagent.Block> Running calls.
 ---@field private questions table<string, lspagent.Block> Open questions.
 ---@field private streams table<string, lspagent.Block> The block that each speaker is writing.
@@ -32,7 +32,6 @@ function Conversation.new(changed)
   return self
 end
 
----@package
 function Conversation:reset()
   self.blocks, self.queued, self.calls, self.questions, self.streams = {}, {}, {}, {}, {}
   self.changed()
@@ -60,20 +59,32 @@ function Conversation:add(kind, event)
 end
 
 ---@private
----@param ids string[]
-function Conversation:dequeue(ids)
-  self.queued = vim.tbl_filter(function(prompt)
-    return not vim.list_contains(ids, prompt.id)
-  end, self.queued)
+---@param id string
+---@param edited? lspagent.PromptEvent Takes its place in the queue.
+function Conversation:requeue(id, edited)
+  local index = #self.queued + 1
+  for position, prompt in ipairs(self.queued) do
+    index = prompt.id == id and position or index
+  end
+  if edited then
+    self.queued[index] = edited
+  else
+    table.remove(self.queued, index)
+  end
   self.changed()
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.WithdrawnEvent
+function Conversation:withdrawn(event)
+  self:requeue(event.id)
+end
+
+---@package
+---@param event lspagent.PromptEvent
 function Conversation:prompt(event)
-  self:dequeue({ event.id })
+  self:requeue(event.id, event.queued and event or nil)
   if event.queued then
-    table.insert(self.queued, event)
     return
   end
   self:add("prompt", event)
@@ -86,7 +97,7 @@ function Conversation:prompt(event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.TextEvent|lspagent.ThinkingEvent
 function Conversation:text(event)
   if event.aside and event.type == "thinking" then
     return
@@ -103,14 +114,14 @@ end
 Conversation.thinking = Conversation.text
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.ToolCallEvent
 function Conversation:toolCall(event)
   self.streams[event.parent or MAIN] = nil
   self.calls[event.id] = self:add("tool", event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.ToolOutputEvent
 function Conversation:toolOutput(event)
   local block = self.calls[event.id]
   if block then
@@ -120,7 +131,7 @@ function Conversation:toolOutput(event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.ToolResultEvent
 function Conversation:toolResult(event)
   local block = self.calls[event.id]
   if block then
@@ -131,13 +142,13 @@ function Conversation:toolResult(event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.QuestionEvent
 function Conversation:question(event)
   self.questions[event.id] = self.questions[event.id] or self:add("question", event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.AnsweredEvent
 function Conversation:answered(event)
   local block = self.questions[event.id]
   if block then
@@ -147,15 +158,18 @@ function Conversation:answered(event)
   for _, call in pairs(block and event.choice == "allow" and self.calls or {}) do
     if call.event.title == block.event.title and not call.owner then
       -- One line says enough.
-      block.kind, call.allowed = "merged", block.event
+      block.kind, call.allowed = "merged", block.event --[[@as lspagent.QuestionEvent]]
       return self:touch(call)
     end
   end
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.NoticeEvent
 function Conversation:notice(event)
+  if event.topic == "background" then
+    return
+  end
   local writing = self.streams[MAIN]
   if event.topic == "retry" and writing then
     -- The reply begins again.
@@ -166,22 +180,21 @@ function Conversation:notice(event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.OutputEvent
 function Conversation:output(event)
   self:add("output", event)
 end
 
 ---@package
----@param event lspagent.Event
+---@param event lspagent.TurnEndEvent
 function Conversation:turnEnd(event)
-  self:dequeue(event.prompts)
   self.streams[event.aside and event.prompts[1] or MAIN] = nil
   if event.outcome == "cancelled" then -- Any other stop comes with a notice.
     self:add("notice", { text = "Cancelled.", level = "info", offers = {} } --[[@as any]])
   end
 end
 
----The server has gone, and with it whatever was running or waiting.
+---The server has gone, and with it whatever was running or asking. The queue is saved.
 function Conversation:interrupt()
   for _, open in ipairs({ self.calls, self.questions }) do
     for _, block in pairs(open) do
@@ -189,12 +202,12 @@ function Conversation:interrupt()
       self:touch(block)
     end
   end
-  self.calls, self.questions, self.streams, self.queued = {}, {}, {}, {}
+  self.calls, self.questions, self.streams = {}, {}, {}
   self.changed()
 end
 
 local HANDLED =
-  "reset prompt text thinking toolCall toolOutput toolResult question answered notice output turnEnd"
+  "reset prompt withdrawn text thinking toolCall toolOutput toolResult question answered notice output turnEnd"
 local HANDLERS = {}
 for name in HANDLED:gmatch("%S+") do
   HANDLERS[name] = Conversation[name]

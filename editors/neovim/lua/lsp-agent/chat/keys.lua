@@ -11,7 +11,11 @@ local M = {}
 function M.for_both(buf)
   local state = require("lsp-agent.state")
   keys.map(buf, "n", require("lsp-agent.questions").key_actions())
-  keys.map(buf, "n", { close = require("lsp-agent.chat.panel").close })
+  keys.map(
+    buf,
+    "n",
+    { close = require("lsp-agent.chat.panel").close, switch = require("lsp-agent.conversations").pick }
+  )
   keys.map(buf, { "n", "i" }, {
     mode = function()
       return vim.fn.pumvisible() == 1 and "<C-p>" or "<Cmd>Agent mode<CR>"
@@ -23,10 +27,11 @@ function M.for_both(buf)
 end
 
 ---Open the file that is named under the cursor, as `path` or `path:line`.
----@param root string
-local function open_named_file(root)
+---@param cwd? string
+local function open_named_file(cwd)
   local name = vim.fn.expand("<cfile>")
-  local path = vim.fn.isabsolutepath(name) == 1 and vim.fs.normalize(name) or vim.fs.joinpath(root, name)
+  local path = vim.fn.isabsolutepath(name) == 1 and vim.fs.normalize(name)
+    or vim.fs.joinpath(cwd or ".", name)
   if name ~= "" and vim.fn.filereadable(path) == 1 then
     local line = vim.fn.expand("<cWORD>"):match(vim.pesc(name) .. "[:#]L?(%d+)")
     require("lsp-agent.windows").open_file(path, tonumber(line))
@@ -51,16 +56,34 @@ function M.for_chat(buf, view)
     end)[1] or 1, 0 })
     return true
   end
-  map("<CR>", "pick, unfold or open", function()
-    local _, offer = view:at(vim.fn.line("."))
-    if offer then
-      send.prompt(offer.text)
+  ---@return lspagent.Target
+  local function target()
+    return select(2, view:at(vim.fn.line("."))) or {}
+  end
+  keys.map(buf, "n", {
+    withdraw = function()
+      local queued = target().queued
+      if queued then
+        require("lsp-agent.chat.queued").withdraw(queued)
+      else
+        require("lsp-agent.notify").quiet("Move to a queued message first.")
+      end
+    end,
+  })
+  map("<CR>", "pick, edit, unfold or open", function()
+    local picked = target()
+    if picked.offer then
+      send.prompt(picked.offer.text, { to = { conversation = view.id } })
+    elseif picked.queued then
+      require("lsp-agent.chat.queued").edit(picked.queued)
+    elseif picked.question then
+      require("lsp-agent.questions").go_to(picked.question)
     elseif not fold() then
-      open_named_file(view.root)
+      open_named_file(view.cwd)
     end
   end)
   map("gf", "open file", function()
-    open_named_file(view.root)
+    open_named_file(view.cwd)
   end)
   map("za", "toggle fold", fold)
   for key, unfolded in pairs({ zo = true, zc = false }) do

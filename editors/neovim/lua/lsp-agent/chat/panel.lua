@@ -1,6 +1,7 @@
 -- The chat's two windows: the conversation, and the prompt below it.
 
 local config = require("lsp-agent.config")
+local conversations = require("lsp-agent.conversations")
 local state = require("lsp-agent.state")
 local text = require("lsp-agent.text")
 local windows = require("lsp-agent.windows")
@@ -33,23 +34,28 @@ local OPTIONS = {
   winfixbuf = true,
 }
 
-local views = {} ---@type table<string, lspagent.View>
+local views = {} ---@type table<string, lspagent.View> By conversation.
 local chat_win, prompt_win ---@type integer?, integer?
-local shown_root = "" -- Empty until the server has named a project.
 
----@param root string
+---@param id string
 ---@return lspagent.View
-function M.view(root)
-  views[root] = views[root]
-    or require("lsp-agent.chat.view").new(root, function(buf)
-      require("lsp-agent.chat.keys").for_chat(buf, views[root])
+local function view_of(id)
+  views[id] = views[id]
+    or require("lsp-agent.chat.view").new(id, function(buf)
+      require("lsp-agent.chat.keys").for_chat(buf, views[id])
     end)
-  return views[root]
+  return views[id]
 end
 
 ---@return lspagent.View
 function M.current()
-  return M.view(shown_root)
+  return view_of(state.front)
+end
+
+---@param win integer
+---@return boolean
+function M.owns(win)
+  return win == chat_win or win == prompt_win
 end
 
 ---@return boolean # Whether it is in this tab page.
@@ -57,10 +63,10 @@ function M.is_open()
   return chat_win ~= nil and vim.list_contains(api.nvim_tabpage_list_wins(0), chat_win)
 end
 
----@param root string
+---@param conversation string
 ---@return boolean
-function M.shows(root)
-  return M.is_open() and (root == shown_root or shown_root == "")
+function M.shows(conversation)
+  return M.is_open() and conversation == state.front
 end
 
 ---@return lspagent.Block? block The one under the cursor, if that is in the chat.
@@ -71,22 +77,124 @@ end
 function M.interrupt_all()
   for _, view in pairs(views) do
     view.conversation:interrupt()
+    view.stale = true
+  end
+end
+
+---@param id string
+---@param takes_over boolean The one in front has ended, and this one gets what was being written there.
+local function bring_forward(id, takes_over)
+  require("lsp-agent.chat.prompt").switch(id, takes_over)
+  if takes_over then
+    require("lsp-agent.attachments").hand_over(state.front, id)
+  end
+  state.front = id
+  M.refresh()
+end
+
+---@param id string A conversation that has ended.
+local function discard(id)
+  if id == state.front then
+    bring_forward("", false) -- Until the next status.
+  end
+  require("lsp-agent.chat.prompt").hand_over(id)
+  require("lsp-agent.attachments").hand_over(id)
+  if views[id] then
+    views[id]:discard()
+    views[id] = nil
+  end
+end
+
+---@param event lspagent.Event
+function M.on_event(event)
+  local id = event.conversation
+  if event.type == "closed" then
+    return discard(id)
+  elseif event.type == "reset" then
+    view_of(id).stale = nil
+    if event.replaces == state.front then
+      bring_forward(id, true)
+    elseif event.replaces then
+      require("lsp-agent.chat.prompt").hand_over(event.replaces, id)
+      require("lsp-agent.attachments").hand_over(event.replaces, id)
+    end
+  end
+  view_of(id).conversation:apply(event)
+end
+
+---The server replays only each project's current conversation, and does not reopen an empty one.
+local function catch_up()
+  for id, view in pairs(views) do
+    if view.stale and not conversations.find(id) then
+      discard(id)
+    elseif view.stale then
+      view.stale = nil
+      require("lsp-agent.client").request("lspAgent/transcript", { conversation = id }, function(transcript)
+        view.conversation:reset()
+        for _, event in ipairs(transcript.events) do
+          view.conversation:apply(event)
+        end
+      end)
+    end
+  end
+end
+
+---@param status lspagent.Status
+---@param restarted boolean It is the first from a server that was started again.
+function M.on_status(status, restarted)
+  local id, before = status.conversation.id, state.front
+  view_of(id).cwd = status.cwd
+  if restarted and conversations.find(before) and M.owns(api.nvim_get_current_win()) then
+    -- The server begins in the active file's project, but the user may be typing in another's chat.
+    conversations.switch(before)
+  end
+  if id ~= before then
+    bring_forward(id, before == "" or restarted and not conversations.find(before))
+  end
+  if views[""] then
+    discard("")
+  end
+  if restarted then
+    catch_up()
+  end
+  if require("lsp-agent.questions").all()[1] then
+    M.current():changed() -- It names the conversations that wait.
   end
 end
 
 ---@param width integer
----@return string bar The status line, less as many of its first parts as do not fit.
+---@return string bar Who waits, and the status line less as many of its first parts as do not fit.
 local function chat_bar(width)
+  local statusline, chunks = require("lsp-agent.statusline"), { { " " } }
   local parts = vim.split(state.status and state.status.line or "", " · ", { plain = true })
+  local function add(part, group)
+    table.insert(chunks, { part, group })
+    width = width - api.nvim_strwidth(part)
+  end
+  local waiting, several = statusline.waiting(), #conversations.all() > 1
+  if waiting and several then
+    add(waiting, "LspAgentQuestion")
+    add((" %s  "):format(require("lsp-agent.keys").label("question") or ":Agent question"), "LspAgentKey")
+  end
+  if several then -- Which one this is matters more than the rest.
+    if parts[1] == assert(state.status).conversation.name then
+      table.remove(parts, 1)
+    end
+    add(conversations.title(state.front, math.max(math.min(width - 9, 30), 4)), "LspAgentUser")
+    add(" · ")
+  end
   while #parts > 1 and api.nvim_strwidth(table.concat(parts, " · ")) >= width - 1 do
     table.remove(parts, 1)
   end
-  return " " .. windows.bar({ { table.concat(parts, " · "), require("lsp-agent.statusline").highlight() } })
+  return windows.bar(chunks)
+    .. "%<"
+    .. windows.bar({ { table.concat(parts, " · "), statusline.highlight() } })
 end
 
 ---@return string
 local function prompt_bar()
-  local status, active = state.status, require("lsp-agent.buffers").active()
+  local status, buffers = state.status, require("lsp-agent.buffers")
+  local active = status and buffers.active_in(status.root) or not status and buffers.active() or nil
   local chunks = { { " " } }
   if not status then
     table.insert(chunks, { "not connected", "LspAgentMuted" })
@@ -99,7 +207,7 @@ local function prompt_bar()
     )
   end
   if status and status.mode ~= "default" then
-    table.insert(chunks, { " · " .. require("lsp-agent.statusline").mode_name(status.mode), "LspAgentKey" })
+    table.insert(chunks, { " · " .. status.modeLabel, "LspAgentKey" })
   end
   local labels = { active and text.short_path(api.nvim_buf_get_name(active)) }
   for _, attachment in ipairs(require("lsp-agent.attachments").pending()) do
@@ -124,9 +232,8 @@ local function dress_chat(win)
   api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
 end
 
----Follow the focused project, and bring both title bars up to date.
+---Show the conversation in front, and bring both title bars up to date.
 function M.refresh()
-  shown_root = state.status and state.status.root or shown_root
   if
     not (chat_win and prompt_win and api.nvim_win_is_valid(chat_win) and api.nvim_win_is_valid(prompt_win))
   then
@@ -175,7 +282,7 @@ local function watch_windows()
     group = group,
     callback = function()
       local theirs = vim.tbl_filter(function(win)
-        return win ~= chat_win and win ~= prompt_win and api.nvim_win_get_config(win).relative == ""
+        return not M.owns(win) and api.nvim_win_get_config(win).relative == ""
       end, api.nvim_tabpage_list_wins(0))
       if M.is_open() and #theirs == 1 and theirs[1] == api.nvim_get_current_win() then
         M.close()
@@ -228,7 +335,7 @@ function M.focus_prompt()
   end
 end
 
----@param question lspagent.Question
+---@param question lspagent.QuestionEvent
 function M.focus_question(question)
   M.open()
   if chat_win then

@@ -1,9 +1,11 @@
--- The buffer in which prompts are written, with its history and completion.
+-- The buffer in which prompts are written, with its history, its completion and each conversation's draft.
 
 local client = require("lsp-agent.client")
+local conversations = require("lsp-agent.conversations")
 local keys = require("lsp-agent.keys")
 local panel = require("lsp-agent.chat.panel")
 local send = require("lsp-agent.send")
+local state = require("lsp-agent.state")
 
 local api = vim.api
 
@@ -11,6 +13,7 @@ local M = {}
 
 local buf ---@type integer?
 local history = {} ---@type string[]
+local drafts = {} ---@type table<string, string> Of the conversations that are not in front.
 local browsing ---@type { entries: string[], index: integer }? The last entry is the draft.
 
 local function content()
@@ -33,10 +36,56 @@ function M.remember(text)
   table.insert(history, text)
 end
 
+---@return string
+local function draft_in_front()
+  return buf and api.nvim_buf_is_loaded(buf) and content() or ""
+end
+
+---@param text string
+local function show_draft(text)
+  browsing = nil
+  if text == draft_in_front() then
+    return
+  end
+  local prompt, lines = M.buffer(), vim.split(text, "\n", { plain = true })
+  local levels = vim.bo[prompt].undolevels
+  vim.bo[prompt].undolevels = -1 -- Or `u` would bring back another conversation's draft.
+  api.nvim_buf_set_lines(prompt, 0, -1, false, lines)
+  vim.bo[prompt].undolevels = levels
+  for _, win in ipairs(vim.fn.win_findbuf(prompt)) do
+    api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
+  end
+  panel.fit_prompt()
+end
+
+---Call it before `state.front` changes.
+---@param to string
+---@param takes_over? boolean The draft stays as it is, unless that conversation has one.
+function M.switch(to, takes_over)
+  if not takes_over or (drafts[to] or "") ~= "" then
+    drafts[state.front] = draft_in_front()
+    show_draft(drafts[to] or "")
+  end
+  drafts[to] = nil
+end
+
+---A draft that finds no place goes into the history.
+---@param from string A conversation that has ended, and is not in front.
+---@param to? string The one that takes its place.
+function M.hand_over(from, to)
+  local draft = drafts[from] or ""
+  drafts[from] = nil
+  if to and to ~= state.front then
+    drafts[to] = draft
+  elseif draft ~= "" then
+    M.remember(draft)
+  end
+end
+
 local function submit()
   local text = vim.trim(content())
   if
-    text ~= "" and (require("lsp-agent.command").open_view(text:match("^/(%a+)$") or "") or send.prompt(text))
+    text ~= "" and require("lsp-agent.input").submit(text, { to = conversations.front(), interactive = true })
   then
     M.remember(text)
     browsing = nil
@@ -89,21 +138,29 @@ local function complete()
   if recalled or choosing or not client.get() or not (word:match("^[@#]") or text:match("^/%S* ?%S*$")) then
     return
   end
-  client.request("lspAgent/complete", { text = text, root = send.project().root }, function(result)
-    if api.nvim_get_current_buf() ~= buf or vim.fn.mode() ~= "i" or before_cursor() ~= text then
-      return
+  client.request(
+    "lspAgent/complete",
+    vim.tbl_extend("force", conversations.front(), { text = text }),
+    function(result)
+      if api.nvim_get_current_buf() ~= buf or vim.fn.mode() ~= "i" or before_cursor() ~= text then
+        return
+      end
+      local items = vim.tbl_map(function(item)
+        -- `equal`: the server has done the matching, and not only by prefix.
+        return {
+          word = item.text,
+          menu = require("lsp-agent.text").one_line(item.detail or "", 50),
+          equal = 1,
+        }
+      end, result.items)
+      if #items == 1 and items[1].word == result.word then
+        items = {}
+      end
+      if #items > 0 or vim.fn.pumvisible() == 1 then
+        vim.fn.complete(vim.fn.col(".") - #result.word, items)
+      end
     end
-    local items = vim.tbl_map(function(item)
-      -- `equal`: the server has done the matching, and not only by prefix.
-      return { word = item.text, menu = require("lsp-agent.text").one_line(item.detail or "", 50), equal = 1 }
-    end, result.items)
-    if #items == 1 and items[1].word == result.word then
-      items = {}
-    end
-    if #items > 0 or vim.fn.pumvisible() == 1 then
-      vim.fn.complete(vim.fn.col(".") - #result.word, items)
-    end
-  end)
+  )
 end
 
 ---@param action function Runs outside the expression map, in which the text may not change.

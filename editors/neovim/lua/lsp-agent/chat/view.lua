@@ -1,4 +1,4 @@
--- One project's chat buffer. Changes are drawn in batches, and only the lines that differ are written.
+-- One conversation's chat buffer. Changes are drawn in batches, and only the lines that differ are written.
 
 local Conversation = require("lsp-agent.chat.conversation")
 local Page = require("lsp-agent.page")
@@ -11,7 +11,9 @@ local BATCH_MS = 40
 local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
 
 ---@class lspagent.View
----@field root string
+---@field id string
+---@field cwd? string Where its relative paths begin. Nil until it has been in front.
+---@field stale? boolean It is from before a restart of the server, and has not been replayed.
 ---@field conversation lspagent.Conversation
 ---@field private buf? integer
 ---@field private drawn? lspagent.Block[] The list that `pages` shows. A reset makes a new one.
@@ -22,18 +24,17 @@ local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
 local View = {}
 View.__index = View
 
----@param root string
+---@param id string
 ---@param prepare fun(buf: integer) Gives a new buffer its keys.
 ---@return lspagent.View
-function View.new(root, prepare)
-  local self = setmetatable({ root = root, prepare = prepare, pages = {}, dirty = {}, due = false }, View)
+function View.new(id, prepare)
+  local self = setmetatable({ id = id, prepare = prepare, pages = {}, dirty = {}, due = false }, View)
   self.conversation = Conversation.new(function(block)
     self:changed(block)
   end)
   return self
 end
 
----@package
 ---@param block? lspagent.Block
 function View:changed(block)
   if block then
@@ -54,8 +55,7 @@ function View:buffer()
     if self.buf and api.nvim_buf_is_valid(self.buf) then
       api.nvim_buf_delete(self.buf, { force = true })
     end
-    self.buf, self.drawn =
-      windows.scratch("chat" .. (self.root == "" and "" or "/" .. self.root:gsub("^/", ""))), nil
+    self.buf, self.drawn = windows.scratch("chat/" .. self.id), nil
     vim.bo[self.buf].undolevels = -1
     vim.bo[self.buf].formatlistpat = [[^\s*\(\d\+\.\|[-*•?❯]\) ]] -- What a wrapped line is indented past.
     vim.treesitter.language.register("markdown", "lsp-agent-chat")
@@ -65,6 +65,14 @@ function View:buffer()
     self:draw()
   end
   return self.buf
+end
+
+function View:discard()
+  if self.buf and api.nvim_buf_is_valid(self.buf) then
+    vim.tbl_map(windows.close, vim.fn.win_findbuf(self.buf))
+    pcall(api.nvim_buf_delete, self.buf, { force = true }) -- Closing its window may have wiped it.
+  end
+  self.buf = nil
 end
 
 ---@private
@@ -133,7 +141,7 @@ function View:draw()
     end
     top = top + #self.pages[index].lines
   end
-  table.insert(self.pages, blocks.footer(self.conversation))
+  table.insert(self.pages, blocks.footer(self.conversation, self.id))
   self:replace(top, footer.lines, self.pages[#self.pages])
   self.dirty = {}
   self:mark_markdown()
@@ -144,7 +152,7 @@ end
 
 ---@param line integer From 1.
 ---@return lspagent.Block? block
----@return lspagent.Offer? offer
+---@return lspagent.Target? target
 function View:at(line)
   for index, page in ipairs(self.pages) do
     if line <= #page.lines then
