@@ -317,4 +317,3 @@ def test_a_small_screen_shows_the_name_and_who_waits(start, service):
     hold.set()
     nvim.sees("1 waiting ]?  Round")
     nvim.sees("“A long task” waits:")
-    print(nvim.screen())

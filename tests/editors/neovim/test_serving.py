@@ -44,7 +44,7 @@ def test_the_agent_sees_the_new_error_that_ruff_finds_in_an_open_or_closed_file(
     assert "Undefined name `shop_name`" in result(service)
     assert (shop / "web/page.py").read_text() == "title = shop_name\n"
     assert nvim.lua("#vim.fn.getbufinfo({ buflisted = true })") == 1
-    nvim.until(lambda: nvim.lua("vim.fn.bufloaded(...)", str(shop / "web/page.py")) == 0)
+    assert nvim.lua("vim.fn.bufloaded(...)", str(shop / "web/page.py")) == 0
 
 
 def test_a_file_loaded_unseen_runs_no_modeline_and_leaves_no_swap_file(accepting, service):

@@ -13,6 +13,17 @@ local function announce(name, data)
   vim.api.nvim_exec_autocmds("User", { pattern = name, data = data, modeline = false })
 end
 
+---Files that were loaded for a turn stay loaded while any turn may need them.
+---@param ended? string A conversation that the status still shows as working.
+local function unload_if_idle(ended)
+  for _, one in ipairs(conversations.busy()) do
+    if one.id ~= ended then
+      return
+    end
+  end
+  require("lsp-agent.serve.unseen").unload_all()
+end
+
 local restarted = false -- Until the first status of the next server.
 
 ---@param status? lspagent.Status
@@ -27,9 +38,7 @@ local function on_status(status)
   if state.front ~= before then
     require("lsp-agent.questions").on_switch(before)
   end
-  if #conversations.busy() == 0 then
-    require("lsp-agent.serve.unseen").unload_all()
-  end
+  unload_if_idle()
   panel.refresh()
   require("lsp-agent.review").on_status()
   require("lsp-agent.context").refresh()
@@ -97,6 +106,8 @@ local function on_event(event)
   require("lsp-agent.hover").on_event(event)
   if event.type == "closed" then
     require("lsp-agent.review").update({ root = event.root, conversation = event.conversation, files = {} })
+  elseif event.type == "turnEnd" and not event.aside then
+    unload_if_idle(event.conversation)
   end
   announce("LspAgentEvent", event)
 end

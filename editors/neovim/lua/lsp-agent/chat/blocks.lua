@@ -156,9 +156,8 @@ function draw.tool(page, block)
 end
 
 function draw.question(page, block)
-  local question, ending =
-    block.event, --[[@as lspagent.QuestionEvent]]
-    ENDINGS[block.ending]
+  local question = block.event --[[@as lspagent.QuestionEvent]]
+  local ending = ENDINGS[block.ending]
   local title = text.one_line(question.title)
   if ending then
     page:add({ arrow(block), { ending[1] .. " ", ending[2] }, { ending[3] .. ": " .. title, MUTED } })
