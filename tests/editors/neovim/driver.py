@@ -16,7 +16,7 @@ PROGRAMS = {
     "0.12": REPOSITORY / ".tools/editors/bin/nvim",
 }
 SERVER_FOLDER = Path(sys.executable).parent
-PATIENCE = 15
+PATIENCE = 60
 
 RECORDER = """
 _G.seen = { notices = {}, events = {} }

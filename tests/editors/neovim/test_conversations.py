@@ -235,8 +235,8 @@ def test_two_conversations_changes_in_one_file_are_told_apart(accepting, service
         service.script(READ, call("Edit", file_path="api/orders.py", old_string=old, new_string=new))
         nvim.ask(name)
     nvim.command("Agent close")
-    nvim.sees("“Zero”  \\k keep")
-    nvim.sees("“One”  \\k keep")
+    nvim.sees("\\r revert  “Zero”")
+    nvim.sees("\\r revert  “One”")
     nvim.type(keys)
     expected = ORDERS
     for new in left:
@@ -307,6 +307,27 @@ def test_the_draft_of_an_empty_conversation_outlasts_a_restart(nvim):
     nvim.ready().type(" that goes on<CR>")
     nvim.sees("❯ A draft that goes on")
     assert chats(nvim) == {front(nvim)} != {first}
+
+
+def test_a_worktrees_files_open_from_its_chat_and_merge_as_hunks(accepting, service, shop):
+    nvim = accepting("api/orders.py", init=choosing("in a worktree"))
+    nvim.command("Agent switch")
+    nvim.until(lambda: nvim.status()["cwd"] != str(shop))
+    own, folder = front(nvim), nvim.status()["cwd"]
+    service.script(READ, EDIT, "See api/orders.py:2")
+    nvim.ask("Start at zero")
+    nvim.go_to(CHAT, "See api/orders.py:2")
+    nvim.type("Wgf")
+    nvim.sees("\\k keep")
+    assert nvim.lua("{ vim.api.nvim_buf_get_name(0), vim.fn.line('.') }") == [f"{folder}/api/orders.py", 2]
+    nvim.command("2Agent ask Why?")
+    assert nvim.turn_end(2)["conversation"] == own
+    assert (shop / "api/orders.py").read_text() == ORDERS
+    nvim.command("buffer 1 | Agent merge")
+    nvim.until(lambda: "sum(items, 0)" in nvim.lines()[1])
+    nvim.sees("\\k keep")
+    nvim.type("2G\\r")
+    nvim.until(lambda: nvim.lines() == ORDERS.splitlines())
 
 
 def test_a_small_screen_shows_the_name_and_who_waits(start, service):

@@ -31,7 +31,7 @@ def test_closing_one_window_of_several_gives_no_warning(busy):
     busy.type(":split<CR>:q<CR>:Agent ask<CR><Esc>:q<CR>")
     busy.until("vim.fn.winnr('$') == 1 and vim.fn.histget(':', -2) == 'Agent ask'")
     assert not [notice for notice in busy.lua("seen.notices") if "running" in notice]
-    busy.type(":q<CR>")
+    busy.type(":help<CR>:wincmd p<CR>:q<CR>")
     busy.notice("A turn is running")
 
 

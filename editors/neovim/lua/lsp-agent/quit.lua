@@ -26,8 +26,10 @@ local warned_at = 0
 local function in_last_window()
   local current = api.nvim_get_current_win()
   local function counts(win)
-    local is_minor = vim.fn.win_gettype(win) == "popup" or require("lsp-agent.chat.panel").owns(win)
-    return not is_minor
+    local is_aid = vim.wo[win].previewwindow or vim.bo[api.nvim_win_get_buf(win)].buftype == "help"
+    return not (is_aid and win ~= current)
+      and vim.fn.win_gettype(win) ~= "popup"
+      and not require("lsp-agent.chat.panel").owns(win)
   end
   local wins = vim.tbl_filter(counts, api.nvim_list_wins())
   return #wins == 1 and wins[1] == current

@@ -41,7 +41,7 @@ local function wanted_labels()
   local wanted = {}
   if vim.tbl_count(reviews) > 1 or not reviews[state.front] then
     for conversation in pairs(reviews) do
-      wanted[conversation] = ("“%s”  "):format(conversations.title(conversation, 20))
+      wanted[conversation] = ("“%s”"):format(conversations.title(conversation, 20))
     end
   end
   return wanted
@@ -88,7 +88,9 @@ end
 local function mark(buf, conversation, file)
   marked[buf] = marked[buf] or { hunks = {}, give_back = keys.borrow(buf, key_actions()) }
   local hint = keys.hints({ { "keep", "keep" }, { "revert", "revert" } })
-  table.insert(hint, 1, { labels[conversation] or "", "LspAgentMuted" })
+  if labels[conversation] then
+    table.insert(hint, { "  " .. labels[conversation], "LspAgentMuted" })
+  end
   for _, hunk in ipairs(file.hunks) do
     local is_act = #hunk.added + #hunk.removed == 0
     local id = require("lsp-agent.marks").draw(buf, NAMESPACE, {
@@ -133,7 +135,7 @@ local function entries()
       table.insert(items, {
         filename = vim.uri_to_fname(file.uri),
         lnum = hunk.line + 1,
-        text = (labels[each.conversation] or "") .. text.one_line(summary, 200),
+        text = text.one_line((labels[each.conversation] or "") .. " " .. summary, 200),
         user_data = { conversation = each.conversation, uri = file.uri, hunk = hunk.id },
       })
     end
