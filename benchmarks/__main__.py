@@ -5,7 +5,17 @@ import importlib
 import os
 import platform
 
-PARTS = ("peers", "editor", "conversations", "bill", "scale", "instructions", "worktrees", "neovim")
+PARTS = (
+    "peers",
+    "claude_code",
+    "editor",
+    "conversations",
+    "bill",
+    "scale",
+    "instructions",
+    "worktrees",
+    "neovim",
+)
 
 
 def main() -> None:

@@ -74,7 +74,7 @@ def _launch(at: Rig, command: list[str]) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, cwd=at.project, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
 
-def _size(request: Json) -> int:
+def request_size(request: Json) -> int:
     return int(cl100k(text_of(request)) + cl100k(json.dumps(request["tools"], separators=(",", ":"))))
 
 
@@ -85,7 +85,7 @@ def start(agent: Agent) -> tuple[float, int]:
         for _ in range(2):  # The first run fills whatever caches the agent keeps in a new home.
             began = time.perf_counter()
             assert _launch(at, command).wait() == 0
-        return at.service.arrivals[-1] - began, _size(at.service.requests[-1])
+        return at.service.arrivals[-1] - began, request_size(at.service.requests[-1])
 
 
 def bare_import() -> float:
@@ -115,7 +115,7 @@ def editor_request() -> int:
     """The size of the first request where every built-in tool is on offer."""
     with rig() as at, Client(at.project, offers={"navigate": True}) as client:
         client.ask("Go")
-        return _size(at.service.requests[0])
+        return request_size(at.service.requests[0])
 
 
 def main() -> None:

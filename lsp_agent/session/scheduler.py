@@ -132,6 +132,8 @@ class Scheduler:
                 self._queue.append(submission)
             else:
                 kept = True
+                if not submission.shown:
+                    self._emit(Prompt(submission.request.id, submission.work.words, queued=True))
                 submission.finish(_CANCELLED)
         if kept and not self._stopped:
             self._emit(_KEPT)

@@ -146,3 +146,9 @@ async def test_a_queued_skill_or_init_is_still_that_after_a_restart(project, ser
     assert "Ship version v2." in text_of(service.requests[-1]) and "CLAUDE.md" in text_of(
         service.requests[-1]["messages"]
     )
+
+
+async def test_a_message_that_is_cancelled_before_its_turn_is_shown_as_queued(agent):
+    agent.send("Too quick", id="a")
+    agent.session.cancel()
+    assert agent.of(events.Prompt) == [events.Prompt("a", "Too quick", queued=True)]
