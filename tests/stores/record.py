@@ -98,7 +98,8 @@ async def record(checkout, name, base):
     os.environ["TIKTOKEN_CACHE_DIR"] = str(scratch.fill_tokenizer_cache(base / "tiktoken"))
     os.environ["PYTHONPATH"] = str(checkout)
     os.umask(0o022)
-    describe = "from lsp_agent.log import entries; print(entries.__file__, *entries.KINDS, sep='\\n')"
+    package = next(Path(checkout).glob("lsp_agent/*/log.py")).parent.name  # It differs between releases.
+    describe = f"from lsp_agent.{package} import entries; print(entries.__file__, *entries.KINDS, sep='\\n')"
     source, *kinds = subprocess.check_output([sys.executable, "-Pc", describe], text=True).splitlines()
     assert Path(source).is_relative_to(checkout), f"{source} is not of the release"
 
