@@ -1,12 +1,9 @@
 """What further conversations cost: the editor's waits while eight stream, and the memory of idle ones."""
 
-import sys
-
 from benchmarks.client import Client
-from benchmarks.corpus import Corpus, module
-from benchmarks.editor import FILES, FOLDERS, latencies, settle
-from benchmarks.rig import ALLOW_ALL, Paced, Rig, mebibytes, rig, table, verdict
-from tests.support.files import git_init, write
+from benchmarks.corpus import module
+from benchmarks.editor import large_project, latencies, settle
+from benchmarks.rig import Rig, mebibytes, table, verdict
 from tests.support.service import call
 
 STREAMING = 8
@@ -24,35 +21,28 @@ def worked_in(at: Rig, client: Client, number: int) -> None:
 
 
 def main() -> None:
-    sys.setswitchinterval(0.0002)  # Or the scripted model, a thread of ours, adds up to 5 ms to a reading.
-    with rig(Paced) as at:
-        corpus = Corpus(3)
-        rules = {f"{folder}/CLAUDE.md": corpus.prose(1500) for folder in (".", *FOLDERS)}
-        git_init(write(at.project, corpus.tree(FILES, 3_000) | rules | corpus.claude_folder()))
-        write(at.home, corpus.claude_folder())
-        at.settings(ALLOW_ALL)
-        with Client(at.project) as client:
-            uris = [client.open(module(0)), client.open(module(250))]
-            for number in range(2):
-                worked_in(at, client, number)
-            settle(client)
-            before = mebibytes(client.process.pid)
-            for number in range(IDLE):
-                worked_in(at, client, 2 + number)
-            settle(client)
-            each = (mebibytes(client.process.pid) - before) / IDLE
-            conversations = [listed["id"] for listed in client.status["conversations"]]
-            for conversation in conversations[:-STREAMING]:
-                client.command("close", conversation=conversation)
-            client.until(lambda: len(client.status["conversations"]) == STREAMING)
-            settle(client)
-            waits = {f"{STREAMING} idle": latencies(client, uris)}
-            at.service.default, count = "A line of the reply.\n" * 20_000, len(at.service.requests)
-            for conversation in conversations[-STREAMING:]:
-                client.command("prompt", text="Work.", conversation=conversation)
-            at.service.wait_for_requests(count + STREAMING)
-            waits[f"{STREAMING} streaming"] = latencies(client, uris)
-            assert {listed["state"] for listed in client.status["conversations"]} == {"working"}
+    with large_project() as at, Client(at.project) as client:
+        uris = [client.open(module(0)), client.open(module(250))]
+        for number in range(2):
+            worked_in(at, client, number)
+        settle(client)
+        before = mebibytes(client.process.pid)
+        for number in range(IDLE):
+            worked_in(at, client, 2 + number)
+        settle(client)
+        each = (mebibytes(client.process.pid) - before) / IDLE
+        conversations = [listed["id"] for listed in client.status["conversations"]]
+        for conversation in conversations[:-STREAMING]:
+            client.command("close", conversation=conversation)
+        client.until(lambda: len(client.status["conversations"]) == STREAMING)
+        settle(client)
+        waits = {f"{STREAMING} idle": latencies(client, uris)}
+        at.service.default, count = "A line of the reply.\n" * 20_000, len(at.service.requests)
+        for conversation in conversations[-STREAMING:]:
+            client.command("prompt", text="Work.", conversation=conversation)
+        at.service.wait_for_requests(count + STREAMING)
+        waits[f"{STREAMING} streaming"] = latencies(client, uris)
+        assert {listed["state"] for listed in client.status["conversations"]} == {"working"}
     table(
         ["", "figure", "aim: under", ""],
         ["a further idle conversation", f"{each:.1f} MiB", "5 MiB", verdict(each < 5)],

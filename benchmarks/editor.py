@@ -120,7 +120,8 @@ def cancel_time(at: Rig, client: Client, step: object) -> float:
     return timed(client.cancel)
 
 
-def main() -> None:
+@contextmanager
+def large_project() -> Iterator[Rig]:
     sys.setswitchinterval(0.0002)  # Or the scripted model, a thread of ours, adds up to 5 ms to a reading.
     with rig(Paced) as at:
         corpus = Corpus(3)
@@ -129,6 +130,11 @@ def main() -> None:
         write(at.home, corpus.claude_folder())
         at.settings(ALLOW_ALL)
         at.service.summary = corpus.code(6_000)
+        yield at
+
+
+def main() -> None:
+    with large_project() as at:
         ours, empty, first = start_times(at)
         with Client(at.project) as client:
             uris = [client.open(module(0)), client.open(module(250))]
