@@ -32,7 +32,8 @@ async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitabl
         await held.aclose()
         if await worktrees.registry.remove_if_unchanged(name):
             return "It changed nothing, so its worktree was removed."
-        text = f"A subagent's work is in the worktree {name}. `/merge {name}` brings it into your files."
+        into = f"the worktree {parent.checkout.worktree}" if parent.checkout.worktree else "your files"
+        text = f"A subagent's work is in the worktree {name}. `/merge {name}` brings it into {into}."
         session.emit(Notice(text, topic="worktree", offers=[Offer("Merge", f"/merge {name}")]))
         return prompt(__file__, "isolation-kept", worktree=name, root=checkout.root)
 

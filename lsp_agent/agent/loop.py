@@ -68,6 +68,7 @@ class Loop:
     async def _run(self) -> Ending:
         state = self._state
         while not (ending := self._limit()):
+            state.checkout.check_present()
             await self._joined()
             response = await self._step()
             if response.stop_reason == "tool_use" and (calls := state.window.open_calls()):

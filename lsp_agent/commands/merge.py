@@ -11,6 +11,7 @@ from lsp_agent.api.events import Notice, Offer, Output, ReviewChanged
 from lsp_agent.api.requests import Request
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
+from lsp_agent.permissions.policy import Policy
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.project.worktrees.conflicts import mark_conflicts
 from lsp_agent.project.worktrees.merge import Merge, remember_merge
@@ -101,13 +102,24 @@ def _report(call: Invocation, name: str, merge: Merge, root: Path, number: int) 
         )
         parts = [f"Merged the worktree {code(name)} into {names}. {then}"]
         offers = [Offer("Review", "/changes")] * is_reviewed + [Offer("Undo", f"/undo merge {number}")]
-    return call.output("\n\n".join([*parts, *_left_out(merge)]), offers)
+    return call.output("\n\n".join([*parts, *_guarded(call.session, merge, root), *_left_out(merge)]), offers)
+
+
+def _guarded(session: Session, merge: Merge, root: Path) -> Iterator[str]:
+    """A command in the worktree may have changed what no edit could have without asking."""
+    is_guarded = Policy(session.worktrees.registry.settings_at(root)).write_guard()
+    paths = (path for each in merge.updates for path in (each.moved_from, each.path) if path)
+    if guarded := list(filter(is_guarded, paths)):
+        names = plain(Report(root).names(guarded))
+        yield f"Check these first, as they are protected or a rule guards them: {names}."
 
 
 def _left_out(merge: Merge) -> Iterator[str]:
     by_reason = defaultdict(list)
     for name, reason in sorted(merge.left_out.items()):
         by_reason[reason].append(Path(name))
+    if merge.ignored:
+        by_reason["ignored by git"] = list(map(Path, merge.ignored))
     for reason, paths in by_reason.items():
         yield f"Not merged: {plain(Report(Path()).names(paths))} ({reason})."
 

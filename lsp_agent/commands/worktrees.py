@@ -37,16 +37,28 @@ def _listing(call: Invocation, found: list[Listing]) -> Output:
         return call.output("There is no worktree. `/new worktree [NAME]` opens a conversation in one.")
     rows, offers = [], []
     for each in sorted(found, key=lambda each: each.removed):
-        state = "removed" if each.removed else f"in use by {plain(each.user)}" if each.user else "idle"
-        unmerged = "unknown" if each.unmerged is None else _files(each.unmerged) if each.unmerged else "none"
         place = "" if each.removed else code(shown(each.root, call.session.root))
-        rows.append([code(each.name), state, size_text(each.size), unmerged, place])
+        rows.append([code(each.name), _state(each), size_text(each.size), _unmerged(each), place])
         if not each.removed and (each.unmerged or not each.user):
             verb, text = ("Merge", "/merge") if each.unmerged else ("Remove", "/worktrees remove")
             offers.append(Offer(f"{verb} {each.name}", f"{text} {each.name}"))
     hint = "`/new worktree NAME` opens one. `/worktrees remove NAME` saves it first, so it can be restored."
+    if any(each.removed for each in found):
+        hint += " `/worktrees restore NAME` brings one back, and `/worktrees purge NAME` deletes it for good."
     listed = table(["Name", "State", "Size", "Unmerged", "Folder"], rows)
     return call.output(f"{listed}\n\n{hint}", offers[:_OFFERED])
+
+
+def _state(each: Listing) -> str:
+    if each.removed:
+        return "removed" if each.is_saved else "folder missing"
+    return f"in use by {plain(each.user)}" if each.user else "idle"
+
+
+def _unmerged(each: Listing) -> str:
+    if each.unmerged is None:
+        return "unknown"
+    return (_files(each.unmerged) if each.unmerged else "none") + (" when removed" if each.removed else "")
 
 
 def _files(count: int) -> str:

@@ -12,6 +12,7 @@ from lsp_agent.permissions.operand_rules import fits_operands
 from lsp_agent.permissions.read_only import usage_of
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
 from lsp_agent.permissions.rules import parse_rule
+from lsp_agent.permissions.shared_git import shared_part_changed
 from lsp_agent.permissions.shell import MAX_PARTS, Part, Script, parse, rough_parts, sources
 from lsp_agent.permissions.suggestions import (
     exact_rule,
@@ -156,6 +157,9 @@ class CommandJudge:
         shapes = [words, [name, *words[1:]], *([[name, *split_git(words)[1]]] if name.text == "git" else [])]
         texts = [text for shape in shapes for text in (*_spellings(shape), " ".join(w.text for w in shape))]
         self._add(self._restriction(texts, subject))
+        if self._files.twins.in_worktree and (shared := shared_part_changed(words)):
+            reason = f"{subject} changes the {shared} that this worktree shares with the user's checkout."
+            self._add(Finding("ask", reason, firm=True))
         for text in hidden_scripts(words):
             self._nested(text)
         faults = [self._guard_files(words, folder, subject, piped) for folder in self._folders]

@@ -77,6 +77,9 @@ class FileRules:
         ends = self._ends(path)
         if item := _first_match(self._against_reading, self.twins.of(ends)):
             return item.finding(f"Reading {self._name(path)}")
+        if content and self.twins.is_saved_copy(ends[-1]):
+            reason = f"{self._name(path)} was saved from a worktree, and may be a guarded file."
+            return Finding("ask", reason, firm=True)
         return self._secret(path, ends, "Read", lambda rule: rule.tool in ("Read", tool)) if content else None
 
     def read(self, path: Path, tool: str) -> Finding:

@@ -69,6 +69,12 @@ class Policy:
         settings = self._source.current()
         return self._files(settings, self._rules(settings, tuple(extra_allow)), tuple).readable
 
+    def write_guard(self) -> Callable[[Path], bool]:
+        """Tells whether a file is protected, a secret, or covered by a deny or ask rule for edits."""
+        settings = self._source.current()
+        files = self._files(settings, self._rules(settings, ()), tuple)
+        return lambda path: files.write_restriction(path, "Edit") is not None
+
     def listing(self, extra: Sequence[str] = ()) -> list[tuple[RuleKind, str, str]]:
         """Each rule's kind, text and origin, strongest first."""
         entries = _entries(self._source.current(), extra)

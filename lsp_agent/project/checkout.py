@@ -15,6 +15,7 @@ from lsp_agent.project.git_watch import GitWatch
 from lsp_agent.project.project import Project
 from lsp_agent.project.worktrees.checkpoints import WorktreeCheckpoints
 from lsp_agent.settings.source import Flags, SettingsSource
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import typed_path
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.protocol import Workspace
@@ -64,6 +65,13 @@ class Checkout:
             other.own(path): was for path, was in self.hooks.accepted_skills.items()
         }
         return other
+
+    def check_present(self) -> None:
+        """An edit would make a new folder in a deleted worktree's place, with nothing else in it."""
+        if (name := self.worktree) and not self.root.is_dir():
+            raise UserError(
+                f"The worktree {name} has lost its folder. `/worktrees restore {name}` brings it back."
+            )
 
     def own(self, path: Path) -> Path:
         """In a worktree, its own copy of a file of the user's checkout."""

@@ -36,6 +36,11 @@ def project_folder(root: Path) -> Path:
     return _private(_private(data_folder() / "projects") / f"{root.name[:40]}-{digest}")
 
 
+def worktree_data_folder(root: Path) -> Path:
+    """What we keep about the project's worktrees: their records, earlier versions of files, and archives."""
+    return Path(os.path.realpath(project_folder(root)), "worktrees")
+
+
 def worktrees_folder(root: Path) -> Path:
     """Where the project's worktrees are, a folder each."""
     return Path(os.path.realpath(data_folder()), "worktrees", project_folder(root).name)

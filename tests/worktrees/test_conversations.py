@@ -12,7 +12,7 @@ from lsp_agent.workspace import restore
 from tests.support.agent import running_agent
 from tests.support.files import git, write
 from tests.support.service import call, reply, say, text_of
-from tests.support.settings import configure, hook
+from tests.support.settings import LOCAL, configure, hook
 from tests.worktrees.conftest import LINES, commit, contents, edit, git_state, replace
 
 
@@ -297,3 +297,23 @@ async def test_subagents_get_worktrees_side_by_side(agent, service):
 async def test_mistakes_get_a_plain_message(agent, text):
     assert "fault of its own" not in await agent.fails(text)
     assert len(agent.host.sessions()) == 1
+
+
+async def test_a_merge_names_guarded_files_and_new_ignored_ones(agent, repo):
+    configure(repo, LOCAL, permissions={"deny": ["Edit(/src/**)"]})
+    await agent.say("/new worktree")
+    names = ["a.txt", "src/b.py", ".claude/settings.json", ".env", "build/out"]
+    write(agent.session.cwd, dict.fromkeys(names, "{}"))
+    text = await agent.say("/merge")
+    assert "a rule guards them: .claude/settings.json, src/b.py." in text
+    assert "Not merged: .env, build (ignored by git)." in text
+
+
+async def test_no_turn_runs_in_a_folder_that_was_deleted_by_hand(agent, service):
+    await agent.say("/new worktree fix")
+    shutil.rmtree(agent.session.cwd)
+    for text in ("Work", "/merge"):
+        assert "has lost its folder. `/worktrees restore fix`" in await agent.fails(text)
+    assert "folder missing" in await agent.say("/worktrees") and not service.requests
+    await agent.say("/worktrees restore fix")
+    assert await agent.say("Go on") == "Done."

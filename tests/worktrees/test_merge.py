@@ -239,3 +239,37 @@ def test_whichever_hunks_are_taken_back_the_next_merge_has_each_once(seed):
         assert merged(base, file(ours), file(theirs)) == file(wanted)
         taken.append(file(theirs))
         ours = [rng.choice(pair) for pair in zip(ours, wanted, strict=True)]
+
+
+@pytest.mark.parametrize("command", ["rebase main", "merge --no-edit main"])
+@pytest.mark.parametrize("commits_all", [False, True])
+async def test_the_users_commits_that_the_worktree_took_in_are_not_its_work(
+    repo, trees, command, commits_all
+):
+    replace(repo / "a.txt", "line 15\n", "uncommitted\n")
+    tree = await trees.make()
+    replace(tree / "a.txt", "line 3\n", "three\n")
+    commit(tree)
+    if not commits_all:
+        git(repo, "stash", "-q")
+    replace(repo / "a.txt", "line 10\n", "ten\n")
+    commit(write(repo, {"dropped": "later", "src/b.py": "b = 2\n"}))
+    if not commits_all:
+        git(repo, "stash", "pop", "-q")
+    git(tree, *command.split())
+    write(tree, {"src/b.py": "b = 1\n"})
+    replace(repo / "a.txt", "ten\n", "TEN\n")
+    replace(repo / "a.txt", "uncommitted\n", "edited again\n")
+    (repo / "dropped").unlink()
+    wanted = (repo / "a.txt").read_text().replace("line 3\n", "three\n")
+    assert not (await trees.merge()).conflicts
+    assert (repo / "a.txt").read_text() == wanted and not (repo / "dropped").exists()
+    assert (repo / "src/b.py").read_text() == "b = 1\n" and await trees.unmerged() == [0]
+
+
+async def test_what_the_user_merged_with_git_is_not_merged_again(repo, trees):
+    tree = await trees.make()
+    git(repo, "merge", "-q", commit(write(tree, {"src/b.py": "b = 2\n", "dropped": "later"})))
+    write(repo, {"src/b.py": "b = 3\n"})
+    (repo / "dropped").unlink()
+    assert await trees.unmerged() == [0]

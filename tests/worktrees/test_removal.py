@@ -1,14 +1,17 @@
 """Removal saves everything first, and can be undone."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from lsp_agent.project.worktrees import archive
+from lsp_agent.project.worktrees import archive, creation
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.folders import worktrees_folder
 from tests.support.files import git, git_init, write
 from tests.support.settings import configure, hook
 from tests.worktrees.conftest import commit, contents, git_state, replace
@@ -114,7 +117,10 @@ async def test_a_failing_remove_hook_keeps_it(trees, home):
     tree = await trees.make()
     with pytest.raises(UserError, match=r"stays.*busy"):
         await trees.remove("fix")
-    assert tree.exists()
+    later = contents(write(tree, {"later": "work"}))
+    commit(tree)
+    shutil.rmtree(tree)
+    assert contents(await trees.make()) == later
 
 
 async def test_it_is_saved_whole_if_the_repository_has_forgotten_it(repo, trees):
@@ -126,6 +132,7 @@ async def test_it_is_saved_whole_if_the_repository_has_forgotten_it(repo, trees)
 
 
 async def test_commits_outlive_a_folder_that_was_deleted_by_hand(repo, trees):
+    write(repo, {".worktreeinclude": ".env", ".env": "A=1"})
     tree = await trees.make()
     commit(write(tree, {"work": "work"}))
     before = contents(tree)
@@ -134,6 +141,54 @@ async def test_commits_outlive_a_folder_that_was_deleted_by_hand(repo, trees):
     assert (await trees.listing())[0].removed
     assert contents(await trees.make()) == before
     assert "only its commits" in trees.notes[0]
+    assert await trees.unmerged() == [1]
+
+
+async def test_it_does_not_promise_commits_that_git_was_made_to_forget(repo, trees):
+    commit(tree := write(await trees.make(), {"work": "work"}))
+    git(repo, "worktree", "remove", "-ff", tree)
+    assert contents(await trees.make()) == contents(repo)
+    assert "only what it started with" in trees.notes[0]
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+async def test_a_write_to_a_deleted_folder_does_not_make_every_other_file_a_deletion(repo, trees, is_removed):
+    wanted = contents(write(tree := await trees.make(), {"late": "work"}))
+    shutil.rmtree(tree)
+    write(tree, {"late": "work"})
+    await (trees.remove("fix") if is_removed else trees.restore("fix"))
+    await trees.make()
+    await trees.merge()
+    assert contents(repo) == wanted
+
+
+@pytest.mark.parametrize(("module", "step"), [(creation, "_carry_over"), (archive, "_unpack")])
+async def test_a_cancel_waits_for_the_copying_and_leaves_no_folder(repo, trees, monkeypatch, module, step):
+    write(repo, {".worktreeinclude": ".env", ".env": "A=1"})
+    if module is archive:
+        await trees.make()
+        await trees.remove("fix")
+    reached, go, plain = threading.Event(), threading.Event(), getattr(module, step)
+    order, discard = [], archive.discard
+
+    def held(*arguments):
+        order.clear()
+        reached.set()
+        go.wait()
+        plain(*arguments)
+        order.append("copied")
+
+    monkeypatch.setattr(module, step, held)
+    monkeypatch.setattr(archive, "discard", lambda *all: (order.append("deleted"), discard(*all)))
+    opening = asyncio.ensure_future(trees.make())
+    await asyncio.to_thread(reached.wait)
+    opening.cancel()
+    for _ in range(20):  # Turns of the loop, in which a clean-up that does not wait would start.
+        await asyncio.to_thread(int)
+    go.set()
+    await asyncio.wait([opening])
+    assert order == ["copied", "deleted"] and list(worktrees_folder(repo).iterdir()) == []
+    assert contents(await trees.make()) == contents(repo)
 
 
 @pytest.mark.parametrize(

@@ -91,3 +91,28 @@ async def test_instructions_and_memory(repo, trees):
     loaded = there.load([tree / "src/b.py"]).files
     assert [file.text.strip() for file in loaded] == ["above", "its own", "local", "folder"]
     assert there.memory.folder == here.memory.folder
+
+
+async def test_what_is_saved_of_a_denied_file_is_not_read_unasked(repo, trees):
+    configure(write(repo, {"vault.txt": "KEY"}), LOCAL, permissions={"deny": ["Read(/vault.txt)"]})
+    source = trees.settings.for_worktree(await trees.make())
+    worktree = trees.find("fix")
+    [version] = (path for path in worktree.folder.glob("versions/*") if path.read_text() == "KEY")
+    for asker, path in product((source, trees.settings), (version, worktree.archive)):
+        assert decision(asker, "Read", path) == "ask"
+
+
+async def test_changing_the_shared_stash_branches_or_configuration_asks(trees):
+    source = trees.settings.for_worktree(await trees.make())
+    changing = """git stash; make && git stash pop; git -c a=b stash -u; bash -c 'git stash drop'
+        git branch -D main; git branch -f main HEAD; git checkout -B main; git switch -C main; git tag -d v1
+        git config user.name X; git config --unset a.b; git remote set-url origin x; git update-ref a b"""
+    harmless = """git stash list; git branch topic; git branch -av; git switch -c topic; git commit -m stash
+        git config user.name; git config --get-all a.b c; git remote -v; git tag v1; git rebase main"""
+    for commands, expected in ((changing, "ask"), (harmless, "allow")):
+        for command in commands.replace("\n", ";").split(";"):
+            found = [
+                Policy(each).judge(Call("Bash", command=command), "bypassPermissions").decision
+                for each in (source, trees.settings)
+            ]
+            assert found == [expected, "allow"], command

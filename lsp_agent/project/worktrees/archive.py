@@ -22,6 +22,7 @@ from lsp_agent.project.worktrees.creation import check_out
 from lsp_agent.project.worktrees.files import entries
 from lsp_agent.project.worktrees.git import commit_tree, commits, files_of, git, git_line, nul_separated
 from lsp_agent.project.worktrees.record import Worktree
+from lsp_agent.project.worktrees.waiting import run_to_end
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.guard import guard
@@ -67,11 +68,11 @@ async def save(top: Path, worktree: Worktree) -> None:
         manifest.head = await git_line(top, "rev-parse", "--verify", "HEAD", env=env)
         manifest.branch = await git_line(top, "branch", "--show-current", env=env)
         await pin(top, worktree)
-    elif not worktree.top.exists():  # Somebody deleted it, and had git forget it.
+    elif not worktree.has_folder:  # Somebody deleted it, and had git forget it.
         manifest.head = worktree.record.start
     blobs = await files_of(top, manifest.head) if manifest.head else {}
     with failing_to(f"save the worktree {worktree.name}"):
-        await asyncio.to_thread(_pack, worktree, own, manifest, blobs)
+        await run_to_end(_pack, worktree, own, manifest, blobs)
 
 
 async def pin(top: Path, worktree: Worktree) -> None:
@@ -103,8 +104,8 @@ def _pack(worktree: Worktree, own: Path | None, manifest: Manifest, blobs: Mappi
                 if worktree.top.exists():
                     for name in _files_to_pack(worktree.top, manifest, blobs):
                         archive.add(worktree.top / name, _FILES + name, recursive=False)
-                else:
-                    manifest.committed += blobs
+                if not worktree.has_folder:  # What is missing was lost with it, not deleted as work.
+                    manifest.committed += [name for name in blobs if not os.path.lexists(worktree.top / name)]
                 for name, _ in entries(own) if own else ():
                     if own and name not in _MADE_BY_GIT:
                         archive.add(own / name, _GIT_FILES + name, recursive=False)
@@ -144,7 +145,7 @@ async def restore(top: Path, worktree: Worktree) -> None:
             await git(
                 worktree.top, "checkout-index", "-z", "--stdin", stdin=nul_separated(manifest.committed)
             )
-        await asyncio.to_thread(_unpack, worktree)
+        await run_to_end(_unpack, worktree)
     except (OSError, EOFError, ValueError, KeyError, tarfile.TarError) as error:
         raise UserError(f"Cannot restore {worktree.name} from {worktree.archive}: {error}.") from error
     if manifest.branch and await commits(top, [f"refs/heads/{manifest.branch}"]) == [manifest.head]:

@@ -22,6 +22,7 @@ from lsp_agent.project.worktrees.git import (
     survey,
 )
 from lsp_agent.project.worktrees.record import Worktree
+from lsp_agent.project.worktrees.waiting import both, run_to_end
 from lsp_agent.settings.values import WorktreeRules
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import within
@@ -43,14 +44,14 @@ _INSTRUCTIONS = (
 
 
 async def create(
-    worktree: Worktree, source: Tree, rules: WorktreeRules, is_public: Callable[[Path], bool]
+    worktree: Worktree, source: Tree, found: Survey, rules: WorktreeRules, is_public: Callable[[Path], bool]
 ) -> list[str]:
     """Returns what to tell the user. A file that is not `is_public` is copied, and never committed."""
     top, root = source.top, source.top / worktree.record.subfolder
-    found = await survey(top)
     if root != top and found.ignores(worktree.record.subfolder):
         raise UserError(f"Git ignores {root}, so a worktree of {top} would not hold it.")
     notes = list(_cautions(found, rules))
+    included = await _included(found, root)
     carried: set[str] = set()
     large: set[str] = set()
     if rules.base_ref:
@@ -63,9 +64,7 @@ async def create(
         public = [name for name in carried - found.unwatched if is_public(top / name)]
         start = await _commit(worktree, source, found.head, public)
     worktree.record.start = start
-    included, *_ = await asyncio.gather(
-        _included(found, root), check_out(top, worktree, start), pin(top, worktree)
-    )
+    await both(check_out(top, worktree, start), pin(top, worktree))
 
     def fill() -> None:
         worktree.root.mkdir(parents=True, exist_ok=True)
@@ -74,7 +73,7 @@ async def create(
         _copy(worktree, source, large | included, replacing=large)
 
     with failing_to(f"fill the worktree {worktree.name}"):
-        await asyncio.to_thread(fill)
+        await run_to_end(fill)
     return notes
 
 
@@ -95,6 +94,14 @@ async def adopt(worktree: Worktree) -> None:
     await asyncio.to_thread(remember)
     if found.head:
         await pin(worktree.top, worktree)
+
+
+def copy_again(worktree: Worktree, source: Tree) -> None:
+    """Once its folder was lost: the files that were only copied come from the user's checkout again."""
+    names, worktree.record.copied = {*worktree.record.copied}, {}
+    with failing_to(f"fill the worktree {worktree.name}"):
+        _copy(worktree, source, names, replacing=())
+    worktree.save()
 
 
 async def check_out(top: Path, worktree: Worktree, commit: str, *options: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from lsp_agent.project.worktrees.git import is_behind_link
@@ -65,3 +66,11 @@ def entries(top: Path, folder: str = "") -> Iterator[tuple[str, os.stat_result]]
         yield name, status
         if stat.S_ISDIR(status.st_mode):
             yield from entries(top, f"{name}/")
+
+
+def size_of(top: Path) -> int:
+    total = 0
+    with suppress(OSError):
+        for _, status in entries(top):
+            total += 0 if stat.S_ISDIR(status.st_mode) else status.st_size
+    return total

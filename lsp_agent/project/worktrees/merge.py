@@ -28,8 +28,11 @@ from lsp_agent.project.worktrees.three_way import (
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.workspace.contents import Stored, Update
-from lsp_agent.workspace.disk import TEXT_LIMIT
+from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to
 from lsp_agent.workspace.repository import Repository
+from lsp_agent.workspace.snapshot import CACHES
+
+Versions = Mapping[str, Version]
 
 OURS_LABEL, THEIRS_LABEL = "your checkout", "the worktree"  # Of conflict markers.
 OURS_SUFFIX = ".from-your-checkout"  # Beside a file that cannot hold conflict markers.
@@ -61,6 +64,7 @@ class Merge:
     updates: list[Update] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # What a merge cannot bring, and why.
+    ignored: list[str] = field(default_factory=list)  # New files and folders that git ignores.
     taken: dict[str, Version] = field(default_factory=dict)  # The worktree's files that it covers.
 
     @property
@@ -77,10 +81,11 @@ async def plan_merge(worktree: Worktree, ours: Tree, theirs: Tree, taken_back: C
     typed = [name for name in theirs.unsaved if not is_under(name, found.repositories)]
     names = found.changed | found.unwatched | {*typed} - await ignored_among(theirs.top, typed)
     names |= {*await repository.differing(record.start, found.head), *record.uncommitted}
-    names |= {*record.merged, *record.resolved}
+    older, newer = await _caught_up(record.start, ours.top, found.head)
+    names |= {*record.merged, *record.resolved, *await repository.differing(older, newer)}
     names = {name for name in names - found.absent if not is_under(name, record.copied)}
     planner = _Planner(worktree, ours, theirs, found, taken_back)
-    await planner.load(names)
+    await planner.load(names, older, newer)
     if await asyncio.to_thread(planner.lacks_files):
         planner.added_by_user = await _added(ours, record.start) - planner.started.keys()
     return await asyncio.to_thread(planner.plan)
@@ -104,6 +109,16 @@ def taken_back_since_merge(worktree: Worktree, store: Store) -> set[Path]:
     return paths
 
 
+async def _caught_up(start: str, ours: Path, head: str) -> tuple[str, str]:
+    """The last commit that both sides shared at the start, and now. Empty unless that has moved on.
+
+    It does when the worktree is rebased on the user's branch, or one side merges the other with git.
+    """
+    newer = await merge_base(ours, "HEAD", head) if head != start else ""
+    older = newer and await merge_base(ours, start, newer)
+    return (older, newer) if older and older != newer else ("", "")
+
+
 async def _versions(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
     """As a checkout would write them. Those that are too large are left out."""
     files = await files_of(top, commit) if commit and names else {}
@@ -123,6 +138,28 @@ async def _added(ours: Tree, start: str) -> set[str]:
     return names
 
 
+def _advanced(started: Version, older: Version, newer: Version) -> Version:
+    try:
+        return merged(older, started, newer)
+    except Conflicting:  # The user committed what the worktree started with, after editing it further.
+        return newer
+
+
+def _new_and_ignored(top: Path, ignored: Iterable[str], known: Collection[str]) -> list[str]:
+    """Those of the ignored files and folders that hold more than caches and the user's own files."""
+
+    def files_in(name: str) -> Iterable[str]:
+        if (top / name).is_symlink() or not (top / name).is_dir():
+            return [name]
+        return (below for below, each in entries(top, f"{name}/") if not stat.S_ISDIR(each.st_mode))
+
+    def is_new(name: str) -> bool:
+        return name not in known and CACHES.isdisjoint(name.split("/"))
+
+    with failing_to(f"list {top}"):
+        return sorted(name for name in ignored if is_new(name) and any(map(is_new, files_in(name))))
+
+
 class _Planner:
     def __init__(
         self, worktree: Worktree, ours: Tree, theirs: Tree, found: Survey, taken_back: Collection[Path]
@@ -137,21 +174,24 @@ class _Planner:
         # What a `git reset`, `switch` or `clean` in the worktree leaves of the files that the user gave it.
         self._after_reset: dict[str, Version] = {}
 
-    async def load(self, names: Collection[str]) -> None:
+    async def load(self, names: Collection[str], older: str, newer: str) -> None:
+        """The changes between those two commits are on both sides, so they are not the worktree's work."""
         record, top = self._record, self._theirs.top
         committed = await _versions(top, record.start, names)
-        await asyncio.to_thread(self._read, names, committed)
-        if (shared := await merge_base(top, record.start, self._found.head)) == record.start:
+        shared = await _versions(top, older, names), await _versions(top, newer, names)
+        await asyncio.to_thread(self._read, names, committed, *shared)
+        if (last := newer or await merge_base(top, record.start, self._found.head)) == record.start:
             exposed = self.started.keys() & record.uncommitted.keys()
         else:
-            exposed, committed = {*self.started}, await _versions(top, shared, self.started)
+            exposed, committed = {*self.started}, await _versions(top, last, self.started)
         self._after_reset = {name: committed.get(name) for name in exposed - record.resolved.keys()}
 
-    def _read(self, names: Iterable[str], committed: Mapping[str, Version]) -> None:
+    def _read(self, names: Iterable[str], committed: Versions, older: Versions, newer: Versions) -> None:
         uncommitted = self._record.uncommitted
         for name in sorted(names):
             try:
                 started = self._worktree.get(uncommitted[name]) if name in uncommitted else committed[name]
+                started = _advanced(started, older[name], newer[name])
                 theirs = self._theirs.read(name)
                 if name in self._record.merged or not same(started, theirs):
                     self._read_ours(name)
@@ -184,6 +224,8 @@ class _Planner:
         for name in self._found.repositories:
             if (folder := self._theirs.top / name).is_dir() and any(folder.iterdir()):
                 merge.left_out[name] = "it is a git repository of its own"
+        known = {*self._record.copied, *self._record.uncommitted, *self.started}
+        merge.ignored = _new_and_ignored(self._theirs.top, self._found.ignored, known)
         return merge
 
     def _may_be_renamed(self, name: str) -> bool:

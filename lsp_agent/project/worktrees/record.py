@@ -77,7 +77,12 @@ class Worktree:
 
     @property
     def exists(self) -> bool:
-        return self.record.ready and self.top.is_dir()
+        return self.record.ready and self.has_folder
+
+    @property
+    def has_folder(self) -> bool:
+        """A write to a deleted worktree makes a new folder, which is not the worktree."""
+        return os.path.lexists(self.top / ".git") if self.record.start else self.top.is_dir()
 
     @property
     def is_known(self) -> bool:
