@@ -116,6 +116,9 @@ def _guarded(session: Session, merge: Merge, root: Path) -> Iterator[str]:
 
 def _left_out(merge: Merge) -> Iterator[str]:
     by_reason = defaultdict(list)
+    if merge.kept:
+        names = plain(Report(Path()).names(map(Path, sorted(merge.kept))))
+        yield f"Your own work in {names} stays, though the worktree lacks some: git may have dropped it."
     for name, reason in sorted(merge.left_out.items()):
         by_reason[reason].append(Path(name))
     if merge.ignored:

@@ -317,3 +317,18 @@ async def test_no_turn_runs_in_a_folder_that_was_deleted_by_hand(agent, service)
     assert "folder missing" in await agent.say("/worktrees") and not service.requests
     await agent.say("/worktrees restore fix")
     assert await agent.say("Go on") == "Done."
+
+
+async def test_a_merge_says_where_it_keeps_work_that_the_worktree_has_dropped(agent, repo):
+    write(repo, {"a.txt": f"{LINES}debug\n", "notes": "mine"})
+    await agent.say("/new worktree")
+    git(
+        write(agent.session.cwd, {"a.txt": LINES, "notes": "edited"}),
+        "commit",
+        "-qa",
+        "--amend",
+        "-m",
+        "Tidy",
+    )
+    assert "Your own work in a.txt stays" in await agent.say("/merge")
+    assert (repo / "a.txt").read_text().endswith("debug\n")

@@ -281,3 +281,13 @@ async def test_a_folder_that_a_hook_made_without_git_is_never_ours_to_delete(pro
     await trees.remove("fix")
     assert not tree.exists()
     assert (await trees.make() / "work.txt").read_text() == "work"
+
+
+async def test_a_file_that_was_just_untracked_and_ignored_is_not_committed(repo, trees):
+    git(write(repo, {"conf.ini": "sample", "build/kept": "old"}), "add", "-f", ".")
+    commit(repo)
+    git(repo, "rm", "-q", "--cached", "conf.ini")
+    write(repo, {".git/info/exclude": "conf.ini", "conf.ini": "password", "build/kept": "new", "build/o": ""})
+    tree = await trees.make()
+    assert not (tree / "conf.ini").exists() and "password" not in git(tree, "log", "-p")
+    assert git(tree, "show", "HEAD:build/kept") == "new" and await trees.unmerged() == [0]

@@ -51,20 +51,21 @@ async def create(
     if root != top and found.ignores(worktree.record.subfolder):
         raise UserError(f"Git ignores {root}, so a worktree of {top} would not hold it.")
     notes = list(_cautions(found, rules))
-    included = await _included(found, root)
     carried: set[str] = set()
     large: set[str] = set()
     if rules.base_ref:
         start = await _base_commit(found, rules.base_ref, notes)
     else:
         typed = [name for name in source.unsaved if not is_under(name, found.repositories)]
-        changed = found.changed | {*typed} - await ignored_among(top, typed)
+        untracked = set(filter(found.ignores, found.changed))  # By `git rm --cached`, and then ignored.
+        changed = found.changed - untracked | {*typed} - await ignored_among(top, typed)
         large = {name for name in changed | found.unwatched if _size(top / name) > TEXT_LIMIT}
         carried = (changed | found.unwatched) - large
         public = [name for name in carried - found.unwatched if is_public(top / name)]
-        start = await _commit(worktree, source, found.head, public)
+        start = await _commit(worktree, source, found.head, public, untracked)
     worktree.record.start = start
-    await both(check_out(top, worktree, start), pin(top, worktree))
+    checking_out = both(check_out(top, worktree, start), pin(top, worktree))
+    included, _ = await both(_included(found, root), checking_out)
 
     def fill() -> None:
         worktree.root.mkdir(parents=True, exist_ok=True)
@@ -136,12 +137,14 @@ async def _base_commit(found: Survey, base_ref: str, notes: list[str]) -> str:
     return found.head
 
 
-async def _commit(worktree: Worktree, source: Tree, head: str, names: Collection[str]) -> str:
-    """A commit on top of `head` with these files as they are now, built in an index of our own."""
-    if head and not names:
+async def _commit(
+    worktree: Worktree, source: Tree, head: str, names: Collection[str], dropped: set[str]
+) -> str:
+    """A commit on top of `head` with the files `names` as they are now, built in an index of our own."""
+    if head and not names and not dropped:
         return head
     top, typed = source.top, [name for name in names if name in source.unsaved]
-    gone = {name for name in names if not _is_file(top / name)}
+    gone = dropped | {name for name in names if not _is_file(top / name)}
     with guard().temporary(index := worktree.folder / "index"):
         env = {"GIT_INDEX_FILE": str(index)}
 

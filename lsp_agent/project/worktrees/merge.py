@@ -13,21 +13,21 @@ from lsp_agent.log.entries import Change
 from lsp_agent.log.log import Log
 from lsp_agent.log.store import Store
 from lsp_agent.project.worktrees.files import Tree, entries
-from lsp_agent.project.worktrees.git import Survey, files_of, ignored_among, is_under, merge_base, survey
+from lsp_agent.project.worktrees.git import Survey, ignored_among, is_under, merge_base, survey
+from lsp_agent.project.worktrees.history import advanced, caught_up, versions_at
 from lsp_agent.project.worktrees.record import Worktree
+from lsp_agent.project.worktrees.renames import MAX_RENAME_PAIRS, added_files, find_renames
 from lsp_agent.project.worktrees.three_way import (
-    ALIKE,
     Conflicting,
     Text,
     Version,
     base_after,
     merged,
     same,
-    similarity,
 )
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
-from lsp_agent.workspace.contents import Stored, Update
+from lsp_agent.workspace.contents import Update
 from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to
 from lsp_agent.workspace.repository import Repository
 from lsp_agent.workspace.snapshot import CACHES
@@ -36,7 +36,6 @@ Versions = Mapping[str, Version]
 
 OURS_LABEL, THEIRS_LABEL = "your checkout", "the worktree"  # Of conflict markers.
 OURS_SUFFIX = ".from-your-checkout"  # Beside a file that cannot hold conflict markers.
-MAX_RENAME_PAIRS = 10_000
 TOO_LARGE = f"it is over {size_text(TEXT_LIMIT)}, or cannot be read"
 
 
@@ -64,6 +63,7 @@ class Merge:
     updates: list[Update] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # What a merge cannot bring, and why.
+    kept: list[str] = field(default_factory=list)  # Where the worktree lacks work of the user's, which stays.
     ignored: list[str] = field(default_factory=list)  # New files and folders that git ignores.
     taken: dict[str, Version] = field(default_factory=dict)  # The worktree's files that it covers.
 
@@ -81,13 +81,13 @@ async def plan_merge(worktree: Worktree, ours: Tree, theirs: Tree, taken_back: C
     typed = [name for name in theirs.unsaved if not is_under(name, found.repositories)]
     names = found.changed | found.unwatched | {*typed} - await ignored_among(theirs.top, typed)
     names |= {*await repository.differing(record.start, found.head), *record.uncommitted}
-    older, newer = await _caught_up(record.start, ours.top, found.head)
+    older, newer = await caught_up(record.start, ours.top, found.head)
     names |= {*record.merged, *record.resolved, *await repository.differing(older, newer)}
     names = {name for name in names - found.absent if not is_under(name, record.copied)}
     planner = _Planner(worktree, ours, theirs, found, taken_back)
     await planner.load(names, older, newer)
     if await asyncio.to_thread(planner.lacks_files):
-        planner.added_by_user = await _added(ours, record.start) - planner.started.keys()
+        planner.added_by_user = await added_files(ours, record.start) - planner.started.keys()
     return await asyncio.to_thread(planner.plan)
 
 
@@ -107,42 +107,6 @@ def taken_back_since_merge(worktree: Worktree, store: Store) -> set[Path]:
         later = (each.entry for each in Log.read(store, conversation).all(Change) if each.id > number)
         paths.update(Path(file["path"]) for entry in later if entry.by != "agent" for file in entry.files)
     return paths
-
-
-async def _caught_up(start: str, ours: Path, head: str) -> tuple[str, str]:
-    """The last commit that both sides shared at the start, and now. Empty unless that has moved on.
-
-    It does when the worktree is rebased on the user's branch, or one side merges the other with git.
-    """
-    newer = await merge_base(ours, "HEAD", head) if head != start else ""
-    older = newer and await merge_base(ours, start, newer)
-    return (older, newer) if older and older != newer else ("", "")
-
-
-async def _versions(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
-    """As a checkout would write them. Those that are too large are left out."""
-    files = await files_of(top, commit) if commit and names else {}
-    contents = await Repository(top, top).contents((name, files[name]) for name in names if name in files)
-    missing: dict[str, Version] = {name: None for name in names if name not in files}
-    return missing | {name: Stored(data, blob.mode) for (name, blob), data in contents.items()}
-
-
-async def _added(ours: Tree, start: str) -> set[str]:
-    """The files of the user's checkout that one of the worktree's may have been renamed to."""
-    found = await survey(ours.top)
-    names = {*found.changed, *ours.unsaved}
-    with suppress(UserError):  # A hook's clone may have commits that this repository lacks.
-        differing = await Repository(ours.top, ours.top).differing(start, found.head)
-        names |= differing.keys()
-        names -= (await files_of(ours.top, start)).keys()
-    return names
-
-
-def _advanced(started: Version, older: Version, newer: Version) -> Version:
-    try:
-        return merged(older, started, newer)
-    except Conflicting:  # The user committed what the worktree started with, after editing it further.
-        return newer
 
 
 def _new_and_ignored(top: Path, ignored: Iterable[str], known: Collection[str]) -> list[str]:
@@ -177,13 +141,13 @@ class _Planner:
     async def load(self, names: Collection[str], older: str, newer: str) -> None:
         """The changes between those two commits are on both sides, so they are not the worktree's work."""
         record, top = self._record, self._theirs.top
-        committed = await _versions(top, record.start, names)
-        shared = await _versions(top, older, names), await _versions(top, newer, names)
+        committed = await versions_at(top, record.start, names)
+        shared = await versions_at(top, older, names), await versions_at(top, newer, names)
         await asyncio.to_thread(self._read, names, committed, *shared)
         if (last := newer or await merge_base(top, record.start, self._found.head)) == record.start:
             exposed = self.started.keys() & record.uncommitted.keys()
         else:
-            exposed, committed = {*self.started}, await _versions(top, last, self.started)
+            exposed, committed = {*self.started}, await versions_at(top, last, self.started)
         self._after_reset = {name: committed.get(name) for name in exposed - record.resolved.keys()}
 
     def _read(self, names: Iterable[str], committed: Versions, older: Versions, newer: Versions) -> None:
@@ -191,7 +155,7 @@ class _Planner:
         for name in sorted(names):
             try:
                 started = self._worktree.get(uncommitted[name]) if name in uncommitted else committed[name]
-                started = _advanced(started, older[name], newer[name])
+                started = advanced(started, older[name], newer[name])
                 theirs = self._theirs.read(name)
                 if name in self._record.merged or not same(started, theirs):
                     self._read_ours(name)
@@ -204,13 +168,13 @@ class _Planner:
 
     def plan(self) -> Merge:
         merge, resolving = self._merge, {f"{name}{OURS_SUFFIX}" for name in self._record.resolved}
-        renamed = self._renames(
+        renamed = find_renames(
             {name: self._last_shared(name) for name in self.started if self._may_be_renamed(name)},
             {name: self._readable(name) for name in sorted(self.added_by_user)[:MAX_RENAME_PAIRS]},
         )
         files = {name: self._sides(name, renamed.get(name, name)) for name in self.started.keys() - resolving}
         files = {name: files[name] for name in sorted(files)}
-        for old, new in self._renames(
+        for old, new in find_renames(
             {name: each.base for name, each in files.items() if each.ours and not each.theirs},
             {name: each.theirs for name, each in files.items() if not each.base and not each.ours},
         ).items():
@@ -240,33 +204,17 @@ class _Planner:
             return self._read_ours(name)
         return None
 
-    @staticmethod
-    def _renames(gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, str]:
-        """The new name of each file that is gone, where one is enough like it."""
-        olds, news = ([(name, each) for name, each in side.items() if each] for side in (gone, new))
-        if len(olds) * len(news) > MAX_RENAME_PAIRS:
-            by_data = {version.data: (name, version) for name, version in news}
-            pairs = [(old, by_data[old[1].data]) for old in olds if old[1].data in by_data]
-        else:
-            pairs = [(old, candidate) for old in olds for candidate in news]
-        scored = sorted(
-            (-similarity(one, other), Path(old).name != Path(name).name, old, name)
-            for (old, one), (name, other) in pairs
-        )
-        renames: dict[str, str] = {}
-        for score, _, old, name in scored:
-            if -score >= ALIKE and old not in renames and name not in renames.values():
-                renames[old] = name
-        return renames
-
     def _sides(self, name: str, our_name: str) -> Sides:
         record, get, ours = self._record, self._worktree.get, self._read_ours(our_name)
         base = get(record.resolved[name]) if name in record.resolved else self.started[name]
         for id in record.merged.get(name, ()):
             base = base_after(base, get(id), ours, self._ours.top / our_name in self._taken_back)
+        theirs = self._merge.taken[name]
         if name in self._after_reset:  # Losing the user's work that way is no change to merge.
-            base = base_after(self._after_reset[name], base, self._merge.taken[name])
-        return Sides(name, our_name, name, base, ours, self._merge.taken[name])
+            whole, base = base, base_after(self._after_reset[name], base, theirs)
+            if not same(whole, base) and not same(ours, theirs):
+                self._merge.kept.append(name)
+        return Sides(name, our_name, name, base, ours, theirs)
 
     def _merge_file(self, sides: Sides) -> None:
         name, top = sides.their_name, self._ours.top
