@@ -24,8 +24,9 @@ _NO_FILES = {"sleep", "wait", "read", "exit", "break", "continue", "set", "expor
 _NO_FILES |= {"echo", "printf", "test", "cat", "tail", "grep", "ls", "kill", "ps", "pgrep"}
 _SHELL = re.compile(r"(ba|z|da)?sh|source|\.")
 _INTERPRETER = re.compile(rf"{_SHELL.pattern}|python[\d.]*|node|ruby|perl|php|lua|deno|bun|tsx")
+_RUNNER = r"((uv|poetry|pipenv|pdm|hatch)\ run\ |(bundle|pnpm)\ exec\ |(npx|bunx|uvx)\ |python[\d.]*\ -m\ )*"
 _CHECK = re.compile(
-    r"""((uv|poetry|pipenv|pdm|hatch)\ run\ |(bundle|pnpm)\ exec\ |(npx|bunx)\ |python[\d.]*\ -m\ )*
+    rf"""{_RUNNER}
     (pytest|unittest|tox|nox|mypy|pyright|flake8|pylint|ruff\ check|jest|vitest|mocha|eslint|rspec|phpunit
     |ctest|shellcheck|http\.server|uvicorn|node\ --test|tsc\ --noEmit
     |(npm|pnpm|yarn|bun|deno|cargo|go|dotnet|mvn|gradlew?|make|just|mix|swift)\ (run\ )?
@@ -34,7 +35,42 @@ _CHECK = re.compile(
     re.VERBOSE,
 )
 _FIXING = re.compile(r" (--fix|--write|--[\w-]*(update|snapshot|bless)|-u\b)")
+_FORMATTER = re.compile(
+    rf"""{_RUNNER}
+    (black|isort|yapf|prettier|gofmt|goimports|rustfmt|clang-format|stylua|shfmt
+    |\S+\ (run\ )?(fmt|format)|.*\ --(fix|write)
+    )(\ |$)(?!(.*\ )?--(check|diff|dry-run))""",
+    re.VERBOSE,
+)
+_IN_PLACE = re.compile(r"git |(perl|ruby|sed) (.* )?-(\w{0,3}i|-in-place)")
+_GIT_QUERY = re.compile(
+    r"git (--no-pager )?(status|diff|log|show|blame|grep|ls-files|rev-parse|branch|fetch)( |$)(?!.*--output)"
+)
 _NAME = re.compile(r"""[^\s"'`;&|<>(){},=:\\\0]+""")
+
+
+class _Names:
+    """Paths and globs."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._names: set[str] = set()
+        self._patterns: set[str] = set()
+        self.has_root = False
+
+    def __contains__(self, path: Path) -> bool:
+        return str(path) in self._names or any(map(path.match, self._patterns))
+
+    def add(self, names: Iterable[str], folder: Path) -> None:
+        root = str(self._root)
+        for name in dict.fromkeys(names):
+            if len(self._names) < NAMES_KEPT:
+                with suppress(OSError, ValueError):
+                    path = os.path.normpath(folder / name)
+                    self._names |= {path, str(real(Path(path)))}
+                    if (inner := path.removeprefix(root)) != path and re.search(r"[*?[]", inner):
+                        self._patterns.add(glob.escape(root) + inner)
+                    self.has_root |= Path(path) in (self._root, *self._root.parents)
 
 
 class WriteTargets:
@@ -44,26 +80,26 @@ class WriteTargets:
         self._unread = [command]
         self._root = root
         self._anywhere = Evidence.NONE
-        self._names: set[str] = set()
-        self._patterns: set[str] = set()
+        self._written, self._mentioned = _Names(root), _Names(root)
 
     def evidence(self, path: Path) -> Evidence:
         """Blocks."""
         while self._unread:
             self._add_shell(self._unread.pop(), self._root, 0)
-        if self._is_named(path):
+        if path in self._written:
             return Evidence.NAMED
         # To name the whole project says no more than to name nothing.
-        folders = (folder for folder in path.parents if self._root in folder.parents)
-        return Evidence.FOLDER if any(map(self._is_named, folders)) else self._anywhere
-
-    def _is_named(self, path: Path) -> bool:
-        return str(path) in self._names or any(map(path.match, self._patterns))
+        folders = [folder for folder in path.parents if self._root in folder.parents]
+        if any(folder in self._written for folder in folders):
+            return Evidence.FOLDER
+        if any(each in self._mentioned for each in (path, *folders)):
+            return max(self._anywhere, Evidence.MENTIONED)
+        return max(self._anywhere, Evidence.POSSIBLE if self._written.has_root else Evidence.NONE)
 
     def _add_shell(self, command: str, folder: Path, depth: int) -> None:
         script, folders = parse(command), [folder]
         if not script.parts and script.doubt:
-            self._add_program(command, folder)
+            self._add_program(command, folder, self._mentioned)
         for part in script.parts:
             words = unwrapped(part.words)
             if program(words) == "cd":
@@ -71,14 +107,14 @@ class WriteTargets:
             elif words:
                 self._add_part(words, folders[-1], depth, command)
         for each in folders:
-            self._add_names((word.text for word in script.outputs), each)
+            self._written.add((word.text for word in script.outputs), each)
             if not all(word.known for word in script.outputs):
-                self._add_program(command, each)
+                self._add_program(command, each, self._mentioned)
 
     def _add_part(self, words: list[Word], folder: Path, depth: int, command: str) -> None:
         name, arguments = program(words), [word.text for word in words[1:]]
         text = " ".join([name, *arguments])
-        if name in _NO_FILES:
+        if name in _NO_FILES or _GIT_QUERY.match(text):
             return
         if _CHECK.match(text) and not _FIXING.search(text):
             self._anywhere = max(self._anywhere, Evidence.UNLIKELY)
@@ -86,12 +122,13 @@ class WriteTargets:
         if depth < SCRIPT_DEPTH and (inner := hidden_scripts(words)):
             self._add_shell(inner[0], folder, depth + 1)
             return
+        usage = None
         with suppress(TooMany, ValueError):
             usage = usage_of(words, folder, piped=True) if name != "git" else None
             if usage and not usage.fault:
                 return
             if usage and usage.changes and all(word.known for word in words):
-                self._add_names(map(str, usage.changes), folder)
+                self._written.add(map(str, usage.changes), folder)
                 return
         source = _script_of(words)
         code = _small_text(folder / source) if source else None
@@ -102,27 +139,20 @@ class WriteTargets:
         # Its program may be in a here-document, and its files in a variable.
         is_indirect = not all(word.known for word in words) or ("<<" in command and not source)
         own = [argument for argument in arguments if argument != source]
-        self._add_names(own, folder)
-        self._add_program("\n".join([*own, code or "", command if is_indirect else ""]), folder)
+        formats = _FORMATTER.match(text)
+        writes = formats or _IN_PLACE.match(text) or (usage and usage.changes)
+        names = self._written if writes else self._mentioned
+        names.add(own, folder)
+        self._add_program("\n".join([*own, code or "", command if is_indirect else ""]), folder, names)
+        if formats:
+            self._anywhere = Evidence.FORMATS
 
-    def _add_program(self, text: str, folder: Path) -> None:
-        """One that could write anywhere, and most likely writes what this text names."""
-        self._anywhere = Evidence.POSSIBLE
+    def _add_program(self, text: str, folder: Path, names: _Names) -> None:
+        """One that could write anywhere."""
+        self._anywhere = max(self._anywhere, Evidence.POSSIBLE)
         # In code, a bare word such as `tests` is seldom the folder, nor `*` a pattern.
-        self._add_names((name for name in _NAME.findall(text) if re.search(r"\w[./]|[./]\w", name)), folder)
-        self._add_names(re.findall(r"""["']([\w -]+)["']""", text), folder)
-
-    def _add_names(self, names: Iterable[str], folder: Path) -> None:
-        root = str(self._root)
-        for name in dict.fromkeys(names):
-            if len(self._names) < NAMES_KEPT:
-                with suppress(OSError, ValueError):
-                    path = os.path.normpath(folder / name)
-                    self._names |= {path, str(real(Path(path)))}
-                    if (inner := path.removeprefix(root)) != path and re.search(r"[*?[]", inner):
-                        self._patterns.add(glob.escape(root) + inner)
-                    if Path(path) in (self._root, *self._root.parents):
-                        self._anywhere = Evidence.POSSIBLE
+        names.add((name for name in _NAME.findall(text) if re.search(r"\w[./]|[./]\w", name)), folder)
+        names.add(re.findall(r"""["']([\w -]+)["']""", text), folder)
 
 
 def _script_of(words: Sequence[Word]) -> str | None:

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import count
 from pathlib import Path
 
 from lsp_agent.system.text import split_lines
 from lsp_agent.workspace.comparison import NEVER_COVERED
 from lsp_agent.workspace.contents import ContentStore, FileChange, text_of
 from lsp_agent.workspace.diff import differences
-from lsp_agent.workspace.formatting import WORD
+from lsp_agent.workspace.formatting import WORD, is_reworded
 from lsp_agent.workspace.snapshot import Identity
 
 LISTED_ELSEWHERE = "another conversation's command may have changed it, so it is under review there"
@@ -26,8 +27,10 @@ class Evidence(IntEnum):
     NONE = 0  # It writes only other files, or none.
     UNLIKELY = 1  # It runs tests, a linter or a server.
     POSSIBLE = 2  # It runs a program that could write anywhere.
-    FOLDER = 3  # It names a folder that the file is in.
-    NAMED = 4
+    MENTIONED = 3  # Such a program names the file or its folder, perhaps only to read it.
+    FORMATS = 4  # It runs a formatter.
+    FOLDER = 5  # It writes to a folder that the file is in.
+    NAMED = 6
 
 
 @dataclass(eq=False)
@@ -39,6 +42,7 @@ class Writer:
     command: str = ""
     evidence: Callable[[Path], Evidence] = lambda path: Evidence.POSSIBLE
     sources: dict[str, Identity] = field(default_factory=dict)  # See `possible_sources`.
+    started: int = field(default_factory=count().__next__)
 
 
 def attribute(
@@ -70,19 +74,34 @@ def _suspects(changes: Sequence[FileChange], writers: Sequence[Writer], store: C
     paths = {Path(name) for change in changes for name in (change.path, change.moved_from) if name}
     by_git = any(change.by_git or change.stash for change in changes)
 
+    is_new = changes[0].before is None and not (changes[0].moved_from or changes[0].lost)
+
     def evidence(writer: Writer) -> Evidence:
         if by_git and "git" in WORD.findall(writer.command):
             return Evidence.NAMED
-        return max(map(writer.evidence, paths))
+        found = max(map(writer.evidence, paths))
+        if found == Evidence.FORMATS and not all(_only_formats(change, store) for change in changes):
+            return Evidence.POSSIBLE
+        return found
 
     found = {writer: evidence(writer) for writer in writers}
     enough = min(max(found.values()), Evidence.FOLDER)
+    if enough == Evidence.MENTIONED and not is_new:
+        # A build or a server reads the files that it names, while a later command changes them.
+        able = (writer for writer in writers if found[writer] >= Evidence.POSSIBLE)
+        if found[max(able, key=lambda writer: writer.started)] < enough:
+            enough = Evidence.POSSIBLE
     likely = [writer for writer in writers if found[writer] >= enough]
-    likely.sort(key=lambda writer: -found[writer])
+    likely.sort(key=lambda writer: found[writer] != Evidence.NAMED)
     if len(likely) > 1:
         likely = _quoting(changes, likely, store) or likely
     first_of = {writer.owner: writer for writer in reversed(likely)}
     return [writer for writer in likely if first_of[writer.owner] is writer]
+
+
+def _only_formats(change: FileChange, store: ContentStore) -> bool:
+    old, new = (text_of(store.get(id)) for id in (change.before, change.after))
+    return old is not None and new is not None and not is_reworded(old.splitlines(), new.splitlines(), False)
 
 
 def _quoting(changes: Sequence[FileChange], writers: Sequence[Writer], store: ContentStore) -> list[Writer]:

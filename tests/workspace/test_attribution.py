@@ -74,6 +74,31 @@ async def test_a_change_of_unknown_origin_is_listed_once_and_goes_back_only_by_n
     assert (project / "a").read_text() == TEN
 
 
+async def test_a_program_that_reads_a_file_does_not_get_anothers_change_to_it(bench, other, project, go_back):
+    write(project, {"src/a": TEN})
+    write(project.parent, {"work": "echo more >> src/a"})
+    async with running(bench, "cksum src/a; tar cf /dev/null src"):
+        await other.bash(OPAQUE.format("work"))
+    assert (await names(bench), await names(other)) == ([], ["a"])
+    await go_back(bench)
+    assert (project / "src/a").read_text() == TEN + "more\n"
+
+
+async def test_a_script_gets_the_files_that_it_names_during_anothers_program(bench, other, project):
+    write(project, {"a": TEN, "fix.pl": 'open F, ">>", "a"; print F "more"'})
+    async with running(bench, OPAQUE.format("missing")):
+        await other.bash("perl fix.pl")
+    assert (await names(bench), await names(other), warnings(other)) == ([], ["a"], "")
+
+
+async def test_a_formatter_gets_the_formatting_during_anothers_build(bench, other, project, go_back):
+    write(project, {"src/a": "x=1\n", "tasks": "#!/bin/sh\nperl -pi -e 's/=/ = /' $(find . -name a)\n"})
+    (project / "tasks").chmod(0o755)
+    async with running(bench, "tar cf /dev/null src"):
+        await other.bash("./tasks format")
+    assert (await names(bench), await go_back(other), warnings(other)) == ([], "Restored src/a.", "")
+
+
 async def test_a_background_jobs_work_is_not_another_conversations(bench, other, project, go_back):
     write(project, {"a": TEN})
     os.mkfifo(gate := project.parent / "gate")
