@@ -52,6 +52,7 @@ class FileChange:
     stash: str = ""  # The one that the file's uncommitted work went into.
     unsure: bool = False  # A command of another conversation may have made it instead.
     by_other: bool = False  # Another conversation made it, and has it under review.
+    deleted_at: str = ""  # Where it was last, if it comes back at an earlier place.
 
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":

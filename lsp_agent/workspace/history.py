@@ -20,11 +20,11 @@ from lsp_agent.workspace.contents import (
     recoded,
     text_of,
 )
-from lsp_agent.workspace.diff import merge, sole_ending
+from lsp_agent.workspace.diff import sole_ending
 from lsp_agent.workspace.following import follow
 from lsp_agent.workspace.formatting import wording
 from lsp_agent.workspace.hunks import MarkedText
-from lsp_agent.workspace.overlap import Covered, cover, uncover, with_returned_parts
+from lsp_agent.workspace.overlap import Covered, cover, rebased, uncover, with_returned_parts
 
 SAME_LINES = "conflict: it was edited since, in the same lines, and is left as it is"
 PROSE = (".md", ".mdx", ".markdown")
@@ -65,6 +65,7 @@ class History:
     beneath: bool = False
     copy_of: Sequence[str | int] = ()
     unsure: bool = False  # At any of its changes.
+    deleted_at: str = ""
 
     @property
     def ids(self) -> list[str]:
@@ -348,7 +349,7 @@ class Histories:
             if before is None and new.created:
                 new = replace(new, copy_of=change.copy_of)
             if new.move and new.deleted:  # It comes back where it was first.
-                new = replace(new, path=new.move.origin, move=None)
+                new = replace(new, path=new.move.origin, move=None, deleted_at=change.path)
         names = old.names | {change.path, change.moved_from or change.path}
         merging, unsure = old.merging or change.merging, change.unsure or (old.unsure and bool(old.ids))
         self.put(at, replace(new, head=change.head, merging=merging, unsure=unsure, names=names))
@@ -360,6 +361,9 @@ class Histories:
 
         With `rebase`, it was made on top of changes of ours that are not in this series.
         """
+        if change.deleted_at:
+            move = FileChange(change.path, None, None, moved_from=change.deleted_at)
+            self.add_by_other(move, on_followed, on_changed, rebase)
         at = self.place_of(change)
         if at is None and not change.moved_from:
             # One of the two changes was beneath an unsaved buffer. They meet if they are to the same text.
@@ -367,7 +371,7 @@ class Histories:
             if at is not None and not alike(self.files[at].latest, self._store.get(change.before)):
                 return
         if at is None and change.before is None and not change.moved_from:
-            # A file that was moved and then deleted comes back where it was first.
+            # After an undo, a deleted file can come back at any place that it has had.
             gone = (at for at, each in enumerate(self.files) if each.covered and change.path in each.names)
             if (at := next((at for at in gone if not self.files[at].ids), None)) is not None:
                 self.put(at, replace(self.files[at], path=Path(change.path), taken_from=None))
@@ -381,7 +385,7 @@ class Histories:
             return
         before, after = self._store.get(change.before), self._store.get(change.after)
         texts = [text for each in (before, old.latest, after) if (text := text_of(each)) is not None]
-        if rebase and len(texts) == 3 and (merged := merge(*texts)) is not None:
+        if rebase and len(texts) == 3 and (merged := rebased(*texts)) is not None:
             before, after = old.latest, encoded_like(after, merged)
         followed = old if old.whole else old.followed(before)
         on_followed(old, followed)
@@ -406,7 +410,7 @@ class Histories:
 
     def put(self, at: int, history: History) -> None:
         if not history.changes_content:
-            history = replace(history, original=None, latest=None, text=None, last_saved=None)
+            history = replace(history, original=None, latest=None, text=None, last_saved=None, deleted_at="")
         old, self.files[at] = self.files[at], history
         if old.path != history.path:
             if self._at.get((old.path, old.beneath)) == at:

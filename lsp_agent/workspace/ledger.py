@@ -169,7 +169,8 @@ class Ledger:
     def _follow_git(self, change: FileChange, fresh: Iterator[str]) -> None:
         """Hunks go along with a rename. Those that a stash overwrote had only taken its text out."""
         histories = self.histories
-        if (at := histories.place_of(change)) is None or not histories.files[at].ids:
+        at = histories.place_of(change)
+        if at is None or not (histories.files[at].ids or histories.files[at].covered):
             return
         if change.moved_from:
             histories.add(change, fresh.__next__)

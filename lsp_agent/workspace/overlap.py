@@ -8,6 +8,7 @@ cannot be reverted, and it is whole again once the other change is taken back.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 from lsp_agent.system.text import split_lines
 from lsp_agent.workspace.contents import Content
@@ -66,6 +67,18 @@ def cover(marked: MarkedText, text: str, original: Content) -> tuple[MarkedText,
         if mark.id not in undone:
             marks += _parts(mark, regions)
     return _with_marks(lines, marks), covered
+
+
+def rebased(before: str, ours: str, after: str) -> str | None:
+    """Another conversation's text `after`, once our changes from `ours` to `before` are rewound.
+
+    Unlike a merge, a rewind has an order for lines that both put in one place.
+    """
+    if (merged := merge(before, ours, after)) is not None:
+        return merged
+    marked = MarkedText(split_lines(ours)).edited_by_agent(before, map(str, count()).__next__)
+    marked, covered = cover(marked, after, ours)
+    return None if covered else marked.reverted().text
 
 
 def uncover(marked: MarkedText, covered: Covered) -> MarkedText | None:

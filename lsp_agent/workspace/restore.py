@@ -93,7 +93,8 @@ class Restore:
             before, after = store.put([step.present.content, step.wanted.latest])
             step.target.seen = before
             if step.rewrites:
-                step.changes.append(FileChange(path, before, after, beneath=view.beneath))
+                last = view.deleted_at if view.deleted else ""
+                step.changes.append(FileChange(path, before, after, beneath=view.beneath, deleted_at=last))
         if step.disk:
             before, after = store.put([step.present.disk, step.disk])
             step.changes.append(FileChange(path, before, after, beneath=True))
@@ -218,7 +219,7 @@ def _by_editor(present: Present, wanted: Content) -> bool:
 def _reverse(change: FileChange) -> FileChange:
     if change.moved_from:
         return replace(change, path=change.moved_from, moved_from=change.path)
-    return replace(change, before=change.after, after=change.before)
+    return replace(change, before=change.after, after=change.before, deleted_at="")
 
 
 def _onto(expected: str | None, text: str) -> Callable[[str | None], str]:

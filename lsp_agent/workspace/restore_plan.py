@@ -16,7 +16,9 @@ from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.repository import is_merging
 
 EDITED = "conflict: it was edited since, and is left as it is"
-OVERWRITTEN = "another conversation has since changed the same lines. Take its change back first"
+OVERWRITTEN = (
+    "another conversation has since changed the same lines. Take its change back first, or edit them by hand"
+)
 MOVED = "another conversation has since moved it. Take its move back first"
 UNSURE = "another conversation's command may have changed it instead. If not, `/revert FILE` takes it back"
 

@@ -15,6 +15,7 @@ from tests.workspace.bench import Bench, running
 
 SEEDS = int(os.environ.get("LSP_AGENT_GOING_BACK_SEEDS", "12"))
 STEPS = 40
+RARE = {104, 128, 160, 180}  # Seeds that reach cases which the first ones miss.
 
 
 class World:
@@ -143,7 +144,7 @@ WEIGHTS = {"edit": 14, "create": 1, "move": 1, "delete": 1, "wait": 2, "open_or_
 WEIGHTS |= {"revert": 3, "revert_hunk": 2, "rewind": 3}
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), *RARE}))
 async def test_each_line_stays_its_authors(project, seed):
     git_init(write(project, {f"{n}.txt": "".join(f"O{n}{line}x\n" for line in range(12)) for n in (1, 2)}))
     chance = random.Random(seed)

@@ -9,7 +9,9 @@ from tests.support.files import git_init, write
 from tests.workspace.bench import GIT, TEN, Bench, tree
 
 BLOCK = "alpha\nbeta\ngamma"
-SAME_LINES = "another conversation has since changed the same lines. Take its change back first."
+SAME_LINES = (
+    "another conversation has since changed the same lines. Take its change back first, or edit them by hand."
+)
 
 
 async def hunks(bench):
@@ -288,3 +290,35 @@ async def test_hunks_come_back_with_a_file_that_another_moved_and_deleted(bench,
     await other.call("Delete", file_path="b")
     await go_back(other)
     assert (await go_back(bench), (project / "a").read_text()) == ("Restored a.", TEN)
+
+
+async def test_hunks_come_back_at_a_place_that_they_never_had(bench, other, project, go_back):
+    write(project, {"a": TEN})
+    await other.call("Move", source="a", destination="b")
+    await bench.edit("b", "line 4", "mine")
+    await other.call("Delete", file_path="b")
+    await go_back(other)
+    assert await hunks(bench) == [(4, "mine")]
+    assert (await go_back(bench), (project / "a").read_text()) == ("Restored a.", TEN)
+
+
+async def test_a_line_that_a_rewind_puts_beside_anothers_is_under_review_again(bench, other, text):
+    await bench.edit("a", "line 4", BLOCK)
+    turn = bench.log.last_id + 1
+    await bench.edit("a", "gamma\n", "")
+    await other.edit("a", "beta\n", "beta\ntheirs\n")
+    await bench.rewind(turn)
+    assert [line for hunk in await hunks(bench) for line in hunk[1:]] == BLOCK.split()
+    await other.revert()
+    assert ((await bench.revert()).problems, text()) == ([], TEN)
+
+
+@pytest.mark.parametrize("is_told", [False, True])
+async def test_the_model_is_not_left_thinking_that_a_popped_change_is_gone(bench, other, project, is_told):
+    git_init(write(project, {"a": TEN}))
+    await bench.edit("a", "line 4", "mine")
+    await other.bash(f"{GIT} stash -q")
+    if is_told:
+        await bench.notes()
+    await other.bash("git stash pop -q")
+    assert await bench.notes() == ["Your change to a is back in the file."] * is_told

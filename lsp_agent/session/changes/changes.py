@@ -62,7 +62,8 @@ class Changes:
         if unsure := [Path(change.path) for change in changes if change.unsure]:
             warning = (
                 f"{failed.names(unsure)} changed while another conversation also ran a command, and either "
-                "may have done it. It is under review here, and a rewind leaves it alone."
+                "may have done it. It is under review here, and a rewind leaves it alone. "
+                "`/revert FILE` takes it back."
             )
             self._emit(Notice(warning, "warning", "checkpoint"))
         entry = entry_for(changes, self._root)
@@ -212,7 +213,7 @@ class Changes:
         root, store = self._root, self._checkpoints.store
         names = {name for target in targets for name in target.history.names}
         risky, losses = await asyncio.to_thread(at_risk, entries, names)
-        why = f"As {report.names(losses)} cannot be restored"
+        why = f"As {'some changes' if root in losses else report.names(losses)} cannot be restored"
         commands = [entry for entry in entries if entry.sources is not None]
         if old := {file["path"] for entry in commands if not entry.by for file in entry.files} & names:
             risky, why = risky | old, UNSURE

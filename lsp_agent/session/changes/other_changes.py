@@ -11,7 +11,7 @@ from lsp_agent.log.entries import Change, E, OtherChange, Record
 from lsp_agent.log.log import Log
 from lsp_agent.system.json import Json
 
-_COPIED = ("path", "before", "after", "moved_from", "head", "merging", "beneath", "by_git")
+_COPIED = ("path", "before", "after", "moved_from", "head", "merging", "beneath", "by_git", "deleted_at")
 
 
 class OtherChanges:
@@ -51,7 +51,9 @@ class OtherChanges:
 
 
 def names_in(files: Iterable[Json]) -> set[str]:
-    return {name for file in files for name in (file["path"], file["moved_from"]) if name}
+    return {
+        name for file in files for name in (file["path"], file["moved_from"], file.get("deleted_at")) if name
+    }
 
 
 def after(records: Sequence[Record[E]], number: int) -> Sequence[Record[E]]:

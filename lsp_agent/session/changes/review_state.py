@@ -100,7 +100,11 @@ class ReviewState:
                 change = replace(change, path=self._place(number, change.path), moved_from=source)
                 self.ledger.add_by_other(change, self._note_edits, self._note_overlap, rebase=is_rewound)
             else:
+                at = self.histories.place_of(change)
+                old = None if at is None else self.histories.files[at]
                 self.ledger.add([change], fresh)
+                if old and at is not None:  # As when it pops its stash.
+                    self._note_overlap(old, self.histories.files[at])
 
     def _note_rewound_moves(self, number: int, changes: Sequence[FileChange]) -> None:
         for change in changes:
