@@ -247,6 +247,42 @@ def test_a_mode_that_shift_tab_does_not_reach_has_a_label(vscode, request):
     expect(vscode.chat.locator(".controls .mode")).to_have_text("Never ask")
 
 
+def test_explain_during_a_turn_answers_in_the_hover(vscode, service):
+    start_endless_turn(vscode, service)
+    vscode.open("explained.txt", "one plus one\n")
+    vscode.keys.press("Shift+End")
+    service.script("It adds up.")
+    vscode.code_action("Agent: Explain")
+    expect(vscode.toast("has finished")).to_be_visible()
+    expect(vscode.show_hover("It adds up.")).to_be_visible()
+    expect(vscode.chat.locator(".prompt .plain")).to_have_text(["The long task"])
+
+
+def test_a_worktree_is_opened_from_the_picker_linked_to_and_merged(vscode, service, tmp_path):
+    vscode.command("Agent: Switch Conversation…")
+    vscode.pick("New conversation in a worktree")
+    expect(vscode.switcher.locator(".codicon-git-branch")).to_be_visible()
+    vscode.command("Agent: Rename Conversation…")
+    vscode.answer_input("/rename", "Apart")
+    service.script(call("Write", file_path="apart.txt", content="apart\n"), "Wrote `apart.txt`.")
+    vscode.accept_edits()
+    vscode.send("Write it")
+    vscode.wait_for_reply("Wrote")
+    vscode.restart_server()
+    expect(vscode.switcher.locator(".current")).to_have_text("Apart")
+    vscode.reply("Wrote").locator("a").click()
+    expect(vscode.line("apart")).to_be_visible()
+    assert not (vscode.project / "apart.txt").exists()
+
+    vscode.command("Agent: Merge Worktree")
+    vscode.wait_for_file("apart.txt", "apart\n")
+    vscode.open("apart.txt")
+    expect(vscode.editor.locator(".codelens-decoration").first).to_contain_text("Revert")
+    vscode.page.screenshot(path=tmp_path / "merged.png")
+    vscode.command("Agent: Close Conversation")
+    expect(vscode.switcher).to_be_hidden()
+
+
 @pytest.fixture
 def two_projects(browser, vsix, tmp_path):
     folder = tmp_path.resolve() / "editor"

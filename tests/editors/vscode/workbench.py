@@ -76,6 +76,7 @@ class Workbench:
     def _quick_open(self, text):
         expect(self.quick_input).to_be_hidden()
         self.page.locator(".command-center-quick-pick").click()
+        self.park_mouse()
         self.quick_input.locator("input[type=text]").fill(text)
 
     def pick(self, label):
