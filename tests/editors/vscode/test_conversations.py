@@ -321,5 +321,12 @@ def test_a_file_of_another_project_does_not_hide_a_question(two_projects):
     vscode.show_chat()
     expect(vscode.switcher).to_contain_text("3 open")
     expect(vscode.switcher.locator(".current")).to_have_text("Second post")
+    vscode.open("blog/blog.txt")
     vscode.open("shop/shop.txt")
     expect(vscode.reply("Made in")).to_be_visible()
+
+    vscode.switch_to("Write a post")
+    vscode.restart_server()
+    vscode.send("And another")
+    vscode.wait_for_reply("Done.")
+    expect(vscode.chat.locator(".prompt .plain")).to_have_text(["Write a post", "And another"])

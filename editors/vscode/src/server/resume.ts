@@ -11,6 +11,8 @@ interface Saved {
   /** Each project's current conversation. */
   byRoot: Record<string, string>;
   open?: string[];
+  /** The one that the chat shows. */
+  front?: string;
   leftAt?: number;
 }
 
@@ -27,6 +29,10 @@ export class ResumeList {
     this.saved = this.load() ?? { byRoot: {} };
   }
 
+  get front(): string | undefined {
+    return this.saved.front;
+  }
+
   /** The current ones come first, which makes them current again. */
   ids(): string[] {
     return [...new Set([...Object.values(this.saved.byRoot), ...(this.saved.open ?? [])])];
@@ -35,7 +41,8 @@ export class ResumeList {
   see({ root, conversation, conversations }: Status): void {
     const open = conversations.map(({ id }) => id);
     const current = Object.entries({ ...this.saved.byRoot, [root]: conversation.id });
-    const saved = { byRoot: Object.fromEntries(current.filter(([, id]) => open.includes(id))), open };
+    const byRoot = Object.fromEntries(current.filter(([, id]) => open.includes(id)));
+    const saved = { byRoot, open, front: conversation.id };
     if (JSON.stringify(saved) !== JSON.stringify(this.saved)) this.save(saved);
   }
 
@@ -46,9 +53,9 @@ export class ResumeList {
   private load(): Saved | undefined {
     if (!this.file || !fs.existsSync(this.file)) return undefined;
     try {
-      const { byRoot, open, leftAt } = JSON.parse(fs.readFileSync(this.file, "utf8")) as Saved;
+      const { byRoot, open, front, leftAt } = JSON.parse(fs.readFileSync(this.file, "utf8")) as Saved;
       if (leftAt && Date.now() - leftAt > RELOAD_MS) return undefined;
-      return { byRoot: { ...byRoot }, open: [...(open ?? [])], leftAt };
+      return { byRoot: { ...byRoot }, open: [...(open ?? [])], front, leftAt };
     } catch (error) {
       this.log.warn(`Could not read ${this.file}: ${String(error)}`);
       return undefined;

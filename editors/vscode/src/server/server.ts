@@ -158,6 +158,7 @@ export class Server extends Owner {
     const { program, update } = await locateServer(this.installer);
     this.log.info(`Starting ${program}`);
     this.launches.fire();
+    const { front } = this.resumeList;
     let started = false;
     const client: AgentClient = new AgentClient({
       program,
@@ -200,6 +201,14 @@ export class Server extends Owner {
     if (protocol > PROTOCOL)
       throw new ServerProblem(`This extension is too old for ${program}. Update the extension.`, "settings");
     this.starts.fire();
+    // It may belong to another project than the active file. An empty one was not saved, and is refused.
+    if (front)
+      await client
+        .sendRequest(ExecuteCommandRequest.type, {
+          command: "lspAgent.switch",
+          arguments: [{ conversation: front }],
+        })
+        .catch((error: unknown) => this.log.info(messageOf(error)));
   }
 
   private async stop(): Promise<void> {
