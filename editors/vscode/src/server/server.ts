@@ -176,9 +176,16 @@ export class Server extends Owner {
       client.onNotification(`lspAgent/${name}`, (params: unknown) => {
         if (client === this.client) handle(params as never);
       });
-    listen("status", (status: Status) => {
+    const see = (status: Status) => {
       this.resumeList.see(status);
       this.show(status);
+    };
+    // Until the chat is back where it was, a status would send the user's typing to another conversation.
+    let returning = front !== undefined;
+    let held: Status | undefined;
+    listen("status", (status: Status) => {
+      if (returning) held = status;
+      else see(status);
     });
     listen("event", (event: AgentEvent) => this.events.fire(event));
     listen("review", (review: Review) => this.reviews.fire(review));
@@ -201,14 +208,19 @@ export class Server extends Owner {
     if (protocol > PROTOCOL)
       throw new ServerProblem(`This extension is too old for ${program}. Update the extension.`, "settings");
     this.starts.fire();
+    if (!front) return;
     // It may belong to another project than the active file. An empty one was not saved, and is refused.
-    if (front)
-      await client
-        .sendRequest(ExecuteCommandRequest.type, {
-          command: "lspAgent.switch",
-          arguments: [{ conversation: front }],
-        })
-        .catch((error: unknown) => this.log.info(messageOf(error)));
+    const switched = await client
+      .sendRequest(ExecuteCommandRequest.type, {
+        command: "lspAgent.switch",
+        arguments: [{ conversation: front }],
+      })
+      .then(
+        () => true,
+        () => false,
+      );
+    returning = false;
+    if (held && client === this.client && (!switched || held.conversation.id === front)) see(held);
   }
 
   private async stop(): Promise<void> {
