@@ -1,5 +1,6 @@
 """Which files a shell command is likely to write. It is a guess, for telling overlapping commands apart."""
 
+import ast
 import glob
 import os
 import re
@@ -45,6 +46,10 @@ _FORMATTER = re.compile(
 _IN_PLACE = re.compile(r"git |(perl|ruby|sed) (.* )?-(\w{0,3}i|-in-place)")
 _GIT_QUERY = re.compile(
     r"git (--no-pager )?(status|diff|log|show|blame|grep|ls-files|rev-parse|branch|fetch)( |$)(?!.*--output)"
+)
+_PLAIN_MODULES = {"os", "sys", "time", "pathlib", "datetime", "json", "re", "math", "signal", "socket"}
+_WRITING = re.compile(
+    "open|write|remove|link|rename|replace|move|copy|rmdir|mk|touch|chmod|truncate|system|spawn|exec|eval|__import"
 )
 _NAME = re.compile(r"""[^\s"'`;&|<>(){},=:\\\0]+""")
 
@@ -136,6 +141,9 @@ class WriteTargets:
         if code is not None and is_shell and depth < SCRIPT_DEPTH and "$" not in code:
             self._add_shell(code, folder, depth + 1)
             return
+        if name.startswith("python") and _only_waits(arguments[-1] if arguments[:-1] == ["-c"] else code):
+            self._anywhere = max(self._anywhere, Evidence.UNLIKELY)
+            return
         # Its program may be in a here-document, and its files in a variable.
         is_indirect = not all(word.known for word in words) or ("<<" in command and not source)
         own = [argument for argument in arguments if argument != source]
@@ -165,6 +173,19 @@ def _script_of(words: Sequence[Word]) -> str | None:
         if not word.text.startswith("-"):
             return word.text
     return None
+
+
+def _only_waits(code: str | None) -> bool:
+    """Whether this Python code uses nothing that writes a file or runs a program."""
+    try:
+        nodes = list(ast.walk(ast.parse(code or "")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    names = [getattr(node, field, None) or "" for node in nodes for field in ("id", "attr", "name")]
+    is_plain = all(module.partition(".")[0] in _PLAIN_MODULES for module in modules)
+    return len(nodes) > 1 and is_plain and not any(map(_WRITING.search, names))
 
 
 def _small_text(path: Path) -> str | None:

@@ -35,6 +35,9 @@ COMMANDS = {
         "python src/a.py",
         "pytest --snapshot-update",
         "git stash",
+        "python -c 'import build'",
+        "python -c 'from os import remove as drop; drop(name)'",
+        'python -c "$CODE"',
         "echo x > $OUT",
         "find . -delete",
         "pytest; ./missing.sh",
@@ -45,6 +48,8 @@ COMMANDS = {
         "uv run ruff check src",
         "npm run test > test.log",
         "cargo test",
+        "python waits.py src/a.py",
+        "python3 -c 'import time; time.sleep(60)'",
         "git status --short && git diff src/a.py && pytest",
     ],
     Evidence.NONE: [
@@ -62,6 +67,7 @@ COMMANDS = {
 def test_the_evidence_that_a_command_wrote_a_file(project, command, evidence):
     scripts = {
         "writes.py": "\ufeffPath('src/a.py').write_text('x')\r\n",
+        "waits.py": "import os, time\nwhile not os.path.exists('go'):\n    time.sleep(1)\n",
         "writes.sh": "cd src\necho x > a.py\n",
         "waits.sh": "#!/bin/sh\nuntil test -f go; do sleep 1; done\n",
     }
