@@ -212,7 +212,7 @@ class Host:
         """An empty conversation in its place, in the same mode and with the same model."""
         successor = self._open(session.checkout, Log(session.project.store), "clear", session)
         self._replace(session, successor)
-        successor.choices.choose(name="", **_inherited(session))
+        successor.choices.choose(name="", **session.choices.inherited())
         return successor
 
     async def new_in_worktree(self, beside: Session, name: str) -> Session:
@@ -285,7 +285,7 @@ class Host:
             self._close(each)
         self._check_room()
         self._for_actions.append(own := self._open(checkout, Log(session.project.store), "startup"))
-        own.choices.choose(**_inherited(session), **{FOR_ACTION: True, HUNK_PREFIX: f"{own.id[:6]}:"})
+        own.choices.choose(**session.choices.inherited(), **{FOR_ACTION: True, HUNK_PREFIX: f"{own.id[:6]}:"})
         return own
 
     def edit_queued(self, session: Session, request_id: str, text: str) -> None:
@@ -441,7 +441,3 @@ class Host:
             self._tell(session.root, event)  # Its own chat is gone.
         elif not (session.is_closed and isinstance(event, StatusChanged)):
             self._sink(session, event)
-
-
-def _inherited(session: Session) -> dict[str, object]:
-    return {key: session.log.choice(key) for key in ("mode", "model", "effort")}

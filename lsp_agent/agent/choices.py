@@ -60,6 +60,10 @@ class Choices:
         settings = self._settings.current()
         return allowed.limited_effort(model, self.log.choice("effort") or settings.effort, settings)
 
+    def inherited(self) -> dict[str, object]:
+        """What a conversation that goes on with this one's work starts with."""
+        return {key: self.log.choice(key) for key in ("mode", "model", "effort")}
+
     def yield_to_flags(self) -> None:
         """In a resumed conversation, what the command line says now beats what was chosen then."""
         flags = self._settings.flags

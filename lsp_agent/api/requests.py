@@ -19,13 +19,12 @@ class Selection:
 
 @dataclass(frozen=True)
 class Attached:
-    """Something attached in the editor: text, or an image in base64 with its media type."""
+    """Something attached in the editor: text, or an image in base64. Its bytes tell its type."""
 
     label: str
     text: str = ""
     path: Path | None = None  # The file it comes from, so that the rules on reading apply.
     image: str | None = None
-    media_type: str = "image/png"
 
 
 @dataclass(frozen=True)

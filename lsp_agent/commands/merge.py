@@ -145,7 +145,7 @@ async def _resolve_there(call: Invocation, name: str) -> Ending:
         host.switch(other)
     else:
         other = await host.new_in_worktree(session, name)
-        other.choices.choose(**{key: session.log.choice(key) for key in ("mode", "model", "effort")})
+        other.choices.choose(**session.choices.inherited())
     turn = host.submit(other, Request(f"/merge {name} resolve"))
     if session.options.editor:
         return Ending("done")

@@ -85,8 +85,8 @@ def _request(line: object) -> Request:
                 match block:
                     case {"type": "text", "text": str(text)}:
                         texts.append(text)
-                    case {"type": "image", "source": {"data": str(data), "media_type": str(kind)}}:
-                        images.append(Attached("Image", image=data, media_type=kind))
+                    case {"type": "image", "source": {"data": str(data)}}:
+                        images.append(Attached("Image", image=data))
                     case _:
                         raise ValueError("a block is neither text nor an image in base64")
             return Request("\n\n".join(texts), attached=images)

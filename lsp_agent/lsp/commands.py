@@ -252,7 +252,6 @@ class Commands:
             item.text("text"),
             self._documents.origin(item.text("uri")),
             item.get("image", str),
-            item.text("mediaType") or "image/png",
         )
 
 

@@ -28,7 +28,6 @@ MODELS = (
     Model("claude-haiku-5-5", "haiku", "Haiku 5.5", 0.10, 0.50, 0.01, long_prompt_factor=5),
 )
 DEFAULT = MODELS[0].id
-FAST = MODELS[1].id
 
 
 def alias(name: str | None) -> str:
