@@ -47,6 +47,8 @@ def test_a_comment_asks_an_action_approves_and_one_undo_takes_the_edit_back(heli
     helix.press("C-w", "h")
     helix.type(":write\r")
     helix.until(lambda: file.read_text() == SOURCE.replace("a - b", "a + b"))
+    # Until Helix has noted its own save, it takes the file for one that another program changed.
+    helix.until(lambda: "api/orders.py [+]" not in helix.screen)
     helix.type("u:write\r")
     helix.until(lambda: file.read_text() == SOURCE)
 

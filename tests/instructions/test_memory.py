@@ -183,9 +183,9 @@ def test_settings_move_the_folder_or_turn_memory_off(project, home):
     assert index_in_next_conversation(project) == ""
 
 
-async def test_the_tool_saves_reads_and_forgets_and_tells_of_each_change(memory):
+async def test_the_tool_saves_reads_and_forgets_and_tells_of_each_change(memory, project):
     changes = []
-    tool = MemoryTool(memory, changes.append)
+    tool = MemoryTool(memory, SettingsSource(project), changes.append)
 
     async def use(**arguments):
         return (await (await tool.prepare(arguments, None)).run(None)).text
