@@ -14,8 +14,6 @@ from lsp_agent.lsp.progress import Progress
 from lsp_agent.session.session import Session
 from lsp_agent.system.files import real
 
-_ROUTINE_SECONDS = 0.2
-
 
 class Display(Protocol):
     """How one kind of editor is told what happens."""
@@ -48,8 +46,8 @@ class SessionView:
         self.display.event(event)
         return self.progress.note(event)
 
-    def review_changed(self, routine: bool = False) -> None:
-        self._review.request_within(_ROUTINE_SECONDS) if routine else self._review.request()
+    def review_changed(self, within: float = 0) -> None:
+        self._review.request_within(within) if within else self._review.request()
 
     def reviews(self, hunk: str | None, path: Path | None) -> bool:
         """Whether the editor was last told of that hunk, or of a hunk in that file."""

@@ -22,6 +22,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import Tasks
 
 _ROUTINE_SECONDS = 0.15  # A status costs about as much as a step, so the steps of a turn share one.
+_BACKGROUND_SECONDS = 1.0  # How long a background conversation's review may wait for a routine check.
 _ENDINGS = {
     "done": "has finished",
     "error": "has failed",
@@ -90,7 +91,8 @@ class Views:
             case events.StatusChanged():
                 self._status_changed(session, event.routine)
             case events.ReviewChanged():
-                view.review_changed(event.routine)
+                patience = _ROUTINE_SECONDS if self.host.is_current(session) else _BACKGROUND_SECONDS
+                view.review_changed(patience if event.routine else 0)
             case events.Open(path):
                 self._tasks.start(self._open(path))
             case events.Switched():

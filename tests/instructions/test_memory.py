@@ -11,6 +11,7 @@ import yaml
 from lsp_agent.instructions import memory as memory_module
 from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.instructions.memory_folder import slug
+from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.tools.memory import MemoryTool
 from tests.instructions.conftest import instructions_for
