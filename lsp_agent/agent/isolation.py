@@ -5,13 +5,12 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from lsp_agent.agent.state import AgentState, Environment
+from lsp_agent.agent.turn_start import MCP_WAIT
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.shell import Shell
-
-_MCP_WAIT = 3.0  # Seconds for the worktree's own servers to list their tools.
 
 
 async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitable[str]]) -> str:
@@ -39,7 +38,7 @@ async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitabl
 
     try:
         checkout.mcp.sync()
-        await checkout.mcp.settle(_MCP_WAIT)
+        await checkout.mcp.settle(MCP_WAIT)
         answer = await run(replace(parent.environment, checkout=checkout, shell=shell, isolated=True))
     except UserError as error:
         raise UserError(f"{error}\n\n{await uninterrupted(finish(), patience=None)}") from error

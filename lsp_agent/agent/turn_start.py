@@ -10,8 +10,8 @@ from lsp_agent.system.files import shown
 from lsp_agent.system.text import digest
 from lsp_agent.workspace.git import branch
 
-# Seconds that a first prompt gives servers to list their tools. Later ones join through McpSearch.
-_MCP_WAIT = 3.0
+# Seconds that a first request gives servers to list their tools. Later ones join through McpSearch.
+MCP_WAIT = 3.0
 _COMPARED_FILES = 200
 
 
@@ -38,7 +38,7 @@ class TurnStart:
         await self._requester.ready()
         checkout.mcp.sync()
         if self._source or not state.log.all(Frame):
-            await checkout.mcp.settle(_MCP_WAIT)
+            await checkout.mcp.settle(MCP_WAIT)
         for server in checkout.mcp.states():
             if server.error:
                 warn(f"The MCP server {server.name} is not available: {server.error}", "mcp")
