@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.state import AgentState, Environment
 from lsp_agent.agent.turn_start import MCP_WAIT
 from lsp_agent.api.events import Notice, Offer
@@ -40,7 +41,9 @@ async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitabl
     try:
         checkout.mcp.sync()
         await checkout.mcp.settle(MCP_WAIT)
-        answer = await run(replace(parent.environment, checkout=checkout, shell=shell, isolated=True))
+        checks = ChecksInForce(checkout.checks, parent.choices.log, checkout.root)
+        own = replace(parent.environment, checkout=checkout, shell=shell, checks=checks, isolated=True)
+        answer = await run(own)
     except UserError as error:
         raise UserError(f"{error}\n\n{await uninterrupted(finish(), patience=None)}") from error
     except BaseException:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.supervisor import Supervisor
@@ -34,6 +35,7 @@ class Environment:
     checkout: Checkout
     shell: Shell
     worktrees: OpenWorktrees
+    checks: ChecksInForce
     isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
 
 

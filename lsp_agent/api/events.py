@@ -123,6 +123,13 @@ class Output:
 
 
 @dataclass(frozen=True)
+class BrokenCheck:
+    name: str
+    rule: str  # The user's words.
+    detail: str  # Where it is broken, or what became of its command.
+
+
+@dataclass(frozen=True)
 class TurnEnd:
     """The end of the work that these prompts began or joined."""
 
@@ -130,6 +137,7 @@ class TurnEnd:
     outcome: TurnOutcome
     text: str = ""  # The last reply, or what went wrong.
     aside: bool = False
+    broken: Sequence[BrokenCheck] = ()
 
 
 @dataclass(frozen=True)

@@ -194,8 +194,25 @@ class Pin(Entry):
 
 
 @dataclass(frozen=True)
+class Enforced(Entry):
+    """A check that binds the conversation, until a `Drop` takes it back."""
+
+    name: str
+    fields: Json  # As in a check's file.
+    folder: str = ""  # The one that it covers, from the root.
+
+
+@dataclass(frozen=True)
+class Fired(Entry):
+    """A check found a breach."""
+
+    name: str
+    file: str = ""  # The check's, as it is shown. Empty for one of the conversation.
+
+
+@dataclass(frozen=True)
 class Drop(Entry):
-    """The user took an entry back: an item of the window, a pin, or something undone."""
+    """The user took an entry back: an item of the window, a pin, a check, or something undone."""
 
     target: int
     keys: list[str] = field(

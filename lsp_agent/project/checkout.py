@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lsp_agent.api.events import Emit, Notice, StatusChanged
+from lsp_agent.checks.files import CheckFiles
 from lsp_agent.extensions.hooks import Hooks
 from lsp_agent.extensions.mcp import McpServers
 from lsp_agent.instructions.loader import Instructions
@@ -45,6 +46,7 @@ class Checkout:
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
         self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
+        self.checks = CheckFiles(self.settings, self.policy.readable)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace, project.contents)
         self.checkpoints.before_snapshot = project.backups.before_snapshot
@@ -96,6 +98,7 @@ class Checkout:
 
     async def close(self) -> None:
         self.checkpoints.rescue.close()
+        await self.checks.close()
         await self.git.close()
         await self.mcp.close()
         await self.client.close()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.hosts import Hosts
 from lsp_agent.agent.message import Message
@@ -81,7 +82,9 @@ class Session:
         self.choices = Choices(log, checkout.settings, self)
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
         shell.record_changes = partial(self.record_changes, subagent=None)
-        self.agent = Agent.main(Environment(self, self.choices, options, checkout, shell, worktrees), source)
+        self.checks = ChecksInForce(checkout.checks, log, checkout.root)
+        environment = Environment(self, self.choices, options, checkout, shell, worktrees, self.checks)
+        self.agent = Agent.main(environment, source)
         self.hosts = Hosts(self.agent.state, self.agent.guards.approval)
         shell.network.checks.use(self.hosts)
         self.window = self.agent.state.window

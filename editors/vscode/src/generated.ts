@@ -283,6 +283,13 @@ export interface TurnEndEvent {
   outcome: TurnOutcome;
   text: string;
   aside: boolean;
+  broken: BrokenCheck[];
+}
+
+export interface BrokenCheck {
+  name: string;
+  rule: string;
+  detail: string;
 }
 
 export type AgentEvent =

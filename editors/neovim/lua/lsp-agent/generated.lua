@@ -250,6 +250,12 @@
 ---@field outcome lspagent.TurnOutcome
 ---@field text string
 ---@field aside boolean
+---@field broken lspagent.BrokenCheck[]
+
+---@class lspagent.BrokenCheck
+---@field name string
+---@field rule string
+---@field detail string
 
 ---@alias lspagent.Event
 ---| lspagent.ResetEvent

@@ -1,0 +1,1 @@
+"""Rules that code can test: their files, and what breaks them."""

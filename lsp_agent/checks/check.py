@@ -1,0 +1,46 @@
+"""A check: one of the user's rules, in a form that code can test."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from lsp_agent.instructions.globs import Glob, deciding
+
+Kind = Literal["forbid_code", "forbid_text", "forbid_edit", "forbid_command", "require_success"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+FOLDER = ".claude/checks"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    rule: str  # The user's words.
+    kind: Kind
+    value: str  # The pattern or the command. For `forbid_code`, ast-grep's configuration as JSON.
+    base: Path  # It covers only files in this folder, and `paths` start here.
+    paths: tuple[str, ...] = ()
+    source: str = ""  # Where the rule is written.
+    breaks: tuple[str, ...] = field(default=(), compare=False)
+    keeps: tuple[str, ...] = field(default=(), compare=False)
+    file: Path | None = None  # None if it belongs to a conversation.
+    warns: bool = False  # A breach is reported, and not refused.
+    globs: tuple[Glob, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def reads_text(self) -> bool:
+        return self.kind in ("forbid_code", "forbid_text")
+
+    def covers(self, path: Path | str) -> bool:
+        """Takes an absolute path, and follows no link."""
+        path, base = os.fspath(path), os.fspath(self.base).rstrip(os.sep) + os.sep
+        if not path.startswith(base):
+            return False
+        relative = path[len(base) :].replace(os.sep, "/")
+        if self.reads_text and f"/{FOLDER}/" in f"/{relative}":  # A check holds what it forbids.
+            return False
+        return not self.globs or deciding(self.globs, relative) is not None
+
+    def covers_all_in(self, folder: str) -> bool:
+        has_exceptions = any(glob.negated for glob in self.globs)
+        return not has_exceptions and self.covers(f"{folder}{os.sep}\0{os.sep}\0")

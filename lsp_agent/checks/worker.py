@@ -1,0 +1,91 @@
+"""The process that runs patterns. It is a script, and imports nothing of ours, so that it starts quickly.
+
+Each line of input is `{text, language, seconds, most, patterns: [[kind, value]]}`. The line that answers it
+lists, for each pattern, a flat list of start and end offsets, or `{"error": TEXT}`.
+"""
+
+import faulthandler
+import json
+import re
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import re2
+from ast_grep_py import SgNode, SgRoot
+
+_OPTIONS = re2.Options()
+_OPTIONS.log_errors = False
+
+
+def _without_matches(root: SgNode, values: list[str]) -> set[str]:
+    """Most rules match nothing, and one walk of the tree can show that for all of them."""
+    configs = {value: json.loads(value) for value in values}
+    left = {
+        f"CHECK{at}": value
+        for at, (value, config) in enumerate(configs.items())
+        if list(config) == ["rule"] and not _error_of(root, config)
+    }
+    while len(left) > 2:
+        tagged = [{"all": [configs[value]["rule"], {"pattern": f"${tag}"}]} for tag, value in left.items()]
+        rule: Any = {"any": tagged}
+        if _error_of(root, {"rule": rule}):
+            break
+        if not (nodes := root.find_all({"rule": rule})):
+            return set(left.values())
+        # A node shows only the first rule that it matches, so the others need another walk.
+        if not (fired := [tag for tag in left if any(node.get_match(tag) for node in nodes)]):
+            break
+        for tag in fired:
+            del left[tag]
+    return set()
+
+
+def _error_of(root: SgNode, config: Any) -> str:
+    leaf = root
+    while child := leaf.child(0):
+        leaf = child
+    try:
+        leaf.find(config)
+    except Exception as error:
+        return _message(error)
+    return ""
+
+
+def _message(error: BaseException) -> str:
+    text = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
+    return re.sub(r"^\s*\d+: ", "", text.partition("\n\nStack backtrace")[0].strip().rpartition("\n")[2])
+
+
+def _answers(request: dict[str, Any]) -> Iterator[object]:
+    text, most, patterns = request["text"], request["most"], request["patterns"]
+    rules = [value for kind, value in patterns if kind == "forbid_code"]
+    root = SgRoot(text, request["language"]).root() if rules else None
+    unmatched = _without_matches(root, rules) if root else set()
+    for kind, value in patterns:
+        try:
+            if kind != "forbid_code":
+                found = islice(re2.compile(f"(?m){value}", _OPTIONS).finditer(text), most + 1)
+                yield [offset for match in found for offset in match.span()]
+            elif not root or value in unmatched:
+                yield []
+            else:
+                ranges = (node.range() for node in root.find_all(json.loads(value))[: most + 1])
+                yield [offset for each in ranges for offset in (each.start.index, each.end.index)]
+        except Exception as error:
+            yield {"error": _message(error)}
+
+
+def main() -> None:
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        # This timer needs no turn in the interpreter, so it ends the process in the middle of a match.
+        faulthandler.dump_traceback_later(request["seconds"], exit=True)
+        answers = list(_answers(request))
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(answers), flush=True)
+
+
+if __name__ == "__main__":
+    main()
