@@ -6,8 +6,9 @@ from pathlib import Path
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.files import CheckFiles
 from lsp_agent.checks.parsing import fields_of, parse_check
-from lsp_agent.log.entries import Drop, Enforced, Fired
+from lsp_agent.log.entries import Drop, Enforced, Fired, SwitchedOff
 from lsp_agent.log.log import Log
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 
 
@@ -22,7 +23,8 @@ class ChecksInForce:
 
     def own(self) -> dict[int, Check]:
         """The conversation's, by the number of their entry."""
-        records = self._log.standing(Enforced)
+        log = self._log
+        records = [each for each in log.standing(Enforced) if not each.entry.stated or log.is_live(each.id)]
         for record in records:
             if record.id not in self._parsed:
                 entry = record.entry
@@ -32,20 +34,54 @@ class ChecksInForce:
     @property
     def latest(self) -> list[Check]:
         """All of them, as of the last `load`."""
-        return [*self.files.latest.checks, *self.own().values()]
+        files = self.files.latest.checks
+        if off := self.switched_off():
+            files = [check for check in files if self.file_of(check) not in off]
+        return [*files, *self.own().values()]
+
+    def switched_off(self) -> dict[str, int]:
+        """The files whose checks are off here, each with the number of the entry that says so."""
+        return {record.entry.file: record.id for record in self._log.standing(SwitchedOff)}
+
+    def file_of(self, check: Check) -> str:
+        return shown(check.file, self._root) if check.file else ""
+
+    def label(self, check: Check) -> str:
+        """Its name, or its file if another check has that name too."""
+        is_shared = any(other.name == check.name and other != check for other in self.latest)
+        return (is_shared and self.file_of(check)) or check.name
+
+    def named(self, name: str) -> Check:
+        """By its name or its file. Of several with one name, the one that has fired."""
+        checks = self.latest
+        found = [check for check in checks if name and name in (check.name, self.file_of(check))]
+        if len(found) > 1:
+            fired = [check for check in found if check in self.last_fired]
+            found = fired if len(fired) == 1 else [check for check in found if not check.file][-1:] or found
+        if len(found) == 1:
+            return found[0]
+        names = ", ".join(map(self.label, (found or checks)[:40]))
+        problem = "Several checks have the name" if found else "No check in force has the name"
+        raise UserError(f"{problem} {name[:80]}." + f" Use one of: {names}." * bool(names))
 
     async def load(self, paths: Iterable[Path] = ()) -> list[Check]:
         await self.files.load(paths)
         return self.latest
 
-    def add(self, check: Check) -> int:
+    def add(self, check: Check, stated: bool = False) -> int:
         """Returns the number of its entry."""
         folder = check.base.relative_to(self._root).as_posix() if self._root in check.base.parents else ""
-        return self._log.append(Enforced(check.name, fields_of(check), folder))[0].id
+        return self._log.append(Enforced(check.name, fields_of(check), folder, stated))[0].id
 
     def remove(self, number: int) -> None:
         self._log.append(Drop(number))
 
+    def discard(self, check: Check) -> None:
+        self._log.append(*(Drop(number) for number, own in self.own().items() if own == check))
+
+    def switch_off(self, check: Check) -> None:
+        self._log.append(SwitchedOff(check.name, self.file_of(check)))
+
     def fired(self, check: Check, what: str) -> None:
         self.last_fired[check] = what
-        self._log.append(Fired(check.name, shown(check.file, self._root) if check.file else ""))
+        self._log.append(Fired(check.name, self.file_of(check)))

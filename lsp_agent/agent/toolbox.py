@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
+from lsp_agent.agent.check_lifting import ask_to_lift
+from lsp_agent.agent.check_making import CheckMaker
 from lsp_agent.agent.plans import propose
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
@@ -21,6 +23,7 @@ from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.bash_output import BashOutput
 from lsp_agent.tools.delete import Delete
 from lsp_agent.tools.edit import Edit
+from lsp_agent.tools.enforce import Enforce
 from lsp_agent.tools.exit_plan_mode import ExitPlanMode
 from lsp_agent.tools.glob import Glob
 from lsp_agent.tools.grep import Grep
@@ -77,6 +80,7 @@ class Toolbox:
         return [
             *for_all,
             MemoryTool(checkout.memory, checkout.settings, self._announce_memory),
+            Enforce(CheckMaker(state).make, partial(ask_to_lift, state)),
             AgentTool(lambda name: definition_of(checkout.catalog, name).name, self._delegate),
             ExitPlanMode(partial(propose, state.session, state.choices)),
         ]

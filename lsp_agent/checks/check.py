@@ -31,6 +31,11 @@ class Check:
     def reads_text(self) -> bool:
         return self.kind in ("forbid_code", "forbid_text")
 
+    def does_same(self, other: "Check") -> bool:
+        """Whatever their names and words."""
+        mine, theirs = ((c.kind, c.value, c.base, c.paths, c.warns) for c in (self, other))
+        return mine == theirs
+
     def covers(self, path: Path | str) -> bool:
         """Takes an absolute path, and follows no link."""
         path, base = os.fspath(path), os.fspath(self.base).rstrip(os.sep) + os.sep

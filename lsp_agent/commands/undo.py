@@ -1,4 +1,4 @@
-"""`/undo`: taking back a compaction, a rewind, a revert, a merge or a change to memory, the latest first."""
+"""`/undo`: taking back a compaction, a rewind, a revert, a merge, a memory or a check, the latest first."""
 
 import asyncio
 from pathlib import Path
@@ -10,6 +10,7 @@ from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.log.entries import (
     Change,
     Drop,
+    Enforced,
     Entry,
     Epoch,
     Prompt,
@@ -17,6 +18,7 @@ from lsp_agent.log.entries import (
     Remembered,
     Rewind,
     Rewound,
+    SwitchedOff,
 )
 from lsp_agent.log.log import Log
 from lsp_agent.session.rewinding import go_back
@@ -27,7 +29,9 @@ from lsp_agent.workspace.report import Report
 _LISTED = 50
 
 
-@command("[compaction | rewind | revert | merge | memory | list]", "Undo the last of those", "exclusive")
+@command(
+    "[compaction | rewind | revert | merge | memory | check | list]", "Undo the last of those", "exclusive"
+)
 async def undo_command(call: Invocation) -> Output:
     if call.argument == "list":
         return call.output(_listing(call.session))
@@ -48,7 +52,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
         raise UserError(
             f"That {kind} has been undone already, or cannot be. `/undo list` shows what can."
             if number
-            else f"There is no {kind or 'compaction, rewind, revert, merge or memory'} to undo. "
+            else f"There is no {kind or 'compaction, rewind, revert, merge, memory or check'} to undo. "
             "/rewind takes back a prompt."
         )
     record = max(records, key=lambda record: record.id)
@@ -61,6 +65,10 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
             report, told = await session.changes.undo_revert(record.id)
             lead = _outcome("revert" if entry.by == "revert" else "merge", record.id, report)
             return call.output("\n\n".join([lead, *map(plain, told)]))
+        case Enforced() | SwitchedOff():
+            log.append(Drop(record.id))
+            fate = "is removed" if isinstance(entry, Enforced) else "is in force again"
+            return call.output(f"The check {code(entry.name)} {fate}.")
         case _:
             assert isinstance(entry, Remembered)
             change = MemoryChange(**entry.change)
@@ -87,6 +95,7 @@ def _candidates(log: Log) -> dict[str, list[Record[Entry]]]:
         "revert": [record for record in firsts if record.entry.by == "revert"],
         "merge": [record for record in firsts if record.entry.by == "agent"],
         "memory": [*log.standing(Remembered)],
+        "check": [*(each for each in log.live(Enforced) if each.entry.stated), *log.standing(SwitchedOff)],
     }
 
 

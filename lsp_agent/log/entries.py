@@ -200,6 +200,15 @@ class Enforced(Entry):
     name: str
     fields: Json  # As in a check's file.
     folder: str = ""  # The one that it covers, from the root.
+    stated: bool = False  # It was made from the user's words, so a rewind takes it back with them.
+
+
+@dataclass(frozen=True)
+class SwitchedOff(Entry):
+    """A file's check does not bind the conversation, until a `Drop` takes this back."""
+
+    name: str
+    file: str  # As it is shown.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,17 @@ from lsp_agent.system.errors import UserError
 
 READERS = ("Read", "Glob", "Grep")
 WRITERS = ("Edit", "Write", "Move", "Delete")
-FREE = ("Navigate", "Recall", "Memory", "Skill", "Agent", "ExitPlanMode", "McpSearch", "BashOutput")
+FREE = (
+    "Navigate",
+    "Recall",
+    "Memory",
+    "Skill",
+    "Agent",
+    "ExitPlanMode",
+    "McpSearch",
+    "BashOutput",
+    "Enforce",
+)
 TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch")
 MAX_RULE_CHARS = 4000
 ARGS = "<args>"  # In a Bash rule, arguments that are not options.

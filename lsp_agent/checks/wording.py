@@ -1,0 +1,90 @@
+"""A check in plain words, and a name for it."""
+
+import json
+import re
+from collections.abc import Container
+from itertools import count
+from pathlib import Path
+
+from lsp_agent.checks.check import Check
+from lsp_agent.checks.parsing import fields_of
+from lsp_agent.system.files import shown
+
+_FILLER = frozenset(
+    [
+        "a",
+        "all",
+        "always",
+        "an",
+        "and",
+        "any",
+        "are",
+        "be",
+        "do",
+        "each",
+        "every",
+        "for",
+        "has",
+        "have",
+        "i",
+        "in",
+        "is",
+        "it",
+        "must",
+        "need",
+        "needs",
+        "of",
+        "on",
+        "our",
+        "please",
+        "should",
+        "that",
+        "the",
+        "this",
+        "to",
+        "use",
+        "we",
+        "with",
+        "write",
+        "you",
+        "your",
+    ]
+)
+_MAX_NAME = 40
+
+
+def effect(check: Check, root: Path) -> str:
+    """What it does, as a sentence. A command is never cut short, since saving a check trusts it."""
+    where = place(check, root)
+    inside = f" in {where}" if where else ""
+    fate = "reported" if check.warns else "refused"
+    match check.kind:
+        case "forbid_edit":
+            return f"Changes to {where} are {fate}."
+        case "forbid_command":
+            return f"Commands that match `{check.value}` are {fate}."
+        case "require_success":
+            return f"`{check.value}` must pass before a turn that changed files{inside} ends."
+        case "forbid_text":
+            return f"New text{inside} that matches `{check.value}` is {fate}."
+    rule = fields_of(check)["forbid_code"]
+    simple = isinstance(rule, dict) and list(rule) == ["pattern"] and isinstance(rule["pattern"], str)
+    pattern = rule["pattern"] if simple else json.dumps(rule, ensure_ascii=False)
+    return f"New code{inside} that matches `{pattern}` is {fate}."
+
+
+def place(check: Check, root: Path) -> str:
+    """The files that it covers. Empty for the whole project."""
+    folder = f"{shown(check.base, root)}/" if root in check.base.parents else ""
+    return " under ".join(filter(None, [", ".join(check.paths), folder]))
+
+
+def free_name(wanted: str, rule: str, taken: Container[str]) -> str:
+    """One that is safe as a file's name and as a command's argument."""
+    words = _words(wanted.removesuffix(".yml")) or [word for word in _words(rule) if word not in _FILLER][:4]
+    stem = "-".join(words)[:_MAX_NAME].strip("-") or "check"
+    return next(name for at in count(1) if (name := stem if at == 1 else f"{stem}-{at}") not in taken)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub("['\u2019]", "", text.lower()))
