@@ -5,7 +5,7 @@ from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.wording import effect
+from lsp_agent.checks.summary import effect
 from lsp_agent.system.text import head_and_tail, one_line
 from lsp_agent.tools.enforce import Lift
 

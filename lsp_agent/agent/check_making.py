@@ -8,8 +8,8 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.parsing import parse_check
+from lsp_agent.checks.summary import effect, free_name
 from lsp_agent.checks.validation import validate
-from lsp_agent.checks.wording import effect, free_name
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import one_line

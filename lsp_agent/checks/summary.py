@@ -10,45 +10,9 @@ from lsp_agent.checks.check import Check
 from lsp_agent.checks.parsing import fields_of
 from lsp_agent.system.files import shown
 
-_FILLER = frozenset(
-    [
-        "a",
-        "all",
-        "always",
-        "an",
-        "and",
-        "any",
-        "are",
-        "be",
-        "do",
-        "each",
-        "every",
-        "for",
-        "has",
-        "have",
-        "i",
-        "in",
-        "is",
-        "it",
-        "must",
-        "need",
-        "needs",
-        "of",
-        "on",
-        "our",
-        "please",
-        "should",
-        "that",
-        "the",
-        "this",
-        "to",
-        "use",
-        "we",
-        "with",
-        "write",
-        "you",
-        "your",
-    ]
+_FILLER = re.compile(
+    "a|all|always|an|and|any|are|be|do|each|every|for|has|have|i|in|is|it|must|needs?|of|on|our|please|should"
+    "|that|the|this|to|we|with|write|your?"
 )
 _MAX_NAME = 40
 
@@ -81,7 +45,10 @@ def place(check: Check, root: Path) -> str:
 
 def free_name(wanted: str, rule: str, taken: Container[str]) -> str:
     """One that is safe as a file's name and as a command's argument."""
-    words = _words(wanted.removesuffix(".yml")) or [word for word in _words(rule) if word not in _FILLER][:4]
+    words = (
+        _words(wanted.removesuffix(".yml"))
+        or [word for word in _words(rule) if not _FILLER.fullmatch(word)][:4]
+    )
     stem = "-".join(words)[:_MAX_NAME].strip("-") or "check"
     return next(name for at in count(1) if (name := stem if at == 1 else f"{stem}-{at}") not in taken)
 
