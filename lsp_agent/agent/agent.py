@@ -55,7 +55,7 @@ class Agent:
         self._compaction = compaction = Compaction(state, hooks, requester, facts, attachments)
         self._asides = Asides(state, hooks, requester, attachments, briefing)
         self._new_loop = partial(
-            Loop, state, admission, briefing, compaction, self.fullness, requester, calls, hooks
+            Loop, state, admission, briefing, compaction, self.fullness, requester, calls, guards
         )
 
     @classmethod
@@ -135,7 +135,7 @@ class Agent:
             return await Agent(environment, log, role, state.turn)._run_task(task)
 
         if isolated or (role.definition and role.definition.isolated):
-            return await run_isolated(state, run)
+            return await run_isolated(state, log, run)
         return await run(state.environment)
 
     async def _run_task(self, task: str) -> str:

@@ -1,4 +1,4 @@
-"""The one path for a tool call, whoever makes it: prepare, hooks, judge, ask, run, hooks."""
+"""The one path for a tool call, whoever makes it: prepare, hooks, judge, check, ask, run, hooks, check."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -7,13 +7,17 @@ from pathlib import Path
 
 from lsp_agent.agent.approval import Approval, Denied
 from lsp_agent.agent.call_hooks import CallHooks
+from lsp_agent.agent.check_refusal import CheckRefusal
+from lsp_agent.agent.check_watch import CheckWatch
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.trust import Trust
 from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
+from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hook_output import HookResult
 from lsp_agent.log.entries import Command
 from lsp_agent.log.store import StoreError
@@ -41,11 +45,13 @@ class Guards:
     trust: Trust
     approval: Approval
     files: FileGate
+    checks: CheckWatch
 
     @classmethod
     def of(cls, state: AgentState) -> "Guards":
         hooks = HookRunner(state)
-        return cls(hooks, Trust(state), Approval(state, hooks), FileGate(state, hooks))
+        files = FileGate(state, hooks)
+        return cls(hooks, Trust(state), Approval(state, hooks), files, CheckWatch(state, files))
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,11 @@ class Caller:
     attaches: str = ""  # The title of what the call attaches to a message. Such a call is not shown.
     agreed: bool = False  # The user has chosen this file, or has already said yes to it.
     unattended: bool = False  # Nobody asked for it, so it is refused rather than put to the user.
+    check: Check | None = None  # The one that requires the command.
 
     @property
     def is_model(self) -> bool:
-        return not (self.skill or self.attaches)
+        return not (self.skill or self.attaches or self.check)
 
 
 class ToolRun:
@@ -125,12 +132,21 @@ class ToolRun:
         await give_way()
         action, hook = await self._prepare(tool)
         call, hooks = action.call, self._hooks(tool)
-        verdict = await self._guards.approval.judge(action, hook, self._caller.agreed)
+        checks = CheckRefusal(state, self._guards.checks, self._guards.files, action)
+        try:
+            verdict = await self._guards.approval.judge(action, hook, self._caller.agreed)
+        except Denied:
+            await checks.refuse(None)  # The user's own rule says more than the mode does.
+            raise
+        await checks.refuse(verdict)
         written = [*call.writes, *call.removes, *verdict.writes]
         self._require_instructions(written)
-        amended = None
+        amended, approved = None, written if verdict.decision == "ask" else []
         if verdict.decision == "ask":
             amended, verdict = await self._ask(hooks, action, verdict, hook)
+            if amended is None:  # The file or the checks may differ now.
+                await checks.refuse(replace(verdict, decision="allow"))
+        self._notes.append(checks.let_run())
         if call.command is not None:
             await self._before_command(call.command, verdict)
         # A search passes through folders; only a file in hand brings its instructions.
@@ -139,8 +155,10 @@ class ToolRun:
             state.instructions.touch(self.paths)
         self.started, self._read_only, self._sandbox = True, verdict.read_only, verdict.sandbox
         run = partial(_outcome_of, action, amended)
-        self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
-        await self._after(hooks, call, outcome)
+        with state.environment.check_progress.amending(written if amended is not None else ()):
+            self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
+            await self._after(hooks, call, outcome)
+            await self._check_changes(call, outcome, approved)
         budget = state.budget
         if state.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
             await state.counter.loaded()
@@ -168,6 +186,10 @@ class ToolRun:
             return replace(action, title=f"Attach {caller.attaches}"), hook
         if caller.skill:
             action = replace(action, title=f"{action.title} (for the skill {caller.skill['command_name']})")
+        if check := caller.check:
+            action = replace(action, title=f"{action.title} (for the check {check.name})")
+            if check.file and not hook.decision:  # The user wrote it or has trusted it, as with a hook.
+                hook = replace(hook, decision="allow")
         self.title = action.title
         self._announce()
         return action, hook
@@ -196,7 +218,7 @@ class ToolRun:
     def _require_instructions(self, written: list[Path]) -> None:
         """The model changes a file only after it has seen the instructions for it."""
         instructions = self._state.instructions
-        if written and not self._caller.skill and (unseen := instructions.unseen(written)):
+        if written and self._caller.is_model and (unseen := instructions.unseen(written)):
             instructions.touch(written)
             names = ", ".join(shown(path, self._state.root) for path in unseen)
             raise UserError(prompt(__file__, "call-held", files=names))
@@ -229,6 +251,14 @@ class ToolRun:
         self._notes += notes
         if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
             self.paths = paths
+
+    async def _check_changes(self, call: Call, outcome: Outcome, approved: list[Path]) -> None:
+        if call.command and not (outcome.is_error or self.arguments.get("run_in_background")):
+            await note_success(call.command, self._state)
+        if self._caller.is_model and not self._read_only:
+            self._notes.append(await self._guards.checks.news(approved))
+        elif not self._read_only:
+            await self._guards.checks.update(approved=approved)
 
     def _hooks(self, tool: Tool) -> CallHooks:
         return CallHooks.of(self._guards.hooks, self._state.root, tool, self.id, self.arguments)

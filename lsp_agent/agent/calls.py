@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from lsp_agent.agent.call import Caller, Guards, ToolRun
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import ApiMessage, StatusChanged
+from lsp_agent.checks.check import Check
 from lsp_agent.context.items import first_line
 from lsp_agent.log.entries import Entry, Feedback, Note, Result, Seen
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome, Tool
+from lsp_agent.tools.bash import MAX_TIMEOUT_MS, Bash
 from lsp_agent.tools.mcp_call import McpCall
 
 SKILL_CALL = "skill-"  # Begins the id of a call that a skill makes.
@@ -71,6 +73,17 @@ class Calls:
         if not run.started:
             raise UserError(run.outcome.text)
         return run.outcome.text
+
+    async def run_for_check(self, check: Check, command: str) -> ToolRun:
+        """The result goes to the check, not to the window. The model need not have the tool."""
+        tool, arguments = Bash(self._state.environment.shell), {"command": command, "timeout": MAX_TIMEOUT_MS}
+        call = {"id": f"check-{secrets.token_hex(8)}", "name": tool.name, "input": arguments}
+        run = ToolRun(self._state, self._guards, tool, call, Caller(check=check))
+        try:
+            await run.perform()
+        finally:
+            run.show(run.outcome.text)
+        return run
 
     async def run_for_attachment(self, tool: Tool, arguments: Json, caller: Caller) -> Outcome:
         """The model need not have the tool. Raises `UserError` if there is nothing to attach."""

@@ -4,17 +4,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.state import AgentState, Environment
 from lsp_agent.agent.turn_start import MCP_WAIT
 from lsp_agent.api.events import Notice, Offer
+from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.shell import Shell
 
 
-async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitable[str]]) -> str:
+async def run_isolated(parent: AgentState, log: Log, run: Callable[[Environment], Awaitable[str]]) -> str:
     """Returns the subagent's answer, and what became of its worktree."""
     worktrees, session = parent.environment.worktrees, parent.session
     held = AsyncExitStack()
@@ -42,8 +44,8 @@ async def run_isolated(parent: AgentState, run: Callable[[Environment], Awaitabl
         checkout.mcp.sync()
         await checkout.mcp.settle(MCP_WAIT)
         checks = ChecksInForce(checkout.checks, parent.choices.log, checkout.root)
-        own = replace(parent.environment, checkout=checkout, shell=shell, checks=checks, isolated=True)
-        answer = await run(own)
+        own = replace(parent.environment, checkout=checkout, shell=shell, isolated=True)
+        answer = await run(replace(own, checks=checks, check_progress=CheckProgress(checkout, log)))
     except UserError as error:
         raise UserError(f"{error}\n\n{await uninterrupted(finish(), patience=None)}") from error
     except BaseException:

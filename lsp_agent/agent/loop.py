@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from lsp_agent.agent.admission import Admission
 from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
+from lsp_agent.agent.check_ending import CheckEnding
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
-from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.requester import OverBudget, Requester, Send
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.turn import Ending
@@ -47,10 +48,11 @@ class Loop:
     _fullness: Fullness
     _requester: Requester
     _calls: Calls
-    _hooks: HookRunner
+    _guards: Guards
 
     def __post_init__(self) -> None:
         self._guard = ThrashGuard()
+        self._checks = CheckEnding(self._state, self._guards.checks, self._calls)
         self._steps = self._setbacks = self._stop_blocks = 0
         self._overflowed = False
         self._said = ""
@@ -59,19 +61,25 @@ class Loop:
         state = self._state
         state.choices.tell_if_model_replaced(state.turn.model)
         try:
-            return await self._run()
+            ending = await self._run()
         except OverBudget as error:
             if state.is_subagent:  # Its ending goes to the model, not to the user.
                 state.session.warn_once(f"A subagent stopped. {error}")
-            return Ending("max_budget", str(error))
+            ending = Ending("max_budget", str(error))
+        except asyncio.CancelledError:
+            self._checks.conclude(Ending("cancelled"))
+            raise
         finally:
             await state.turn.follow_ups.finish()
+        return self._checks.conclude(ending)
 
     async def _run(self) -> Ending:
         state = self._state
         while not (ending := self._limit()):
             state.checkout.check_present()
             await self._joined()
+            if news := await self._guards.checks.news():  # From hooks and background commands.
+                state.window.append(Note(news))
             response = await self._step()
             # Await nothing before its calls are handled, or a cancel would leave them without results.
             if response.stop_reason == "tool_use" and (calls := state.window.open_calls()):
@@ -85,10 +93,20 @@ class Loop:
                 )
             else:
                 await state.turn.follow_ups.finish()
-                if not (await self._joined() or await self._stop_is_blocked()):
+                if not await self._goes_on():
                     return Ending("done", self._said)
                 self._said = ""
         return ending
+
+    async def _goes_on(self) -> bool:
+        """After a last reply. A Stop hook may change files, and the user may write while a command runs."""
+        return (
+            await self._joined()
+            or await self._checks.sends_back()
+            or await self._joined()
+            or await self._stop_is_blocked()
+            or await self._checks.sends_back(again=True)
+        )
 
     async def _joined(self) -> bool:
         """Admits what the user has sent meanwhile. False if there was nothing."""
@@ -198,7 +216,9 @@ class Loop:
         state = self._state
         event = "SubagentStop" if state.is_subagent else "Stop"
         changed = bool(state.turn.changed)
-        result = await self._hooks.fire(event, after_changes=changed, stop_hook_active=self._stop_blocks > 0)
+        result = await self._guards.hooks.fire(
+            event, after_changes=changed, stop_hook_active=self._stop_blocks > 0
+        )
         if result.blocked is None:
             return False
         if self._stop_blocks == _MOST_STOP_BLOCKS:

@@ -3,14 +3,19 @@
 import asyncio
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.agent.check_watch import way_out
 from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Offer
+from lsp_agent.checks.breaches import Breach
+from lsp_agent.checks.check import Check
+from lsp_agent.checks.protection import Protection
+from lsp_agent.checks.wording import by_check, listing, places
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.sandbox_files import SandboxFiles
 from lsp_agent.sandbox.access import Access, Blocked, Why
@@ -46,7 +51,8 @@ def access_for(state: AgentState, confinement: Confinement) -> Access:
         chosen = list(map(Path, choices.allowed_in_sandbox("read")))
         readable = [*rules.allow_read, *chosen, *writable]
         policies = [checkout.policy, *Limits(state).policies()]
-        files = SandboxFiles(policies, choices.rules, rules, state.root, readable, writable, chosen)
+        frozen = list(map(Protection, _freezing(state)))
+        files = SandboxFiles(policies, choices.rules, rules, state.root, readable, writable, chosen, frozen)
         skills = checkout.catalog.folders()
     links = [checkout.project.root / name for name in settings.worktree.linked_folders if checkout.worktree]
     setup = Setup(
@@ -68,6 +74,11 @@ def access_for(state: AgentState, confinement: Confinement) -> Access:
         denied_variables=rules.denied_variables,
         report=lambda blocked: _report(state, confinement, files, blocked),
     )
+
+
+def _freezing(state: AgentState) -> list[Check]:
+    in_force = state.environment.checks
+    return [c for c in in_force.latest if c.kind == "forbid_edit" and not (c.warns or c in in_force.waived)]
 
 
 def in_private_tmp(call: Call) -> Path | None:
@@ -136,7 +147,19 @@ def _report(
             offers = [o for path in new[:_MAX_NAMED] for o in _offers(state, confinement, files, why, path)]
             state.session.warn_once(_sentence(why, new, state.root), "sandbox", list(dict.fromkeys(offers)))
     advice = prompt(__file__, "sandbox-blocked" if may_leave(state) else "sandbox-blocked-for-good")
-    return f"[{' '.join(sentences)} {advice}]"
+    return f"[{' '.join(sentences)} {_by_checks(state, confinement, reasons) or advice}]"
+
+
+def _by_checks(state: AgentState, confinement: Confinement, reasons: Mapping[Path, Why]) -> str:
+    """The user's rules, where they are why a write failed."""
+    paths = [path for path, why in reasons.items() if why not in ("hidden", "private")]
+    checks = _freezing(state) if confinement == "writable" else []
+    breaches = [Breach(check, path) for check in checks for path in paths if check.protects(str(path))]
+    for check, own in (groups := by_check(breaches)).items():
+        state.environment.checks.fired(check, places(own, state.root))
+    return (
+        f"{listing(breaches, state.root, lambda breach: False)}. {way_out(state, groups)}" if groups else ""
+    )
 
 
 def _sentence(why: Why, paths: Sequence[Path], root: Path) -> str:

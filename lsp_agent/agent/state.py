@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.role import Role
@@ -36,6 +37,7 @@ class Environment:
     shell: Shell
     worktrees: OpenWorktrees
     checks: ChecksInForce
+    check_progress: CheckProgress
     isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
 
 

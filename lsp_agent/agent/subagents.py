@@ -45,6 +45,7 @@ def role_for(parent: AgentState, name: str, call_id: str) -> Role:
 
 def answer_of(ending: Ending, window: Window) -> str:
     if ending.outcome == "done":
-        return ending.text or "The subagent finished without an answer."
+        answer = ending.text or "The subagent finished without an answer."
+        return "\n\n".join([answer, *(check.sentence for check in ending.broken)])
     said = [item.entry.said for item in window.items if isinstance(item.entry, Reply) and item.entry.said]
     return "\n\n".join([f"The subagent did not finish. {ending.text}", *said[-1:]])

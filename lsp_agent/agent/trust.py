@@ -27,7 +27,9 @@ class Trust:
             hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault
         ]
         outside = [each.want for each in self._state.instructions.load().skipped if each.waits_for == "trust"]
-        self._settings.want([*catalog.wants(), *granting, *hooks, *outside])
+        self._settings.want(
+            [*catalog.wants(), *granting, *hooks, *outside, *self._state.checkout.checks.wants()]
+        )
         return self._settings.trust_request()
 
     async def ask(self) -> bool:

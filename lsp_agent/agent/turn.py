@@ -1,10 +1,11 @@
 """A turn: the work from a prompt to the last reply. The main agent shares its state with its subagents."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.agent.follow_ups import FollowUps
-from lsp_agent.api.events import TurnOutcome
+from lsp_agent.api.events import BrokenCheck, TurnOutcome
 
 
 @dataclass
@@ -26,3 +27,4 @@ class Ending:
     outcome: TurnOutcome
     text: str = ""
     conversation: str = ""  # The one that a command has taken the user to.
+    broken: Sequence[BrokenCheck] = ()

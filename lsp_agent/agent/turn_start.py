@@ -31,11 +31,14 @@ class TurnStart:
     async def settle(self) -> None:
         state, checkout, hooks = self._state, self._state.checkout, self._guards.hooks
         catalog, warn = checkout.catalog, state.session.warn_once
+        checkout.checks.look_around()
+        state.environment.check_progress.from_files = []
         await ReportedHistory(state).check_after_crash()
         for note in rescued(checkout.project.root) if self._source else ():
             warn(note)
         catalog.plugins.refresh()
         await check_config(state, hooks)
+        await self._guards.checks.update()
         if await self._guards.trust.ask():
             await check_config(state, hooks)  # It may have brought ConfigChange hooks.
         for problem in [

@@ -128,6 +128,10 @@ class BrokenCheck:
     rule: str  # The user's words.
     detail: str  # Where it is broken, or what became of its command.
 
+    @property
+    def sentence(self) -> str:
+        return f'The rule "{self.rule}" is broken (check {self.name}): {self.detail}'
+
 
 @dataclass(frozen=True)
 class TurnEnd:

@@ -49,3 +49,8 @@ class Check:
     def covers_all_in(self, folder: str) -> bool:
         has_exceptions = any(glob.negated for glob in self.globs)
         return not has_exceptions and self.covers(f"{folder}{os.sep}\0{os.sep}\0")
+
+    def protects(self, path: str) -> bool:
+        """Whether it covers the file, or all that the folder holds."""
+        as_file, as_folder = self.covers(path), self.covers_all_in(path)
+        return as_folder if as_file != as_folder and Path(path).is_dir() else as_file

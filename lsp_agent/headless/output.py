@@ -38,9 +38,10 @@ class Printer:
 
     def result(self, session: Session, end: TurnEnd, seconds: float) -> None:
         spends, denials, self._spends, self._denials = self._spends, self._denials, [], []
+        text = "\n\n".join(filter(None, [end.text, *(check.sentence for check in end.broken)]))
         if self._format == "text":
             if end.outcome == "done":
-                show_markdown(end.text)
+                show_markdown(text)
             for denial in denials:
                 say(f"lsp-agent: refused {denial['tool_name']} {json.dumps(denial['tool_input'])[:200]}")
             return
@@ -50,7 +51,7 @@ class Printer:
                 "type": "result",
                 "subtype": _SUBTYPES.get(end.outcome, "error_during_execution"),
                 "is_error": end.outcome != "done",
-                "result": end.text or ("Cancelled." if end.outcome == "cancelled" else ""),
+                "result": text or ("Cancelled." if end.outcome == "cancelled" else ""),
                 "num_turns": sum(spend.step for spend in spends),
                 "duration_ms": round(seconds * 1000),
                 "total_cost_usd": sum(spend.cost for spend in spends),
@@ -61,6 +62,7 @@ class Printer:
                     "cache_creation_input_tokens": sum(spend.cache_write for spend in spends),
                 },
                 "permission_denials": denials,
+                **({"broken_checks": [vars(check) for check in end.broken]} if end.broken else {}),
             },
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Protocol
 
 from lsp_agent.permissions.path_patterns import PathPattern
 from lsp_agent.permissions.policy import Policy
@@ -12,6 +13,12 @@ from lsp_agent.permissions.sensitive import is_protected
 from lsp_agent.sandbox.scan import Kind
 from lsp_agent.settings.values import SandboxRules
 from lsp_agent.system.files import within
+
+
+class Frozen(Hashable, Protocol):
+    """A check that forbids edits."""
+
+    def protects(self, path: str) -> bool: ...
 
 
 class SandboxFiles:
@@ -26,6 +33,7 @@ class SandboxFiles:
         readable: Sequence[Path],
         writable: Sequence[Path],
         chosen: Sequence[Path] = (),
+        frozen: Sequence[Frozen] = (),
     ) -> None:
         """`chosen` are those of the readable paths that the user allowed in this conversation."""
         # A folder in the workspace can be read anyway, so allowing it can only mean its secrets.
@@ -34,10 +42,11 @@ class SandboxFiles:
         self._root, self._readable, self._writable = root, readable, writable
         self._deny_read = [_pattern(text, root) for text in settings.deny_read]
         self._deny_write = [_pattern(text, root) for text in settings.deny_write]
+        self._frozen = frozen
         self._copies = list(self._files[0].copies)
         rules = [rule for policy in policies for rule in policy.listing(allowed)]
         about_files = [rule for rule in rules if rule[1].lower().startswith(_FILE_TOOLS)]
-        self.key: Hashable = (*about_files, settings, *readable, None, *writable, *self._copies)
+        self.key: Hashable = (*about_files, settings, *readable, None, *writable, *self._copies, *frozen)
 
     @cached_property
     def named(self) -> Sequence[Path]:
@@ -49,6 +58,15 @@ class SandboxFiles:
         return [*(folder for pattern in patterns for folder in pattern.followed), *map(Path, self._copies)]
 
     def classify(self, path: str) -> Kind | None:
+        kind = self._by_rules(path)
+        return kind or (
+            "protected" if self._frozen and any(each.protects(path) for each in self._frozen) else None
+        )
+
+    def may_appear(self, path: Path) -> bool:
+        return self._by_rules(str(path)) is None and any(each.protects(str(path)) for each in self._frozen)
+
+    def _by_rules(self, path: str) -> Kind | None:
         patterns = (*self._deny_read, *self._deny_write)
         if not (
             any(files.may_guard(path) for files in self._files) or any(p.matches(path) for p in patterns)

@@ -41,6 +41,9 @@ class GuardedFiles(Protocol):
     def is_under_rule(self, path: Path) -> bool:
         """Whether more than its name hides it."""
 
+    def may_appear(self, path: Path) -> bool:
+        """Whether only a check protects it. Such a new file is left to the check, and not set aside."""
+
     def moved(self, secrets: Sequence[tuple[Path, Path]]) -> None:
         """Hidden files have gone to these places with their folder, and must stay hidden."""
 

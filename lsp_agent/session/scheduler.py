@@ -274,7 +274,8 @@ class Scheduler:
             self._emit(Notice(ending.text, "warning"))
         if isinstance(work := submissions[0].work, Message | Retry | Aside):
             aside = isinstance(work, Aside)
-            self._emit(TurnEnd([each.request.id for each in submissions], ending.outcome, ending.text, aside))
+            prompts = [each.request.id for each in submissions]
+            self._emit(TurnEnd(prompts, ending.outcome, ending.text, aside, ending.broken))
             if not (aside or self._stopped):
                 self._agent.fullness.offer_at_turn_end()
         for submission in submissions:

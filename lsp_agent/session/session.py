@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.hosts import Hosts
@@ -83,7 +84,10 @@ class Session:
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
         shell.record_changes = partial(self.record_changes, subagent=None)
         self.checks = ChecksInForce(checkout.checks, log, checkout.root)
-        environment = Environment(self, self.choices, options, checkout, shell, worktrees, self.checks)
+        progress = CheckProgress(checkout, log)
+        environment = Environment(
+            self, self.choices, options, checkout, shell, worktrees, self.checks, progress
+        )
         self.agent = Agent.main(environment, source)
         self.hosts = Hosts(self.agent.state, self.agent.guards.approval)
         shell.network.checks.use(self.hosts)

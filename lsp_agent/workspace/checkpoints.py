@@ -93,7 +93,7 @@ class Checkpoints:
         self._unreported: list[tuple[Report, list[FileChange]]] = []  # Held back by a full disk.
 
     @property
-    def _is_watching(self) -> bool:
+    def is_watching(self) -> bool:
         return bool(self._commands or self._jobs)
 
     def is_changing(self, path: Path) -> bool:
@@ -179,12 +179,12 @@ class Checkpoints:
             finally:
                 self._writing -= names
                 for path, earlier in zip(paths, stamps, strict=True):
-                    if self._is_watching and stamp(path) != earlier:
+                    if self.is_watching and stamp(path) != earlier:
                         self._saves[str(path)].append(Save(None, readable_on_disk(path)))
 
     def user_saved(self, path: Path, before: str | None, after: str) -> None:
         """`before` is the saved text that the buffer was based on, if that is known."""
-        if self._is_watching:
+        if self.is_watching:
             earlier = self._saves[str(real(path))]
             if not earlier or not alike(earlier[-1].after, after):
                 earlier.append(Save(before, after))
@@ -227,7 +227,7 @@ class Checkpoints:
         async with self._lock:
             if not self._commands:
                 self._snapshots.with_modes = sets_modes or any("chmod" in job.command for job in self._jobs)
-            if not self._is_watching:
+            if not self.is_watching:
                 self._complete = False
                 self._saves.clear()
             if writer.command:
@@ -277,10 +277,10 @@ class Checkpoints:
         async def advance() -> None:
             async with self._lock:
                 await self._try_again()
-                if self._is_watching:
+                if self.is_watching:
                     await self._advance()
 
-        if self._is_watching or self._unreported:
+        if self.is_watching or self._unreported:
             await uninterrupted(advance(), patience=None)
 
     async def _begin(self) -> list[FileChange]:
@@ -309,7 +309,7 @@ class Checkpoints:
             self._release_if_idle()
 
     def _release_if_idle(self) -> None:
-        if not self._is_watching:
+        if not self.is_watching:
             self.rescue.release()
 
     async def _changes(self, commands: Sequence[Writer]) -> list[FileChange]:

@@ -130,7 +130,8 @@ class SandboxedCommands:
             access.guarded.moved(confined.sandbox.moved_secrets())
         confined.view = self._views.of(access, confined.variables)
         confined.known = identities(confined.view)
-        return new_protected(before, known, confined.view)
+        new = new_protected(before, known, confined.view)
+        return (path for path in new if not access.guarded.may_appear(path))
 
     async def _rest(self, sandbox: Sandbox) -> None:
         async with self._lock:
