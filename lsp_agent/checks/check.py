@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
+from lsp_agent.checks.conditions import Condition
 from lsp_agent.instructions.globs import Glob, deciding
 
 Kind = Literal["forbid_code", "forbid_text", "forbid_edit", "forbid_command", "require_success"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FOLDER = ".claude/checks"
+PYTHON_SYNTAX = "(?#re)"  # Begins a `forbid_text` from hookify, which may look around as RE2 cannot.
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Check:
     keeps: tuple[str, ...] = field(default=(), compare=False)
     file: Path | None = None  # None if it belongs to a conversation.
     warns: bool = False  # A breach is reported, and not refused.
+    conditions: tuple[Condition, ...] = ()  # They take the place of `paths`, or of the command's pattern.
     globs: tuple[Glob, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -33,21 +36,24 @@ class Check:
 
     def does_same(self, other: "Check") -> bool:
         """Whatever their names and words."""
-        mine, theirs = ((c.kind, c.value, c.base, c.paths, c.warns) for c in (self, other))
+        mine, theirs = ((c.kind, c.value, c.base, c.paths, c.warns, c.conditions) for c in (self, other))
         return mine == theirs
 
     def covers(self, path: Path | str) -> bool:
         """Takes an absolute path, and follows no link."""
         path, base = os.fspath(path), os.fspath(self.base).rstrip(os.sep) + os.sep
+        slashed = path.replace(os.sep, "/")
+        if self.reads_text and (f"/{FOLDER}/" in slashed or "/.claude/hookify." in slashed):
+            return False  # A check holds what it forbids.
+        if self.conditions:  # As in hookify, they can name a file outside the project.
+            return all(each.holds(slashed) for each in self.conditions if each.on == "path")
         if not path.startswith(base):
             return False
-        relative = path[len(base) :].replace(os.sep, "/")
-        if self.reads_text and f"/{FOLDER}/" in f"/{relative}":  # A check holds what it forbids.
-            return False
+        relative = slashed[len(base) :]
         return not self.globs or deciding(self.globs, relative) is not None
 
     def covers_all_in(self, folder: str) -> bool:
-        has_exceptions = any(glob.negated for glob in self.globs)
+        has_exceptions = bool(self.conditions) or any(glob.negated for glob in self.globs)
         return not has_exceptions and self.covers(f"{folder}{os.sep}\0{os.sep}\0")
 
     def protects(self, path: str) -> bool:

@@ -4,9 +4,12 @@ import difflib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from lsp_agent.checks.check import KINDS, Check, Kind
+from lsp_agent.checks.conditions import Condition
 from lsp_agent.instructions.globs import MAX_EXPANSIONS, Glob, compile_glob
 from lsp_agent.permissions.rules import parse_rule
 from lsp_agent.system.errors import UserError
@@ -27,7 +30,11 @@ class BadCheck(UserError):
 def parse_check(fields: Mapping[str, object], name: str, base: Path, file: Path | None = None) -> Check:
     """Raises `BadCheck`. Only `validate` tries the pattern."""
     for key in fields:
-        if key not in _KEYS:  # It may be a misspelt `paths`, or a second restriction.
+        if key not in (
+            *_KEYS,
+            "warns",
+            "conditions",
+        ):  # It may be a misspelt `paths`, or a second restriction.
             close = difflib.get_close_matches(str(key), _KEYS, 1)
             hint = f"Did you mean `{close[0]}`?" if close else f"The keys are {', '.join(_KEYS)}."
             raise BadCheck(f"A check has no key `{key}`. {hint}", str(key))
@@ -41,14 +48,31 @@ def parse_check(fields: Mapping[str, object], name: str, base: Path, file: Path 
     if not isinstance(rule, str) or not rule.strip():
         raise BadCheck("A check needs `rule`: the rule in words.", "rule")
     paths = tuple(_anchored(path.strip(), base) for path in _texts(fields.get("paths"), "paths"))
-    if kind == "forbid_edit" and not paths:
+    conditions = _conditions(fields.get("conditions") or [])
+    if not isinstance(warns := fields.get("warns", False), bool):
+        raise BadCheck("`warns` takes `true` or `false`.", "warns")
+    if conditions and paths:
+        raise BadCheck("A check has either `paths` or `conditions`.", "conditions")
+    if kind == "forbid_edit" and not (paths or conditions):
         raise BadCheck("`forbid_edit` needs `paths`.", kind)
     if paths and all(path.startswith("!") for path in paths):
         paths = ("**", *paths)
     breaks, keeps = _examples(fields.get("examples"))
     value, source = _value(kind, fields[kind]), str(fields.get("source") or "")
     return Check(
-        name, rule.strip(), kind, value, base, paths, source, breaks, keeps, file, globs=_globs(paths)
+        name,
+        rule.strip(),
+        kind,
+        value,
+        base,
+        paths,
+        source,
+        breaks,
+        keeps,
+        file,
+        warns,
+        conditions,
+        _globs(paths),
     )
 
 
@@ -61,7 +85,24 @@ def fields_of(check: Check) -> Json:
     pairs = (("breaks", check.breaks), ("keeps", check.keeps))
     examples = {key: texts[0] if len(texts) == 1 else list(texts) for key, texts in pairs if texts}
     fields = {"rule": check.rule, "source": check.source, "paths": list(check.paths), check.kind: value}
-    return {key: each for key, each in (fields | {"examples": examples}).items() if each}
+    fields |= {"conditions": list(map(asdict, check.conditions)), "warns": check.warns, "examples": examples}
+    return {key: each for key, each in fields.items() if each}
+
+
+def _conditions(value: Any) -> tuple[Condition, ...]:
+    try:
+        conditions = tuple(Condition(**each) for each in value)
+        for each in conditions:
+            if each.on not in ("command", "path"):
+                raise TypeError
+            re.compile(each.regex)
+    except TypeError:
+        raise BadCheck(
+            "Each of `conditions` takes `on`: command or path, and `regex`.", "conditions"
+        ) from None
+    except (re.error, RecursionError, OverflowError) as error:
+        raise BadCheck(f"The regular expression is not valid: {error}.", "conditions") from None
+    return conditions
 
 
 def _value(kind: Kind, value: object) -> str:

@@ -9,6 +9,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -58,6 +59,13 @@ def _message(error: BaseException) -> str:
     return re.sub(r"^\s*\d+: ", "", text.partition("\n\nStack backtrace")[0].strip().rpartition("\n")[2])
 
 
+@cache
+def _compiled(value: str) -> Any:
+    if value.startswith("(?#re)"):  # `check.PYTHON_SYNTAX`
+        return re.compile(value, re.MULTILINE)
+    return re2.compile(f"(?m){value}", _OPTIONS)
+
+
 def _answers(request: dict[str, Any]) -> Iterator[object]:
     text, most, patterns = request["text"], request["most"], request["patterns"]
     rules = [value for kind, value in patterns if kind == "forbid_code"]
@@ -66,7 +74,7 @@ def _answers(request: dict[str, Any]) -> Iterator[object]:
     for kind, value in patterns:
         try:
             if kind != "forbid_code":
-                found = islice(re2.compile(f"(?m){value}", _OPTIONS).finditer(text), most + 1)
+                found = islice(_compiled(value).finditer(text), most + 1)
                 yield [offset for match in found for offset in match.span()]
             elif not root or value in unmatched:
                 yield []

@@ -15,7 +15,7 @@ from lsp_agent.permissions.read_only import usage_of
 from lsp_agent.permissions.rule_set import Finding, RuleSet, strictest
 from lsp_agent.permissions.rules import parse_rule
 from lsp_agent.permissions.shared_git import shared_part_changed
-from lsp_agent.permissions.shell import MAX_PARTS, Part, Script, parse, rough_parts, sources
+from lsp_agent.permissions.shell import MAX_PARTS, Part, Script, parse, rough_parts
 from lsp_agent.permissions.suggestions import (
     exact_rule,
     job_rule,
@@ -26,12 +26,13 @@ from lsp_agent.permissions.suggestions import (
 from lsp_agent.permissions.usage import Usage
 from lsp_agent.permissions.words import Word, expand
 from lsp_agent.permissions.wrappers import (
+    command_spellings,
     hidden_commands,
     hidden_scripts,
     is_harmless_variable,
     program,
     runs_its_input,
-    split_git,
+    spellings,
     unwrapped,
 )
 from lsp_agent.system.files import real, within
@@ -145,7 +146,7 @@ class CommandJudge:
         self.judged.read_only &= fault is None
         self.judged.acting += [part] if fault else []
         shapes = [[*part.assignments, *part.words], [*(part.assignments if loose else []), *words]]
-        texts = [text for shape in shapes for text in _spellings(shape)]
+        texts = [text for shape in shapes for text in spellings(shape)]
         for item in self._allowing:
             matches = any(map(item.rule.matches, texts)) and not needs_exact_rule(item.rule, words)
             if matches or (not loose and fits_operands(item.rule, words, self._is_ordinary)):
@@ -195,7 +196,7 @@ class CommandJudge:
     def _guard(self, part: Part, subject: str) -> str | None:
         """Hold a part, and what it may run in turn, against the restrictions. Says why it is not free."""
         words = unwrapped(part.words)
-        self._add(self._restriction(_spellings([*part.assignments, *part.words]), subject))
+        self._add(self._restriction(spellings([*part.assignments, *part.words]), subject))
         fault = self._guard_command(words, subject, part.piped)
         for command in hidden_commands(words):
             self._guard_command(command, subject, piped=False)
@@ -205,10 +206,7 @@ class CommandJudge:
         if not words:
             return None
         self.judged.commands.append((words, self._folders))
-        name = Word.plain(program(words))
-        shapes = [words, [name, *words[1:]], *([[name, *split_git(words)[1]]] if name.text == "git" else [])]
-        texts = [text for shape in shapes for text in (*_spellings(shape), " ".join(w.text for w in shape))]
-        self._add(self._restriction(texts, subject))
+        self._add(self._restriction(command_spellings(words), subject))
         if self._files.twins.in_worktree and (shared := shared_part_changed(words)):
             reason = f"{subject} changes the {shared} that this worktree shares with the user's checkout."
             self._add(Finding("ask", reason, firm=True))
@@ -387,15 +385,6 @@ class CommandJudge:
                 # Leave to edit files is not leave to use the shell: some rule must allow a command too.
                 if not (is_known and finding.decision == "allow" and self._by_rule):
                     self._add(self._unvouched(f"No rule allows the redirect that writes {word.source}."))
-
-
-def _spellings(words: list[Word]) -> list[str]:
-    """The command as written, and without the quotes that make no difference."""
-    plain = [word.source if re.search(r"\s", word.text) or not word.text else word.text for word in words]
-    found = [" ".join(sources(words)), " ".join(plain)]
-    if plain[:2] == ["git", "--no-pager"]:
-        found.append(" ".join(["git", *plain[2:]]))
-    return found
 
 
 def _quote(command: str) -> str:

@@ -78,18 +78,24 @@ def _language() -> Language:
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def parse(command: str) -> Script:
+def syntax_tree(command: str) -> Node | None:
+    """None if it is too long."""
     from tree_sitter import Parser
 
-    source = command.encode(errors="replace")
-    reader = _Reader(source)
     # The parser's error recovery takes quadratic time on a long run of operators.
     if len(command) > MAX_COMMAND_CHARS or command.count("|") + command.count("<") > 20 * MAX_PARTS:
+        return None
+    return Parser(_language()).parse(command.encode(errors="replace")).root_node
+
+
+def parse(command: str) -> Script:
+    source = command.encode(errors="replace")
+    reader = _Reader(source)
+    if (root := syntax_tree(command)) is None:
         reader.doubt("it is too long to judge")
     elif re.search(r"[\0\r\f\v]", command):
         reader.doubt("it holds a control character")
     else:
-        root = Parser(_language()).parse(source).root_node
         if root.has_error or (source[: root.start_byte] + source[root.end_byte :]).strip(b" \t\n"):
             reader.doubt("it cannot be parsed")
         reader.statement(root, 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 
+from lsp_agent.permissions.shell import sources
 from lsp_agent.permissions.words import Word
 
 # Each with the options that it may have, and still do nothing but run the rest.
@@ -101,3 +102,19 @@ def hidden_scripts(words: Sequence[Word]) -> list[str]:
         return [" ".join(word.text for word in words[1:]), *operands[:3]]
     has_script = program(words) == "trap" or any(re.fullmatch(r"-\w*c\w*", word.text) for word in words)
     return operands[:3] if has_script else []
+
+
+def spellings(words: list[Word]) -> list[str]:
+    """The command as written, and without the quotes that make no difference."""
+    plain = [word.source if re.search(r"\s", word.text) or not word.text else word.text for word in words]
+    found = [" ".join(sources(words)), " ".join(plain)]
+    if plain[:2] == ["git", "--no-pager"]:
+        found.append(" ".join(["git", *plain[2:]]))
+    return found
+
+
+def command_spellings(words: list[Word]) -> list[str]:
+    """All that a restriction is held against: also without the program's folder, and git's own options."""
+    name = Word.plain(program(words))
+    shapes = [words, [name, *words[1:]], *([[name, *split_git(words)[1]]] if name.text == "git" else [])]
+    return [text for shape in shapes for text in (*spellings(shape), " ".join(w.text for w in shape))]
