@@ -11,7 +11,7 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.api.files import TextChange
 from lsp_agent.checks.breaches import Breach, reading
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.commands import forbidden_part
+from lsp_agent.checks.commands import forbidden_parts
 from lsp_agent.checks.wording import by_check, heading, listing, places
 from lsp_agent.permissions.call import Verdict
 from lsp_agent.system.errors import UserError
@@ -38,7 +38,9 @@ class CheckRefusal:
         if not (checks := await self._watch.update(written)):
             return
         if (command := call.command) and (own := [c for c in checks if c.kind == "forbid_command"]):
-            parts = await asyncio.to_thread(lambda: [forbidden_part(c, command, state.root) for c in own])
+            parts = await asyncio.to_thread(
+                forbidden_parts, own, command, state.root, state.checkout.policy.readable
+            )
             self._commands = {check: part for check, part in zip(own, parts, strict=True) if part}
         checks = [check for check in checks if not check.warns and check not in self._in_force.waived]
         paths = list(dict.fromkeys(each for path in written for each in (path, real(path))))

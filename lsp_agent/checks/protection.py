@@ -20,7 +20,7 @@ class Protection:
     def is_copy(self, path: Path) -> bool:
         """`migrations/` matches at any depth, but does not mean the copy in an ignored `build/`."""
         check = self.check
-        if any(
+        if check.conditions or any(
             "/" in written.strip("!").rstrip("/") and not written.startswith("**/") for written in check.paths
         ):
             return False
