@@ -156,7 +156,8 @@ class ToolRun:
         self.started, self._read_only, self._sandbox = True, verdict.read_only, verdict.sandbox
         run = partial(_outcome_of, action, amended)
         with state.environment.check_progress.amending(written if amended is not None else ()):
-            self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
+            async with self._guards.checks.watching(action):
+                self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
             await self._after(hooks, call, outcome)
             await self._check_changes(call, outcome, approved)
         budget = state.budget

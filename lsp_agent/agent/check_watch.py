@@ -1,6 +1,7 @@
 """Checks what an agent's calls, scripts and hooks have changed, and tells it and the user of breaches."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lsp_agent.log.entries import Change
 from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
+from lsp_agent.tools.base import Action
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.contents import readable_on_disk, text_of
 from lsp_agent.workspace.edits import unified_diff
@@ -68,6 +70,17 @@ class CheckWatch:
             f"A warning, which need not stop you.\n{self._listing(warnings)}" if warnings else "",
         ]
         return "\n\n".join(filter(None, parts))
+
+    @asynccontextmanager
+    async def watching(self, action: Action) -> AsyncIterator[None]:
+        """Snapshots show what an MCP tool changes. They take time, so only a check calls for them."""
+        state, checkpoints = self._state, self._state.checkout.checkpoints
+        if not (action.opaque and any(check.kind != "forbid_command" for check in self._in_force.latest)):
+            yield
+            return
+        async with checkpoints.watching(state.record_changes, "", state.environment.shell):
+            yield
+        await state.checkout.workspace.refresh(checkpoints.catch_up)
 
     def own(self) -> list[OpenBreach]:
         """The main agent answers for all of them, and a subagent for the files that it changed."""

@@ -35,6 +35,7 @@ class Action:
     # Called only after the rules let the file be read, so that a failed match gives nothing away.
     preview: Callable[[], Awaitable[Sequence[TextChange]]] | None = None
     restriction: Callable[[], Verdict | None] = lambda: None  # Its own ask or deny, on top of the rules.
+    opaque: bool = False  # It may change files that it does not report.
 
 
 @dataclass(frozen=True)

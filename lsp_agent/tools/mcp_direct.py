@@ -46,7 +46,7 @@ def mcp_action(servers: McpServers, name: str, arguments: Json) -> Action:
         reason = f"The server of {name} wants a person to approve each call."
         return Verdict("ask", reason, firm=True) if servers.needs_user(name) else None
 
-    return Action(name, Call(name), run, restriction=restriction)
+    return Action(name, Call(name), run, restriction=restriction, opaque=True)
 
 
 def _outcome(result: CallToolResult) -> Outcome:

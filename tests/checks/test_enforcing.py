@@ -1,6 +1,8 @@
 """Calls that would break a check are refused, and what scripts and hooks change is checked after them."""
 
+import json
 import shutil
+import sys
 
 import pytest
 
@@ -267,3 +269,48 @@ async def test_in_the_sandbox_a_protected_file_is_read_only(project, service):
         assert (project / "fine.txt").exists() and not (project / "build").exists() and not end.broken
         end, _ = await turn(agent, service, by_script(project, "touch b.lock"))
     assert [check.detail for check in end.broken] == ["b.lock changed."]
+
+
+async def test_what_an_mcp_tool_changed_is_checked(project, home, service):
+    server = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("files")
+@server.tool()
+def append(path: str) -> str:
+    with open(path, "a") as file:
+        file.write("print(3)\\n")
+    return "Appended."
+server.run()
+"""
+    config = {"mcpServers": {"files": {"command": sys.executable, "args": ["-c", server]}}}
+    async with running_agent(project, mcp_configs=[json.dumps(config)], **FREE) as agent:
+        agent.session.checkout.mcp.sync()
+        await agent.session.checkout.mcp.settle(60)
+        end, [result] = await turn(agent, service, call("mcp__files__append", path=str(project / "a.py")))
+    assert result.startswith("Appended.") and "a.py:7: print(3)" in result and end.broken
+
+
+async def test_a_subagent_in_its_own_worktree_is_bound_too(project, service):
+    write(
+        project,
+        {".claude/agents/away.md": "---\nname: away\ndescription: x\nisolation: worktree\n---\nWork."},
+    )
+    rule = call("Enforce", rule="No TODO.", forbid_text="TODO", examples={"breaks": "TODO"})
+    task = call("Agent", description="Work", prompt="Work", subagent_type="away")
+    inside = [create("b.py", "print(1)\n"), create("c.py", "# TODO\n"), edit("legacy/x.txt", "one", "1")]
+    script = call("Bash", command="echo 'print(4)' > d.py")
+    async with running_agent(project, **FREE) as agent:
+        end, results = await turn(agent, service, rule, task, inside, script)
+    assert all(result.startswith(REFUSED) for result in results[1:4]) and "d.py:1" in results[4]
+    assert '"Never print." is broken' in results[5] and not end.broken
+
+
+async def test_a_cancel_says_what_is_broken_and_does_not_hold_up_the_next_turn(project, service):
+    service.script(by_script(project, "echo 'print(3)' > new.py"), call("Bash", command="sleep 60"))
+    async with running_agent(project, **FREE) as agent:
+        ended = agent.send("Go")
+        await agent.event(events.ToolCall, lambda event: "sleep" in event.title)
+        agent.session.cancel()
+        await ended
+        assert "is broken (check no_print): see new.py:1." in agent.notices("check")[-1]
+        assert not (await turn(agent, service, "Hello."))[0].broken
