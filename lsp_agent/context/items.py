@@ -48,6 +48,7 @@ class Item:
     form: Form = "whole"
     thinks: bool = True  # A thinking block is valid only in the epoch that produced it.
     cap: int = 0  # How many characters compaction left of it, if not all.
+    cuts: tuple[int, ...] = ()  # The start and end of each part that compaction took out of a quote.
 
     @property
     def role(self) -> str:
@@ -95,7 +96,7 @@ class Item:
             return [text_block(_DROPPED)]
         if self.form == "quoted":
             about = {"on": entry.about} if isinstance(entry, Feedback) else {}
-            return [_tagged("earlier-message", self._capped(self.cap), id=str(self.id), **about)]
+            return [_tagged("earlier-message", self.excerpt, id=str(self.id), **about)]
         match entry:
             case Prompt():
                 return [text_block(text) for text in (entry.task, entry.text) if text.strip()]
@@ -109,6 +110,18 @@ class Item:
                 return [_tagged("summary", entry.text)]
             case _:
                 return [_tagged("note", entry.text)]
+
+    @property
+    def excerpt(self) -> str:
+        """What a quote shows of its text."""
+        if not self.cuts:
+            return self._capped(self.cap)
+        text, parts, at = self.entry.text, [], 0
+        for start, end in zip(self.cuts[::2], self.cuts[1::2], strict=True):
+            hint = "" if at else f". Recall with id {self.id} returns all of it"
+            parts += [text[at:start].strip("\r\n"), f"[… {end - start:,} characters cut{hint} …]"]
+            at = end
+        return "\n".join(filter(None, [*parts, text[at:].strip("\r\n")]))
 
     def _capped(self, cap: int) -> str:
         text = self.entry.text
@@ -133,6 +146,8 @@ class Item:
     def _reply(self, entry: Reply) -> list[Json]:
         if self.form == "dropped":
             return [text_block(_DROPPED), *({**call, "input": {}} for call in entry.calls)]
+        if self.form == "quoted":
+            return [text_block(self.excerpt)]
         blocks = [block for block in entry.blocks if self.thinks or "thinking" not in block["type"]]
         if self.form == "cleared":
             return [{**b, "input": self._slimmed(b["input"])} if "input" in b else b for b in blocks]

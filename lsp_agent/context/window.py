@@ -60,6 +60,7 @@ class Window:
         ids = epoch.keep + [number for number in range(start + 1, end) if log.is_live(number)]
         entries = {record.id: record.entry for record in log.get(ids)}
         caps = {pair[0]: pair[1] for pair in [*epoch.quoted, *epoch.shortened]}
+        cuts = {row[0]: tuple(row[1:]) for row in epoch.cuts}
         forms: dict[int, Form] = dict.fromkeys(epoch.cleared, "cleared")
         forms |= {pair[0]: "quoted" for pair in epoch.quoted}
         forms |= dict.fromkeys(log.dropped, "dropped")
@@ -72,8 +73,8 @@ class Window:
         # A drop rewrites history too, so it begins an epoch without needing an entry to say so.
         began = max([start, *(log.dropped[number].id for number, _ in shown if number in log.dropped)])
         return [
-            Item(number, entry, forms.get(number, "whole"), number > began, caps.get(number, 0))
-            for number, entry in shown
+            Item(n, entry, forms.get(n, "whole"), n > began, caps.get(n, 0), cuts=cuts.get(n, ()))
+            for n, entry in shown
         ]
 
     def _place(self, item: Item) -> None:
@@ -109,6 +110,7 @@ class Window:
             quoted=[[number, item.cap] for number, item in numbered if item.form == "quoted"],
             lead=len(new),
             shortened=[[number, item.cap] for number, item in numbered if item.cap and item.form == "whole"],
+            cuts=[[number, *item.cuts] for number, item in numbered if item.cuts],
         )
         self.append(*new, epoch)
 

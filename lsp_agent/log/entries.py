@@ -131,6 +131,8 @@ class Epoch(Entry):
     quoted: list[list[int]] = field(default_factory=list)  # Pairs: an id, and the cap on its characters or 0.
     lead: int = 0  # How many entries just before this one were written for it.
     shortened: list[list[int]] = field(default_factory=list)  # Such pairs, for output that is kept in part.
+    # For a quote with parts taken out: its id, then the start and end of each such part.
+    cuts: list[list[int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
