@@ -5,16 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lsp_agent.context import facts
+from lsp_agent.context.answers import latest_answers
 from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
 from lsp_agent.context.clearing import cleared, may_shrink, step_starts
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.items import Item
-from lsp_agent.context.quotes import Quotes, quote
+from lsp_agent.context.quotes import Quotes, Room, Words
 from lsp_agent.context.window import Window
-from lsp_agent.log.entries import Attachment, Note, Reply, Result, Summary
+from lsp_agent.log.entries import Attachment, Feedback, Note, Reply, Result, Summary
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 
+# Shares of the window after a compaction.
+_AIM = 0.4
+_WITH_TYPED = 0.6  # If that keeps all that the user typed.
+_OVERFLOWING = 0.5  # If even that does not.
+_LEAST = 0.02  # For the user's words alone.
+
+_MOST_FOR_ANSWERS = 8000  # Tokens.
 _REREAD_FILES = 5
 _EDITED_FIRST = 50
 _WORTH_KEEPING = 300  # Tokens. Less than this of an output is no better than its placeholder.
@@ -45,10 +53,19 @@ class Rebuilt:
     unloaded: list[str]  # Instruction files that count as unseen again.
 
 
+def may_overflow(window: Window, budget: Budget, words: Words, in_progress: set[int]) -> bool:
+    """Whether typed words may have to go, as far as can be told before the summary is written."""
+    stays = [item for item in window.items if item.key or item.id in in_progress]
+    summary_answers_and_step = budget.share(0.2)
+    room = budget.share(_WITH_TYPED) - window.size_of(stays) - summary_answers_and_step
+    return words.besides(in_progress).typed_tokens > max(room, budget.share(_LEAST))
+
+
 async def rebuild(
     window: Window,
     budget: Budget,
     sources: Sources,
+    words: Words,
     summary: str,
     in_progress: set[int],
     whole: KeptWhole | None,
@@ -59,7 +76,8 @@ async def rebuild(
     instructions, unloaded = sources.instructions.afresh(edited[:_EDITED_FIRST], tenth)
     top = [*instructions, *_new(sources.standing())]
     summary = head_and_tail(summary, cap_for(summary, int(tenth * BYTES_PER_TOKEN)) or len(summary))
-    middle = _new([*facts.plan_note(log), *facts.work_note(log, sources.root, tenth), Summary(summary)])
+    written = Item(0, Summary(summary))
+    state = _new([*facts.plan_note(log), *facts.work_note(log, sources.root, tenth)])
 
     # With the standing notes and instructions on top afresh, their older copies would only mislead.
     flow = [replace(item, thinks=False) for item in window.items if _flows(item)]
@@ -70,50 +88,121 @@ async def rebuild(
     else:
         unanswered = flow[starts.pop() if starts else 0 :] if in_progress else []
         kept = {item.id for item in unanswered} | in_progress
-
-    def quotes() -> Quotes:
-        whole = kept | {item.id for item in head}
-        return quote(window, [record for record in log.user_words() if record.id not in whole], tenth)
-
-    fixed = [*top, *head, *quotes().items, *middle]
-    tail = _squeezed(window, [i for i in flow if i.id in kept], budget.share(0.7) - window.size_of(fixed))
-    # Compacting a window that was far from full must still shrink it.
+    tail = [item for item in flow if item.id in kept]
     leaving = window.tokens(item for item in flow if item.id not in kept)
-    room = budget.share(0.4) - window.size_of([*fixed, *tail])
+    kept |= {item.id for item in head}
 
-    for use in facts.skills_in_use(log):
-        note = Item(0, facts.skill_note(use, whole=True))
-        if window.tokens([note]) > max(room, tenth // 5):
-            note = Item(0, facts.skill_note(use, whole=False))
-        middle.insert(-1, note)
-        room -= window.tokens([note])
-    room = min(room, leaving // 3)
+    # The room goes to typed words, the latest answers, skills, pastes, old steps and files, in that order.
+    fixed = window.size_of([*top, *head, _history_note(), written, *state])
+    needed = fixed + window.tokens(_squeezed(window, tail, tenth))
+    spare = budget.share(_WITH_TYPED) - needed - words.besides(kept).typed_tokens
+    answers_room = max(budget.share(0.04), min(spare, tenth, _MOST_FOR_ANSWERS))
+    answers = latest_answers(window, [item for item in window.items if item.id not in kept], answers_room)
+    words = words.besides(kept, [item.id for item in answers])
+    room = budget.share(_AIM) - fixed - window.tokens([*tail, *answers])
+    skills = _skills(window, room - words.typed_tokens, tenth // 5)
+    room -= window.tokens(skills)
+    quotes = words.quoted(_room_for_words(budget, needed + window.tokens([*answers, *skills]), room))
+    quoted = [*quotes.items, *answers]
+    tail = _squeezed(window, tail, budget.share(0.7) - fixed - window.tokens([*quoted, *skills]))
 
+    # Compacting a window that was far from full must still shrink it.
+    room = min(room - window.tokens(quotes.items), leaving // 3) if quotes.are_whole else 0
     if not whole:
-        steps_room = min(room, budget.share(0.15))
-        end = len(flow)
-        for start in reversed(starts):
-            step = [item for item in flow[start:end] if item.id not in kept]
-            # A proposed plan may have been rejected or amended. Only the approved text comes back.
-            proposes = any(isinstance(i.entry, Result) and i.entry.tool == "ExitPlanMode" for i in step)
-            if proposes or (cost := window.tokens(step)) > steps_room:
-                break
-            steps_room, room, end = steps_room - cost, room - cost, start
-            kept |= {item.id for item in step}
-            tail += step
-        tail.sort(key=lambda item: item.id)
+        steps_room = min(room, budget.share(0.15) - window.tokens(answers))
+        steps, cost = _latest_steps(window, flow, starts, kept, quoted, steps_room)
+        tail, room = [*tail, *steps], room - cost
+    files = await _files(window, sources, edited, room, tenth // 2)
 
-    dropped = window.dropped_keys()
+    exchange = _in_order([*head, *tail], quoted)
+    now = [*skills, *state, *files]
+    end = max((at for at, item in enumerate(exchange, 1) if _is_past(item)), default=0)
+    # The summary follows all that it speaks of, and only what has yet to be answered follows it.
+    if whole and whole.tail:
+        first = next((at for at, item in enumerate(exchange) if item.id in kept), end)
+        exchange[end:end] = now
+        exchange.insert(first, written)
+    else:
+        exchange[end:end] = [written, *now]
+    return Rebuilt([*top, _history_note(quotes), *exchange], quotes, unloaded)
+
+
+def _room_for_words(budget: Budget, taken: int, up_to_aim: int) -> Room:
+    """They get a tenth of the window whatever else is in it, unless that would leave no room to work."""
+    tenth = budget.share(0.1)
+    least = max(budget.share(_LEAST), min(tenth, budget.compacts_at - taken - tenth // 2))
+    typed, overflowing = (budget.share(share) - taken for share in (_WITH_TYPED, _OVERFLOWING))
+    return Room(max(least, up_to_aim), max(least, typed), max(least, overflowing))
+
+
+def _history_note(quotes: Quotes | None = None) -> Item:
+    text = prompt(__file__, "history")
+    if count := quotes and len(quotes.in_part) + len(quotes.left_out):
+        text += " " + prompt(__file__, "history-in-part", count=count)
+    return Item(0, Note(text, "history"))
+
+
+def _skills(window: Window, room: int, always: int) -> list[Item]:
+    notes = []
+    for use in facts.skills_in_use(window.log):
+        note = Item(0, facts.skill_note(use, whole=True))
+        if window.tokens([note]) > max(room, always):
+            note = Item(0, facts.skill_note(use, whole=False))
+        notes.append(note)
+        room -= window.tokens([note])
+    return notes
+
+
+def _latest_steps(
+    window: Window, flow: list[Item], starts: list[int], kept: set[int], quoted: list[Item], room: int
+) -> tuple[list[Item], int]:
+    """Those that fit, and what they add to the quotes."""
+    paid = {item.id for item in quoted if not item.cap}
+    steps: list[Item] = []
+    end, total = len(flow), 0
+    for start in reversed(starts):
+        step = [item for item in flow[start:end] if item.id not in kept]
+        cost = window.tokens(item for item in step if item.id not in paid)
+        # A proposed plan may have been rejected or amended. Only the approved text comes back.
+        proposes = any(isinstance(i.entry, Result) and i.entry.tool == "ExitPlanMode" for i in step)
+        if proposes or total + cost >= room:
+            break
+        end, total = start, total + cost
+        steps += step
+    return steps, total
+
+
+async def _files(window: Window, sources: Sources, edited: list[Path], room: int, each: int) -> list[Item]:
+    dropped, files = window.dropped_keys(), []
     for path in [path for path in edited if f"file:{path}" not in dropped][:_REREAD_FILES]:
         if room > 0 and (attachment := await sources.reread(path)):
             item = Item(0, attachment)
-            if (cost := window.tokens([item])) <= min(room, tenth // 2):
-                middle.append(item)
+            if (cost := window.tokens([item])) <= min(room, each):
+                files.append(item)
                 room -= cost
+    return files
 
-    quoted = quotes()
-    history = _new([Note(prompt(__file__, "history"), "history")])
-    return Rebuilt([*top, *head, *history, *quoted.items, *middle, *tail], quoted, unloaded)
+
+def _in_order(whole: list[Item], quoted: list[Item]) -> list[Item]:
+    """As it happened, with nothing twice, and nothing between a call and its result."""
+    ids = {item.id for item in whole}
+    carried = {i.entry.call_id for i in whole if isinstance(i.entry, Result) and i.form == "whole"}
+    quoted = [i for i in quoted if i.id not in ids and getattr(i.entry, "call_id", None) not in carried]
+    ordered: list[Item] = []
+    waiting: list[Item] = []
+    for item in sorted([*whole, *quoted], key=lambda item: item.id):
+        if isinstance(item.entry, Feedback):
+            waiting.append(item)
+        elif isinstance(item.entry, Result):
+            ordered.append(item)
+        else:
+            ordered += [*waiting, item]
+            waiting = []
+    return ordered + waiting
+
+
+def _is_past(item: Item) -> bool:
+    return item.form == "quoted" or isinstance(item.entry, Reply | Result | Summary)
 
 
 def _new(entries: Sequence[Note | Summary]) -> list[Item]:
