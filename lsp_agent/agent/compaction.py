@@ -10,9 +10,11 @@ from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.standing import StandingFacts
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Compacted, Notice, Offer, StatusChanged
+from lsp_agent.context.answers import is_answer
 from lsp_agent.context.clearing import clear_old_output
 from lsp_agent.context.items import Item
-from lsp_agent.context.rebuild import KeptWhole, Rebuilt, Sources, rebuild
+from lsp_agent.context.quotes import Quotes, Words
+from lsp_agent.context.rebuild import KeptWhole, Rebuilt, Sources, may_overflow, rebuild
 from lsp_agent.context.summary import summary_request, write_about
 from lsp_agent.context.thrash import ThrashGuard, crowded
 from lsp_agent.instructions.loader import compact_instructions
@@ -88,7 +90,11 @@ class Compaction:
         before, old = window.used, window.items_for(state.model)
         if not state.is_subagent:
             state.session.emit(Notice("Compacting the conversation…", topic="compacting"))
-        request = summary_request(budget, [compact_instructions(state.instructions.load().files), steering])
+        words, asked = (
+            await Words.of(window),
+            [compact_instructions(state.instructions.load().files), steering],
+        )
+        request = summary_request(budget, asked, may_overflow(window, budget, words, state.in_progress))
         summarised = old[: len(old) - len(whole.tail)] if whole else old
         try:
             summary = await write_about(window, summarised, request, budget, send)
@@ -96,7 +102,7 @@ class Compaction:
             raise
         except ModelError as error:
             raise ModelError(f"Compaction failed, and the conversation is unchanged. {error}") from error
-        rebuilt = await rebuild(window, budget, self._sources, summary, state.in_progress, whole)
+        rebuilt = await rebuild(window, budget, self._sources, words, summary, state.in_progress, whole)
         if trigger == "auto" and window.size_of(rebuilt.items) >= budget.compacts_at:
             known = {item.key: item for item in old if item.key}
             raise crowded(window, budget, [known.get(item.key, item) for item in rebuilt.items])
@@ -130,9 +136,10 @@ def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path) -> str:
     pins = sum(item.key.startswith("pin:") for item in rebuilt.items)
     kept = [
         *counted(rebuilt.items, [(Prompt, "message of yours", "messages of yours")]),
+        *counted(list(filter(is_answer, rebuilt.items)), [(Reply, "answer", "answers")]),
         *([f"{pins} pinned"] if pins else []),
         *counted(
-            rebuilt.items,
+            [item for item in rebuilt.items if not is_answer(item)],
             [
                 (Instruction, "instruction file", "instruction files"),
                 (Attachment, "file", "files"),
@@ -147,11 +154,22 @@ def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path) -> str:
     sentences = [f"Kept: {', '.join(kept)}."]
     if went:
         sentences.append(f"Summarised, and still found by Recall: {', '.join(went)}.")
-    for ids, fate in ((rebuilt.quotes.shortened, "shortened"), (rebuilt.quotes.left_out, "left out")):
-        if ids:
-            listed = ", ".join(f"#{number}" for number in ids[:20]) + (", …" if len(ids) > 20 else "")
-            sentences.append(f"Your longest messages were {fate} ({listed}); /pin keeps one whole.")
+    sentences += _lost_words(rebuilt.quotes)
     if rebuilt.unloaded:
         names = ", ".join(shown(Path(path), root) for path in rebuilt.unloaded)
         sentences.append(f"To be loaded again when needed: {names}.")
     return " ".join(sentences)
+
+
+def _lost_words(quotes: Quotes) -> list[str]:
+    def named(ids: list[int]) -> str:
+        listed = ", ".join(f"#{number}" for number in ids) if len(ids) <= 5 else f"#{ids[0]} to #{ids[-1]}"
+        return f"{len(ids)} of your messages ({listed})"
+
+    sentences = []
+    if quotes.shortened:
+        sentences.append(f"Pasted or very long text was shortened in {named(quotes.shortened)}.")
+    if gone := sorted([*quotes.in_part, *quotes.left_out]):
+        rules = ", except for sentences that look like standing rules" if quotes.in_part else ""
+        sentences.append(f"For lack of room, {named(gone)} had to be left out{rules}.")
+    return [*sentences, "/summary lists them, and /pin keeps words for good."] if sentences else []

@@ -10,6 +10,7 @@ from lsp_agent.agent.host_rules import HostRules
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer, Question
 from lsp_agent.context.items import first_line
+from lsp_agent.log.entries import Feedback
 from lsp_agent.permissions.call import Verdict
 from lsp_agent.permissions.rule_set import Finding
 from lsp_agent.sandbox.network.addresses import LOCALHOST, Destination, is_local
@@ -135,6 +136,10 @@ class Hosts:
         if not answer or answer.choice == "deny":
             said = f" They said: {answer.feedback}" if answer and answer.feedback else ""
             self._refused[subject] = f"The user denied it.{said}"
+            if answer and answer.feedback:
+                state.choices.log.append(
+                    Feedback(answer.feedback, f"denying: {question.title}", str(subject))
+                )
             return
         state.choices.allow_in_sandbox("host", str(subject))
         if answer.choice == "always" and finding.suggestion:

@@ -8,14 +8,13 @@ from lsp_agent.api.events import Offer, Open, Output
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, fenced, plain
 from lsp_agent.context.facts import changed_files
-from lsp_agent.context.quotes import quote
+from lsp_agent.context.quotes import Room, Words
 from lsp_agent.log.entries import Command, Pin, Plan, Prompt, Reply, Result, Summary
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.links import check_links
 from lsp_agent.system.prompts import prompt
-from lsp_agent.system.text import head_and_tail
 
 _COMMANDS = 20
 
@@ -86,14 +85,13 @@ async def handoff_command(call: Invocation) -> Output:
     heading = "# Handoff: "
     path = await _target(call, "HANDOFF", heading)
     notes = await call.session.agent.write_about_window(prompt(__file__, "handoff"))
-    said = quote(state.window, log.user_words(), state.budget.share(0.05)).items
+    room = Room(state.budget.share(0.05), state.budget.share(0.1), state.budget.share(0.1))
+    said = (await Words.of(state.window)).besides(set()).quoted(room).items
     lists = {
         "Files touched": [code(shown(each, root)) for each in changed_files(log)],
         "Commands": [code(record.entry.text) for record in log.live(Command)[-_COMMANDS:]],
         "Pinned": [record.entry.text for record in log.standing(Pin)],
-        "What the user said, in order": [
-            head_and_tail(item.entry.text, item.cap or len(item.entry.text)) for item in said
-        ],
+        "What the user said, in order": [item.excerpt for item in said],
     }
     sections = [
         "\n".join([f"## {title}\n", *("- " + line.replace("\n", "\n  ") for line in lines)])

@@ -4,9 +4,10 @@ from lsp_agent.agent.compaction import OFFERS
 from lsp_agent.api.events import Output
 from lsp_agent.commands.context_report import report
 from lsp_agent.commands.invocation import Invocation, command
-from lsp_agent.commands.markdown import code, fenced
+from lsp_agent.commands.markdown import code, fenced, plain
 from lsp_agent.context.breakdown import is_droppable
-from lsp_agent.context.items import Item
+from lsp_agent.context.items import Item, first_line
+from lsp_agent.context.quotes import not_whole
 from lsp_agent.log.entries import (
     Command,
     Drop,
@@ -103,4 +104,9 @@ async def summary_command(call: Invocation) -> Output:
     summaries = [
         item.entry.text for item in items if isinstance(item.entry, Summary) and item.form == "whole"
     ]
-    return call.output("\n\n".join(summaries) or "The window holds no summary.")
+    missing = [
+        f"- #{record.id}, {'in part' if partly else 'left out'}: {plain(first_line(record.entry.text))}"
+        for record, partly in not_whole(call.session.window)
+    ]
+    listed = ["Your messages that are not in the window in full:", "\n".join(missing)] if missing else []
+    return call.output("\n\n".join([*summaries, *listed]) or "The window holds no summary.")

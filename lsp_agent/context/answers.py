@@ -13,7 +13,9 @@ _WORTH_KEEPING = 300  # Tokens, of an answer that has to be cut.
 
 def is_answer(item: Item) -> bool:
     entry = item.entry
-    return isinstance(entry, Reply) and item.form != "dropped" and not entry.calls and bool(entry.said.strip())
+    return (
+        isinstance(entry, Reply) and item.form != "dropped" and not entry.calls and bool(entry.said.strip())
+    )
 
 
 def latest_answers(window: Window, items: Sequence[Item], room: int) -> list[Item]:

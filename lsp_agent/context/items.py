@@ -114,7 +114,7 @@ class Item:
     @property
     def excerpt(self) -> str:
         """What a quote shows of its text."""
-        if not self.cuts:
+        if not (self.cap and self.cuts):
             return self._capped(self.cap)
         text, parts, at = self.entry.text, [], 0
         for start, end in zip(self.cuts[::2], self.cuts[1::2], strict=True):

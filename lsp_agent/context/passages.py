@@ -46,13 +46,15 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chin
 _LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff'\u2019-]){1,30}"
 _STOP = r"(?:[.!?][\"')*]{0,2}(?=\s|$)|[\u3002\uff01\uff1f\u0964])"
 _WORD = re.compile(rf"[(\"'*_¿¡«“„]{{0,3}}(?![-']){_LETTERS}[)\"*_»”.,:;!?]{{0,4}}")
-_WORDS = re.compile(rf"(?<![\w/.-])(?:{_LETTERS},? ){{2,60}}{_LETTERS}|[{_UNSPACED}]{{4,}}")
+_WORDS = re.compile(rf"(?<![\w/.-])(?:{_LETTERS},? ){{1,60}}{_LETTERS}|[{_UNSPACED}]{{4,}}")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _INLINE_CODE = re.compile(r"`[^`]{1,200}`")
 _END = re.compile(_STOP)
 _ENDS_SENTENCE = re.compile(rf"(?:{_STOP}|[:\uff1a])$")
 _BULLET = r"(?:[-*•]|\d{1,3}[.)]|[a-z]\))[ \t]"
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}")
+_YAML_ITEM = re.compile(r"\s+- [a-z_]+: ")
+_SYNTAX = re.compile(r"[\"']:|[={}\[\]|<>]|\d:\d\d")
 _BOUNDARY = re.compile(
     rf"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!^\d)(?<!^\d\d){_STOP}\s*|\n(?:\s*\n|(?=[ \t]*{_BULLET}))",
     re.MULTILINE,
@@ -109,8 +111,8 @@ def passages(text: str) -> list[Passage]:
     shapes = Counter(_shape(text[start:end]) for start, end, _ in found)
     found = [each for each in found if shapes[_shape(text[each.start : each.end])] < _REPEATS]
     counts = Counter(each.kind for each in found)
-    for start, end, kind in sorted(found, key=lambda each: each.kind):
-        marks.set(start, end, kind if counts[kind] <= _FEW else Kind.WORDS_IN_PASTE)
+    for start, end, kind in found:
+        marks.set(start, end, kind if counts[kind] <= _FEW else min(kind, Kind.WORDS_IN_PASTE))
     _mark_long_prose(text, marks)
     return [
         passage
@@ -153,9 +155,9 @@ def _looks_typed(line: str, follows_typed: bool, has_lookalikes: bool) -> bool:
     bare = line.strip()
     if _PROGRAM_OUTPUT.match(line.rstrip()) or bare.endswith(("{", "}", "(", ");", '",')):
         return False
-    if bullet := _LIST_ITEM.match(line):
+    if (bullet := _LIST_ITEM.match(line)) and (follows_typed or not _YAML_ITEM.match(line)):
         return (follows_typed and len(bare) <= _SENTENCE) or _is_prose(line[bullet.end() :], 0.4)
-    if (line[0].isspace() or _COMMENT.match(line)) and not follows_typed:
+    if (_is_indented(line) or _COMMENT.match(line)) and not follows_typed:
         return False
     is_sentence = bool(_ENDS_SENTENCE.search(bare[-4:]))
     if not _is_prose(bare, 0.3 if is_sentence and len(bare) <= _LONG_LINE else 0.55):
@@ -164,43 +166,55 @@ def _looks_typed(line: str, follows_typed: bool, has_lookalikes: bool) -> bool:
 
 
 def _is_prose(text: str, share: float) -> bool:
-    """Whether that share of it is plain words. A long token, such as a line of JSON, weighs more."""
+    """Whether that share of it is plain words. A long token weighs more, as does syntax in a long line."""
     words = others = 0.0
+    syntax = 4 if len(text) > _LONG_LINE else 1
     for token in _INLINE_CODE.sub("code", text).split():
         if _WORD.fullmatch(token):
             words += 1
         elif not token.isascii() and 3 * (unspaced := len(_IS_UNSPACED.findall(token))) >= len(token):
             words += unspaced / 2
         else:
-            others += max(1, len(token) / 30)
+            others += max(syntax if _SYNTAX.search(token) else 1, len(token) / 30)
     return words > 0 and words >= share * (words + others)
 
 
 def _words_within(line: _Line) -> Iterator[Passage]:
     """Sentences in a line that looks pasted. The user may have typed one before, after or into it."""
-    text = line.text
-    is_long = len(text) > _LONG_LINE
-    is_program = not is_long and bool(_PROGRAM_OUTPUT.match(text) or _COMMENT.match(text))
-    is_nested = not is_long and (line.fenced or text[0].isspace())
-    end = 0
+    text, end = line.text, 0
     for words in _WORDS.finditer(text):
         if words.end() <= end:
             continue
         start, limit = words.start(), min(len(text), words.end() + _SENTENCE // 2)
-        stop = _END.search(text, words.end(), limit)
-        end = stop.end() if stop else limit
-        is_string = text[start - 1 : start] == '"'
-        if FIRM.search(text[start:end]):
-            kind = Kind.WORDS_IN_PASTE if is_string else Kind.MAYBE_RULE
-        elif is_string or is_program or line.fenced or not (stop or not is_nested):
-            end = words.end()
-            continue
-        else:
-            kind = Kind.REQUEST if stop and not is_nested else Kind.WORDS_IN_PASTE
-        # A short line is kept whole, so that it reads as it did.
-        yield Passage(line.start + start, line.start + end, kind) if is_long else Passage(line.start, line.end, kind)
-        if not is_long:
-            return
+        stop = found.end() if (found := _END.search(text, words.end(), limit + 1)) else 0
+        if stop > limit or '"' in text[words.end() : words.end() + 1] or not _is_prose(text[start:stop], 0.4):
+            stop = 0
+        is_firm = bool(FIRM.search(text[start : stop or words.end()]))
+        is_sentence = bool(stop) and not words[0].islower()
+        if is_firm or is_sentence:
+            kind = _kind_within(line, start, is_firm, is_sentence)
+            if len(text) <= _LONG_LINE:  # Kept whole, so that it reads as it did.
+                yield Passage(line.start, line.end, kind)
+                return
+            end = stop or limit
+            yield Passage(line.start + start, line.start + end, kind)
+
+
+def _kind_within(line: _Line, start: int, is_firm: bool, is_sentence: bool) -> Kind:
+    text, is_short = line.text, len(line.text) <= _LONG_LINE
+    if text[start - 1 : start] == '"' or (is_short and _COMMENT.match(text)):
+        return Kind.WORDS_IN_PASTE if is_firm else Kind.PASTED
+    if is_short and _PROGRAM_OUTPUT.match(text):
+        return Kind.MAYBE_RULE if is_firm else Kind.REQUEST
+    if is_short and _is_indented(text):
+        return Kind.MAYBE_RULE if is_firm and is_sentence else Kind.WORDS_IN_PASTE
+    if line.fenced:
+        return Kind.MAYBE_RULE if is_firm else Kind.WORDS_IN_PASTE
+    return Kind.RULE if is_firm else Kind.REQUEST
+
+
+def _is_indented(line: str) -> bool:
+    return line.startswith(("  ", "\t"))
 
 
 def _mark_long_prose(text: str, marks: _Marks) -> None:
@@ -235,7 +249,9 @@ def _sentences(text: str, run: Passage) -> Iterator[Passage]:
         if len(sentence) > 2 * _SENTENCE:
             yield from _around_rules(sentence, start)
             continue
-        kind = Kind.RULE if FIRM.search(sentence) else Kind.MAYBE_RULE if MILD.search(sentence) else Kind.REQUEST
+        kind = (
+            Kind.RULE if FIRM.search(sentence) else Kind.MAYBE_RULE if MILD.search(sentence) else Kind.REQUEST
+        )
         if sentence.rstrip().endswith((":", "\uff1a", ":**")) or sentence.startswith("#"):
             heading = kind
         is_question = sentence.rstrip().endswith(("?", "\uff1f"))

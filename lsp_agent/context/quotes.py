@@ -77,7 +77,9 @@ class _Message:
 def _middle(text: str, passage: Passage, cap: int) -> Span:
     """All but `cap` characters at its edges, in whole lines where it has lines."""
     start, end = passage.start + cap // 2, passage.end - cap // 2
-    return text.rfind("\n", start - cap // 4, start) + 1 or start, text.find("\n", end, end + cap // 4) + 1 or end
+    line_start = text.rfind("\n", start - cap // 4, start) + 1
+    line_end = text.find("\n", end, end + cap // 4) + 1
+    return line_start or start, line_end or end
 
 
 class Words:
@@ -155,7 +157,9 @@ class Words:
             if not (item := kept.get(message.item.id)):
                 quotes.left_out.append(message.item.id)
             elif item.cuts:
-                (quotes.shortened if item == message.capped(Kind.LONG_PROSE, 0) else quotes.in_part).append(item.id)
+                (quotes.shortened if item == message.capped(Kind.LONG_PROSE, 0) else quotes.in_part).append(
+                    item.id
+                )
         return quotes
 
     def _turns_to_go(self, room: int) -> list[list[int]]:

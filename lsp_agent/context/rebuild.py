@@ -81,10 +81,12 @@ async def rebuild(
 
     # With the standing notes and instructions on top afresh, their older copies would only mislead.
     flow = [replace(item, thinks=False) for item in window.items if _flows(item)]
-    head = [item for item in whole.head if _flows(item) or isinstance(item.entry, Summary)] if whole else []
-    starts = step_starts(flow)
+    starts, head = step_starts(flow), []
     if whole:
-        kept = {item.id for item in whole.tail}
+        # The new summary covers only a part, so it does not stand in for an earlier one outside that part.
+        outside = window.items if whole.head else whole.tail
+        head = [*filter(_flows, whole.head), *(item for item in outside if isinstance(item.entry, Summary))]
+        kept = {item.id for item in whole.tail if _flows(item)}
     else:
         unanswered = flow[starts.pop() if starts else 0 :] if in_progress else []
         kept = {item.id for item in unanswered} | in_progress

@@ -15,8 +15,9 @@ Ask = Callable[[Frame, list[Json]], Awaitable[Response]]
 _HALVINGS = 8
 
 
-def summary_request(budget: Budget, steering: Sequence[str]) -> str:
-    asked = "".join(f"\n{text}\n" for text in steering if text)
+def summary_request(budget: Budget, steering: Sequence[str], carry_rules: bool) -> str:
+    rules = prompt(__file__, "carry-rules") if carry_rules else ""
+    asked = "".join(f"\n{text}\n" for text in [rules, *steering] if text)
     return prompt(__file__, "summarise", words=min(1500, budget.share(0.03)), steering=asked).strip()
 
 
@@ -59,6 +60,7 @@ def _transcript(items: Sequence[Item], size: int) -> str:
     parts = []
     for item in shown:
         cap = size // 4 if isinstance(item.entry, Summary) else 200 if item.form == "cleared" else each
-        parts.append(f"## {type(item.entry).__name__}: {item.title}\n{head_and_tail(item.entry.text, cap)}")
+        text = item.excerpt if item.form == "quoted" else item.entry.text
+        parts.append(f"## {type(item.entry).__name__}: {item.title}\n{head_and_tail(text, cap)}")
     text = "The conversation so far, shortened:\n\n" + "\n\n".join(parts)
     return head_and_tail(text, cap_for(text, size) or len(text))
