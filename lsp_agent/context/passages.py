@@ -40,7 +40,8 @@ _LONG_PROSE = 4000
 _SENTENCE = 300
 
 _REPEATS = 4  # So many lines of one shape come from a program.
-_FEW = 8  # More sentences than this within a message's pastes belong to the pastes.
+# Of the sentences within a message's pastes, a few may have been typed. Many are the pastes' own.
+_FEW, _MANY = 8, 24
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese.
 _LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff'\u2019-]){1,30}"
@@ -112,7 +113,8 @@ def passages(text: str) -> list[Passage]:
     found = [each for each in found if shapes[_shape(text[each.start : each.end])] < _REPEATS]
     counts = Counter(each.kind for each in found)
     for start, end, kind in found:
-        marks.set(start, end, kind if counts[kind] <= _FEW else min(kind, Kind.WORDS_IN_PASTE))
+        if counts[kind] <= _MANY:
+            marks.set(start, end, kind if counts[kind] <= _FEW else min(kind, Kind.WORDS_IN_PASTE))
     _mark_long_prose(text, marks)
     return [
         passage

@@ -18,6 +18,7 @@ from lsp_agent.system.text import head_and_tail
 
 # Shares of the window after a compaction.
 _AIM = 0.4
+_LOWEST_AIM = 0.25  # A window that was far from full aims to lose a third, down to this.
 _WITH_TYPED = 0.6  # If that keeps all that the user typed.
 _OVERFLOWING = 0.5  # If even that does not.
 _LEAST = 0.02  # For the user's words alone.
@@ -99,9 +100,11 @@ async def rebuild(
     needed = fixed + window.tokens(_squeezed(window, tail, tenth))
     spare = budget.share(_WITH_TYPED) - needed - words.besides(kept).typed_tokens
     answers_room = max(budget.share(0.04), min(spare, tenth, _MOST_FOR_ANSWERS))
-    answers = latest_answers(window, [item for item in window.items if item.id not in kept], answers_room)
+    unchosen = [*whole.head, *whole.tail] if whole else window.items
+    answers = latest_answers(window, [item for item in unchosen if item.id not in kept], answers_room)
     words = words.besides(kept, [item.id for item in answers])
-    room = budget.share(_AIM) - fixed - window.tokens([*tail, *answers])
+    aim = min(budget.share(_AIM), max(budget.share(_LOWEST_AIM), window.used * 2 // 3))
+    room = aim - fixed - window.tokens([*tail, *answers])
     skills = _skills(window, room - words.typed_tokens, tenth // 5)
     room -= window.tokens(skills)
     quotes = words.quoted(_room_for_words(budget, needed + window.tokens([*answers, *skills]), room))

@@ -226,7 +226,7 @@ async def test_rereading_a_huge_file_stops_within_three_rounds(small, project, s
     await small.say("Leave it")
 
 
-async def test_the_longest_messages_are_shortened_never_the_oldest(small, service):
+async def test_compacting_a_window_of_pastes_frees_room(small, service):
     await small.say("The oldest rule")
     await small.say("Start of log\n" + filler("log", 12_000))
     await small.say("Newest")
@@ -324,7 +324,7 @@ async def test_the_first_message_outlasts_a_flood_of_shorter_ones(project, home,
     first = "Rework the billing. " * 15 + "Never edit vendor/. " + "Mind the rounding. " * 15
     async with running_agent(project) as agent:
         await agent.say(first)
-        for number in range(45):
+        for number in range(90):
             await agent.say(f"Now do step {number}. " * 10)
         assert "left out" in await agent.say("/compact")
         await agent.say("Next")

@@ -78,7 +78,7 @@ async def test_every_kind_of_paste_gives_way_before_a_typed_sentence(small, serv
         parts.insert(number % 3, rule(number))
         await small.say("\n".join(parts).replace("\n", end))
     assert "Pasted or very long text was shortened" in await small.say("/compact")
-    assert 35 <= percent(small) <= 42
+    assert 22 <= percent(small) <= 42
     assert in_order(await next_request(small, service), *map(rule, range(2 * len(PASTES))))
     assert 2 <= len(small.of(events.Compacted)) <= 10
 
@@ -202,9 +202,11 @@ async def test_summarising_a_part_keeps_the_order_and_the_earlier_summary(small,
         await small.say(prompt)
     service.summary = "A summary of the part"
     await small.say(f"/rewind 2 {way}")
-    later = ["Second prompt", SUMMARY, "Second answer.", "Third prompt", "Third answer."]
-    later.insert(0 if way == "upto" else len(later), service.summary)
-    assert in_order(await next_request(small, service), "First prompt", "First answer.", *later)
+    parts = {
+        "from": ["First answer.", "Second prompt", SUMMARY, "Third prompt", service.summary],
+        "upto": [service.summary, "Second prompt", SUMMARY, "Second answer.", "Third answer."],
+    }
+    assert in_order(await next_request(small, service), "First prompt", *parts[way])
 
 
 async def test_cuts_follow_undo_drop_rewind_and_fork(small, service):

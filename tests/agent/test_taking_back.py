@@ -194,7 +194,7 @@ async def test_a_promoted_pin_outlasts_a_rewind(agent, project):
 
 
 async def test_a_compaction_whose_undo_is_rewound_can_be_undone_again(agent, service):
-    service.script("About the walrus")
+    service.script(["About the walrus", call("Glob", pattern="*")])
     for command in ("One", "/compact", "Two", "/undo", "/rewind 1 chat"):
         await agent.say(command)
     assert "walrus" not in text_of(agent.session.window.messages())
