@@ -15,7 +15,7 @@ from lsp_agent.log.entries import Feedback, Prompt, Record
 # In characters.
 _WORTH_CUTTING = 100  # Below this, the note about the cut would cost more than it saves.
 _SHORT_MESSAGE = 200  # A rule in one may lean on its other sentences.
-_CAPS = [*(int(120 * 1.15**step) for step in reversed(range(66))), 0]
+_CAPS = [*(int(40 * 1.15**step) for step in reversed(range(74))), 0]
 
 _LATEST = 2  # The pastes of the latest messages are the likeliest to be needed, so they keep more.
 _LATEST_FACTOR = 4
