@@ -29,7 +29,6 @@ class CodeActions:
         view = self._projects.view_of(document.name if document.is_file else None)
         in_chat = self._projects.chatting_in(document) is not None
         where, diagnostics = params.range, params.context.diagnostics
-        # Editors ask by themselves at every move of the cursor. An answer would light a bulb on every line.
         invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
         actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
         if view.plain:
@@ -38,7 +37,7 @@ class CodeActions:
                 actions += (
                     plain.answer_actions(owner.plain, question, owner is not view) if owner.plain else []
                 )
-        if not in_chat and (invoked or diagnostics or where.start != where.end):
+        if not in_chat and is_wanted(params):
             place: Json = {"uri": document.uri, "range": range_json(where)}
             draft = view.plain.chat.draft() if view.plain else ""
             actions += _requests(place, diagnostics, draft)
@@ -60,6 +59,12 @@ class CodeActions:
                 ):
                     actions += plain.background_actions(other.plain, document, where)
         return actions
+
+
+def is_wanted(params: types.CodeActionParams) -> bool:
+    """Editors ask by themselves at every move of the cursor. An answer would light a bulb on every line."""
+    is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+    return not is_automatic or bool(params.context.diagnostics) or params.range.start != params.range.end
 
 
 def _requests(place: Json, diagnostics: Sequence[types.Diagnostic], draft: str) -> list[types.CodeAction]:

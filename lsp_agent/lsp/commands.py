@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from lsprotocol import types
@@ -54,7 +55,7 @@ class Commands:
             "send": self._send,
         }
         self._handlers = {messages.command_id(name): handler for name, handler in by_name.items()}
-        self._handlers |= {name: partial(self._author, name) for name in authoring.COMMANDS}
+        self._handlers |= {authoring.IGNORE_FILE: self._ignore_file, authoring.OPEN_CHECK: self._open_check}
 
     async def execute(self, params: types.ExecuteCommandParams) -> Json | None:
         if (handler := self._handlers.get(params.command)) is None:
@@ -159,8 +160,16 @@ class Commands:
             view = owners[0] if len(owners) == 1 else view
         self._in_background((self._host.keep if keep else self._host.revert)(view.session, hunk, path))
 
-    def _author(self, command: str, arguments: Arguments) -> None:
-        self._in_background(self._authoring.execute(command, arguments.fields))
+    def _ignore_file(self, arguments: Arguments) -> None:
+        self._in_background(self._authoring.ignore_file(self._file(arguments)))
+
+    def _open_check(self, arguments: Arguments) -> None:
+        self._in_background(self._projects.views.open(self._file(arguments)))
+
+    def _file(self, arguments: Arguments) -> Path:
+        if (path := self._documents.path(arguments.text("uri"))) is None:
+            raise UserError("This command needs the `uri` of a file.")
+        return path
 
     def _in_background(self, work: Awaitable[object]) -> None:
         async def report() -> None:

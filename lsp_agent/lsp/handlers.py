@@ -8,10 +8,15 @@ from typing import Any
 
 from lsprotocol import types
 
+from lsp_agent.checks.sources import SOURCE_SUFFIXES
 from lsp_agent.lsp.arguments import Arguments
 from lsp_agent.lsp.authoring.features import Authoring
-from lsp_agent.lsp.code_actions import CodeActions
+from lsp_agent.lsp.checks import rules
+from lsp_agent.lsp.checks.scope import scope_of
+from lsp_agent.lsp.checks.updates import CheckUpdates
+from lsp_agent.lsp.code_actions import CodeActions, is_wanted
 from lsp_agent.lsp.commands import Commands
+from lsp_agent.lsp.diagnostics import Diagnostics
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
@@ -39,13 +44,15 @@ class Handlers:
         self._tasks = Tasks()
         self._documents = documents = Documents(editor.counting)
         self._projects = projects = Projects(editor, documents, params, self._files_changed)
+        publish = Diagnostics(editor).publish
         self._authoring = Authoring(
             documents,
             lambda path: projects.host.checkout(projects.root_of(path)),
             lambda path: projects.view_of(path).session.tokens,
-            self._publish,
+            partial(publish, "authoring"),
             self._refresh_lenses,
         )
+        self._checks = CheckUpdates(documents, projects, partial(publish, "checks"), self._refresh_lenses)
         self._hovers = Hovers(editor)
         self._commands = Commands(editor, documents, projects, self._hovers, self._authoring)
         self._actions = CodeActions(projects)
@@ -76,6 +83,7 @@ class Handlers:
 
     async def close(self) -> None:
         self._authoring.close()
+        await self._checks.close()
         await self._tasks.cancel()
         await self._commands.close()
         await self._projects.close()
@@ -92,10 +100,13 @@ class Handlers:
             self._tasks.start(self._editor.attempt(types.CLIENT_REGISTER_CAPABILITY, params))
 
     def _did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        if earlier := self._documents.get(params.text_document.uri):
+            self._checks.closed(earlier)
         document = self._documents.open(params.text_document)
         self._projects.opened(document)
         if document.is_file:
             self._authoring.changed(document)
+            self._checks.opened(document)
 
     def _did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         if (document := self._documents.get(params.text_document.uri)) is None:
@@ -105,6 +116,7 @@ class Handlers:
         if document.is_file:
             self._projects.changed(document, by_the_user)
             self._authoring.changed(document)
+            self._checks.changed(document)
 
     def _did_save(self, params: types.DidSaveTextDocumentParams) -> None:
         document = self._documents.get(params.text_document.uri)
@@ -118,6 +130,7 @@ class Handlers:
         document = self._documents.close(params.text_document.uri)
         if document and document.is_file:
             self._authoring.closed(document)
+            self._checks.closed(document)
             self._projects.closed(document)
 
     def _did_change_files(self, _: types.DidChangeWatchedFilesParams) -> None:
@@ -138,6 +151,7 @@ class Handlers:
     def _did_focus(self, params: Any) -> None:
         uri = Arguments(Arguments(params).get("textDocument", dict)).text("uri")
         self._projects.focus(self._documents.path(uri))
+        self._checks.refresh()  # The user may have been in a terminal.
 
     def _environment(self, params: Any) -> None:
         arguments = Arguments(params)
@@ -158,11 +172,20 @@ class Handlers:
         self._projects.used(document, params.range)
         actions = self._actions.at(document, params)
         if document.is_file:
-            actions += await self._authoring.code_actions(document, params.range, params.context.diagnostics)
+            actions += await self._authoring.quick_fixes(document, params.range)
+            actions += await self._enforce_actions(document, params)
         if not (only := params.context.only):
             return actions
         wanted = tuple(f"{_kind(kind)}." for kind in only)
         return [action for action in actions if f"{_kind(action.kind)}.".startswith(wanted) or "." in wanted]
+
+    async def _enforce_actions(
+        self, document: Document, params: types.CodeActionParams
+    ) -> list[types.CodeAction]:
+        subject = await self._authoring.study(document) if is_wanted(params) else None
+        if not subject or not (scope := scope_of(self._projects, document.name)):
+            return []
+        return await rules.enforce_actions(scope, document, subject, params.range.start.line)
 
     async def _hover(self, params: types.HoverParams) -> types.Hover | None:
         if (document := self._documents.get(params.text_document.uri)) is None:
@@ -181,8 +204,14 @@ class Handlers:
         return await self._authoring.completion(document, params.position)
 
     async def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
-        document = self._file(params)
-        return await self._authoring.code_lenses(document) if document else []
+        if (document := self._file(params)) is None:
+            return []
+        lenses = await self._authoring.code_lenses(document)
+        if document.name.suffix.lower() in SOURCE_SUFFIXES and (
+            scope := scope_of(self._projects, document.name)
+        ):
+            lenses += await rules.lenses(scope, document, self._documents)
+        return lenses
 
     async def _definition(self, params: types.DefinitionParams) -> types.Location | None:
         document = self._file(params)
@@ -198,10 +227,7 @@ class Handlers:
 
     def _files_changed(self, root: Path) -> None:
         self._authoring.files_changed(self._projects.host.checkout(root))
-
-    def _publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
-        params = types.PublishDiagnosticsParams(uri=uri, diagnostics=diagnostics)
-        self._editor.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+        self._checks.refresh()
 
     def _refresh_lenses(self) -> None:
         if self._editor.capability("workspace.code_lens.refresh_support"):

@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from lsp_agent.api.files import TextChange
 from lsp_agent.lsp.arguments import text_range
+from lsp_agent.lsp.diagnostics import SOURCE
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import Method
@@ -63,6 +64,7 @@ class EditorLanguages:
             Problem(found["range"]["start"]["line"] + 1, found["message"], found.get("source") or "")
             for found in answer.get("diagnostics") or ()
             if (found.get("severity") or types.DiagnosticSeverity.Error) == types.DiagnosticSeverity.Error
+            and found.get("source") != SOURCE
         ]
 
     async def find(

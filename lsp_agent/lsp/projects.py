@@ -72,6 +72,11 @@ class Projects:
             return self._opened(root)
         return self.views.focused or self._opened(self._folders[0] if self._folders else real(Path.cwd()))
 
+    def open_root_of(self, path: Path) -> Path | None:
+        """Like `root_of`, but it opens no project."""
+        root = self._folder_of(path) or self.views.focused
+        return root if root in self.host.roots() else None
+
     def view_of(self, path: Path | None) -> SessionView:
         """The conversation of a chat file, or else the current one of the file's project."""
         chat = self._chat_at(path)

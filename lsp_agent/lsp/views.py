@@ -32,7 +32,7 @@ _ENDINGS = {
 
 
 class Views:
-    """`recheck` is called with a project's root when its instruction or settings files may have changed."""
+    """`recheck` is called with a project's root when its instructions, settings or checks may differ."""
 
     def __init__(
         self, editor: Editor, documents: Documents, edits: BufferEdits, recheck: Callable[[Path], None]
@@ -57,6 +57,10 @@ class Views:
     def bring_forward(self, root: Path) -> None:
         self.focused, self._sent = root, None
         self._status.request(urgent=True)
+
+    async def open(self, path: Path) -> None:
+        if not await self._editor.open(self._documents.uri(path), take_focus=True):
+            self._editor.show(f"Open {path}")
 
     async def close(self) -> None:
         await self._status.close()
@@ -94,11 +98,12 @@ class Views:
                 patience = _ROUTINE_SECONDS if self.host.is_current(session) else _BACKGROUND_SECONDS
                 view.review_changed(patience if event.routine else 0)
             case events.Open(path):
-                self._tasks.start(self._open(path))
+                self._tasks.start(self.open(path))
             case events.Browse(url):
                 self._tasks.start(self._editor.browse(url))
             case events.Switched():
                 self.bring_forward(session.root)
+                self._recheck(session.root)
                 if view.plain:
                     view.plain.come_forward()
                 else:
@@ -116,7 +121,10 @@ class Views:
             self._status.request()
         if session.is_closed:
             return
-        if isinstance(event, events.Answered | events.TurnEnd | events.Output):
+        is_about_check = isinstance(event, events.Notice) and event.topic == "check"
+        if is_about_check or isinstance(
+            event, events.Answered | events.TurnEnd | events.Output | events.Reset
+        ):
             self._recheck(session.root)
         if session.root == self.focused and self.host.is_current(session):
             return
@@ -157,7 +165,3 @@ class Views:
             elif (snapshot := wire(status)) != self._sent:
                 self._sent = snapshot
                 self._editor.notify(Method.STATUS, snapshot)
-
-    async def _open(self, path: Path) -> None:
-        if not await self._editor.open(self._documents.uri(path), take_focus=True):
-            self._editor.show(f"Open {path}")

@@ -183,19 +183,20 @@ class SettingsSource:
         self.current()
         return self.flags.trust or line in self._grants
 
-    def save_rule(self, kind: RuleKind, rule: str, *, shared: bool = False) -> Path:
-        return self._save(self.shared_file if shared else self.local_file, ["permissions", kind], rule, True)
+    def save_rule(self, kind: RuleKind, rule: str) -> Path:
+        return self._save(["permissions", kind], rule, True)
 
     def save(self, key: str, value: Any) -> Path:
         """Set a key of the local file. A dot leads into an object: `permissions.defaultMode`."""
-        return self._save(self.local_file, key.split("."), value, False)
+        return self._save(key.split("."), value, False)
 
     def _wishes(self) -> list[str]:
         self.current()
         wanted = [] if self.flags.trust else [line for line in self._wanted if line not in self._grants]
         return list(dict.fromkeys([*self._waiting, *wanted]))
 
-    def _save(self, path: Path, keys: list[str], value: Any, append: bool) -> Path:
+    def _save(self, keys: list[str], value: Any, append: bool) -> Path:
+        path = self.local_file
         name = shown(path, self.project)
         if not Path(os.path.realpath(path)).is_relative_to(self.project):
             raise UserError(f"Nothing was saved: {name} is a link that leaves the project. Edit it yourself.")
@@ -219,7 +220,7 @@ class SettingsSource:
             raise UserError(f"Could not save {name}: {error.strerror}.") from error
         if path in self.held and self.held[path].origin.text == old.text:  # The user asked for this change.
             self.held[path] = self._read(self.held[path].scope, path)
-        if path == self.local_file and (fault := keep_out_of_commits(path)):
+        if fault := keep_out_of_commits(path):
             self.warn(f"{name} is personal, and could be committed: {fault}.")
         self._grants.add(wishes)
         self._loaded_from = None

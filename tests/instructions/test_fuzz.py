@@ -11,7 +11,6 @@ from lsp_agent.instructions import front_matter
 from lsp_agent.instructions.lint import insights
 from lsp_agent.instructions.lint.findings import Replace
 from lsp_agent.instructions.lint.linter import lint
-from lsp_agent.instructions.lint.protection import deny_rules
 from lsp_agent.instructions.lint.subject import study
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.mentions import resolve_mentions
@@ -115,7 +114,6 @@ def test_all_that_the_editor_is_told_lies_inside_the_text(tmp_path, text, name):
     spans = [finding.span for finding in findings] + [span for span, _ in insights.targets(subject)]
     spans += [fix.span for finding in findings for fix in finding.fixes if isinstance(fix, Replace)]
     for number, line in enumerate(subject.page.lines):
-        assert all(rule.startswith("Edit(") for rule in deny_rules(subject, number))
         hover = insights.describe(subject, number, len(line) // 2, tree, len)
         offers = insights.completions(subject, number, len(line), instructions.readable)
         spans += [found[0] for found in (hover, offers) if found]

@@ -1,6 +1,5 @@
 """The language features of instruction files, through the real server and with no model."""
 
-import json
 import re
 
 import pytest
@@ -136,20 +135,6 @@ async def test_the_lens_gives_the_cost_and_the_moment_of_loading(project, memory
         await editor.run(after)
         [output] = await editor.until(lambda: editor.of_type("output"))
         assert "db/CLAUDE.md" in output["text"]
-
-
-async def test_a_prohibition_becomes_a_deny_rule_and_the_other_settings_stay(project):
-    write(
-        project,
-        {"CLAUDE.md": "Do not touch `legacy/`.", "legacy/a.py": "", ".claude/settings.json": '{"x": 1}'},
-    )
-    async with running_editor([project]) as editor:
-        buffer = editor.open(project / "CLAUDE.md")
-        await fix(editor, buffer, "Enforce this: deny Edit(/legacy/**)", 0)
-        await editor.until(lambda: any("now denied" in text for text in editor.said))
-        assert not any(title.startswith("Enforce") for title in await editor.actions(buffer, 0))
-    saved = json.loads((project / ".claude/settings.json").read_text())
-    assert saved == {"x": 1, "permissions": {"deny": ["Edit(/legacy/**)"]}}
 
 
 async def test_an_import_from_outside_is_mended_by_trusting_it(project, home):

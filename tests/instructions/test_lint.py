@@ -6,10 +6,6 @@ from pathlib import Path
 import pytest
 
 from lsp_agent.headless import check
-from lsp_agent.instructions.lint.protection import deny_rules
-from lsp_agent.instructions.lint.subject import study
-from lsp_agent.permissions.call import Call
-from lsp_agent.permissions.policy import Policy
 from tests.instructions.conftest import trust
 from tests.support.files import git_init, write
 
@@ -200,38 +196,3 @@ def test_check_takes_files_folders_and_other_projects(project, tmp_path, finding
     assert findings("../other") == [f"{tmp_path.resolve()}/other/CLAUDE.md:1 broken-import"]
     assert check.run([Path("nowhere")], as_json=False) == 2
     assert "nowhere does not exist" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Do not touch `legacy/`.", ["/legacy/**"]),
-        ("- **NEVER** edit legacy/ or uv.lock by hand", ["/legacy/**", "/uv.lock"]),
-        ("Don't modify anything under `db/migrations`; add to `api/orders.py`.", ["/db/migrations/**"]),
-        ("Never edit `*.generated.cs`, change `api/orders.py` instead.", ["**/*.generated.cs"]),
-        ("`legacy/` is off limits.", ["/legacy/**"]),
-        ("- `legacy/` - old code, do not touch", ["/legacy/**"]),
-        ("## Do not touch\n\n- `uv.lock`\n- `legacy/`: see `docs/guide.md`", ["/legacy/**"]),
-        ("Tests are in `tests/`. Do not change the public API.", []),
-        ("Never edit the `Order` class or its docs.", []),
-        ("Edit `api/orders.py` first.", []),
-    ],
-)
-def test_a_prohibition_becomes_a_rule_for_what_it_names(project, instructions, text, expected):
-    subject = study(instructions, project / "CLAUDE.md", {project / "CLAUDE.md": text})
-    assert deny_rules(subject, text.count("\n")) == [f"Edit({pattern})" for pattern in expected]
-
-
-@pytest.mark.parametrize(
-    ("name", "inside"), [("[id]/", "src/[id]/a.ts"), ("*.snap", "src/a/b.snap"), ("lib", "src/lib/x")]
-)
-def test_a_folder_files_rule_denies_edits_there_and_only_there(project, instructions, name, inside):
-    write(project, {"src/CLAUDE.md": f"Never edit `{name}`.", inside: ""})
-    [rule] = deny_rules(study(instructions, project / "src/CLAUDE.md", {}), 0)
-    instructions.source.save_rule("deny", rule, shared=True)
-    policy = Policy(instructions.source, lambda: ())
-    paths = (project / inside, project / inside.removeprefix("src/"))
-    assert [policy.judge(Call("Edit", writes=(path,)), "acceptEdits").decision for path in paths] == [
-        "deny",
-        "allow",
-    ]

@@ -4,7 +4,7 @@ import pytest
 
 from lsp_agent.settings.source import SettingsSource
 from tests.support.files import git, git_init, write
-from tests.support.settings import LOCAL, SHARED, configure
+from tests.support.settings import LOCAL, configure
 
 
 def uncommitted(top):
@@ -24,8 +24,6 @@ def test_git_ignores_the_local_file_and_no_tracked_file_changes(project, place, 
     source.save("autoMemoryEnabled", False)
     assert uncommitted(root) == ""
     assert (project / ".git/info/exclude").read_text() == f"mine\n**/{LOCAL}\n"
-    source.save_rule("deny", "Read(a)", shared=True)
-    assert uncommitted(root).rstrip('"').endswith(SHARED)
 
 
 def test_behind_a_link_the_real_file_is_ignored(project):

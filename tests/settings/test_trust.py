@@ -79,7 +79,7 @@ def test_someone_elses_change_asks_again_but_our_own_save_does_not(project):
     source = SettingsSource(project)
     source.grant_trust()
     source.save_rule("allow", "Edit")
-    source.save_rule("allow", "Bash(make)", shared=True)
+    source.save_rule("allow", "Bash(make)")
     assert source.trust_request() is None
     assert len(source.current().rules) == 2
     configure(project, hooks={"Stop": [hook("two")]})

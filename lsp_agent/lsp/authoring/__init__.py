@@ -1,5 +1,5 @@
 """Language features for instruction, skill, memory and settings files."""
 
-DENY_EDITS = "lspAgent.denyEdits"
 IGNORE_FILE = "lspAgent.ignoreFile"
-COMMANDS: tuple[str, ...] = (DENY_EDITS, IGNORE_FILE)
+OPEN_CHECK = "lspAgent.openCheck"
+COMMANDS: tuple[str, ...] = (IGNORE_FILE, OPEN_CHECK)

@@ -4,12 +4,11 @@ from lsprotocol import types
 
 from lsp_agent.instructions.lint.findings import Finding, Fix, Ignore, Replace
 from lsp_agent.instructions.page import Span
-from lsp_agent.lsp.authoring import DENY_EDITS, IGNORE_FILE
+from lsp_agent.lsp.authoring import IGNORE_FILE
+from lsp_agent.lsp.diagnostics import SOURCE
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.lines import Lines
 from lsp_agent.settings.values import Problem
-
-SOURCE = "lsp-agent"
 
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
@@ -46,14 +45,6 @@ def quick_fix(finding: Finding, fix: Fix, document: Document, documents: Documen
         name = IGNORE_FILE if isinstance(fix, Ignore) else "lspAgent.trust"
         action.command = types.Command(fix.title, name, arguments=[{"uri": document.uri}])
     return action
-
-
-def deny_action(rule: str, document: Document, shared: bool) -> types.CodeAction:
-    title = f"Enforce this: deny {rule} in .claude/settings{'' if shared else '.local'}.json"
-    command = types.Command(
-        title, DENY_EDITS, arguments=[{"uri": document.uri, "rule": rule, "shared": shared}]
-    )
-    return types.CodeAction(title, kind=types.CodeActionKind.QuickFix, command=command)
 
 
 def _edit(fix: Replace, document: Document | None, documents: Documents) -> types.WorkspaceEdit:

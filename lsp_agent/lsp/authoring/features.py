@@ -11,24 +11,20 @@ from lsp_agent.instructions.lint import insights
 from lsp_agent.instructions.lint.findings import Fix, Replace, Trust
 from lsp_agent.instructions.lint.gitignore import ignore
 from lsp_agent.instructions.lint.linter import lint
-from lsp_agent.instructions.lint.protection import deny_rules
 from lsp_agent.instructions.lint.subject import Subject, study
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.shelf import project_top
-from lsp_agent.lsp.authoring import DENY_EDITS, actions
+from lsp_agent.lsp.authoring import actions
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.freshness import State
 from lsp_agent.permissions.policy import Policy
 from lsp_agent.settings.source import SettingsSource
-from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
-from lsp_agent.system.json import Json
 from lsp_agent.system.links import check_links, link_problem
 from lsp_agent.system.tasks import Tasks
 
 PAUSE_SECONDS = 0.15
-MAX_ACTION_LINES = 50
 
 
 class ProjectRules(Protocol):
@@ -85,7 +81,7 @@ class Authoring:
     async def hover(self, document: Document, position: types.Position) -> types.Hover | None:
         content = document.content
         line, column = _place(document, position)
-        if not (subject := await self._study(document)):
+        if not (subject := await self.study(document)):
             return None
         tree = await self._tree(subject) if subject.sort == "rule" else Tree(subject.root)
         tokens = self._counter_for(document.name)
@@ -94,18 +90,15 @@ class Authoring:
         markdown = types.MarkupContent(types.MarkupKind.Markdown, found[1])
         return types.Hover(markdown, actions.range_of(found[0], content))
 
-    async def code_actions(
-        self, document: Document, where: types.Range, diagnostics: Sequence[types.Diagnostic]
-    ) -> list[types.CodeAction]:
+    async def quick_fixes(self, document: Document, where: types.Range) -> list[types.CodeAction]:
         """Worked out afresh, since the diagnostics that the editor holds may be of an older text."""
         content = document.content
-        if not (subject := await self._study(document)):
+        if not (subject := await self.study(document)):
             return []
         findings = await asyncio.to_thread(lint, subject, await self._tree(subject))
         if document.content is not content:
             return []
         project = self._project_of(document.name)
-        settings = project.settings
         lines = range(where.start.line, where.end.line + 1)
         fixes = [
             (finding, fix)
@@ -114,16 +107,11 @@ class Authoring:
             for fix in finding.fixes
             if not _strays(fix, document, project.root)
         ]
-        settings.want([fix.want for _, fix in fixes if isinstance(fix, Trust)])
-        denied = {rule.text for rule in settings.current().rules if rule.kind == "deny"}
-        rules = dict.fromkeys(rule for line in lines[:MAX_ACTION_LINES] for rule in deny_rules(subject, line))
-        shared = not subject.personal and document.name.name != "CLAUDE.local.md"
-        return [actions.quick_fix(finding, fix, document, self._documents) for finding, fix in fixes] + [
-            actions.deny_action(rule, document, shared) for rule in rules if rule not in denied
-        ]
+        project.settings.want([fix.want for _, fix in fixes if isinstance(fix, Trust)])
+        return [actions.quick_fix(finding, fix, document, self._documents) for finding, fix in fixes]
 
     async def code_lenses(self, document: Document) -> list[types.CodeLens]:
-        if not (subject := await self._study(document)):
+        if not (subject := await self.study(document)):
             return []
         title = await asyncio.to_thread(insights.cost_line, subject, self._counter_for(document.name))
         command = types.Command(title, "lspAgent.instructions", arguments=[{"uri": document.uri}])
@@ -131,7 +119,7 @@ class Authoring:
 
     async def definition(self, document: Document, position: types.Position) -> types.Location | None:
         line, column = _place(document, position)
-        subject = await self._study(document)
+        subject = await self.study(document)
         for span, path in await asyncio.to_thread(insights.targets, subject) if subject else ():
             if span.holds(line, column):
                 return types.Location(self._documents.uri(path), document.range(0, 0))
@@ -139,7 +127,7 @@ class Authoring:
 
     async def links(self, document: Document) -> list[types.DocumentLink]:
         content = document.content
-        subject = await self._study(document)
+        subject = await self.study(document)
         return [
             types.DocumentLink(actions.range_of(span, content), self._documents.uri(path))
             for span, path in (await asyncio.to_thread(insights.targets, subject) if subject else ())
@@ -148,7 +136,7 @@ class Authoring:
     async def completion(self, document: Document, position: types.Position) -> list[types.CompletionItem]:
         content = document.content
         line, column = _place(document, position)
-        if not (subject := await self._study(document)):
+        if not (subject := await self.study(document)):
             return []
         readable = self._project_of(document.name).policy.readable
         if not (found := await asyncio.to_thread(insights.completions, subject, line, column, readable)):
@@ -163,21 +151,25 @@ class Authoring:
             for name in found[1]
         ]
 
-    async def execute(self, command: str, argument: Json) -> str:
-        if (path := self._documents.path(str(argument.get("uri", "")))) is None:
-            raise UserError(f"{command} needs the `uri` of an instruction file.")
+    async def ignore_file(self, path: Path) -> str:
         project = self._project_of(path)
-        if command == DENY_EDITS:
-            rule = str(argument.get("rule", ""))
-            if not (rule.startswith("Edit(") and rule.endswith(")")):
-                raise UserError(f"{command} needs a `rule` such as Edit(/legacy/**).")
-            saved = project.settings.save_rule("deny", rule, shared=bool(argument.get("shared")))
-            message = f"{rule} is now denied by {shown(saved, project.root)}."
-        else:
-            check_links(path.with_name(".gitignore"), project.root, f"Have git ignore {path.name} yourself.")
-            message = f"{path.name} is now listed in {shown(ignore(path), project.root)}."
+        check_links(path.with_name(".gitignore"), project.root, f"Have git ignore {path.name} yourself.")
+        message = f"{path.name} is now listed in {shown(ignore(path), project.root)}."
         self.files_changed(project)
         return message
+
+    async def study(self, document: Document) -> Subject | None:
+        if not _is_markdown(document):
+            return None
+        project = self._project_of(document.name)
+        if project not in self._loaders:
+            self._loaders[project] = Instructions(project.settings, project.policy.readable)
+        buffers = {
+            other.path: other.text
+            for other in self._documents
+            if other is document or (_is_markdown(other) and other.state is State.UNSAVED)
+        }
+        return await asyncio.to_thread(study, self._loaders[project], document.name, buffers)
 
     def close(self) -> None:
         for task in filter(None, (self._worker, *self._trees.values())):
@@ -197,7 +189,7 @@ class Authoring:
 
     async def _diagnose(self, document: Document) -> None:
         content = document.content
-        subject = await self._study(document)
+        subject = await self.study(document)
         findings = await asyncio.to_thread(lint, subject, await self._tree(subject)) if subject else []
         # A document that has changed meanwhile is already due again.
         if document.is_open and document.content is content and (subject or document in self._ours):
@@ -213,19 +205,6 @@ class Authoring:
         self._settings_shown[project.root] = now
         for path in before | now:
             self._publish(self._documents.uri(path), now.get(path, []))
-
-    async def _study(self, document: Document) -> Subject | None:
-        if not _is_markdown(document):
-            return None
-        project = self._project_of(document.name)
-        if project not in self._loaders:
-            self._loaders[project] = Instructions(project.settings, project.policy.readable)
-        buffers = {
-            other.path: other.text
-            for other in self._documents
-            if other is document or (_is_markdown(other) and other.state is State.UNSAVED)
-        }
-        return await asyncio.to_thread(study, self._loaders[project], document.name, buffers)
 
     async def _tree(self, subject: Subject) -> Tree:
         """Listed once, and again after files have changed; typing does not list the project."""
