@@ -12,6 +12,7 @@ from lsp_agent.agent.attachments import Attachments
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
+from lsp_agent.agent.check_reminders import offer_after_init
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
 from lsp_agent.agent.isolation import run_isolated
@@ -48,7 +49,7 @@ class Agent:
         facts = StandingFacts(state, guards.files)
         attachments = Attachments(state, guards.files, calls)
         skills = Skills(state, hooks, calls, attachments)
-        self.toolbox: Toolbox = Toolbox(state, skills, self._delegate)
+        self.toolbox: Toolbox = Toolbox(state, skills, guards.files, self._delegate)
         self._briefing = briefing = Briefing(state, guards, facts)
         self._start = TurnStart(state, guards, requester, source)
         self._admission = admission = Admission(state, hooks, skills, attachments, briefing)
@@ -82,6 +83,7 @@ class Agent:
                 self._admission.take_up_last()
             ending = await self._new_loop().run()
             tell_of_placeholders(state)
+            offer_after_init(state)
             return ending
         except asyncio.CancelledError:
             if state.in_progress:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_agent.agent.call import Guards
+from lsp_agent.agent.check_reminders import Reminders
 from lsp_agent.agent.standing import StandingFacts
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
@@ -20,6 +21,7 @@ class Briefing:
         self._state = state
         self._guards = guards
         self._facts = facts
+        self._reminders = Reminders(state)
 
     def pending(self, active: Path | None) -> list[Item]:
         """What the next prompt will bring with it, if that file is active."""
@@ -46,6 +48,7 @@ class Briefing:
             self._announce(updates)
             if edits := await state.session.take_user_edits(self._guards.files.may_volunteer):
                 entries.append(Note("\n\n".join(edits)))
+            entries += self._reminders.notes(edits)
         instructions.sent()
         return entries
 

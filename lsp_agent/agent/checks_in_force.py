@@ -6,7 +6,7 @@ from pathlib import Path
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.files import CheckFiles
 from lsp_agent.checks.parsing import fields_of, parse_check
-from lsp_agent.log.entries import Drop, Enforced, Fired, SwitchedOff
+from lsp_agent.log.entries import Drop, Enforced, Fired, Record, SwitchedOff
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -25,11 +25,13 @@ class ChecksInForce:
         """The conversation's, by the number of their entry."""
         log = self._log
         records = [each for each in log.standing(Enforced) if not each.entry.stated or log.is_live(each.id)]
-        for record in records:
-            if record.id not in self._parsed:
-                entry = record.entry
-                self._parsed[record.id] = parse_check(entry.fields, entry.name, self._root / entry.folder)
-        return {record.id: self._parsed[record.id] for record in records}
+        return {record.id: self.parsed(record) for record in records}
+
+    def parsed(self, record: Record[Enforced]) -> Check:
+        if record.id not in self._parsed:
+            entry = record.entry
+            self._parsed[record.id] = parse_check(entry.fields, entry.name, self._root / entry.folder)
+        return self._parsed[record.id]
 
     @property
     def latest(self) -> list[Check]:
@@ -78,6 +80,15 @@ class ChecksInForce:
 
     def discard(self, check: Check) -> None:
         self._log.append(*(Drop(number) for number, own in self.own().items() if own == check))
+
+    def give_way(self, copies: Iterable[Check], saved: Check) -> None:
+        """The conversation's copies of a check hand over to its file."""
+        for copy in copies:
+            self.discard(copy)
+            if copy in self.waived:
+                self.waived.add(saved)
+            if copy in self.last_fired:
+                self.last_fired[saved] = self.last_fired[copy]
 
     def switch_off(self, check: Check) -> None:
         self._log.append(SwitchedOff(check.name, self.file_of(check)))

@@ -3,6 +3,7 @@
 import platform
 from datetime import date
 
+from lsp_agent.agent import check_note
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.sandboxing import may_leave
 from lsp_agent.agent.state import AgentState
@@ -61,6 +62,7 @@ class StandingFacts:
                 [(each.name, each.description) for each in agents],
             ),
             "mcp": self._servers(),
+            check_note.KEY: check_note.listed(state),
             "active": self._active(),
         }
         for pin in state.choices.log.standing(Pin):
@@ -72,14 +74,15 @@ class StandingFacts:
         """What the window lacks of them, and the end of any pin that it still holds."""
         window, told = self._state.window, self._state.window.told
         with self._state.checkout.settings.steady():
-            notes = self.notes()
+            notes = [note for note in self.notes() if note.key != check_note.KEY]
         current = {note.key for note in notes} | window.dropped_keys()
         for key, item in told.items():
             if key.startswith("pin:") and key not in current and item.form == "whole":
                 notes.append(
                     Note(f"The user removed their pin; it no longer holds: {self._pinned(key)}", key)
                 )
-        return [note for note in notes if note.key not in told or not told[note.key].says(note.text)]
+        notes = [note for note in notes if note.key not in told or not told[note.key].says(note.text)]
+        return [*notes, *check_note.update(self._state)]
 
     def _pinned(self, key: str) -> str:
         pins = self._state.choices.log.all(Pin)

@@ -7,6 +7,7 @@ from functools import partial
 
 from lsp_agent.agent.check_lifting import ask_to_lift
 from lsp_agent.agent.check_making import CheckMaker
+from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.plans import propose
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
@@ -43,9 +44,10 @@ _MCP_SHARE = 0.02  # Of the window. A server whose tools do not fit in this is r
 
 
 class Toolbox:
-    def __init__(self, state: AgentState, skills: Skills, delegate: Delegate) -> None:
+    def __init__(self, state: AgentState, skills: Skills, files: FileGate, delegate: Delegate) -> None:
         self._state = state
         self._skills = skills
+        self._files = files
         self._delegate = delegate
 
     def tools(self) -> list[Tool]:
@@ -80,7 +82,7 @@ class Toolbox:
         return [
             *for_all,
             MemoryTool(checkout.memory, checkout.settings, self._announce_memory),
-            Enforce(CheckMaker(state).make, partial(ask_to_lift, state)),
+            Enforce(CheckMaker(state, self._files).make, partial(ask_to_lift, state)),
             AgentTool(lambda name: definition_of(checkout.catalog, name).name, self._delegate),
             ExitPlanMode(partial(propose, state.session, state.choices)),
         ]

@@ -1,8 +1,7 @@
 """A check in plain words, and a name for it."""
 
-import json
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -17,24 +16,24 @@ _FILLER = re.compile(
 _MAX_NAME = 40
 
 
-def effect(check: Check, root: Path) -> str:
+def effect(check: Check, root: Path, quoted: Callable[[str], str] = "`{}`".format) -> str:
     """What it does, as a sentence. A command is never cut short, since saving a check trusts it."""
     where = place(check, root)
-    inside = f" in {where}" if where else ""
+    inside = f" in {quoted(where)}" if where else ""
     fate = "reported" if check.warns else "refused"
     match check.kind:
         case "forbid_edit":
-            return f"Changes to {where} are {fate}."
+            return f"Changes to {quoted(where)} are {fate}."
         case "forbid_command":
-            return f"Commands that match `{check.value}` are {fate}."
+            return f"Commands that match {quoted(check.value)} are {fate}."
         case "require_success":
-            return f"`{check.value}` must pass before a turn that changed files{inside} ends."
+            return f"{quoted(check.value)} must pass before a turn that changed files{inside} ends."
         case "forbid_text":
-            return f"New text{inside} that matches `{check.value}` is {fate}."
+            return f"New text{inside} that matches {quoted(check.value)} is {fate}."
     rule = fields_of(check)["forbid_code"]
-    simple = isinstance(rule, dict) and list(rule) == ["pattern"] and isinstance(rule["pattern"], str)
-    pattern = rule["pattern"] if simple else json.dumps(rule, ensure_ascii=False)
-    return f"New code{inside} that matches `{pattern}` is {fate}."
+    if isinstance(rule, dict) and list(rule) == ["pattern"] and isinstance(rule["pattern"], str):
+        return f"New code{inside} that matches {quoted(rule['pattern'])} is {fate}."
+    return f"New code{inside} that breaks it is {fate}."
 
 
 def place(check: Check, root: Path) -> str:
@@ -50,7 +49,12 @@ def free_name(wanted: str, rule: str, taken: Container[str]) -> str:
         or [word for word in _words(rule) if not _FILLER.fullmatch(word)][:4]
     )
     stem = "-".join(words)[:_MAX_NAME].strip("-") or "check"
-    return next(name for at in count(1) if (name := stem if at == 1 else f"{stem}-{at}") not in taken)
+    return next(name for name in numbered(stem) if name not in taken)
+
+
+def numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in count(2))
 
 
 def _words(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from lsp_agent.api.events import Output
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.table import COMMANDS, command_named
+from lsp_agent.context.items import first_line
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.session import Session
 
@@ -31,6 +32,11 @@ async def complete(session: Session, text: str) -> Completion:
     if word.startswith("/") and word == text.lstrip():
         matching = [each for each in commands(session.checkout) if each.name.startswith(word[1:])]
         return Completion(word, [Candidate(f"/{each.name}", each.description) for each in matching])
+    if re.fullmatch(r"\s*/checks\s+(?:save|waive|remove)\s+\S*", text):
+        checks = session.checks
+        named = {checks.label(check): check for check in await checks.load()}
+        fitting = [name for name in named if name.startswith(word)]
+        return Completion(word, [Candidate(name, first_line(named[name].rule)) for name in fitting])
     if word.startswith(("@", "#")):
         return Completion(
             word, [Candidate(found) for found in await session.checkout.completer.complete(word)]

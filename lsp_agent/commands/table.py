@@ -19,6 +19,8 @@ _BY_MODULE = {
     "conversations": "clear resume rename delete",
     "documents": "export handoff",
     "instructions": "instructions memory init audit",
+    "enforce": "enforce",
+    "checks": "checks",
     "modes": "mode plan fast model",
     "review": "changes keep revert",
     "setup": "permissions trust mcp statusline jobs",

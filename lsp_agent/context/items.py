@@ -33,6 +33,7 @@ _BLOCK_TOKENS = 3
 _NOTE_LABELS = {
     "environment": "Folder, branch and date",
     "skills": "List of skills",
+    "checks": "List of checks",
     "agents": "List of subagents",
     "history": "Note on the compaction",
     "work": "Changed files and recent commands",

@@ -34,6 +34,11 @@ class Prompt(Entry):
     queued: int = 0  # The `Queued` entry that it settles.
     attachments: list[str] = field(default_factory=list)
 
+    @property
+    def command(self) -> str:
+        """The name of the slash command that set its task, if one did."""
+        return self.text[1:].split(maxsplit=1)[0] if self.task and self.text.startswith("/") else ""
+
 
 @dataclass(frozen=True)
 class Attachment(Entry):

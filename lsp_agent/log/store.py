@@ -157,6 +157,16 @@ class Store:
             row = db.execute(query + " WHERE conversation = ? AND kind = 'Spend'", (conversation,)).fetchone()
             return float(row[0])
 
+    def times_fired(self) -> dict[str, int]:
+        """By each check's file, over all conversations."""
+        with self.reading() as db:
+            return dict(
+                db.execute(
+                    "SELECT json_extract(fields, '$.file'), count(*) FROM conversations c CROSS JOIN entries "
+                    "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Fired' GROUP BY 1"
+                )
+            )
+
     def conversations(self) -> list[Listing]:
         """Those that can be resumed, the latest first. One just begun by `/clear` has an empty name."""
         with self.reading() as db:

@@ -20,6 +20,7 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
     await session.checkout.checkpoints.catch_up()  # What a job has done so far is no part of the rewind.
     report, told = Report(session.cwd), list[str]()
     left = dict.fromkeys(Path(change.path) for change in changes.since(rewind.first) if not change.lost)
+    checks = session.checks.own()
     state.window.append(rewind)
     number = state.log.last_id
     try:
@@ -42,4 +43,6 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
         if rewind.chat:
             state.instructions.forget_touches()
             session.redraw()
+    if gone := [check.name for entry, check in checks.items() if entry not in session.checks.own()]:
+        told.append(f"No longer enforced, since their prompts are taken back: {', '.join(gone)}.")
     return number, report, told
