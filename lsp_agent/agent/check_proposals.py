@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lsp_agent.agent.approval import Denied
-from lsp_agent.agent.check_saving import save
+from lsp_agent.agent.check_saving import placed, save
 from lsp_agent.agent.check_trial import tried
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.rule_files import RuleFile, named_file, rule_files
@@ -76,12 +76,11 @@ class Proposals:
 
     def _question(self, check: Check, destination: Destination, matches: str) -> Question:
         root = self._state.root
-        file = destination.placed(check).file
-        assert file
+        file = shown(placed(self._state, check, destination)[1], self._state.checkout.project.root)
         reach = ", which git will ignore" if destination.is_local else ""
-        reach += "" if within(file, check.base) else ", for all your projects"
+        reach += ", for all your projects" * destination.is_for_all_projects
         trust = " Saving it lets that command run without asking." * (check.kind == "require_success")
-        detail = f"{matches}\n\nTo be saved in {shown(file, root)}{reach}:\n\n{yaml_of(check)}".strip()
+        detail = f"{matches}\n\nTo be saved in {file}{reach}:\n\n{yaml_of(check)}".strip()
         return Question("", "tool", f"Enforce “{one_line(check.rule, 200)}”?", effect(check, root) + trust, detail)
 
 

@@ -31,7 +31,7 @@ class RuleFile:
     @property
     def source(self) -> str:
         """As a check names it."""
-        if within(self.destination.folder, self.base) and within(self.path, project_top(self.base)):
+        if not self.destination.is_for_all_projects and within(self.path, project_top(self.base)):
             return Path(os.path.relpath(self.path, self.base)).as_posix()
         return shown(self.path, self.base)
 

@@ -49,6 +49,17 @@ class Ledger:
             own[:] = [each for each in own if each not in closed]
         self._in_text = {path: known for path, known in self._in_text.items() if known[1]}
 
+    def hand_over(self, old: Collection[Check], new: Check) -> None:
+        """For a check that takes the place of others that do the same."""
+
+        def moved(breach: Breach) -> Breach:
+            return replace(breach, check=new) if breach.check in old else breach
+
+        for each in self.open:
+            each.breach = moved(each.breach)
+        self._edited = {each.breach: each for each in self._edited.values()}
+        self._removed = list(map(moved, self._removed))
+
     async def foresee(self, checks: Sequence[Check], changes: Sequence[TextChange]) -> list[Breach]:
         """What these changes would add."""
         found = [await compare(self._matcher, checks, c.path, c.before, c.after) for c in changes]

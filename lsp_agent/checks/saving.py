@@ -9,6 +9,7 @@ from typing import Any
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.parsing import fields_of
 from lsp_agent.checks.summary import numbered
+from lsp_agent.system.folders import claude_folder
 from lsp_agent.workspace.disk import failing_to
 
 
@@ -17,12 +18,14 @@ class Destination:
     folder: Path
     is_local: bool = False  # In the project, but kept out of its commits.
 
-    def placed(self, check: Check) -> Check:
-        """With a file that does not exist yet."""
-        # Git overwrites an ignored file with a teammate's that has its name.
-        names = (name + ".local" * self.is_local for name in numbered(check.name))
-        name = next(name for name in names if not self._holds(name))
-        return replace(check, name=name, file=self.folder / f"{name}.yml")
+    @property
+    def is_for_all_projects(self) -> bool:
+        return self.folder == claude_folder() / "checks"
+
+    def new_file(self, name: str) -> Path:
+        # Without the mark, git would overwrite an ignored file with a teammate's that has its name.
+        names = (each + ".local" * self.is_local for each in numbered(name))
+        return next(self.folder / f"{each}.yml" for each in names if not self._holds(each))
 
     def _holds(self, name: str) -> bool:
         return any(os.path.lexists(self.folder / (name + suffix)) for suffix in (".yml", ".yaml"))

@@ -18,7 +18,7 @@ class OpenWorktrees:
     """Each `hold` needs a `leave`."""
 
     def __init__(self, own: Checkout) -> None:
-        self._own = own
+        self.own = own
         self._leases: dict[Checkout, Lease] = {}
         self._users: Counter[Checkout] = Counter()
 
@@ -29,7 +29,7 @@ class OpenWorktrees:
     def registry(self) -> "Worktrees":
         from lsp_agent.project.worktrees.registry import Worktrees
 
-        own = self._own
+        own = self.own
         return Worktrees(
             own.settings, own.project.store, lambda top: own.workspace.at(top).unsaved(), self._plugin_hooks
         )
@@ -74,12 +74,12 @@ class OpenWorktrees:
         if checkout:
             lease.release()
         else:
-            checkout = self._own.for_worktree(worktree.name, worktree.root)
+            checkout = self.own.for_worktree(worktree.name, worktree.root)
             self._leases[checkout] = lease
         return checkout
 
     def _plugin_hooks(self) -> Iterator[Hook]:
-        for plugin in self._own.catalog.plugins.enabled():
+        for plugin in self.own.catalog.plugins.enabled():
             for hook in plugin.hooks:
-                if not plugin.from_project or self._own.settings.granted(hook_trust_line(hook)):
+                if not plugin.from_project or self.own.settings.granted(hook_trust_line(hook)):
                     yield hook

@@ -14,6 +14,7 @@ from lsp_agent.workspace.hunks import Mark
 
 NOTE_CHARS = 600
 LISTED = "listed:"
+REVERTED = "The user reverted"  # Begins each note on a revert.
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,11 @@ def overlap_notes(old: History, new: History, root: Path) -> list[ReviewNote]:
 def revert_notes(view: History, ids: Collection[str], root: Path) -> list[ReviewNote]:
     name, marks = shown(view.path, root), {mark.id: mark for mark in (view.text.marks if view.text else ())}
     if view.created and view.reverted(ids).latest is None:
-        return [ReviewNote(f"The user reverted your creation of {name}: it is gone.")]
+        return [ReviewNote(f"{REVERTED} your creation of {name}: it is gone.")]
     return [
         _note("reverted", view, marks[id], "The text there is again", marks[id].removed, root)
         if id in marks
-        else ReviewNote(f"The user reverted your {view.describe(id)} of {name}.")
+        else ReviewNote(f"{REVERTED} your {view.describe(id)} of {name}.")
         for id in view.ids
         if id in ids
     ]
