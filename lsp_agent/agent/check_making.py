@@ -31,7 +31,9 @@ class CheckMaker:
         """Returns what to tell the model."""
         state, checks = self._state, self._state.environment.checks
         # The log tells, so that it holds after /retry and after a restart too.
-        if any(each.id in state.in_progress and each.entry.command == "enforce" for each in state.log.all(Prompt)):
+        if any(
+            each.id in state.in_progress and each.entry.command == "enforce" for each in state.log.all(Prompt)
+        ):
             return await self._proposals.propose(fields, name)
         check = parse_check(fields, name, state.root)
         check = check if source_file(check) else replace(check, source="")
@@ -44,7 +46,10 @@ class CheckMaker:
         check = replace(check, name=free_name(name, check.rule, {other.name for other in existing}))
         number = checks.add(check, stated=True)
         text = f"Enforced in this conversation: “{one_line(check.rule, 300)}” {effect(check, state.root)}"
-        offers = [Offer("Save to project", f"/checks save {check.name}"), Offer("Undo", f"/undo check {number}")]
+        offers = [
+            Offer("Save to project", f"/checks save {check.name}"),
+            Offer("Undo", f"/undo check {number}"),
+        ]
         state.session.emit(Notice(f"{text} {caution}".strip(), topic="check", offers=offers))
         advice = " Call again with examples.breaks to test it." if check.reads_text else " Check `paths`."
         return f"The check {check.name} is in force." + f" {caution}{advice}" * bool(caution)
@@ -60,4 +65,6 @@ class CheckMaker:
         found = await survey(check, state.checkout.workspace, matcher, readable, _SURVEY_SECONDS)
         if check.reads_text:
             return "" if found and found.count else "Its pattern is untested: it has matched nothing so far."
-        return "Its paths match no file yet, unless one that is ignored or private." * bool(found and not found.files)
+        return "Its paths match no file yet, unless one that is ignored or private." * bool(
+            found and not found.files
+        )

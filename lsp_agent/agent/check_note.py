@@ -25,7 +25,9 @@ def update(state: AgentState) -> list[Note]:
     if not state.is_subagent and (made := state.log.all(Enforced)):
         epochs = [record.id for record in state.log.all(Epoch)[-1:]]
         since = max([told.id if told else 0, *epochs])
-        calls = [each for each in made if each.id > since and each.entry.stated and state.log.is_live(each.id)]
+        calls = [
+            each for each in made if each.id > since and each.entry.stated and state.log.is_live(each.id)
+        ]
         known |= {_line(checks.parsed(record), state) for record in calls}
     if known == set(_lines(state)) or KEY in window.dropped_keys():
         return []

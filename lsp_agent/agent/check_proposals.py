@@ -16,7 +16,7 @@ from lsp_agent.checks.sources import rule_line, source_file
 from lsp_agent.checks.summary import effect, free_name
 from lsp_agent.checks.survey import survey
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import shown, within
+from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import one_line
 
@@ -59,7 +59,9 @@ class Proposals:
             raise Denied(f"{seen}\nThe user declined this check.".strip(), answer.feedback)
         told = await save(state, check, destination)
         state.session.emit(Notice(told, topic="check"))
-        unlinked = "" if check.source else "It has no source, since no instruction file has the words of `rule`."
+        unlinked = (
+            "" if check.source else "It has no source, since no instruction file has the words of `rule`."
+        )
         return "\n".join(filter(None, [told, seen.partition("\n")[0], unlinked]))
 
     async def _file_of(self, check: Check) -> RuleFile | None:
@@ -81,7 +83,9 @@ class Proposals:
         reach += ", for all your projects" * destination.is_for_all_projects
         trust = " Saving it lets that command run without asking." * (check.kind == "require_success")
         detail = f"{matches}\n\nTo be saved in {file}{reach}:\n\n{yaml_of(check)}".strip()
-        return Question("", "tool", f"Enforce “{one_line(check.rule, 200)}”?", effect(check, root) + trust, detail)
+        return Question(
+            "", "tool", f"Enforce “{one_line(check.rule, 200)}”?", effect(check, root) + trust, detail
+        )
 
 
 def _scoped(fields: Json, check: Check, file: RuleFile) -> Check:

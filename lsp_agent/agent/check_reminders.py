@@ -20,7 +20,9 @@ _CORRECTS = re.compile(
     r"^no\b|[,:] (?:not|no)\b|\b(?:dont|do not|never|not to|stop \w+ing|instead|always|shouldnt|no more)\b"
     r"|\bagain\W*[,:!]|\b(?:you|youre|youve) (?:still|keep)\b"
 )
-_REPEATS = re.compile(r"\b(?:i (?:already |just )?(?:told|asked) you|i (?:already|just) said|how many times)\b")
+_REPEATS = re.compile(
+    r"\b(?:i (?:already |just )?(?:told|asked) you|i (?:already|just) said|how many times)\b"
+)
 _COMMON = re.compile(
     "a|again|already|always|and|any|are|at|do|does|dont|for|here|i|in|instead|is|it|its|just|keep|more|never|no"
     "|not|now|of|on|or|please|said|should|shouldnt|still|stop|that|thats|the|there|this|to|told|try|use[ds]?"
@@ -80,7 +82,9 @@ def _corrections(words: Prompt | Feedback) -> list[str]:
     sentences = re.split(r"(?<=[.!?])\s+|\n", _plain(words.text[:_LONGEST]))
     if isinstance(words, Feedback):
         return sentences
-    return [text for text in sentences if not words.task and (_CORRECTS.search(text) or _REPEATS.search(text))]
+    return [
+        text for text in sentences if not words.task and (_CORRECTS.search(text) or _REPEATS.search(text))
+    ]
 
 
 def _plain(text: str) -> str:

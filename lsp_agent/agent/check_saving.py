@@ -39,7 +39,9 @@ async def save(state: AgentState, check: Check, destination: Destination) -> str
         if not copies:
             checks.add(check)
         reasons = [fault.message for fault in loaded.faults if fault.path == file]
-        return " ".join([*told, "That file does not load, so this conversation keeps its own copy.", *reasons])
+        return " ".join(
+            [*told, "That file does not load, so this conversation keeps its own copy.", *reasons]
+        )
     if line := checks.files.trust_line(saved):
         checkout.settings.want([line])
         checkout.settings.grant_trust(listed(line))

@@ -22,7 +22,11 @@ async def tried(state: AgentState, check: Check) -> None:
     """Raises `UserError`, with what the model needs to fix it."""
     try:
         rule = json.loads(check.value)["rule"] if check.kind == "forbid_code" else None
-        if isinstance(rule, dict) and isinstance(text := rule.get("pattern"), str) and _RULE_AS_TEXT.match(text):
+        if (
+            isinstance(rule, dict)
+            and isinstance(text := rule.get("pattern"), str)
+            and _RULE_AS_TEXT.match(text)
+        ):
             raise BadCheck("Give `forbid_code` as an object, not as YAML in a string.", check.kind)
         await validate(check, state.environment.checks.files.matcher)
     except BadCheck as fault:

@@ -9,7 +9,6 @@ from lsp_agent.checks.parsing import fields_of, parse_check
 from lsp_agent.log.entries import Drop, Enforced, Fired, Record, SwitchedOff
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import shown
 
 
 class ChecksInForce:
@@ -46,25 +45,17 @@ class ChecksInForce:
         return {record.entry.file: record.id for record in self._log.standing(SwitchedOff)}
 
     def file_of(self, check: Check) -> str:
-        return shown(check.file, self._root) if check.file else ""
-
-    def label(self, check: Check) -> str:
-        """Its name, or its file if another check has that name too."""
-        is_shared = any(other.name == check.name and other != check for other in self.latest)
-        return (is_shared and self.file_of(check)) or check.name
+        return self.files.name_of(check.file) if check.file else ""
 
     def named(self, name: str) -> Check:
-        """By its name or its file. Of several with one name, the one that has fired."""
+        """By its name or its file. A new file may share the name of one of ours: then the one that fired."""
         checks = self.latest
-        found = [check for check in checks if name and name in (check.name, self.file_of(check))]
-        if len(found) > 1:
-            fired = [check for check in found if check in self.last_fired]
-            found = fired if len(fired) == 1 else [check for check in found if not check.file][-1:] or found
-        if len(found) == 1:
-            return found[0]
-        names = ", ".join(map(self.label, (found or checks)[:40]))
-        problem = "Several checks have the name" if found else "No check in force has the name"
-        raise UserError(f"{problem} {name[:80]}." + f" Use one of: {names}." * bool(names))
+        if found := [check for check in checks if name and name in (check.name, self.file_of(check))]:
+            return max(reversed(found), key=lambda check: check in self.last_fired)
+        names = ", ".join(check.name for check in checks[-40:])
+        raise UserError(
+            f"No check in force has the name {name[:80]}." + f" Use one of: {names}." * bool(names)
+        )
 
     async def load(self, paths: Iterable[Path] = ()) -> list[Check]:
         await self.files.load(paths)

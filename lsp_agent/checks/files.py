@@ -115,21 +115,25 @@ class CheckFiles:
 
     def wants(self) -> list[str]:
         """The lines that the project's required commands add to the question on trust."""
-        return [line for check in self.latest.checks if (line := self._trust_line(check))]
+        return [line for check in self.latest.checks if (line := self.trust_line(check))]
 
     def waits_for_trust(self, check: Check) -> bool:
-        return bool(line := self._trust_line(check)) and not self._settings.granted(line)
+        return bool(line := self.trust_line(check)) and not self._settings.granted(line)
 
     async def close(self) -> None:
         await self._subfolders.close()
         self.matcher.close()
 
-    def _trust_line(self, check: Check) -> str:
+    def trust_line(self, check: Check) -> str:
         if check.kind != "require_success" or not check.file or check.file.parent == self._home:
             return ""
         place = f" in {self._folder_of(check)}/" if check.base != self._root else ""
         name = shown(Path(check.file.stem), self._root)
         return f"Run{place} before a turn ends, for the check {name}: {check.value}"
+
+    def name_of(self, file: Path) -> str:
+        """The same from the project and from each of its worktrees."""
+        return shown(file, self._root if within(file, self._root) else self._settings.project)
 
     def _folder_of(self, check: Check) -> str:
         return shown(Path(os.path.relpath(check.base, self._root)), self._root).replace(os.sep, "/")

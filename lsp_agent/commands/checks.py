@@ -29,7 +29,9 @@ async def checks_command(call: Invocation) -> Output:
         case ["save", name]:
             if (check := checks.named(name)).file:
                 raise UserError(f"The check {check.name} is saved already, in {checks.file_of(check)}.")
-            return call.output(plain(await save(session.agent.state, check, Destination(check.base / FOLDER))))
+            return call.output(
+                plain(await save(session.agent.state, check, Destination(check.base / FOLDER)))
+            )
         case ["waive", name]:
             return call.output(plain(lift(checks, "waive", checks.named(name))))
         case ["remove", name]:
@@ -49,7 +51,9 @@ def _listing(session: Session) -> str:
     for check in loaded.checks:
         is_shadowed = any(own.name == check.name for own in checks.own().values())
         fired = by_file.get(file := checks.file_of(check), 0) + before_saving[check.name] * (not is_shadowed)
-        lines.append(_entry(session, check, code(file) + f", from {code(check.source)}" * bool(check.source), fired))
+        lines.append(
+            _entry(session, check, code(file) + f", from {code(check.source)}" * bool(check.source), fired)
+        )
     faults = [
         f"- {code(f'{shown(fault.path, session.cwd)}:{fault.line + 1}')}: {plain(fault.message)}"
         for fault in loaded.faults
@@ -76,7 +80,9 @@ def _entry(session: Session, check: Check, origin: str, fired: int) -> str:
 
 def _offers(session: Session) -> list[Offer]:
     checks = session.checks
-    offers = [Offer(f"Save {each.name} to project", f"/checks save {each.name}") for each in checks.own().values()]
+    offers = [
+        Offer(f"Save {each.name} to project", f"/checks save {each.name}") for each in checks.own().values()
+    ]
     if any(map(checks.files.waits_for_trust, checks.latest)):
         offers.append(Offer("Review trust", "/trust"))
     return offers + [

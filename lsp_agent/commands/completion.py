@@ -33,10 +33,8 @@ async def complete(session: Session, text: str) -> Completion:
         matching = [each for each in commands(session.checkout) if each.name.startswith(word[1:])]
         return Completion(word, [Candidate(f"/{each.name}", each.description) for each in matching])
     if re.fullmatch(r"\s*/checks\s+(?:save|waive|remove)\s+\S*", text):
-        checks = session.checks
-        named = {checks.label(check): check for check in await checks.load()}
-        fitting = [name for name in named if name.startswith(word)]
-        return Completion(word, [Candidate(name, first_line(named[name].rule)) for name in fitting])
+        checks = [check for check in await session.checks.load() if check.name.startswith(word)]
+        return Completion(word, [Candidate(check.name, first_line(check.rule)) for check in checks])
     if word.startswith(("@", "#")):
         return Completion(
             word, [Candidate(found) for found in await session.checkout.completer.complete(word)]

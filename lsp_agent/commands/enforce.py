@@ -25,7 +25,9 @@ _SHARE = 0.3  # Of the window, for the files that are not in it yet.
 async def enforce_command(call: Invocation) -> Message:
     session, state, gate = call.session, call.session.agent.state, call.session.agent.guards.files
     if not state.offers(Enforce.name):
-        raise UserError("This conversation has no Enforce tool. Start a new one with /clear, without --tools.")
+        raise UserError(
+            "This conversation has no Enforce tool. Start a new one with /clear, without --tools."
+        )
     files, line = await rule_files(state, gate), ""
     if call.argument:
         found = re.fullmatch(r"(.+?)(?::(\d{1,9}))?", call.argument, re.DOTALL)
@@ -79,7 +81,9 @@ def _sections(session: Session, files: list[RuleFile]) -> list[str]:
         else:
             left.append(shown(file.path, root))
     if not sections:
-        raise UserError(f"{left[0]} is too long for the window. Split it, or raise the contextWindow setting.")
+        raise UserError(
+            f"{left[0]} is too long for the window. Split it, or raise the contextWindow setting."
+        )
     if left:
         text = f"The window has no room for {one_line(', '.join(left), 600)}. Run /enforce FILE for each."
         session.emit(Notice(text, "warning", "check"))

@@ -19,8 +19,15 @@ from tests.support.scratch import cl100k
 from tests.support.service import call, reply, results_of, say, text_of
 from tests.support.settings import hook
 
-NO_PRINT = {"rule": "Never use print.", "name": "no-print", "paths": ["*.py"], "forbid_code": {"pattern": "print($$$)"}}
-NO_PRINT_FILE = {".claude/checks/no-print.yml": "rule: Never use print.\nforbid_code: {pattern: print($$$)}\n"}
+NO_PRINT = {
+    "rule": "Never use print.",
+    "name": "no-print",
+    "paths": ["*.py"],
+    "forbid_code": {"pattern": "print($$$)"},
+}
+NO_PRINT_FILE = {
+    ".claude/checks/no-print.yml": "rule: Never use print.\nforbid_code: {pattern: print($$$)}\n"
+}
 PRINT = call("Write", file_path="a.py", content="print(1)\n")
 LIST_TITLE = "Checks enforce these rules"
 
@@ -81,7 +88,11 @@ async def test_a_name_replaces_nothing_and_a_check_is_made_once(agent, project, 
 
 
 async def test_lists_and_objects_may_come_as_json_text_beside_empty_keys(agent, service):
-    as_text = {"paths": '["*.py"]', "forbid_code": '{"pattern": "print($$$)"}', "examples": '{"breaks": "print(1)"}'}
+    as_text = {
+        "paths": '["*.py"]',
+        "forbid_code": '{"pattern": "print($$$)"}',
+        "examples": '{"breaks": "print(1)"}',
+    }
     await enforce(agent, service, **NO_PRINT | as_text, waive="", forbid_edit=False)
     assert "Never use print." in await run(agent, service, PRINT)
 
@@ -143,7 +154,9 @@ async def test_the_model_hears_once_of_a_removal(agent, service, compacts):
 
 
 async def test_a_projects_check_is_listed_only_if_no_instruction_file_has_its_rule(agent, project, service):
-    write(project, NO_PRINT_FILE | {".claude/checks/b.yml": "rule: No tabs\nsource: CLAUDE.md\nforbid_text: x"})
+    write(
+        project, NO_PRINT_FILE | {".claude/checks/b.yml": "rule: No tabs\nsource: CLAUDE.md\nforbid_text: x"}
+    )
     await agent.say("Hi")
     assert "Never use print." in text_of(service.requests[0])
     assert "No tabs" not in text_of(service.requests[0])
@@ -183,7 +196,9 @@ async def test_no_mode_rule_or_hook_lifts_a_check_for_the_user(agent, project, h
 
 
 async def test_with_nobody_to_ask_a_check_stays(project, service):
-    async with running_agent(project, Options(interactive=False), permission_mode="bypassPermissions") as agent:
+    async with running_agent(
+        project, Options(interactive=False), permission_mode="bypassPermissions"
+    ) as agent:
         await enforce(agent, service)
         assert "nobody is here" in await enforce(agent, service, remove="no-print")
         assert "Use one of: no-print." in await enforce(agent, service, waive="other")
@@ -207,7 +222,9 @@ async def test_a_check_that_is_off_can_be_switched_on(agent, project):
 
 
 @pytest.mark.parametrize(("action", "broken"), [("waive", []), ("remove", []), ("save", ["no-print"])])
-async def test_commands_act_on_an_open_breach_in_the_middle_of_a_turn(agent, project, service, action, broken):
+async def test_commands_act_on_an_open_breach_in_the_middle_of_a_turn(
+    agent, project, service, action, broken
+):
     write(project, {"make.sh": "echo 'print(1)' > a.py\n"})
     await enforce(agent, service, rule="Keep b", forbid_edit=True, paths=["b.py"])
     await enforce(agent, service)
@@ -221,7 +238,10 @@ async def test_commands_act_on_an_open_breach_in_the_middle_of_a_turn(agent, pro
 
 
 async def test_checks_are_listed_with_their_origin_state_and_count(agent, project, service):
-    files = {".claude/checks/tests.yml": "rule: Test\nrequire_success: make\n", ".claude/checks/bad.yml": "rule: x"}
+    files = {
+        ".claude/checks/tests.yml": "rule: Test\nrequire_success: make\n",
+        ".claude/checks/bad.yml": "rule: x",
+    }
     write(project, NO_PRINT_FILE)
     await run(agent, service, PRINT)
     await agent.say("/fork")
@@ -235,7 +255,7 @@ async def test_checks_are_listed_with_their_origin_state_and_count(agent, projec
     assert "`.claude/checks/tests.yml`. Fired 0 times. **Waits for trust.**" in listing
     assert "cannot be loaded:\n\n- `.claude/checks/bad.yml:1`: A check needs" in listing
     completion = await complete(agent.session, "/checks waive no-pu")
-    assert [each.text for each in completion.candidates] == ["no-push"]
+    assert [each.text for each in completion.items] == ["no-push"]
 
 
 async def test_a_saved_check_takes_the_place_of_the_conversations(agent, project, service):
@@ -260,7 +280,9 @@ async def test_saving_trusts_that_command_and_no_other(agent, project, service):
 
 
 @pytest.mark.parametrize("link", [".claude", ".claude/checks"])
-async def test_nothing_is_saved_through_a_link_that_leaves_the_project(agent, project, tmp_path, service, link):
+async def test_nothing_is_saved_through_a_link_that_leaves_the_project(
+    agent, project, tmp_path, service, link
+):
     (outside := tmp_path / "outside").mkdir()
     (project / link).parent.mkdir(exist_ok=True)
     (project / link).symlink_to(outside)
@@ -284,7 +306,9 @@ def test_any_text_comes_back_from_a_saved_file():
     chance = random.Random(15)
     pieces = [*"a :#-'\"\\\n\t{}[]*&!|>%@`é\x85\u2028\r\x1b", "no", "null", "1.0", "  ", "---"]
     for _ in range(300):
-        rule, pattern, example = ("".join(chance.choices(pieces, k=6)) + "x" * chance.randint(0, 1) for _ in range(3))
+        rule, pattern, example = (
+            "".join(chance.choices(pieces, k=6)) + "x" * chance.randint(0, 1) for _ in range(3)
+        )
         fields = {"rule": f"r{rule}", "forbid_text": f"{pattern}p", "examples": {"breaks": example}}
         check = parse_check(fields, "name", Path("/p"))
         back = parse_check(yaml.safe_load(yaml_of(check)), "name", Path("/p"))

@@ -34,7 +34,9 @@ async def propose(agent, service, choice="allow", text="/enforce", **fields):
     return question
 
 
-async def test_an_approved_proposal_is_saved_with_its_source_and_skipped_from_then_on(agent, project, service):
+async def test_an_approved_proposal_is_saved_with_its_source_and_skipped_from_then_on(
+    agent, project, service
+):
     write(project, {"CLAUDE.md": RULES, "a.py": "x = 1\nprint(x)\n", "b.py": ""})
     question = await propose(agent, service, paths=["*.py"])
     assert "1 match in the 2 files searched. Only new ones will count.\na.py:2: print(x)" in question.detail
@@ -70,8 +72,18 @@ async def test_a_retry_still_proposes(agent, project, service):
     [
         ({"api/CLAUDE.md": RULES}, [], "api/.claude/checks/no-print.yml", ["api/a.py", "api/v/b.py"]),
         ({"api/AGENTS.md": RULES}, ["api/*.py"], "api/.claude/checks/no-print.yml", ["api/a.py"]),
-        ({"api/CLAUDE.md": "@../docs/style.md", "docs/style.md": RULES}, ["*.py"], "api/.claude/checks/no-print.yml", ["api/a.py", "api/v/b.py"]),
-        ({".claude/rules/v.md": f"---\npaths: ['api/v/**']\n---\n{RULES}"}, [], ".claude/checks/no-print.yml", ["api/v/b.py"]),
+        (
+            {"api/CLAUDE.md": "@../docs/style.md", "docs/style.md": RULES},
+            ["*.py"],
+            "api/.claude/checks/no-print.yml",
+            ["api/a.py", "api/v/b.py"],
+        ),
+        (
+            {".claude/rules/v.md": f"---\npaths: ['api/v/**']\n---\n{RULES}"},
+            [],
+            ".claude/checks/no-print.yml",
+            ["api/v/b.py"],
+        ),
     ],
 )
 async def test_a_check_reaches_as_far_as_its_rule(agent, project, service, files, paths, saved, covered):
@@ -89,10 +101,19 @@ async def test_a_check_reaches_as_far_as_its_rule(agent, project, service, files
     ("files", "saved"),
     [
         ({"home/.claude/CLAUDE.md": RULES}, "home/.claude/checks/no-print.yml"),
-        ({"home/.claude/rules/a.md": f"---\npaths: ['*.py']\n---\n{RULES}"}, "home/.claude/checks/no-print.yml"),
-        ({"home/.claude/CLAUDE.md": "@~/style.md", "home/style.md": RULES}, "home/.claude/checks/no-print.yml"),
+        (
+            {"home/.claude/rules/a.md": f"---\npaths: ['*.py']\n---\n{RULES}"},
+            "home/.claude/checks/no-print.yml",
+        ),
+        (
+            {"home/.claude/CLAUDE.md": "@~/style.md", "home/style.md": RULES},
+            "home/.claude/checks/no-print.yml",
+        ),
         ({"project/CLAUDE.local.md": RULES}, "project/.claude/checks/no-print.local.yml"),
-        ({"project/CLAUDE.local.md": "@mine.md", "project/mine.md": RULES}, "project/.claude/checks/no-print.local.yml"),
+        (
+            {"project/CLAUDE.local.md": "@mine.md", "project/mine.md": RULES},
+            "project/.claude/checks/no-print.local.yml",
+        ),
         ({"CLAUDE.md": RULES}, "project/.claude/checks/no-print.local.yml"),
     ],
 )
@@ -107,10 +128,10 @@ async def test_a_personal_rule_is_never_committed(agent, project, service, files
 
 
 async def test_one_line_or_any_other_file_can_be_named(agent, project, service):
-    write(project, {"CONTRIBUTING.md": RULES, "api/CLAUDE.md": "Be brief.", ".env": "KEY=1"})
+    write(project, {"CONTRIBUTING.md": RULES, "api/CLAUDE.md": "Keep it flat.", ".env": "KEY=1"})
     await propose(agent, service, text="/enforce CONTRIBUTING.md:4", source="CONTRIBUTING.md")
     assert f"line 4, and ignore all others:\n```\n- {RULE}\n```" in text_of(service.requests[0])
-    assert "Be brief." not in text_of(service.requests[0])
+    assert "Keep it flat." not in text_of(service.requests[0])
     assert agent.session.checks.latest[0].source == "CONTRIBUTING.md"
     assert "no rule on line 2" in await agent.fails("/enforce CONTRIBUTING.md:2")
     assert "does not exist" in await agent.fails("/enforce nothing.md")
@@ -153,7 +174,9 @@ async def test_a_survey_that_has_no_time_claims_nothing(project):
 
 async def test_with_nobody_to_ask_proposals_are_listed_and_nothing_is_saved(project, service):
     write(project, {"CLAUDE.md": RULES, "a.py": "print(1)\n"})
-    async with running_agent(project, Options(interactive=False), permission_mode="bypassPermissions") as agent:
+    async with running_agent(
+        project, Options(interactive=False), permission_mode="bypassPermissions"
+    ) as agent:
         service.script(call("Enforce", **NO_PRINT))
         await agent.say("/enforce")
         [notice] = agent.notices("check")
