@@ -14,6 +14,7 @@ PARTS = (
     "bill",
     "scale",
     "instructions",
+    "checks",
     "worktrees",
     "neovim",
 )

@@ -15,7 +15,8 @@ lsp-agent serve                     the language server, on standard input and o
        lsp-agent -p [PROMPT] [options]     run without questions, and print the answer
        lsp-agent PROMPT [options]          the same, asking for approvals on the terminal
        lsp-agent context [FILE] [--json]   what fills the window, and the instructions for FILE
-       lsp-agent check [PATH...] [--json]  lint the instruction files
+       lsp-agent check [PATH...] [--json]  lint the instruction files and the checks
+       lsp-agent check --since REV         list the new breaches of the project's checks
        lsp-agent doctor                    check the installation"""
 
 
@@ -62,10 +63,11 @@ def _check(arguments: Sequence[str]) -> int:
     parser = _parser("check")
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
     parser.add_argument("--json", action="store_true")
-    given = parser.parse_args(arguments)
+    parser.add_argument("--since", metavar="REV", help="list the breaches of checks that are new since REV")
+    given = parser.parse_intermixed_args(arguments)
     from lsp_agent.headless import check
 
-    return check.run(given.paths, given.json)
+    return check.run(given.paths, given.json, given.since)
 
 
 def _doctor(arguments: Sequence[str]) -> int:

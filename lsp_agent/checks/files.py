@@ -56,13 +56,19 @@ class CheckFiles:
     """In a worktree the project's files count, and those that only the worktree has."""
 
     def __init__(
-        self, settings: SettingsSource, readable: Callable[[Path], bool], *, with_home: bool = True
+        self,
+        settings: SettingsSource,
+        readable: Callable[[Path], bool],
+        hookify_runs: Callable[[], bool] = lambda: False,
+        *,
+        shared_only: bool = False,
     ) -> None:
+        """`shared_only` leaves out the home folder's checks and hookify's rules, which are personal."""
         self.matcher = Matcher()
         self.latest = Loaded()
         self._settings, self._readable, self._root = settings, readable, settings.root
         self._home = claude_folder() / "checks"
-        self._with_home = with_home
+        self._hookify_runs, self._shared_only = hookify_runs, shared_only
         self._subfolders = Subfolders([settings.root, settings.project])
         # Each lists a root and the folders above it.
         self._trees = [
@@ -150,11 +156,14 @@ class CheckFiles:
                     if name == "checks" and (checks := f"{claude}{os.sep}checks") != home:
                         for each in _names(checks):
                             files.setdefault((place, f"checks/{each}"), f"{checks}{os.sep}{each}")
-                    elif isinstance(place, int) and hookify.FILE_NAME.fullmatch(name):
+                    elif (
+                        isinstance(place, int) and hookify.FILE_NAME.fullmatch(name) and not self._shared_only
+                    ):
                         files.setdefault((place, name), f"{claude}{os.sep}{name}")
         # The user's own come first, so that a project cannot push them past the limit.
-        own = [f"{home}{os.sep}{name}" for name in _names(home)] if self._with_home else []
-        return {name: _stamp(name) for name in (*own, *files.values())}
+        own = [f"{home}{os.sep}{name}" for name in _names(home) if not self._shared_only]
+        is_doubled = any(name.startswith("hookify.") for _, name in files) and self._hookify_runs()
+        return {name: (_stamp(name), is_doubled) for name in (*own, *files.values())}
 
     def _base_of(self, file: Path) -> Path:
         if file.parent == self._home:
@@ -197,12 +206,15 @@ class CheckFiles:
         return found
 
     async def _rule_in(self, file: Path, text: str) -> Check | Fault | None:
+        """Where the plugin itself runs, it gives the warnings, and applies the rules that are no checks."""
         try:
             if check := hookify.read_rule(text, file, self._base_of(file)):
                 await validate(check, self.matcher)
         except (BadFile, BadCheck) as error:
+            if isinstance(error, hookify.Unmapped) and self._hookify_runs():
+                return None
             return Fault(file, error.line if isinstance(error, BadFile) else 0, str(error))
-        return check
+        return None if check and check.warns and self._hookify_runs() else check
 
     def _named_apart(self, checks: list[Check]) -> list[Check]:
         """Commands take a check by its name, so a second one of that name gets its folder in front."""

@@ -27,6 +27,13 @@ _LITERAL = {
 _ANY_TEXT = re.compile(r"\(\?i\)(\.|\[\\s\\S\])[*+]?")
 
 
+class Unmapped(BadFile):
+    """The rule is sound, but no check can do what it does."""
+
+    def __init__(self, line: int, what: str, hint: str = "") -> None:
+        super().__init__(line, f"This hookify rule is not enforced: checks have nothing like {what}.{hint}")
+
+
 def read_rule(text: str, file: Path, base: Path) -> Check | None:
     """None if it is switched off. Raises `BadFile`."""
     front, message = split(text)
@@ -39,7 +46,7 @@ def read_rule(text: str, file: Path, base: Path) -> Check | None:
     event, action = front.word("event").lower() or "all", front.word("action").lower() or "warn"
     if event not in ("bash", "file", "all"):
         hint = " A check with `require_success` runs a command before a turn ends." * (event == "stop")
-        raise _unmapped(lines["event"], f"`event: {event[:40]}`", hint)
+        raise Unmapped(lines["event"], f"`event: {event[:40]}`", hint)
     if action not in ("warn", "block"):
         raise BadFile(lines["action"], "`action` must be warn or block.")
     line, written = lines.get("conditions", 0), _conditions(front.fields.get("conditions"))
@@ -50,8 +57,9 @@ def read_rule(text: str, file: Path, base: Path) -> Check | None:
         raise BadFile(line, "A hookify rule needs `pattern` or `conditions`.")
     fields = _fields([_condition(each, line) for each in written], event, line)
     wanted = {"Bash"} if "forbid_command" in fields else {"Edit", "Write"}
-    if not ({"*"} | wanted) & {*(front.word("tool_matcher") or "*").split("|")}:
-        raise _unmapped(lines["tool_matcher"], "this `tool_matcher`")
+    tools = {*(front.word("tool_matcher") or "*").split("|")}
+    if tools != {"*"} and not (wanted <= tools if "forbid_edit" in fields else wanted & tools):
+        raise Unmapped(lines["tool_matcher"], "this `tool_matcher`")
     name = front.word("name") or file.name.removeprefix("hookify.").removesuffix(".local.md")
     fields |= {"rule": head_and_tail(message.strip(), _MAX_MESSAGE) or name, "warns": action == "warn"}
     try:
@@ -80,7 +88,7 @@ def _conditions(field: Field | None) -> list[dict[str, str]]:
 def _condition(written: dict[str, str], line: int) -> dict[str, object]:
     field, operator = written.get("field", ""), written.get("operator", "regex_match")
     if field not in _FIELDS:
-        raise _unmapped(line, f"a condition on `{field[:40]}`")
+        raise Unmapped(line, f"a condition on `{field[:40]}`")
     if not (pattern := written.get("pattern")):
         raise BadFile(line, "The pattern is empty.")
     if operator == "regex_match":
@@ -101,11 +109,7 @@ def _fields(conditions: list[dict[str, object]], event: str, line: int) -> dict[
     paths = [each for each in conditions if each["on"] == "path"]
     texts = [each for each in conditions if each["on"] == "text"]
     if len(texts) > 1 or any(each["negated"] for each in texts):
-        raise _unmapped(line, "`not_contains` on the new text, or two conditions on it")
+        raise Unmapped(line, "`not_contains` on the new text, or two conditions on it")
     if not texts or (paths and _ANY_TEXT.fullmatch(str(texts[0]["regex"]))):
         return {"forbid_edit": True, "conditions": paths}
     return {"forbid_text": f"{PYTHON_SYNTAX}{texts[0]['regex']}", "conditions": paths}
-
-
-def _unmapped(line: int, what: str, hint: str = "") -> BadFile:
-    return BadFile(line, f"This hookify rule is not enforced: checks have nothing like {what}.{hint}")

@@ -25,6 +25,7 @@ _MAX_BYTES = 32 * 1024 * 1024  # A marketplace lists thousands of plugins.
 
 @dataclass(frozen=True)
 class Plugin:
+    name: str
     from_project: bool  # It came with the project, or only the project enables it: its hooks need trust.
     hooks: tuple[Hook, ...]
     problems: tuple[str, ...]
@@ -157,7 +158,7 @@ def _plugin(name: str, from_project: bool, entries: list[HookEntry]) -> Plugin:
     told = [f"In the plugin {name}: {problem}" for problem in dict.fromkeys(problems)]
     if any(hook.fault for hook in hooks):
         told[-1] += ' To work without it, set it to false under "enabledPlugins" in your settings.'
-    return Plugin(from_project, hooks, tuple(told))
+    return Plugin(name, from_project, hooks, tuple(told))
 
 
 def _configured(

@@ -1,11 +1,14 @@
-"""`lsp-agent check`: the editor's findings about instruction and settings files, for CI."""
+"""`lsp-agent check`: the editor's findings about instructions, settings and checks, for CI."""
 
 import asyncio
 import json
 import os
 import sys
+from collections.abc import Container
 from pathlib import Path
 
+from lsp_agent.checks.since import changed_files
+from lsp_agent.headless.check_rules import rule_findings
 from lsp_agent.instructions.lint.findings import Finding
 from lsp_agent.instructions.lint.subject import place_of
 from lsp_agent.instructions.lint.survey import closed_folders, files_below, survey
@@ -20,13 +23,15 @@ from lsp_agent.system.files import real, shown
 from lsp_agent.system.folders import claude_folder
 
 
-def run(paths: list[Path], as_json: bool) -> int:
+def run(paths: list[Path], as_json: bool, since: str | None = None) -> int:
     """0 if all is sound, 1 if there are findings, 2 if a path cannot be checked."""
     here = real(Path.cwd())
     checked: dict[Path, list[Finding]] = {}
     try:
-        for root, group in _by_project(paths or [here], here).items():
-            checked |= _check(root, group)
+        for root, group in _by_project(paths or [here], here, since).items():
+            checked |= asyncio.run(rule_findings(root, group, since))
+            if since is None:
+                checked |= _check(root, group, checked)
     except UserError as error:
         print(f"lsp-agent check: {error}", file=sys.stderr)
         return 2
@@ -44,11 +49,11 @@ def run(paths: list[Path], as_json: bool) -> int:
     return 1 if findings else 0
 
 
-def _by_project(paths: list[Path], here: Path) -> dict[Path, list[Path]]:
+def _by_project(paths: list[Path], here: Path, since: str | None) -> dict[Path, list[Path]]:
     groups: dict[Path, list[Path]] = {}
     for given in paths:
         path = Path(os.path.normpath(here / given))
-        if not present(path):
+        if not present(path) and not (since and _was_deleted(here, path, since)):
             raise UserError(f"{given} does not exist.")
         if not path.is_relative_to(here):  # Inside the project, a file is known by its link's name.
             path = real(path) if is_folder(path) else real(path.parent) / path.name
@@ -61,7 +66,12 @@ def _by_project(paths: list[Path], here: Path) -> dict[Path, list[Path]]:
     return groups
 
 
-def _check(root: Path, paths: list[Path]) -> dict[Path, list[Finding]]:
+def _was_deleted(here: Path, path: Path, since: str) -> bool:
+    """A list of changed files, as CI passes it, names deleted ones too."""
+    return any(file.old_path.is_relative_to(path) for file in asyncio.run(changed_files(here, since)))
+
+
+def _check(root: Path, paths: list[Path], checks: Container[Path]) -> dict[Path, list[Finding]]:
     source = SettingsSource(root, Flags())
     policy = Policy(source, lambda: ())
     instructions = Instructions(source, policy.readable)
@@ -82,7 +92,7 @@ def _check(root: Path, paths: list[Path]) -> dict[Path, list[Finding]]:
                 if problem.path == path and not problem.valid
             ]
     for path in paths:
-        if not is_folder(path) and path not in checked:
+        if not is_folder(path) and path not in checked and path not in checks:
             print(f"{shown(path, root)} is not an instruction or settings file; skipped.", file=sys.stderr)
     return checked
 

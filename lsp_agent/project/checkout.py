@@ -46,7 +46,7 @@ class Checkout:
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
         self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
-        self.checks = CheckFiles(self.settings, self.policy.readable)
+        self.checks = CheckFiles(self.settings, self.policy.readable, self._hookify_runs)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace, project.contents)
         self.checkpoints.before_snapshot = project.backups.before_snapshot
@@ -102,6 +102,10 @@ class Checkout:
         await self.git.close()
         await self.mcp.close()
         await self.client.close()
+
+    def _hookify_runs(self) -> bool:
+        own = (plugin for plugin in self.catalog.plugins.enabled() if not plugin.from_project)
+        return any(plugin.name.startswith("hookify@") and plugin.hooks for plugin in own)
 
     def _readable_by_own_rules(self, path: Path) -> bool:
         source, policy = self._without_project
