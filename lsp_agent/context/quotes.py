@@ -4,8 +4,10 @@ import asyncio
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import TypeVar
 
 from lsp_agent.context.items import Item
 from lsp_agent.context.passages import Kind, Passage, passages
@@ -21,6 +23,20 @@ _LATEST = 2  # The pastes of the latest messages are the likeliest to be needed,
 _LATEST_FACTOR = 4
 
 Span = tuple[int, int]
+Rank = tuple[int, int, int]  # A stage, a message's number and a place in it. The lowest gives way first.
+_NOT_TYPED: Rank = (-1, 0, 0)
+Step = TypeVar("Step")
+
+
+class _Stage(IntEnum):
+    """The order in which typed words give way. Within a stage, the oldest go first."""
+
+    OLD = 0
+    MAYBE_RULE = 1
+    RECENT = 2  # The requests that fill two thirds of the room.
+    RULE = 3
+    NEWEST = 4  # Those that fill a quarter.
+    FIRST = 5  # It sets the task.
 
 
 @dataclass(frozen=True)
@@ -49,22 +65,19 @@ class _Message:
     item: Item
     passages: list[Passage]
 
-    def without(self, spans: Iterable[Span]) -> Item | None:
-        """None if nothing is left of it."""
+    def without(self, spans: Iterable[Span]) -> Item:
         text, joined = self.item.entry.text, list[list[int]]()
         for start, end in spans:
             if joined and joined[-1][1] == start:
                 joined[-1][1] = end
             else:
                 joined.append([start, end])
-        if joined == [[0, len(text)]] and any(each.kind >= Kind.REQUEST for each in self.passages):
-            return None
         if not (cuts := [(start, end) for start, end in joined if end - start >= _WORTH_CUTTING]):
             return self.item
         left = len(text) - sum(end - start for start, end in cuts)
         return replace(self.item, cap=max(1, left), cuts=tuple(at for cut in cuts for at in cut))
 
-    def capped(self, kind: Kind, cap: int) -> Item | None:
+    def capped(self, kind: Kind, cap: int) -> Item:
         """Without what gives way before that kind, and with `cap` characters of each passage of it."""
         text = self.item.entry.text
         return self.without(
@@ -126,8 +139,7 @@ class Words:
 
     def _capped(self, kind: Kind, cap: int) -> Iterable[Item]:
         for back, message in zip(range(len(self._messages), 0, -1), self._messages, strict=True):
-            if item := message.capped(kind, cap * (_LATEST_FACTOR if back <= _LATEST else 1)):
-                yield item
+            yield message.capped(kind, cap * (_LATEST_FACTOR if back <= _LATEST else 1))
 
     def _fits(self, items: Iterable[Item], room: int) -> bool:
         """Counts no more of them than it has to."""
@@ -135,61 +147,58 @@ class Words:
         return all(total <= most for total in accumulate(self._window.count([item]) for item in items))
 
     def _first_to_fit(
-        self, steps: Sequence[int], items_at: Callable[[int], Iterable[Item]], room: int
+        self, steps: Sequence[Step], items_at: Callable[[Step], Iterable[Item]], room: int
     ) -> Iterable[Item]:
         """Each step gives a smaller result than the one before. If none fits, the last."""
         at = bisect_left(steps, True, hi=len(steps) - 1, key=lambda step: self._fits(items_at(step), room))
         return items_at(steps[at])
 
     def _overflowing(self, room: int) -> Quotes:
-        turns = self._turns_to_go(room)
+        typed = [message.capped(Kind.LONG_PROSE, 0) for message in self._messages]
+        ranks = _ranks(self._messages, [self._window.tokens([item]) for item in typed], room)
 
-        def items_at(gone: int) -> Iterable[Item]:
-            for message, own in zip(self._messages, turns, strict=True):
-                spans = (each[:2] for each, turn in zip(message.passages, own, strict=True) if turn <= gone)
-                if max(own, default=0) > gone and (item := message.without(spans)):
-                    yield item
+        def items_at(gone: Rank) -> Iterable[Item]:
+            for message, (last, own) in zip(self._messages, ranks, strict=True):
+                if last > gone:
+                    pairs = zip(message.passages, own, strict=True)
+                    yield message.without(each[:2] for each, rank in pairs if rank <= gone)
 
-        steps = range(max((max(own, default=0) for own in turns), default=0) + 1)
+        steps = sorted({_NOT_TYPED, *(rank for last, own in ranks for rank in (last, *own))})
         quotes = Quotes(list(self._first_to_fit(steps, items_at, room)))
         kept = {item.id: item for item in quotes.items}
-        for message in self._messages:
-            if not (item := kept.get(message.item.id)):
-                quotes.left_out.append(message.item.id)
+        for item in typed:
+            if item.id not in kept:
+                quotes.left_out.append(item.id)
+            elif kept[item.id].cuts != item.cuts:
+                quotes.in_part.append(item.id)
             elif item.cuts:
-                (quotes.shortened if item == message.capped(Kind.LONG_PROSE, 0) else quotes.in_part).append(
-                    item.id
-                )
+                quotes.shortened.append(item.id)
         return quotes
 
-    def _turns_to_go(self, room: int) -> list[list[int]]:
-        """For each passage of each message, its turn to give way, or 0 if it was not typed.
 
-        Requests go oldest first. What may be a rule goes only to leave the newest requests two thirds of the
-        room, and a rule only to leave them a quarter. The first message sets the task, so it goes last.
-        """
-        messages, newer, later_rules = self._messages, 0, set[str]()
-        order: dict[tuple[int, int], tuple[int, int, int]] = {}
-        for number, message in reversed(list(enumerate(messages))):
-            size = self._window.tokens(filter(None, [message.capped(Kind.LONG_PROSE, 0)]))
-            newer += size
-            stage = 0 if newer > room * 2 // 3 else 2 if newer > room // 4 else 4
-            for at, (start, end, kind) in enumerate(message.passages):
-                if kind < Kind.REQUEST:
-                    continue
-                sentence = message.item.entry.text[start:end].strip()
-                if number == 0 and size <= room // 4:
-                    order[number, at] = (5, 0, 0)
-                elif kind > Kind.REQUEST and sentence not in later_rules:
-                    later_rules.add(sentence)
-                    order[number, at] = (max(stage, 3 if kind == Kind.RULE else 1), number, start)
-                else:  # A request goes as a whole, unless it is very long.
-                    order[number, at] = (stage, number, -1 if size <= room // 10 else start)
-        turn = {key: number for number, key in enumerate(sorted(set(order.values())), 1)}
-        return [
-            [turn[order[number, at]] if (number, at) in order else 0 for at in range(len(message.passages))]
-            for number, message in enumerate(messages)
-        ]
+def _ranks(messages: Sequence[_Message], sizes: Sequence[int], room: int) -> list[tuple[Rank, list[Rank]]]:
+    """For each message, when the last of it gives way, and when each of its passages does."""
+    ranks, newer, later_rules = [], 0, set[str]()
+    for number in reversed(range(len(messages))):
+        message, size = messages[number], sizes[number]
+        newer += size
+        stage = _Stage.OLD if newer > room * 2 // 3 else _Stage.RECENT if newer > room // 4 else _Stage.NEWEST
+        if number == 0 and size <= room // 4:
+            stage = _Stage.FIRST
+        own: list[Rank] = []
+        for start, end, kind in message.passages:
+            sentence = message.item.entry.text[start:end].strip()
+            if kind < Kind.REQUEST:
+                own.append(_NOT_TYPED)
+            elif kind > Kind.REQUEST and sentence not in later_rules:
+                later_rules.add(sentence)
+                own.append(
+                    (max(stage, _Stage.RULE if kind == Kind.RULE else _Stage.MAYBE_RULE), number, start)
+                )
+            else:  # A request goes as a whole, unless it is long.
+                own.append((stage, number, -1 if size <= room // 10 else start))
+        ranks.append((max([(stage, number, -1), *own]), own))
+    return ranks[::-1]
 
 
 def _said(item: Item) -> tuple[str, str]:

@@ -22,6 +22,7 @@ _LOWEST_AIM = 0.25  # A window that was far from full aims to lose a third, down
 _WITH_TYPED = 0.6  # If that keeps all that the user typed.
 _OVERFLOWING = 0.5  # If even that does not.
 _LEAST = 0.02  # For the user's words alone.
+_STEPS = 0.125  # For the latest steps and answers together.
 
 _MOST_FOR_ANSWERS = 8000  # Tokens.
 _REREAD_FILES = 5
@@ -114,7 +115,7 @@ async def rebuild(
     # Compacting a window that was far from full must still shrink it.
     room = min(room - window.tokens(quotes.items), leaving // 3) if quotes.are_whole else 0
     if not whole:
-        steps_room = min(room, budget.share(0.15) - window.tokens(answers))
+        steps_room = min(room, budget.share(_STEPS) - window.tokens(answers))
         steps, cost = _latest_steps(window, flow, starts, kept, quoted, steps_room)
         tail, room = [*tail, *steps], room - cost
     files = await _files(window, sources, edited, room, tenth // 2)
@@ -191,7 +192,7 @@ async def _files(window: Window, sources: Sources, edited: list[Path], room: int
 def _in_order(whole: list[Item], quoted: list[Item]) -> list[Item]:
     """As it happened, with nothing twice, and nothing between a call and its result."""
     ids = {item.id for item in whole}
-    carried = {i.entry.call_id for i in whole if isinstance(i.entry, Result) and i.form == "whole"}
+    carried = {i.entry.call_id for i in whole if isinstance(i.entry, Result) and not i.entry.cap}
     quoted = [i for i in quoted if i.id not in ids and getattr(i.entry, "call_id", None) not in carried]
     ordered: list[Item] = []
     waiting: list[Item] = []

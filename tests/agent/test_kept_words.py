@@ -161,7 +161,7 @@ async def test_answers_keep_to_their_budget_the_latest_first(small, service):
         await small.say(f"Question {number}")
     await small.say("/compact")
     tokens = {each.name: each.tokens for each in small.session.context().categories}
-    assert 2500 < tokens["replies"] < 32_000 * 0.15  # The latest steps may hold one more.
+    assert 2500 < tokens["replies"] < 32_000 / 8  # The latest steps may hold one more.
     sent = await next_request(small, service)
     assert filler(7, 1500) in sent
     assert "Answer 0." not in sent
