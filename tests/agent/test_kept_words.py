@@ -136,6 +136,21 @@ async def test_a_flood_of_rules_leaves_room_for_the_newest_requests(small, servi
     assert all(text in sent for text in (request(1), "old_69_0()", "old_0_0()"))
 
 
+@pytest.mark.parametrize(("instructions", "most"), [(0, 3), (19_000, 6)])
+async def test_a_long_turn_has_room_to_work_beside_many_words(small, project, service, instructions, most):
+    write(project, {f"{n}.txt": filler(n, 1500) for n in range(20)})
+    await small.say("Never edit vendor/.")
+    for number in range(100):
+        await small.say(request(number))
+    write(project, {"CLAUDE.md": filler("rule", instructions)})
+    small.events.clear()
+    service.script(*(call("Read", file_path=f"{n}.txt") for n in range(20)))
+    await small.say("Read them all")
+    assert 2 <= len(small.of(events.Compacted)) <= most
+    sent = text_of(service.requests[-1])
+    assert in_order(sent, "Never edit vendor/.", request(99), "Read them all", SUMMARY)
+
+
 async def test_an_answer_outlasts_many_compactions_and_a_resume(small, project, service):
     write(project, {"a.txt": filler("a", 6000)})
     service.script(call("Read", file_path="a.txt"), LIST)

@@ -15,6 +15,7 @@ from lsp_agent.sandbox.network.network import Network
 from lsp_agent.sandbox.network.upstream import basic
 from tests.sandbox.network.servers import answer, echo, mirror
 from tests.support.agent import running_agent, user_settings
+from tests.support.service import text_of
 
 pytestmark = pytest.mark.usefixtures("service", "looked_up")
 SITE = "WebFetch(domain:site.test)"
@@ -235,6 +236,16 @@ async def test_a_no_holds_until_the_user_takes_the_offer(client, outside):
     await client.agent.say(notice.offers[0].text)
     assert "200 OK" in await client.get("http://far.test/")
     assert len(client.agent.of(events.Question)) == 1
+
+
+async def test_what_the_user_says_with_a_no_survives_compaction(client, service):
+    await client.agent.say("Install it")
+    request = client.get("http://far.test/")
+    await client.agent.answer("deny", feedback="Use the mirror")
+    await request
+    for prompt in ("/compact", "Next"):
+        await client.agent.say(prompt)
+    assert 'on="denying: Connect to far.test">\nUse the mirror' in text_of(service.requests[-1])
 
 
 async def test_always_adds_or_saves_a_rule_and_revoke_takes_it_back(client, outside, project):
