@@ -98,7 +98,7 @@ async def compact_command(call: Invocation) -> Output:
     return call.output(await call.session.agent.compact(call.argument), OFFERS)
 
 
-@command("", "Show the last summary")
+@command("", "Show the last summary, and which of your messages were cut")
 async def summary_command(call: Invocation) -> Output:
     items = call.session.window.items
     summaries = [
