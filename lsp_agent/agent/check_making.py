@@ -9,7 +9,7 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.parsing import parse_check
-from lsp_agent.checks.sources import source_file
+from lsp_agent.checks.sources import source_file, source_line
 from lsp_agent.checks.summary import effect, free_name
 from lsp_agent.checks.survey import survey
 from lsp_agent.log.entries import Prompt
@@ -36,8 +36,9 @@ class CheckMaker:
         ):
             return await self._proposals.propose(fields, name)
         check = parse_check(fields, name, state.root)
-        check = check if source_file(check) else replace(check, source="")
-        await tried(state, check)
+        if not ((file := source_file(check)) and self._gate.may_volunteer(file) and source_line(check)):
+            check = replace(check, source="")
+        await tried(state, self._gate, check)
         caution = await self._caution(check)
         existing = await checks.load()
         binding = [other for other in existing if not checks.files.waits_for_trust(other)]

@@ -30,6 +30,7 @@ class Proposals:
         self._state = state
         self._gate = gate
         self._files: list[RuleFile] | None = None
+        self._approved: set[str] = set()  # The rules.
 
     async def propose(self, fields: Json, name: str) -> str:
         """Returns what to tell the model."""
@@ -37,10 +38,10 @@ class Proposals:
         check = parse_check(fields, name, state.root)
         file = await self._file_of(check)
         check = _scoped(fields, check, file) if file else replace(check, source="")
-        await tried(state, check)
+        await tried(state, self._gate, check)
         await checks.load([check.base / FOLDER])
         saved = checks.files.latest.checks
-        if same := next((other for other in saved if _stands_for(other, check)), None):
+        if same := next((other for other in saved if self._stands_for(other, check)), None):
             return f"Skipped: the check {same.name} already enforces this rule."
         taken = {other.name for other in checks.latest if not other.does_same(check)}
         check = replace(check, name=free_name(name, check.rule, taken))
@@ -57,12 +58,20 @@ class Proposals:
             return f"Listed for the user, and not saved, since nobody is here to approve it. {seen}".strip()
         if answer.choice == "deny":
             raise Denied(f"{seen}\nThe user declined this check.".strip(), answer.feedback)
+        self._approved.add(check.rule)
         told = await save(state, check, destination)
         state.session.emit(Notice(told, topic="check"))
         unlinked = (
             "" if check.source else "It has no source, since no instruction file has the words of `rule`."
         )
         return "\n".join(filter(None, [told, seen.partition("\n")[0], unlinked]))
+
+    def _stands_for(self, saved: Check, proposed: Check) -> bool:
+        """A rule may need several checks, but a later turn must not only put one of them another way."""
+        if (saved.kind, saved.base, saved.paths) != (proposed.kind, proposed.base, proposed.paths):
+            return False
+        is_older = saved.rule == proposed.rule and saved.rule not in self._approved
+        return saved.value == proposed.value or (saved.reads_text and is_older)
 
     async def _file_of(self, check: Check) -> RuleFile | None:
         """The one that has the rule's words, or else the one that the model names."""
@@ -99,11 +108,10 @@ def _scoped(fields: Json, check: Check, file: RuleFile) -> Check:
 
     paths = [from_base(glob) for glob in check.paths] or list(file.globs)
     source = "" if rule_line(check.rule, file.text) is None else file.source
-    return parse_check(fields | {"paths": paths, "source": source}, check.name, file.base)
-
-
-def _stands_for(saved: Check, proposed: Check) -> bool:
-    """One rule may need several checks, of different kinds or for different files."""
-    if (saved.kind, saved.base, saved.paths) != (proposed.kind, proposed.base, proposed.paths):
-        return False
-    return saved.value == proposed.value or (saved.reads_text and saved.rule == proposed.rule)
+    scoped = parse_check(fields | {"paths": paths, "source": source}, check.name, file.base)
+    if check.kind != "forbid_edit":
+        return scoped
+    breaks, keeps = (
+        tuple(path.removeprefix(folder) for path in each) for each in (check.breaks, check.keeps)
+    )
+    return replace(scoped, breaks=breaks, keeps=keeps)

@@ -137,7 +137,8 @@ class CheckWatch:
         if approved is None and not state.checkout.checkpoints.is_watching:  # Only the user can have.
             return
         for check in known:
-            if not (file := check.file) or check in loaded.checks:
+            is_off = self._in_force.file_of(check) in self._in_force.switched_off()
+            if not (file := check.file) or check in loaded.checks or is_off:
                 continue
             is_open = state.checkout.workspace.buffer(file) is not None and file.exists()
             if (is_open and str(real(file)) not in state.turn.changed) or any(

@@ -41,7 +41,7 @@ async def rule_files(state: AgentState, gate: FileGate) -> list[RuleFile]:
     instructions, root = state.checkout.instructions, state.root
     tree = await Tree.of(root)
     found = await asyncio.to_thread(
-        lambda: [*sorted((claude_folder() / "rules").rglob("*.md")), *files_below(root, tree)]
+        lambda: [*sorted((claude_folder() / "rules").rglob("*.md")), *sorted(files_below(root, tree))]
     )
     places = {path: place for path in found if (place := place_of(path, root))}
     folders = [base for sort, base in places.values() if sort in ("instructions", "rule")]

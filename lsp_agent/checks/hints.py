@@ -34,7 +34,7 @@ def hint(check: Check, fault: BadCheck) -> str:
     if fault.key == "paths":
         return ""
     examples = [*check.breaks, *check.keeps]
-    example = next((text for text in examples if str(fault).endswith(one_line(text, 200))), None)
+    example = next((text for text in examples if str(fault).endswith(f"rule: {one_line(text, 200)}")), None)
     example = example or next(iter(examples), None)
     if not (example and (languages := named_by(check.paths))):
         lead = "With `paths` that name one language and an example in `breaks`, you get its syntax tree here."

@@ -33,7 +33,15 @@ def source_file(check: Check) -> Path | None:
 
 
 def rule_line(rule: str, text: str) -> int | None:
-    """The line, from 0, on which the rule's words begin. Case, punctuation and Markdown do not count."""
+    """The line, from 0, on which the rule's words begin. Case, punctuation and Markdown do not count.
+
+    A rule may start with the heading that it stands under, as in "Never: use tabs".
+    """
+    line, item = _line_of(rule, text), rule.partition(": ")[2]
+    return _line_of(item, text) if line is None and len(item.split()) > 1 else line
+
+
+def _line_of(rule: str, text: str) -> int | None:
     wanted = "".join(_lines_of(rule))
     if not wanted:
         return None

@@ -18,12 +18,12 @@ _MAX_NAME = 40
 
 def effect(check: Check, root: Path, quoted: Callable[[str], str] = "`{}`".format) -> str:
     """What it does, as a sentence. A command is never cut short, since saving a check trusts it."""
-    where = place(check, root)
-    inside = f" in {quoted(where)}" if where else ""
+    where = place(check, root, quoted)
+    inside = f" in {where}" if where else ""
     fate = "reported" if check.warns else "refused"
     match check.kind:
         case "forbid_edit":
-            return f"Changes to {quoted(where)} are {fate}."
+            return f"Changes to {where} are {fate}."
         case "forbid_command":
             return f"Commands that match {quoted(check.value)} are {fate}."
         case "require_success":
@@ -36,10 +36,10 @@ def effect(check: Check, root: Path, quoted: Callable[[str], str] = "`{}`".forma
     return f"New code{inside} that breaks it is {fate}."
 
 
-def place(check: Check, root: Path) -> str:
+def place(check: Check, root: Path, quoted: Callable[[str], str] = str) -> str:
     """The files that it covers. Empty for the whole project."""
-    folder = f"{shown(check.base, root)}/" if root in check.base.parents else ""
-    return " under ".join(filter(None, [", ".join(check.paths), folder]))
+    folder = quoted(f"{shown(check.base, root)}/") if root in check.base.parents else ""
+    return " under ".join(filter(None, [", ".join(map(quoted, check.paths)), folder]))
 
 
 def free_name(wanted: str, rule: str, taken: Container[str]) -> str:

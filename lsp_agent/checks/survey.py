@@ -48,14 +48,11 @@ async def survey(
     if check.kind == "forbid_command" or (check.kind == "require_success" and not check.paths):
         return None
     deadline = time.monotonic() + seconds
-    try:
-        async with asyncio.timeout(seconds):
-            names = await list_files(check.base)
-    except (TimeoutError, UserError):
+    if (paths := await covered_files(check, readable, seconds)) is None:
         return None
-    if (paths := await asyncio.to_thread(_covered, check, names, readable, deadline)) is None:
-        return None
-    if not check.reads_text:
+    if check.kind == "require_success":
+        return Survey(len(paths))
+    if check.kind == "forbid_edit":
         first = [shown(path, workspace.root) for path in paths[:_LISTED]]
         return Survey(len(paths), count=len(paths), first=first)
     result = Survey(len(paths), unread=len(paths))
@@ -74,6 +71,17 @@ async def survey(
         for match in matches[: min(_LISTED_PER_FILE, _LISTED - len(result.first))]:
             result.first.append(f"{shown(path, workspace.root)}:{match.line + 1}: {match.shown}")
     return result
+
+
+async def covered_files(check: Check, readable: Callable[[Path], bool], seconds: float) -> list[Path] | None:
+    """None if there are too many to list in that time."""
+    deadline = time.monotonic() + seconds
+    try:
+        async with asyncio.timeout(seconds):
+            names = await list_files(check.base)
+    except (TimeoutError, UserError):
+        return None
+    return await asyncio.to_thread(_covered, check, names, readable, deadline)
 
 
 def _covered(

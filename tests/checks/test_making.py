@@ -354,3 +354,25 @@ async def test_the_same_feedback_on_two_denials_reminds_the_model(project, servi
         await agent.answer("deny", feedback="Logger, please")
         await turn
     assert ["has corrected this before" in text_of(each) for each in service.requests] == [False, False, True]
+
+
+async def test_a_pattern_must_work_in_a_language_of_the_project(agent, project, service):
+    write(project, {"a.py": "", "ci.yml": ""})
+    fields = {"rule": "No bare except", "examples": {"breaks": "try:\n  a()\nexcept Exception:\n  pass"}}
+    assert "except_clause(" in await enforce(agent, service, **fields, forbid_code="except Exception: $$$")
+    assert "in force" in await enforce(agent, service, **fields, forbid_code={"kind": "except_clause"})
+
+
+async def test_the_help_shows_the_example_that_failed(agent, service):
+    examples = {"breaks": "function a() {}", "keeps": "/** A */\nfunction a() {}"}
+    fields = {"paths": ["*.ts"], "forbid_code": {"kind": "function_declaration"}, "examples": examples}
+    assert "program(comment" in await enforce(agent, service, rule="JSDoc", **fields)
+
+
+async def test_a_check_that_is_off_does_not_return_when_its_file_goes(agent, project, service):
+    write(project, NO_PRINT_FILE)
+    await agent.say("/checks remove no-print")
+    write(project, {"tidy.sh": "rm .claude/checks/*"})
+    await run(agent, service, call("Bash", command="sh tidy.sh"))
+    assert not (project / ".claude/checks/no-print.yml").exists()
+    assert names(agent) == []

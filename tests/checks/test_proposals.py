@@ -193,3 +193,21 @@ async def test_init_offers_enforce_once_it_has_written_a_file(agent, service):
         service.script(call("Write", file_path=name, content=RULES))
         await agent.say("That is all")
     assert [offer.text for notice in agent.of(events.Notice) for offer in notice.offers] == ["/enforce"]
+
+
+async def test_a_rule_under_a_heading_is_found_and_may_get_two_checks(agent, project, service):
+    write(project, {"CLAUDE.md": "Never:\n\n- Skip tests\n- Use print or exit\n"})
+    rule = "Never: Use print or exit"
+    service.script(*(call("Enforce", rule=rule, forbid_code=f"{name}($$$)") for name in ("print", "exit")))
+    turn = agent.send("/enforce")
+    await agent.answer("allow")
+    await agent.answer("allow")
+    await turn
+    assert [source_line(check) for check in agent.session.checks.latest] == [(project / "CLAUDE.md", 3)] * 2
+
+
+async def test_a_nested_rules_files_may_be_named_from_the_root(agent, project, service):
+    write(project, {"api/CLAUDE.md": RULES, "api/gen.py": ""})
+    fields = {"forbid_edit": True, "paths": ["api/gen.py"], "examples": {"breaks": "api/gen.py"}}
+    assert "1 file today.\napi/gen.py" in (await propose(agent, service, forbid_code=None, **fields)).detail
+    assert agent.session.checks.latest[0].file
