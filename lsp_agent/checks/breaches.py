@@ -46,7 +46,7 @@ async def compare(
         text = (text or "").replace("\r\n", "\n")
         return text, await matcher.find(patterns, text, language) if text else [[] for _ in patterns]
 
-    old, new = await find(before), await find(after)
+    old, new = await asyncio.gather(find(before), find(after))
     if not any(old[1]) and not any(new[1]):
         return Comparison()
     return await asyncio.to_thread(_compare, checks, path, *old, *new)

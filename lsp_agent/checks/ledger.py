@@ -33,6 +33,7 @@ class Ledger:
         self._edited: dict[Breach, OpenBreach] = {}
         self._removed: list[Breach] = []  # Old breaches that were taken out, and may return elsewhere.
         self._first: dict[Path, str | None] = {}  # The content of each changed file before its first change.
+        self._latest: tuple[object, Comparison] | None = None
         self.unchecked: dict[tuple[Check, Path], str] = {}  # With why.
 
     @property
@@ -62,7 +63,7 @@ class Ledger:
 
     async def foresee(self, checks: Sequence[Check], changes: Sequence[TextChange]) -> list[Breach]:
         """What these changes would add."""
-        found = [await compare(self._matcher, checks, c.path, c.before, c.after) for c in changes]
+        found = [await self._comparison(checks, c.path, c.before, c.after) for c in changes]
         added = [breach for each in found for breach in each.added]
         removed = [*self._removed, *(breach for each in found for breach in each.removed)]
         return without_moved(added, removed)[0] if added else []
@@ -156,9 +157,18 @@ class Ledger:
     async def _compare(
         self, checks: Sequence[Check], path: Path, before: str | None, after: str | None
     ) -> Comparison:
-        found = await compare(self._matcher, checks, path, before, after)
+        found = await self._comparison(checks, path, before, after)
         self.unchecked |= {(check, path): reason for check, reason in found.unchecked.items()}
         return found
+
+    async def _comparison(
+        self, checks: Sequence[Check], path: Path, before: str | None, after: str | None
+    ) -> Comparison:
+        """An edit is compared before it is made, and again after."""
+        key = (checks := reading(checks, path)), path, before, after
+        if not self._latest or self._latest[0] != key:
+            self._latest = key, await compare(self._matcher, checks, path, before, after)
+        return self._latest[1]
 
     async def _present(self, path: Path) -> str | None:
         with suppress(UserError):

@@ -16,6 +16,7 @@ from lsp_agent.system.text import digest
 SECONDS = 2.0  # For one pattern on one file, and as much again for each 200 KB.
 MAX_MATCHES = 20_000
 _REMEMBERED_TEXTS = 256
+_LONG_TEXT = 30_000
 
 Pattern = tuple[str, str]  # A check's kind and value.
 Spans = list[tuple[int, int]]
@@ -27,14 +28,15 @@ class Failure:
     is_invalid: bool = False  # The pattern has no meaning in that language.
 
 
-class Matcher:
-    """The process starts when it is first needed, and ends with its input."""
+_Slow = dict[tuple[Pattern, str | None], tuple[int, Failure]]  # With the text's length.
 
+
+class Matcher:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
         self._known: OrderedDict[tuple[str, str | None], dict[Pattern, Spans | Failure]] = OrderedDict()
-        self._slow: dict[tuple[Pattern, str | None], tuple[int, Failure]] = {}  # With the text's length.
+        slow: _Slow = {}
+        self._workers = _Worker(slow), _Worker(slow)
+        self._long_texts = 0  # That are being matched now.
 
     async def find(
         self, patterns: Sequence[Pattern], text: str, language: str | None
@@ -45,8 +47,28 @@ class Matcher:
         if len(self._known) > _REMEMBERED_TEXTS:
             self._known.popitem(last=False)
         if wanted := [pattern for pattern in dict.fromkeys(patterns) if pattern not in known]:
-            known |= await asyncio.to_thread(self._find, wanted, text, language)
+            # A second process lets both versions of a long file be parsed at once.
+            is_long = len(text) > _LONG_TEXT and any(kind == "forbid_code" for kind, _ in wanted)
+            worker = self._workers[is_long and self._long_texts % 2]
+            self._long_texts += is_long
+            try:
+                known |= await asyncio.to_thread(worker.find, wanted, text, language)
+            finally:
+                self._long_texts -= is_long
         return [known[pattern] for pattern in patterns]
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+
+class _Worker:
+    """The process starts when it is first needed, and ends with its input."""
+
+    def __init__(self, slow: _Slow) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._slow = slow
 
     def close(self) -> None:
         if process := self._process:
@@ -55,7 +77,7 @@ class Matcher:
             with suppress(OSError), process:
                 pass
 
-    def _find(self, wanted: list[Pattern], text: str, language: str | None) -> dict[Pattern, Spans | Failure]:
+    def find(self, wanted: list[Pattern], text: str, language: str | None) -> dict[Pattern, Spans | Failure]:
         found: dict[Pattern, Spans | Failure] = {}
         with self._lock:
             for pattern in wanted:  # One that was too slow gets another try only on a much shorter text.

@@ -18,16 +18,30 @@ from ast_grep_py import SgNode, SgRoot
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
+_METAVARIABLE = re.compile(r"\$+[A-Z_0-9]*")
+_errors: dict[tuple[str, str], str] = {}  # By language and rule. Empty for a valid one.
+_have_matched: set[str] = set()
+
+
+@cache
+def _needed_word(value: str) -> str:
+    """A word, in lower case, without which a text cannot match the rule."""
+    rule = json.loads(value)["rule"]
+    pattern = rule.get("pattern") if isinstance(rule, dict) else None
+    words = re.findall(r"[A-Za-z0-9_]+", _METAVARIABLE.sub(" ", pattern)) if isinstance(pattern, str) else []
+    return max(words, key=len, default="").lower()
+
+
+def _is_valid(value: str, language: str) -> bool:
+    if (language, value) not in _errors:
+        _errors[language, value] = _error_of(SgRoot("", language).root(), json.loads(value))
+    return not _errors[language, value]
 
 
 def _without_matches(root: SgNode, values: list[str]) -> set[str]:
     """Most rules match nothing, and one walk of the tree can show that for all of them."""
-    configs = {value: json.loads(value) for value in values}
-    left = {
-        f"CHECK{at}": value
-        for at, (value, config) in enumerate(configs.items())
-        if list(config) == ["rule"] and not _error_of(root, config)
-    }
+    configs = {value: json.loads(value) for value in values if value not in _have_matched}
+    left = {f"CHECK{at}": value for at, (value, config) in enumerate(configs.items()) if list(config) == ["rule"]}
     while len(left) > 2:
         tagged = [{"all": [configs[value]["rule"], {"pattern": f"${tag}"}]} for tag, value in left.items()]
         rule: Any = {"any": tagged}
@@ -68,18 +82,24 @@ def _compiled(value: str) -> Any:
 
 def _answers(request: dict[str, Any]) -> Iterator[object]:
     text, most, patterns = request["text"], request["most"], request["patterns"]
-    rules = [value for kind, value in patterns if kind == "forbid_code"]
-    root = SgRoot(text, request["language"]).root() if rules else None
+    language, lower = request["language"], text.lower()
+    valid = [value for kind, value in patterns if kind == "forbid_code" and _is_valid(value, language)]
+    rules = [value for value in valid if _needed_word(value) in lower]
+    root = SgRoot(text, language).root() if rules else None
     unmatched = _without_matches(root, rules) if root else set()
     for kind, value in patterns:
         try:
             if kind != "forbid_code":
                 found = islice(_compiled(value).finditer(text), most + 1)
                 yield [offset for match in found for offset in match.span()]
-            elif not root or value in unmatched:
+            elif error_text := _errors[language, value]:
+                yield {"error": error_text}
+            elif not root or value not in rules or value in unmatched:
                 yield []
             else:
-                ranges = (node.range() for node in root.find_all(json.loads(value))[: most + 1])
+                if nodes := root.find_all(json.loads(value)):
+                    _have_matched.add(value)
+                ranges = (node.range() for node in nodes[: most + 1])
                 yield [offset for each in ranges for offset in (each.start.index, each.end.index)]
         except Exception as error:
             yield {"error": _message(error)}
