@@ -30,6 +30,10 @@ class Check:
     conditions: tuple[Condition, ...] = ()  # They take the place of `paths`, or of the command's pattern.
     globs: tuple[Glob, ...] = field(default=(), compare=False, repr=False)
 
+    def __hash__(self) -> int:
+        """Each breach is hashed with its check, so this must be quick."""
+        return hash((self.name, self.value))
+
     @property
     def reads_text(self) -> bool:
         return self.kind in ("forbid_code", "forbid_text")

@@ -25,9 +25,32 @@ class Match:
     column: int
     end_line: int
     end_column: int
-    shown: str = field(compare=False)  # Its first line.
-    subject: str = field(compare=False, repr=False)  # The text by which it is recognised.
-    lead: str = field(compare=False, repr=False)  # The first word that the pattern matched.
+    # Most matches are on lines that did not change, and their text is never looked at.
+    _source: tuple[str, int, int, bool] = field(compare=False, repr=False)  # Text, start, end, is code.
+
+    @cached_property
+    def shown(self) -> str:
+        """Its first line."""
+        text, start, _, _ = self._source
+        return text[start - min(self.column, _CONTEXT) : start + _CONTEXT].partition("\n")[0].strip()
+
+    @cached_property
+    def subject(self) -> str:
+        """The text by which it is recognised. A keyword or a piece of text says too little by itself."""
+        text, start, end, is_code = self._source
+        if is_code and len(self._first_words) > 1:
+            return text[start:end]
+        end -= end > start and text[end - 1] == "\n"
+        return text[start - min(self.column, _CONTEXT) : end] + text[end : end + _CONTEXT].partition("\n")[0]
+
+    @property
+    def lead(self) -> str:
+        """The first word that the pattern matched."""
+        return "".join(self._first_words[:1])
+
+    @cached_property
+    def _first_words(self) -> list[str]:
+        return [word[0] for word in islice(_WORD.finditer(*self._source[:3]), 2)]
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -50,13 +73,8 @@ class Lines:
     def _match(self, start: int, end: int, is_code: bool) -> Match:
         text, starts = self._text, self._starts
         line, last = bisect_right(starts, start) - 1, bisect_right(starts, max(start, end - 1)) - 1
-        before, after = max(starts[line], start - _CONTEXT), min(starts[last + 1] - 1, end + _CONTEXT)
-        words = [word[0] for word in islice(_WORD.finditer(text, start, end), 2)]
-        # A keyword or a piece of text says too little by itself.
-        subject = text[start:end] if is_code and len(words) > 1 else text[before:after]
-        shown = text[before : min(starts[line + 1] - 1, start + _CONTEXT)].strip()
         place = line, start - starts[line], last, min(end, starts[last + 1] - 1) - starts[last]
-        return Match(*place, shown, subject, "".join(words[:1]))
+        return Match(*place, (text, start, end, is_code))
 
 
 def pair(old: Sequence[Match], new: Sequence[Match], regions: Sequence[Region]) -> dict[int, int]:

@@ -41,7 +41,9 @@ def _is_valid(value: str, language: str) -> bool:
 def _without_matches(root: SgNode, values: list[str]) -> set[str]:
     """Most rules match nothing, and one walk of the tree can show that for all of them."""
     configs = {value: json.loads(value) for value in values if value not in _have_matched}
-    left = {f"CHECK{at}": value for at, (value, config) in enumerate(configs.items()) if list(config) == ["rule"]}
+    left = {
+        f"CHECK{at}": value for at, (value, config) in enumerate(configs.items()) if list(config) == ["rule"]
+    }
     while len(left) > 2:
         tagged = [{"all": [configs[value]["rule"], {"pattern": f"${tag}"}]} for tag, value in left.items()]
         rule: Any = {"any": tagged}

@@ -1,11 +1,14 @@
 """Rules that teams really have, as check files, each against code in its own language."""
 
+import json
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from lsp_agent.checks.matcher import Matcher
 from tests.support.agent import running_agent
 from tests.support.checks import create, edit, turn
 from tests.support.files import git, git_init, write
@@ -132,3 +135,20 @@ async def test_ruff_must_pass_before_a_turn_ends(project, service, monkeypatch):
     told = text_of(service.requests[2])
     assert "Run ruff check before finishing." in told and "F401" in told
     assert (end.text, end.broken) == ("Fixed.", [])
+
+
+@pytest.mark.parametrize(
+    ("language", "pattern", "code"),
+    [
+        ("python", "$RECEIVER.pop($$$ARGUMENTS)", "a . pop()"),
+        ("python", "$A == $A", "b == b"),
+        ("php", "echo $A;", "<?php ECHO 1;"),
+        ("javascript", "$.ajax($$$)", "$.ajax({})"),
+    ],
+)
+async def test_a_pattern_matches_code_that_lacks_its_variables_names(language, pattern, code):
+    with closing(Matcher()) as matcher:
+        [spans] = await matcher.find(
+            [("forbid_code", json.dumps({"rule": {"pattern": pattern}}))], code, language
+        )
+    assert spans == [(code.find("ECHO") if language == "php" else 0, len(code))]
