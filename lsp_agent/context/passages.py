@@ -56,11 +56,12 @@ _BULLET = r"(?:[-*•]|\d{1,3}[.)]|[a-z]\))[ \t]"
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}")
 _YAML_ITEM = re.compile(r"\s+- [a-z_]+: ")
 _SYNTAX = re.compile(r"[\"']:|[={}\[\]|<>]|\d:\d\d")
+_LINE = re.compile(r"\n")
+_PARAGRAPH = re.compile(rf"\n(?:\s*\n|(?=[ \t]*{_BULLET}))")
 _BOUNDARY = re.compile(
-    rf"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!^\d)(?<!^\d\d){_STOP}\s*|\n(?:\s*\n|(?=[ \t]*{_BULLET}))",
-    re.MULTILINE,
+    rf"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!^\d)(?<!^\d\d){_STOP}\s*|{_PARAGRAPH.pattern}", re.MULTILINE
 )
-_FENCE = re.compile(r"\s*(?:```+|~~~+)[^`]*$")
+_FENCE = re.compile(r"(```+|^~~~+(?=\w*\s*$))(\w*)")
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|--|<!--|\"\"\"|;)")
 _PROGRAM_OUTPUT = re.compile(
     r"""\W{0,3}(?:\d{4}[-/]\d\d[-/]\d\d[T ,]\s?\d|\d\d:\d\d:\d\d|\w{3}\ +\d+\ \d\d:\d\d
@@ -80,6 +81,7 @@ class _Line:
     fenced: bool = False
     repeated: bool = False
     typed: bool = False
+    alone: bool = False  # Between blank lines.
 
     @property
     def end(self) -> int:
@@ -132,10 +134,7 @@ def _lines(text: str) -> list[_Line]:
     for each in split_lines(text):
         lines.append(_Line(at, each))
         at += len(each)
-    fences = [number for number, line in enumerate(lines) if _FENCE.match(line.text)]
-    for first, last in zip(fences[::2], fences[1::2], strict=False):
-        for line in lines[first : last + 1]:
-            line.fenced = True
+    _mark_fenced(lines)
     shapes = Counter(_shape(line.text) for line in lines)
     openings = Counter(_shape(line.text).partition(" ")[0] for line in lines)
     in_diff = follows_typed = False
@@ -150,7 +149,25 @@ def _lines(text: str) -> list[_Line]:
             alike = line.repeated or openings[shape.partition(" ")[0]] >= 3 * _REPEATS
             line.typed = _looks_typed(line.text, follows_typed, alike)
         follows_typed = line.typed
+    for before, line, after in zip(lines, lines[1:], lines[2:], strict=False):
+        line.alone = before.text.isspace() and after.text.isspace()
     return lines
+
+
+def _mark_fenced(lines: list[_Line]) -> None:
+    """A fence may open after words on its line, or close before some. An unclosed one does not count."""
+    opening, first = "", 0
+    for number, line in enumerate(lines):
+        if len(found := _FENCE.findall(line.text)) != 1:
+            continue
+        ((fence, language),) = found
+        before, _, after = (part.strip() for part in line.text.partition(fence + language))
+        if not opening:
+            opening, first = "" if before and after else fence, number + bool(before)
+        elif fence.startswith(opening) and not language:
+            for inner in lines[first : number + (not after)]:
+                inner.fenced = True
+            opening = ""
 
 
 def _looks_typed(line: str, follows_typed: bool, has_lookalikes: bool) -> bool:
@@ -184,6 +201,9 @@ def _is_prose(text: str, share: float) -> bool:
 def _words_within(line: _Line) -> Iterator[Passage]:
     """Sentences in a line that looks pasted. The user may have typed one before, after or into it."""
     text, end = line.text, 0
+    if line.alone and len(text) <= _SHORT_PASTE and not (line.fenced or _is_indented(text)):
+        yield Passage(line.start, line.end, Kind.RULE if FIRM.search(text) else Kind.REQUEST)
+        return
     for words in _WORDS.finditer(text):
         if words.end() <= end:
             continue
@@ -224,14 +244,20 @@ def _mark_long_prose(text: str, marks: _Marks) -> None:
     typed = [run for run in marks.runs() if run.kind == Kind.REQUEST]
     if sum(run.end - run.start for run in typed) <= _LONG_PROSE:
         return
-    for run in typed:
-        for first, last in _split(text, run, re.compile(rf"\n(?:\s*\n|(?=[ \t]*{_BULLET}))")):
-            if last - first <= _LONG_LINE:
-                continue
-            for start, end, kind in _sentences(text, Passage(first, last, Kind.REQUEST)):
-                at_edge = start < _SENTENCE or end > len(text) - _SENTENCE
-                if kind != Kind.RULE and not (at_edge and end - start <= _LONG_LINE):
-                    marks.set(start, end, Kind.LONG_PROSE)
+    for first, last in (paragraph for run in typed for paragraph in _paragraphs(text, run)):
+        if last - first <= _LONG_LINE:
+            continue
+        for start, end, kind in _sentences(text, Passage(first, last, Kind.REQUEST)):
+            at_edge = start < _SENTENCE or end > len(text) - _SENTENCE
+            if kind != Kind.RULE and not (at_edge and end - start <= _LONG_LINE):
+                marks.set(start, end, Kind.LONG_PROSE)
+
+
+def _paragraphs(text: str, run: Passage) -> Iterator[tuple[int, int]]:
+    """In text that is not wrapped, each line is one."""
+    for start, end in _split(text, run, _PARAGRAPH):
+        lines = list(_split(text, Passage(start, end, run.kind), _LINE))
+        yield from lines if any(last - first > _LONG_LINE for first, last in lines) else [(start, end)]
 
 
 def _split(text: str, run: Passage, boundary: re.Pattern[str]) -> Iterator[tuple[int, int]]:

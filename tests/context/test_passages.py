@@ -80,6 +80,28 @@ def test_a_pasted_page_gives_way_before_the_words_around_it():
     assert len(left) < 1000
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "See: ```\n{0}\n```\n{typed}\n```\n{1}\n```",
+        "```\n{0}```\n{typed}\n```log\n{1}```",
+        "```\n{0}\n``` {typed}\n```\n{1}\n```",
+        "````md\n```\n{0}\n````\n{typed}\n```\n{1}\n```",
+        "```\n{0}\n{typed}\n{1}",
+        "~~~\n{0}\n~~~\n{typed}\n~~~\n{1}\n~~~",
+        "{0}\n\nport=8443\n\n{1}\n{typed}",
+        "Put ``` around code.\n{typed}\n```\n{0}\n```",
+        "{page}\n{typed}\n{page}",
+    ],
+)
+def test_typed_words_are_found_however_the_pastes_are_set_off(layout):
+    typed, page = "the staging port is 8443", "It was written for small programs, and grew. " * 70
+    text = layout.format(log(1, 3000), log(2, 3000), typed=typed, page=page)
+    left = kept(text, Kind.REQUEST)
+    assert left.count("8443") == text.count("8443")
+    assert len(left) < 1000
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_the_passages_cover_any_text_once(seed):
     rng = random.Random(seed)
