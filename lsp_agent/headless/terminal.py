@@ -9,7 +9,7 @@ from lsp_agent.api.events import Event, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.headless.inputs import blocking
 
-_ALWAYS_TOLD = ("memory", "compaction", "worktree")
+_ALWAYS_TOLD = ("memory", "compaction", "worktree", "check")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

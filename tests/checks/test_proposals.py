@@ -4,13 +4,13 @@ import pytest
 import yaml
 
 from lsp_agent.api import events
-from lsp_agent.api.options import Options
 from lsp_agent.checks.matcher import Matcher
 from lsp_agent.checks.parsing import parse_check
 from lsp_agent.checks.sources import source_line
 from lsp_agent.checks.survey import survey
 from lsp_agent.workspace.disk import DiskWorkspace
 from tests.support.agent import filler, running_agent, user_settings
+from tests.support.cli import run
 from tests.support.files import git, git_init, write
 from tests.support.service import call, http_error, results_of, text_of
 from tests.support.settings import hook
@@ -172,17 +172,13 @@ async def test_a_survey_that_has_no_time_claims_nothing(project):
     assert await survey(check, DiskWorkspace(project), Matcher(), lambda path: True, 0) is None
 
 
-async def test_with_nobody_to_ask_proposals_are_listed_and_nothing_is_saved(project, service):
+def test_headless_proposals_are_listed_and_nothing_is_saved(project, service):
     write(project, {"CLAUDE.md": RULES, "a.py": "print(1)\n"})
-    async with running_agent(
-        project, Options(interactive=False), permission_mode="bypassPermissions"
-    ) as agent:
-        service.script(call("Enforce", **NO_PRINT))
-        await agent.say("/enforce")
-        [notice] = agent.notices("check")
-        assert RULE in notice
-        assert "a.py:1" in notice
-        assert not agent.session.checks.latest
+    service.script(call("Enforce", **NO_PRINT))
+    done = run(project, "-p", "/enforce", "--permission-mode", "bypassPermissions")
+    assert done.returncode == 0
+    assert f"Proposed, and not saved: “{RULE}”" in done.stderr
+    assert "a.py:1" in done.stderr
     assert not (project / ".claude").exists()
 
 
