@@ -76,7 +76,6 @@ class Subfolders:
             folder
             for root in map(os.fspath, self._roots)
             for folder in folders
-            if "\0" not in folder
-            and os.access(f"{root}/{folder}/{FOLDER}", os.F_OK)
+            if os.path.lexists(f"{root}/{folder}/{FOLDER}")
             and not {".claude", "node_modules", ".."} & {*Path(folder).parts}  # Worktrees, and packages.
         }

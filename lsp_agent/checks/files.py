@@ -154,6 +154,8 @@ class CheckFiles:
                 claude = f"{folder}{os.sep}.claude"
                 for name in _names(claude):
                     if name == "checks" and (checks := f"{claude}{os.sep}checks") != home:
+                        if not os.access(checks, os.R_OK):
+                            files[place, name] = checks
                         for each in _names(checks):
                             files.setdefault((place, f"checks/{each}"), f"{checks}{os.sep}{each}")
                     elif (
@@ -182,6 +184,8 @@ class CheckFiles:
 
     async def _defined_by(self, file: Path) -> Check | Fault | None:
         is_rule = file.parent.name == ".claude"
+        if is_rule and file.name == "checks":
+            return Fault(file, 0, "This folder cannot be read, or is a link to nothing.")
         is_stray = not is_rule and file.suffix.lower() not in SUFFIXES
         if _SET_ASIDE.search(file.name) and (is_stray or file.name[0] in ".#"):
             return None

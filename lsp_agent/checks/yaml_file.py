@@ -21,6 +21,7 @@ _FLAGS = ("forbid_edit", "warns", "reverse", "negated")
 _ENTRY = re.compile(r'( *(?:- +)*)(\w+|"\w+"(?=: [|>]))[ \t]*:(?:[ \t]+|$)(.*)')
 _ITEM = re.compile(r"( *)()- +(\S.*)")
 _CRAMPED = re.compile(rf"^({'|'.join(_TOP_TEXTS)}|paths|forbid_edit):(?=\S)")
+_NO_BREAK_AFTER_KEY = re.compile(r"^([ -]*\w+:)\xa0")
 _COMMENT = re.compile(r"\s#(\s.*)?$")
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')"""
 _BLOCK = re.compile(r"[|>][+\d-]{0,2}\s*(#.*)?")
@@ -56,6 +57,8 @@ def read_fields(text: str) -> tuple[dict[str, object], dict[str, int]]:
         is_open = error.context_mark and re.search("quoted scalar|flow|simple key", error.context or "")
         mark = error.context_mark if is_open else error.problem_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        if not is_open and {" ", "\t"} <= {line[:1] for line in lines}:
+            cause += ". Some lines are indented with tabs, and others with spaces"
         raise BadFile(
             min(mark.line if mark else 0, len(lines) - 1), f"It is not valid YAML: {cause}."
         ) from None
@@ -96,6 +99,7 @@ def _with_quotes(written: list[str]) -> Iterator[str]:
         re.sub(r"^[ \t\xa0]+", lambda blank: " " * len(blank[0].expandtabs(4)), each) for each in written
     ]
     lines = [_CRAMPED.sub(r"\1: ", line) for line in lines]
+    lines = ["" if line.startswith("```") else _NO_BREAK_AFTER_KEY.sub(r"\1 ", line) for line in lines]
     margin = next((_indent(line) for line in lines if _ENTRY.match(line)), 0)
     at = 0
     while at < len(lines):

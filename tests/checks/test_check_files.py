@@ -65,6 +65,8 @@ async def test_a_file_gives_the_same_check_however_it_is_saved_or_typed(project)
         CLEAN.replace("\n  - ", "\n\t- ").replace("\n  pat", "\n\tpat"),
         CLEAN.replace("\n  - ", "\n- "),
         CLEAN.replace('"', ""),
+        CLEAN.replace(': "', ':\xa0"'),
+        f"```yaml\n{CLEAN}```\n",
         f"---\n# A note.\n{CLEAN}---\n",
         TYPED.format("*.py, !tests/**", "{pattern: print($A, $B)}") + EXAMPLE,
         TYPED.format("[*.py, !tests/**] # why", "print($A, $B)") + EXAMPLE,
@@ -127,6 +129,7 @@ _BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}x]\n"
         ("rule: x\nforbid_text: (?<!a)b\n", 1, "lookaround"),
         ("rule: x\nforbid_code: {pattern: f($A, $B), kind: call}\n", 1, "needs quotes"),
         (TODO + "examples:\n  breaks: done\n", 2, "does not match"),
+        ("rule: x\nforbid_code:\n\tkind: a\n  has:\n    kind: b\n", 3, "with tabs"),
         (TODO + "\0", 2, "control character"),
         pytest.param(_BOMB, 0, "aliases", id="bomb"),
         pytest.param("a: &a [*a]", 0, "nested too deeply", id="cycle"),
@@ -272,8 +275,19 @@ async def test_odd_files_are_faults_that_quote_no_secret(project, home):
     for name, target in links.items():
         (folder / f"{name}.yml").symlink_to(target)
     (folder / "loop.yml").symlink_to("loop.yml")
+    (write(project, {"a/x.py": "", "a/.claude/notes": ""}) / "a/.claude/checks").symlink_to("nothing")
     found = await loaded(project)
-    names = {"a.yml.txt", "b.json", "more", "pipe.yml", "secret.yml", "diary.yml", "gone.yml", "loop.yml"}
+    names = {
+        "checks",
+        "a.yml.txt",
+        "b.json",
+        "more",
+        "pipe.yml",
+        "secret.yml",
+        "diary.yml",
+        "gone.yml",
+        "loop.yml",
+    }
     assert {fault.path.name for fault in found.faults} == names and len(found.checks) == 1
     assert "hunter2" not in str(found.faults)
 
