@@ -43,7 +43,6 @@ class Agent:
     ) -> None:
         self.state = state = AgentState(environment, log, role, turn, lambda: self.toolbox.tools())
         self.guards = guards = Guards.of(state)
-        self.fullness = Fullness(state)
         self._requester = requester = Requester(state)
         hooks, calls = guards.hooks, Calls(state, guards)
         facts = StandingFacts(state, guards.files)
@@ -51,9 +50,11 @@ class Agent:
         skills = Skills(state, hooks, calls, attachments)
         self.toolbox: Toolbox = Toolbox(state, skills, guards.files, self._delegate)
         self._briefing = briefing = Briefing(state, guards, facts)
+        self.meter = briefing.meter
+        self.fullness = Fullness(state, self.meter)
         self._start = TurnStart(state, guards, requester, source)
         self._admission = admission = Admission(state, hooks, skills, attachments, briefing)
-        self._compaction = compaction = Compaction(state, hooks, requester, facts, attachments)
+        self._compaction = compaction = Compaction(state, hooks, requester, facts, attachments, self.meter)
         self._asides = Asides(state, hooks, requester, attachments, briefing)
         self._new_loop = partial(
             Loop, state, admission, briefing, compaction, self.fullness, requester, calls, guards

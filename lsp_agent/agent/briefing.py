@@ -30,6 +30,11 @@ class Briefing:
         entries: list[Instruction | Note] = [*instructions.updates(loaded), *self._facts.updates()]
         return [Item(0, entry) for entry in entries]
 
+    def meter(self) -> int:
+        """The size of the next request. Every figure that the user sees is this one."""
+        window = self._state.window
+        return window.used + window.tokens(self.pending(self._state.checkout.active_file))
+
     async def entries(self) -> list[Instruction | Note]:
         """What to append now. The user hears of files that changed or were left out."""
         state, instructions = self._state, self._state.instructions

@@ -1,6 +1,6 @@
 """Makes room in a window, and tells the user what was kept and what went."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -40,7 +40,9 @@ class Compaction:
         requester: Requester,
         facts: StandingFacts,
         attachments: Attachments,
+        meter: Callable[[], int],
     ) -> None:
+        self._meter = meter
         self._state = state
         self._hooks = hooks
         self._requester = requester
@@ -57,12 +59,12 @@ class Compaction:
                 raise
             state.session.warn_once(str(error), "compaction")
             return
-        before = window.used
-        if not overflowed and (items := clear_old_output(window, budget, state.in_progress)):
+        before, spare = self._meter(), state.in_progress | window.pins.targets()
+        if not overflowed and (items := clear_old_output(window, budget, spare)):
             window.rewrite("clearing", items)
+            await self._tell("auto", before)
             report = f"Cleared old tool output: {self._sizes(before)}. Recall can still find it."
             offers: Sequence[Offer] = (UNDO,)
-            await self._tell("auto", before)
         else:
             report, offers = await self._summarise("auto", steering), OFFERS
         if not state.is_subagent:
@@ -87,7 +89,7 @@ class Compaction:
         """Replaces the history by a summary and what code can keep. Until that succeeds, nothing changes."""
         send = await self._requester.ready()
         state, window, budget = self._state, self._state.window, self._state.budget
-        before, old = window.used, window.items_for(state.model)
+        before, old = self._meter(), window.items_for(state.model)
         if not state.is_subagent:
             state.session.emit(Notice("Compacting the conversation…", topic="compacting"))
         words, asked = (
@@ -109,29 +111,31 @@ class Compaction:
         window.rewrite("summary", rebuilt.items)
         state.instructions.forget_touches()
         await self._tell(trigger, before)
-        return f"Compacted: {self._sizes(before)}. {_report(old, rebuilt, state.root)}"
+        return f"Compacted: {self._sizes(before)}. {_report(old, rebuilt, state.root, window.pins.targets())}"
 
     async def _tell(self, trigger: Trigger, before: int) -> None:
         state = self._state
         if not state.is_subagent:
-            state.session.emit(Compacted(trigger, before, state.window.used))
-            state.session.emit(StatusChanged())
-            started = await self._hooks.fire("SessionStart", "compact", source="compact")
-            if started.context:
-                state.window.append(Note(started.context))
+            try:
+                started = await self._hooks.fire("SessionStart", "compact", source="compact")
+                if started.context:
+                    state.window.append(Note(started.context))
+            finally:
+                state.session.emit(Compacted(trigger, before, self._meter()))
+                state.session.emit(StatusChanged())
 
     def _sizes(self, before: int) -> str:
-        return f"{before:,} → {self._state.window.used:,} tokens"
+        return f"{before:,} → {self._meter():,} tokens"
 
 
-def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path) -> str:
+def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path, pinned: set[int]) -> str:
     def counted(items: Sequence[Item], kinds: Sequence[tuple[type, str, str]]) -> list[str]:
         counts = [
             (sum(isinstance(item.entry, kind) for item in items), one, many) for kind, one, many in kinds
         ]
         return [f"{count} {one if count == 1 else many}" for count, one, many in counts if count]
 
-    stayed = {item.id for item in rebuilt.items}
+    stayed = {item.id for item in rebuilt.items} | pinned
     gone = [item for item in old if item.id not in stayed and item.form != "dropped"]
     pins = sum(item.key.startswith("pin:") for item in rebuilt.items)
     kept = [

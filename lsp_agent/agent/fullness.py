@@ -1,5 +1,7 @@
 """Tells the user as the window fills: once past half, and once as compaction nears."""
 
+from collections.abc import Callable
+
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer
 
@@ -7,7 +9,8 @@ _OFFERS = (Offer("Clear, for new work", "/clear"), Offer("Compact, for the same 
 
 
 class Fullness:
-    def __init__(self, state: AgentState) -> None:
+    def __init__(self, state: AgentState, meter: Callable[[], int]) -> None:
+        self._meter = meter
         self._state = state
         self._passed: set[str] = set()
 
@@ -26,7 +29,7 @@ class Fullness:
             self._state.session.emit(Notice(text, topic="context", offers=_OFFERS))
 
     def _how_full(self) -> str:
-        return f"The context is {self._state.budget.percent(self._state.window.used)}% full."
+        return f"The context is {self._state.budget.percent(self._meter())}% full."
 
     def _just_passed(self, mark: str, tokens: int) -> bool:
         window, was_past = self._state.window, mark in self._passed

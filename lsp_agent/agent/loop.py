@@ -178,6 +178,7 @@ class Loop:
                 self._requester.show_wait(update)
 
         state.session.emit(StatusChanged(routine=True))
+        rewrites = window.rewrites
         try:
             response = await send(window.frame, window.messages(), on_update, step=True)
         except asyncio.CancelledError:
@@ -188,6 +189,8 @@ class Loop:
         blocks = response.blocks if has_content and response.stop_reason != "refusal" else []
         reply = Reply(blocks, model, response.usage.prompt, response.usage.output if blocks else 0)
         window.append(reply)
+        if window.rewrites != rewrites:  # A pin changed the history that this reply's thinking is signed for.
+            window.rewrite("thinking", window.items)
         self._steps += 1
         self._said += reply.said
         state.session.emit(ApiMessage(_as_message(response), parent))

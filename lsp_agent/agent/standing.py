@@ -1,13 +1,15 @@
 """The standing facts that the model is told once, and again when they change."""
 
 import platform
+from collections.abc import Sequence
 from datetime import date
 
 from lsp_agent.agent import check_note
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.sandboxing import may_leave
 from lsp_agent.agent.state import AgentState
-from lsp_agent.context.items import first_line
+from lsp_agent.context.items import Item, first_line
+from lsp_agent.context.pins import Pins, key_of
 from lsp_agent.log.entries import Note, Pin
 from lsp_agent.system.files import shown
 from lsp_agent.system.prompts import prompt
@@ -40,9 +42,10 @@ class StandingFacts:
     def __init__(self, state: AgentState, files: FileGate) -> None:
         self._state = state
         self._files = files
+        self._pins = Pins(state.choices.log)
 
-    def notes(self) -> list[Note]:
-        """All of them, as they are now."""
+    def notes(self, held: Sequence[Item] = ()) -> list[Note]:
+        """All of them, as they are now. A pinned item that is among `held` needs none."""
         state, root = self._state, self._state.root
         place = f"{root} (git branch {name})" if (name := branch(root)) else root
         skills, agents = state.checkout.catalog.definitions()
@@ -65,17 +68,17 @@ class StandingFacts:
             check_note.KEY: check_note.listed(state),
             "active": self._active(),
         }
-        for pin in state.choices.log.standing(Pin):
-            notes[f"pin:{pin.id}"] = f"The user pinned this. It holds until they unpin it:\n{pin.entry.text}"
         dropped = state.window.dropped_keys()
-        return [Note(text, key) for key, text in notes.items() if text and key not in dropped]
+        facts = [Note(text, key) for key, text in notes.items() if text and key not in dropped]
+        return [*facts, *self._pins.notes(held)]
 
     def updates(self) -> list[Note]:
         """What the window lacks of them, and the end of any pin that it still holds."""
         window, told = self._state.window, self._state.window.told
         with self._state.checkout.settings.steady():
-            notes = [note for note in self.notes() if note.key != check_note.KEY]
-        current = {note.key for note in notes} | window.dropped_keys()
+            held = () if self._state.is_subagent else window.items
+            notes = [note for note in self.notes(held) if note.key != check_note.KEY]
+        current = {key_of(pin) for pin in self._pins.all()} | window.dropped_keys()
         for key, item in told.items():
             if key.startswith("pin:") and key not in current and item.form == "whole":
                 notes.append(

@@ -90,7 +90,7 @@ async def handoff_command(call: Invocation) -> Output:
     lists = {
         "Files touched": [code(shown(each, root)) for each in changed_files(log)],
         "Commands": [code(record.entry.text) for record in log.live(Command)[-_COMMANDS:]],
-        "Pinned": [record.entry.text for record in log.standing(Pin)],
+        "Pinned": [state.window.pins.text(pin) for pin in state.window.pins.all()],
         "What the user said, in order": [item.excerpt for item in said],
     }
     sections = [

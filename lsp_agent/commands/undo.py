@@ -58,6 +58,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
     record = max(records, key=lambda record: record.id)
     match entry := record.entry:
         case Epoch():
+            await session.project.counter.loaded()
             return call.output(_undo_compaction(session, record.id, entry))
         case Rewind():
             return call.output(await _undo_rewind(session, record.id, entry))
@@ -146,7 +147,8 @@ def _undo_compaction(session: Session, number: int, epoch: Epoch) -> str:
     since = [item for item in window.items if item.id > number]
     window.rewrite("undo", [*window.items_before(number - epoch.lead), *since])
     session.log.append(Drop(number))
-    text = f"The compaction is undone: the window holds {window.used:,} tokens again."
-    if window.used >= budget.compacts_at:
+    used = session.agent.meter()
+    text = f"The compaction is undone: the window holds {used:,} tokens again."
+    if used >= budget.compacts_at:
         text += " The next prompt will compact it again, unless you first use `/drop ID` or `/compact FOCUS`."
     return text

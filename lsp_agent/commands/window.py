@@ -7,6 +7,7 @@ from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, fenced, plain
 from lsp_agent.context.breakdown import is_droppable
 from lsp_agent.context.items import Item, first_line
+from lsp_agent.context.pins import key_of
 from lsp_agent.context.quotes import not_whole
 from lsp_agent.log.entries import (
     Command,
@@ -44,18 +45,22 @@ async def show_command(call: Invocation) -> Output:
 async def drop_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
-    window = call.session.window
+    window, meter = call.session.window, call.session.agent.meter
     item = call.session.item_with_id(call.argument)
     if not is_droppable(item):
         raise UserError(f"Item {item.id} tells the model its mode or surroundings, so it has to stay.")
     await call.session.project.counter.loaded()
-    before = window.used
-    versions = [each.id for each in window.items if each is item or (item.key and each.key == item.key)]
+    before = meter()
+    versions = [each.id for each in window.items if item.key and each.key == item.key]
     keys = [f"file:{path}" for path in getattr(item.entry, "paths", [])]
     if item.key and not item.key.startswith(("plan", "skill:", "work", "history")):
         keys.append(item.key)
-    window.append(*(Drop(number, keys) for number in [*versions, *_copies(call.session.log, item)]))
-    return call.output(f"Dropped {code(item.label(call.session.cwd))}: {before:,} → {window.used:,} tokens.")
+    drops = [Drop(number, keys) for number in {item.id, *versions, *_copies(call.session.log, item)}]
+    for pin in window.pins.all():
+        if item.id == pin.entry.target or item.key == key_of(pin):
+            drops = [Drop(pin.id), *window.pins.drops_of_notes(pin), *drops]
+    window.append(*drops)
+    return call.output(f"Dropped {code(item.label(call.session.cwd))}: {before:,} → {meter():,} tokens.")
 
 
 def _copies(log: Log, item: Item) -> list[int]:
@@ -75,7 +80,6 @@ def _copies(log: Log, item: Item) -> list[int]:
         ),
         *(record.id for record in log.live(SkillUse) if carries_skill and record.entry.text in text),
         *(record.id for record in log.live(Plan) if item.key == "plan"),
-        *([int(item.key.removeprefix("pin:"))] if item.key.startswith("pin:") else []),
     ]
 
 

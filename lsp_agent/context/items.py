@@ -39,6 +39,7 @@ _NOTE_LABELS = {
     "work": "Changed files and recent commands",
     "plan": "The approved plan",
 }
+_SOURCES: dict[type, str] = {Prompt: "the user", Feedback: "the user", Reply: "you"}
 _DROPPED = "[The user removed this from the context.]"
 
 
@@ -83,6 +84,24 @@ class Item:
             return "Pin: " + first_line(self.entry.text.partition("\n")[2] or "removed")
         return _NOTE_LABELS.get(self.key, self.title)
 
+    @property
+    def source(self) -> str:
+        """Where its text came from, for the model."""
+        entry = self.entry
+        if isinstance(entry, Result | Attachment):
+            return entry.title
+        return _SOURCES.get(type(entry), type(entry).__name__.lower())
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether the window holds all that was first sent of it."""
+        return self.form in ("whole", "quoted") and not self.cap
+
+    @property
+    def sent_text(self) -> str:
+        """The text of an item that is neither cleared nor dropped, less what was cut."""
+        return self._capped(self.cap or getattr(self.entry, "cap", 0))
+
     def says(self, text: str) -> bool:
         return self.entry.text == as_stored(text)
 
@@ -110,7 +129,7 @@ class Item:
             case Summary():
                 return [_tagged("summary", entry.text)]
             case _:
-                return [_tagged("note", entry.text)]
+                return [_tagged("note", entry.text), *getattr(entry, "images", [])]
 
     @property
     def excerpt(self) -> str:
@@ -133,7 +152,7 @@ class Item:
             return _DROPPED, []
         if self.form == "cleared":
             return f"[Cleared to make room. Recall with id {self.id} returns it.]", []
-        return self._capped(self.cap or entry.cap), entry.images
+        return self.sent_text, entry.images
 
     def _result(self, entry: Result) -> Json:
         text, images = self._output(entry)

@@ -99,6 +99,7 @@ async def rebuild(
     # The room goes to typed words, the latest answers, skills, pastes, old steps and files, in that order.
     fixed = window.size_of([*top, *head, _history_note(), written, *state])
     needed = fixed + window.tokens(_squeezed(window, tail, tenth))
+    words = words.besides(window.pins.targets())  # Their notes in `top` have taken the room for these.
     spare = budget.share(_WITH_TYPED) - needed - words.besides(kept).typed_tokens
     answers_room = max(budget.share(0.04), min(spare, tenth, _MOST_FOR_ANSWERS))
     unchosen = [*whole.head, *whole.tail] if whole else window.items
@@ -120,7 +121,7 @@ async def rebuild(
         tail, room = [*tail, *steps], room - cost
     files = await _files(window, sources, edited, room, tenth // 2)
 
-    exchange = _in_order([*head, *tail], quoted)
+    exchange = _in_order([*head, *tail], [*quoted, *window.pins.quotes()])
     now = [*skills, *state, *files]
     end = max((at for at, item in enumerate(exchange, 1) if _is_past(item)), default=0)
     # The summary follows all that it speaks of, and only what has yet to be answered follows it.
@@ -149,10 +150,10 @@ def _history_note(quotes: Quotes | None = None) -> Item:
 
 
 def _skills(window: Window, room: int, always: int) -> list[Item]:
-    notes = []
+    notes, pinned = [], [window.pins.text(pin) for pin in window.pins.all()]
     for use in facts.skills_in_use(window.log):
         note = Item(0, facts.skill_note(use, whole=True))
-        if window.tokens([note]) > max(room, always):
+        if window.tokens([note]) > max(room, always) or any(use.entry.text in text for text in pinned):
             note = Item(0, facts.skill_note(use, whole=False))
         notes.append(note)
         room -= window.tokens([note])

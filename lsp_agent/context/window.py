@@ -7,6 +7,7 @@ from typing import Literal
 
 from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
 from lsp_agent.context.items import Form, Item, messages_of
+from lsp_agent.context.pins import Pins
 from lsp_agent.log.entries import (
     Choice,
     Content,
@@ -37,6 +38,8 @@ class Window:
 
     def __init__(self, log: Log, counter: Counter, draft_frame: Callable[[], Frame]) -> None:
         self.log = log
+        self.pins = Pins(log)
+        self.rewrites = 0  # How often its history has changed since it was opened.
         self._counter = counter
         self._draft_frame = draft_frame
         self._frame_counts: tuple[Frame, bool, int, int] | None = None
@@ -88,6 +91,7 @@ class Window:
         """Logs the entries, all or none, and takes them in."""
         if any(isinstance(entry, Epoch | Drop | Rewind) for entry in entries):
             records = self.log.append(*entries, Choice("ratio", self.ratio))
+            self.rewrites += 1
             self._derive()
             return records[:-1]
         records = self.log.append(*entries)
@@ -99,7 +103,11 @@ class Window:
     def rewrite(
         self, reason: Literal["summary", "clearing", "undo", "thinking"], items: Sequence[Item]
     ) -> None:
-        """Begins an epoch that holds just these items. Those with id 0 are new, and are logged with it."""
+        """Begins an epoch that holds just these items. Those with id 0 are new, and are logged with it.
+
+        A pinned item among them is kept in full, and the note that would carry it is left out.
+        """
+        items = self.pins.once(items)
         new = [item.entry for item in items if not item.id]
         fresh_ids = iter(range(self.log.last_id + 1, self.log.last_id + 1 + len(new)))
         numbered = [(item.id or next(fresh_ids), item) for item in items]

@@ -66,6 +66,7 @@ class Note(Entry):
 
     text: str
     key: str = ""
+    images: list[Json] = field(default_factory=list)  # Those of a pinned item that it carries.
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,8 @@ class Choice(Entry):
 
 @dataclass(frozen=True)
 class Pin(Entry):
-    text: str
+    text: str  # The pinned words, or the label of the pinned item.
+    target: int = 0  # The item that it marks.
 
 
 @dataclass(frozen=True)

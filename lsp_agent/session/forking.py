@@ -21,6 +21,6 @@ def forked_log(window: Window, in_turn: bool) -> Log:
     fork = log.fork(last)
     # What the user chose during the unfinished step.
     later = [record for kind in (Choice, Pin, Drop) for record in log.standing(kind) if record.id > last]
-    chosen = [each.entry for each in later if not (isinstance(each.entry, Drop) and each.entry.target > last)]
+    chosen = [each.entry for each in later if getattr(each.entry, "target", 0) <= last]
     fork.append(*chosen, Choice("forked at", last), *([Note(_STILL_RUNNING)] if in_turn else []))
     return fork

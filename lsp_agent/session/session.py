@@ -168,7 +168,8 @@ class Session:
     # For commands and the host.
 
     def item_with_id(self, written: str) -> Item:
-        for item in self.window.items:
+        pins = self.window.pins
+        for item in [*self.window.items, *map(pins.item, pins.all())]:
             if str(item.id) == written.removeprefix("#") and item.form != "dropped":
                 return item
         raise UserError(f"The window has no item {written[:40]}. /context lists the largest with their ids.")
