@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_agent.permissions.shell import MAX_COMMAND_CHARS, Part, parse, rough_parts, syntax_tree
+from lsp_agent.permissions.shell import MAX_COMMAND_CHARS, Part, is_preamble, parse, rough_parts, syntax_tree
 from lsp_agent.permissions.words import Word
 from lsp_agent.permissions.wrappers import (
     command_spellings,
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 MAX_SCRIPTS = 50
 MAX_DEPTH = 8
 _MAX_FOLDERS = 8
-_MAX_NESTING = 200
+_MAX_NESTING = 10  # Of substitutions, each of which is parsed again with the command around it.
+_ROUTE = 500
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "source", ".")
 _PRINTERS = ("echo", "printf")
 _OTHER_SHEBANG = re.compile(r"#!(?!.*\b(ba|z|da|k)?sh\b)")
@@ -163,42 +164,46 @@ class _Walk:
 @lru_cache(maxsize=128)
 def _read(text: str) -> tuple[list[_Command], list[_Data]]:
     """Each command is parsed by itself, so that one which is not understood makes no guess of the others."""
-    root = syntax_tree(text)
+    root, source = syntax_tree(text), text.encode()
     commands = _roughly(text) if not root or root.has_error else []
     data: list[_Data] = []
-    source = text.encode()
     waiting = [(root, 0)] if root else []
     while waiting:
         node, depth = waiting.pop()
-        if depth > _MAX_NESTING and node.type != "list":
+        line = node.start_point.row
+        if depth > _MAX_NESTING:
             commands += _roughly(_source(node))
             continue
-        line = node.start_point.row
         if node.type in ("command", "declaration_command", "unset_command"):
-            whole = _with_redirects(node, source)
-            script = parse(whole)
-            parts = script.parts[:1]  # The others are nodes below it.
-            words = unwrapped(parts[0].words) if parts else []
-            if program(words) in _PRINTERS:
-                route = re.split(
-                    r"[;\n]|&&|\|\|", source[node.end_byte : node.end_byte + 500].decode(errors="replace")
-                )[0]
-                printed = [word.text.replace("\\n", "\n") for word in words[1:] if word.text[:1] != "-"]
-                data.append(_Data((" " if program(words) == "echo" else "\n").join(printed), route, line))
-            elif script.doubt and not (words and all(word.known for word in words[:1]) and "\\" not in whole):
-                parts = [*parts, *rough_parts(whole)]
-            commands += [each for part in parts for each in _commands(part, line)]
+            commands += (own := _simple(_with_redirects(node, source), line))
+            after = source[node.end_byte : node.end_byte + _ROUTE].decode(errors="replace")
+            route = re.split(r"[;\n]|&&|\|\|", after)[0]
+            data += [_Data(_printed(c.words), route, line) for c in own if program(c.words) in _PRINTERS]
+            depth += 1
         elif node.type in ("heredoc_redirect", "herestring_redirect"):
             route = source.split(b"\n", line + 1)[line].decode(errors="replace")
             body = _source(node).partition("\n")[2].rpartition("\n")[0]
             data.append(_Data(body or _source(node).lstrip("< ").strip("'\""), route, line))
-            if not re.match(r"""\d*<<-?\s*['"\\]""", _source(node)):  # The grammar misses these.
-                commands += [
-                    each for inner in re.findall(r"(?<!\\)`([^`]*)`", body) for each in _roughly(inner)
-                ]
-        below = depth + (node.type != "list") * (20 if node.type == "command" else 1)
-        waiting += [(child, below) for child in reversed(node.named_children)]
+            if not re.match(r"""\d*<<-?\s*['"\\]""", _source(node)):  # The grammar misses backticks here.
+                commands += _roughly("\n".join(re.findall(r"(?<!\\)`([^`]*)`", body)))
+        waiting += [(child, depth) for child in reversed(node.named_children)]
     return commands, data
+
+
+def _simple(text: str, line: int) -> list[_Command]:
+    """Without the commands in its substitutions, which are nodes of their own."""
+    script = parse(text)
+    commands = [command for part in script.parts[:1] for command in _commands(part, line)]
+    words = commands[0].words if commands else []
+    is_plain = words and words[0].known and ("\\" not in text or program(words) in _PRINTERS)
+    if script.doubt and not is_plain:
+        commands += [command for part in rough_parts(text) for command in _commands(part, line)]
+    return commands
+
+
+def _printed(words: list[Word]) -> str:
+    texts = [word.text.replace("\\n", "\n") for word in words[1:] if not word.text.startswith("-")]
+    return (" " if program(words) == "echo" else "\n").join(texts)
 
 
 def _source(node: Node) -> str:
@@ -224,6 +229,8 @@ def _roughly(text: str) -> list[_Command]:
 
 def _commands(part: Part, line: int) -> Iterator[_Command]:
     words = unwrapped(part.words)
+    while words and is_preamble(words[0].text):  # The grammar does not know `coproc`, or `time { … }`.
+        words = unwrapped(words[1:])
     whole = spellings([*part.assignments, *part.words])
     yield _Command(words, tuple({*whole, *command_spellings(words)}), str(part), line)
     for hidden in hidden_commands(words):

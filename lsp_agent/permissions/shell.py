@@ -114,13 +114,13 @@ def rough_parts(command: str) -> list[Part]:
     parts = []
     for stretch in dict.fromkeys(re.split(r"[;&|\n()`]+", text)):
         words = [Word.plain(word) for word in re.split(r"[\s<>]+", stretch) if word]
-        start = next((i for i, word in enumerate(words) if not _is_preamble(word.text)), len(words))
+        start = next((i for i, word in enumerate(words) if not is_preamble(word.text)), len(words))
         if words[start:]:
             parts.append(Part(words[start:]))
     return parts
 
 
-def _is_preamble(word: str) -> bool:
+def is_preamble(word: str) -> bool:
     return word in _KEYWORDS or word in ("if", "while", "until") or bool(re.match(r"\w+=", word))
 
 

@@ -1,6 +1,8 @@
 """What `forbid_command` sees in a command, and in the scripts that it runs."""
 
 import json
+import random
+import subprocess
 
 import pytest
 
@@ -124,3 +126,37 @@ def test_a_script_s_line_is_quoted_only_if_the_file_may_be_read(project):
     assert forbidden_parts([check], "sh x.sh", project, lambda path: False) == ["a command in x.sh:5"]
     write(project, {"x.sh": "ls\n"})
     assert forbidden_part(check, "sh x.sh", project) is None
+
+
+_AROUND = [
+    *("ls; {}", "{} && ls", "! {}", "({})", "{{ {}; }}", "ls | {}", "A=1 {}", "nice -n 1 {}", "env {}"),
+    *(
+        "{} >out",
+        "2>&1 {}",
+        "{} &",
+        "echo $({})",
+        "echo `{}`",
+        "x=$({})",
+        "cat <({})",
+        "[ $({}) ]",
+        "time {}",
+    ),
+    *("if {}; then :; fi", "for a in b; do {}; done", "case a in a) {};; esac", "f() {{ {}; }}; f", "ls\n{}"),
+    *("echo ${{x:-$({})}}", "export x=$({})", "echo $((1 + $({})))", "coproc {}", "cat <<E | {}\nx\nE\n:"),
+    *("sh -c {!r}", "eval {!r}", "echo {!r} | sh", "trap {!r} EXIT", "ls >$({})", "[[ $({}) ]]"),
+]
+
+
+def test_whatever_a_shell_runs_is_seen(project):
+    """Bash is the judge, and the forbidden command only makes a file."""
+    chance, check, ran = random.Random(1), forbidding("touch mark", project), 0
+    for at in range(400):
+        (folder := project / str(at)).mkdir()
+        command = "touch mark"
+        for form in chance.choices(_AROUND, k=chance.randint(1, 3)):
+            command = form.format(command)
+        subprocess.run(["bash", "-c", f"{command}\nwait"], cwd=folder, input=b"", capture_output=True)
+        if (folder / "mark").exists():
+            ran += 1
+            assert forbidden_part(check, command, project), command
+    assert ran > 200
