@@ -128,8 +128,8 @@ class Agent:
     def close_open_calls(self) -> None:
         close_open_calls(self.state)
 
-    async def _delegate(self, name: str, task: str, call_id: str, isolated: bool) -> str:
-        state, role = self.state, subagents.role_for(self.state, name, call_id)
+    async def _delegate(self, name: str, task: str, call_id: str, isolated: bool, model: str | None) -> str:
+        state, role = self.state, subagents.role_for(self.state, name, call_id, model)
         log = Log(state.log.store, parent=state.log.id)
         if skill := state.turn.forks.get(call_id):
             log.append(SkillUse(task, skill))

@@ -29,8 +29,9 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import head_and_tail
-from lsp_agent.tools.arguments import checked
+from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
+from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.workspace.checkpoints import at_once
 
 logger = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ class ToolRun:
         self.paths: list[Path] = []  # The files that it read or changed.
         self._outcome: Outcome | None = None
         self._notes: list[str] = []
-        self._output = ""
+        self._output = self._path_note = ""
         self._read_only = self._announced = False
         self._sandbox: Confinement | None = None
 
@@ -146,7 +147,7 @@ class ToolRun:
             amended, verdict = await self._ask(hooks, action, verdict, hook)
             if amended is None:  # The file or the checks may differ now.
                 await checks.refuse(replace(verdict, decision="allow"))
-        self._notes.append(checks.let_run())
+        self._notes += [self._path_note, checks.let_run()]
         if call.command is not None:
             await self._before_command(call.command, verdict)
         # A search passes through folders; only a file in hand brings its instructions.
@@ -169,7 +170,8 @@ class ToolRun:
         if reason := state.turn.stopped:
             raise UserError(f"This call did not run, because a hook ended the turn: {reason}")
         if not caller.attaches:  # Those arguments are our own.
-            self.arguments = checked(self.arguments, tool)
+            arguments = checked(self.arguments, tool)
+            self.arguments, self._path_note = with_existing_paths(arguments, tool, state.checkout.workspace)
         await check_config(state, self._guards.hooks)
         await self._guards.trust.ask_for_changed_guards()
 
@@ -181,7 +183,7 @@ class ToolRun:
             raise Denied(f"A PreToolUse hook blocked this call: {hook.blocked}")
         self._notes.append(hook.context)
         if hook.updated_input is not None:
-            self.arguments = checked(tool.with_hook_input(self.arguments, hook.updated_input), tool)
+            self.arguments = updated_by_hook(self.arguments, hook.updated_input, tool)
         action = await self._action(tool)
         if caller.attaches:
             return replace(action, title=f"Attach {caller.attaches}"), hook

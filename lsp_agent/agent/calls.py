@@ -96,6 +96,8 @@ class Calls:
 
     def _run_of(self, call: Json, caller: Caller) -> ToolRun:
         state, name = self._state, call["name"]
+        if name == "Task":  # Claude Code's earlier name for it.
+            call = call | {"name": "Agent"}
         if name.startswith("mcp__") and not state.offers(name) and state.offers(McpCall.name):
             # Having found a tool by search, a model may well call it by its name.
             call = call | {"name": McpCall.name, "input": {"name": name, "arguments": call["input"]}}

@@ -28,14 +28,18 @@ def definition_of(catalog: Catalog, name: str) -> AgentDefinition:
     raise UserError(f"There is no subagent {name}. There are: {names}.")
 
 
-def role_for(parent: AgentState, name: str, call_id: str) -> Role:
+def role_for(parent: AgentState, name: str, call_id: str, asked_model: str | None) -> Role:
     definition = definition_of(parent.checkout.catalog, name)
     for remark in definition.remarks:
         parent.session.warn_once(f"The subagent {definition.name}: {remark}", "settings")
+    named = None if asked_model == "inherit" else asked_model or definition.model
+    model = parent.choices.model_for(named, parent.model)
+    if asked_model and named and not model:
+        raise UserError(f"A subagent cannot use the model {named} here. Leave out `model`.")
     return Role(
         system=f"{definition.prompt}\n\n{prompt(__file__, 'subagent')}",
         parent=call_id,
-        model=parent.choices.model_for(definition.model, parent.model),
+        model=model,
         max_turns=definition.max_turns,
         read_only=definition.tools is _EXPLORER_TOOLS,
         definition=definition,

@@ -151,4 +151,9 @@ def size_text(size: int) -> str:
 
 def typed_path(written: str, root: Path) -> Path:
     """A path as the user typed it."""
-    return Path(os.path.normpath(root / os.path.expanduser(written.removeprefix("@"))))  # noqa: PTH111
+    return absolute_path(written.removeprefix("@"), root)
+
+
+def absolute_path(written: str, root: Path) -> Path:
+    """Its links are not followed."""
+    return Path(os.path.normpath(root / os.path.expanduser(written)))  # noqa: PTH111

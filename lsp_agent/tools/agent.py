@@ -7,14 +7,22 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
-# Runs a subagent. It takes its name, the task, the call's id, and whether it is to have a worktree.
-Delegate = Callable[[str, str, str, bool], Awaitable[str]]
+# Runs a subagent. It takes its name, the task, the call's id, whether it gets a worktree, and its model.
+Delegate = Callable[[str, str, str, bool, str | None], Awaitable[str]]
+_FINISHED = "\n\n[Subagents do not run in the background here. This one has ended.]"
 
 
 class AgentTool(Tool):
     """`resolve` gives a subagent's proper name."""
 
     name = "Agent"
+    unlisted = {
+        "model": {"enum": ["sonnet", "opus", "haiku", "inherit"]},
+        "run_in_background": {"type": "boolean"},
+        "mode": {"const": "default"},
+    }
+    aliases = {"subagent_type": ("agent_type", "agent")}
+    harmless = ("name", "team_name")
     parallel = True
 
     def __init__(self, resolve: Callable[[str], str], delegate: Delegate) -> None:
@@ -35,6 +43,9 @@ class AgentTool(Tool):
 
         async def run(_: str | None) -> Outcome:
             isolated = bool(arguments.get("isolation"))
-            return Outcome(await self._delegate(name, arguments["prompt"], scope.call_id, isolated))
+            answer = await self._delegate(
+                name, arguments["prompt"], scope.call_id, isolated, arguments.get("model")
+            )
+            return Outcome(answer + _FINISHED * bool(arguments.get("run_in_background")))
 
         return Action(f"{name}: {arguments.get('description') or 'a task'}", Call(self.name, name=name), run)

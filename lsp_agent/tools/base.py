@@ -8,7 +8,7 @@ from pathlib import Path
 from lsp_agent.api.files import TextChange
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.sandbox.access import Access
-from lsp_agent.system.files import typed_path
+from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange, Later, at_once
 from lsp_agent.workspace.protocol import Workspace
@@ -67,6 +67,15 @@ class Tool(ABC):
     keeps_result = False  # Its result holds instructions, so it is not cleared as old output.
     only_reports = False  # Its result says what it did, and holds nothing that a hook might redact.
     asks_user = False  # It puts a question of its own as it runs.
+    # Schemas that cost no tokens: of more arguments, or of more limits on the listed ones.
+    unlisted: Json = {}
+    aliases: Mapping[str, Sequence[str]] = {}  # Other names for an argument. Case, `-` and `_` do not count.
+    harmless: Sequence[str] = ()  # Arguments that pass unused. Any other unknown one is refused.
+    checks_own_arguments = False  # It refuses unknown ones itself.
+
+    def normalized(self, arguments: Json) -> Json:
+        """Valid arguments with what they imply written out, for hooks and rules to judge."""
+        return arguments
 
     @abstractmethod
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
@@ -77,7 +86,7 @@ class Tool(ABC):
     def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
         """The tool's name and input."""
         if isinstance(path := arguments.get("file_path"), str):
-            arguments = {**arguments, "file_path": str(typed_path(path, root))}
+            arguments = {**arguments, "file_path": str(absolute_path(path, root))}
         return self.name, arguments
 
     def with_hook_input(self, arguments: Json, update: Json) -> Json:

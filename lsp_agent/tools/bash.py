@@ -28,6 +28,7 @@ def command_response(outcome: Outcome) -> Json:
 
 class Bash(Tool):
     name = "Bash"
+    aliases = {"command": ("cmd",), "timeout": ("timeout_ms",), "run_in_background": ("background",)}
     description = describe(__file__)
     schema = {
         "type": "object",

@@ -13,6 +13,7 @@ MAX_WAIT_SECONDS = 600
 
 class BashOutput(Tool):
     name = "BashOutput"
+    aliases = {"id": ("bash_id", "shell_id", "task_id")}
     description = describe(__file__)
     schema = {
         "type": "object",

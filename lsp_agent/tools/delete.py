@@ -9,7 +9,7 @@ from lsp_agent.api.files import TextChange
 from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import typed_path
+from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
@@ -21,6 +21,7 @@ PREVIEW_BYTES = 1 << 20
 
 class Delete(Tool):
     name = "Delete"
+    unlisted = {"recursive": {"type": "boolean", "const": True}}
     only_reports = True
     description = describe(__file__)
     schema = {
@@ -30,7 +31,7 @@ class Delete(Tool):
     }
 
     def as_command(self, arguments: Json, root: Path) -> str:
-        return as_command([typed_path(arguments["file_path"], root)], root)
+        return as_command([absolute_path(arguments["file_path"], root)], root)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)

@@ -19,6 +19,7 @@ _AROUND_REDACTION = "Read it, and leave out of old_string any text that a hook h
 
 class Edit(Tool):
     name = "Edit"
+    aliases = {"old_string": ("old_str", "old_text"), "new_string": ("new_str", "new_text")}
     only_reports = True
     description = describe(__file__)
     schema = {

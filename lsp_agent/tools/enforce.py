@@ -20,6 +20,7 @@ _STRUCTURED = ("paths", "forbid_code", "examples")
 
 class Enforce(Tool):
     name = "Enforce"
+    checks_own_arguments = True
     description = describe(__file__)
     asks_user = False  # It may, but PermissionRequest hooks must not run for a call that only makes a check.
     # Types would cost tokens in every request, and `parse_check` explains a wrong one better.

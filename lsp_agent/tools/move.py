@@ -8,7 +8,7 @@ from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import typed_path
+from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
@@ -18,6 +18,7 @@ from lsp_agent.workspace.disk import failing_to, occupied
 
 class Move(Tool):
     name = "Move"
+    aliases = {"source": ("src", "from", "old_path"), "destination": ("dest", "dst", "to", "new_path")}
     only_reports = True
     description = describe(__file__)
     schema = {
@@ -27,7 +28,7 @@ class Move(Tool):
     }
 
     def as_command(self, arguments: Json, root: Path) -> str:
-        return as_command([typed_path(arguments[key], root) for key in ("source", "destination")], root)
+        return as_command([absolute_path(arguments[key], root) for key in ("source", "destination")], root)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         source = path_argument(arguments["source"], scope)

@@ -1,16 +1,21 @@
 """The paths in a tool's arguments."""
 
 import os
+import re
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, shown
-from lsp_agent.tools.base import Scope
+from lsp_agent.system.files import absolute_path, real, shown
+from lsp_agent.system.json import Json
+from lsp_agent.system.lookalikes import plain_name
+from lsp_agent.tools.base import Scope, Tool
+from lsp_agent.workspace.protocol import Workspace
 
 FOLDER_LIMIT = 1000
 NAME_LIMIT = 255
+_PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "source", "destination")
 
 
 def path_argument(text: str, scope: Scope) -> Path:
@@ -21,7 +26,43 @@ def path_argument(text: str, scope: Scope) -> Path:
         or any(len(part.encode(errors="replace")) > NAME_LIMIT for part in Path(text).parts)
     ):
         raise UserError(f"{text[:100]!r} is not a path.")
-    return Path(os.path.normpath(scope.workspace.root / os.path.expanduser(text)))  # noqa: PTH111
+    return absolute_path(text, scope.workspace.root)
+
+
+def with_existing_paths(arguments: Json, tool: Tool, workspace: Workspace) -> tuple[Json, str]:
+    """The arguments with each look-alike path corrected, and a note that says so."""
+    if tool.name.startswith("mcp__") or tool.checks_own_arguments:
+        return arguments, ""
+    corrected = {}
+    for key in _PATH_ARGUMENTS:
+        if not isinstance(text := arguments.get(key), str) or "\0" in text:
+            continue
+        path = absolute_path(text, workspace.root)
+        if os.path.lexists(path) or workspace.buffer(real(path)) is not None:
+            continue
+        # A move may be meant to replace an odd character in the name.
+        found = look_alike(path.parent) / path.name if key == "destination" else look_alike(path)
+        if found != path:
+            corrected[key] = shown(found, workspace.root)
+    notes = (
+        f"[No name is spelled exactly as in {key}. Used the one that looks the same: {name}]"
+        for key, name in corrected.items()
+    )
+    return arguments | corrected, "\n".join(notes)
+
+
+def look_alike(path: Path) -> Path:
+    """The path, where each missing part is replaced by the only name in its folder that looks the same."""
+    found = Path(path.anchor)
+    for index, part in enumerate(path.parts[1:], 1):
+        if not os.path.lexists(found / part):
+            wanted = plain_name(re.sub(r"\\([][(){} ])", r"\1", part))  # As escaped for a shell or a glob.
+            try:
+                [part] = (name for name in os.listdir(found) if plain_name(name) == wanted)  # noqa: PTH208
+            except (OSError, ValueError):
+                return found.joinpath(*path.parts[index:])
+        found /= part
+    return found
 
 
 def name_of(path: Path, scope: Scope) -> str:

@@ -26,6 +26,12 @@ SKIP_LIMIT = 256 << 20
 
 class Read(Tool):
     name = "Read"
+    aliases = {"offset": ("start_line",)}
+    unlisted = {
+        "offset": {"minimum": 0},
+        "limit": {"minimum": 0},
+        "allow_large": {"type": "boolean", "const": False},
+    }
     description = describe(__file__)
     parallel = True
     schema = {

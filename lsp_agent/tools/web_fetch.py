@@ -30,6 +30,8 @@ _TEXT = re.compile(r"text/|application/(.*\+)?(json|xml|javascript|yaml|x-yaml|t
 
 class WebFetch(Tool):
     name = "WebFetch"
+    unlisted = {"offset": {"type": "integer", "minimum": 0}}
+    harmless = ("prompt",)  # The model gets the page itself.
     parallel = True
 
     def __init__(self) -> None:
@@ -44,7 +46,7 @@ class WebFetch(Tool):
             import httpx2
 
             try:
-                return await _fetch(url)
+                return await _fetch(url, arguments.get("offset", 0))
             except TimeoutError:
                 raise UserError(f"{url} did not arrive within {TIMEOUT_SECONDS} s.") from None
             except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
@@ -73,7 +75,7 @@ def _is_same_site(old: URL, new: URL) -> bool:
     return old.raw_host == new.raw_host and old.port == new.port and new.scheme in (old.scheme, "https")
 
 
-async def _fetch(url: URL) -> Outcome:
+async def _fetch(url: URL, offset: int) -> Outcome:
     import httpx2
 
     client = await asyncio.to_thread(httpx2.AsyncClient, headers=_HEADERS, timeout=None)
@@ -94,8 +96,13 @@ async def _fetch(url: URL) -> Outcome:
         return Outcome(
             f"{url} answered {response.status_code} {response.reason_phrase}.\n\n{text[:2000]}", True
         )
+    if offset and offset >= len(text):
+        raise UserError(f"The offset is past the end: the page has {len(text):,} characters.")
+    text, end = text[offset:], offset + MAX_PAGE_CHARS
     if len(text) > MAX_PAGE_CHARS:
-        text = f"{text[:MAX_PAGE_CHARS]}\n\n[The page is cut at {MAX_PAGE_CHARS:,} characters.]"
+        text = (
+            f"{text[:MAX_PAGE_CHARS]}\n\n[The page is cut at {end:,} characters. For more, use offset={end}.]"
+        )
     elif len(data) > MAX_DOWNLOAD_BYTES:
         text += f"\n\n[The download was cut at {size_text(MAX_DOWNLOAD_BYTES)}.]"
     return Outcome(text or "The page has no text.")

@@ -13,6 +13,7 @@ from lsp_agent.workspace.edits import keep_line_ends
 
 class Write(Tool):
     name = "Write"
+    aliases = {"content": ("contents", "file_text", "text")}
     only_reports = True
     description = describe(__file__)
     schema = {
