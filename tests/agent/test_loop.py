@@ -219,7 +219,7 @@ async def test_stale_thinking_is_dropped_for_good(agent, service):
 
 
 async def test_bad_calls_get_an_error_result(agent, service):
-    service.script(reply(call("Nope"), call("Read"), call("Read", file_path=3), call("McpCall")))
+    service.script(reply(call("Nope"), call("Read"), call("Read", file_path=[3]), call("McpCall")))
     await agent.say("Go")
     unknown, missing, wrong, mcp = results_of(service.requests[-1])
     assert "not available" in unknown
