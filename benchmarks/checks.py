@@ -6,14 +6,15 @@ import time
 import psutil
 
 from benchmarks.client import Client
-from benchmarks.rig import ALLOW_ALL, rig, table, verdict
+from benchmarks.rig import ALLOW_ALL, Rig, rig, table, verdict
 from lsp_agent.system.json import Json
 from tests.support.checks import edit, frozen, write_checks
 from tests.support.files import git_init, write
-from tests.support.service import results_of
+from tests.support.service import call, results_of
 
-FILES = 12
-LATER_EDITS = 3
+CASES = ("the first, after a `Read`", "a later one", "the first, of a file that was not read")
+ROUNDS = 15
+THINKING_SECONDS = 0.3  # Far less than a model takes to write an edit.
 TARGET = 50
 
 
@@ -52,32 +53,44 @@ def cpu(client: Client) -> float:
     return sum(sum(each.cpu_times()[:4]) for each in (server, *server.children())) * 1000
 
 
+def edit_once(scratch: Rig, client: Client, file: int, function: int, is_read: bool) -> tuple[float, float]:
+    """The milliseconds from the model's call to the request with its result, and of CPU time in the turn."""
+    name = f"src/m{file}.py"
+    if is_read:
+        scratch.service.script(call("Read", file_path=name, limit=20), "Read.")
+        client.ask("Read")
+    time.sleep(THINKING_SECONDS)
+    scratch.service.script(edit(name, f"mark=({function},)", f"mark=({function}, 1)"), "Done.")
+    start = cpu(client)
+    client.ask("Edit")
+    assert results_of(scratch.service.requests[-1])[0].startswith("Edited")
+    return scratch.gaps(1)[0], cpu(client) - start
+
+
 def measure(checks: dict[str, Json]) -> list[tuple[float, float]]:
-    """The median time and the mean CPU time of a file's first edit, and of a later one."""
+    """For each of the cases, the median time and the mean CPU time."""
     with rig() as scratch:
         scratch.settings(ALLOW_ALL)
-        write(scratch.project, {f"src/m{at}.py": module(at) for at in range(FILES + 1)})
+        write(scratch.project, {f"src/m{at}.py": module(at) for at in range(2 * ROUNDS + 1)})
         write_checks(scratch.project, **checks)
         with Client(git_init(scratch.project)) as client:
-
-            def run(places: list[tuple[int, int]]) -> tuple[float, float]:
-                edits = [edit(f"src/m{file}.py", f"mark=({at},)", f"mark=({at}, 1)") for file, at in places]
-                scratch.service.script(*edits, "Done.")
-                start = cpu(client)
-                client.ask("Edit")
-                assert results_of(scratch.service.requests[-1])[0].startswith("Edited")
-                return statistics.median(scratch.gaps(len(edits))), (cpu(client) - start) / len(edits)
-
-            run([(FILES, 0)])
-            time.sleep(1)  # For the work that follows a first turn.
-            later = [(file, 50 * (at + 1)) for file in range(FILES) for at in range(LATER_EDITS)]
-            return [run([(file, 0) for file in range(FILES)]), run(later)]
+            edit_once(scratch, client, 2 * ROUNDS, 0, False)
+            rounds = [
+                [
+                    edit_once(scratch, client, *case)
+                    for case in ((at, 0, True), (at, 1, False), (ROUNDS + at, 0, False))
+                ]
+                for at in range(ROUNDS)
+            ]
+    return [
+        (statistics.median(each[0] for each in case), statistics.mean(each[1] for each in case))
+        for case in zip(*rounds, strict=True)
+    ]
 
 
 def main() -> None:
     rows = []
-    names = ("a file's first", "a later one")
-    for name, without, with_ in zip(names, measure({}), measure(fifty()), strict=True):
+    for name, without, with_ in zip(CASES, measure({}), measure(fifty()), strict=True):
         added, added_cpu = with_[0] - without[0], with_[1] - without[1]
         times = [f"{each:.0f} ms" for each in (without[0], with_[0], added_cpu)]
         rows.append([name, *times[:2], f"{added:.0f} ms: {verdict(added < TARGET)}", times[2]])

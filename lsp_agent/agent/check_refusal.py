@@ -37,6 +37,9 @@ class CheckRefusal:
         written = [*call.writes, *call.removes, *(verdict.writes if verdict else ())]
         if not (checks := await self._watch.update(written)):
             return
+        if call.tool == "Read" and verdict and verdict.decision == "allow":
+            for path in call.reads:
+                state.session.start(state.environment.check_progress.ledger.prepare(checks, path))
         if (command := call.command) and (own := [c for c in checks if c.kind == "forbid_command"]):
             parts = await asyncio.to_thread(
                 forbidden_parts, own, command, state.root, state.checkout.policy.readable

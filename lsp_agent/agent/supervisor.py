@@ -1,7 +1,7 @@
 """All that an agent knows of the session that runs it."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, Protocol
 
 from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Event, Offer, Question
@@ -24,6 +24,9 @@ class Supervisor(Protocol):
 
     async def take_user_edits(self, may_quote: Callable[..., bool]) -> list[str]:
         """Notes on what has become of the agent's changes since this was last called."""
+
+    def start(self, work: Coroutine[Any, Any, None]) -> object:
+        """Runs it in the background, until the session closes."""
 
     def record_cost(self, spend: Spend) -> None: ...
 

@@ -40,16 +40,18 @@ async def compare(
     """By the checks that read text. With no `before`, every match is added."""
     if not (checks := reading(checks, path)):
         return Comparison()
-    patterns, language = [(check.kind, check.value) for check in checks], language_of(path)
-
-    async def find(text: str | None) -> tuple[str, list[Spans | Failure]]:
-        text = (text or "").replace("\r\n", "\n")
-        return text, await matcher.find(patterns, text, language) if text else [[] for _ in patterns]
-
-    old, new = await asyncio.gather(find(before), find(after))
+    old, new = await asyncio.gather(*(matches_in(matcher, checks, path, text) for text in (before, after)))
     if not any(old[1]) and not any(new[1]):
         return Comparison()
     return await asyncio.to_thread(_compare, checks, path, *old, *new)
+
+
+async def matches_in(
+    matcher: Matcher, checks: Sequence[Check], path: Path, text: str | None
+) -> tuple[str, list[Spans | Failure]]:
+    """The text with plain line ends, and what each check matches in it."""
+    patterns, text = [(check.kind, check.value) for check in checks], (text or "").replace("\r\n", "\n")
+    return text, await matcher.find(patterns, text, language_of(path)) if text else [[] for _ in patterns]
 
 
 def _compare(

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
-from lsp_agent.checks.breaches import Breach, Comparison, compare, reading, without_moved
+from lsp_agent.checks.breaches import Breach, Comparison, compare, matches_in, reading, without_moved
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.matcher import Matcher
+from lsp_agent.checks.matcher import LONG_TEXT, Matcher
 from lsp_agent.checks.protection import Protection
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.comparison import IGNORED
 from lsp_agent.workspace.contents import Content, FileChange, alike, readable_on_disk, text_of
+
+_MAX_PREPARED = 500_000  # A longer one would hold up the edits of other files.
 
 
 @dataclass(eq=False)
@@ -33,6 +35,7 @@ class Ledger:
         self._edited: dict[Breach, OpenBreach] = {}
         self._removed: list[Breach] = []  # Old breaches that were taken out, and may return elsewhere.
         self._first: dict[Path, str | None] = {}  # The content of each changed file before its first change.
+        self._preparing = asyncio.Lock()
         self._latest: tuple[object, Comparison] | None = None
         self.unchecked: dict[tuple[Check, Path], str] = {}  # With why.
 
@@ -60,6 +63,15 @@ class Ledger:
             each.breach = moved(each.breach)
         self._edited = {each.breach: each for each in self._edited.values()}
         self._removed = list(map(moved, self._removed))
+
+    async def prepare(self, checks: Sequence[Check], path: Path) -> None:
+        """Matches a long file while the model reads it, so that an edit waits for only the new version."""
+        if self._preparing.locked() or not any(c.kind == "forbid_code" for c in reading(checks, path)):
+            return
+        async with self._preparing:
+            text = await self._present(path) or ""
+            if LONG_TEXT < len(text) < _MAX_PREPARED:
+                await matches_in(self._matcher, reading(checks, path), path, text)
 
     async def foresee(self, checks: Sequence[Check], changes: Sequence[TextChange]) -> list[Breach]:
         """What these changes would add."""

@@ -16,7 +16,7 @@ from lsp_agent.system.text import digest
 SECONDS = 2.0  # For one pattern on one file, and as much again for each 200 KB.
 MAX_MATCHES = 20_000
 _REMEMBERED_TEXTS = 256
-_LONG_TEXT = 30_000
+LONG_TEXT = 30_000
 
 Pattern = tuple[str, str]  # A check's kind and value.
 Spans = list[tuple[int, int]]
@@ -48,7 +48,7 @@ class Matcher:
             self._known.popitem(last=False)
         if wanted := [pattern for pattern in dict.fromkeys(patterns) if pattern not in known]:
             # A second process lets both versions of a long file be parsed at once.
-            is_long = len(text) > _LONG_TEXT and any(kind == "forbid_code" for kind, _ in wanted)
+            is_long = len(text) > LONG_TEXT and any(kind == "forbid_code" for kind, _ in wanted)
             worker = self._workers[is_long and self._long_texts % 2]
             self._long_texts += is_long
             try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.parsing import fields_of
-from lsp_agent.system.files import shown
+from lsp_agent.system.files import shown, within
 
 _FILLER = re.compile(
     "a|all|always|an|and|any|are|be|do|each|every|for|has|have|i|in|is|it|must|needs?|of|on|our|please|should"
@@ -38,7 +38,7 @@ def effect(check: Check, root: Path, quoted: Callable[[str], str] = "`{}`".forma
 
 def place(check: Check, root: Path, quoted: Callable[[str], str] = str) -> str:
     """The files that it covers. Empty for the whole project."""
-    folder = quoted(f"{shown(check.base, root)}/") if root in check.base.parents else ""
+    folder = quoted(f"{shown(check.base, root)}/") if check.base != root and within(check.base, root) else ""
     return " under ".join(filter(None, [", ".join(map(quoted, check.paths)), folder]))
 
 

@@ -152,3 +152,14 @@ async def test_a_pattern_matches_code_that_lacks_its_variables_names(language, p
             [("forbid_code", json.dumps({"rule": {"pattern": pattern}}))], code, language
         )
     assert spans == [(code.find("ECHO") if language == "php" else 0, len(code))]
+
+
+async def test_a_long_file_that_changed_since_it_was_read_is_compared_as_it_is_now(project, service):
+    long = "".join(f"value_{at} = compute({at}, 'some text')\n" for at in range(2000))
+    write(project, {"long.py": long})
+    async with running_agent(project, permission_mode="acceptEdits") as agent:
+        await turn(agent, service, call("Read", file_path="long.py", limit=5))
+        write(project, {"long.py": f"print(1)\n{long}"})
+        steps = [edit("long.py", "compute(7,", "other(7,"), edit("long.py", "compute(9,", "print(9,")]
+        _, results = await turn(agent, service, *steps)
+    assert results[0].startswith("Edited") and "long.py:11: value_9 = print(9" in results[1]
