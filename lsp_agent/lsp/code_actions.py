@@ -37,6 +37,7 @@ class CodeActions:
                 actions += (
                     plain.answer_actions(owner.plain, question, owner is not view) if owner.plain else []
                 )
+            actions += plain.saving_actions(view.plain)
         if not in_chat and is_wanted(params):
             place: Json = {"uri": document.uri, "range": range_json(where)}
             draft = view.plain.chat.draft() if view.plain else ""

@@ -21,6 +21,18 @@ OUTCOMES = {
 }
 
 
+def outcome_of(end: events.TurnEnd) -> str:
+    return end.text if end.outcome == "error" else OUTCOMES[end.outcome] + broken_note(end)
+
+
+def broken_note(end: events.TurnEnd) -> str:
+    """For a line that takes the place of the warning, or that stands for it elsewhere."""
+    names = ", ".join(check.name for check in end.broken)
+    return names and (
+        f", but the checks {names} are broken" if end.broken[1:] else f", but the check {names} is broken"
+    )
+
+
 class Progress:
     def __init__(self, editor: Editor) -> None:
         self.token: str | None = None
@@ -48,7 +60,7 @@ class Progress:
                 self._activity = THINKING
             case events.TurnEnd():
                 self._activity = THINKING
-                self._outcome = event.text if event.outcome == "error" else OUTCOMES[event.outcome]
+                self._outcome = outcome_of(event)
             case events.Output():
                 self._outcome = event.text
         return self._activity != before

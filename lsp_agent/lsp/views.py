@@ -14,6 +14,7 @@ from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import EVENT_TYPES, Method, wire
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.plugin_view import PluginView
+from lsp_agent.lsp.progress import broken_note
 from lsp_agent.lsp.session_view import Display, SessionView
 from lsp_agent.session.session import Session
 from lsp_agent.settings.source import Flags
@@ -131,7 +132,7 @@ class Views:
         if isinstance(event, events.Question):
             news = f"waits for you: {event.title}"
         elif isinstance(event, events.TurnEnd) and event.outcome in _ENDINGS and not event.aside:
-            news = _ENDINGS[event.outcome]
+            news = _ENDINGS[event.outcome] + broken_note(event)
         else:
             return
         offer = events.Offer("Go there", f"/switch {session.id}")

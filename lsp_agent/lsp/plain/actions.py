@@ -64,6 +64,13 @@ def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[
     ]
 
 
+def saving_actions(view: PlainView) -> list[types.CodeAction]:
+    return [
+        code_action(f"{offer.title}: {name}", "prompt", {"text": offer.text, **view.address}, urgent=True)
+        for name, offer in view.saving_offers().items()
+    ]
+
+
 def other_actions(view: PlainView, document: Document, where: types.Range) -> list[types.CodeAction]:
     in_chat = document.path == view.chat.path
     actions = [] if in_chat else send_actions(view)

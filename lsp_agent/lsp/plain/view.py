@@ -14,7 +14,7 @@ from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import Chat
 from lsp_agent.lsp.plain.dialogs import Dialogs
 from lsp_agent.lsp.plain.markdown import paragraph
-from lsp_agent.lsp.progress import OUTCOMES
+from lsp_agent.lsp.progress import outcome_of
 from lsp_agent.session.session import Session
 from lsp_agent.system.text import one_line
 
@@ -31,6 +31,7 @@ class PlainView:
         self._is_typing = False
         self._draft = self.chat.draft()
         self.offers: Sequence[events.Offer] = ()
+        self._new_checks: dict[str, events.Offer] = {}  # What saves each, by the check's name.
         self.under_review: Sequence[ReviewFile] = ()
         self.latest: Status | None = None
         self._editor = editor
@@ -42,6 +43,11 @@ class PlainView:
     @property
     def address(self) -> dict[str, str]:
         return {"root": str(self.session.root), "conversation": self.session.id}
+
+    def saving_offers(self) -> dict[str, events.Offer]:
+        """For the checks made since the last prompt, while they are still only the conversation's."""
+        own = {check.name for check in self.session.checks.own().values()} if self._new_checks else set()
+        return {name: offer for name, offer in self._new_checks.items() if name in own}
 
     def come_forward(self) -> None:
         if not self._is_typing:
@@ -67,10 +73,13 @@ class PlainView:
             case events.Answered():
                 self._dialogs.withdraw(event.id)
             case events.Prompt() | events.Reset():
-                self.offers, self._last_error = (), ""
+                self.offers, self._new_checks, self._last_error = (), {}, ""
             case events.Output():
                 self.offers = event.offers[:MOST_OFFERS]
                 self._editor.show(f"Agent: {one_line(event.text, 160)} · {self._meter()}")
+            case events.Notice(topic="check", level="info", offers=[save, *others]):
+                self._new_checks[save.text.split()[-1]], self.offers = save, others
+                self._editor.show(f"Agent: {event.text} A code action saves it.")
             case events.Notice():
                 self.offers = event.offers[:MOST_OFFERS] or self.offers
                 self._last_error = event.text
@@ -80,7 +89,9 @@ class PlainView:
                 if event.text != self._last_error:
                     self.event(events.Notice(event.text, "error"))
             case events.TurnEnd() if in_front:
-                self._editor.show(f"Agent: {OUTCOMES[event.outcome]} · {self._meter()}")
+                self._editor.show(
+                    f"Agent: {outcome_of(event)} · {self._meter()}", "warning" if event.broken else "info"
+                )
 
     def status(self, status: Status) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""

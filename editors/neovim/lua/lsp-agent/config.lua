@@ -33,6 +33,7 @@ local DEFAULTS = {
     newer = "<Down>",
     mode = "<S-Tab>",
     cancel = "<C-c>",
+    save_check = "<LocalLeader>c",
     switch = "<LocalLeader>s",
     withdraw = "dd",
     close = "q",

@@ -37,6 +37,7 @@ local function on_status(status)
   end
   if state.front ~= before then
     require("lsp-agent.questions").on_switch(before)
+    require("lsp-agent.new_checks").map_key()
   end
   unload_if_idle()
   panel.refresh()
@@ -54,7 +55,7 @@ local function tell_background(event)
     notify.quiet(event.text, vim.log.levels.WARN, "(:Agent question)")
   elseif event.topic == "background" and not require("lsp-agent.hover").shows(event.conversation) then
     notify.quiet(event.text, nil, "(:Agent switch)")
-  elseif event.topic == "revert" or event.level == "error" then
+  elseif event.topic == "revert" or event.topic == "check" or event.level == "error" then
     notify.quiet(event.text, event.level ~= "info" and vim.log.levels.WARN or nil)
   end
 end
@@ -63,6 +64,8 @@ end
 ---@param event lspagent.Event
 local function tell_unseen(event)
   local panel, send = require("lsp-agent.chat.panel"), require("lsp-agent.send")
+  local key, command = require("lsp-agent.new_checks").hint(event.conversation)
+  local saving = key and ("(%s %s)"):format(key, command)
   if event.type == "question" then
     notify.quiet(event.title, vim.log.levels.WARN, "(waiting: :Agent question)")
   elseif event.type == "notice" and event.topic ~= "resume" then
@@ -70,7 +73,7 @@ local function tell_unseen(event)
     notify.quiet(
       event.text,
       not is_info and vim.log.levels.WARN or nil,
-      not is_info and "(see :Agent)" or nil
+      not is_info and "(see :Agent)" or saving
     )
   elseif event.type == "prompt" and send.origin(event.id) == "command" then
     panel.reveal()
@@ -79,12 +82,14 @@ local function tell_unseen(event)
     if event.command == "resume" then
       panel.reveal()
     elseif short and vim.api.nvim_strwidth(event.text) < vim.v.echospace - 8 then
-      notify.quiet(event.text)
+      notify.quiet(event.text, nil, saving)
     elseif event.command ~= "plan" then -- The user has just approved it.
       panel.open()
     end
   elseif event.type == "turnEnd" and event.outcome == "done" and send.origin(event.prompts[1]) ~= "hover" then
-    notify.quiet("Done. " .. event.text)
+    if #event.broken == 0 then -- Otherwise its warning stays on the screen.
+      notify.quiet("Done. " .. event.text, nil, saving)
+    end
   end
 end
 
@@ -93,6 +98,7 @@ local function on_event(event)
   local panel = require("lsp-agent.chat.panel")
   conversations.on_event(event)
   panel.on_event(event)
+  require("lsp-agent.new_checks").on_event(event)
   if
     event.type == "notice"
     and (event.topic == "background" or event.conversation ~= state.front)

@@ -104,6 +104,7 @@ function M.prompt(text, options)
   if not submit("prompt", argument, origin) then
     return false
   end
+  require("lsp-agent.new_checks").on_command(text, to.conversation)
   if options.attach then
     attachments.clear(to.conversation)
   end

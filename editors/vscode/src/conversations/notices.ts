@@ -43,6 +43,9 @@ export function showBackgroundNotices(server: Server, questions: Questions, chat
     if (event.type !== "notice") return;
     // Changes can be reverted without going to their conversation, whose chat has the report.
     const unseenReport = event.topic === "revert" && event.conversation !== server.front;
-    if (event.topic === "background" || unseenReport) void show(event, question);
+    // A check that is new or broken has buttons, which a hidden chat would keep out of reach.
+    const inView = chat.visible && event.conversation === server.front;
+    const unseenCheck = event.topic === "check" && event.offers.length > 0 && !inView;
+    if (event.topic === "background" || unseenReport || unseenCheck) void show(event, question);
   });
 }

@@ -1,5 +1,5 @@
 /** Serves `lspAgent/diagnostics`: what the other language servers say of a file's present text. */
-import { commands, EventEmitter, languages, type TextDocument, Uri, window, workspace } from "vscode";
+import { commands, type Diagnostic, type Event, EventEmitter, languages, type TextDocument, Uri, window, workspace } from "vscode";
 import { type LanguageClient, State } from "vscode-languageclient/node";
 import { Owner, waitFor } from "../lifetime";
 import { catchUp } from "./reload";
@@ -11,8 +11,9 @@ const SETTLE_MS = 400;
 const BORROW_MS = 10_000;
 const OWN_SOURCE = "lsp-agent";
 
-export function serveDiagnostics(client: LanguageClient): void {
-  const checker = new Checker();
+/** `onOwnReport` fires just before VS Code is given our own diagnostics for a file. */
+export function serveDiagnostics(client: LanguageClient, onOwnReport: Event<Uri>): void {
+  const checker = new Checker(onOwnReport);
   client.onDidChangeState(({ newState }) => {
     if (newState === State.Stopped) checker.dispose();
   });
@@ -30,14 +31,21 @@ class Checker extends Owner {
   private readonly withdrawn = new WeakMap<TextDocument, number>();
   private readonly borrowed = new Map<TextDocument, NodeJS.Timeout>();
   private readonly reports = this.own(new EventEmitter<TextDocument>());
+  /** What the others had said of a file when our own report came. That report is no verdict of theirs. */
+  private readonly beforeOwn = new Map<string, Diagnostic[]>();
 
-  constructor() {
+  constructor(onOwnReport: Event<Uri>) {
     super();
+    this.own(
+      onOwnReport((uri) => {
+        if (!this.beforeOwn.has(uri.toString())) this.beforeOwn.set(uri.toString(), othersOf(uri));
+      }),
+    );
     for (const document of workspace.textDocuments) if (othersOf(document.uri).length) this.note(document);
     this.own(workspace.onDidCloseTextDocument((document) => this.withdraw(document)));
     this.own(
       languages.onDidChangeDiagnostics(({ uris }) => {
-        const changed = new Set(uris.map(String));
+        const changed = new Set(uris.filter((uri) => !this.isOnlyOurs(uri)).map(String));
         for (const document of workspace.textDocuments)
           if (changed.has(document.uri.toString())) this.note(document);
       }),
@@ -53,6 +61,13 @@ class Checker extends Owner {
     const current = () => this.judged.get(document) === document.version;
     while (Date.now() < deadline && (await report(current() ? SETTLE_MS : Infinity)));
     return current();
+  }
+
+  private isOnlyOurs(uri: Uri): boolean {
+    const before = this.beforeOwn.get(uri.toString());
+    this.beforeOwn.delete(uri.toString());
+    const now = othersOf(uri);
+    return before?.length === now.length && now.every((each, index) => each === before[index]);
   }
 
   private note(document: TextDocument): void {

@@ -1,6 +1,6 @@
 /** Configures VS Code's language client for one run of the server. */
 import { homedir } from "node:os";
-import { Hover, type LogOutputChannel, MarkdownString, window } from "vscode";
+import { EventEmitter, Hover, type LogOutputChannel, MarkdownString, type Uri, window } from "vscode";
 import {
   CloseAction,
   ErrorAction,
@@ -36,6 +36,7 @@ export class AgentClient extends LanguageClient {
     delete env.ELECTRON_RUN_AS_NODE;
     if (apiKey) env.ANTHROPIC_API_KEY = apiKey;
     if (setting("baseUrl")) env.ANTHROPIC_BASE_URL = setting("baseUrl");
+    const ownReports = new EventEmitter<Uri>();
     super(
       "lspAgent",
       "lsp-agent",
@@ -56,6 +57,10 @@ export class AgentClient extends LanguageClient {
         },
         middleware: {
           executeCommand,
+          handleDiagnostics: (uri, diagnostics, next) => {
+            ownReports.fire(uri);
+            next(uri, diagnostics);
+          },
           // The status bar already shows that the agent is working.
           handleWorkDoneProgress: (token, progress, next) => {
             if (progress.kind === "end") next(token, progress);
@@ -71,7 +76,8 @@ export class AgentClient extends LanguageClient {
       },
     );
     this.onNotification(ShowMessageNotification.type, ({ type, message }) => showMessage(type, message));
-    for (const serve of [serveSave, serveReload, serveDiagnostics, serveNavigation]) serve(this);
+    for (const serve of [serveSave, serveReload, serveNavigation]) serve(this);
+    serveDiagnostics(this, ownReports.event);
   }
 
   protected override fillInitializeParams(params: InitializeParams): void {

@@ -10,6 +10,7 @@ const TOPIC_ICONS: Record<string, string> = {
   resume: "history",
   retry: "sync",
   credentials: "key",
+  check: "shield",
 };
 
 export function promptEntry({ text, attachments, aside }: PromptEvent): HTMLElement {

@@ -243,6 +243,10 @@ function M.footer(conversation, id)
       { target = { queued = conversation.queued[#conversation.queued] } }
     )
   end
+  local key, command = require("lsp-agent.new_checks").hint(id)
+  if key then
+    page:add({ { key, "LspAgentKey" }, { " " .. command, MUTED } })
+  end
   add_other_questions(page, id)
   return page
 end
