@@ -27,10 +27,10 @@ def outcome_of(end: events.TurnEnd) -> str:
 
 def broken_note(end: events.TurnEnd) -> str:
     """For a line that takes the place of the warning, or that stands for it elsewhere."""
-    names = ", ".join(check.name for check in end.broken)
-    return names and (
-        f", but the checks {names} are broken" if end.broken[1:] else f", but the check {names} is broken"
-    )
+    if not end.broken:
+        return ""
+    count = f"{len(end.broken)} rules are" if end.broken[1:] else "a rule is"
+    return f", but {count} broken ({', '.join(check.name for check in end.broken)})"
 
 
 class Progress:

@@ -61,15 +61,31 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     service.script(call("Write", file_path="new.py", content="print(1)\n"), call("Enforce", waive="no-print", reason="It is a script."))
     nvim.command("Agent ask Print it.")
     nvim.question()
+    nvim.sees(r"\a allow" if chat_opens == "true" else "Waive the check no-print once?")
     print(nvim.screen())
     service.script(call("Bash", command="echo 'print(1)' > new.py"), *["Finished."] * 4)
     nvim.command("Agent deny")
     [broken] = nvim.turn_end()["broken"]
     assert broken["name"] == "no-print"
     warning = nvim.events("notice")[-1]["text"]
-    print(nvim.screen())
     if chat_opens == "true":
         nvim.until(lambda: nvim.chat().count(warning) == 1)
+        print(nvim.screen(), nvim.chat())
         assert f'Refused. The rule "{RULE}"' in nvim.chat()
     else:
         assert warning[:30] in nvim.lua("seen.notices")[-1]
+
+
+def test_the_code_action_proposes_a_check_and_the_line_gets_its_lens(start, shop, service):
+    write(shop, {"CLAUDE.md": f"# Shop\n\n- {RULE}\n", "api/old.py": "print('old')\n"})
+    nvim = start("CLAUDE.md", size=SMALL).ready()
+    service.script(call("Enforce", name="no-print", rule=RULE, paths=["*.py"], forbid_code={"pattern": "print($$$)"}), "Saved.")
+    nvim.command("3")
+    nvim.run("vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title:find('Enforce') end })")
+    nvim.sees(r"\a allow")
+    print(nvim.screen(), nvim.chat())
+    assert "api/old.py:1" in nvim.chat()
+    nvim.command("Agent allow")
+    nvim.turn_end()
+    nvim.sees("enforced by no-print")
+    print(nvim.screen(), nvim.chat())

@@ -87,6 +87,15 @@ local function show_lenses(buf, client_id)
   end
 end
 
+---For Neovim 0.11, which does not serve `workspace/codeLens/refresh` itself.
+function M.refresh_lenses()
+  local ready = client.get()
+  for buf in pairs(ready and ready.attached_buffers or {}) do
+    show_lenses(buf, assert(ready).id)
+  end
+  return vim.NIL
+end
+
 ---@param buf integer
 local function attach(buf)
   local ready = client.get()

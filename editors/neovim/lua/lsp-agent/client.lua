@@ -154,6 +154,7 @@ end
 local function client_config(command)
   local capabilities = vim.tbl_deep_extend("force", vim.lsp.protocol.make_client_capabilities(), {
     general = { positionEncodings = { M.ENCODING } },
+    workspace = { codeLens = { refreshSupport = true } },
     experimental = { lspAgent = { save = true, reload = true, diagnostics = true, navigate = true } },
   })
   local settings = config.get().settings

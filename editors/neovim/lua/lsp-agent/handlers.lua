@@ -160,6 +160,9 @@ function M.for_client()
     ["lspAgent/navigate"] = require("lsp-agent.serve.navigate").serve,
     ["workspace/applyEdit"] = require("lsp-agent.serve.edits").serve,
     ["window/showDocument"] = show_document,
+    ["workspace/codeLens/refresh"] = not vim.lsp.codelens.enable
+        and require("lsp-agent.buffers").refresh_lenses
+      or nil,
   })
 end
 

@@ -1,5 +1,15 @@
 /** Serves `lspAgent/diagnostics`: what the other language servers say of a file's present text. */
-import { commands, type Diagnostic, type Event, EventEmitter, languages, type TextDocument, Uri, window, workspace } from "vscode";
+import {
+  commands,
+  type Diagnostic,
+  type Event,
+  EventEmitter,
+  languages,
+  type TextDocument,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import { type LanguageClient, State } from "vscode-languageclient/node";
 import { Owner, waitFor } from "../lifetime";
 import { catchUp } from "./reload";
