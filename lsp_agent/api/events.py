@@ -130,7 +130,7 @@ class BrokenCheck:
 
     @property
     def sentence(self) -> str:
-        return f'The rule "{self.rule}" is broken (check {self.name}): {self.detail}'
+        return f'A rule is broken (check {self.name}): {self.detail} The rule: "{self.rule}"'
 
 
 @dataclass(frozen=True)

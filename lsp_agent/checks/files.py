@@ -104,20 +104,9 @@ class CheckFiles:
                 self.latest, self._stamps = Loaded(checks, faults), stamps
         return self.latest
 
-    async def check_in(self, file: Path, text: str) -> Check | Fault:
-        """What that YAML file would define with this text."""
-        lines: dict[str, int] = {}
-        try:
-            if len(text) > MAX_FILE_BYTES:
-                raise BadFile(0, f"A check's file may hold {MAX_FILE_BYTES >> 10} KiB at most.")
-            fields, lines = await asyncio.to_thread(read_fields, text)
-            check = parse_check(fields, shown(Path(file.stem), self._root), self._base_of(file), file)
-            await validate(check, self.matcher)
-        except BadFile as error:
-            return Fault(file, error.line, str(error))
-        except BadCheck as error:
-            return Fault(file, lines.get(error.key, 0), str(error))
-        return check
+    async def check_in(self, file: Path, text: str) -> Check | Fault | None:
+        """What a check's file, or a hookify rule's, would define with this text."""
+        return await (self._rule_in if file.parent.name == ".claude" else self._yaml_in)(file, text)
 
     def wants(self) -> list[str]:
         """The lines that the project's required commands add to the question on trust."""
@@ -198,7 +187,7 @@ class CheckFiles:
             return await asyncio.to_thread(_stray, file)
         try:
             text = await asyncio.to_thread(read_text, file, MAX_FILE_BYTES)
-            found = await self._rule_in(file, text) if is_rule else await self.check_in(file, text)
+            found = await self.check_in(file, text)
         except FileNotFoundError:
             return Fault(file, 0, "It links to a file that does not exist.") if target != file else None
         except UserError as error:
@@ -208,6 +197,20 @@ class CheckFiles:
             # A fault quotes the file, and a cloned project can link to any of the user's files.
             return Fault(file, 0, "It links to a file outside the project, which is not a valid check.")
         return found
+
+    async def _yaml_in(self, file: Path, text: str) -> Check | Fault:
+        lines: dict[str, int] = {}
+        try:
+            if len(text) > MAX_FILE_BYTES:
+                raise BadFile(0, f"A check's file may hold {MAX_FILE_BYTES >> 10} KiB at most.")
+            fields, lines = await asyncio.to_thread(read_fields, text)
+            check = parse_check(fields, shown(Path(file.stem), self._root), self._base_of(file), file)
+            await validate(check, self.matcher)
+        except BadFile as error:
+            return Fault(file, error.line, str(error))
+        except BadCheck as error:
+            return Fault(file, lines.get(error.key, 0), str(error))
+        return check
 
     async def _rule_in(self, file: Path, text: str) -> Check | Fault | None:
         """Where the plugin itself runs, it gives the warnings, and applies the rules that are no checks."""
@@ -230,6 +233,14 @@ class CheckFiles:
             name = next(each for each in (*names, str(check.file)) if each not in named)
             named[name] = replace(check, name=name)
         return list(named.values())
+
+
+def is_check_file(file: Path) -> bool:
+    """By its name. A hookify rule is one too."""
+    if file.suffix.lower() not in SUFFIXES:
+        return file.parent.name == ".claude" and bool(hookify.FILE_NAME.fullmatch(file.name))
+    in_folder = file.parent.match(FOLDER) or real(file.parent) == real(claude_folder() / "checks")
+    return in_folder and file.name[0] not in ".#"
 
 
 def _names(folder: str) -> list[str]:

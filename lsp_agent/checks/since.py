@@ -26,6 +26,7 @@ class Changed:
 @dataclass
 class Since:
     breaches: list[Breach] = field(default_factory=list)
+    removed: list[Breach] = field(default_factory=list)  # Those that are in none of the files now.
     unchecked: dict[tuple[Check, Path], str] = field(default_factory=dict)  # With why.
 
 
@@ -73,7 +74,7 @@ async def breaches_in(
             found.breaches += each.added
             removed += each.removed
             found.unchecked |= {(check, file.path): reason for check, reason in each.unchecked.items()}
-    found.breaches = without_moved(found.breaches, removed)[0]
+    found.breaches, found.removed = without_moved(found.breaches, removed)
     return found
 
 

@@ -7,6 +7,7 @@ from lsp_agent.agent.check_saving import save
 from lsp_agent.api.events import Offer, Output
 from lsp_agent.checks.check import FOLDER, Check
 from lsp_agent.checks.saving import Destination
+from lsp_agent.checks.sources import lost_source
 from lsp_agent.checks.summary import effect
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
@@ -71,6 +72,7 @@ def _entry(session: Session, check: Check, origin: str, fired: int) -> str:
         "Waived once": check in checks.waived,
     }
     state = "".join(f" **{text}.**" for text, holds in states.items() if holds)
+    state += f" {plain(lost)}" if (lost := lost_source(check)) else ""
     return (
         f"- {code(check.name)}: {plain(one_line(check.rule, 300))}\n"
         f"  - {effect(check, session.cwd, code)}\n"

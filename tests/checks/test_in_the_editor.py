@@ -94,6 +94,17 @@ async def test_a_new_file_is_all_new_unless_git_ignores_it_or_it_was_renamed(sta
         await shown(editor, buffer, ("no-print", 6))
 
 
+async def test_code_that_left_a_closed_file_is_old(start, project):
+    editor = await start()
+    (project / "a.py").rename(project / "b.py")
+    buffer = editor.open(project / "b.py")
+    editor.type(buffer, "print(1)\n")
+    await shown(editor, buffer, ("no-print", 6))
+    git(project, "restore", "a.py")
+    editor.save(buffer)
+    await shown(editor, buffer, ("no-print", 1), ("no-print", 6))
+
+
 async def test_a_commit_clears_a_breach_unreported_and_a_checkout_brings_it_back(start, project):
     editor = await start(plugin=PLUGIN)
     write(project, {"a.py": OLD + "print(1)\n"})
@@ -175,6 +186,63 @@ async def test_with_no_checks_typing_publishes_nothing_and_starts_no_matcher(lau
     assert not [c for c in psutil.Process(editor.process.pid).children() if "worker.py" in str(c.cmdline())]
 
 
+@pytest.mark.parametrize(
+    ("name", "good", "old", "new", "line"),
+    [
+        (CHECK, NO_PRINT, "paths", "path", 2),
+        (CHECK, NO_PRINT, "$)}", "$)", 3),
+        ("sub/.claude/checks/a.yaml", "rule: No.\r\n\r\nforbid_text: a\r\n", ": a", ": (a", 2),
+        (".claude/hookify.a.local.md", "---\nevent: file\npattern: eval\n---\nNo.", "eval", "(eval", 2),
+    ],
+)
+async def test_a_checks_fault_shows_on_its_line_as_it_is_typed(start, project, name, good, old, new, line):
+    editor = await start({name: good})
+    buffer = editor.open(project / name)
+    editor.type(buffer, new, good.index(old), len(old))
+    [fault] = await shown(editor, buffer, ("bad-check", line))
+    assert fault.severity == types.DiagnosticSeverity.Error
+    editor.undo(buffer)
+    await shown(editor, buffer)
+
+
+async def test_a_fault_shows_for_a_file_that_is_not_open(start, project):
+    editor = await start({CHECK: "rule: No.\nforbid_txt: a\n"})
+    [fault] = await shown(editor, project / CHECK, ("bad-check", 1))
+    assert "forbid_text" in fault.message
+
+
+async def test_the_list_of_checks_flags_a_lost_source(start):
+    editor = await start({"CLAUDE.md": "Be brief."}, plugin=PLUGIN)
+    await editor.command("checks")
+    [output] = await editor.until(lambda: editor.of_type("output"))
+    assert "no longer has this rule" in output["text"]
+
+
+async def test_with_no_plugin_the_first_actions_save_new_checks(start, project, service):
+    editor = await start(profile="helix")
+    buffer = editor.open(project / "a.py")
+    service.script(
+        [call("Enforce", name=word, rule=f"No {word}.", forbid_text=word) for word in "xy"], "Noted."
+    )
+    await editor.ask("No x or y.")
+    assert list(await editor.actions(buffer, 0))[:2] == ["Save to project: x", "Save to project: y"]
+    await editor.choose(buffer, "Save to project: x", 0)
+    await editor.until(lambda: any("Saved the check x" in text for text in editor.said))
+    assert list(await editor.actions(buffer, 0))[:2] == ["Save to project: y", "Explain"]
+
+
+async def test_with_no_plugin_the_last_message_says_that_a_rule_is_broken(start, service):
+    editor = await start(profile="helix", free=True)
+    service.script(call("Bash", command="echo 'print(1)' > new.py"), *["Finished."] * 4)
+    await editor.ask("Print it.")
+    words = "Done, but a rule is broken (no-print)"
+    assert editor.said[-1].startswith(f"Agent: {words}")
+    (reports,) = editor.progress_reports.values()
+    await editor.until(lambda: reports[-1].kind == "end")
+    assert reports[-1].message.startswith(words)
+    await editor.until(lambda: editor.chat and editor.chat.text.count("A rule is broken") == 1)
+
+
 async def test_a_lens_opens_the_check_and_a_check_whose_rule_has_gone_is_flagged(start, project):
     editor = await start()
     buffer = editor.open(project / "CLAUDE.md")
@@ -184,7 +252,7 @@ async def test_a_lens_opens_the_check_and_a_check_whose_rule_has_gone_is_flagged
     check = await editor.until(lambda: editor.buffers.get((project / CHECK).as_uri()))
     editor.close(check)
     editor.type(buffer, "or", buffer.text.index("never"), len("never"))
-    [gone] = await shown(editor, check, ("rule-gone", 1))
+    [gone] = await shown(editor, check, ("lost-source", 1))
     assert gone.message.startswith("CLAUDE.md no longer has this rule")
     assert await lenses(editor, buffer) == {}
     editor.undo(buffer)

@@ -70,9 +70,11 @@ def test_the_chat_sends_a_message_and_a_bare_command_denies(helix, service, proj
 
 
 def test_the_first_action_saves_a_new_check_and_typing_a_breach_shows_its_rule(helix, service, project):
-    enforce = call("Enforce", name="no-eval", rule="Never use eval.", forbid_text="eval", examples={"breaks": "eval"})
+    enforce = call(
+        "Enforce", name="no-eval", rule="Never use eval.", forbid_text="eval", examples={"breaks": "eval"}
+    )
     service.script(enforce, "Noted.")
-    helix.type(":lsp-workspace-command lspAgent.prompt \"Never use eval.\"\r")
+    helix.type(':lsp-workspace-command lspAgent.prompt "Never use eval."\r')
     helix.until("Done · context")
     print(helix.screen)
     helix.press("C-w", "h")

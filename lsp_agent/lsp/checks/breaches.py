@@ -13,11 +13,13 @@ from lsp_agent.checks.check import Check
 from lsp_agent.checks.matcher import Matcher
 from lsp_agent.checks.sources import source_line
 from lsp_agent.lsp.checks.baseline import Baseline
+from lsp_agent.lsp.checks.moves import ClosedFiles
 from lsp_agent.lsp.diagnostics import SOURCE
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.freshness import BOM, essence
 from lsp_agent.lsp.lines import Lines
 from lsp_agent.workspace.diff import shared_start
+from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.head import Heads
 
 MAX_SHOWN = 200  # In one file.
@@ -29,13 +31,14 @@ class _Result:
     content: Lines
     before: str
     checks: Mapping[Check, Path]  # With the name under which each covers the file.
+    matcher: Matcher
     found: Comparison
 
 
 class Breaches:
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
-        self._heads = Heads()
+        self._heads, self._closed = Heads(), ClosedFiles()
         self._baselines: dict[Document, Baseline] = {}
         self._results: dict[Document, _Result] = {}
 
@@ -45,6 +48,9 @@ class Breaches:
     def closed(self, document: Document) -> None:
         self._baselines.pop(document, None)
         self.forget(document)
+
+    def files_changed(self) -> None:
+        self._closed.forget()
 
     def forget(self, document: Document) -> None:
         self._results.pop(document, None)
@@ -70,11 +76,11 @@ class Breaches:
             found.removed += part.removed
             found.unchecked |= part.unchecked
         if document.is_open:
-            self._results[document] = _Result(content, before, covering, found)
+            self._results[document] = _Result(content, before, covering, matcher, found)
         return True
 
     async def diagnostics(self, buffers: Mapping[Path, str]) -> dict[str, list[types.Diagnostic]]:
-        """By URI. Code that was cut from one buffer and pasted into another is old."""
+        """By URI. Code that was moved from one file to another is old."""
         results = dict(self._results)
         owners = {id(each): document for document, result in results.items() for each in result.found.added}
         added = [breach for result in results.values() for breach in result.found.added]
@@ -82,6 +88,7 @@ class Breaches:
         new: dict[Document, list[Breach]] = {}
         places: dict[Check, tuple[Path, int] | None] = {}
         if added:
+            removed += await self._removed_from_closed(results)
             for breach in (await asyncio.to_thread(without_moved, added, removed))[0]:
                 new.setdefault(owners[id(breach)], []).append(breach)
             broken = {breach.check for breach in added}
@@ -91,6 +98,18 @@ class Breaches:
             document.uri: [*_new(result, new.get(document, []), links), *_unchecked(result.found)]
             for document, result in results.items()
         }
+
+    async def _removed_from_closed(self, results: Mapping[Document, _Result]) -> list[Breach]:
+        by_repository: dict[Path, list[_Result]] = {}
+        for document, result in results.items():
+            if any(each.match for each in result.found.added) and (top := repository_root(document.path)):
+                by_repository.setdefault(top, []).append(result)
+        open_files, removed = {document.path for document in self._documents}, []
+        for top, own in by_repository.items():
+            checks = {check for result in own for check in result.checks if check.reads_text}
+            head = await self._heads.of(top / ".git")
+            removed += await self._closed.removed(top, head, checks, own[0].matcher, open_files)
+        return removed
 
     def _link(self, file: Path, line: int) -> types.Location:
         start = types.Position(line, 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.files import CheckFiles, Fault
+from lsp_agent.checks.files import CheckFiles, Fault, is_check_file
 from lsp_agent.checks.sources import MAX_BYTES, lost_source
 from lsp_agent.lsp.diagnostics import SOURCE
 from lsp_agent.lsp.documents import Document, Documents
@@ -20,10 +20,6 @@ from lsp_agent.system.files import real
 from lsp_agent.system.text import read_text
 
 _SOURCE_KEY = re.compile(r"""\ufeff?["']?source["']?\s*:""")
-
-
-def is_check_file(path: Path) -> bool:
-    return path.match(".claude/checks/*.yml") or path.match(".claude/hookify.*.local.md")
 
 
 class Faults:
@@ -60,7 +56,7 @@ class Faults:
                     content = self._content(check.file)
                     line = next((n for n, text in enumerate(content.lines) if _SOURCE_KEY.match(text)), 0)
                     where = _whole_line(content, line)
-                    add(check.file, where, message, types.DiagnosticSeverity.Warning, "rule-gone")
+                    add(check.file, where, message, types.DiagnosticSeverity.Warning, "lost-source")
         return found
 
     async def _read(self, files: CheckFiles, document: Document) -> Check | Fault | None:

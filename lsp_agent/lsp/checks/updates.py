@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from lsprotocol import types
 
 from lsp_agent.checks.check import Check
+from lsp_agent.checks.files import is_check_file
 from lsp_agent.checks.sources import source_file
 from lsp_agent.lsp.checks.breaches import Breaches
-from lsp_agent.lsp.checks.faults import Faults, is_check_file
+from lsp_agent.lsp.checks.faults import Faults
 from lsp_agent.lsp.checks.scope import Scope, scope_of
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.freshness import State
@@ -53,7 +54,7 @@ class CheckUpdates:
     def changed(self, document: Document) -> None:
         if document in self._relevant:
             self._typed_at = asyncio.get_running_loop().time()
-            self.refresh()
+            self._schedule()
 
     def closed(self, document: Document) -> None:
         self._breaches.closed(document)
@@ -63,13 +64,18 @@ class CheckUpdates:
             self.refresh()
 
     def refresh(self) -> None:
-        self._is_due = not self._is_closed
-        if self._is_due and (self._worker is None or self._worker.done()):
-            self._worker = self._tasks.start(self._work())
+        """Anything on disk may have changed."""
+        self._breaches.files_changed()
+        self._schedule()
 
     async def close(self) -> None:
         self._is_closed = True
         await self._tasks.cancel()
+
+    def _schedule(self) -> None:
+        self._is_due = not self._is_closed
+        if self._is_due and (self._worker is None or self._worker.done()):
+            self._worker = self._tasks.start(self._work())
 
     async def _work(self) -> None:
         loop = asyncio.get_running_loop()
@@ -84,7 +90,7 @@ class CheckUpdates:
             except UserError as error:
                 logger.warning("%s", error)
         if self._shown:
-            self._poll = loop.call_later(POLL_SECONDS, self.refresh)
+            self._poll = loop.call_later(POLL_SECONDS, self._schedule)
 
     async def _update(self) -> None:
         by_scope = self._by_scope()

@@ -12,7 +12,9 @@ ACCEPT_EDITS = "permissions = { defaultMode = 'acceptEdits', allow = { 'Bash' } 
 
 
 def enforce(word):
-    return call("Enforce", name=f"no-{word}", rule=f"Never {word}.", forbid_text=word, examples={"breaks": word})
+    return call(
+        "Enforce", name=f"no-{word}", rule=f"Never {word}.", forbid_text=word, examples={"breaks": word}
+    )
 
 
 def test_a_breach_is_marked_as_it_is_typed_and_the_lens_opens_its_check(start, shop):
@@ -58,7 +60,10 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     write(shop, {".claude/checks/no-print.yml": CHECK})
     init = f"vim.g.lsp_agent = {{ chat = {{ auto_open = {chat_opens} }}, settings = {{ {ACCEPT_EDITS} }} }}"
     nvim = start("api/orders.py", size=SMALL, init=init).ready()
-    service.script(call("Write", file_path="new.py", content="print(1)\n"), call("Enforce", waive="no-print", reason="It is a script."))
+    service.script(
+        call("Write", file_path="new.py", content="print(1)\n"),
+        call("Enforce", waive="no-print", reason="It is a script."),
+    )
     nvim.command("Agent ask Print it.")
     nvim.question()
     nvim.sees(r"\a allow" if chat_opens == "true" else "Waive the check no-print once?")
@@ -79,9 +84,14 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
 def test_the_code_action_proposes_a_check_and_the_line_gets_its_lens(start, shop, service):
     write(shop, {"CLAUDE.md": f"# Shop\n\n- {RULE}\n", "api/old.py": "print('old')\n"})
     nvim = start("CLAUDE.md", size=SMALL).ready()
-    service.script(call("Enforce", name="no-print", rule=RULE, paths=["*.py"], forbid_code={"pattern": "print($$$)"}), "Saved.")
+    service.script(
+        call("Enforce", name="no-print", rule=RULE, paths=["*.py"], forbid_code={"pattern": "print($$$)"}),
+        "Saved.",
+    )
     nvim.command("3")
-    nvim.run("vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title:find('Enforce') end })")
+    nvim.run(
+        "vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title:find('Enforce') end })"
+    )
     nvim.sees(r"\a allow")
     print(nvim.screen(), nvim.chat())
     assert "api/old.py:1" in nvim.chat()

@@ -21,7 +21,9 @@ def no_checks_are_left(vscode):
 
 
 def enforce(word):
-    return call("Enforce", name=f"no-{word}", rule=f"Never {word}.", forbid_text=word, examples={"breaks": word})
+    return call(
+        "Enforce", name=f"no-{word}", rule=f"Never {word}.", forbid_text=word, examples={"breaks": word}
+    )
 
 
 def test_a_breach_leads_to_its_rule_and_the_lens_there_to_the_check(vscode):
@@ -64,8 +66,16 @@ def test_a_refusal_names_its_rule_and_our_report_is_no_other_servers_verdict(vsc
     vscode.open("judged.py", "print(1)\nx = 1\n")
     expect(vscode.editor.locator(".squiggly-warning")).to_be_attached()
     vscode.accept_edits()
-    edits = [call("Edit", file_path="judged.py", old_string="x = 1", new_string=new) for new in ("print(2)", "x = 2")]
-    service.script(call("Read", file_path="judged.py"), *edits, call("Enforce", waive="no-print", reason="It is a script."), "Edited.")
+    edits = [
+        call("Edit", file_path="judged.py", old_string="x = 1", new_string=new)
+        for new in ("print(2)", "x = 2")
+    ]
+    service.script(
+        call("Read", file_path="judged.py"),
+        *edits,
+        call("Enforce", waive="no-print", reason="It is a script."),
+        "Edited.",
+    )
     vscode.send("Edit it")
     expect(vscode.question).to_contain_text("Waive the check no-print once?")
     expect(vscode.chat.locator(".tool[data-state=failed] .latest")).to_contain_text(RULE)
