@@ -220,7 +220,9 @@ class CheckFiles:
         except (BadFile, BadCheck) as error:
             if isinstance(error, hookify.Unmapped) and self._hookify_runs():
                 return None
-            return Fault(file, error.line if isinstance(error, BadFile) else 0, str(error))
+            return Fault(
+                file, error.line if isinstance(error, BadFile) else hookify.pattern_line(text), str(error)
+            )
         return None if check and check.warns and self._hookify_runs() else check
 
     def _named_apart(self, checks: list[Check]) -> list[Check]:

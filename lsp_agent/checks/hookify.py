@@ -68,6 +68,11 @@ def read_rule(text: str, file: Path, base: Path) -> Check | None:
         raise BadFile(line, str(error)) from None
 
 
+def pattern_line(text: str) -> int:
+    fields = split(text)[0].fields
+    return next((fields[key].line for key in ("conditions", "pattern") if key in fields), 0)
+
+
 def _bare(value: str) -> str:
     return value.strip().strip('"').strip("'")
 

@@ -302,7 +302,7 @@ async def test_a_subagent_in_its_own_worktree_is_bound_too(project, service):
     async with running_agent(project, **FREE) as agent:
         end, results = await turn(agent, service, rule, task, inside, script)
     assert all(result.startswith(REFUSED) for result in results[1:4]) and "d.py:1" in results[4]
-    assert '"Never print." is broken' in results[5] and not end.broken
+    assert "A rule is broken" in results[5] and '"Never print."' in results[5] and not end.broken
 
 
 async def test_a_cancel_says_what_is_broken_and_does_not_hold_up_the_next_turn(project, service):

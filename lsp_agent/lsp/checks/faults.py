@@ -52,7 +52,7 @@ class Faults:
         if sourced := [check for check in checks if check.source]:
             lost = await asyncio.to_thread(lambda: [lost_source(check, buffers) for check in sourced])
             for check, message in zip(sourced, lost, strict=True):
-                if message and check.file:
+                if message and check.file and check.file.exists():  # A buffer may outlive its file.
                     content = self._content(check.file)
                     line = next((n for n, text in enumerate(content.lines) if _SOURCE_KEY.match(text)), 0)
                     where = _whole_line(content, line)

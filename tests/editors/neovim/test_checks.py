@@ -24,12 +24,10 @@ def test_a_breach_is_marked_as_it_is_typed_and_the_lens_opens_its_check(start, s
     nvim.sees(RULE)
     [found] = nvim.lua("vim.diagnostic.get(0)")
     assert (found["lnum"], found["col"], found["code"]) == (6, len("x = '😀'; ".encode()), "no-print")
-    print(nvim.screen())
     nvim.type("u")
     nvim.until("#vim.diagnostic.get(0) == 0")
     nvim.command("edit CLAUDE.md")
     nvim.sees("enforced by no-print")
-    print(nvim.screen())
     nvim.command("3")
     nvim.run("vim.lsp.codelens.run()")
     nvim.sees("forbid_code")
@@ -45,11 +43,9 @@ def test_one_key_in_the_file_saves_each_new_check(start, shop, service, chat_ope
     assert nvim.lua("vim.bo.filetype") == "python"
     for name in ("no-eval", "no-print"):
         nvim.sees(rf"\c /checks save {name}")
-        print(nvim.screen())
         nvim.type(r"\c")
         nvim.until((shop / f".claude/checks/{name}.yml").exists)
     nvim.until(lambda: len(nvim.events("output")) == 2)
-    print(nvim.screen())
     assert nvim.lua("vim.bo.filetype") == "python"
     nvim.type(r"\c")
     nvim.until("vim.g.own")
@@ -67,7 +63,6 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     nvim.command("Agent ask Print it.")
     nvim.question()
     nvim.sees(r"\a allow" if chat_opens == "true" else "Waive the check no-print once?")
-    print(nvim.screen())
     service.script(call("Bash", command="echo 'print(1)' > new.py"), *["Finished."] * 4)
     nvim.command("Agent deny")
     [broken] = nvim.turn_end()["broken"]
@@ -75,7 +70,6 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     warning = nvim.events("notice")[-1]["text"]
     if chat_opens == "true":
         nvim.until(lambda: nvim.chat().count(warning) == 1)
-        print(nvim.screen(), nvim.chat())
         assert f'Refused. The rule "{RULE}"' in nvim.chat()
     else:
         assert warning[:30] in nvim.lua("seen.notices")[-1]
@@ -93,9 +87,8 @@ def test_the_code_action_proposes_a_check_and_the_line_gets_its_lens(start, shop
         "vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title:find('Enforce') end })"
     )
     nvim.sees(r"\a allow")
-    print(nvim.screen(), nvim.chat())
     assert "api/old.py:1" in nvim.chat()
     nvim.command("Agent allow")
     nvim.turn_end()
+    nvim.command("Agent close")
     nvim.sees("enforced by no-print")
-    print(nvim.screen(), nvim.chat())

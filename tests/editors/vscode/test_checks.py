@@ -32,11 +32,9 @@ def test_a_breach_leads_to_its_rule_and_the_lens_there_to_the_check(vscode):
     vscode.keys.type("print(1")
     expect(vscode.editor.locator(".squiggly-warning")).to_be_attached()
     hover = vscode.show_hover(RULE)
-    vscode.page.screenshot(path="/tmp/ed-1.png")
     hover.get_by_text("AGENTS.md(3, 1)").dispatch_event("click")
     lens = vscode.editor.locator(".codelens-decoration a", has_text="enforced by no-print")
     expect(lens).to_be_visible()
-    vscode.page.screenshot(path="/tmp/ed-2.png")
     lens.click()
     expect(vscode.line("forbid_code")).to_be_visible()
 
@@ -80,6 +78,5 @@ def test_a_refusal_names_its_rule_and_our_report_is_no_other_servers_verdict(vsc
     expect(vscode.question).to_contain_text("Waive the check no-print once?")
     expect(vscode.chat.locator(".tool[data-state=failed] .latest")).to_contain_text(RULE)
     assert "Not checked" in results_of(service.requests[-1])[0]
-    vscode.page.screenshot(path="/tmp/ed-4.png")
     vscode.press("Deny")
     vscode.wait_for_reply("Edited.")
