@@ -83,4 +83,4 @@ def test_the_first_action_saves_a_new_check_and_typing_a_breach_shows_its_rule(h
     helix.type("Ox = eval")
     helix.until("x = eval")
     helix.press("Escape")
-    helix.until(lambda: re.search(r"Never use eval\. *\(no-eval\)", helix.screen))
+    helix.until(lambda: re.search(r"x = eval +Never use eval", helix.screen))

@@ -54,7 +54,6 @@ def test_one_click_saves_a_new_check_with_the_chat_shown_or_hidden(vscode, servi
     vscode.command("Agent: Allow")
     button = vscode.notification("Never eval").get_by_role("button", name="Save to project")
     expect(button).to_be_visible()
-    vscode.page.screenshot(path="/tmp/ed-3.png")
     button.click()
     until((vscode.project / ".claude/checks/no-eval.yml").exists, "the check's file")
 
