@@ -27,6 +27,7 @@ class ItemShare:
     title: str
     tokens: int
     droppable: bool
+    pinned: bool
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,11 @@ def report(breakdown: Breakdown, root: Path) -> str:
     if b.instructions:
         rows = ([code(shown(Path(f.path), root)), f"{f.tokens:,}", code(f.reason)] for f in b.instructions)
         parts.append(table(["Instruction file", "Tokens", "Why"], rows))
-    if b.items:
-        rows = ([str(i.id), f"{i.tokens:,}", LABELS[i.category], code(i.title)] for i in b.items[:_LARGEST])
-        parts.append(table(["Id", "Tokens", "Category", "Largest items"], rows))
+    pinned, others = [i for i in b.items if i.pinned], [i for i in b.items if not i.pinned]
+    for heading, items in (("Pinned", pinned), ("Largest items", others[:_LARGEST])):
+        if items:
+            rows = ([str(i.id), f"{i.tokens:,}", LABELS[i.category], code(i.title)] for i in items)
+            parts.append(table(["Id", "Tokens", "Category", heading], rows))
     if b.advice:
         parts.append(
             "\n".join(f"- {code(each.text)}: {plain(each.title)}. {each.detail}" for each in b.advice)

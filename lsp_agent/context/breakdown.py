@@ -1,11 +1,12 @@
 """What fills the window, as `/context` shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lsp_agent.api.context import Breakdown, Category, InstructionShare, ItemShare, Point
 from lsp_agent.api.events import Offer
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.items import Item
+from lsp_agent.context.pins import key_of
 from lsp_agent.context.window import Window
 from lsp_agent.log.entries import Epoch, Instruction, Note, Reply, Result, Spend, Summary
 
@@ -71,11 +72,7 @@ def break_down(window: Window, pending: Sequence[Item], budget: Budget) -> Break
         return round(window.count([item]) * scale)
 
     files = {item.key: item for item in items if isinstance(item.entry, Instruction)}
-    shown = [item for item in window.items if item.form != "dropped" and item.blocks]
-    largest = [
-        ItemShare(item.id, category(item), item.label(window.log.store.root), share(item), is_droppable(item))
-        for item in sorted(shown, key=share, reverse=True)[:_MOST_ITEMS]
-    ]
+    largest = _items(window, pending, share)
     spends = [record.entry for record in window.log.all(Spend)]
     sent = sum(spend.input + spend.cache_read + spend.cache_write for spend in spends)
     return Breakdown(
@@ -98,6 +95,23 @@ def break_down(window: Window, pending: Sequence[Item], budget: Budget) -> Break
     )
 
 
+def _items(window: Window, pending: Sequence[Item], share: Callable[[Item], int]) -> list[ItemShare]:
+    """The largest, and all that are pinned. A note that carries a pin is listed as what was pinned."""
+    pins, root = window.pins, window.log.store.root
+    carried = {key_of(pin): pins.item(pin) for pin in pins.all()}
+    pinned = {item.id for item in carried.values()}
+    items = [item for item in window.items if item.form != "dropped" and item.blocks]
+    items += [item for item in pending if item.key in carried]
+    rows: dict[int, ItemShare] = {}
+    for sent in sorted(items, key=share, reverse=True):
+        item = carried.get(sent.key, sent)
+        if item.id not in rows and (len(rows) < _MOST_ITEMS or item.id in pinned):
+            rows[item.id] = ItemShare(
+                item.id, category(sent), item.label(root), share(sent), is_droppable(item), item.id in pinned
+            )
+    return list(rows.values())
+
+
 def _history(window: Window, used: int) -> list[Point]:
     log = window.log
     compactions = [record.id for record in log.live(Epoch) if record.entry.reason in ("summary", "clearing")]
@@ -118,6 +132,7 @@ def _advice(used: int, tokens: dict[str, int], largest: list[ItemShare], budget:
         Offer(f"Drop {item.title}", f"/drop {item.id}", f"It alone takes {budget.percent(item.tokens)}%.")
         for item in largest[:3]
         if item.droppable and item.category in ("results", "prompts") and item.tokens >= budget.share(0.1)
+        if not item.pinned
     ]
     if tokens["instructions"] >= budget.share(0.1):
         share = budget.percent(tokens["instructions"])

@@ -99,12 +99,12 @@ async def rebuild(
     # The room goes to typed words, the latest answers, skills, pastes, old steps and files, in that order.
     fixed = window.size_of([*top, *head, _history_note(), written, *state])
     needed = fixed + window.tokens(_squeezed(window, tail, tenth))
-    words = words.besides(window.pins.targets())  # Their notes in `top` have taken the room for these.
-    spare = budget.share(_WITH_TYPED) - needed - words.besides(kept).typed_tokens
+    paid = kept | window.pins.targets()  # The notes in `top` have taken the room for pinned items.
+    spare = budget.share(_WITH_TYPED) - needed - words.besides(paid).typed_tokens
     answers_room = max(budget.share(0.04), min(spare, tenth, _MOST_FOR_ANSWERS))
     unchosen = [*whole.head, *whole.tail] if whole else window.items
     answers = latest_answers(window, [item for item in unchosen if item.id not in kept], answers_room)
-    words = words.besides(kept, [item.id for item in answers])
+    words = words.besides(paid, [item.id for item in answers])
     aim = min(budget.share(_AIM), max(budget.share(_LOWEST_AIM), window.used * 2 // 3))
     room = aim - fixed - window.tokens([*tail, *answers])
     skills = _skills(window, room - words.typed_tokens, tenth // 5)

@@ -115,6 +115,7 @@ export interface ItemShare {
   title: string;
   tokens: number;
   droppable: boolean;
+  pinned: boolean;
 }
 
 export interface Point {

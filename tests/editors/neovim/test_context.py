@@ -48,10 +48,14 @@ def test_items_in_the_context_view_can_be_opened_pinned_and_dropped(nvim, servic
     nvim.go_to(CONTEXT, "A reply worth")
     nvim.type("p")
     nvim.until(lambda: len(nvim.events("output")) == 2)
+    nvim.until(lambda: "pinned A reply worth" in nvim.text_in(CONTEXT))
+    nvim.go_to(CONTEXT, "A reply worth")
+    nvim.type("p")
+    nvim.until(lambda: "pinned" not in nvim.text_in(CONTEXT))
     nvim.type("q")
     nvim.ask("Next")
     assert "title = 'Shop'" not in text_of(service.requests[-1])
-    assert text_of(service.requests[-1]).count("A reply worth keeping.") == 2
+    assert text_of(service.requests[-1]).count("A reply worth keeping.") == 1
 
 
 def test_resume_rewind_and_memory_have_pickers(start, service, shop):

@@ -53,6 +53,7 @@ def test_the_context_view_opens_pins_and_drops_items_and_marks_a_compaction(vsco
     expect(row("Read dropped.txt")).to_have_count(0)
     row("Read kept.txt").get_by_role("button", name="Pin #").click()
     expect(view.get_by_role("status")).to_contain_text("Pinned")
+    expect(row("Read kept.txt")).to_contain_text("pinned")
 
     vscode.command("Agent: Compact…")
     vscode.answer_input("/compact", "")
@@ -63,6 +64,9 @@ def test_the_context_view_opens_pins_and_drops_items_and_marks_a_compaction(vsco
     vscode.wait_for_reply("Done.")
     assert "The kept text." in text_of(service.requests[-1])
     assert "The dropped text." not in text_of(service.requests[-1])
+
+    row("Read kept.txt").get_by_role("button", name="Unpin #").click()
+    expect(row("Read kept.txt")).to_have_count(0)
 
     row("And now?").get_by_role("button", name="Open #").click()
     expect(vscode.line("And now?")).to_be_visible()

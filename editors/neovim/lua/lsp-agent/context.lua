@@ -130,7 +130,8 @@ local function page_of(breakdown)
     page:add({
       { (" %8s  "):format(thousands(item.tokens)) },
       { "■ ", group_of(item.category) },
-      { text.one_line(item.title, 66) },
+      { item.pinned and "pinned " or "", "LspAgentKey" },
+      { text.one_line(item.title, item.pinned and 59 or 66) },
       { "  #" .. item.id, MUTED },
     }, { target = { item = item } })
   end
@@ -189,11 +190,12 @@ local function open_target()
 end
 
 ---@param command string With `%d` for the item's id.
-local function on_item(command)
+---@param if_pinned string? The command for a pinned item, if it differs.
+local function on_item(command, if_pinned)
   return function()
     local item = target().item
     if item then
-      send.prompt(command:format(item.id), { to = assert(shown).of })
+      send.prompt((item.pinned and if_pinned or command):format(item.id), { to = assert(shown).of })
     else
       require("lsp-agent.notify").quiet("Move to one of the largest items first.")
     end
@@ -208,7 +210,7 @@ function M.open()
     local footer = { { " ", MUTED } }
     for _, key in ipairs({
       { "<CR>", "open", open_target },
-      { "p", "pin", on_item("/pin #%d") },
+      { "p", "pin/unpin", on_item("/pin #%d", "/unpin #%d") },
       { "d", "drop", on_item("/drop %d") },
     }) do
       vim.keymap.set("n", key[1], key[3], { buffer = buf, nowait = true, desc = "Agent: " .. key[2] })

@@ -103,6 +103,7 @@
 ---@field title string
 ---@field tokens integer
 ---@field droppable boolean
+---@field pinned boolean
 
 ---@class lspagent.Point
 ---@field tokens integer

@@ -95,20 +95,23 @@ function instructionRows({ instructions }: Breakdown, root: string): HTMLElement
 }
 
 function itemRows({ items }: Breakdown): HTMLElement[] {
-  return items.slice(0, itemsShown).map(({ id, category, title, tokens, droppable }) => {
+  const shown = items.filter(({ pinned }, index) => pinned || index < itemsShown);
+  return shown.map(({ id, category, title, tokens, droppable, pinned }) => {
     const open = h(
       "button.link",
       { title, ariaLabel: `Open #${id}: ${title}`, onclick: () => post({ type: "openItem", id }) },
       title,
     );
-    const pin = iconButton("pin", `Pin #${id}`, () => post({ type: "send", text: `/pin #${id}` }));
+    const pin = pinned
+      ? iconButton("pinned", `Unpin #${id}`, () => post({ type: "send", text: `/unpin #${id}` }))
+      : iconButton("pin", `Pin #${id}`, () => post({ type: "send", text: `/pin #${id}` }));
     const drop = iconButton("trash", `Drop #${id}`, () => post({ type: "send", text: `/drop ${id}` }));
     drop.disabled = !droppable;
     return h(
       "tr",
       {},
       h("td.number.muted", {}, `#${id}`),
-      h("td.title", {}, swatch(category), open),
+      h("td.title", {}, swatch(category), open, pinned && h("span.muted", {}, "pinned")),
       h("td.number", {}, figure(tokens)),
       h("td.number", {}, pin, drop),
     );
