@@ -73,7 +73,7 @@ class Toolbox:
             Bash(shell),
             BashOutput(shell),
             *([Navigate()] if languages and languages.can_navigate else []),
-            Recall(state.log, state.result_cap),
+            Recall(state.log, state.result_cap, state.window.holdings),
             SkillTool(self._skills.load_for_model),
             WebFetch(),
         ]

@@ -11,7 +11,7 @@ from lsp_agent.commands.invocation import Invocation, Picker, command
 from lsp_agent.commands.markdown import code, plain, table
 from lsp_agent.context.items import first_line
 from lsp_agent.log.log import Log
-from lsp_agent.log.search import search
+from lsp_agent.log.search import conversations_holding
 from lsp_agent.log.store import Listing
 from lsp_agent.session.changes.changes import recovery_folder
 from lsp_agent.session.changes.review import still_to_review
@@ -20,7 +20,6 @@ from lsp_agent.system.errors import UserError
 
 _LISTED = 20
 _OFFERED = 5
-_SEARCHED = 100
 
 
 @command("", "Begin a new conversation; this one stays saved", "exclusive")
@@ -95,8 +94,7 @@ async def resume_command(call: Invocation) -> Output | Ending:
         return call.output_in(resumed, f"Resumed “{plain(listing.name)}”.{told}", waiting + back)
     listings = project.saved()
     if wanted:
-        hits = await asyncio.to_thread(search, project.root, wanted, None, _SEARCHED)
-        holding = {hit.conversation for hit in hits}
+        holding = await asyncio.to_thread(conversations_holding, project.root, wanted)
         named = [each for each in listings if wanted.casefold() in each.name.casefold()]
         listings = named + [each for each in listings if each.id in holding and each not in named]
     if not listings:

@@ -30,6 +30,7 @@ Form = Literal["whole", "cleared", "quoted", "dropped"]
 _BULKY_ARGUMENT = 400  # Characters.
 _IMAGE_TOKENS = 1100  # A full-size image, in the counter's units.
 _BLOCK_TOKENS = 3
+_CUT_MARGIN = 200  # Characters: the note on a cut takes some, and a match may straddle it.
 _NOTE_LABELS = {
     "environment": "Folder, branch and date",
     "skills": "List of skills",
@@ -101,6 +102,17 @@ class Item:
     def sent_text(self) -> str:
         """The text of an item that is neither cleared nor dropped, less what was cut."""
         return self._capped(self.cap or getattr(self.entry, "cap", 0))
+
+    @property
+    def lacking(self) -> tuple[int, int] | None:
+        """The span of its text that the model may not have, if any."""
+        size, cap = len(self.entry.text), self.cap or getattr(self.entry, "cap", 0)
+        if self.form in ("cleared", "dropped"):
+            return 0, size
+        if not cap:
+            return None
+        start, end = (self.cuts[0], self.cuts[-1]) if self.cuts else (cap // 2, size - cap // 2)
+        return max(0, start - _CUT_MARGIN), min(size, end + _CUT_MARGIN)
 
     def says(self, text: str) -> bool:
         return self.entry.text == as_stored(text)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
 from lsp_agent.context.items import Form, Item, messages_of
-from lsp_agent.context.pins import Pins
+from lsp_agent.context.pins import Pins, key_of
 from lsp_agent.log.entries import (
     Choice,
     Content,
@@ -23,6 +23,7 @@ from lsp_agent.log.entries import (
     Rewind,
 )
 from lsp_agent.log.log import Log
+from lsp_agent.log.search import Held
 from lsp_agent.model.tokens import DEFAULT_RATIO, Counter
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
@@ -169,6 +170,12 @@ class Window:
         last = self.last_reply()
         told = (item for item in self.told.values() if isinstance(item.entry, Instruction))
         return [item for item in told if item.form == "whole" and (not last or item.id > last.id)]
+
+    def holdings(self) -> list[Held]:
+        """What the model has of each entry, also of one that a pin's note carries."""
+        carried = {key_of(pin): self.pins.item(pin) for pin in self.pins.all()}
+        items = (carried.get(item.key, item) for item in self.items if item.form != "dropped")
+        return [Held(Record(item.id, item.entry), item.lacking) for item in items]
 
     def dropped_keys(self) -> set[str]:
         return {key for record in self.log.dropped.values() for key in record.entry.keys}

@@ -5,17 +5,20 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from lsp_agent.log.entries import Command, Content, Entry, Instruction, Plan, Result, SkillUse
+from lsp_agent.log.entries import Command, Content, Entry, Instruction, Plan, Record, Result, SkillUse
 from lsp_agent.log.log import Log
-from lsp_agent.log.search import Hit, search, terms_of
+from lsp_agent.log.passages import around
+from lsp_agent.log.search import Held, Hit, Known, parse, search
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import Flow
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+from lsp_agent.system.text import one_line
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
-_HITS = 8
-_SEARCH_BYTES = 12_000
+_SIZES = (900, 500, 400, 300, 300)  # Characters of each excerpt, the best first.
+_WEAKEST = 0.7  # Of the best hit's score.
+_DISTINCTIVE = 80  # Characters. A shorter text may be repeated by chance.
 _ID = re.compile(r"#?(?:([0-9a-f]{8}):)?(\d{1,9})")
 _LONGEST_NOTE = "\n[999,999,999 characters follow. Use offset 999999999.]"
 _SPEAKERS = {"Prompt": "the user", "Feedback": "the user", "Reply": "you"}
@@ -27,7 +30,8 @@ class Recall(Tool):
     name = "Recall"
     parallel = True
 
-    def __init__(self, log: Log, cap: Callable[[str], int]) -> None:
+    def __init__(self, log: Log, cap: Callable[[str], int], holdings: Callable[[], list[Held]]) -> None:
+        self._holdings = holdings
         self._log = log
         self._cap = cap
         self.description = describe(__file__)
@@ -37,6 +41,7 @@ class Recall(Tool):
                 "query": {"type": "string"},
                 "id": {"type": ["integer", "string"]},
                 "offset": {"type": "integer", "minimum": 0},
+                "length": {"type": "integer", "minimum": 1},
                 "earlier": {"type": "boolean"},
             },
         }
@@ -48,12 +53,13 @@ class Recall(Tool):
 
         async def run(_: str | None) -> Outcome:
             if wanted:
-                return self._fetch(wanted, int(arguments.get("offset", 0)), scope)
+                length = int(arguments.get("length", scope.result_bytes))
+                return self._fetch(wanted, int(arguments.get("offset", 0)), length, scope)
             return await self._search(query, arguments.get("earlier", False), scope)
 
         return Action(f"Recall {wanted or query}", Call(self.name), run)
 
-    def _fetch(self, wanted: str, offset: int, scope: Scope) -> Outcome:
+    def _fetch(self, wanted: str, offset: int, length: int, scope: Scope) -> Outcome:
         size = scope.result_bytes
         log: Log | None = self._log
         found = _ID.fullmatch(wanted)
@@ -66,7 +72,7 @@ class Recall(Tool):
             raise UserError(f"There is nothing to recall with id {wanted}.")
         if self._is_private(entry, log.id, scope):
             raise UserError(f"The item {wanted} holds text of a private file. Use Read on the file.")
-        page = _fitting(entry.text[offset : offset + size], size - 200)
+        page = _fitting(entry.text[offset : offset + min(size, length)], size - 200)
         page = page[: self._cap(page + _LONGEST_NOTE) or None]
         end = offset + len(page)
         more = (
@@ -77,15 +83,34 @@ class Recall(Tool):
         return Outcome(page + more, images=getattr(entry, "images", ()))
 
     async def _search(self, query: str, earlier: bool, scope: Scope) -> Outcome:
-        log = self._log
-        hits = await asyncio.to_thread(search, log.store.root, query, None if earlier else log.id, _HITS)
-        hits = [hit for hit in hits if not self._is_private(hit.record.entry, hit.conversation, scope)]
-        if not hits:
-            return Outcome(
-                "Nothing found. Try fewer or other words" + ("." if earlier else ", or earlier: true.")
-            )
-        each = min(scope.result_bytes, _SEARCH_BYTES) // len(hits) - 200
-        return Outcome("\n\n".join(self._excerpt(hit, query, each) for hit in hits))
+        log, held = self._log, self._holdings()
+        known = Known(log.id, {each.record.id: each.lacking for each in held})
+        hits = await asyncio.to_thread(search, log.store.root, query, None if earlier else log.id, known)
+        whole = [each.record for each in held if not each.lacking]
+        parts = self._excerpts(hits, [record.entry.text for record in whole], scope)
+        if not parts:
+            parts = ["Nothing found. Try fewer or other words" + ("." if earlier else ", or earlier: true.")]
+        return Outcome("\n\n".join([*parts, *_still_there(query, whole)]))
+
+    def _excerpts(self, hits: list[Hit], texts: list[str], scope: Scope) -> list[str]:
+        """Those of the best hits, less what the model has in `texts` or in an earlier excerpt."""
+        parts: list[str] = []
+        best = 0.0
+        for hit in hits:
+            if len(parts) == len(_SIZES) or hit.score < best * _WEAKEST:
+                break
+            entry = hit.record.entry
+            text: str = getattr(entry, "text", "")
+            gist = text[slice(*around(text, hit.start, hit.end, min(_SIZES)))]
+            copies = [*parts, *texts] if len(gist) > _DISTINCTIVE else []
+            if any(gist in each for each in copies) or self._is_private(entry, hit.conversation, scope):
+                continue
+            best = best or hit.score
+            start, end = around(text, hit.start, hit.end, _SIZES[len(parts)])
+            prefix = "" if hit.conversation == self._log.id else f"{hit.conversation[:8]}:"
+            part = f", from character {start} of {len(text)}" if end - start < len(text) else ""
+            parts.append(f"[id {prefix}{hit.record.id}, {_source(entry)}{part}]\n{text[start:end]}")
+        return parts
 
     def _is_private(self, entry: Entry, conversation: str, scope: Scope) -> bool:
         """The yes that let a file be read then does not last, and a rule may have been added since."""
@@ -98,18 +123,20 @@ class Recall(Tool):
             paths = [Path(name) for name in names]
         return not all(map(scope.readable, paths))
 
-    def _excerpt(self, hit: Hit, query: str, size: int) -> str:
-        entry = hit.record.entry
-        text: str = getattr(entry, "text", "")
-        matches = (re.search(re.escape(term), text, re.IGNORECASE) for term in terms_of(query))
-        at = next((match.start() for match in matches if match), 0)
-        start = 0 if len(text.encode()) <= size else max(0, at - size // 8)
-        shown = _fitting(text[start : start + size], size)
-        prefix = "" if hit.conversation == self._log.id else f"{hit.conversation[:8]}:"
-        kind = type(entry).__name__
-        source = getattr(entry, "title", None) or _SPEAKERS.get(kind, kind.lower())
-        part = f", from character {start} of {len(text)}" if len(shown) < len(text) else ""
-        return f"[id {prefix}{hit.record.id}, {source}{part}]\n{shown}"
+
+def _still_there(query: str, whole: list[Record[Content]]) -> list[str]:
+    """Points at the matches that were skipped, so that the model does not take them for lost."""
+    words, found = parse(query).words, []
+    for record in reversed(whole):
+        text = record.entry.text.lower()
+        if getattr(record.entry, "tool", "") != Recall.name and all(word in text for word in words):
+            found.append(f"id {record.id} ({_source(record.entry)})")
+    return [f"Skipped, as still in your context: {', '.join(found[:3])}."] if found else []
+
+
+def _source(entry: Entry) -> str:
+    kind = type(entry).__name__
+    return one_line(getattr(entry, "title", None) or _SPEAKERS.get(kind, kind.lower()), 80)
 
 
 def _fitting(text: str, size: int) -> str:

@@ -85,7 +85,7 @@ async def test_a_subagent_recalls_its_own_output_and_nobody_else_does(agent, pro
     )
     service.script("Seen.", call("Recall", query="heron", earlier=True))
     await agent.say("Go")
-    assert "the heron waits" in results_of(service.requests[3])[0]
+    assert "(Read a.txt)" in results_of(service.requests[3])[0]
     assert results_of(service.requests[-1])[0].startswith("Nothing found")
 
 

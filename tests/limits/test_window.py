@@ -48,10 +48,11 @@ def test_attachments(capped, service):
 
 def test_a_result_in_a_small_window_and_recall_searches(results, home):
     configure(home, contextWindow=60_000)
+    needles = "seq 100000 | sed 's/^5.000$/needle &/'"
     cut, middle, _, found, wordy, long = results(
         call("Bash", command="seq 100000"),
         recall_the_middle(288_000),
-        [call("Bash", command=f"echo needle {n}") for n in range(10)],
+        call("Bash", command=needles),
         call("Recall", query="needle"),
         call("Recall", query=" ".join(f"absent{n}" for n in range(12)) + " needle"),
         call("Recall", query="z" * 1000 + " needle"),
@@ -61,7 +62,7 @@ def test_a_result_in_a_small_window_and_recall_searches(results, home):
     assert cut.endswith("\n100000")
     assert "\n50000\n" not in cut
     assert "\n50000\n" in middle
-    assert found.count("[id ") == 8
+    assert found.count("[id ") == 5
     assert "Nothing found" in wordy
     assert "Nothing found" in long
 

@@ -62,7 +62,7 @@ def test_a_query_is_only_text(log, project, query, at, indexed):
     log.append(*map(Prompt, TEXTS))
     if indexed:
         catch_up(log.store)
-    assert [hit.record.entry.text for hit in search(project, query, log.id, 5)] == [TEXTS[at]]
+    assert [hit.record.entry.text for hit in search(project, query, log.id)] == [TEXTS[at]]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
@@ -74,7 +74,7 @@ def test_any_part_of_any_text_finds_it(tmp_path, text, start, length, indexed):
         if indexed:
             catch_up(store)
         part = text[start % len(text) :][:length]
-        assert bool(search(root, part, log.id, 5)) == bool(part.strip())
+        assert bool(search(root, part, log.id)) == bool(part.strip())
 
 
 def test_the_store_is_private_and_versioned(log):
