@@ -41,7 +41,14 @@ class Agent:
     def __init__(
         self, environment: Environment, log: Log, role: Role, turn: Turn, source: str | None = None
     ) -> None:
-        self.state = state = AgentState(environment, log, role, turn, lambda: self.toolbox.tools())
+        self.state = state = AgentState(
+            environment,
+            log,
+            role,
+            turn,
+            lambda: self.toolbox.tools(),
+            lambda name: self.toolbox.is_usable(name),
+        )
         self.guards = guards = Guards.of(state)
         self._requester = requester = Requester(state)
         hooks, calls = guards.hooks, Calls(state, guards)

@@ -101,7 +101,7 @@ class Calls:
         if name.startswith("mcp__") and not state.offers(name) and state.offers(McpCall.name):
             # Having found a tool by search, a model may well call it by its name.
             call = call | {"name": McpCall.name, "input": {"name": name, "arguments": call["input"]}}
-        tool = state.tools.get(call["name"]) if state.offers(call["name"]) else None
+        tool = state.tool_called(call["name"])
         return ToolRun(state, self._guards, tool, call, caller)
 
     def _record(self, run: ToolRun) -> None:

@@ -135,6 +135,7 @@ class Loop:
             send = await self._requester.ready()
             self._requester.check_cap()  # Before a compaction that the cap would make fail.
             await give_way()
+            state.add_usable_tools()
             window.append(*await self._briefing.entries())
             await give_way()
             window.change_model(state.model)

@@ -1,6 +1,6 @@
 """The data that the parts of one agent share: its window, its tools, and where it works."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.settings.harmless import STRICTNESS
+from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Tool
 from lsp_agent.workspace.checkpoints import FileChange
 from lsp_agent.workspace.shell import Shell
@@ -43,7 +44,13 @@ class Environment:
 
 class AgentState:
     def __init__(
-        self, environment: Environment, log: Log, role: Role, turn: Turn, tools: Callable[[], Sequence[Tool]]
+        self,
+        environment: Environment,
+        log: Log,
+        role: Role,
+        turn: Turn,
+        tools: Callable[[], Sequence[Tool]],
+        is_usable: Callable[[str], bool],
     ) -> None:
         self.environment = environment
         self.session, self.choices, self.options = (
@@ -57,7 +64,7 @@ class AgentState:
         self.log = log  # A subagent has its own. The conversation's is `choices.log`.
         self.role = role
         self.turn = turn
-        self._make_tools = tools
+        self._make_tools, self._is_usable = tools, is_usable
         self.window = Window(log, self.counter, lambda: self._draft)
         self.instructions = InstructionTracker(
             self.window, checkout.instructions, self.choices.approved_imports
@@ -71,11 +78,24 @@ class AgentState:
 
     @cached_property
     def _draft(self) -> Frame:
-        tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in self.tools.values()
-        ]
-        return Frame(self.role.system, tools)
+        with self.checkout.settings.steady():
+            left_out = [name for name in self.tools if not self._is_usable(name)]
+        return Frame(
+            self.role.system, self._specs(name for name in self.tools if name not in left_out), left_out
+        )
+
+    def _specs(self, names: Iterable[str]) -> list[Json]:
+        tools = (self.tools[name] for name in names)
+        return [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
+
+    def add_usable_tools(self) -> None:
+        """As when the project gets its first skill. That costs the cache once."""
+        frame = self.window.frame
+        with self.checkout.settings.steady():
+            usable = [name for name in frame.left_out if name in self.tools and self._is_usable(name)]
+        if usable:
+            left_out = [name for name in frame.left_out if name not in usable]
+            self.window.append(Frame(frame.system, [*frame.tools, *self._specs(usable)], left_out))
 
     def refresh_tools(self) -> None:
         """Takes in what is available now. Once the frame is frozen, the model's list stays as it is."""
@@ -84,6 +104,10 @@ class AgentState:
 
     def offers(self, tool: str) -> bool:
         return any(offered["name"] == tool for offered in self.window.frame.tools)
+
+    def tool_called(self, name: str) -> Tool | None:
+        """One that is left out of the list can still say why it cannot be used."""
+        return self.tools.get(name) if self.offers(name) or name in self.window.frame.left_out else None
 
     @property
     def is_subagent(self) -> bool:

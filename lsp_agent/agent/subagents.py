@@ -43,7 +43,7 @@ def role_for(parent: AgentState, name: str, call_id: str, asked_model: str | Non
         max_turns=definition.max_turns,
         read_only=definition.tools is _EXPLORER_TOOLS,
         definition=definition,
-        inherited_tools=frozenset(tool["name"] for tool in parent.window.frame.tools),
+        inherited_tools=frozenset(filter(parent.tool_called, parent.tools)),
     )
 
 

@@ -54,6 +54,26 @@ class Toolbox:
         definition = self._state.role.definition
         return self._for_subagent(definition) if definition else self._for_main_agent()
 
+    def is_usable(self, name: str) -> bool:
+        """A tool that no call could succeed with is not worth its tokens."""
+        state, checkout = self._state, self._state.checkout
+        ruled = Bash.name if name == BashOutput.name else name
+        whole = checkout.policy.rules().restricting(
+            lambda rule: rule.specifier is None and rule.tool == ruled
+        )
+        if any(rule.kind == "deny" for rule in whole):
+            return False
+        match name:
+            case SkillTool.name:
+                return any(skill.model_invocable for skill in checkout.catalog.definitions()[0])
+            case McpSearch.name | McpCall.name:
+                return bool(checkout.mcp.states())
+            case MemoryTool.name:
+                return checkout.settings.current().auto_memory != "off"
+            case ExitPlanMode.name:
+                return state.options.interactive or state.mode == "plan"
+        return True
+
     def mcp_cost(self, tools: Sequence[McpTool]) -> int:
         return sum(
             self._state.tokens(json.dumps([tool.name, tool.description, tool.schema])) for tool in tools

@@ -1,10 +1,12 @@
 """What is settled before a turn's first request: trust, servers, the tool list and SessionStart hooks."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from lsp_agent.agent.call import Guards
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.git_damage import ReportedHistory
+from lsp_agent.agent.git_note import WAIT, git_note
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.sandboxing import warm_up
 from lsp_agent.agent.state import AgentState
@@ -48,7 +50,7 @@ class TurnStart:
         ]:
             warn(problem, "settings")
         sandbox = warm_up(state) if state.mode == "auto" else None
-        await self._requester.ready()
+        git = await self._git_beside(self._requester.ready())
         checkout.mcp.sync()
         if self._source or not state.log.all(Frame):
             await checkout.mcp.settle(MCP_WAIT)
@@ -59,13 +61,29 @@ class TurnStart:
             await asyncio.wait([sandbox], timeout=SANDBOX_WAIT)
         state.refresh_tools()
         state.window.freeze()
+        state.add_usable_tools()
         if source := self._source:
             started = await hooks.fire("SessionStart", source, source=source)
-            notes = [started.context, *(await self._changes_since() if source == "resume" else [])]
+            notes = [git, started.context, *(await self._changes_since() if source == "resume" else [])]
             state.window.append(*(Note(note) for note in notes if note))
             self._source = None
         if (name := branch(state.root)) != state.log.choice("branch"):
             state.log.append(Choice("branch", name))
+
+    async def _git_beside(self, work: Awaitable[object]) -> str:
+        """The note for a new conversation. Git runs while the client library loads."""
+        state = self._state
+        if not self._source or state.log.all(Frame):
+            await work
+            return ""
+        note = asyncio.create_task(git_note(state.root, self._guards.files.for_many()))
+        try:
+            await work
+            await asyncio.wait([note], timeout=WAIT)
+            return note.result() if note.done() else ""
+        finally:
+            note.cancel()
+            await asyncio.gather(note, return_exceptions=True)
 
     async def _changes_since(self) -> list[str]:
         state, changed = self._state, []

@@ -74,8 +74,9 @@ class Window:
             if isinstance(entry := entries.get(number), Content)  # A fork's ids have gaps.
             and (number in caps or not isinstance(entry, Feedback))
         ]
-        # A drop rewrites history too, so it begins an epoch without needing an entry to say so.
-        began = max([start, *(log.dropped[number].id for number, _ in shown if number in log.dropped)])
+        # A drop or a new tool list rewrites history too, so it begins an epoch with no entry to say so.
+        drops = [log.dropped[number].id for number, _ in shown if number in log.dropped]
+        began = max([start, *drops, *(record.id for record in log.all(Frame)[1:])])
         return [
             Item(n, entry, forms.get(n, "whole"), n > began, caps.get(n, 0), cuts=cuts.get(n, ()))
             for n, entry in shown
@@ -90,7 +91,7 @@ class Window:
 
     def append(self, *entries: Entry) -> list[Record[Entry]]:
         """Logs the entries, all or none, and takes them in."""
-        if any(isinstance(entry, Epoch | Drop | Rewind) for entry in entries):
+        if any(isinstance(entry, Epoch | Drop | Rewind | Frame) for entry in entries):
             records = self.log.append(*entries, Choice("ratio", self.ratio))
             self.rewrites += 1
             self._derive()
@@ -143,11 +144,11 @@ class Window:
     @property
     def frame(self) -> Frame:
         frames = self.log.all(Frame)
-        return frames[0].entry if frames else self._draft_frame()
+        return frames[-1].entry if frames else self._draft_frame()
 
     def freeze(self) -> None:
         if not self.log.all(Frame):
-            self.append(self._draft_frame())
+            self.log.append(self._draft_frame())
 
     def messages(self) -> list[Json]:
         return messages_of(self.items)

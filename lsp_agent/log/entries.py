@@ -172,10 +172,11 @@ class Seen(Entry):
 
 @dataclass(frozen=True)
 class Frame(Entry):
-    """The system prompt and tool list, frozen at the first request."""
+    """The system prompt and tool list, frozen at the first request. A later one only adds tools."""
 
     system: str
     tools: list[Json]
+    left_out: list[str] = field(default_factory=list)  # Tools that join the list once they can be used.
 
 
 @dataclass(frozen=True)

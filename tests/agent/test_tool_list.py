@@ -1,0 +1,56 @@
+"""The first request: which tools it offers, and what it says of the repository."""
+
+import json
+
+from lsp_agent.api.options import Options
+from tests.support.agent import extends, running_agent, user_settings
+from tests.support.files import git, git_init, write
+from tests.support.service import call, results_of, text_of
+
+SKILL = {".claude/skills/tidy/SKILL.md": "---\ndescription: Tidies\n---\nTidy up."}
+
+
+def tools(request):
+    return {tool["name"] for tool in request["tools"]}
+
+
+async def test_tools_that_cannot_be_used_are_left_out(project, home, service):
+    user_settings(
+        home, autoMemoryEnabled=False, permissions={"deny": ["Bash", "Edit(a.py)"], "ask": ["WebFetch"]}
+    )
+    service.script(call("Bash", command="ls"))
+    async with running_agent(project, Options(interactive=False)) as agent:
+        await agent.say("Hi")
+    offered = tools(service.requests[0])
+    assert not offered & {"Bash", "BashOutput", "Memory", "Skill", "McpSearch", "McpCall", "ExitPlanMode"}
+    assert offered >= {"Edit", "WebFetch"}
+    assert "denied by Bash" in results_of(service.requests[1])[0]
+
+
+async def test_a_tool_joins_once_it_can_be_used_and_stays_through_a_rewind(project, service):
+    async with running_agent(project) as agent:
+        await agent.say("One")
+        write(project, SKILL)
+        service.script(call("Skill", skill="tidy"))
+        await agent.say("Two")
+        await agent.say("/rewind 1 chat")
+        await agent.say("Three")
+        assert agent.session.window.used >= sum(
+            v for k, v in service.usages[-1].items() if k.endswith("input_tokens")
+        )
+    first, second, third, last = service.requests
+    assert tools(second) - tools(first) == {"Skill"} and tools(last) == tools(second)
+    assert extends(second, third) and "Tidy up." in results_of(third)[0]
+
+
+async def test_a_new_conversation_is_told_of_the_repository_once(project, service):
+    git_init(write(project, {"a.py": "1"}))
+    git(project, "commit", "--allow-empty", "-m", "Add the parser\n\nWith a long body.")
+    write(project, {"a.py": "2", ".env": "KEY=1", **{f"new{number}.py": "" for number in range(20)}})
+    async with running_agent(project) as agent:
+        await agent.say("One")
+        await agent.say("Two")
+    told = text_of(service.requests[-1])
+    assert told.count("Git status at the start: M a.py, ?? new0.py") == 1 and "15 more." in told
+    assert 'Last commits: "Add the parser", "Start"' in told and "git branch main" in told
+    assert ".env" not in told and "long body" not in json.dumps(service.requests[-1])
