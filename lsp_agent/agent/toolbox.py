@@ -63,11 +63,12 @@ class Toolbox:
         )
         if any(rule.kind == "deny" for rule in whole):
             return False
+        # A user who is there may add a server or change the mode, and should then keep the cache.
         match name:
             case SkillTool.name:
                 return any(skill.model_invocable for skill in checkout.catalog.definitions()[0])
             case McpSearch.name | McpCall.name:
-                return bool(checkout.mcp.states())
+                return state.options.interactive or bool(checkout.mcp.states())
             case MemoryTool.name:
                 return checkout.settings.current().auto_memory != "off"
             case ExitPlanMode.name:
