@@ -18,8 +18,13 @@ def shown_files(folder: Path, names: Iterable[str], limit: int, scope: Scope) ->
     return found[:limit], len(found) > limit
 
 
-def listing(lines: Sequence[str], limit: int, budget: int, advice: str, more: bool = False) -> str:
-    """The first lines, within `limit` and `budget` bytes. `more` says that `lines` is not everything."""
+def listing(
+    lines: Sequence[str], limit: int, budget: int, advice: str, more: bool = False, offset: int | None = None
+) -> str:
+    """The first lines, within `limit` and `budget` bytes. `more` says that `lines` is not everything.
+
+    `offset` is how many lines were skipped, for a tool that can go on from there.
+    """
     kept: list[str] = []
     room = budget - NOTE_BYTES
     for line in lines[:limit]:
@@ -30,5 +35,9 @@ def listing(lines: Sequence[str], limit: int, budget: int, advice: str, more: bo
         kept.append(data.decode())
     if more or len(kept) < len(lines):
         total = "" if more else f" of {len(lines):,}"
-        kept.append(f"[Only the first {len(kept):,}{total}; the rest is cut. {advice}]")
+        if offset is not None:
+            advice = f"{advice} For more, use offset={offset + len(kept)}."
+        kept.append(
+            f"[Only the {'next' if offset else 'first'} {len(kept):,}{total}; the rest is cut. {advice}]"
+        )
     return "\n".join(kept)

@@ -50,6 +50,8 @@ class Recall(Tool):
         wanted, query = str(arguments.get("id", "")).strip(), arguments.get("query", "").strip()
         if not wanted and not query:
             raise UserError("Give a query or an id.")
+        if query and (wanted or arguments.get("offset")):
+            raise UserError("Give either a query, or an id and perhaps an offset.")
 
         async def run(_: str | None) -> Outcome:
             if wanted:

@@ -2,9 +2,9 @@
 
 import functools
 import os
-import re
 import sysconfig
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
@@ -16,6 +16,14 @@ from lsp_agent.workspace.git import repository_root
 TIMEOUT = 30.0
 OUTPUT_LIMIT = 64 << 20
 FILE_LIMIT = 500_000
+_TYPE_ALIASES = {
+    "javascript": "js",
+    "golang": "go",
+    "shell": "sh",
+    "c++": "cpp",
+    "c#": "csharp",
+    "text": "txt",
+}
 
 
 @functools.cache
@@ -28,16 +36,39 @@ def ripgrep() -> Path:
     raise UserError("ripgrep (rg) is missing. Reinstall lsp-agent, or put rg on PATH.")
 
 
-async def run_ripgrep(folder: Path, arguments: Sequence[str], stdin: bytes | None = None) -> Finished:
+async def run_ripgrep(
+    folder: Path, arguments: Sequence[str], stdin: bytes | None = None, may_cut: bool = False
+) -> Finished:
+    """With `may_cut`, output that is over `OUTPUT_LIMIT` loses its middle."""
     command = [str(ripgrep()), "--no-config", "--no-messages", "--no-ignore-messages", *arguments]
     done = await run(command, cwd=folder, timeout=TIMEOUT, stdin=stdin, limit=OUTPUT_LIMIT, nice=True)
-    if len(done.data) > OUTPUT_LIMIT:
+    if len(done.data) > OUTPUT_LIMIT and not may_cut:
         raise UserError(f"A search of {folder} finds over {size_text(OUTPUT_LIMIT)}. Give a narrower path.")
     if done.timed_out:
         raise UserError(f"There is too much in {folder} to search in {TIMEOUT:.0f} s. Give a narrower path.")
     if done.code not in (0, 1) and done.stderr:  # With no message, some file was merely unreadable.
-        raise UserError(done.stderr.strip().removeprefix("rg: "))
+        raise UserError(_explained(done.stderr.strip().removeprefix("rg: ")))
     return done
+
+
+def _explained(error: str) -> str:
+    """ripgrep's advice names flags, which the model cannot pass."""
+    fault = error.partition("\n\nConsider ")[0]
+    return f"{fault}. Set multiline: true." if "--multiline" in error.removeprefix(fault) else fault
+
+
+async def globs_of_type(name: str, folder: Path) -> list[str]:
+    """The file names of one of ripgrep's types, or of an extension that it knows."""
+    rows = (row.partition(": ") for row in (await run_ripgrep(folder, ["--type-list"])).stdout.splitlines())
+    types = {kind: globs.split(", ") for kind, _, globs in rows}
+    kind = name.strip().lstrip("*.").lower()
+    if found := types.get(_TYPE_ALIASES.get(kind, kind)):
+        return found
+    if any(fnmatchcase(f"x.{kind}", glob) for globs in types.values() for glob in globs):
+        return [f"*.{kind}"]
+    raise UserError(
+        f"There is no file type {name[:50]!r}. Give one such as py, js, ts, go or rust, or use glob."
+    )
 
 
 def walk_flags(folder: Path) -> list[str]:
@@ -55,22 +86,3 @@ async def list_files(root: Path, limit: int | None = FILE_LIMIT) -> list[str]:
     done = await run_ripgrep(root, [*walk_flags(root), "--files"])
     names = os.fsdecode(done.data).replace(os.sep, "/").split("\0")[:-1]
     return sorted(names)[:limit]
-
-
-def glob_matcher(pattern: str) -> Callable[[str], bool]:
-    """Matches relative paths. With no slash, a pattern matches at any depth; `!` turns it round.
-
-    ripgrep's own `--glob` would override .gitignore.
-    """
-    from wcmatch import glob
-
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
-    if pattern.startswith("./"):
-        pattern, flags = pattern[2:], flags & ~glob.MATCHBASE
-    try:
-        wanted, unwanted = (
-            re.compile("|".join(parts) or "(?!)") for parts in glob.translate(pattern, flags=flags)
-        )
-    except Exception as error:  # wcmatch's limit on braces raises a private class.
-        raise UserError(f"The glob {pattern[:200]!r} cannot be used: {error}") from error
-    return lambda name: bool(wanted.match(name)) and not unwanted.match(name)

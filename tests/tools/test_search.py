@@ -123,3 +123,136 @@ async def test_glob_puts_the_newest_first(bench, project):
 async def test_a_glob_that_leaves_the_project_says_so_to_the_rules(bench, home, pattern):
     action = await bench.prepare("Glob", pattern=pattern.replace("HOME", str(home)))
     assert action.call.reads == (home,)
+
+
+CODE = "def f(\n    a,\n):\n    pass\n\n\n\ndef g(): f(1)\nend\n"
+
+
+@pytest.fixture(params=["disk", "buffer", "crlf", "bom", "utf-16"])
+def saved(request, bench, project):
+    """Puts text in the folder `s`, in each of the forms that must give the same result."""
+
+    def save(name, text):
+        forms = {"buffer": "old", "crlf": text.replace("\n", "\r\n"), "bom": text.encode("utf-8-sig")}
+        write(project, {f"s/{name}": (forms | {"utf-16": text.encode("utf-16")}).get(request.param, text)})
+        if request.param == "buffer":
+            bench.buffers[project / "s" / name] = text
+
+    return save
+
+
+async def test_grep_obeys_each_argument(bench, saved):
+    saved("m.py", CODE)
+    saved("n.js", "def h\n")
+    first, last = ":1:def f(", ":8:def g(): f(1)"
+    for arguments, expected in [
+        ({"pattern": r"f\(\n.*?,", "multiline": "true"}, [first, ":2:    a,"]),
+        ({"pattern": r"f\([^\n]*\n +a", "-U": True}, [first, ":2:    a,"]),
+        ({"-A": "1"}, [first, "-2-    a,", "--", last, "-9-end"]),
+        ({"before_context": 1}, [first, "--", "-7-", last]),
+        ({"context": 1, "-A": 0}, [first, "--", "-7-", last]),
+        ({"-n": False}, [":def f(", ":def g(): f(1)"]),
+        ({"pattern": r"\w\(", "-o": True}, [":1:f(", ":8:g(", ":8:f("]),
+        ({"pattern": r"g*", "-o": True}, [":8:g"]),
+        ({"pattern": "F(1", "-F": True, "ignoreCase": True}, [last]),
+        ({"pattern": "a", "-w": True}, [":2:    a,"]),
+        ({"offset": 1}, [last]),
+        ({"offset": 2}, ["Nothing is left after offset 2."]),
+    ]:
+        usual = {"pattern": "def", "path": "s", "type": "py", "output_mode": "content"}
+        assert [row.removeprefix("s/m.py") for row in await grep(bench, **usual | arguments)] == expected
+
+
+@pytest.mark.parametrize("multiline", [False, True])
+async def test_grep_shows_the_match_in_a_long_line(bench, saved, multiline):
+    columns = [0, 190, 495, 5000, 9000]
+    saved("min.js", "é\n" + "".join(f"{'é' * at}needle{'x' * (9000 - at)}\n" for at in columns) + "y" * 900)
+    *found, context = await grep(bench, path="s", multiline=multiline, **{"-A": 1})
+    assert len(found) == len(columns) and all("needle" in row and len(row) < 530 for row in found)
+    assert found[-1].endswith("éneedle") and context.endswith("y […]") and "\ufffd" not in "".join(found)
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"output_mode": "count"}, {"-C": 1}, {"-o": True}, {"-n": True, "-U": True}]
+)
+async def test_pages_add_up_to_the_whole_result_and_skip_hidden_files(bench, project, more):
+    bench.buffers[project / "src/b.py"] = bench.buffers[project / "private/key.py"] = (
+        "needle needle\n\n\n\nneedle"
+    )
+    whole, pages = await grep(bench, **more), []
+    while "offset=" in (page := await grep(bench, head_limit=2, offset=len(pages), **more))[-1]:
+        pages += page[:-1]
+        assert f"offset={len(pages)}." in page[-1]
+    assert pages + page == whole and "private" not in "".join(whole)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"glob": "*.ts, *.yml"}, [".github/ci.yml", "src/deep/c.ts"]),
+        ({"glob": "*.{py,ts} !deep"}, ["a.py", "src/b.py"]),
+        ({"glob": "!src/ !*.yml"}, ["a.py"]),
+        ({"include": ["a.*", "*.ts"]}, ["a.py", "src/deep/c.ts"]),
+        ({"glob": "src/*.py", "path": "src"}, ["src/b.py"]),
+        ({"glob": "src/deep/"}, ["src/deep/c.ts"]),
+        ({"type": "python", "glob": "src/**"}, ["src/b.py"]),
+        ({"type": "yml,typescript"}, [".github/ci.yml", "src/deep/c.ts"]),
+    ],
+)
+async def test_grep_takes_several_globs_and_types(bench, arguments, expected):
+    assert await grep(bench, **arguments) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"type": "nope"}, "no file type"),
+        ({"pattern": r"a\nb"}, "multiline: true"),
+        ({"-c": True}, "accepts: .*-A"),
+    ],
+)
+async def test_grep_says_what_it_cannot_do(bench, arguments, message):
+    with pytest.raises(UserError, match=message):
+        await grep(bench, **arguments)
+
+
+ODD = [
+    "[id]/p.ts",
+    "i/p.ts",
+    "[[...all]]/q.ts",
+    "(shop)/[user-id].js",
+    "{a,b}/r.ts",
+    "!x/s.ts",
+    "a b/1\u202fAM.md",
+]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("app/[id]/*.ts", [0]),
+        (r"app/\[id\]/*", [0]),
+        ("app/[[]id[]]/*", [0]),
+        ("app/[hi]/p.[jt]s", [1]),
+        ("**/[id]/p.ts", [0, 1]),
+        ("**/[[...all]]/*", [2]),
+        ("app/(shop)/[user-id].[jt]s", [3]),
+        (r"app/\(shop\)/*", [3]),
+        ("app/{[[...all]],(shop)}/*", [2, 3]),
+        ("**/{a,b}/*", [4]),
+        ("app/!x/*", [5]),
+        ("app/a b/1 AM.md", [6]),
+        ("ROOT/app/[id]/**", [0]),
+    ],
+)
+async def test_special_characters_in_names_are_found(bench, project, pattern, expected):
+    write(project / "app", dict.fromkeys(ODD, "odd"))
+    pattern, names = pattern.replace("ROOT", str(project)), sorted(f"app/{ODD[index]}" for index in expected)
+    assert sorted((await bench.text("Glob", pattern=pattern)).split("\n")) == names
+    assert await grep(bench, "odd", glob=pattern) == names
+
+
+async def test_a_line_end_in_a_name_leads_to_no_other_file(bench, project):
+    write(project, {"x\nprivate/key.py": "-" * 600 + "decoy", "private/key.py": "secret" * 200})
+    found = await bench.text("Grep", pattern="decoy", output_mode="content")
+    assert found == f"x\nprivate/key.py:1:[…] {'-' * 200}decoy"

@@ -11,6 +11,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.log.store import Store
 from lsp_agent.session.changes.changes import Changes
 from lsp_agent.system.text import decode
+from lsp_agent.tools.arguments import checked
 from lsp_agent.tools.base import Scope
 from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.bash_output import BashOutput
@@ -108,7 +109,7 @@ class Bench:
             self.progress,
             self.changed,
         )
-        return await self.tools[tool].prepare(arguments, scope)
+        return await self.tools[tool].prepare(checked(arguments, self.tools[tool]), scope)
 
     async def call(self, tool, /, **arguments):
         outcome = await (await self.prepare(tool, **arguments)).run(None)
