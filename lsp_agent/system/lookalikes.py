@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_SINGLE = re.compile("[\u2018\u2019\u201a\u201b\u02bc]")
+_SINGLE = re.compile("[\u2018\u2019\u201a\u201b]")
 _DOUBLE = re.compile("[\u201c\u201d\u201e\u201f]")
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 

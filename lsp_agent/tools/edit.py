@@ -1,5 +1,6 @@
 """The Edit tool."""
 
+import dataclasses
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
@@ -12,9 +13,10 @@ from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
 from lsp_agent.tools.proposal import Proposal
-from lsp_agent.workspace.edits import replace
+from lsp_agent.workspace.edits import NotFound, replace, replace_loosely
 
 _AROUND_REDACTION = "Read it, and leave out of old_string any text that a hook has replaced."
+_LOOSE = " old_string matched at line {line} but for white space or quotes. The file's own were kept."
 
 
 class Edit(Tool):
@@ -50,6 +52,7 @@ class _Edit:
         self._scope = scope
         self._proposal = Proposal(scope, {path: self._transform})
         self._may_be_redacted = real(path) not in scope.seen and scope.reads_are_hooked()
+        self._note = ""
         self._asked = False
         self._unread = False
         self._failure: UserError | None = None
@@ -67,7 +70,9 @@ class _Edit:
     async def run(self, amended: str | None) -> Outcome:
         if self._failure:
             raise self._failure
-        return await self._proposal.run(amended)
+        outcome = await self._proposal.run(amended)
+        summary, _, rest = outcome.text.partition("\n")
+        return dataclasses.replace(outcome, text=f"{summary}{self._note}\n{rest}".removesuffix("\n"))
 
     def _transform(self, text: str | None) -> str:
         path, scope = self.path, self._scope
@@ -87,10 +92,15 @@ class _Edit:
             )
         if mark := placeholder_in(old, text):
             raise UserError(f"old_string was not found. {explained(mark)}")
+        self._note = ""
         try:
             return replace(text, old, new, bool(self._arguments.get("replace_all")))
-        except UserError:
+        except UserError as error:
             if not (private or self._may_be_redacted):
-                raise
+                if not isinstance(error, NotFound):
+                    raise
+                result, line = replace_loosely(text, old, new)
+                self._note = _LOOSE.format(line=line)
+                return result
         advice = "The file is private, so no more is said. Read it first." if private else _AROUND_REDACTION
         raise UserError(f"old_string does not match exactly one place in {name_of(path, scope)}. {advice}")

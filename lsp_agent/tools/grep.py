@@ -164,7 +164,8 @@ class _Search:
 
     @property
     def _asked_context(self) -> list[int]:
-        return [int(self.arguments.get(side, self.arguments.get("-C", 0))) for side in ("-B", "-A")]
+        around: int = self.arguments.get("-C", 0)
+        return [self.arguments.get(side, around) for side in ("-B", "-A")]
 
     async def _filters(self) -> list[list[str]]:
         """Sets of globs. A file must pass each, unless `path` names it."""

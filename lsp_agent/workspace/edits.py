@@ -11,11 +11,17 @@ from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import split_lines
+from lsp_agent.workspace.closest_text import closest_place, excerpt
 from lsp_agent.workspace.diff import Region, differences, shared_start
+from lsp_agent.workspace.loose_match import Unclear, loose_edit, loose_matches
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 CONTEXT_LINES = 3
 MATCHES_NAMED = 10
+
+
+class NotFound(UserError):
+    """The old text is nowhere exactly."""
 
 
 class Replacement(NamedTuple):
@@ -43,7 +49,7 @@ def replace(text: str, old: str, new: str, replace_all: bool = False) -> str:
     else:
         starts = list(islice(_find(flat, wanted, step=1), MATCHES_NAMED + 1))
     if not starts:
-        raise UserError(f"old_string was not found. {_near_miss(flat, wanted)}")
+        raise NotFound("old_string was not found.")
     if len(starts) > 1 and not replace_all:
         lines = ", ".join(str(flat.count("\n", 0, start) + 1) for start in starts[:MATCHES_NAMED])
         count = len(starts) if len(starts) <= MATCHES_NAMED else f"over {MATCHES_NAMED}"
@@ -56,6 +62,30 @@ def replace(text: str, old: str, new: str, replace_all: bool = False) -> str:
     if "\r" not in text:
         return text.replace(wanted, new.replace("\r\n", "\n"))
     return _splice(text, starts, len(wanted), new, adapt=True)
+
+
+def replace_loosely(text: str, old: str, new: str) -> tuple[str, int]:
+    """For a text that `replace` did not find: the result, and the line of the match.
+
+    The error for a miss quotes the file.
+    """
+    flat, wanted = flatten(text), flatten(old)
+    spans = loose_matches(flat, wanted)
+    lines = [flat.count("\n", 0, start) + 1 for start, _ in spans[:MATCHES_NAMED]]
+    why = ""
+    if len(spans) == 1:
+        try:
+            start, end, merged = loose_edit(flat, spans[0], wanted, flatten(new))
+            return _splice(text, [start], end - start, merged, adapt=True), lines[0]
+        except Unclear as error:
+            why = f" {error}"
+    elif spans:
+        why = f" With other white space or quotes, it is at lines {', '.join(map(str, lines))}."
+    if (place := spans[0][0] if spans else closest_place(flat, wanted)) is None:
+        raise UserError(
+            "old_string was not found. Read the file again: it may have changed. Leave out the line numbers."
+        )
+    raise UserError(f"old_string was not found.{why} The closest text:\n{excerpt(flat, place, wanted)}")
 
 
 def _find(text: str, wanted: str, step: int) -> Iterator[int]:
@@ -76,19 +106,6 @@ def _splice(text: str, flat_starts: Sequence[int], length: int, new: str, adapt:
         pieces += [text[done:start], keep_line_ends(text[start:end], new, ending) if adapt else new]
         done = end
     return "".join(pieces) + text[done:]
-
-
-def _near_miss(text: str, wanted: str) -> str:
-    lines, wanted_lines = text.split("\n"), wanted.strip().split("\n")
-    squeezed, squeezed_wanted = (
-        "\n".join("".join(line.split()) for line in some) for some in (lines, wanted_lines)
-    )
-    if squeezed_wanted and (at := squeezed.find(squeezed_wanted)) >= 0:
-        first = squeezed.count("\n", 0, at)
-        actual = "\n".join(lines[first : first + len(wanted_lines)])
-        if len(actual) < 4000:
-            return f"The text from line {first + 1} differs only in white space:\n{actual}"
-    return "Read the file again: it may have changed. Leave out the line numbers."
 
 
 def _ending(line: str) -> str:

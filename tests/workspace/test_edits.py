@@ -37,7 +37,6 @@ def test_new_lines_end_as_those_they_replace(text, old, new, expected):
     [
         ("a\nb\na\n", "a", r"2 matches \(lines 1, 3\)"),
         ("aaa", "aa", "2 matches"),
-        ("x\n\tif a:\n\t\tb\n", "if a:\n    b", "line 2 differs only in white space:\n\tif a:\n\t\tb"),
         ("a", "z", "not found"),
         ("a", "", "empty"),
     ],
