@@ -33,7 +33,9 @@ def checked(arguments: Json, tool: Tool) -> Json:
 
 def updated_by_hook(arguments: Json, update: Json, tool: Tool) -> Json:
     if not tool.name.startswith("mcp__") and tool.name != "McpCall":
-        update = {_proper_name(written, tool): value for written, value in update.items()}
+        pairs = [(_proper_name(written, tool), value) for written, value in update.items()]
+        # Of two spellings, the one that the hook changed counts.
+        update = dict(pairs) | {name: value for name, value in pairs if value != arguments.get(name)}
     return checked(tool.with_hook_input(arguments, update), tool)
 
 

@@ -57,6 +57,7 @@ class Bash(Tool):
         if mark and not await asyncio.to_thread(only_reads, command, root):
             raise UserError(f"The command did not run, as it might write a placeholder. {explained(mark)}")
         timeout = min(max(0, arguments.get("timeout") or 0) or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
+        job_timeout = max(0, arguments.get("timeout") or 0) / 1000
         shell, evidence = self._shell, WriteTargets(command, root).evidence
 
         def as_job() -> BackgroundJob:
@@ -65,7 +66,7 @@ class Bash(Tool):
         async def background() -> Outcome:
             writer = as_job()
             async with nullcontext() if scope.read_only() else scope.checkpoints.starting(writer):
-                job = await shell.start_job(command, scope.sandbox())
+                job = await shell.start_job(command, scope.sandbox(), job_timeout)
                 writer.child = job.child
             return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
 

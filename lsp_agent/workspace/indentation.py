@@ -28,26 +28,28 @@ def translation(
         return {indent: indent for indent in wanted}
     if not proven and known.keys() >= set(wanted):
         return known
-    for rule in _rules(known, {*known, *wanted}, _unit(known.values(), text), may_shift):
+    for rule in _rules(known, {*known, *wanted}, _unit(known.values(), text), may_shift, proven):
         found = {indent: result for indent in {*known, *wanted} if (result := rule(indent)) is not None}
         if known.items() <= found.items() and found.keys() >= set(wanted):
             return found
     return None
 
 
-def _rules(known: Mapping[str, str], used: Collection[str], unit: str, may_shift: bool) -> Iterator[Rule]:
+def _rules(
+    known: Mapping[str, str], used: Collection[str], unit: str, may_shift: bool, proven: bool
+) -> Iterator[Rule]:
     """The likeliest first."""
     written, actual = min(known.items(), key=lambda pair: _width(pair[0]))
     # With a shift, a line further out than any known one may be meant either way.
     may_shift = may_shift and all(indent.startswith(written) for indent in used)
     steps = [b[len(a) :] for a, b in pairwise(sorted(used, key=_width))]
-    if unit and may_shift and (own := min(steps, key=len, default="")) in _UNITS[:-1]:
+    if unit and may_shift and (own := min(steps, key=len, default="")) in _UNITS:
         start, target = _levels(written, own), _levels(actual, unit)
-        if start is not None and target is not None:
+        if start is not None and target is not None and (own != _UNITS[-1] or start == target):
             yield _scaled(own, unit, target - start)
     same_steps = all(_levels(indent[len(written) :], unit or " ") is not None for indent in used)
     same_kind = len(set("".join([*used, *known.values()]))) == 1
-    if may_shift and (same_steps or (same_kind and len(known) > 1)):
+    if may_shift and (same_steps or (same_kind and len(known) > 1 and not proven)):
         yield lambda indent: actual + indent[len(written) :]
     for own in _UNITS if unit else ():
         yield _scaled(own, unit, 0)

@@ -180,8 +180,8 @@ class _Merge:
             found = translation([first, *pairs], wanted, self._text, may_shift=True, proven=True)
             if found is None:
                 found = translation(pairs, wanted, self._text, may_shift=False, proven=True)
-        elif all(indent.startswith(first[1]) for indent in wanted):
-            found = {indent: indent for indent in wanted}
+        elif not wanted:  # Otherwise new lines may be indented from the margin, or from this line.
+            found = {}
         if found is None or (first[0] != first[1] and self._begins_line and self._first_indent() != first[0]):
             raise Unclear("The indentation differs in a way that leaves the new text's unclear.")
         return found

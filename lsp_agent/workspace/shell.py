@@ -60,6 +60,7 @@ class Job:
     command: str
     child: Process = field(init=False, repr=False)
     stopped: bool = False
+    timed_out: bool = False
     confined: Confined | None = field(default=None, repr=False)
     _unread: Capture = field(default_factory=Capture, repr=False)
 
@@ -71,6 +72,8 @@ class Job:
     def state(self) -> str:
         if self.running:
             return "running"
+        if self.timed_out:
+            return "stopped at its timeout"
         return "stopped" if self.stopped else f"exited with code {self.child.code}"
 
     def add_output(self, data: bytes) -> None:
@@ -84,6 +87,14 @@ class Job:
         text = plain(unread.text())
         notes = self.confined.notes("", text, bool(self.child.code)) if self.confined else ""
         return f"{text.rstrip()}\n{notes}" if notes else text
+
+    async def stop_after(self, seconds: float) -> None:
+        try:
+            async with asyncio.timeout(seconds):
+                await self.child.wait()
+        except TimeoutError:
+            self.timed_out = True
+            await self.stop()
 
     async def stop(self) -> None:
         self.stopped = self.stopped or self.running
@@ -203,7 +214,7 @@ class Shell:
             notes = f"[{explained(met[0])}]" if met else ""
         return Ran(text, child.code or 0, child, stopped, notes)
 
-    async def start_job(self, command: str, access: Access | None = None) -> Job:
+    async def start_job(self, command: str, access: Access | None = None, timeout: float = 0) -> Job:
         if sum(job.running for job in self._jobs.values()) >= MAX_JOBS:
             raise UserError(f"{MAX_JOBS} background commands are already running. Stop one first.")
         job = Job("", command)
@@ -211,6 +222,8 @@ class Shell:
             job.child = await self._start(command, job.add_output, job.confined)
         if job.confined and job.confined.network:
             self._tasks.start(self.network.background(job.child))
+        if timeout:
+            self._tasks.start(job.stop_after(timeout))
         job.id = str(len(self._jobs) + 1)
         self._jobs[job.id] = job
         return job

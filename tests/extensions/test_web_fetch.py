@@ -63,3 +63,10 @@ async def test_failures_say_what_happened(site, monkeypatch):
 async def test_only_plain_web_addresses_are_accepted(url):
     with pytest.raises(UserError, match="address"):
         await WebFetch().prepare({"url": url}, None)
+
+
+async def test_an_offset_reads_on_through_a_page(site):
+    url = site.page("/long", b"a" * MAX_PAGE_CHARS + b"rest", "text/plain")
+    assert f"offset={MAX_PAGE_CHARS}" in (await fetch(url)).text
+    action = await WebFetch().prepare({"url": url, "offset": MAX_PAGE_CHARS}, None)
+    assert (await action.run(None)).text == "rest"

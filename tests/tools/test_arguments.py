@@ -129,3 +129,22 @@ async def test_a_move_can_replace_an_odd_character(project, service):
     write(project, {SHOT: "x"})
     await results(project, service, call("Move", source="Shot 9.41 AM.txt", destination="Shot 9.41 AM.txt"))
     assert [path.name for path in project.iterdir()] == ["Shot 9.41 AM.txt"]
+
+
+async def test_a_background_command_obeys_its_timeout(bench):
+    await bench.call("Bash", command="sleep 600", run_in_background=True, timeout=1)
+    assert "stopped at its timeout" in await bench.text("BashOutput", bash_id=1, wait=600)
+
+
+async def test_glob_gives_a_part(bench, project):
+    write(project, dict.fromkeys("abc", ""))
+    whole = (await bench.text("Glob", pattern="*")).split("\n")
+    part, note = (await bench.text("Glob", pattern="*", limit=1, offset=1)).split("\n")
+    assert part == whole[1] and "offset=2" in note
+
+
+@pytest.mark.parametrize("update", [{"-C": 0, "context": 1}, {"-C": 1, "context": 0}])
+async def test_a_hook_can_change_either_name_of_greps_context(project, home, service, update):
+    write(project, {"a": "x\ny\n"})
+    hook(home, "Grep", specific(updatedInput=update))
+    assert await results(project, service, call("Grep", pattern="x", context=1)) == ["a:1:x"]
