@@ -18,6 +18,7 @@ UNLIKELY = [
     *(f"mac{script}" for script in ("cyrillic", "greek", "iceland", "latin2", "roman", "turkish")),
     *("hp-roman8", "ibm855", "johab", "koi8-t", "kz1048", "ptcp154", "windows-1257"),
 ]
+LINE_CUT = "[… line cut]"  # Stands for the start or the end of a long line.
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,10 @@ class Navigate(Tool):
         line, name = int(arguments.get("line") or 0), arguments.get("name") or ""
         if path is None and not name:
             raise UserError("symbols needs file_path or name.")
+        if path and name and operation == "symbols":
+            raise UserError(
+                "symbols takes either file_path, for its outline, or name, to find it in the project."
+            )
         if path and operation == "rename":
             return await self._rename(languages, path, line, name, arguments["new_name"], scope)
 

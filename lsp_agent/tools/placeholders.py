@@ -17,8 +17,9 @@ _CUT = re.compile(
         | The[ ]user[ ]removed[ ]this[ ]from[ ]the[ ]context
         | Lines[ ][\d,]+[ ]to[ ][\d,]+[ ]of[ ][^\]\n]{1,60}For[ ]more,[ ]use[ ]offset
         | [\d,]+[ ]characters[ ]follow\.[ ]Use[ ]offset
-        | Only[ ]the[ ]first[ ][\d,]+(?:[ ]of[ ][\d,]+)?;[ ]the[ ]rest[ ]is[ ]cut
+        | Only[ ]the[ ](?:first|next)[ ][\d,]+(?:[ ]of[ ][\d,]+)?;[ ]the[ ]rest[ ]is[ ]cut
         | The[ ](?:page[ ]is|download[ ]was)[ ]cut[ ]at[ ]\d
+        | …[ ]line[ ]cut(?=\])
         | The[ ]index[ ]goes[ ]on\.[ ]Read
         | \.\.\.[ ](?:omitted[ ]end[ ]of[ ]long[ ]line|\d+[ ]more[ ]match(?:es)?(?=\]))  # ripgrep's
     )[^\]\n]{0,200}\]?""",

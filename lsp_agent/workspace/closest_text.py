@@ -5,6 +5,7 @@ from collections import Counter
 from difflib import SequenceMatcher, get_close_matches
 from itertools import islice
 
+from lsp_agent.system.text import LINE_CUT
 from lsp_agent.workspace.diff import shared_start
 
 _WORD = re.compile(r"\w+")
@@ -70,5 +71,7 @@ def excerpt(text: str, start: int, wanted: str) -> str:
         begin += shared_start(line[begin:].lstrip(), "".join(wanted_lines[index : index + 1]).lstrip())
         begin = max(0, min(begin - SHOWN_COLUMNS // 2, len(line) - SHOWN_COLUMNS))
         end = begin + SHOWN_COLUMNS
-        rows.append(f"{first + index}\t{'[…] ' * (begin > 0)}{line[begin:end]}{' […]' * (end < len(line))}")
+        rows.append(
+            f"{first + index}\t{LINE_CUT * (begin > 0)}{line[begin:end]}{LINE_CUT * (end < len(line))}"
+        )
     return "\n".join(rows)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import open_regular
+from lsp_agent.system.text import LINE_CUT
 from lsp_agent.workspace.search import OUTPUT_LIMIT, run_ripgrep
 
 COLUMNS = 500
@@ -53,10 +54,10 @@ class MatchLines:
         if row.is_match and "--only-matching" not in self.layout:
             column = await self._column(row) if "--multiline" in self.pattern else row.column
         if column <= _LEAD:
-            return f"{text} […]" if len(text) >= COLUMNS else text
+            return f"{text}{LINE_CUT}" if len(text) >= COLUMNS else text
         data = self._bytes(row.name, row.offset + column - _LEAD, 4 * COLUMNS + 4)
         part = data.partition(b"\n")[0].lstrip(bytes(range(0x80, 0xC0))).decode(errors="replace").rstrip("\r")
-        return f"[…] {part[:COLUMNS]}{' […]' * (len(part) > COLUMNS)}"
+        return f"{LINE_CUT}{part[:COLUMNS]}{LINE_CUT * (len(part) > COLUMNS)}"
 
     async def _column(self, row: Row) -> int:
         """With `--multiline`, ripgrep gives all the lines of adjacent matches the column of the first."""

@@ -168,8 +168,10 @@ async def test_grep_shows_the_match_in_a_long_line(bench, saved, multiline):
     columns = [0, 190, 495, 5000, 9000]
     saved("min.js", "é\n" + "".join(f"{'é' * at}needle{'x' * (9000 - at)}\n" for at in columns) + "y" * 900)
     *found, context = await grep(bench, path="s", multiline=multiline, **{"-A": 1})
-    assert len(found) == len(columns) and all("needle" in row and len(row) < 530 for row in found)
-    assert found[-1].endswith("éneedle") and context.endswith("y […]") and "\ufffd" not in "".join(found)
+    assert len(found) == len(columns) and all("needle" in row and len(row) < 545 for row in found)
+    assert (
+        found[-1].endswith("éneedle") and context.endswith("y[… line cut]") and "\ufffd" not in "".join(found)
+    )
 
 
 @pytest.mark.parametrize(
@@ -255,4 +257,4 @@ async def test_special_characters_in_names_are_found(bench, project, pattern, ex
 async def test_a_line_end_in_a_name_leads_to_no_other_file(bench, project):
     write(project, {"x\nprivate/key.py": "-" * 600 + "decoy", "private/key.py": "secret" * 200})
     found = await bench.text("Grep", pattern="decoy", output_mode="content")
-    assert found == f"x\nprivate/key.py:1:[…] {'-' * 200}decoy"
+    assert found == f"x\nprivate/key.py:1:[… line cut]{'-' * 200}decoy"
