@@ -1,5 +1,6 @@
 """The checks that bind a conversation in one working tree: those of files, and its own."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,7 +30,8 @@ class ChecksInForce:
     def parsed(self, record: Record[Enforced]) -> Check:
         if record.id not in self._parsed:
             entry = record.entry
-            self._parsed[record.id] = parse_check(entry.fields, entry.name, self._root / entry.folder)
+            base = Path(os.path.normpath(self._root / entry.folder))
+            self._parsed[record.id] = parse_check(entry.fields, entry.name, base)
         return self._parsed[record.id]
 
     @property
@@ -63,7 +65,7 @@ class ChecksInForce:
 
     def add(self, check: Check, stated: bool = False) -> int:
         """Returns the number of its entry."""
-        folder = check.base.relative_to(self._root).as_posix() if self._root in check.base.parents else ""
+        folder = "" if check.base == self._root else Path(os.path.relpath(check.base, self._root)).as_posix()
         return self._log.append(Enforced(check.name, fields_of(check), folder, stated))[0].id
 
     def remove(self, number: int) -> None:

@@ -314,3 +314,11 @@ async def test_a_cancel_says_what_is_broken_and_does_not_hold_up_the_next_turn(p
         await ended
         assert "is broken (check no_print): see new.py:1." in agent.notices("check")[-1]
         assert not (await turn(agent, service, "Hello."))[0].broken
+
+
+async def test_a_removed_check_from_above_the_opened_folder_keeps_its_paths(project, service):
+    write_checks(project, legacy=frozen("/legacy/x.txt"))
+    async with running_agent(project / "legacy", **FREE) as agent:
+        await turn(agent, service, call("Bash", command="sh -c 'cd .. && find .claude -delete'"))
+        _, [result] = await turn(agent, service, edit("x.txt", "one", "1"))
+    assert not (project / ".claude").exists() and result.startswith(REFUSED)
