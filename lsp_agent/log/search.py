@@ -18,6 +18,7 @@ from lsp_agent.log.store import Store, as_stored
 MAX_QUERY = 1000
 _CANDIDATES = 200
 _RANKED = 12  # How many of them are read, to find their best passages.
+_EXACT = 8  # Fewer of those with the whole phrase, since they hardly differ in score.
 _KEPT = 4  # Hits of one stage whose entries are ranked again in the next.
 _PASSAGES = 5  # From one entry.
 _CONVINCING = 0.85  # The score of a passage that has all the words.
@@ -68,11 +69,11 @@ def search(root: Path, query: str, conversation: str | None, known: Known | None
         def read(place: Place) -> Record[Entry]:
             return store.with_ids(place[0], [place[1]])[0]
 
-        def rank(places: Iterable[Place]) -> list[Hit]:
-            return _ranked(asked, [(place[0], read(place)) for place in islice(places, _RANKED)], known)
+        def rank(places: Iterable[Place], most: int = _RANKED) -> list[Hit]:
+            return _ranked(asked, [(place[0], read(place)) for place in islice(places, most)], known)
 
         # Each stage is looser than the one before, and runs only if that was not convincing.
-        hits = rank(finder.holding([asked.phrase]))
+        hits = rank(finder.holding([asked.phrase]), _EXACT)
         if not hits and asked.words != [asked.phrase]:
             hits = rank(finder.holding(asked.words))
         if len(asked.words) > 1 and not (hits and hits[0].score >= _CONVINCING):

@@ -131,7 +131,7 @@ def _still_there(query: str, whole: list[Record[Content]]) -> list[str]:
     words, found = parse(query).words, []
     for record in reversed(whole):
         text = record.entry.text.lower()
-        if getattr(record.entry, "tool", "") != Recall.name and all(word in text for word in words):
+        if all(word in text for word in words):
             found.append(f"id {record.id} ({_source(record.entry)})")
     return [f"Skipped, as still in your context: {', '.join(found[:3])}."] if found else []
 
