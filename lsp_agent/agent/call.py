@@ -207,6 +207,7 @@ class ToolRun:
                 checkpoints=checkout.checkpoints,
                 result_bytes=state.budget.result_bytes,
                 seen=state.log.seen,
+                unread=state.log.seen_files.unread,
                 readable=files.within_call(),
                 progress=self._progress,
                 changed=state.record_changes,

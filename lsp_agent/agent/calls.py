@@ -11,11 +11,13 @@ from lsp_agent.api.events import ApiMessage, StatusChanged
 from lsp_agent.checks.check import Check
 from lsp_agent.context.items import first_line
 from lsp_agent.log.entries import Entry, Feedback, Note, Result, Seen
+from lsp_agent.log.seen import none_read
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome, Tool
 from lsp_agent.tools.bash import MAX_TIMEOUT_MS, Bash
 from lsp_agent.tools.mcp_call import McpCall
+from lsp_agent.tools.read import Read
 
 SKILL_CALL = "skill-"  # Begins the id of a call that a skill makes.
 _AT_ONCE = 10
@@ -117,7 +119,9 @@ class Calls:
             paths=[str(path) for path in run.paths],
             lasting=bool(run.feedback or (run.tool and run.tool.keeps_result and not outcome.is_error)),
         )
-        seen: list[Entry] = [Seen({str(p): d for p, d in outcome.seen.items()})] if outcome.seen else []
+        is_cut = result.cap and run.name == Read.name
+        known = {str(path): none_read(each) if is_cut else each for path, each in outcome.seen.items()}
+        seen: list[Entry] = [Seen(known)] if known else []
         state.window.append(result, *seen)
         if run.feedback:
             state.choices.log.append(Feedback(run.feedback, f"denying: {result.title}", run.id))

@@ -11,12 +11,12 @@ from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.state import AgentState
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.hints import hint
-from lsp_agent.checks.languages import language_of, named_by
 from lsp_agent.checks.parsing import BadCheck
 from lsp_agent.checks.survey import covered_files
 from lsp_agent.checks.validation import validate
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.languages import language_of, named_by
 from lsp_agent.tools.bash import Bash
 
 _LISTING_SECONDS = 2.0

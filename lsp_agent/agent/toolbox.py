@@ -34,6 +34,7 @@ from lsp_agent.tools.mcp_search import McpSearch
 from lsp_agent.tools.memory import MemoryTool
 from lsp_agent.tools.move import Move
 from lsp_agent.tools.navigate import Navigate
+from lsp_agent.tools.notebook_edit import NotebookEdit
 from lsp_agent.tools.read import Read
 from lsp_agent.tools.recall import Recall
 from lsp_agent.tools.skill import SkillTool
@@ -87,6 +88,7 @@ class Toolbox:
             Read(),
             Write(),
             Edit(),
+            NotebookEdit(),
             Glob(),
             Grep(),
             Move(),

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.languages import language_of
 from lsp_agent.checks.matcher import Failure, Matcher, Spans
 from lsp_agent.checks.pairing import Lines, Match, pair, pair_moved
+from lsp_agent.system.languages import language_of
 from lsp_agent.workspace.diff import differences
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.languages import named_by
 from lsp_agent.checks.parsing import BadCheck
+from lsp_agent.system.languages import named_by
 from lsp_agent.system.text import one_line
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import asyncio
 
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.commands import forbidden_part
-from lsp_agent.checks.languages import LANGUAGES, named_by
 from lsp_agent.checks.matcher import Failure, Matcher
 from lsp_agent.checks.parsing import BadCheck
+from lsp_agent.system.languages import LANGUAGES, named_by
 from lsp_agent.system.text import one_line
 
 

@@ -16,7 +16,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Command
 from lsp_agent.system.programs import find_program
 
-_OLD_NAMES = {"Agent": "Task"}
+_OTHER_NAMES = {"Agent": "Task", "NotebookEdit": "Edit"}
 
 
 class Hooks:
@@ -73,7 +73,7 @@ def matches(hook: Hook, match: str) -> bool:
     """Without a `match`, every hook does."""
     if not match or hook.matcher in ("", "*"):
         return True
-    names = {match, _OLD_NAMES.get(match, match)}
+    names = {match, _OTHER_NAMES.get(match, match)}
     if re.fullmatch(r"[\w|, -]+", hook.matcher):
         return not names.isdisjoint(re.split(r"[|, ]+", hook.matcher))
     return any(re.search(hook.matcher, name) for name in names)

@@ -18,7 +18,7 @@ _OURS = (*TOOLS, "McpCall")
 _CLAUDE_CODE_TOOLS = """
     Artifact AskUserQuestion BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
     EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents ListMcpResourcesTool LS LSP
-    Monitor MultiEdit NotebookEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
+    Monitor MultiEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
     RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
     ShareOnboardingGuide SlashCommand StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop
     TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers WebSearch Workflow

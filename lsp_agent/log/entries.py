@@ -162,7 +162,7 @@ class Command(Entry):
 
 @dataclass(frozen=True)
 class Seen(Entry):
-    """Digests of files as the model knows them, by path."""
+    """Files as the model knows them, by path. See `seen.version`."""
 
     files: dict[str, str]
 

@@ -19,6 +19,7 @@ from lsp_agent.log.entries import (
     Seen,
     Spend,
 )
+from lsp_agent.log.seen import SeenFiles
 from lsp_agent.log.store import FILE_KINDS, Store, StoreError
 from lsp_agent.system.errors import UserError
 
@@ -43,7 +44,7 @@ class Log:
         self.id = str(uuid.uuid4())
         self.last_id = 0
         self._cost: float | None = None
-        self._seen: dict[Path, str] | None = None
+        self._seen: SeenFiles | None = None
         self.dropped: dict[int, Record[Drop]] = {}
         self._choices: dict[str, Any] = {}
         self._by_kind: dict[type, list[Record[Any]]] = {}  # Each kind is read when first wanted.
@@ -128,7 +129,7 @@ class Log:
                 case Drop():
                     self.dropped[entry.target] = Record(record.id, entry)
                 case Seen() if self._seen is not None:
-                    _see(self._seen, entry)
+                    self._seen.add(entry.files)
                 case Rewind():
                     rewound = True
         if rewound:
@@ -143,11 +144,15 @@ class Log:
     @property
     def seen(self) -> dict[Path, str]:
         """Digests of files as the model knows them, the latest last."""
+        return self.seen_files.digests
+
+    @property
+    def seen_files(self) -> SeenFiles:
         if self._seen is None:
-            seen: dict[Path, str] = {}
+            seen = SeenFiles()
             for record in self._stored(Seen):
                 if self.is_live(record.id):
-                    _see(seen, record.entry)
+                    seen.add(record.entry.files)
             self._seen = seen
         return self._seen
 
@@ -209,9 +214,3 @@ class Log:
         """Messages that arrived and never joined the conversation."""
         settled = {record.entry.queued for record in self.all(Prompt)}
         return [record for record in self.standing(Queued) if record.id not in settled]
-
-
-def _see(seen: dict[Path, str], entry: Seen) -> None:
-    for name, digest in entry.files.items():
-        seen.pop(path := Path(name), None)
-        seen[path] = digest

@@ -22,6 +22,13 @@ CHECK_PATIENCE = 6.0
 _UNCOVERED = "The editor's language servers do not cover a worktree. Use Grep."
 
 
+def _extent(location: Json) -> tuple[int, int] | None:
+    if not (whole := location.get("fullRange")):
+        return None
+    first, end = whole["start"]["line"] + 1, whole["end"]
+    return first, max(first, end["line"] + (end["character"] > 0))
+
+
 class Uncovered:
     """For a worktree. The editor's servers would answer for its files with the user's own code in mind."""
 
@@ -78,7 +85,9 @@ class EditorLanguages:
             params = await self._address(path, line, name)
         answer = await self._navigate(what, params)
         return [
-            Place(found, location["range"]["start"]["line"] + 1, location.get("name") or "")
+            Place(
+                found, location["range"]["start"]["line"] + 1, location.get("name") or "", _extent(location)
+            )
             for location in answer.get("locations") or ()
             if (found := self._documents.path(location["uri"]))
         ]

@@ -173,6 +173,8 @@ def _judge_paths(call: Call, files: FileRules, mode: Mode) -> list[Finding]:
     if any("\0" in str(path) for path in (*call.reads, *call.writes, *call.removes)):
         return [Finding("deny", "A path cannot hold a NUL character.")]
     writer = call.tool if call.tool in WRITERS else "Edit"
+    if call.tool == "Edit" and any(path.suffix.lower() == ".ipynb" for path in call.writes):
+        writer = "NotebookEdit"  # It changes a cell, so the rules for both hold.
     remover = call.tool if call.tool in ("Move", "Delete") else "Delete"
     findings: list[Finding | None] = [files.read(path, call.tool) for path in call.reads]
     findings += [

@@ -10,7 +10,7 @@ from functools import cached_property
 from lsp_agent.system.errors import UserError
 
 READERS = ("Read", "Glob", "Grep")
-WRITERS = ("Edit", "Write", "Move", "Delete")
+WRITERS = ("Edit", "Write", "NotebookEdit", "Move", "Delete")
 FREE = (
     "Navigate",
     "Recall",
@@ -36,7 +36,7 @@ _MAIN_PARAMETERS = {
     "Bash": ("command",),
     "Agent": ("subagent_type",),
     "Skill": ("skill",),
-    **dict.fromkeys(READERS + WRITERS, ("file_path", "path", "source", "destination")),
+    **dict.fromkeys(READERS + WRITERS, ("file_path", "notebook_path", "path", "source", "destination")),
 }
 
 

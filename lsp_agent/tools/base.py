@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
+from lsp_agent.log.seen import Spans
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.sandbox.access import Access
 from lsp_agent.system.files import absolute_path
@@ -21,7 +22,9 @@ class Outcome:
     text: str
     is_error: bool = False
     images: Sequence[Json] = ()  # Image blocks of the Messages API.
-    seen: Mapping[Path, str] = field(default_factory=dict)  # Digests of files as the model now knows them.
+    seen: Mapping[Path, str] = field(
+        default_factory=dict
+    )  # Files as the model now knows them: `seen.version`.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Scope:
     sandbox: Callable[[], Access | None] = lambda: None  # Where its command runs. Known once it runs.
     reads_are_hooked: Callable[[], bool] = lambda: False  # A hook might refuse or redact a Read.
     later: Later = at_once  # For work that the call's result does not depend on.
+    unread: Mapping[Path, Spans] = field(default_factory=dict)  # Of the versions in `seen`.
 
 
 class Tool(ABC):

@@ -15,6 +15,8 @@ FILE_LIMIT = 32 << 20
 PIXEL_LIMIT = 64_000_000
 LONGEST_SIDE = 1568  # The service scales anything larger down.
 SENT_BYTES = 1 << 20  # Every later request carries the image again.
+IMAGE_BYTES = 4000  # Of text that costs as many tokens as an image.
+IMAGES_IN_RESULT = 10
 # The largest image takes up to a GiB to scale down, and the allocator keeps that for each thread that did so.
 _ONE_THREAD = ThreadPoolExecutor(1)
 

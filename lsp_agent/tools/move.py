@@ -4,6 +4,7 @@ import asyncio
 import os
 from pathlib import Path
 
+from lsp_agent.log.seen import version
 from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.secret_copies import SecretCopies
@@ -59,7 +60,7 @@ class Move(Tool):
             for old, new in ((entry(old), entry(new)) for old, new in moves.items()):
                 await uninterrupted(move(old, new))
                 if old in scope.seen:
-                    seen[new] = scope.seen[old]
+                    seen[new] = version(scope.seen[old], scope.unread.get(old, ()))
             with failing_to(f"remove the folder {source}"):
                 empty_out(source, copy_to=target)
             return Outcome(f"Moved {names}.", seen=seen)

@@ -1,19 +1,21 @@
-"""Changes to text files, from the preview to the result. Shared by Edit, Write and a rename."""
+"""Changes to text files, from the preview to the result. Shared by the tools that edit."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
+from lsp_agent.log.seen import ALL, Spans, version
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
-from lsp_agent.system.text import digest, head_and_tail
+from lsp_agent.system.text import digest, head_and_tail, split_lines
 from lsp_agent.tools.base import Outcome, Scope
 from lsp_agent.tools.new_errors import ErrorWatch
+from lsp_agent.tools.notebook import is_notebook, refuse_broken
 from lsp_agent.tools.paths import may_show, name_of
 from lsp_agent.tools.placeholders import refuse_placeholders
 from lsp_agent.workspace.checkpoints import uninterrupted
-from lsp_agent.workspace.diff import merge
+from lsp_agent.workspace.diff import differences, merge
 from lsp_agent.workspace.edits import keep_line_ends, unified_diff
 
 AMENDMENT_CHARS = 6000
@@ -35,6 +37,23 @@ def onto_latest(change: TextChange, scope: Scope) -> Transform:
     return transform
 
 
+def _unread_after(change: TextChange, scope: Scope) -> Spans:
+    """Where the lines that the model has not read are now."""
+    if not change.before or not (unread := scope.unread.get(change.path)):
+        return ()
+    if is_notebook(change.path):
+        return ALL
+    regions = differences(split_lines(change.before), split_lines(change.after or ""))
+
+    def moved(line: int, is_last: bool) -> int:
+        region = next((each for each in reversed(regions) if each.start < line), None)
+        if region and line <= region.end:
+            return max(region.new_end, region.new_start + 1) if is_last else region.new_start + 1
+        return line + region.new_end - region.end if region else line
+
+    return [(moved(first, False), moved(last, True)) for first, last in unread]
+
+
 class Proposal:
     def __init__(self, scope: Scope, transforms: Mapping[Path, Transform]) -> None:
         self._scope = scope
@@ -46,6 +65,7 @@ class Proposal:
         def checked(text: str | None) -> str:
             new = transform(text)
             refuse_placeholders(new, text or "", outcome=f"{name_of(path, self._scope)} was not changed.")
+            refuse_broken(path, text, new)
             return new
 
         return checked
@@ -89,7 +109,7 @@ class Proposal:
                 raise
             return Outcome(f"{error}\nOnly part was done. {self._summary(changes)}", is_error=True)
         seen = {
-            change.path: digest(change.after or "")
+            change.path: version(digest(change.after or ""), _unread_after(change, scope))
             for change in changes
             if not change.before or scope.seen.get(change.path) == digest(change.before)
             if not (note and private)

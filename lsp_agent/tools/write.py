@@ -35,6 +35,11 @@ class Write(Tool):
                 raise UserError(f"{name} exists and you have not read it. Read it first, or use Edit.")
             if seen != digest(text):
                 raise UserError(f"{name} has changed since you read it. Read it again, or use Edit.")
+            if unread := scope.unread.get(real(path)):
+                raise UserError(
+                    f"You have read only part of {name}, and Write would replace all of it. "
+                    f"Use Edit, or first Read the rest, from offset={unread[0][0]}."
+                )
             return keep_line_ends(text, content)
 
         proposal = Proposal(scope, {path: transform})

@@ -24,6 +24,7 @@ class Place:
     path: Path
     line: int
     label: str = ""
+    extent: tuple[int, int] | None = None  # The first and last lines of a symbol's whole definition.
 
 
 class Languages(Protocol):

@@ -7,10 +7,10 @@ import pytest
 
 from lsp_agent.checks import matcher as matcher_module
 from lsp_agent.checks.breaches import compare
-from lsp_agent.checks.languages import LANGUAGES
 from lsp_agent.checks.matcher import Matcher
 from lsp_agent.checks.parsing import BadCheck, fields_of, parse_check
 from lsp_agent.checks.validation import validate
+from lsp_agent.system.languages import LANGUAGES
 from tests.support.checks import JSDOC, NO_PRINT
 
 ROOT = Path("/project")

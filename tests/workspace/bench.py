@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from lsp_agent.api.files import TextChange
 from lsp_agent.log.entries import Rewind
 from lsp_agent.log.log import Log
+from lsp_agent.log.seen import SeenFiles
 from lsp_agent.log.store import Store
 from lsp_agent.session.changes.changes import Changes
 from lsp_agent.system.text import decode
@@ -21,6 +22,7 @@ from lsp_agent.tools.glob import Glob
 from lsp_agent.tools.grep import Grep
 from lsp_agent.tools.move import Move
 from lsp_agent.tools.navigate import Navigate
+from lsp_agent.tools.notebook_edit import NotebookEdit
 from lsp_agent.tools.read import Read
 from lsp_agent.tools.write import Write
 from lsp_agent.workspace.checkpoints import Checkpoints
@@ -86,12 +88,13 @@ class Bench:
         self.shell.record_changes = self.changed
         self.going_back = Changes(self.checkpoints, self.log, self.events.append, self.shell)
         self.review = self.going_back.review
-        tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate()]
+        tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate(), NotebookEdit()]
         self.tools = {tool.name: tool for tool in [*tools, Bash(self.shell), BashOutput(self.shell)]}
         self.result_bytes = 64_000
         self.readable = lambda path: True
         self.progress = lambda text: None
-        self.seen = {}
+        self.known = SeenFiles()
+        self.seen = self.known.digests
         self.changes = []
 
     def changed(self, changes):
@@ -108,12 +111,13 @@ class Bench:
             self.readable,
             self.progress,
             self.changed,
+            unread=self.known.unread,
         )
         return await self.tools[tool].prepare(checked(arguments, self.tools[tool]), scope)
 
     async def call(self, tool, /, **arguments):
         outcome = await (await self.prepare(tool, **arguments)).run(None)
-        self.seen.update(outcome.seen)
+        self.known.add(outcome.seen)
         return outcome
 
     async def text(self, tool, /, **arguments):

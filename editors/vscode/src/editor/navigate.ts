@@ -16,6 +16,7 @@ interface Found {
   uri: vscode.Uri;
   range: vscode.Range;
   name?: string;
+  fullRange?: vscode.Range;
 }
 
 export function serveNavigation(client: LanguageClient): void {
@@ -39,10 +40,11 @@ export function serveNavigation(client: LanguageClient): void {
     if (!found.length && uri && !(await symbolsIn(uri)).length)
       throw unserved(`find ${request.operation} in this file`);
     return {
-      locations: found.map(({ uri, range, name }) => ({
+      locations: found.map(({ uri, range, name, fullRange }) => ({
         uri: wire.asUri(uri),
         range: wire.asRange(range),
         name,
+        fullRange: fullRange && wire.asRange(fullRange),
       })),
     };
   });
@@ -69,8 +71,8 @@ async function locate(
 
 async function symbolsIn(uri: vscode.Uri): Promise<Found[]> {
   const flatten = (symbols: vscode.DocumentSymbol[], prefix: string): Found[] =>
-    symbols.flatMap(({ name, selectionRange, children }) => [
-      { uri, range: selectionRange, name: prefix + name },
+    symbols.flatMap(({ name, range, selectionRange, children }) => [
+      { uri, range: selectionRange, name: prefix + name, fullRange: range },
       ...flatten(children, `${prefix}${name}.`),
     ]);
   return flatten((await provide<vscode.DocumentSymbol[]>("DocumentSymbol", uri)) ?? [], "");

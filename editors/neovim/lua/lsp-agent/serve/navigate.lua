@@ -53,7 +53,7 @@ end
 ---@param result table
 ---@param uri? string
 ---@param import fun(uri: string, range: lsp.Range): lsp.Range
----@return { uri: string, range: lsp.Range, name: string? }[]
+---@return { uri: string, range: lsp.Range, name: string?, fullRange: lsp.Range? }[]
 local function locations_of(result, uri, import)
   local top = { line = 0, character = 0 }
   local locations = {}
@@ -62,9 +62,11 @@ local function locations_of(result, uri, import)
       local place = item.location or item
       local where = place.uri or place.targetUri or assert(uri)
       local range = place.targetSelectionRange or place.selectionRange or place.range
-      local name = container and container .. "." .. item.name or item.name
+      local outer = container or (uri and item.containerName)
+      local name = type(outer) == "string" and outer ~= "" and outer .. "." .. item.name or item.name
       range = range and import(where, range) or { start = top, ["end"] = top }
-      table.insert(locations, { uri = where, range = range, name = name })
+      local whole = item.name and place.range and import(where, place.range)
+      table.insert(locations, { uri = where, range = range, name = name, fullRange = whole })
       collect(item.children or {}, name)
     end
   end

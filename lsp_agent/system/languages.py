@@ -1,4 +1,4 @@
-"""The languages that `forbid_code` can parse, by a file's extension."""
+"""The languages that can be parsed, by a file's extension."""
 
 import os
 from collections.abc import Sequence

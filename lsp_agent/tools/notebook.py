@@ -1,0 +1,136 @@
+"""A Jupyter notebook's text, and changes to its cells that leave every other character as it was."""
+
+import json
+import re
+from pathlib import Path
+
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
+
+IDS_LISTED = 30
+_GAP = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
+def joined(value: object) -> str:
+    """Notebooks hold text as a string or as a list of lines."""
+    return "".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+
+
+class NotANotebook(UserError):
+    pass
+
+
+class Notebook:
+    def __init__(self, text: str) -> None:
+        try:
+            self.data: Json = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise NotANotebook(f"it is not valid JSON ({error})") from None
+        cells = self.data.get("cells") if isinstance(self.data, dict) else None
+        if not isinstance(cells, list):
+            raise NotANotebook("it has no list of cells, as format 4 does")
+        if not all(isinstance(cell, dict) and {"cell_type", "source"} <= cell.keys() for cell in cells):
+            raise NotANotebook("a cell lacks cell_type or source")
+        self.text = text
+        self.cells: list[Json] = cells
+        own = [cell.get("id") for cell in cells]
+        self.has_ids = all(isinstance(each, str) for each in own) and len(set(own)) == len(own)
+        self.ids = [str(each) if self.has_ids else f"cell-{at}" for at, each in enumerate(own)]
+        layout = re.match(r"\s*\{(\r?\n)([ \t]*)", text)
+        self._newline, self._indent = (layout[1], layout[2]) if layout else ("", "")
+
+    def index(self, cell_id: str) -> int:
+        if cell_id in self.ids:
+            return self.ids.index(cell_id)
+        more = ", …" if len(self.ids) > IDS_LISTED else ""
+        ids = ", ".join(self.ids[:IDS_LISTED]) or "none"
+        raise UserError(f"No cell has the id {cell_id[:100]!r}. The ids are: {ids}{more}.")
+
+    def with_source(self, at: int, source: str, kind: str | None = None) -> str:
+        """A code cell loses its output, which the new source did not produce."""
+        cell = self.cells[at]
+        kind = kind or cell["cell_type"]
+        if (kind, source) == (cell["cell_type"], joined(cell["source"])):
+            return self.text
+        text, (start, end) = self.text, self._spans()[1][at]
+        new = _content(kind, source)
+        if kind != cell["cell_type"] or not new.keys() <= cell.keys():
+            lost = ("attachments",) if kind == "code" else ("outputs", "execution_count")
+            whole = {key: value for key, value in sorted((cell | new).items()) if key not in lost}
+            return text[:start] + self._dumped(whole, 2) + text[end:]
+        for key, (first, last) in reversed(self._members(start).items()):
+            if key in new:
+                text = text[:first] + self._dumped(new[key], 3) + text[last:]
+        return text
+
+    def with_new_cell(self, at: int, source: str, kind: str, cell_id: str) -> str:
+        minor = self.data.get("nbformat_minor")
+        named = {"id": cell_id} if isinstance(minor, int) and minor >= 5 else {}
+        cell: Json = dict(sorted((_content(kind, source) | named | {"metadata": {}}).items()))
+        text, ((start, end), spans) = self.text, self._spans()
+        if not spans:
+            return text[:start] + self._dumped([cell], 1) + text[end:]
+        new, comma = self._dumped(cell, 2), f",{self._newline}{self._indent * 2}"
+        place = spans[at - 1][1] if at else spans[0][0]
+        return text[:place] + (comma + new if at else new + comma) + text[place:]
+
+    def without(self, at: int) -> str:
+        text, ((start, end), spans) = self.text, self._spans()
+        if len(spans) == 1:
+            return text[:start] + "[]" + text[end:]
+        start, end = (spans[at - 1][1], spans[at][1]) if at else (spans[0][0], spans[1][0])
+        return text[:start] + text[end:]
+
+    def _dumped(self, value: object, depth: int) -> str:
+        if not self._newline:
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(value, ensure_ascii=False, indent=self._indent)
+        return text.replace("\n", self._newline + self._indent * depth)
+
+    def _spans(self) -> tuple[tuple[int, int], list[tuple[int, int]]]:
+        """Where the list of cells is, and each cell."""
+        cells = self._members(self.text.index("{"))["cells"]
+        return cells, self._values(cells[0])
+
+    def _members(self, start: int) -> dict[str, tuple[int, int]]:
+        spans = self._values(start)
+        return {
+            json.loads(self.text[a:b]): span for (a, b), span in zip(spans[::2], spans[1::2], strict=True)
+        }
+
+    def _values(self, start: int) -> list[tuple[int, int]]:
+        """The items of the list that starts there, or the keys and values of the object."""
+        spans, end = [], start + 1
+        while (gap := _GAP.match(self.text, end)) and self.text[gap.end()] not in "]}":
+            end = _DECODER.raw_decode(self.text, gap.end())[1]
+            spans.append((gap.end(), end))
+        return spans
+
+
+def _content(kind: str, source: str) -> Json:
+    output: Json = {"execution_count": None, "outputs": []} if kind == "code" else {}
+    return {"cell_type": kind, "source": source.splitlines(keepends=True), **output}
+
+
+def notebook_in(path: Path, text: str | None) -> Notebook | None:
+    try:
+        return Notebook(text) if text and is_notebook(path) else None
+    except NotANotebook:
+        return None
+
+
+def refuse_broken(path: Path, old: str | None, new: str) -> None:
+    """One that is broken already, as by a merge conflict, may be repaired in several steps."""
+    if is_notebook(path) and (not old or notebook_in(path, old)):
+        try:
+            Notebook(new)
+        except NotANotebook as error:
+            raise UserError(
+                f"{path.name} was not changed. The result would not be a notebook: {error}. "
+                "To change a cell, use NotebookEdit."
+            ) from None

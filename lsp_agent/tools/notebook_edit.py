@@ -1,0 +1,101 @@
+"""The NotebookEdit tool."""
+
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import real, typed_path
+from lsp_agent.system.json import Json
+from lsp_agent.system.text import digest
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.notebook import NotANotebook, Notebook, is_notebook
+from lsp_agent.tools.paths import missing, name_of, path_argument
+from lsp_agent.tools.proposal import Proposal
+
+_FOR_EDIT_HOOKS = {"file_path": "notebook_path", "new_string": "new_source"}
+
+
+class NotebookEdit(Tool):
+    name = "NotebookEdit"
+    only_reports = True
+    description = describe(__file__)
+    schema = {
+        "type": "object",
+        "properties": {
+            "notebook_path": {"type": "string"},
+            "cell_id": {"type": "string"},
+            "new_source": {"type": "string"},
+            "cell_type": {"enum": ["code", "markdown"]},
+            "edit_mode": {"enum": ["replace", "insert", "delete"]},
+        },
+        "required": ["notebook_path"],
+    }
+
+    def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
+        """The hooks for `Edit` run too, so they find the names that they know."""
+        if isinstance(path := arguments.get("notebook_path"), str):
+            arguments = arguments | {"notebook_path": str(typed_path(path, root))}
+        return self.name, arguments | {key: arguments.get(own, "") for key, own in _FOR_EDIT_HOOKS.items()}
+
+    def with_hook_input(self, arguments: Json, update: Json) -> Json:
+        own = {key: value for key, value in update.items() if key not in _FOR_EDIT_HOOKS}
+        for key, name in _FOR_EDIT_HOOKS.items():
+            values = {update[each] for each in (key, name) if isinstance(update.get(each), str)}
+            if len(changed := values - {arguments.get(name, "")}) > 1:
+                raise UserError(f"A PreToolUse hook gave different values for {key} and {name}.")
+            if changed:
+                own[name] = changed.pop()
+        return arguments | own
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        return super().hook_response({"file_path": arguments["notebook_path"]}, outcome)
+
+    async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        path = path_argument(arguments["notebook_path"], scope)
+        name, mode = name_of(path, scope), arguments.get("edit_mode", "replace")
+        cell_id, kind, new_id = arguments.get("cell_id"), arguments.get("cell_type"), secrets.token_hex(4)
+        if not is_notebook(path):
+            raise UserError(f"{name} is not a notebook (.ipynb). Use Edit.")
+        if mode != "insert" and not cell_id:
+            raise UserError(f"To {mode} a cell, give its cell_id. To add one, use edit_mode=insert.")
+        if mode != "delete" and "new_source" not in arguments:
+            raise UserError(f"To {mode} a cell, give new_source.")
+        note = ""
+
+        def transform(text: str | None) -> str:
+            nonlocal note
+            if text is None:
+                raise missing(path, scope)
+            # A cell is replaced whole, so what the user has typed into it since would be lost.
+            if scope.seen.get(real(path)) != digest(text):
+                raise UserError(f"You have not read {name} as it is now. Read it first.")
+            try:
+                notebook = Notebook(text)
+            except NotANotebook as error:
+                raise UserError(f"{name} cannot be edited as a notebook: {error}. Use Edit.") from None
+            at = notebook.index(cell_id) if cell_id else -1
+            if mode == "replace":
+                new = notebook.with_source(at, arguments["new_source"], kind)
+                note = " The cell's output was cleared." * bool(
+                    new != text and notebook.cells[at].get("outputs")
+                )
+                return new
+            if mode == "delete":
+                new, note = notebook.without(at), ""
+            else:
+                new = notebook.with_new_cell(at + 1, arguments["new_source"], kind or "code", new_id)
+                note = f" The new cell's id is {Notebook(new).ids[at + 1]}."
+            if not notebook.has_ids and at + 1 < len(notebook.cells):
+                note += f" The later cells' ids went {'down' if mode == 'delete' else 'up'} by one."
+            return new
+
+        proposal = Proposal(scope, {path: transform})
+
+        async def run(amended: str | None) -> Outcome:
+            outcome = await proposal.run(amended)
+            summary, end, rest = outcome.text.partition("\n")
+            return replace(outcome, text=summary + note + end + rest)
+
+        return Action(f"Edit {name}", Call(self.name, writes=(path,)), run, proposal.preview)
