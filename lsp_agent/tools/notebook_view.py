@@ -15,7 +15,7 @@ OUTPUT_CHARS = 2000
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTS = ("text/markdown", "text/plain", "text/latex", "application/json", "text/html")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_ONLY_A_NAME = re.compile(r"<[\w.]+ (object|size [^>]*)>")
+_ONLY_A_NAME = re.compile(r"<[\w.]+ (object|size |at 0x)[^>]*>")
 _INLINE_DATA = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{200,}")
 
 

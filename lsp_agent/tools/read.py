@@ -14,7 +14,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import open_regular, read_bytes, real, size_text
 from lsp_agent.system.json import Json
 from lsp_agent.system.languages import language_of
-from lsp_agent.system.text import decode, digest
+from lsp_agent.system.text import decode, digest, one_line
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.images import IMAGE_SUFFIXES, read_image
 from lsp_agent.tools.notebook import NotANotebook, Notebook, is_notebook
@@ -123,7 +123,7 @@ async def _read(path: Path, request: _Request, scope: Scope) -> Outcome:
             if symbols is None and language_of(path) not in ("json", "yaml"):
                 symbols = await served(path, lines, scope.workspace.languages)
             if symbols:
-                listed = outline(symbols, min(OUTLINE_BYTES, room // 4))
+                listed = outline(symbols, min(OUTLINE_BYTES, room // 4), page.last)
                 note += f"\n[Outline. Read one with symbol:]\n{listed}"
                 page = _page(lines, 1, request.count, budget - len(note.encode()))
     seen = {path: version(digest(text), outside(page.whole_lines, len(lines)))}
@@ -227,6 +227,8 @@ async def _definitions(
                 f"\n[The rest of it:]\n{outline(rest, outline_room)}" if rest and not request.limit else ""
             )
             break
+    if len(names := list(dict.fromkeys(".".join(symbol.names) for symbol in found))) > 1:
+        note += f"\n[Defined: {one_line(', '.join(names), NOTE_BYTES // 2)}]"
     return _Page("\n…\n".join(texts), note, whole, page.last)
 
 

@@ -87,20 +87,17 @@ def similar(symbols: Sequence[Symbol], name: str) -> list[str]:
     return [full[each] for each in get_close_matches("".join(_parts(name)[-1:]), list(full), 3, 0.75)]
 
 
-def outline(symbols: Sequence[Symbol], room: int) -> str:
-    """In `room` bytes. The innermost definitions are left out first, and then the last."""
-    rows: list[tuple[int, str]] = []
+def outline(symbols: Sequence[Symbol], room: int, shown_to: int = 0) -> str:
+    """In `room` bytes. What ends by line `shown_to` is left out first, then the innermost, then the last."""
+    rows: list[tuple[bool, int, int, str]] = []
     around: list[Symbol] = []
     for symbol in [each for each in symbols if not each.is_value] or symbols:
         while around and not (around[-1].last >= symbol.last and len(around[-1].names) < len(symbol.names)):
             around.pop()
         name = ".".join(symbol.names[len(around[-1].names) if around else 0 :])[:NAME_CHARS]
-        rows.append((len(around), f"{' ' * len(around)}{name} {symbol.first}-{symbol.last}"))
+        row = f"{' ' * len(around)}{name} {symbol.first}-{symbol.last}"
+        rows.append((symbol.last <= shown_to, len(around), len(rows), row))
         around.append(symbol)
-    kept = []
-    for depth in range(max((depth for depth, _ in rows), default=0) + 1):
-        for at, (level, row) in enumerate(rows):
-            if level == depth and (room := room - len(row.encode()) - 1) >= 50:
-                kept.append(at)
+    kept = [at for _, _, at, row in sorted(rows) if (room := room - len(row.encode()) - 1) >= 50]
     more = [f"… and {len(rows) - len(kept):,} more, which Grep can find"] if len(kept) < len(rows) else []
-    return "\n".join([*(rows[at][1] for at in sorted(kept)), *more])
+    return "\n".join([*(rows[at][3] for at in sorted(kept)), *more])

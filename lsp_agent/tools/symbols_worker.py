@@ -50,7 +50,7 @@ _WRAPPERS = re.compile(
     "decorated_definition|(export|expression)_statement"
     "|(lexical|variable|field|constant|template|type|const|var|ambient)_declaration"
 )
-_CALLABLE = re.compile("function|method|constructor|lambda|func_literal|^block$")
+_CALLABLE = re.compile("(function|method|constructor|lambda|func_literal)(?!_invocation|_call)")
 _LEADING = re.compile("comment|decorator|^attribute_item$")
 
 Definition = tuple[list[str], int, int, str, bool]
@@ -86,7 +86,8 @@ def _name(node: SgNode) -> str:
 def _extent(node: SgNode) -> tuple[int, int]:
     """Its lines, with the decorators and comments right above it."""
     while (parent := node.parent()) and _WRAPPERS.fullmatch(parent.kind()):
-        if any(each.kind() in (node.kind(), "(") for each in (node.prev(), node.next()) if each):
+        near = (node.prev(), node.next(), parent.child(1))
+        if any(each and each.range() != node.range() and each.kind() in (node.kind(), "(") for each in near):
             break
         node = parent
     first, last = node.range().start.line + 1, _last_line(node)
