@@ -16,6 +16,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome, Tool
 from lsp_agent.tools.bash import MAX_TIMEOUT_MS, Bash
+from lsp_agent.tools.dependents import check_dependents
 from lsp_agent.tools.mcp_call import McpCall
 from lsp_agent.tools.read import Read
 
@@ -62,6 +63,7 @@ class Calls:
             await asyncio.gather(*tasks, return_exceptions=True)
             for run in list(unrecorded):
                 record(run)
+        await self._check_dependents(runs)
         await self._after_batch(runs)
 
     async def run_for_skill(self, call_id: str, tool: str, arguments: Json, skill: Json) -> str:
@@ -129,6 +131,14 @@ class Calls:
         run.show(item.entry.text)
         state.session.emit(ApiMessage({"role": "user", "content": item.blocks}, state.role.parent))
         state.session.emit(StatusChanged(routine=True))
+
+    async def _check_dependents(self, runs: Sequence[ToolRun]) -> None:
+        state, files = self._state, self._guards.files
+        edits = [edit for run in runs for edit in run.outcome.edits]
+        if not edits or state.turn.stopped or files.reads_are_hooked():
+            return
+        if note := await check_dependents(edits, state.checkout.workspace, files.for_many()):
+            state.window.append(Note(note))
 
     async def _after_batch(self, runs: Sequence[ToolRun]) -> None:
         hooks, turn = self._guards.hooks, self._state.turn

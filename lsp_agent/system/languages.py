@@ -1,7 +1,7 @@
 """The languages that can be parsed, by a file's extension."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 _EXTENSIONS = {
@@ -41,6 +41,10 @@ _BY_SUFFIX = {f".{each}": language for language, all_ in _EXTENSIONS.items() for
 
 def language_of(path: Path | str) -> str | None:
     return _BY_SUFFIX.get(os.path.splitext(path)[1].lower())  # noqa: PTH122
+
+
+def suffixes_of(languages: Collection[str]) -> list[str]:
+    return [suffix for suffix, language in _BY_SUFFIX.items() if language in languages]
 
 
 def named_by(paths: Sequence[str]) -> list[str] | None:

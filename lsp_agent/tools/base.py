@@ -25,6 +25,7 @@ class Outcome:
     seen: Mapping[Path, str] = field(
         default_factory=dict
     )  # Files as the model now knows them: `seen.version`.
+    edits: Sequence[TextChange] = ()  # Other files may use what these changed. Private files are left out.
 
 
 @dataclass(frozen=True)

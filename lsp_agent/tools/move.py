@@ -4,6 +4,7 @@ import asyncio
 import os
 from pathlib import Path
 
+from lsp_agent.api.files import TextChange
 from lsp_agent.log.seen import version
 from lsp_agent.permissions.as_command import as_command
 from lsp_agent.permissions.call import Call
@@ -63,7 +64,7 @@ class Move(Tool):
                     seen[new] = version(scope.seen[old], scope.unread.get(old, ()))
             with failing_to(f"remove the folder {source}"):
                 empty_out(source, copy_to=target)
-            return Outcome(f"Moved {names}.", seen=seen)
+            return Outcome(f"Moved {names}.", seen=seen, edits=[TextChange(old, "", None) for old in moves])
 
         sources = tuple(dict.fromkeys([source, *moves]))
         targets = tuple(dict.fromkeys([target, *moves.values()]))

@@ -9,8 +9,8 @@ from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Scope
-from lsp_agent.tools.paths import name_of
-from lsp_agent.workspace.protocol import Problem
+from lsp_agent.system.files import shown
+from lsp_agent.workspace.protocol import Languages, Problem
 
 FILES_CHECKED = 10
 ERRORS_SHOWN = 10
@@ -36,7 +36,7 @@ class ErrorWatch:
         """Text to add to the result. Empty where the editor cannot check anything."""
         if not self._languages or not changes:
             return ""
-        checked = changes[:FILES_CHECKED]
+        checked, root = changes[:FILES_CHECKED], self._scope.workspace.root
         answers = await asyncio.gather(*(self._ask(change.path) for change in checked))
         new, unsure = [], []
         unchecked = [change.path for change in changes[FILES_CHECKED:]]
@@ -45,27 +45,35 @@ class ErrorWatch:
             if now is None:
                 unchecked.append(change.path)
             elif earlier is None:
-                unsure += [self._line(change.path, problem) for problem in now]
+                unsure += [error_line(change.path, problem, root) for problem in now]
             else:
-                new += [self._line(change.path, problem) for problem in _added(change, earlier, now)]
-        parts = [_listing("New errors", new), _listing("Errors, which may be older than this edit", unsure)]
+                new += [error_line(change.path, problem, root) for problem in _added(change, earlier, now)]
+        parts = [error_list("New errors", new), error_list("Errors, which may be older than this edit", unsure)]
         if unchecked:
-            names = ", ".join(name_of(path, self._scope) for path in unchecked[:FILES_CHECKED])
-            more = f" and {len(unchecked) - FILES_CHECKED} more" if len(unchecked) > FILES_CHECKED else ""
-            parts.append(f"\nNot checked by a language server: {names}{more}.")
-        return "".join(parts) or "\nNo new errors."
+            parts.append(f"\nNot checked by a language server: {file_list(unchecked, root)}.")
+        return "".join(parts) or f"\nNo new errors in {'this file' if len(changes) == 1 else 'these files'}."
 
     async def _ask(self, path: Path) -> list[Problem] | None:
         assert self._languages
-        try:
-            return await self._languages.problems(path)
-        except UserError:
-            return None
+        return await problems_in(path, self._languages)
 
-    def _line(self, path: Path, problem: Problem) -> str:
-        message = " ".join(problem.message.split())[:MESSAGE_CHARS]
-        source = f" ({problem.source})" if problem.source else ""
-        return f"{name_of(path, self._scope)}:{problem.line}: {message}{source}"
+
+async def problems_in(path: Path, languages: Languages) -> list[Problem] | None:
+    try:
+        return await languages.problems(path)
+    except UserError:
+        return None
+
+
+def error_line(path: Path, problem: Problem, root: Path) -> str:
+    message = " ".join(problem.message.split())[:MESSAGE_CHARS]
+    source = f" ({problem.source})" if problem.source else ""
+    return f"{shown(path, root)}:{problem.line}: {message}{source}"
+
+
+def file_list(paths: Sequence[Path], root: Path) -> str:
+    more = f" and {len(paths) - FILES_CHECKED} more" if len(paths) > FILES_CHECKED else ""
+    return ", ".join(shown(path, root) for path in paths[:FILES_CHECKED]) + more
 
 
 def _added(change: TextChange, earlier: Sequence[Problem], now: Sequence[Problem]) -> list[Problem]:
@@ -91,6 +99,6 @@ def _added(change: TextChange, earlier: Sequence[Problem], now: Sequence[Problem
     return added
 
 
-def _listing(title: str, lines: Sequence[str]) -> str:
+def error_list(title: str, lines: Sequence[str]) -> str:
     more = [f"… and {len(lines) - ERRORS_SHOWN} more"] if len(lines) > ERRORS_SHOWN else []
     return "\n".join(["", f"{title}:", *lines[:ERRORS_SHOWN], *more]) if lines else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, typed_path
+from lsp_agent.system.files import absolute_path, real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
@@ -20,6 +20,7 @@ _FOR_EDIT_HOOKS = {"file_path": "notebook_path", "new_string": "new_source"}
 class NotebookEdit(Tool):
     name = "NotebookEdit"
     only_reports = True
+    aliases = {"notebook_path": ("path",), "new_source": ("source",)}
     description = describe(__file__)
     schema = {
         "type": "object",
@@ -36,7 +37,7 @@ class NotebookEdit(Tool):
     def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
         """The hooks for `Edit` run too, so they find the names that they know."""
         if isinstance(path := arguments.get("notebook_path"), str):
-            arguments = arguments | {"notebook_path": str(typed_path(path, root))}
+            arguments = arguments | {"notebook_path": str(absolute_path(path, root))}
         return self.name, arguments | {key: arguments.get(own, "") for key, own in _FOR_EDIT_HOOKS.items()}
 
     def with_hook_input(self, arguments: Json, update: Json) -> Json:

@@ -114,8 +114,8 @@ class Proposal:
             if not change.before or scope.seen.get(change.path) == digest(change.before)
             if not (note and private)
         }
-        report = await errors.report([change for change in changes if change.path not in private])
-        return Outcome(self._summary(changes) + note + report, seen=seen)
+        edits = [change for change in changes if change.path not in private]
+        return Outcome(self._summary(changes) + note + await errors.report(edits), seen=seen, edits=edits)
 
     async def _apply(self, path: Path, transform: Transform) -> TextChange:
         change, record = await self._scope.checkpoints.record_change(path, transform)

@@ -41,7 +41,7 @@ def server(bench, project):
 
 async def test_only_new_errors_are_reported_though_old_ones_move(bench, server):
     assert await bench.edit("a", "top", "bad new\nmore") == "Edited a.\nNew errors:\na:1: Bad word (words)"
-    assert await bench.edit("a", "bad old", "\nbad still") == "Edited a.\nNo new errors."
+    assert await bench.edit("a", "bad old", "\nbad still") == "Edited a.\nNo new errors in this file."
 
 
 async def test_errors_are_capped(bench, server):
