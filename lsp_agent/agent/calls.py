@@ -10,6 +10,7 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import ApiMessage, StatusChanged
 from lsp_agent.checks.check import Check
 from lsp_agent.context.items import first_line
+from lsp_agent.context.repeats import as_repeat
 from lsp_agent.log.entries import Entry, Feedback, Note, Result, Seen
 from lsp_agent.log.seen import none_read
 from lsp_agent.system.errors import UserError
@@ -121,6 +122,8 @@ class Calls:
             paths=[str(path) for path in run.paths],
             lasting=bool(run.feedback or (run.tool and run.tool.keeps_result and not outcome.is_error)),
         )
+        if run.name == Read.name:
+            result = as_repeat(result, state.window.items)
         is_cut = result.cap and run.name == Read.name
         known = {str(path): none_read(each) if is_cut else each for path, each in outcome.seen.items()}
         seen: list[Entry] = [Seen(known)] if known else []

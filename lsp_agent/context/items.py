@@ -52,6 +52,7 @@ class Item:
     thinks: bool = True  # A thinking block is valid only in the epoch that produced it.
     cap: int = 0  # How many characters compaction left of it, if not all.
     cuts: tuple[int, ...] = ()  # The start and end of each part that compaction took out of a quote.
+    is_short: bool = False  # It repeats an item that is in the window.
 
     @property
     def role(self) -> str:
@@ -164,6 +165,8 @@ class Item:
             return _DROPPED, []
         if self.form == "cleared":
             return f"[Cleared to make room. Recall with id {self.id} returns it.]", []
+        if self.is_short and isinstance(entry, Result):
+            return entry.short, []
         return self.sent_text, entry.images
 
     def _result(self, entry: Result) -> Json:

@@ -8,6 +8,7 @@ from typing import Literal
 from lsp_agent.context.budget import BYTES_PER_TOKEN, cap_for
 from lsp_agent.context.items import Form, Item, messages_of
 from lsp_agent.context.pins import Pins, key_of
+from lsp_agent.context.repeats import shortened, without_orphans
 from lsp_agent.log.entries import (
     Choice,
     Content,
@@ -77,10 +78,11 @@ class Window:
         # A drop or a new tool list rewrites history too, so it begins an epoch with no entry to say so.
         drops = [log.dropped[number].id for number, _ in shown if number in log.dropped]
         began = max([start, *drops, *(record.id for record in log.all(Frame)[1:])])
-        return [
+        items = [
             Item(n, entry, forms.get(n, "whole"), n > began, caps.get(n, 0), cuts=cuts.get(n, ()))
             for n, entry in shown
         ]
+        return shortened(items)
 
     def _place(self, item: Item) -> None:
         if isinstance(item.entry, Reply) and item.entry.prompt_tokens and item.thinks:
@@ -99,7 +101,8 @@ class Window:
         records = self.log.append(*entries)
         for record in records:
             if isinstance(record.entry, Content) and not isinstance(record.entry, Feedback):
-                self._place(Item(record.id, record.entry))
+                is_short = isinstance(record.entry, Result) and bool(record.entry.repeats)
+                self._place(Item(record.id, record.entry, is_short=is_short))
         return records
 
     def rewrite(
@@ -109,7 +112,7 @@ class Window:
 
         A pinned item among them is kept in full, and the note that would carry it is left out.
         """
-        items = self.pins.once(items)
+        items = without_orphans(self.pins.once(items), self.pins.targets())
         new = [item.entry for item in items if not item.id]
         fresh_ids = iter(range(self.log.last_id + 1, self.log.last_id + 1 + len(new)))
         numbered = [(item.id or next(fresh_ids), item) for item in items]

@@ -108,6 +108,8 @@ class Result(Entry):
     images: list[Json] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     lasting: bool = False  # Holds instructions, so it is not cleared as old output.
+    repeats: int = 0  # An earlier entry that shows the same. While the window holds that, `short` is sent.
+    short: str = ""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Uncovered:
     can_check = True  # So that each edit's result says that it was not checked.
     can_navigate = False
 
-    async def problems(self, path: Path) -> list[Problem] | None:
+    async def problems(self, path: Path, dependent: bool = False) -> list[Problem] | None:
         return None
 
     async def find(self, what: str, path: Path | None, line: int, name: str) -> list[Place]:
@@ -55,11 +55,12 @@ class EditorLanguages:
         self.can_check = editor.offers(Method.DIAGNOSTICS)
         self.can_navigate = editor.offers(Method.NAVIGATE)
 
-    async def problems(self, path: Path) -> list[Problem] | None:
+    async def problems(self, path: Path, dependent: bool = False) -> list[Problem] | None:
         if not self.can_check:
             return None
         text = await self._read(path)
         params = {"uri": self._documents.uri(path), "timeoutMs": CHECK_WAIT_MS}
+        params |= {"dependent": True} if dependent else {}
         try:
             answer = await self._editor.request(Method.DIAGNOSTICS, params, CHECK_PATIENCE)
         except UserError:

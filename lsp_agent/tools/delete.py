@@ -69,7 +69,9 @@ class Delete(Tool):
                 await uninterrupted(delete(entry(file)))
             with failing_to(f"remove the folder {path}"):
                 empty_out(path)
-            return Outcome(f"Deleted {name}.{''.join(lost[:1])}")
+            return Outcome(
+                f"Deleted {name}.{''.join(lost[:1])}", edits=[TextChange(file, "", None) for file in files]
+            )
 
         call = Call(self.name, removes=tuple(dict.fromkeys([path, *files])))
         return Action(f"Delete {name}", call, run, preview)

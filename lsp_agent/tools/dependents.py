@@ -51,7 +51,7 @@ async def check_dependents(
     if not users:
         return ""
     order = sorted(users, key=lambda user: (user not in importers, user))
-    answers = await asyncio.gather(*(problems_in(user, languages) for user in order[:FILES_CHECKED]))
+    answers = await asyncio.gather(*(problems_in(user, languages, True) for user in order[:FILES_CHECKED]))
     errors, checked = [], []
     for user, problems in zip(order, answers, strict=False):
         if problems is None:

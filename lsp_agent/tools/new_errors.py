@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.files import shown
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Scope
-from lsp_agent.system.files import shown
 from lsp_agent.workspace.protocol import Languages, Problem
 
 FILES_CHECKED = 10
@@ -48,7 +48,10 @@ class ErrorWatch:
                 unsure += [error_line(change.path, problem, root) for problem in now]
             else:
                 new += [error_line(change.path, problem, root) for problem in _added(change, earlier, now)]
-        parts = [error_list("New errors", new), error_list("Errors, which may be older than this edit", unsure)]
+        parts = [
+            error_list("New errors", new),
+            error_list("Errors, which may be older than this edit", unsure),
+        ]
         if unchecked:
             parts.append(f"\nNot checked by a language server: {file_list(unchecked, root)}.")
         return "".join(parts) or f"\nNo new errors in {'this file' if len(changes) == 1 else 'these files'}."
@@ -58,9 +61,9 @@ class ErrorWatch:
         return await problems_in(path, self._languages)
 
 
-async def problems_in(path: Path, languages: Languages) -> list[Problem] | None:
+async def problems_in(path: Path, languages: Languages, dependent: bool = False) -> list[Problem] | None:
     try:
-        return await languages.problems(path)
+        return await languages.problems(path, dependent)
     except UserError:
         return None
 

@@ -36,8 +36,11 @@ class Languages(Protocol):
     @property
     def can_check(self) -> bool: ...
 
-    async def problems(self, path: Path) -> list[Problem] | None:
-        """The errors in the file's present text, after a short wait. None if nothing checked that text."""
+    async def problems(self, path: Path, dependent: bool = False) -> list[Problem] | None:
+        """The errors in the file's present text, after a short wait. None if nothing checked that text.
+
+        `dependent` says that another file has changed, so an earlier report on this one may be out of date.
+        """
 
     async def find(
         self, what: Literal["definition", "references", "symbols"], path: Path | None, line: int, name: str

@@ -19,7 +19,7 @@ class WordServer:
         numbered = ((path, enumerate(path.read_text().split("\n"), 1)) for path in paths)
         return [(path, number) for path, lines in numbered for number, line in lines if word in line]
 
-    async def problems(self, path):
+    async def problems(self, path, dependent=False):
         if self.silent_on(path.read_text()):
             return None
         return [Problem(line, "Bad word", "words") for _, line in self._lines("bad", [path])]

@@ -112,7 +112,7 @@ async def test_a_language_server_does_not_quote_a_private_file(bench, project):
     class Quoting:
         can_navigate = can_check = True
 
-        async def problems(self, path):
+        async def problems(self, path, dependent=False):
             return [Problem(1, path.read_text())]
 
         async def find(self, what, path, line, name):

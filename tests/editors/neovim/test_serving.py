@@ -3,10 +3,12 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.editors.neovim.conftest import ORDERS
 from tests.editors.neovim.driver import REPOSITORY, RUFF, second_server
 from tests.support.files import write
-from tests.support.service import call, results_of
+from tests.support.service import call, reply, results_of, text_of
 
 READ = call("Read", file_path="api/orders.py")
 FORMATTER = """
@@ -126,6 +128,38 @@ def test_navigation_and_rename_come_from_a_real_language_server(start, service, 
     nvim.turn_end()
     assert nvim.lines() == user.replace("greet", "welcome").splitlines()
     assert "function welcome()" in (shop / "lib.lua").read_text()
+
+
+@pytest.mark.parametrize("opened", ["lib.lua", "main.lua"])
+def test_renaming_a_function_shows_the_error_in_the_file_that_uses_it(accepting, service, shop, opened):
+    files = {
+        "lib.lua": "function Greet() end\nfunction Other() end\n",
+        "main.lua": "Old()\nGreet()\nOther()\n",
+        ".luarc.json": '{"diagnostics": {"severity": {"undefined-global": "Error!"}, "workspaceDelay": 0,'
+        ' "workspaceEvent": "OnChange"}}',
+    }
+    write(shop, files | {"lib.lua": files["lib.lua"] + "Old()\n"})
+    nvim = accepting(opened, init=LUA_SERVER)
+    nvim.until("#vim.diagnostic.get(0, { severity = 1 }) > 0")
+    service.script(reply(edit("lib.lua", "Greet", "Welcome"), edit("lib.lua", "Other", "Another")))
+    nvim.ask("Rename them")
+    told = text_of(service.requests[-1]["messages"][-1])
+    assert told.count("Errors where other files use Greet, Other:\nmain.lua:2: Undefined global `Greet`") == 1
+    assert "main.lua:3" in told and "main.lua:1" not in told
+
+
+def test_read_finds_a_symbol_that_only_the_language_server_knows(accepting, service, shop):
+    write(shop, {"lib.lua": "local a = 1\n-- Sizes.\nlocal sizes = {\n  1,\n}\nreturn sizes, a\n"})
+    nvim = accepting("lib.lua", init=LUA_SERVER)
+    nvim.until(
+        """vim.iter(vim.lsp.get_clients({ name = "lua" })):any(function(lua)
+          local params = { textDocument = vim.lsp.util.make_text_document_params(0) }
+          return type((lua:request_sync("textDocument/documentSymbol", params) or {}).result) == "table"
+        end)"""
+    )
+    service.script(call("Read", file_path="lib.lua", symbol="sizes"))
+    nvim.ask("Read it")
+    assert result(service) == "2\t-- Sizes.\n3\tlocal sizes = {\n4\t  1,\n5\t}"
 
 
 def test_a_shells_change_is_loaded_and_a_save_neither_formats_nor_asks(accepting, service, shop):

@@ -21,15 +21,21 @@ const SETTLE_MS = 400;
 const BORROW_MS = 10_000;
 const OWN_SOURCE = "lsp-agent";
 
+interface Check {
+  uri: string;
+  timeoutMs: number;
+  dependent?: boolean;
+}
+
 /** `onOwnReport` fires just before VS Code is given our own diagnostics for a file. */
 export function serveDiagnostics(client: LanguageClient, onOwnReport: Event<Uri>): void {
   const checker = new Checker(onOwnReport);
   client.onDidChangeState(({ newState }) => {
     if (newState === State.Stopped) checker.dispose();
   });
-  client.onRequest("lspAgent/diagnostics", async (params: { uri: string; timeoutMs: number }) => {
+  client.onRequest("lspAgent/diagnostics", async (params: Check) => {
     const uri = Uri.parse(params.uri);
-    const checked = await checker.check(uri, Date.now() + params.timeoutMs);
+    const checked = await checker.check(uri, Date.now() + params.timeoutMs, params.dependent);
     return { checked, diagnostics: await client.code2ProtocolConverter.asDiagnostics(othersOf(uri)) };
   });
 }
@@ -62,13 +68,15 @@ class Checker extends Owner {
     );
   }
 
-  async check(uri: Uri, deadline: number): Promise<boolean> {
+  async check(uri: Uri, deadline: number, dependent = false): Promise<boolean> {
     const document = await workspace.openTextDocument(uri);
     if (!document.isDirty && !(await catchUp(document))) return false;
     await this.lendTab(document);
     const report = (withinMs: number) =>
       waitFor(this.reports.event, (one) => one === document, Math.min(withinMs, deadline - Date.now()));
     const current = () => this.judged.get(document) === document.version;
+    // The present report may be from before the change to the file that this one uses.
+    if (dependent) await report(Infinity);
     while (Date.now() < deadline && (await report(current() ? SETTLE_MS : Infinity)));
     return current();
   }

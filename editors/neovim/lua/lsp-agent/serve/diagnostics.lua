@@ -65,9 +65,10 @@ end
 ---@param other vim.lsp.Client
 ---@param buf integer
 ---@param pulls table<vim.lsp.Client, lspagent.Reply>
+---@param since number A report from before this time serves only if no other comes.
 ---@return lsp.Diagnostic[]? verdict On the present text.
 ---@return boolean final Whether there is nothing more to wait for.
-local function verdict_of(other, buf, pulls)
+local function verdict_of(other, buf, pulls, since)
   if not other.initialized then
     return nil, false
   end
@@ -85,16 +86,17 @@ local function verdict_of(other, buf, pulls)
   local publisher = listen(other)
   local published = publisher.files[buf]
   if published and published.version == version_of(buf) then
-    return published.diagnostics, others.now() - published.time >= SETTLE_MS
+    return published.diagnostics, published.time >= since and others.now() - published.time >= SETTLE_MS
   end
   return nil, publisher.silent == true
 end
 
 ---@async
----@param params { uri: string, timeoutMs: integer }
+---@param params { uri: string, timeoutMs: integer, dependent?: boolean }
 ---@return { checked: boolean, diagnostics: lsp.Diagnostic[] }
 function M.serve(params)
   local deadline = others.now() + params.timeoutMs
+  local since = params.dependent and others.now() or 0
   local answer = { checked = false, diagnostics = {} }
   local buf = require("lsp-agent.serve.unseen").load(params.uri)
   if not buf then
@@ -110,7 +112,7 @@ function M.serve(params)
     end
     local all_final = true
     for _, other in ipairs(others.clients(buf)) do
-      local verdict, final = verdict_of(other, buf, pulls)
+      local verdict, final = verdict_of(other, buf, pulls, since)
       verdicts[other], all_final = verdict, all_final and final
     end
     return all_final
