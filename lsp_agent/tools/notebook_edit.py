@@ -25,14 +25,25 @@ class NotebookEdit(Tool):
     schema = {
         "type": "object",
         "properties": {
-            "notebook_path": {"type": "string"},
-            "cell_id": {"type": "string"},
-            "new_source": {"type": "string"},
-            "cell_type": {"enum": ["code", "markdown"]},
-            "edit_mode": {"enum": ["replace", "insert", "delete"]},
+            "notebook_path": {},
+            "cell_id": {},
+            "new_source": {},
+            "cell_type": {},
+            "edit_mode": {},
         },
-        "required": ["notebook_path"],
     }
+    unlisted = {
+        "notebook_path": {"type": "string"},
+        "cell_id": {"type": "string"},
+        "new_source": {"type": "string"},
+        "cell_type": {"enum": ["code", "markdown", "raw"]},
+        "edit_mode": {"enum": ["replace", "insert", "delete"]},
+    }
+
+    def normalized(self, arguments: Json) -> Json:
+        if "notebook_path" not in arguments:
+            raise UserError("NotebookEdit needs notebook_path.")
+        return arguments
 
     def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
         """The hooks for `Edit` run too, so they find the names that they know."""

@@ -9,6 +9,8 @@ from PIL import Image
 from tests.support.cap import MIB, sparse
 from tests.support.files import write
 from tests.support.service import call, results_of
+from tests.tools.test_notebooks import cell, plot, saved, stream
+from tests.tools.test_pdf import document
 
 
 def test_text_files(results, project):
@@ -33,6 +35,38 @@ def test_text_files(results, project):
     assert "3,000 characters of this line cut" in wide
     assert "offset=" in wide
     assert len(wide) <= 80_000
+
+
+def test_outlines(results, project):
+    classes = "".join(f"class C{n}:\n    def go(self): ...\n" for n in range(5000))
+    write(project, {"many.py": classes, "huge.py": classes * 30, "deep.js": "a = " + "[" * 500_000})
+    many, huge, deep = results(
+        call("Read", file_path="many.py"),
+        call("Read", file_path="huge.py", symbol="C1"),
+        call("Read", file_path="deep.js", symbol="b"),
+    )
+    outline = many.partition("symbol:]\n")[2]
+    assert (
+        outline.startswith("C1000 2001-2002") and outline.endswith("Grep can find") and len(outline) <= 6000
+    )
+    assert "Use Grep" in huge and "Use Grep" in deep
+
+
+def test_notebooks_and_pdfs(results, project, service):
+    sparse(project / "huge.ipynb", 257 * MIB)
+    sparse(project / "huge.pdf", 129 * MIB)
+    cells = [cell("a", "plot()", *[plot()] * 11), cell("b", "log()", stream("x" * 100 * MIB))]
+    write(project, {"large.ipynb": saved(*cells), "long.pdf": document(101)})
+    huge, large, edit, huge_pdf, long = results(
+        call("Read", file_path="huge.ipynb"),
+        call("Read", file_path="large.ipynb"),
+        call("NotebookEdit", notebook_path="large.ipynb", cell_id="a", new_source=""),
+        call("Read", file_path="huge.pdf"),
+        call("Read", file_path="long.pdf", pages="1-"),
+    )
+    assert "256 MiB" in huge and "16 MiB" in edit and "128 MiB" in huge_pdf
+    assert "[image 10]\n[one more image, not shown]" in large and "characters cut" in large
+    assert len(large) < 3000 and 'pages="101-101"' in long
 
 
 def test_images(results, project, service):

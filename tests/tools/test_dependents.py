@@ -65,6 +65,12 @@ async def test_it_says_which_files_were_checked_and_which_were_not(told, project
     )
 
 
+async def test_importers_come_first_when_there_are_too_many_to_check(told, project):
+    write(project, {f"a{n:02}.py": "total = 1\n" for n in range(11)})
+    note = await told(edit("total", "summed"))
+    assert "use.py:5" in note and note.endswith("use total: a09.py, a10.py.") and len(told.asked) == 10
+
+
 @pytest.mark.parametrize(
     "removal", [call("Delete", file_path="lib.py"), call("Move", source="lib.py", destination="new.py")]
 )
