@@ -10,6 +10,7 @@ from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.notebook import notebook_in, replace_in_cells
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
 from lsp_agent.tools.proposal import Proposal
@@ -93,11 +94,15 @@ class _Edit:
         if mark := placeholder_in(old, text):
             raise UserError(f"old_string was not found. {explained(mark)}")
         self._note = ""
+        everywhere, notebook = bool(self._arguments.get("replace_all")), notebook_in(path, text)
         try:
-            return replace(text, old, new, bool(self._arguments.get("replace_all")))
+            if notebook:
+                result, self._note = replace_in_cells(notebook, old, new, everywhere)
+                return result
+            return replace(text, old, new, everywhere)
         except UserError as error:
             if not (private or self._may_be_redacted):
-                if not isinstance(error, NotFound):
+                if notebook or not isinstance(error, NotFound):
                     raise
                 result, line = replace_loosely(text, old, new)
                 self._note = _LOOSE.format(line=line)

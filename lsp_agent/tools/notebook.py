@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+from lsp_agent.workspace.edits import NotFound, flatten, replace
 
 IDS_LISTED = 30
 _GAP = re.compile(r"[\s,:]*")
@@ -122,6 +123,27 @@ def notebook_in(path: Path, text: str | None) -> Notebook | None:
         return Notebook(text) if text and is_notebook(path) else None
     except NotANotebook:
         return None
+
+
+def replace_in_cells(notebook: Notebook, old: str, new: str, everywhere: bool) -> tuple[str, str]:
+    """An `Edit`, and a note on it. The model knows the cells from `Read`, and the JSON only from `Grep`."""
+    sources = [joined(cell["source"]) for cell in notebook.cells]
+    found = [at for at, source in enumerate(sources) if old and flatten(old) in flatten(source)]
+    if not found:
+        try:
+            return replace(notebook.text, old, new, everywhere), " It matched the JSON, not a cell's source."
+        except NotFound:
+            raise UserError(
+                "old_string is in no cell. Read the notebook again, or use NotebookEdit."
+            ) from None
+    ids = ", ".join(notebook.ids[at] for at in found[:IDS_LISTED])
+    if len(found) > 1 and not everywhere:
+        raise UserError(f"old_string is in the cells {ids}. Include more of one, or set replace_all.")
+    had_output = any(notebook.cells[at].get("outputs") for at in found)
+    text = notebook.text
+    for at in found:
+        text = Notebook(text).with_source(at, replace(sources[at], old, new, everywhere))
+    return text, f" Changed cells: {ids}.{' Their output was cleared.' * had_output}"
 
 
 def refuse_broken(path: Path, old: str | None, new: str) -> None:

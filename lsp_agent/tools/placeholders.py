@@ -16,6 +16,7 @@ _CUT = re.compile(
         | (?:[\d,]+[ ]characters,[ ]c|C)leared[ ]to[ ]make[ ]room
         | The[ ]user[ ]removed[ ]this[ ]from[ ]the[ ]context
         | Lines[ ][\d,]+[ ]to[ ][\d,]+[ ]of[ ][^\]\n]{1,60}For[ ]more,[ ]use[ ]offset
+        | Unchanged:[ ](?:the[ ]same[ ]as|lines[ ]\d+[ ]to[ ]\d+[ ]are[ ]as[ ]in)[ ]"Read[ ]
         | [\d,]+[ ]characters[ ]follow\.[ ]Use[ ]offset
         | Only[ ]the[ ](?:first|next)[ ][\d,]+(?:[ ]of[ ][\d,]+)?;[ ]the[ ]rest[ ]is[ ]cut
         | The[ ](?:page[ ]is|download[ ]was)[ ]cut[ ]at[ ]\d

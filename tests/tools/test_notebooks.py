@@ -146,6 +146,20 @@ async def test_a_cell_that_changed_since_it_was_read_is_not_replaced(bench, file
     assert file.read_text() == typed
 
 
+async def test_edit_matches_a_cells_source_as_read_shows_it(bench, file):
+    assert "Changed cells: c. Their output was cleared." in await bench.edit(
+        "n.ipynb", '"x"\nprint', '"y"\nlog'
+    )
+    assert file.read_text() == saved(TITLE, cell("c", 'a = "y"\nlog(a)'))
+    with pytest.raises(UserError, match="in the cells t, c"):
+        await bench.edit("n.ipynb", "l", "L")
+    await bench.edit("n.ipynb", "l", "L", replace_all=True)
+    assert file.read_text() == saved(cell("t", "# TitLe", kind="markdown"), cell("c", 'a = "y"\nLog(a)'))
+    assert "matched the JSON" in await bench.edit("n.ipynb", "Größe", "Size")
+    with pytest.raises(UserError, match="in no cell"):
+        await bench.edit("n.ipynb", "absent", "")
+
+
 async def test_write_and_edit_never_leave_a_broken_notebook(bench, file):
     with pytest.raises(UserError, match="would not be a notebook"):
         await bench.call("Write", file_path="n.ipynb", content="print(1)")
