@@ -1,6 +1,7 @@
 """The one path for requests to the model: steps, summaries, side questions and subagents."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -20,7 +21,12 @@ class OverBudget(UserError):
 
 class Send(Protocol):
     async def __call__(
-        self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
+        self,
+        frame: Frame,
+        messages: list[Json],
+        on_update: OnUpdate | None = None,
+        step: bool = False,
+        one_off: bool = False,
     ) -> Response: ...
 
 
@@ -63,7 +69,12 @@ class Requester:
         )
 
     async def _send(
-        self, frame: Frame, messages: list[Json], on_update: OnUpdate | None = None, step: bool = False
+        self,
+        frame: Frame,
+        messages: list[Json],
+        on_update: OnUpdate | None = None,
+        step: bool = False,
+        one_off: bool = False,
     ) -> Response:
         state, settings = self._state, self._state.checkout.settings
         with settings.steady():
@@ -80,6 +91,8 @@ class Requester:
                 cache_ttl=settings.current().cache_ttl
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
             )
+        if one_off:  # A small task, whose prompt no later request begins with.
+            request = replace(request, effort=request.effort and "low", cache_ttl="5m")
         # A request that fails or is cancelled is billed too.
         on_lost = partial(self._record_cost, step=False)
         response = await state.checkout.client.respond(request, on_update or self.show_wait, on_lost)

@@ -12,6 +12,7 @@ from lsp_agent.agent.plans import propose
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.subagents import definition_of
+from lsp_agent.agent.web_searches import WebSearches
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.extensions.mcp import McpTool
 from lsp_agent.instructions.memory import MemoryChange
@@ -39,6 +40,7 @@ from lsp_agent.tools.read import Read
 from lsp_agent.tools.recall import Recall
 from lsp_agent.tools.skill import SkillTool
 from lsp_agent.tools.web_fetch import WebFetch
+from lsp_agent.tools.web_search import WebSearch
 from lsp_agent.tools.write import Write
 
 _MCP_SHARE = 0.02  # Of the window. A server whose tools do not fit in this is reached through McpSearch.
@@ -72,6 +74,8 @@ class Toolbox:
                 return state.options.interactive or bool(checkout.mcp.states())
             case MemoryTool.name:
                 return checkout.settings.current().auto_memory != "off"
+            case WebSearch.name:
+                return WebSearches(state).is_available()
             case ExitPlanMode.name:
                 return state.options.interactive or state.mode == "plan"
         return True
@@ -99,6 +103,7 @@ class Toolbox:
             Recall(state.log, state.result_cap, state.window.holdings),
             SkillTool(self._skills.load_for_model),
             WebFetch(),
+            WebSearch(WebSearches(state)),
         ]
         if state.is_subagent:
             return for_all

@@ -21,7 +21,7 @@ _CLAUDE_CODE_TOOLS = """
     Monitor MultiEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
     RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
     ShareOnboardingGuide SlashCommand StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop
-    TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers WebSearch Workflow
+    TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers Workflow
 """
 
 

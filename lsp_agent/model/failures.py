@@ -9,7 +9,7 @@ from typing import Protocol
 import anthropic
 
 from lsp_agent.model.retries import Cause, Transient
-from lsp_agent.model.types import ModelError, NoCredentials, StaleThinking, TooLong
+from lsp_agent.model.types import ModelError, NoCredentials, Rejected, StaleThinking, TooLong
 
 # No service gives overflow an error code. In order: Anthropic twice, llama.cpp, vLLM, and the rest.
 OVERFLOWS = (
@@ -90,7 +90,7 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
         advice = "Check the account's access, credit and spend limits, or use /model to choose another model."
     else:
         advice = "If it happens again, use /rewind or /clear, or /model to choose another model."
-    return ModelError(f"{what}. {advice}" + (f" (Request {error.request_id})" if error.request_id else ""))
+    return Rejected(what, advice + (f" (Request {error.request_id})" if error.request_id else ""))
 
 
 def _message(error: anthropic.APIStatusError) -> str:

@@ -8,11 +8,16 @@ from lsp_agent.settings.values import ModelRules, Price
 
 WRITE_FACTOR = {"5m": 1.25, "1h": 2.0}
 LONG_PROMPT = 100_000
+SEARCH_USD = 0.01
 _LIST_PRICES = ModelRules()
 
 
 def cost(model: str, usage: Usage, ttl: CacheTtl, rules: ModelRules = _LIST_PRICES) -> float:
-    """In USD, or 0 if the price is not known."""
+    """In USD. Tokens count as 0 if their price is not known."""
+    return _token_cost(model, usage, ttl, rules) + usage.searches * SEARCH_USD * rules.price_factor
+
+
+def _token_cost(model: str, usage: Usage, ttl: CacheTtl, rules: ModelRules) -> float:
     if price := _price(model, rules):
         if price.long and usage.prompt > price.long_above:
             price = price.long

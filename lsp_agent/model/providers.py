@@ -43,6 +43,11 @@ def selected() -> Provider:
     return _SUPPORTED[switches[0]] if switches else "anthropic"
 
 
+def has_web_search(model: str) -> bool:
+    """A gateway to a Claude model is taken to have it, and says so itself if it does not."""
+    return bool(catalog.claude_id(model)) and _switched_on(os.environ) in ([], ["CLAUDE_CODE_USE_VERTEX"])
+
+
 def check_request(model: str, settings: Settings) -> None:
     """Raises `ModelError` if nothing may be sent to this model."""
     provider = "local" if model.startswith(catalog.LOCAL) else selected()

@@ -17,6 +17,7 @@ USAGE_FIELDS = {
 }
 DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 THINKING = ("thinking", "redacted_thinking")
+SERVER_BLOCKS = ("server_tool_use", "web_search_tool_result")
 
 
 class Reply:
@@ -54,7 +55,9 @@ class Reply:
         size = sum(
             len(piece) for _, pieces in self._blocks.values() for kind in kinds for piece in pieces[kind]
         )
-        return replace(self.usage, output=max(self.usage.output, round(size / BYTES_A_TOKEN)))
+        searches = sum(isinstance(start.get("content"), list) for start, _ in self._blocks.values())
+        output = max(self.usage.output, round(size / BYTES_A_TOKEN))
+        return replace(self.usage, output=output, searches=searches)
 
     def finish(self, model: str) -> Response:
         """The reply, not yet priced."""
@@ -67,7 +70,12 @@ class Reply:
         while blocks and blocks[-1]["type"] in THINKING:  # A message cannot end with one.
             blocks.pop()
         cut_call = calls[-1] if calls and not acting else None
-        return Response(blocks, stop_reason, self.usage, model, self._id, 0.0, cut_call)
+        return Response(blocks, stop_reason, self.usage, model, self._id, 0.0, cut_call, self._all_blocks())
+
+    def _all_blocks(self) -> list[Json]:
+        if not any(start.get("type") in SERVER_BLOCKS for start, _ in self._blocks.values()):
+            return []
+        return [block for parts in self._blocks.values() if (block := _as_sent(*parts))]
 
     def _extend(self, index: int, delta: Json) -> None:
         if index not in self._blocks:
@@ -85,6 +93,8 @@ class Reply:
         given = {
             ours: usage[theirs] for theirs, ours in USAGE_FIELDS.items() if usage.get(theirs) is not None
         }
+        if searches := (usage.get("server_tool_use") or {}).get("web_search_requests"):
+            given["searches"] = searches
         self.usage = replace(self.usage, **given)
 
 
@@ -100,6 +110,17 @@ def _whole(start: Json, pieces: dict[str, list[str]], with_calls: bool) -> Json 
         case {"type": "tool_use"} if with_calls:
             return _call(start, arguments)
     return None
+
+
+def _as_sent(start: Json, pieces: dict[str, list[str]]) -> Json | None:
+    match start.get("type"):
+        case "text":
+            return {"type": "text", "text": "".join(pieces["text"])}
+        case "server_tool_use":
+            return _call(start, "".join(pieces["partial_json"])) | {"type": "server_tool_use"}
+        case "web_search_tool_result":
+            return start
+    return _whole(start, pieces, with_calls=False)
 
 
 def _call(start: Json, arguments: str) -> Json:

@@ -29,6 +29,7 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    searches: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
@@ -50,6 +51,8 @@ class Response:
     cost_usd: float
     cut_call: str | None = None
     """The name of a tool call that was left out because the reply ended before it did."""
+    all_blocks: Sequence[Json] = ()
+    """With those of the service's own tools, and with blank text. Empty if it used no such tool."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,14 @@ class Limits:
 
 class ModelError(UserError):
     """The model could not be reached, or refused the request."""
+
+
+class Rejected(ModelError):
+    """The service refused the request for good. `answer` is what it said, without our advice."""
+
+    def __init__(self, answer: str, advice: str) -> None:
+        super().__init__(f"{answer}. {advice}")
+        self.answer = answer
 
 
 class NoCredentials(ModelError):

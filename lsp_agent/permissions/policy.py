@@ -119,7 +119,7 @@ def _only_reads(call: Call) -> bool:
         return False
     if call.tool in ("Memory", "BashOutput"):
         return call.name == "read"
-    return call.tool in (*READERS, *FREE, "WebFetch")
+    return call.tool in (*READERS, *FREE, "WebFetch", "WebSearch")
 
 
 def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:

@@ -22,7 +22,7 @@ FREE = (
     "BashOutput",
     "Enforce",
 )
-TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch")
+TOOLS = (*READERS, *WRITERS, *FREE, "Bash", "WebFetch", "WebSearch")
 MAX_RULE_CHARS = 4000
 ARGS = "<args>"  # In a Bash rule, arguments that are not options.
 # Claude Code's tools for what BashOutput does, with the action that each stands for.

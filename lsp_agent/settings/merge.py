@@ -202,8 +202,9 @@ def _stand_ins(values: InForce, sandbox: SandboxRules) -> Iterator[tuple[list[Ru
 
     if values.all(key := "sandbox.network.covers"):
         kind: RuleKind = "deny" if sandbox.only_listed_hosts else "ask"
-        effect = "it is denied" if kind == "deny" else "it always asks"
-        yield instead(key, kind, ["WebFetch"], f"The sandbox does not cover WebFetch, so {effect}.")
+        effect = "they are denied" if kind == "deny" else "they always ask"
+        text = f"The sandbox does not cover WebFetch or WebSearch, so {effect}."
+        yield instead(key, kind, ["WebFetch", "WebSearch"], text)
     if name := values.first("commandLimit"):
         text = f"{name} is not applied to commands, so every command asks first."
         yield instead("commandLimit", "ask", ["Bash"], text, f"env.{name}")
@@ -212,4 +213,4 @@ def _stand_ins(values: InForce, sandbox: SandboxRules) -> Iterator[tuple[list[Ru
         yield instead(_BLOCK_READS, "ask", ["Bash"], text)
     if values.all("agent"):
         text = 'The limits of the subagent in "agent" do not apply here, so every tool that acts asks first.'
-        yield instead("agent", "ask", ["Bash", "Edit", "WebFetch", "mcp__*"], text)
+        yield instead("agent", "ask", ["Bash", "Edit", "WebFetch", "WebSearch", "mcp__*"], text)

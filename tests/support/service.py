@@ -28,6 +28,7 @@ from tests.support.service_script import (
     say,
     thinking,
 )
+from tests.support.service_search import search_usage
 
 __all__ = [
     "KEY",
@@ -162,6 +163,7 @@ class Service:
         with self._changed:
             usage = self._cache.usage(prompt, self.now, self.ratio)
             usage["output_tokens"] = round(sum(map(size_of, blocks)) * self.ratio)
+            usage |= search_usage(blocks)
             if scripted.usage:
                 del usage["cache_creation"]
                 usage |= scripted.usage

@@ -3,6 +3,8 @@
 import base64
 import re
 
+from tests.support import service_search
+
 THINKING = ("thinking", "redacted_thinking")
 FIELDS = {
     *("model", "messages", "max_tokens", "system", "tools", "tool_choice", "stream", "metadata"),
@@ -17,6 +19,7 @@ BLOCKS = {
     "tool_result": (("user",), {"tool_use_id"}, {"content", "is_error", "cache_control"}),
     "thinking": (("assistant",), {"thinking", "signature"}, set()),
     "redacted_thinking": (("assistant",), {"data"}, set()),
+    **service_search.BLOCKS,
 }
 IMAGES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
@@ -84,6 +87,9 @@ def _check_options(body):
 def _check_tools(tools):
     for index, tool in enumerate(tools):
         where, schema = f"tools.{index}", tool.get("input_schema")
+        if tool.get("type") == "web_search_20250305":
+            require(not (fault := service_search.search_tool_fault(tool)), f"{where}: {fault}")
+            continue
         extra = set(tool) - TOOL_FIELDS
         require(not extra, f"{where}.{extra}: Extra inputs are not permitted")
         require(NAME.fullmatch(tool.get("name", "")), f"{where}.name: should match '^{NAME.pattern}$'")
@@ -137,7 +143,8 @@ def _check_block(where, role, block):
 def check_turns(messages):
     """Each call has one result, first in the next turn. Neighbours of one role count as one turn."""
     require(messages[0]["role"] == "user", "messages.0: the first message must be from the user")
-    require(messages[-1]["role"] == "user", "The conversation must end with a user message")
+    may_end = messages[-1]["role"] == "user" or service_search.is_paused(messages[-1])
+    require(may_end, "The conversation must end with a user message")
     seen, waiting, previous = set(), set(), "user"
     for index, message in enumerate(messages):
         for block in blocks_of(message["content"]):

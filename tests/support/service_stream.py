@@ -8,9 +8,12 @@ DROP = "drop"
 
 def events(reply, blocks, message):
     """Yields each event, and HOLD or DROP where the stream pauses or breaks."""
-    stop_reason = reply.stop_reason or ("tool_use" if any("input" in b for b in blocks) else "end_turn")
+    stop_reason = reply.stop_reason or (
+        "tool_use" if any(b["type"] == "tool_use" for b in blocks) else "end_turn"
+    )
     usage = message["usage"]
     start = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    start["usage"].pop("server_tool_use", None)
     yield {"type": "message_start", "message": start}
     yield {"type": "ping"}
     for index, block in enumerate(blocks):
@@ -59,7 +62,7 @@ def _split(block, piece):
             signature = {"type": "signature_delta", "signature": block["signature"]}
             empty = {**block, "thinking": "", "signature": ""}
             return empty, [*deltas("thinking_delta", "thinking", block["thinking"]), signature]
-        case "tool_use":
+        case "tool_use" | "server_tool_use":
             arguments = json.dumps(block["input"]) if block["input"] else ""
             return {**block, "input": {}}, deltas("input_json_delta", "partial_json", arguments)
     return block, []
