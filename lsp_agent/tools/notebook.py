@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.edits import NotFound, flatten, replace
+
+Span = tuple[int, int]
 
 IDS_LISTED = 30
 _GAP = re.compile(r"[\s,:]*")
@@ -52,22 +55,26 @@ class Notebook:
         ids = ", ".join(self.ids[:IDS_LISTED]) or "none"
         raise UserError(f"No cell has the id {cell_id[:100]!r}. The ids are: {ids}{more}.")
 
-    def with_source(self, at: int, source: str, kind: str | None = None) -> str:
-        """A code cell loses its output, which the new source did not produce."""
-        cell = self.cells[at]
+    def with_sources(self, sources: Mapping[int, str], kind: str | None = None) -> str:
+        """By the cell's index. A code cell loses its output, which the new source did not produce."""
+        pieces, done, spans = [], 0, self._spans()[1]
+        for at, source in sorted(sources.items()):
+            for (start, end), new in self._replacements(self.cells[at], spans[at], source, kind):
+                pieces += [self.text[done:start], new]
+                done = end
+        return "".join(pieces) + self.text[done:]
+
+    def _replacements(self, cell: Json, span: Span, source: str, kind: str | None) -> list[tuple[Span, str]]:
         kind = kind or cell["cell_type"]
         if (kind, source) == (cell["cell_type"], joined(cell["source"])):
-            return self.text
-        text, (start, end) = self.text, self._spans()[1][at]
+            return []
         new = _content(kind, source)
         if kind != cell["cell_type"] or not new.keys() <= cell.keys():
             lost = ("attachments",) if kind == "code" else ("outputs", "execution_count")
             whole = {key: value for key, value in sorted((cell | new).items()) if key not in lost}
-            return text[:start] + self._dumped(whole, 2) + text[end:]
-        for key, (first, last) in reversed(self._members(start).items()):
-            if key in new:
-                text = text[:first] + self._dumped(new[key], 3) + text[last:]
-        return text
+            return [(span, self._dumped(whole, 2))]
+        members = self._members(span[0])
+        return sorted((members[key], self._dumped(value, 3)) for key, value in new.items())
 
     def with_new_cell(self, at: int, source: str, kind: str, cell_id: str) -> str:
         minor = self.data.get("nbformat_minor")
@@ -93,18 +100,18 @@ class Notebook:
         text = json.dumps(value, ensure_ascii=False, indent=self._indent)
         return text.replace("\n", self._newline + self._indent * depth)
 
-    def _spans(self) -> tuple[tuple[int, int], list[tuple[int, int]]]:
+    def _spans(self) -> tuple[Span, list[Span]]:
         """Where the list of cells is, and each cell."""
         cells = self._members(self.text.index("{"))["cells"]
         return cells, self._values(cells[0])
 
-    def _members(self, start: int) -> dict[str, tuple[int, int]]:
+    def _members(self, start: int) -> dict[str, Span]:
         spans = self._values(start)
         return {
             json.loads(self.text[a:b]): span for (a, b), span in zip(spans[::2], spans[1::2], strict=True)
         }
 
-    def _values(self, start: int) -> list[tuple[int, int]]:
+    def _values(self, start: int) -> list[Span]:
         """The items of the list that starts there, or the keys and values of the object."""
         spans, end = [], start + 1
         while (gap := _GAP.match(self.text, end)) and self.text[gap.end()] not in "]}":
@@ -136,13 +143,11 @@ def replace_in_cells(notebook: Notebook, old: str, new: str, everywhere: bool) -
             raise UserError(
                 "old_string is in no cell. Read the notebook again, or use NotebookEdit."
             ) from None
-    ids = ", ".join(notebook.ids[at] for at in found[:IDS_LISTED])
+    ids = ", ".join(notebook.ids[at] for at in found[:IDS_LISTED]) + ", …" * (len(found) > IDS_LISTED)
     if len(found) > 1 and not everywhere:
         raise UserError(f"old_string is in the cells {ids}. Include more of one, or set replace_all.")
     had_output = any(notebook.cells[at].get("outputs") for at in found)
-    text = notebook.text
-    for at in found:
-        text = Notebook(text).with_source(at, replace(sources[at], old, new, everywhere))
+    text = notebook.with_sources({at: replace(sources[at], old, new, everywhere) for at in found})
     return text, f" Changed cells: {ids}.{' Their output was cleared.' * had_output}"
 
 

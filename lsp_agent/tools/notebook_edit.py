@@ -89,7 +89,7 @@ class NotebookEdit(Tool):
                 raise UserError(f"{name} cannot be edited as a notebook: {error}. Use Edit.") from None
             at = notebook.index(cell_id) if cell_id else -1
             if mode == "replace":
-                new = notebook.with_source(at, arguments["new_source"], kind)
+                new = notebook.with_sources({at: arguments["new_source"]}, kind)
                 note = " The cell's output was cleared." * bool(
                     new != text and notebook.cells[at].get("outputs")
                 )

@@ -95,7 +95,10 @@ def test_changes_give_the_bytes_that_jupyter_would_write(indent, newline):
             text = notebook.with_new_cell(at, source, kind, f"c{step}")
             cells.insert(at, cell(f"c{step}", source, kind=kind))
         elif action == 1:
-            text, cells[at] = notebook.with_source(at, source, kind), cell(cells[at]["id"], source, kind=kind)
+            text, cells[at] = (
+                notebook.with_sources({at: source}, kind),
+                cell(cells[at]["id"], source, kind=kind),
+            )
         else:
             text = notebook.without(at)
             del cells[at]
