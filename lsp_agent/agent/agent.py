@@ -30,7 +30,6 @@ from lsp_agent.agent.turn import Ending, Turn
 from lsp_agent.agent.turn_start import TurnStart
 from lsp_agent.context.items import Item
 from lsp_agent.context.rebuild import KeptWhole
-from lsp_agent.context.summary import write_about
 from lsp_agent.log.entries import Note, Prompt, SkillUse
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
@@ -111,9 +110,7 @@ class Agent:
     async def write_about_window(self, request: str) -> str:
         """The model's answer, which stays out of the window."""
         state, send = self.state, await self._requester.ready()
-        return await write_about(
-            state.window, state.window.items_for(state.model), request, state.budget, send
-        )
+        return await self._requester.write_about(send, state.window.items_for(state.model), request)
 
     async def switch_model(self, wanted: str) -> None:
         """The choice holds only once the PreModelSwitch hooks have let it."""

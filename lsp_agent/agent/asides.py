@@ -8,7 +8,7 @@ from lsp_agent.agent.message import Message
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Prompt, Text, Thinking
-from lsp_agent.context.items import Item, messages_of
+from lsp_agent.context.items import Item
 from lsp_agent.log import entries
 from lsp_agent.log.entries import Attachment, Note, Reply, Result
 from lsp_agent.model.types import ModelError, TextDelta, ThinkingDelta, Update
@@ -62,7 +62,7 @@ class Asides:
             else:
                 emit(Notice(update.text, "warning"))
 
-        response = await send(window.frame, messages_of(items), on_update)
+        response = await self._requester.ask_once(send, items, on_update)
         if answer := Reply(response.blocks, response.model).said:
             return answer
         raise ModelError("The model could not answer that from what it has. Ask it as an ordinary prompt.")

@@ -15,7 +15,7 @@ from lsp_agent.context.clearing import clear_old_output
 from lsp_agent.context.items import Item
 from lsp_agent.context.quotes import Quotes, Words
 from lsp_agent.context.rebuild import KeptWhole, Rebuilt, Sources, may_overflow, rebuild
-from lsp_agent.context.summary import summary_request, write_about
+from lsp_agent.context.summary import summary_request
 from lsp_agent.context.thrash import ThrashGuard, crowded
 from lsp_agent.instructions.loader import compact_instructions
 from lsp_agent.log.entries import Attachment, Instruction, Note, Prompt, Reply, Result
@@ -99,7 +99,7 @@ class Compaction:
         request = summary_request(budget, asked, may_overflow(window, budget, words, state.in_progress))
         summarised = old[: len(old) - len(whole.tail)] if whole else old
         try:
-            summary = await write_about(window, summarised, request, budget, send)
+            summary = await self._requester.write_about(send, summarised, request)
         except NoCredentials:
             raise
         except ModelError as error:

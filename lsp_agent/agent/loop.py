@@ -14,7 +14,8 @@ from lsp_agent.agent.requester import OverBudget, Requester, Send
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.turn import Ending
 from lsp_agent.api.events import ApiMessage, Notice, StatusChanged, Text, Thinking
-from lsp_agent.context.items import text_block
+from lsp_agent.context.items import Item, text_block
+from lsp_agent.context.repairs import within_limits
 from lsp_agent.context.thrash import ThrashGuard
 from lsp_agent.log.entries import Note, Reply
 from lsp_agent.model.types import (
@@ -139,6 +140,8 @@ class Loop:
             window.append(*await self._briefing.entries())
             await give_way()
             window.change_model(state.model)
+            if fewer := within_limits(window.items, window.pins.targets()):
+                self._repair(fewer)
             if self._overflowed or await self._is_full():
                 await state.turn.follow_ups.finish()
                 await self._compaction.make_room(self._guard, self._overflowed)
@@ -146,15 +149,34 @@ class Loop:
             self._fullness.warn_if_near()
             try:
                 return await self._reply(send)
-            except (StaleThinking, TooLong) as error:
-                if (attempts := attempts + 1) > _MOST_SETBACKS:
+            except ModelError as error:
+                if better := self._requester.repaired(window.items, error):  # Each leaves less to repair.
+                    self._repair(better)
+                elif (
+                    not isinstance(error, StaleThinking | TooLong)
+                    or (attempts := attempts + 1) > _MOST_SETBACKS
+                ):
                     raise
-                if isinstance(error, TooLong):
+                elif isinstance(error, TooLong):
                     if error.maximum:
                         state.checkout.client.learn_window(state.model, error.maximum)
                     self._overflowed = True
-                else:
-                    window.rewrite("thinking", window.items)
+
+    def _repair(self, items: list[Item]) -> None:
+        window, emit = self._state.window, self._state.session.emit
+        lost = sum(len(item.images) for item in window.items) - sum(len(item.images) for item in items)
+        as_text = sum(item.as_text for item in items) > sum(item.as_text for item in window.items)
+        window.rewrite("repair", items)
+        if lost:
+            counted = "1 image was" if lost == 1 else f"{lost} images were"
+            text = f"{counted} dropped from the context: the service could not take them all."
+            emit(Notice(f"{text} The model is told where each was.", "warning", "context"))
+        if as_text:
+            emit(
+                Notice(
+                    "The service refused earlier tool calls. They are now sent as text.", "warning", "context"
+                )
+            )
 
     async def _is_full(self) -> bool:
         state, limit = self._state, self._state.budget.compacts_at

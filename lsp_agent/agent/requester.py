@@ -1,16 +1,30 @@
 """The one path for requests to the model: steps, summaries, side questions and subagents."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from lsp_agent.agent.open_calls import close_open_calls
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.tool_repairs import ToolRepairs
 from lsp_agent.api.events import Notice
+from lsp_agent.context import repairs
+from lsp_agent.context.items import Item, messages_of
+from lsp_agent.context.summary import write_about
 from lsp_agent.log.entries import Frame, Spend
 from lsp_agent.model import prices
-from lsp_agent.model.types import ModelRequest, OnUpdate, Response, Update, Usage, Waiting
+from lsp_agent.model.types import (
+    BadTool,
+    ModelError,
+    ModelRequest,
+    OnUpdate,
+    Response,
+    Update,
+    Usage,
+    Waiting,
+)
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
@@ -33,6 +47,7 @@ class Send(Protocol):
 class Requester:
     def __init__(self, state: AgentState) -> None:
         self._state = state
+        self._tools = ToolRepairs(state)
 
     async def ready(self, *, beside_turn: bool = False) -> Send:
         """The only way to send. After it the model's limits are known, and the window can be sent as it is.
@@ -43,7 +58,34 @@ class Requester:
         if not beside_turn:
             close_open_calls(state)
         await state.checkout.client.discover(state.model, self.show_wait)
+        self._tools.before_request()
         return self._send
+
+    def repaired(self, items: Sequence[Item], refusal: ModelError) -> list[Item] | None:
+        """What to send after that refusal, or None if nothing is left to try."""
+        if not isinstance(refusal, BadTool):
+            return repairs.repaired(items, self._state.window.pins.targets(), refusal)
+        return [replace(item, thinks=False) for item in items] if self._tools.after_refusal(refusal) else None
+
+    async def write_about(self, send: Send, items: Sequence[Item], request: str) -> str:
+        state = self._state
+        return await write_about(
+            state.window, items, request, state.budget, send, partial(self.ask_once, send)
+        )
+
+    async def ask_once(
+        self, send: Send, items: Sequence[Item], on_update: OnUpdate | None = None
+    ) -> Response:
+        """For a summary or a side question. What is repaired for it stays as it is in the window."""
+        window = self._state.window
+        items = repairs.within_limits(items, window.pins.targets()) or items
+        while True:
+            try:
+                return await send(window.frame, messages_of(items), on_update)
+            except ModelError as error:
+                if not (better := self.repaired(items, error)):
+                    raise
+                items = better
 
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):

@@ -97,6 +97,12 @@ class AgentState:
             left_out = [name for name in frame.left_out if name not in usable]
             self.window.append(Frame(frame.system, [*frame.tools, *self._specs(usable)], left_out))
 
+    def replace_frame(self, frame: Frame) -> None:
+        if self.log.all(Frame):
+            self.window.append(frame)
+        else:
+            self._draft = frame
+
     def refresh_tools(self) -> None:
         """Takes in what is available now. Once the frame is frozen, the model's list stays as it is."""
         for name in ("tools", "_draft"):

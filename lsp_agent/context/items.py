@@ -41,6 +41,7 @@ _NOTE_LABELS = {
     "plan": "The approved plan",
 }
 _SOURCES: dict[type, str] = {Prompt: "the user", Feedback: "the user", Reply: "you"}
+_LOST_IMAGES = "[{} left out here: the service could not take them all. Read a file again to see it.]"
 _DROPPED = "[The user removed this from the context.]"
 
 
@@ -53,6 +54,8 @@ class Item:
     cap: int = 0  # How many characters compaction left of it, if not all.
     cuts: tuple[int, ...] = ()  # The start and end of each part that compaction took out of a quote.
     is_short: bool = False  # It repeats an item that is in the window.
+    lost_images: int = 0  # How many of its first images are left out.
+    as_text: bool = False  # A call or a result that is sent as plain text.
 
     @property
     def role(self) -> str:
@@ -121,6 +124,11 @@ class Item:
     @cached_property
     def blocks(self) -> list[Json]:
         entry = self.entry
+        if isinstance(entry, Reply) and self.as_text:
+            return [text_block(text) for block in self._reply(entry) if (text := _as_text(block)).strip()]
+        if isinstance(entry, Result) and self.as_text:
+            text, images = self._output(entry)
+            return [_tagged("result", text, of=entry.title), *images]
         if isinstance(entry, Reply):
             return self._reply(entry)
         if isinstance(entry, Result):
@@ -142,7 +150,22 @@ class Item:
             case Summary():
                 return [_tagged("summary", entry.text)]
             case _:
-                return [_tagged("note", entry.text), *getattr(entry, "images", [])]
+                return [_tagged("note", entry.text), *self._pictures()]
+
+    @cached_property
+    def images(self) -> list[Json]:
+        """Those that are sent."""
+        if not getattr(self.entry, "images", None):
+            return []
+        inner = (each for block in self.blocks for each in _contents(block))
+        return [block for block in inner if block["type"] == "image"]
+
+    def _pictures(self) -> list[Json]:
+        images: list[Json] = getattr(self.entry, "images", [])
+        if not (lost := self.lost_images):
+            return images
+        counted = "1 image is" if lost == 1 else f"The first {lost} images are"
+        return [text_block(_LOST_IMAGES.format(counted)), *images[lost:]]
 
     @property
     def excerpt(self) -> str:
@@ -167,7 +190,7 @@ class Item:
             return f"[Cleared to make room. Recall with id {self.id} returns it.]", []
         if self.is_short and isinstance(entry, Result):
             return entry.short, []
-        return self.sent_text, entry.images
+        return self.sent_text, self._pictures()
 
     def _result(self, entry: Result) -> Json:
         text, images = self._output(entry)
@@ -250,6 +273,17 @@ def text_block(text: str) -> Json:
 def first_line(text: str, width: int = 72) -> str:
     line = " ".join(text[: width * 8].strip().partition("\n")[0].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def _contents(block: Json) -> list[Json]:
+    content = block.get("content")
+    return content if isinstance(content, list) else [block]
+
+
+def _as_text(block: Json) -> str:
+    if block["type"] == "tool_use":
+        return f"[Called {block['name']} with {json.dumps(block['input'], ensure_ascii=False)}]"
+    return str(block.get("text", ""))
 
 
 def _tagged(tag: str, text: str, /, **attributes: str) -> Json:

@@ -39,7 +39,8 @@ def as_repeat(result: Result, items: Sequence[Item]) -> Result:
 
 
 def _is_sent_whole(item: Item) -> bool:
-    return item.form == "whole" and not (item.cap or getattr(item.entry, "cap", 0) or item.is_short)
+    is_cut = item.cap or getattr(item.entry, "cap", 0) or item.lost_images
+    return item.form == "whole" and not (is_cut or item.is_short)
 
 
 def _source(item: Item) -> int:

@@ -3,15 +3,16 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
-from lsp_agent.context.items import Item, messages_of, text_block
+from lsp_agent.context.items import Item, text_block
 from lsp_agent.context.window import Window
 from lsp_agent.log.entries import Frame, Prompt, Summary
-from lsp_agent.model.types import ModelError, Response, StaleThinking, TooLong
+from lsp_agent.model.types import BadHistory, BadImage, BadTool, ModelError, Response, StaleThinking, TooLong
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 
 Ask = Callable[[Frame, list[Json]], Awaitable[Response]]
+AskAbout = Callable[[Sequence[Item]], Awaitable[Response]]
 _HALVINGS = 8
 
 
@@ -21,7 +22,9 @@ def summary_request(budget: Budget, steering: Sequence[str], carry_rules: bool) 
     return prompt(__file__, "summarise", words=min(1500, budget.share(0.03)), steering=asked).strip()
 
 
-async def write_about(window: Window, items: Sequence[Item], request: str, budget: Budget, ask: Ask) -> str:
+async def write_about(
+    window: Window, items: Sequence[Item], request: str, budget: Budget, ask: Ask, ask_about: AskAbout
+) -> str:
     """Asks on the cached prefix; failing that, on a plain transcript that is halved until it fits."""
     room = budget.model_window - budget.reply
     if (
@@ -29,10 +32,9 @@ async def write_about(window: Window, items: Sequence[Item], request: str, budge
         < budget.model_window
     ):
         try:
-            messages = messages_of([*items, Item(0, Prompt(request))])
-            if text := _text(await ask(window.frame, messages)):
+            if text := _text(await ask_about([*items, Item(0, Prompt(request))])):
                 return text
-        except (TooLong, StaleThinking):
+        except (TooLong, StaleThinking, BadHistory, BadImage, BadTool):
             pass
     size = int(min(room, window.tokens(items)) * BYTES_PER_TOKEN * 0.7)
     for _ in range(_HALVINGS):

@@ -66,6 +66,7 @@ class Window:
         entries = {record.id: record.entry for record in log.get(ids)}
         caps = {pair[0]: pair[1] for pair in [*epoch.quoted, *epoch.shortened]}
         cuts = {row[0]: tuple(row[1:]) for row in epoch.cuts}
+        lost_images, as_text = {pair[0]: pair[1] for pair in epoch.lost_images}, set(epoch.as_text)
         forms: dict[int, Form] = dict.fromkeys(epoch.cleared, "cleared")
         forms |= {pair[0]: "quoted" for pair in epoch.quoted}
         forms |= dict.fromkeys(log.dropped, "dropped")
@@ -79,7 +80,16 @@ class Window:
         drops = [log.dropped[number].id for number, _ in shown if number in log.dropped]
         began = max([start, *drops, *(record.id for record in log.all(Frame)[1:])])
         items = [
-            Item(n, entry, forms.get(n, "whole"), n > began, caps.get(n, 0), cuts=cuts.get(n, ()))
+            Item(
+                n,
+                entry,
+                forms.get(n, "whole"),
+                n > began,
+                caps.get(n, 0),
+                cuts.get(n, ()),
+                lost_images=lost_images.get(n, 0),
+                as_text=n in as_text,
+            )
             for n, entry in shown
         ]
         return shortened(items)
@@ -106,7 +116,7 @@ class Window:
         return records
 
     def rewrite(
-        self, reason: Literal["summary", "clearing", "undo", "thinking"], items: Sequence[Item]
+        self, reason: Literal["summary", "clearing", "undo", "thinking", "repair"], items: Sequence[Item]
     ) -> None:
         """Begins an epoch that holds just these items. Those with id 0 are new, and are logged with it.
 
@@ -124,6 +134,8 @@ class Window:
             lead=len(new),
             shortened=[[number, item.cap] for number, item in numbered if item.cap and item.form == "whole"],
             cuts=[[number, *item.cuts] for number, item in numbered if item.cuts],
+            lost_images=[[number, item.lost_images] for number, item in numbered if item.lost_images],
+            as_text=[number for number, item in numbered if item.as_text],
         )
         self.append(*new, epoch)
 

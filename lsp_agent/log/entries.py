@@ -133,7 +133,7 @@ class Feedback(Entry):
 class Epoch(Entry):
     """History was rewritten: the window is now `keep`, then whatever follows this entry."""
 
-    reason: Literal["summary", "clearing", "undo", "thinking"]
+    reason: Literal["summary", "clearing", "undo", "thinking", "repair"]
     keep: list[int]
     cleared: list[int] = field(default_factory=list)
     quoted: list[list[int]] = field(default_factory=list)  # Pairs: an id, and the cap on its characters or 0.
@@ -141,6 +141,8 @@ class Epoch(Entry):
     shortened: list[list[int]] = field(default_factory=list)  # Such pairs, for output that is kept in part.
     # For a quote with parts taken out: its id, then the start and end of each such part.
     cuts: list[list[int]] = field(default_factory=list)
+    lost_images: list[list[int]] = field(default_factory=list)  # Pairs: an id, and how many of its first.
+    as_text: list[int] = field(default_factory=list)  # Calls and results that the service refused as such.
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,7 @@ class Seen(Entry):
 
 @dataclass(frozen=True)
 class Frame(Entry):
-    """The system prompt and tool list, frozen at the first request. A later one only adds tools."""
+    """The system prompt and tool list, frozen at the first request. A later one adds or repairs tools."""
 
     system: str
     tools: list[Json]

@@ -7,11 +7,23 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lsp_agent.model import catalog, prices, providers
 from lsp_agent.model.retries import Retries, Transient
-from lsp_agent.model.types import Limits, ModelError, ModelRequest, OnLost, OnUpdate, Response, TooLong, Usage
+from lsp_agent.model.types import (
+    Extra,
+    Limits,
+    ModelError,
+    ModelRequest,
+    OnLost,
+    OnUpdate,
+    Response,
+    TooLong,
+    Usage,
+    Waiting,
+)
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Settings
 
@@ -50,6 +62,7 @@ class Client:
         self._remote: asyncio.Future[Endpoint] | None = None
         self._limits: dict[str, Limits] = {}
         self._discovered: set[str] = set()
+        self._refused: dict[str, frozenset[Extra]] = {}
 
     async def warm(self, model: str) -> None:
         """Get ready for the first prompt, which tells what is wrong with the setup. Starts no local model."""
@@ -85,7 +98,9 @@ class Client:
             from lsp_agent.model import failures, payload, reply
 
             request = replace(request, max_tokens=min(request.max_tokens, self.limits(model).max_output))
-            body = payload.encode(request, self._settings().models.overrides.get(model))
+            refused = self._refused.get(model, frozenset())
+            encode = partial(payload.encode, request, self._settings().models.overrides.get(model))
+            body = encode(refused)
             attempt = reply.Reply(on_update)
             try:
                 try:
@@ -106,6 +121,11 @@ class Client:
                 if not 0 < error.maximum < request.max_tokens:
                     raise
                 self._limits[model] = replace(self.limits(model), max_output=error.maximum)
+            except failures.Unsupported as error:
+                if not (sent := [extra for extra in error.extras if encode(refused | {extra}) != body]):
+                    raise
+                self._refused[model] = self._refused.get(model, refused) | {sent[0]}
+                on_update(Waiting(f"{endpoint.address} refuses {sent[0]} for {model}. Going on without."))
             except TooLong as error:
                 if error.maximum:
                     self.learn_window(model, error.maximum)

@@ -9,7 +9,18 @@ from typing import Protocol
 import anthropic
 
 from lsp_agent.model.retries import Cause, Transient
-from lsp_agent.model.types import ModelError, NoCredentials, Rejected, StaleThinking, TooLong
+from lsp_agent.model.types import (
+    BadHistory,
+    BadImage,
+    BadTool,
+    Extra,
+    ModelError,
+    NoCredentials,
+    Rejected,
+    StaleThinking,
+    TooLarge,
+    TooLong,
+)
 
 # No service gives overflow an error code. In order: Anthropic twice, llama.cpp, vLLM, and the rest.
 OVERFLOWS = (
@@ -19,6 +30,26 @@ OVERFLOWS = (
     r"maximum context length is (?P<maximum>\d+) tokens(?:\D+(?P<tokens>\d+))?",
     r"(?:prompt|input) (?:is )?too long|exceeds? the (?:available )?context|context size has been exceeded",
 )
+ADVICE = "If it happens again, use /rewind or /clear, or /model to choose another model."
+STALE_THINKING = (
+    r"Invalid `(signature|data)` in `(redacted_)?thinking` block|latest assistant message cannot be modified"
+)
+TOO_LARGE = (
+    r"too (many (total )?(images|bytes)|much media)|(maximum of|at most|more than) \d+ images|many-image"
+    r"|request (body |entity |is )?too large|request exceeds the maximum (allowed number of bytes|size)"
+)
+BAD_IMAGE = r"\.image\b|could not process image|\bimages? (exceeds|does not|dimensions|inputs?)|support image"
+BAD_HISTORY = (
+    r"`?tool_(use|result)`?\W.*\b(ids?|blocks?)\b|tool_use_id|text content blocks must|non-empty content"
+    r"|must end with a user|assistant message prefill|final assistant content|roles must alternate"
+)
+EXTRAS: dict[Extra, str] = {
+    "eager tool arguments": r"eager_input_streaming",
+    "an effort": r"\beffort\b|output_config",
+    "adaptive thinking": r"adaptive|thinking\.(type|display|budget)|support\w* thinking|^thinking: ",
+    "several cache marks": r"blocks with cache_control",
+    "cache marks": r"cache_control",
+}
 # An error in mid-stream arrives with the status 200, so its type stands in. The last two are Bedrock's.
 STREAM_STATUSES = {
     "invalid_request_error": 400,
@@ -42,6 +73,14 @@ class OutputTooLarge(ModelError):
             f"The model refused the size of reply asked for: it writes {maximum:,} tokens at most."
         )
         self.maximum = maximum
+
+
+class Unsupported(Rejected):
+    """The server refuses one of these, which the request can do without."""
+
+    def __init__(self, answer: str, extras: list[Extra]) -> None:
+        super().__init__(answer, ADVICE)
+        self.extras = extras
 
 
 class Server(Protocol):
@@ -76,7 +115,9 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
     if status == 401:
         return NoCredentials(f"{what}. {server.sign_in}")
     if status == 413:
-        return TooLong()
+        return TooLarge()
+    if status in (400, 422) and (repairable := _repairable(message, what)):
+        return repairable
     if re.search(r"model identifier is invalid|on-demand throughput", message):
         advice = (
             "Bedrock may not offer this model in your region. Set ANTHROPIC_BEDROCK_REGION_PREFIX to a "
@@ -89,7 +130,7 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
     elif status in (402, 403, 429):
         advice = "Check the account's access, credit and spend limits, or use /model to choose another model."
     else:
-        advice = "If it happens again, use /rewind or /clear, or /model to choose another model."
+        advice = ADVICE
     return Rejected(what, advice + (f" (Request {error.request_id})" if error.request_id else ""))
 
 
@@ -103,7 +144,7 @@ def _message(error: anthropic.APIStatusError) -> str:
 
 
 def _by_wording(message: str) -> ModelError | None:
-    if re.search(r"Invalid `(signature|data)` in `(redacted_)?thinking` block", message):
+    if re.search(STALE_THINKING, message):
         return StaleThinking(f"The service refused an earlier thought: {message}. Use /compact or /clear.")
     for wording in OVERFLOWS:
         if found := re.search(wording, message, re.IGNORECASE):
@@ -111,6 +152,21 @@ def _by_wording(message: str) -> ModelError | None:
     if found := re.search(r"max_tokens: \d+ > (\d+)", message):
         return OutputTooLarge(int(found[1]))
     return None
+
+
+def _repairable(message: str, what: str) -> ModelError | None:
+    def says(wording: str) -> bool:
+        return bool(re.search(wording, message, re.IGNORECASE))
+
+    if says(TOO_LARGE):
+        return TooLarge()
+    if extras := [extra for extra, wording in EXTRAS.items() if says(wording)]:
+        return Unsupported(what, extras)
+    if (tool := re.search(r"\btools[.\[](\d+)", message)) or says(r"input_?schema|json schema"):
+        return BadTool(what, ADVICE, int(tool[1]) if tool else None)
+    if says(BAD_IMAGE):
+        return BadImage(what, ADVICE)
+    return BadHistory(what, ADVICE) if says(BAD_HISTORY) else None
 
 
 def _may_pass(error: anthropic.APIStatusError, status: int) -> bool:

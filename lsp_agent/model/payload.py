@@ -2,29 +2,34 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pydantic_core
 
 from lsp_agent.model import catalog
 from lsp_agent.model.tokens import BYTES_A_TOKEN
-from lsp_agent.model.types import ModelRequest
+from lsp_agent.model.types import Extra, ModelRequest
 from lsp_agent.system.json import Json
 
 
-def encode(request: ModelRequest, name: str | None = None) -> bytes:
+def encode(request: ModelRequest, name: str | None = None, without: Container[Extra] = ()) -> bytes:
     """`name` is what the provider calls the model, if that differs."""
     mark = {"type": "ephemeral", "ttl": "1h"} if request.cache_ttl == "1h" else {"type": "ephemeral"}
     body: Json = {"model": name or request.model, "max_tokens": request.max_tokens, "stream": True}
     if catalog.thinks_adaptively(request.model):
-        body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if request.effort:
+        if "adaptive thinking" not in without:
+            body["thinking"] = {"type": "adaptive", "display": "summarized"}
+        if request.effort and "an effort" not in without:
             body["output_config"] = {"effort": request.effort}
     if request.tools:
-        body["tools"] = request.tools
+        is_eager = catalog.claude_id(request.model) and "eager tool arguments" not in without
+        body["tools"] = request.tools if is_eager else [_buffered(tool) for tool in request.tools]
+    most_marks = 0 if "cache marks" in without else 1 if "several cache marks" in without else 3
     if request.system.strip():
-        body["system"] = [{"type": "text", "text": request.system, "cache_control": mark}]
-    body["messages"] = _marked(request.messages, mark)
+        marked = {"cache_control": mark} if most_marks > 1 else {}
+        body["system"] = [{"type": "text", "text": request.system, **marked}]
+    ends = {"all": slice(0, 2), "earlier": slice(1, 2), "none": slice(0, 0)}[request.caches]
+    body["messages"] = _marked(request.messages, mark, _ends(request.messages)[ends][:most_marks])
     try:
         return pydantic_core.to_json(body)
     except pydantic_core.PydanticSerializationError:
@@ -37,14 +42,21 @@ def estimate_tokens(payload: bytes) -> int:
     return round(len(re.sub(rb'"(?:data|signature)": ?"[^"]*"', b"", payload)) / BYTES_A_TOKEN)
 
 
-def _marked(messages: Sequence[Json], mark: Json) -> list[Json]:
-    """Marks the end of this request and of the one before: a read looks back only 20 blocks from a mark."""
+def _buffered(tool: Json) -> Json:
+    return {key: value for key, value in tool.items() if key != "eager_input_streaming"}
+
+
+def _ends(messages: Sequence[Json]) -> list[int]:
+    """The end of this request and of the one before: a read looks back only 20 blocks from a mark."""
+    last = len(messages) - 1
+    for index in reversed(range(last)):
+        if messages[index]["role"] == "user" and messages[index + 1]["role"] == "assistant":
+            return [last, index]
+    return [last]
+
+
+def _marked(messages: Sequence[Json], mark: Json, ends: list[int]) -> list[Json]:
     marked = list(messages)
-    ends = [len(marked) - 1]
-    for index in reversed(range(len(marked) - 1)):
-        if marked[index]["role"] == "user" and marked[index + 1]["role"] == "assistant":
-            ends.append(index)
-            break
     for index in ends:
         *earlier, last = marked[index]["content"]
         marked[index] = {**marked[index], "content": [*earlier, {**last, "cache_control": mark}]}

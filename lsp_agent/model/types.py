@@ -8,6 +8,12 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
 CacheTtl = Literal["5m", "1h"]
+Caches = Literal["all", "earlier", "none"]
+"""Which messages the cache is to hold. Writing costs extra, so it is only for what will be sent again."""
+Extra = Literal[
+    "eager tool arguments", "an effort", "adaptive thinking", "several cache marks", "cache marks"
+]
+"""What a request can do without, if a gateway or the model behind it refuses it."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class ModelRequest:
     max_tokens: int
     effort: str | None = None
     cache_ttl: CacheTtl = "5m"
+    caches: Caches = "all"
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,26 @@ class TooLong(ModelError):
         super().__init__(f"The conversation is too long for the model{sizes}. Use /compact, /drop or /clear.")
         self.tokens = tokens
         self.maximum = maximum
+
+
+class TooLarge(TooLong):
+    """The request has too many images or bytes, however few tokens."""
+
+
+class BadImage(Rejected):
+    """The service cannot use one of the images, or any."""
+
+
+class BadHistory(Rejected):
+    """The messages break a rule, such as that each call has its result next."""
+
+
+class BadTool(Rejected):
+    """A tool's definition is refused. `index` is its place in the list, if the service told it."""
+
+    def __init__(self, answer: str, advice: str, index: int | None) -> None:
+        super().__init__(answer, advice)
+        self.index = index
 
 
 class StaleThinking(ModelError):

@@ -14,6 +14,7 @@ from tests.support.service_rules import (
     Refusal,
     always_thinks,
     blocks_of,
+    check_images,
     check_request,
     check_turns,
 )
@@ -61,6 +62,8 @@ class Service:
         self.window = 1_000_000
         self.overflow = "prompt is too long: {tokens} tokens > {maximum} maximum"
         self.max_output = 128_000
+        self.max_images = 100
+        self.max_bytes = 32_000_000
         self.ratio = RATIO
         self.key = KEY
         """None for a server that needs no key."""
@@ -75,7 +78,7 @@ class Service:
         self.usages = []
         """The usage of each streamed reply, in the service's own names."""
         self.refused = []
-        """The message of each 400 that was not scripted."""
+        """The message of each 400 or 413 that was not scripted."""
         self.lookups = []
         self.arrivals = []
         self.departures = []
@@ -125,6 +128,9 @@ class Service:
         try:
             if not self.accepts(headers):
                 return http_error(401, "invalid x-api-key")
+            if int(headers.get("content-length", 0)) > self.max_bytes:
+                self.refused.append("Request exceeds the maximum size")
+                return http_error(413, self.refused[-1])
             prompt, scripted = self._receive(body, headers)
             while callable(scripted):
                 scripted = scripted(body)
@@ -144,6 +150,7 @@ class Service:
             check_request(body, self.max_output)
             prompt = self._reader.read(body)
             check_turns(body["messages"])
+            check_images(body["messages"], self.max_images)
             if (tokens := round(prompt.size * self.ratio)) > self.window:
                 raise Refusal(self.overflow.format(tokens=tokens, maximum=self.window))
             if is_compaction(body):

@@ -10,6 +10,7 @@ from tests.support.service_rules import THINKING, Refusal, blocks_of, check_mess
 
 RATIO = 1.55
 IMAGE_TOKENS = 1_000
+CHANGED = "its text has changed"
 LOOK_BACK = 20
 LIFETIMES = {"5m": 300, "1h": 3_600}
 
@@ -85,6 +86,8 @@ class Prompt:
         self.blocks = [block for group in groups for block in group]
         self.size = sum(block.size for block in self.blocks)
         self._check_marks()
+        replies = [at for at, message in enumerate(body["messages"]) if message["role"] == "assistant"]
+        self._last_reply = max(replies, default=None)
         self._past, self._previous, self._thoughts = 0, 0, 0
         for index, group in enumerate(groups):
             self._follow(index - 2, group)
@@ -102,6 +105,9 @@ class Prompt:
                 past = hash((past, block.digest))
             elif problem := self._verify(block.raw):
                 where = f"messages.{index}.content.{position}"
+                if problem == CHANGED and index == self._last_reply:
+                    what = "`thinking` or `redacted_thinking` blocks in the latest assistant message"
+                    raise Refusal(f"{where}: {what} cannot be modified: {problem}")
                 raise Refusal(f"Invalid `signature` in `thinking` block at {where}: {problem}")
         self._past = past
 
@@ -112,7 +118,7 @@ class Prompt:
         except ValueError:
             return "it is not one of ours"
         if text != digest(raw.get("thinking")):
-            return "its text has changed"
+            return CHANGED
         if past != self._past:
             return "the system prompt, the tools or an earlier message has changed"
         if self._thoughts > thoughts:

@@ -1,7 +1,11 @@
 """What the Messages API answers with a 400, apart from signatures, cache marks and overflow."""
 
 import base64
+import functools
+import json
 import re
+
+from jsonschema import Draft202012Validator
 
 from tests.support import service_search
 
@@ -96,11 +100,29 @@ def _check_tools(tools):
         require(isinstance(tool.get("description", ""), str), f"{where}.description: should be a string")
         require(isinstance(schema, dict), f"{where}.input_schema: Field required")
         require(schema.get("type") == "object", f"{where}.input_schema.type: Input should be 'object'")
+        require(
+            _is_valid_schema(json.dumps(schema)),
+            f"{where}.custom.input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12",
+        )
         combined = {"oneOf", "anyOf", "allOf"} & set(schema)
         require(not combined, f"{where}.input_schema: does not support {combined} at the top level")
         for key in schema.get("properties", {}):
             require(re.fullmatch(r"[\w.-]{1,64}", key, re.ASCII), f"{where}: bad property key {key!r}")
     require(len({tool["name"] for tool in tools}) == len(tools), "tools: Tool names must be unique")
+
+
+@functools.cache
+def _is_valid_schema(text):
+    return Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(json.loads(text))
+
+
+def check_images(messages, most):
+    blocks = [block for message in messages for block in blocks_of(message["content"])]
+    blocks += [
+        inner for b in blocks if b["type"] == "tool_result" for inner in blocks_of(b.get("content", []))
+    ]
+    count = sum(block["type"] == "image" for block in blocks)
+    require(count <= most, f"Too much media: 0 document pages + {count} images > {most}")
 
 
 def check_message(where, message):
