@@ -94,7 +94,7 @@ def test_an_invalid_history_is_refused(refusal, messages, why):
         ({"tools": [{**TOOL, "name": "mcp__a.b"}]}, "name"),
         ({"tools": [TOOL, TOOL]}, "unique"),
         ({"tools": [{**TOOL, "input_schema": {"type": "string"}}]}, "object"),
-        ({"tools": [{**TOOL, "input_schema": {"type": "object", "anyOf": []}}]}, "top level"),
+        ({"tools": [{**TOOL, "input_schema": {"type": "object", "anyOf": [{}]}}]}, "top level"),
     ],
 )
 def test_an_invalid_option_is_refused(refusal, options, why):
