@@ -67,6 +67,7 @@ def test_navigate_uses_vs_codes_language_features_and_says_when_there_are_none(v
             call("Navigate", operation="references", **place),
             call("Navigate", operation="symbols", file_path="colours.css"),
             call("Navigate", operation="symbols", file_path="web/cart.py"),
+            call("Read", file_path="colours.css", symbol="a"),
         ],
         call("Navigate", operation="rename", new_name="--accent", **place),
         "Renamed.",
@@ -74,11 +75,12 @@ def test_navigate_uses_vs_codes_language_features_and_says_when_there_are_none(v
     vscode.send("Rename it")
     vscode.wait_for_reply("Renamed.")
 
-    definition, references, symbols, unserved = results_of(service.requests[1])
+    definition, references, symbols, unserved, read = results_of(service.requests[1])
     assert "colours.css:1" in definition
     assert "colours.css:1" in references
     assert "colours.css:2" in references
     assert ":root" in symbols
+    assert read == "2\ta { color: var(--brand); }"
     assert "No language extension" in unserved
     vscode.wait_for_file("colours.css", ":root { --accent: red; }\na { color: var(--accent); }\nb {}\n")
 
