@@ -11,7 +11,7 @@ from lsp_agent.api.events import Notice, Prompt, Text, Thinking
 from lsp_agent.context.items import Item
 from lsp_agent.log import entries
 from lsp_agent.log.entries import Attachment, Note, Reply, Result
-from lsp_agent.model.types import ModelError, TextDelta, ThinkingDelta, Update
+from lsp_agent.model.types import ModelError, TextDelta, ThinkingDelta, Update, Waiting
 from lsp_agent.system.prompts import prompt
 
 
@@ -59,8 +59,10 @@ class Asides:
                 emit(Text(update.text, aside=request.id))
             elif isinstance(update, ThinkingDelta):
                 emit(Thinking(update.text, aside=request.id))
-            else:
+            elif isinstance(update, Waiting):
                 emit(Notice(update.text, "warning"))
+            else:
+                self._requester.show_wait(update)
 
         response = await self._requester.ask_once(send, items, on_update)
         if answer := Reply(response.blocks, response.model).said:

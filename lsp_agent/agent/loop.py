@@ -20,12 +20,14 @@ from lsp_agent.context.thrash import ThrashGuard
 from lsp_agent.log.entries import Note, Reply
 from lsp_agent.model.types import (
     ModelError,
+    Remark,
     Response,
     StaleThinking,
     TextDelta,
     ThinkingDelta,
     TooLong,
     Update,
+    Waiting,
 )
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
@@ -196,8 +198,11 @@ class Loop:
                 state.session.emit(Text(update.text, parent))
             elif isinstance(update, ThinkingDelta):
                 state.session.emit(Thinking(update.text, parent))
+            elif isinstance(update, Remark):
+                state.session.emit(Text(update.text, parent))
             else:
-                streamed.clear()
+                if isinstance(update, Waiting):
+                    streamed.clear()
                 self._requester.show_wait(update)
 
         state.session.emit(StatusChanged(routine=True))

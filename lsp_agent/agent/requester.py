@@ -20,6 +20,7 @@ from lsp_agent.model.types import (
     ModelError,
     ModelRequest,
     OnUpdate,
+    Progress,
     Response,
     Update,
     Usage,
@@ -90,6 +91,8 @@ class Requester:
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):
             self._state.session.emit(Notice(update.text, "warning", "retry"))
+        elif isinstance(update, Progress):
+            self._state.session.emit(Notice(update.text, "warning" if update.stalled else "info", "progress"))
 
     def check_cap(self) -> None:
         """Raises `OverBudget` if the cap is reached, or would not notice what this model costs."""

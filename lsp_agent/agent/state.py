@@ -86,7 +86,11 @@ class AgentState:
 
     def _specs(self, names: Iterable[str]) -> list[Json]:
         tools = (self.tools[name] for name in names)
-        return [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
+        return [
+            {"name": t.name, "description": t.description, "input_schema": t.schema}
+            | ({"eager_input_streaming": True} if t.has_long_arguments else {})
+            for t in tools
+        ]
 
     def add_usable_tools(self) -> None:
         """As when the project gets its first skill. That costs the cache once."""

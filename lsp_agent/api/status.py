@@ -72,4 +72,5 @@ class Status:
     pending: Sequence[PendingQuestion]
     cost_usd: float
     line: str
+    effort: str | None = None  # None for a model that takes none.
     conversations: Sequence[OpenConversation] = ()

@@ -52,7 +52,7 @@ class Progress:
                 self._activity = event.title
             case events.Text():
                 self._activity = "Writing"
-            case events.Notice(topic="retry"):
+            case events.Notice(topic="retry" | "progress"):
                 self._activity = event.text
             case events.Notice(level="error"):
                 self._outcome = event.text

@@ -8,7 +8,6 @@ from lsp_agent.settings.harmless import names_a_place
 from lsp_agent.settings.values import EFFORTS, Settings
 
 _FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
-_DEFAULT_EFFORT = "high"
 
 Version = tuple[int, ...]
 
@@ -69,11 +68,14 @@ def refusal(name: str | None, settings: Settings) -> str:
 
 
 def limited_effort(model: str, effort: str | None, settings: Settings) -> str | None:
+    """The effort to send, or None for a model that takes none."""
+    if not catalog.thinks_adaptively(model):
+        return None
     rules = settings.models
-    effort = rules.locked_effort or effort
+    effort = rules.locked_effort or effort or catalog.default_effort(model)
     limits = [limit for name, limit in rules.effort_limits if not name or _covers(name, model, True, True)]
     limit = min(limits, key=EFFORTS.index, default="max")
-    return limit if EFFORTS.index(effort or _DEFAULT_EFFORT) > EFFORTS.index(limit) else effort
+    return min(effort, limit, key=EFFORTS.index)
 
 
 def _listed(settings: Settings) -> list[str]:

@@ -5,8 +5,10 @@ import re
 from dataclasses import dataclass
 
 from lsp_agent.model.types import Limits
+from lsp_agent.system.json import Json
 
 LOCAL = "local:"
+_LONGEST_REMARK = 1500  # Characters.
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,30 @@ def find(model: str) -> Model | None:
 
 def thinks_adaptively(model: str) -> bool:
     """Whether the model takes adaptive thinking and an effort. Claude 4.5 and older refuse both."""
-    return tuple(map(int, re.findall(r"\d+", claude_id(model) or ""))) >= (4, 6)
+    return _version(model) >= (4, 6)
+
+
+def default_effort(model: str) -> str:
+    """As Claude Code 2.1.358 sends it. The service's own default may be higher, and so cost more."""
+    if claude_id(model) == "claude-opus-4-7":
+        return "xhigh"
+    return "medium" if _version(model) in ((5, 5), (5, 6)) else "high"
+
+
+def remark_in(block: Json, following: Json, model: str) -> str:
+    """Some models put what they tell the user before a call into a thinking block of its own.
+
+    Nothing marks such a block, so it is told from reasoning by its place and its length.
+    """
+    if (block.get("type"), following.get("type")) != ("thinking", "tool_use"):
+        return ""
+    text = str(block.get("thinking", "")).strip()
+    writes_remarks = re.match(r"claude-((opus|sonnet)-5-5|fable|mythos-5-\d)", claude_id(model) or "")
+    return f"{text}\n\n" if writes_remarks and 0 < len(text) <= _LONGEST_REMARK else ""
+
+
+def _version(model: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", claude_id(model) or "")))
 
 
 def assumed_limits(model: str) -> Limits:

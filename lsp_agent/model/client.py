@@ -95,16 +95,17 @@ class Client:
         model, retries = request.model, Retries(on_update)
         while True:
             endpoint = await self.endpoint(model, on_update)
-            from lsp_agent.model import failures, payload, reply
+            from lsp_agent.model import failures, payload, reply, watch
 
             request = replace(request, max_tokens=min(request.max_tokens, self.limits(model).max_output))
             refused = self._refused.get(model, frozenset())
             encode = partial(payload.encode, request, self._settings().models.overrides.get(model))
             body = encode(refused)
-            attempt = reply.Reply(on_update)
+            attempt = reply.Reply(model, on_update)
             try:
                 try:
-                    await endpoint.stream(model, body, attempt.add)
+                    with watch.watching(attempt, endpoint.address, on_update):
+                        await endpoint.stream(model, body, attempt.add)
                 except asyncio.CancelledError:
                     if not attempt.usage.prompt:  # The service reads the request before it says a word.
                         size = payload.estimate_tokens(body)
@@ -114,7 +115,7 @@ class Client:
                 finally:
                     tries.append(attempt.billed())
                 self._last_prompt[model] = attempt.usage.prompt
-                return attempt.finish(model)
+                return attempt.finish()
             except Transient as failure:
                 await retries.wait(failure)
             except failures.OutputTooLarge as error:
@@ -202,6 +203,6 @@ def _connect() -> "Endpoint":
         finally:
             gc.freeze()
             gc.enable()
-    from lsp_agent.model import endpoints, payload, reply  # noqa: F401 (all that `respond` needs)
+    from lsp_agent.model import endpoints, payload, reply, watch  # noqa: F401 (all that `respond` needs)
 
     return endpoints.from_environment()

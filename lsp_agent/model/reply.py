@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pydantic_core
 
+from lsp_agent.model import catalog
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.tokens import BYTES_A_TOKEN
-from lsp_agent.model.types import OnUpdate, Response, TextDelta, ThinkingDelta, Usage
+from lsp_agent.model.types import OnUpdate, Remark, Response, TextDelta, ThinkingDelta, Usage
 from lsp_agent.system.json import Json
 
 USAGE_FIELDS = {
@@ -23,8 +24,10 @@ SERVER_BLOCKS = ("server_tool_use", "web_search_tool_result")
 class Reply:
     """The SDK's own accumulator passes a cut stream, or half of a call's arguments, as whole."""
 
-    def __init__(self, on_update: OnUpdate) -> None:
+    def __init__(self, model: str, on_update: OnUpdate) -> None:
         self.usage = Usage()
+        self.events = 0
+        self._model = model
         self._on_update = on_update
         self._id = ""
         self._blocks: dict[int, tuple[Json, dict[str, list[str]]]] = {}
@@ -32,10 +35,12 @@ class Reply:
         self._stopped = False
 
     def add(self, event: Json) -> None:
+        self.events += 1
         match event:
             case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
                 self._extend(index, delta)
             case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
+                self._remark_before(index, block)
                 self._blocks[index] = (block, {field: [] for field in DELTA_FIELDS})
                 self._extend(index, block)
             case {"type": "message_start", "message": dict(message)}:
@@ -46,6 +51,19 @@ class Reply:
                 self._count(event.get("usage") or {})
             case {"type": "message_stop"}:
                 self._stopped = True
+
+    def open_call(self) -> tuple[str, str]:
+        """The name and the arguments so far, if the last block is a call."""
+        start, pieces = next(reversed(self._blocks.values()), ({}, {}))
+        if start.get("type") != "tool_use":
+            return "", ""
+        return str(start.get("name")), "".join(pieces["partial_json"])
+
+    def _remark_before(self, index: int, block: Json) -> None:
+        if block.get("type") == "tool_use" and (parts := self._blocks.get(index - 1)):
+            earlier = _whole(*parts, with_calls=False) or {}
+            if remark := catalog.remark_in(earlier, block, self._model):
+                self._on_update(Remark(remark))
 
     def billed(self) -> Usage:
         """The output is counted only when a reply ends, so for one that was cut off it is estimated."""
@@ -59,7 +77,7 @@ class Reply:
         output = max(self.usage.output, round(size / BYTES_A_TOKEN))
         return replace(self.usage, output=output, searches=searches)
 
-    def finish(self, model: str) -> Response:
+    def finish(self) -> Response:
         """The reply, not yet priced."""
         if not self._stopped or not self._stop_reason:
             raise Transient("The reply was cut short", Cause.GARBLED)
@@ -70,7 +88,9 @@ class Reply:
         while blocks and blocks[-1]["type"] in THINKING:  # A message cannot end with one.
             blocks.pop()
         cut_call = calls[-1] if calls and not acting else None
-        return Response(blocks, stop_reason, self.usage, model, self._id, 0.0, cut_call, self._all_blocks())
+        return Response(
+            blocks, stop_reason, self.usage, self._model, self._id, 0.0, cut_call, self._all_blocks()
+        )
 
     def _all_blocks(self) -> list[Json]:
         if not any(start.get("type") in SERVER_BLOCKS for start, _ in self._blocks.values()):

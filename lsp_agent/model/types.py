@@ -79,7 +79,22 @@ class Waiting:
     text: str
 
 
-Update = TextDelta | ThinkingDelta | Waiting
+@dataclass(frozen=True)
+class Progress:
+    """What a stream is doing while it has no text to show."""
+
+    text: str
+    stalled: bool = False
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A thinking block that has just ended, and that the model wrote for the user."""
+
+    text: str
+
+
+Update = TextDelta | ThinkingDelta | Waiting | Progress | Remark
 OnUpdate = Callable[[Update], None]
 OnLost = Callable[[Usage, float], None]
 """Gets the tokens and the cost of a request that was cancelled or failed."""

@@ -1,11 +1,14 @@
 """A stored conversation as the events that would draw it."""
 
+from itertools import pairwise
+
 from lsp_agent.agent.call import SHOWN_RESULT
 from lsp_agent.agent.calls import SKILL_CALL
 from lsp_agent.api import events
 from lsp_agent.context.items import first_line
 from lsp_agent.log.entries import Command, Epoch, Plan, Prompt, Reply, Result
 from lsp_agent.log.log import Log
+from lsp_agent.model.catalog import remark_in
 from lsp_agent.system.text import head_and_tail
 
 _MOST_ENTRIES = 1000
@@ -26,6 +29,8 @@ def replay(log: Log) -> list[events.Event]:
                 drawn += [
                     events.Thinking(block["thinking"]) for block in entry.blocks if block.get("thinking")
                 ]
+                remarks = (remark_in(*pair, entry.model) for pair in pairwise(entry.blocks))
+                drawn += [events.Text(remark) for remark in remarks if remark]
                 drawn += [events.Text(entry.said)] if entry.said else []
             case Result():
                 drawn.append(events.ToolCall(entry.call_id, entry.tool, entry.title))

@@ -71,6 +71,7 @@ class Tool(ABC):
     parallel = False  # Its calls may run beside their neighbours in a reply.
     keeps_result = False  # Its result holds instructions, so it is not cleared as old output.
     only_reports = False  # Its result says what it did, and holds nothing that a hook might redact.
+    has_long_arguments = False  # They are streamed as they are written, unchecked by the service.
     asks_user = False  # It puts a question of its own as it runs.
     # Schemas that cost no tokens: of more arguments, or of more limits on the listed ones.
     unlisted: Json = {}

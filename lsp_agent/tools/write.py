@@ -15,6 +15,7 @@ class Write(Tool):
     name = "Write"
     aliases = {"content": ("contents", "file_text", "text")}
     only_reports = True
+    has_long_arguments = True
     description = describe(__file__)
     schema = {
         "type": "object",

@@ -25,6 +25,7 @@ export interface Status {
   pending: PendingQuestion[];
   costUsd: number;
   line: string;
+  effort: string | null;
   conversations: OpenConversation[];
 }
 

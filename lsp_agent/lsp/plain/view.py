@@ -65,6 +65,10 @@ class PlainView:
         if isinstance(event, events.Notice) and event.topic == "background":
             self._editor.show(f"Agent: {event.text}")
             return
+        if isinstance(event, events.Notice) and event.topic == "progress":
+            if event.level != "info" or not self._editor.capability("window.work_done_progress"):
+                self._editor.show(f"Agent: {event.text}", event.level)
+            return
         self._write(event)
         in_front = self._host.is_current(self.session)
         match event:
@@ -96,7 +100,7 @@ class PlainView:
     def status(self, status: Status) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""
         self.latest = status
-        state = (status.mode, status.model, status.context.level)
+        state = (status.mode, status.model, status.effort, status.context.level)
         if state != self._announced:
             self._announced = state
             self._editor.show(f"Agent: {status.line}", "info" if status.context.level == "ok" else "warning")

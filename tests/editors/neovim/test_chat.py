@@ -231,3 +231,12 @@ def test_hover_streams_into_a_float_and_stays_on_the_range(nvim, service):
     nvim.type("K")
     nvim.sees("their sum.")
     assert len(service.requests) == 1
+
+
+def test_a_long_write_shows_its_progress_until_it_is_whole(nvim, service):
+    hold = threading.Event()
+    service.script(reply(call("Write", file_path="long.py", content="x = 1\n" * 500), hold=hold))
+    nvim.command("Agent ask Write it")
+    nvim.sees("characters so far")
+    hold.set()
+    nvim.until(lambda: "characters so far" not in nvim.chat() and "long.py" in nvim.chat())

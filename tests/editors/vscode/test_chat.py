@@ -270,3 +270,15 @@ def test_streaming_scrolls_the_chat_only_if_it_was_at_the_end(vscode, service):
     hold.set()
     vscode.wait_for_reply("Paragraph 199.")
     expect(paragraph(20)).to_be_in_viewport()
+
+
+def test_a_long_write_shows_its_progress_until_it_is_whole(vscode, service):
+    hold = threading.Event()
+    service.script(reply(call("Write", file_path="long.py", content="x = 1\n" * 500), hold=hold))
+    vscode.open("web/cart.py")
+    vscode.command("Agent: Ask")
+    vscode.answer_input("cart.py", "Write it")
+    progress = vscode.chat.locator(".notice", has_text="characters so far")
+    expect(progress).to_have_count(1)
+    hold.set()
+    expect(progress).to_have_count(0)

@@ -25,6 +25,7 @@
 ---@field pending lspagent.PendingQuestion[]
 ---@field costUsd number
 ---@field line string
+---@field effort string | nil
 ---@field conversations lspagent.OpenConversation[]
 
 ---@class lspagent.ConversationName

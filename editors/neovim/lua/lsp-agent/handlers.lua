@@ -70,6 +70,9 @@ local function tell_unseen(event)
     notify.quiet(event.title, vim.log.levels.WARN, "(waiting: :Agent question)")
   elseif event.type == "notice" and event.topic ~= "resume" then
     local is_info = event.level == "info"
+    if is_info and event.topic == "progress" then
+      return -- It is shown as LSP progress.
+    end
     notify.quiet(
       event.text,
       not is_info and vim.log.levels.WARN or nil,

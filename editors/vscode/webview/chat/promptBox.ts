@@ -60,6 +60,7 @@ export class PromptBox {
     this.element.dataset.mode = status.mode;
     this.mode.textContent = status.modeLabel;
     this.model.textContent = status.model.replace(/^claude-/, "");
+    if (status.effort) this.model.textContent += ` (${status.effort})`;
     this.meter.textContent = `${status.context.percent}%`;
     this.meter.dataset.level = status.context.level;
   }

@@ -39,6 +39,8 @@ export class Transcript {
   private readonly calls = new Map<string, ToolCall>();
   private readonly questions = new Map<string, QuestionCard>();
   private readonly asides = new Map<string, HTMLElement>();
+  /** What a stream with no text is doing. The next event takes its place. */
+  private progress: HTMLElement | undefined;
   private lastNotice = "";
   private resting = false;
 
@@ -80,6 +82,7 @@ export class Transcript {
   }
 
   private draw(event: AgentEvent): void {
+    this.progress?.remove();
     switch (event.type) {
       case "reset":
         this.clear();
@@ -119,6 +122,11 @@ export class Transcript {
         take(this.questions, event.id)?.close(event.choice);
         break;
       case "notice":
+        if (event.topic === "progress") {
+          this.progress = noticeEntry(event.text, event.level, event.topic, []);
+          this.element.append(this.progress);
+          break;
+        }
         // What was streamed before a retry is void.
         if (event.topic === "retry") this.streams.get(this.element)?.element.remove();
         this.lastNotice = event.text;
@@ -199,6 +207,7 @@ function thought(markdown: Markdown): HTMLElement {
 
 function spoken(event: AgentEvent): string | undefined {
   if (event.type === "question") return `The agent asks: ${event.title}`;
+  if (event.type === "notice" && event.topic === "progress" && event.level === "info") return undefined;
   return event.type === "turnEnd" || event.type === "notice" ? event.text : undefined;
 }
 

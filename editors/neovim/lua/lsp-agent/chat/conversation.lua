@@ -17,6 +17,7 @@
 ---@field private calls table<string, lspagent.Block> Running calls.
 ---@field private questions table<string, lspagent.Block> Open questions.
 ---@field private streams table<string, lspagent.Block> The block that each speaker is writing.
+---@field private progress? lspagent.Block What a stream with no text is doing.
 ---@field private changed fun(block?: lspagent.Block)
 local Conversation = {}
 Conversation.__index = Conversation
@@ -34,6 +35,7 @@ end
 
 function Conversation:reset()
   self.blocks, self.queued, self.calls, self.questions, self.streams = {}, {}, {}, {}, {}
+  self.progress = nil
   self.changed()
 end
 
@@ -170,6 +172,10 @@ function Conversation:notice(event)
   if event.topic == "background" then
     return
   end
+  if event.topic == "progress" then
+    self.progress = self:add("notice", event)
+    return
+  end
   local writing = self.streams[MAIN]
   if event.topic == "retry" and writing then
     -- The reply begins again.
@@ -215,6 +221,14 @@ end
 
 ---@param event lspagent.Event
 function Conversation:apply(event)
+  local progress = self.progress
+  if progress and event.type == "notice" and event.topic == "progress" then
+    progress.event = event
+    return self:touch(progress)
+  elseif progress then -- Any other event takes its place.
+    progress.kind, self.progress = "merged", nil
+    self:touch(progress)
+  end
   if HANDLERS[event.type] then
     HANDLERS[event.type](self, event)
   end
