@@ -37,7 +37,7 @@ class PlainView:
         self._editor = editor
         self._dialogs = Dialogs(editor, lambda id, answer: self.session.answer(id, answer))
         self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
-        self._announced: tuple[str, ...] | None = None
+        self._announced: tuple[str | None, ...] | None = None
         self._last_error = ""
 
     @property
