@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.agent.denials import denial
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.sandboxing import access_for, in_private_tmp, tell_fault
@@ -58,9 +59,21 @@ class Approval:
         verdict = Verdict("allow", "The user chose this.") if agreed else await self._verdict(action)
         if verdict.decision != "deny" and hook:
             verdict = _with_hook(verdict, hook)
+        if hook and (hook.failures or hook.decision in ("ask", "deny")):
+            verdict = replace(verdict, unvouched=False)
         if verdict.decision == "deny" or (verdict.decision == "ask" and self._state.never_asks):
-            raise Denied(f"Permission denied. {verdict.reason}")
+            raise self._denied(action.call, replace(verdict, decision="deny"))
         return verdict
+
+    def _denied(self, call: Call, verdict: Verdict) -> Denied:
+        state = self._state
+
+        def may_edit() -> bool:
+            edit = Call("Edit", writes=(state.root / "file",))
+            allowed = self.by_rules(edit, state.mode).decision == "allow" and not Limits(state).verdicts(edit)
+            return allowed and state.offers("Edit")
+
+        return Denied(denial(call, verdict, state.checkout.policy.rules(self.added_rules()), may_edit))
 
     async def _verdict(self, action: Action) -> Verdict:
         state, call = self._state, action.call
@@ -110,7 +123,7 @@ class Approval:
         if self._state.options.interactive:
             answer = await self._state.session.ask(await self._question(action, verdict, arguments))
         if answer is None:
-            raise Denied(f"Permission denied, as there is nobody to ask. {verdict.reason}")
+            raise self._denied(action.call, verdict)
         if answer.choice == "deny":
             raise Denied("The user denied this call, so it did not run.", answer.feedback)
         if answer.choice == "always" and failures:
@@ -149,8 +162,8 @@ class Approval:
         except UserError as error:
             emit(Notice(f"Allowed this once only. {error}", "warning"))
 
-    async def save_for_command(self) -> str:
-        """The shell sees only the disk. Returns what to tell the model of buffers that stay unsaved."""
+    async def save_for_command(self) -> list[Path]:
+        """The shell sees only the disk. Returns the buffers that stay unsaved."""
         state, workspace, turn = self._state, self._state.checkout.workspace, self._state.turn
 
         def names(paths: list[Path]) -> str:
@@ -160,7 +173,7 @@ class Approval:
             return [path for path in workspace.unsaved() if path.is_relative_to(state.root)]
 
         if not (unsaved := unsaved_here()):
-            return ""
+            return []
         # Auto mode does not wait for typing that the agent had no part in: the user may have left.
         if turn.may_save is None and (state.mode != "auto" or self._has_changed(unsaved)):
             reason = (
@@ -171,12 +184,12 @@ class Approval:
         if turn.may_save:
             await workspace.save(unsaved_here())
         if not (unsaved := unsaved_here()):
-            return ""
+            return []
         if not turn.told_unsaved.issuperset(unsaved):
             turn.told_unsaved.update(unsaved)
             text = f"Commands run without the unsaved changes in {names(unsaved)}."
             state.session.emit(Notice(text, "warning"))
-        return f"Note: the user has not saved {names(unsaved)}, so the command saw the older text on disk."
+        return unsaved
 
     def _has_changed(self, paths: Sequence[Path]) -> bool:
         changes = self._state.choices.log.all(Change)
@@ -187,7 +200,7 @@ class Approval:
 def _strictest(first: Verdict, *others: Verdict) -> Verdict:
     """What the call reads and writes is as `first` found it. It runs in the tightest of their sandboxes."""
     order, verdicts = ("deny", "ask", "allow"), [first, *others]
-    worst = min(verdicts, key=lambda each: (order.index(each.decision), not each.firm))
+    worst = min(verdicts, key=lambda each: (order.index(each.decision), not each.firm, each.unvouched))
     sandbox = min((each.sandbox for each in verdicts), key=("read-only", "writable", None).index)
     read_only = first.read_only or sandbox == "read-only"
     return replace(worst, read_only=read_only, writes=first.writes, sandbox=sandbox)

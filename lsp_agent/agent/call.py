@@ -9,6 +9,7 @@ from lsp_agent.agent.approval import Approval, Denied
 from lsp_agent.agent.call_hooks import CallHooks
 from lsp_agent.agent.check_refusal import CheckRefusal
 from lsp_agent.agent.check_watch import CheckWatch
+from lsp_agent.agent.command_notes import CommandNotes, Stamps
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hooks import HookRunner
@@ -47,12 +48,14 @@ class Guards:
     approval: Approval
     files: FileGate
     checks: CheckWatch
+    commands: CommandNotes
 
     @classmethod
     def of(cls, state: AgentState) -> "Guards":
         hooks = HookRunner(state)
         files = FileGate(state, hooks)
-        return cls(hooks, Trust(state), Approval(state, hooks), files, CheckWatch(state, files))
+        checks = CheckWatch(state, files)
+        return cls(hooks, Trust(state), Approval(state, hooks), files, checks, CommandNotes(state))
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,12 @@ class ToolRun:
         return replace(outcome, text="\n\n".join(filter(None, [outcome.text, *self._notes])))
 
     @property
+    def failed(self) -> bool:
+        """As the model and the user are told."""
+        outcome = self._outcome or self._cancelled()
+        return outcome.is_error and not (outcome.is_answer and not self._caller.check)
+
+    @property
     def hook_fields(self) -> Json:
         if self.tool:
             return self._hooks(self.tool).fields
@@ -121,9 +130,7 @@ class ToolRun:
 
     def show(self, text: str) -> None:
         self._announce()
-        self._state.session.emit(
-            ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.outcome.is_error)
-        )
+        self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
 
     async def _attempt(self) -> None:
         state, tool = self._state, self.tool
@@ -156,11 +163,13 @@ class ToolRun:
             state.instructions.touch(self.paths)
         self.started, self._read_only, self._sandbox = True, verdict.read_only, verdict.sandbox
         run = partial(_outcome_of, action, amended)
+        stamps = self._guards.commands.stamps() if call.command and not verdict.read_only else {}
         with state.environment.check_progress.amending(written if amended is not None else ()):
             async with self._guards.checks.watching(action):
                 self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
             await self._after(hooks, call, outcome)
             await self._check_changes(call, outcome, approved)
+        await self._after_command(tool, call, stamps)
         budget = state.budget
         if state.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
             await state.counter.loaded()
@@ -237,12 +246,23 @@ class ToolRun:
         return await hooks.unless_refused(action.call, ask)
 
     async def _before_command(self, command: str, verdict: Verdict) -> None:
-        state = self._state
-        if not verdict.read_only:
-            self._notes.append(await self._guards.approval.save_for_command())
+        state, notes = self._state, self._guards.commands
+        if verdict.read_only:
+            self._notes.append(notes.unsaved(command))
+        else:
+            self._notes.append(notes.saw_disk(await self._guards.approval.save_for_command()))
         state.log.append(Command(command, self.id))
         if state.role.parent and not verdict.read_only:  # A rewind must know what it cannot restore.
             state.choices.log.append(Command(command, state.role.parent))
+
+    async def _after_command(self, tool: Tool, call: Call, stamps: Stamps) -> None:
+        notes = self._guards.commands
+        if call.command:
+            self._notes.append(await notes.changed_by_command(stamps))
+            if self._caller.is_model and self.failed:
+                self._notes.append(notes.lost_cd(call.command))
+        elif tool.shows_output_of(self.arguments):
+            self._notes.append(await notes.changed_beside_job())
 
     async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome) -> None:
         if not (selected := hooks.output_hooks(call, outcome)):

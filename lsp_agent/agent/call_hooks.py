@@ -122,7 +122,8 @@ class CallHooks:
             return outcome, notes
         text = texts.pop().encode(errors="replace").decode()
         seen = outcome.seen if self.tool.only_reports else {}
-        return Outcome(text if text.strip() else "[No output.]", outcome.is_error, seen=seen), notes
+        text = text if text.strip() else "[No output.]"
+        return Outcome(text, outcome.is_error, seen=seen, is_answer=outcome.is_answer), notes
 
     async def _show(
         self, hooks: list[Hook], call: Call, response: Json, outcome: Outcome, changed: bool

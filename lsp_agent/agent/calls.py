@@ -116,7 +116,7 @@ class Calls:
             call_id=run.id,
             tool=run.name,
             title=first_line(run.title, 120),
-            is_error=outcome.is_error,
+            is_error=run.failed,
             cap=state.result_cap(outcome.text),
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],

@@ -31,6 +31,7 @@ _MODES = {
     "dontAsk": "Whatever no rule allows is refused.",
     "bypassPermissions": "Tools run without asking, so take care.",
 }
+_UNATTENDED = "Unattended run: nobody can answer or approve, so only what the rules and mode allow will run."
 _LEAVING = "Bash with `dangerouslyDisableSandbox: true` asks the user to run one command outside it."
 _NO_SANDBOX = (
     "Edits in the project are applied without asking. The sandbox does not work here, "
@@ -52,7 +53,7 @@ class StandingFacts:
         notes = {
             "environment": f"The project is {place}, on {platform.system()}. Today is {date.today()}.",
             "worktree": self._worktree(),
-            "mode": self._mode(),
+            "mode": self._mode() if state.options.interactive else f"{self._mode()} {_UNATTENDED}",
             "system": self._extra_system(),
             "skills": self._listing(
                 SkillTool.name,
@@ -109,6 +110,8 @@ class StandingFacts:
             return prompt(__file__, "mode-plan" if state.offers(ExitPlanMode.name) else "mode-read-only")
         if mode == "auto" and state.environment.shell.lacks_sandbox:
             return f"Mode: auto. {_NO_SANDBOX}"
+        if not state.options.interactive:
+            return f"Mode: {mode}." if mode == "default" else f"Mode: {mode}. {_MODES[mode]}"
         leaving = f" {_LEAVING}" if mode == "auto" and may_leave(state) else ""
         return f"Mode: {mode}. {_MODES[mode]}{leaving}"
 

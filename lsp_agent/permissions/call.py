@@ -33,3 +33,4 @@ class Verdict:
     writes: tuple[Path, ...] = ()  # Files that a shell command plainly changes, as by a redirect or `sed -i`.
     firm: bool = False  # An ask rule or a protected file asks, which a hook's allow does not lift.
     sandbox: Confinement | None = None  # Where the command runs once it is allowed. None: outside.
+    unvouched: bool = False  # Nothing stands against it, but no rule allows it.

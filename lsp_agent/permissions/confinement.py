@@ -24,6 +24,7 @@ def confined(
             reason = "Settings files cannot be changed while blockWritesOutsideWorkingDirectories is set."
     if settings.reads_stay_inside and (path := _outside(call.reads, [*inside, *free_folders()])):
         reason = f"{path} is outside the workspace, and blockReadsOutsideWorkingDirectories is set."
+    verdict = replace(verdict, unvouched=False) if reason else verdict
     if not reason and settings.never_asks and verdict.decision == "ask":
         reason = f"{verdict.reason} With denyInsteadOfPrompting, what would ask is refused."
     if reason and verdict.decision != "deny":

@@ -146,7 +146,7 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
     if allowing := rules.allowing(covers):
         return [allowing[0].finding(subject)]
     suggestion = f"{call.tool}(domain:{host})" if host else None if call.url is not None else call.tool
-    return [Finding("ask", f"No rule allows {subject}.", suggestion=suggestion)]
+    return [Finding("ask", f"No rule allows {subject}.", suggestion=suggestion, unvouched=True)]
 
 
 def _names(call: Call) -> list[str]:

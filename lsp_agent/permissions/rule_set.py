@@ -56,11 +56,13 @@ def verdict_of(findings: Sequence[Finding], mode: Mode) -> Verdict:
         return Verdict("allow", " ".join(list(dict.fromkeys(f.reason for f in findings or [worst]))[:5]))
     if mode == "bypassPermissions" and not worst.firm:
         return Verdict("allow", "Permissions are bypassed in this mode.")
+    unvouched = all(found.unvouched and not found.firm for found in findings if found.decision == "ask")
     if mode == "dontAsk":
-        return Verdict("deny", f"{worst.reason} In dontAsk mode, what would ask is refused.", firm=worst.firm)
+        reason = f"{worst.reason} In dontAsk mode, what would ask is refused."
+        return Verdict("deny", reason, firm=worst.firm, unvouched=unvouched)
     rules = [finding.suggestion for finding in findings if finding.decision == "ask"]
     suggestion = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
-    return Verdict("ask", worst.reason, suggestion, firm=worst.firm)
+    return Verdict("ask", worst.reason, suggestion, firm=worst.firm, unvouched=unvouched)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from contextlib import nullcontext
 
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.command_output import answer_of, prints_data
 from lsp_agent.permissions.effects import Flow, only_reads
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.permissions.write_targets import WriteTargets
@@ -71,23 +72,26 @@ class Bash(Tool):
             return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
 
         async def foreground() -> Outcome:
-            checkpoints = scope.checkpoints
+            checkpoints, is_data = scope.checkpoints, prints_data(command) != "no"
             watching = checkpoints.watching(scope.changed, command, shell, evidence, scope.later)
             try:
                 # The sandbox is made ready while the checkpoint is taken.
                 async with entering(nullcontext() if scope.read_only() else watching) as ready:
                     ran = await shell.run(
-                        command, timeout, scope.progress, scope.sandbox(), scope.later, ready
+                        command, timeout, scope.progress, scope.sandbox(), scope.later, ready, is_data
                     )
                     if not scope.read_only():
                         checkpoints.watch_leftovers(as_job(), ran.child)
             finally:
                 await scope.workspace.refresh(checkpoints.catch_up)
             output = ran.output.rstrip() or "[No output.]"
-            end = f"[Exit code {ran.code}.]" if ran.code else ""
+            may_answer = ran.code == 1 and not (ran.stopped or ran.notes)
+            answer = answer_of(command, ran.output) if may_answer else ""
+            end = f"[Exit code {ran.code}{answer and ', which '}{answer}.]" if ran.code else ""
             if ran.stopped:
                 end = f"[Stopped: {ran.stopped}.]"
-            return Outcome("\n".join(filter(None, [output, end, ran.notes])), is_error=bool(end))
+            text = "\n".join(filter(None, [output, end, ran.notes]))
+            return Outcome(text, is_error=bool(end), is_answer=bool(answer))
 
         async def run(_: str | None) -> Outcome:
             if not scope.read_only():

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.command_output import prints_data
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.workspace.shell import Shell
@@ -39,7 +40,8 @@ class BashOutput(Tool):
             if not job.running:
                 await scope.checkpoints.catch_up()
             await scope.workspace.refresh(scope.checkpoints.catch_up)
-            return Outcome(f"{job.take_output().rstrip() or '[No new output.]'}\n[State: {job.state}.]")
+            output = job.take_output(prints_data(job.command) != "no").rstrip()
+            return Outcome(f"{output or '[No new output.]'}\n[State: {job.state}.]")
 
         verb = "stop" if arguments.get("stop") else "read"
         return Action(f"{verb.title()} background command {job.id}", Call(self.name, name=verb), run)

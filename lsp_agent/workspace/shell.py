@@ -1,7 +1,6 @@
 """Shell commands in the project, in the foreground or the background."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from lsp_agent.workspace.checkpoints import Later, at_once
 from lsp_agent.workspace.sandboxed.commands import SandboxedCommands
 from lsp_agent.workspace.sandboxed.confined import Confined
 from lsp_agent.workspace.sandboxed.views import RESERVED
+from lsp_agent.workspace.terminal_text import last_frames, without_codes
 
 FLOOD_BYTES = 256 << 20
 LIVE_BYTES = 8 << 10
@@ -35,12 +35,6 @@ UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "PYTHONUNBUFFERED": "1",
 }
-ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f]")
-
-
-def plain(output: str) -> str:
-    """Output without colours and control characters."""
-    return ESCAPES.sub("", output).replace("\r\n", "\n")
 
 
 @dataclass(frozen=True)
@@ -81,10 +75,10 @@ class Job:
         if self.confined and self.confined.network:
             self.confined.network.watch.poke()
 
-    def take_output(self) -> str:
+    def take_output(self, is_data: bool = False) -> str:
         """What it has printed since this was last called, and what the sandbox has blocked."""
         unread, self._unread = self._unread, Capture()
-        text = plain(unread.text())
+        text = last_frames(unread.text(), is_data)
         notes = self.confined.notes("", text, bool(self.child.code)) if self.confined else ""
         return f"{text.rstrip()}\n{notes}" if notes else text
 
@@ -117,7 +111,7 @@ class _LiveOutput:
         if self._timer:
             self._timer.cancel()
             batch, self._batch, self._timer = self._batch, Capture(LIVE_BYTES), None
-            self._show(plain(batch.text()))
+            self._show(without_codes(batch.text()))
 
 
 def _forget(changes: object) -> None:
@@ -178,6 +172,7 @@ class Shell:
         access: Access | None = None,
         later: Later = at_once,
         ready: Awaitable[object] | None = None,
+        is_data: bool = False,
     ) -> Ran:
         """With `access`, in the sandbox. It starts only once `ready` is done."""
         output, live = Capture(), _LiveOutput(show)
@@ -206,7 +201,7 @@ class Shell:
                 live.flush()
         stopped = f"it printed more than {size_text(FLOOD_BYTES)}" if flooded else ""
         stopped = stopped if in_time else f"it timed out after {timeout:g} s"
-        text = plain(output.text())
+        text = last_frames(output.text(), is_data)
         if confined:
             notes = confined.notes(command, text, bool(child.code or stopped))
         else:
