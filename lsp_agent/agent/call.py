@@ -1,5 +1,6 @@
 """The one path for a tool call, whoever makes it: prepare, hooks, judge, check, ask, run, hooks, check."""
 
+import asyncio
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +24,7 @@ from lsp_agent.extensions.hook_output import HookResult
 from lsp_agent.log.entries import Command
 from lsp_agent.log.store import StoreError
 from lsp_agent.permissions.call import Call, Verdict
+from lsp_agent.permissions.command_output import prints_data
 from lsp_agent.sandbox.confinement import Confinement
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -33,7 +35,9 @@ from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
 from lsp_agent.tools.paths import with_existing_paths
+from lsp_agent.tools.recall import Recall
 from lsp_agent.workspace.checkpoints import at_once
+from lsp_agent.workspace.folding import ROUTINE_ABOVE, folded
 
 logger = logging.getLogger(__name__)
 SHOWN_RESULT = 4000  # Characters of a result that a front end gets.
@@ -90,6 +94,7 @@ class ToolRun:
         self.paths: list[Path] = []  # The files that it read or changed.
         self._outcome: Outcome | None = None
         self._notes: list[str] = []
+        self._folded = ""
         self._output = self._path_note = ""
         self._read_only = self._announced = False
         self._sandbox: Confinement | None = None
@@ -99,6 +104,11 @@ class ToolRun:
         """What has come of it, with the notes of hooks. If it has not ended, it was cancelled."""
         outcome = self._outcome or self._cancelled()
         return replace(outcome, text="\n\n".join(filter(None, [outcome.text, *self._notes])))
+
+    def folded(self, id: int) -> str:
+        """What the model gets in place of a long outcome that the log keeps under that id, if anything."""
+        lead = f"[Folded. Recall with id {id} returns all of it.]"
+        return self._folded and "\n\n".join(filter(None, [f"{lead}\n{self._folded}", *self._notes]))
 
     @property
     def failed(self) -> bool:
@@ -171,7 +181,9 @@ class ToolRun:
             await self._check_changes(call, outcome, approved)
         await self._after_command(tool, call, stamps)
         budget = state.budget
-        if state.window.may_overshoot(self._outcome.text[: budget.result_bytes], budget.result_tokens):
+        if state.window.may_overshoot(
+            (self._folded or self._outcome.text)[: budget.result_bytes], budget.result_tokens
+        ):
             await state.counter.loaded()
 
     async def _prepare(self, tool: Tool) -> tuple[Action, HookResult]:
@@ -257,12 +269,19 @@ class ToolRun:
 
     async def _after_command(self, tool: Tool, call: Call, stamps: Stamps) -> None:
         notes = self._guards.commands
+        if not (command := call.command or tool.shows_output_of(self.arguments)):
+            return
         if call.command:
             self._notes.append(await notes.changed_by_command(stamps))
             if self._caller.is_model and self.failed:
                 self._notes.append(notes.lost_cd(call.command))
-        elif tool.shows_output_of(self.arguments):
+        else:
             self._notes.append(await notes.changed_beside_job())
+        text = self._outcome.text if self._outcome else ""  # As the hooks have left it.
+        is_long = len(text) > ROUTINE_ABOVE and self._state.offers(Recall.name)
+        if is_long and (data := prints_data(command)) != "only":
+            short = await asyncio.to_thread(folded, text, data == "partly")
+            self._folded = "" if short == text else short
 
     async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome) -> None:
         if not (selected := hooks.output_hooks(call, outcome)):

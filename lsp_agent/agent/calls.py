@@ -11,10 +11,11 @@ from lsp_agent.api.events import ApiMessage, StatusChanged
 from lsp_agent.checks.check import Check
 from lsp_agent.context.items import first_line
 from lsp_agent.context.repeats import as_repeat
-from lsp_agent.log.entries import Entry, Feedback, Note, Result, Seen
+from lsp_agent.log.entries import Entry, Feedback, Note, Output, Result, Seen
 from lsp_agent.log.seen import none_read
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.base import Outcome, Tool
 from lsp_agent.tools.bash import MAX_TIMEOUT_MS, Bash
 from lsp_agent.tools.dependents import check_dependents
@@ -67,7 +68,9 @@ class Calls:
         await self._check_dependents(runs)
         await self._after_batch(runs)
 
-    async def run_for_skill(self, call_id: str, tool: str, arguments: Json, skill: Json) -> str:
+    async def run_for_skill(
+        self, call_id: str, tool: str, arguments: Json, skill: Json, folds: bool = False
+    ) -> str:
         """The result goes to the skill, not to the window. Raises `UserError` if the call did not run."""
         run = self._run_of({"id": call_id, "name": tool, "input": arguments}, Caller(skill))
         run.title = f"{tool} {first_line(arguments.get('command', ''))}".strip()  # If a hook blocks it.
@@ -77,7 +80,18 @@ class Calls:
             run.show(run.outcome.text)
         if not run.started:
             raise UserError(run.outcome.text)
-        return run.outcome.text
+        return self.shortened(run) if folds else run.outcome.text
+
+    def shortened(self, run: ToolRun, most_chars: int = 0) -> str:
+        """The output of a call that has no result in the window. If part is left out, the log keeps all."""
+        log, text = self._state.log, run.outcome.text
+        number = log.last_id + 1
+        short = run.folded(number) or text
+        if most_chars:
+            short = head_and_tail(short, most_chars, f"Recall with id {number} returns all of it")
+        if short != text:
+            log.append(Output(text, run.id, first_line(run.title, 120)))
+        return short
 
     async def run_for_check(self, check: Check, command: str) -> ToolRun:
         """The result goes to the check, not to the window. The model need not have the tool."""
@@ -111,13 +125,15 @@ class Calls:
 
     def _record(self, run: ToolRun) -> None:
         state, outcome = self._state, run.outcome
+        folded = run.folded(state.log.last_id + 1)
         result = Result(
             text=outcome.text,
             call_id=run.id,
             tool=run.name,
             title=first_line(run.title, 120),
             is_error=run.failed,
-            cap=state.result_cap(outcome.text),
+            cap=state.result_cap(folded or outcome.text),
+            folded=folded,
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],
             lasting=bool(run.feedback or (run.tool and run.tool.keeps_result and not outcome.is_error)),

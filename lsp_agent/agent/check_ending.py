@@ -13,7 +13,7 @@ from lsp_agent.checks.wording import by_check, heading, places
 from lsp_agent.log.entries import Note
 from lsp_agent.system.files import shown
 from lsp_agent.system.prompts import prompt
-from lsp_agent.system.text import head_and_tail, one_line
+from lsp_agent.system.text import one_line
 
 MOST_ROUNDS = 3
 _OUTPUT_CHARS = 6000
@@ -100,7 +100,7 @@ class CheckEnding:
             elif run.outcome.is_error:
                 self._failing.add(command)
                 self._in_force.fired(check, f"{one_line(command, 200)} fails")
-                output, advice = head_and_tail(run.outcome.text, _OUTPUT_CHARS), way_out(state, [check])
+                output, advice = self._calls.shortened(run, _OUTPUT_CHARS), way_out(state, [check])
                 notes[check] = prompt(
                     __file__,
                     "check-fails",

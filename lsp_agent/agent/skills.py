@@ -62,7 +62,10 @@ class Skills:
 
         async def run(command: str) -> str:
             try:
-                return await self._calls.run_for_skill(_call_id(), Bash.name, {"command": command}, about)
+                folds = not skill.agent  # A subagent could not recall from this log.
+                return await self._calls.run_for_skill(
+                    _call_id(), Bash.name, {"command": command}, about, folds
+                )
             except StoreError:
                 raise
             except UserError as error:

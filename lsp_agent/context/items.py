@@ -111,7 +111,7 @@ class Item:
     def lacking(self) -> tuple[int, int] | None:
         """The span of its text that the model may not have, if any."""
         size, cap = len(self.entry.text), self.cap or getattr(self.entry, "cap", 0)
-        if self.form in ("cleared", "dropped"):
+        if self.form in ("cleared", "dropped") or getattr(self.entry, "folded", ""):
             return 0, size
         if not cap:
             return None
@@ -180,7 +180,7 @@ class Item:
         return "\n".join(filter(None, [*parts, text[at:].strip("\r\n")]))
 
     def _capped(self, cap: int) -> str:
-        text = self.entry.text
+        text = getattr(self.entry, "folded", "") or self.entry.text
         return head_and_tail(text, cap, f"Recall with id {self.id} returns all of it") if cap else text
 
     def _output(self, entry: Result | Attachment) -> tuple[str, list[Json]]:

@@ -240,6 +240,6 @@ def _cut_by(window: Window, item: Item, excess: int) -> Item | None:
     entry, tokens = item.entry, window.tokens([item])
     if not isinstance(entry, Result | Attachment) or entry.images or tokens - excess < _WORTH_KEEPING:
         return None
-    characters = item.cap or entry.cap or len(entry.text)
+    characters = item.cap or entry.cap or len(getattr(entry, "folded", "") or entry.text)
     # A little under, since the note on the cut costs something too.
     return replace(item, cap=characters * (tokens - excess - _WORTH_KEEPING // 5) // tokens)

@@ -14,7 +14,7 @@ _NUMBERED_LINES = re.compile(r"(?:\d+\t.*\n)*\d+\t.*")
 
 def as_repeat(result: Result, items: Sequence[Item]) -> Result:
     """The result, with its short form if an item shows the same. One that a hook replaced has no paths."""
-    if result.is_error or result.cap or not result.paths:
+    if result.is_error or result.cap or result.folded or not result.paths:
         return result
     text = as_stored(result.text)
     lines = found[0] if (found := _NUMBERED_LINES.match(text)) else ""

@@ -110,6 +110,7 @@ class Result(Entry):
     lasting: bool = False  # Holds instructions, so it is not cleared as old output.
     repeats: int = 0  # An earlier entry that shows the same. While the window holds that, `short` is sent.
     short: str = ""
+    folded: str = ""  # What is sent of a command's long output, in place of `text`. `cap` applies to it.
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,15 @@ class SkillUse(Entry):
 class Command(Entry):
     text: str
     call_id: str
+
+
+@dataclass(frozen=True)
+class Output(Entry):
+    """The whole output of a skill's or a check's command, of which the model got a part."""
+
+    text: str
+    call_id: str
+    title: str
 
 
 @dataclass(frozen=True)

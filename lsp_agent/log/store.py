@@ -26,7 +26,7 @@ _TABLES = (
     "CREATE VIRTUAL TABLE trigrams USING fts5(text, content='', tokenize='trigram', detail='none')",
     "CREATE TABLE indexed AS SELECT 0 AS serial",
 )
-_SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan"}
+_SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan", "Output"}
 _CONTENT_FIELDS = ("before", "after", "saved", "seen")
 FILE_KINDS = ("Change", "OtherChange", "Reviewed", "Rewound")
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

@@ -26,7 +26,6 @@ class Outcome:
         default_factory=dict
     )  # Files as the model now knows them: `seen.version`.
     edits: Sequence[TextChange] = ()  # Other files may use what these changed. Private files are left out.
-    seen: Mapping[Path, str] = field(default_factory=dict)  # Digests of files as the model now knows them.
     # The error is only an answer, like grep's "no match". Hooks and checks see an error, and the model none.
     is_answer: bool = False
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from lsp_agent.log.entries import Command, Content, Entry, Instruction, Plan, Record, Result, SkillUse
+from lsp_agent.log.entries import Command, Content, Entry, Instruction, Output, Plan, Record, Result, SkillUse
 from lsp_agent.log.log import Log
 from lsp_agent.log.passages import around
 from lsp_agent.log.search import Held, Hit, Known, parse, search
@@ -21,6 +21,7 @@ _WEAKEST = 0.7  # Of the best hit's score.
 _DISTINCTIVE = 80  # Characters. A shorter text may be repeated by chance.
 _ID = re.compile(r"#?(?:([0-9a-f]{8}):)?(\d{1,9})")
 _LONGEST_NOTE = "\n[999,999,999 characters follow. Use offset 999999999.]"
+_Recallable = Content | SkillUse | Plan | Output
 _SPEAKERS = {"Prompt": "the user", "Feedback": "the user", "Reply": "you"}
 
 
@@ -70,7 +71,7 @@ class Recall(Tool):
             ids = [listing.id for listing in store.conversations() if listing.id.startswith(found[1])]
             log = Log.read(store, ids[0]) if ids else None
         records = log.get([int(found[2])]) if found and log and log.is_visible(int(found[2])) else []
-        if not log or not records or not isinstance(entry := records[0].entry, Content | SkillUse | Plan):
+        if not log or not records or not isinstance(entry := records[0].entry, _Recallable):
             raise UserError(f"There is nothing to recall with id {wanted}.")
         if self._is_private(entry, log.id, scope):
             raise UserError(f"The item {wanted} holds text of a private file. Use Read on the file.")
@@ -116,7 +117,7 @@ class Recall(Tool):
 
     def _is_private(self, entry: Entry, conversation: str, scope: Scope) -> bool:
         """The yes that let a file be read then does not last, and a rule may have been added since."""
-        if isinstance(entry, Result) and entry.tool == "Bash":
+        if isinstance(entry, Output) or (isinstance(entry, Result) and entry.tool == "Bash"):
             log = self._log if conversation == self._log.id else Log.read(self._log.store, conversation)
             commands = [each.entry.text for each in log.all(Command) if each.entry.call_id == entry.call_id]
             paths = [path for text in commands for path in Flow.of(text, scope.workspace.root).shown]

@@ -21,7 +21,8 @@ _VERDICT = re.compile(
 )
 _STEP = re.compile(
     r"\s*+(?:\[[\d /%]{1,12}\] )?(Compiling|Checking|Building \w+ object|Download(?:ing|ed)|Fetching"
-    r"|Collecting|Resolving|Installing|Unpacking|Setting up|Using cached|Requirement already satisfied):? (.*)"
+    r"|Collecting|Resolving|Installing|Unpacking|Setting up|Using cached"
+    r"|Requirement already satisfied):? (.*)"
 )
 _BAR = re.compile(r"\s*+[━█#=]{10,}+ ++[\d.]+")
 _LOCATION = re.compile(r"""\s*+(?:at |File "|--> |[^\s:(]*\.\w++[:(]\d)""")
