@@ -111,7 +111,7 @@ class Item:
     def lacking(self) -> tuple[int, int] | None:
         """The span of its text that the model may not have, if any."""
         size, cap = len(self.entry.text), self.cap or getattr(self.entry, "cap", 0)
-        if self.form in ("cleared", "dropped") or getattr(self.entry, "folded", ""):
+        if self.form in ("cleared", "dropped") or (isinstance(self.entry, Result) and self.entry.folded):
             return 0, size
         if not cap:
             return None

@@ -25,7 +25,7 @@ def recall(request):
 @pytest.fixture
 def results(project, home, service):
     async def run(*steps, allow=("Bash",), permissions=(), **settings):
-        write(project, {"a": "one\n", "b": "two\n", "c": "three\n", "sub/d": ""})
+        write(project, {"a": "one\n", "b": "two\n", "c": "three\n", "sub/d": "", ".env": "KEY=dummy\n"})
         user_settings(home, permissions={"allow": list(allow), **dict(permissions)}, **settings)
         service.script(*steps)
         async with running_agent(project, Options(interactive=False)) as agent:
@@ -40,9 +40,10 @@ async def test_a_log_is_folded_and_recalled_as_a_hook_left_it(results, service):
 print(json.dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse",
 "updatedToolOutput": text.replace("test_450 ", "hidden ")}}))'"""
     hooks = {"PostToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": hook}]}]}
-    short, whole, found = await results(bash(NOISY), recall, call("Recall", query="test_333"), hooks=hooks)
+    short, found, whole = await results(bash(NOISY), call("Recall", query="test_333"), recall, hooks=hooks)
     assert len(short) < 300 and short.endswith("the end")
-    assert "test_449 ... ok\nhidden ... ok" in whole and "test_333 ... ok" in found
+    assert "test_449 ... ok\nhidden ... ok" in whole
+    assert "test_333 ... ok" in found
     assert "test_450 " not in str(service.requests)
 
 
@@ -60,13 +61,15 @@ async def test_a_resumed_conversation_sends_what_it_sent(project, home, service,
 
 
 async def test_a_job_is_folded_and_a_file_is_not(results):
-    job = bash(f"echo new > a; {NOISY}", run_in_background=True)
+    job = bash(f"until [ -e go ]; do sleep 0.01; done; echo new > a; {NOISY}", run_in_background=True)
     *_, short, _, whole = await results(
         call("Read", file_path="a"),
         job,
+        call("Write", file_path="go", content=""),
         call("BashOutput", id="1", wait=60),
         bash(f"({NOISY}) > log"),
         bash("cat log"),
+        allow=("Bash", "Write"),
     )
     assert len(short) < 400 and "changed since you read them: a." in short and whole.count("ok") == 900
 
@@ -130,4 +133,5 @@ async def test_a_denial_says_its_kind_and_what_is_allowed(results, service, mode
     assert "Unattended run" in str(service.requests[0]["messages"])
     assert "has not refused" in unlisted and "Allowed: Bash(pytest *); Bash(npm test);" in unlisted
     assert "Edit and Write" in unlisted and "final" not in unlisted
-    assert all("This is final" in text and "Allowed" not in text for text in final)
+    for text in final:
+        assert "This is final" in text and "Allowed" not in text

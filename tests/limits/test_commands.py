@@ -58,3 +58,12 @@ def test_the_files_that_a_sandbox_hides(converse, project, service):
     _, told = converse("Go", mode="auto")
     assert "over 10,000 files" in told.lower()
     assert "Permission denied" in results_of(service.requests[1])[0]
+
+
+def test_the_files_checked_for_the_changes_of_a_command(converse, project, service):
+    write(project, {f"{n:03}.txt": "old" for n in range(501)})
+    reads = [call("Read", file_path=f"{n:03}.txt") for n in range(501)]
+    service.script(reads, call("Bash", command="for name in *.txt; do echo new > $name; done"))
+    converse("Go")
+    (result,) = results_of(service.requests[2])
+    assert "read: 001.txt, " in result and result.endswith("020.txt, and 480 more.")
