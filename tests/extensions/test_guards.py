@@ -276,7 +276,8 @@ async def test_a_failed_commands_output_can_be_redacted(project, home, service, 
     write(project, {"a.txt": "key HUNTER2\n"})
     configure(home, hooks={event: [redacting("HUNTER2")]})
     (result,), _ = await unattended(project, service, bash(command))
-    assert result.startswith("Error") and "[gone]" in result and "HUNTER2" not in text_of(service.requests)
+    assert result.startswith("Error") != command.startswith("diff")
+    assert "[gone]" in result and "HUNTER2" not in text_of(service.requests)
 
 
 async def test_a_failed_change_goes_to_the_failure_hook_alone(project, home, service):
