@@ -64,7 +64,7 @@ class Asides:
             else:
                 self._requester.show_wait(update)
 
-        response = await self._requester.ask_once(send, items, on_update)
+        response = await self._requester.ask_once(send, "aside", items, on_update)
         if answer := Reply(response.blocks, response.model).said:
             return answer
         raise ModelError("The model could not answer that from what it has. Ask it as an ordinary prompt.")

@@ -11,11 +11,11 @@ from lsp_agent.agent.standing import StandingFacts
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Compacted, Notice, Offer, StatusChanged
 from lsp_agent.context.answers import is_answer
-from lsp_agent.context.clearing import clear_old_output
+from lsp_agent.context.clearing import clear_old_output, clear_stale_output
 from lsp_agent.context.items import Item
 from lsp_agent.context.quotes import Quotes, Words
 from lsp_agent.context.rebuild import KeptWhole, Rebuilt, Sources, may_overflow, rebuild
-from lsp_agent.context.summary import summary_request
+from lsp_agent.context.summary import summary_request, without_unseen_output
 from lsp_agent.context.thrash import ThrashGuard, crowded
 from lsp_agent.instructions.loader import compact_instructions
 from lsp_agent.log.entries import Attachment, Instruction, Note, Prompt, Reply, Result
@@ -59,7 +59,7 @@ class Compaction:
                 raise
             state.session.warn_once(str(error), "compaction")
             return
-        before, spare = self._meter(), state.in_progress | window.pins.targets()
+        before, spare = self._meter(), self._spare()
         if not overflowed and (items := clear_old_output(window, budget, spare)):
             window.rewrite("clearing", items)
             await self._tell("auto", before)
@@ -69,6 +69,30 @@ class Compaction:
             report, offers = await self._summarise("auto", steering), OFFERS
         if not state.is_subagent:
             state.session.emit(Notice(report, topic="compaction", offers=offers))
+
+    async def clear_stale_output(self) -> None:
+        """For when the cache has lapsed: all of the window is about to be paid for again."""
+        state, window = self._state, self._state.window
+        await state.counter.loaded()
+        if not clear_stale_output(window, state.budget, self._spare()):
+            return
+        await state.turn.follow_ups.finish()
+        try:
+            await self._ask_hooks("auto")
+        except Blocked:
+            return
+        before = self._meter()
+        if items := clear_stale_output(window, state.budget, self._spare()):  # The user may have pinned one.
+            window.rewrite("clearing", items)
+            await self._tell("auto", before)
+            if not state.is_subagent:
+                report = f"The cache had expired, so old tool output was cleared: {self._sizes(before)}."
+                state.session.emit(
+                    Notice(f"{report} Recall can still find it.", "info", "compaction", (UNDO,))
+                )
+
+    def _spare(self) -> set[int]:
+        return self._state.in_progress | self._state.window.pins.targets()
 
     async def on_request(self, focus: str, whole: KeptWhole | None) -> str:
         await self._state.counter.loaded()
@@ -98,6 +122,8 @@ class Compaction:
         )
         request = summary_request(budget, asked, may_overflow(window, budget, words, state.in_progress))
         summarised = old[: len(old) - len(whole.tail)] if whole else old
+        if state.in_progress and not whole:
+            summarised = without_unseen_output(window, summarised, budget)
         try:
             summary = await self._requester.write_about(send, summarised, request)
         except NoCredentials:

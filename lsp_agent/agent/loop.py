@@ -142,6 +142,8 @@ class Loop:
             window.append(*await self._briefing.entries())
             await give_way()
             window.change_model(state.model)
+            if self._requester.cache_has_lapsed() and not self._overflowed:
+                await self._compaction.clear_stale_output()
             if fewer := within_limits(window.items, window.pins.targets()):
                 self._repair(fewer)
             if self._overflowed or await self._is_full():
@@ -208,7 +210,7 @@ class Loop:
         state.session.emit(StatusChanged(routine=True))
         rewrites = window.rewrites
         try:
-            response = await send(window.frame, window.messages(), on_update, step=True)
+            response = await send(window.frame, window.messages(), on_update, purpose="step")
         except asyncio.CancelledError:
             if (text := "".join(streamed)).strip():  # The user has read it, and may answer it.
                 window.append(Reply([text_block(text)], model))

@@ -1,10 +1,12 @@
 """The one path for requests to the model: steps, summaries, side questions and subagents."""
 
 import json
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
-from typing import Protocol
+from time import time
+from typing import Literal, Protocol
 
 from lsp_agent.agent.open_calls import close_open_calls
 from lsp_agent.agent.state import AgentState
@@ -14,7 +16,7 @@ from lsp_agent.context import repairs
 from lsp_agent.context.items import Item, messages_of
 from lsp_agent.context.summary import write_about
 from lsp_agent.log.entries import Frame, Spend
-from lsp_agent.model import prices
+from lsp_agent.model import catalog, prices
 from lsp_agent.model.types import (
     BadTool,
     ModelError,
@@ -29,6 +31,9 @@ from lsp_agent.model.types import (
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
+Purpose = Literal["step", "summary", "aside", "search"]
+_CACHE_SECONDS = {"5m": 300, "1h": 3600}
+
 
 class OverBudget(UserError):
     """No more requests may be sent under the spending cap."""
@@ -40,8 +45,8 @@ class Send(Protocol):
         frame: Frame,
         messages: list[Json],
         on_update: OnUpdate | None = None,
-        step: bool = False,
-        one_off: bool = False,
+        *,
+        purpose: Purpose,
     ) -> Response: ...
 
 
@@ -49,6 +54,7 @@ class Requester:
     def __init__(self, state: AgentState) -> None:
         self._state = state
         self._tools = ToolRepairs(state)
+        self._cached_until: float | None = None
 
     async def ready(self, *, beside_turn: bool = False) -> Send:
         """The only way to send. After it the model's limits are known, and the window can be sent as it is.
@@ -70,19 +76,18 @@ class Requester:
 
     async def write_about(self, send: Send, items: Sequence[Item], request: str) -> str:
         state = self._state
-        return await write_about(
-            state.window, items, request, state.budget, send, partial(self.ask_once, send)
-        )
+        ask, ask_about = partial(send, purpose="summary"), partial(self.ask_once, send, "summary")
+        return await write_about(state.window, items, request, state.budget, ask, ask_about)
 
     async def ask_once(
-        self, send: Send, items: Sequence[Item], on_update: OnUpdate | None = None
+        self, send: Send, purpose: Purpose, items: Sequence[Item], on_update: OnUpdate | None = None
     ) -> Response:
         """For a summary or a side question. What is repaired for it stays as it is in the window."""
         window = self._state.window
         items = repairs.within_limits(items, window.pins.targets()) or items
         while True:
             try:
-                return await send(window.frame, messages_of(items), on_update)
+                return await send(window.frame, messages_of(items), on_update, purpose=purpose)
             except ModelError as error:
                 if not (better := self.repaired(items, error)):
                     raise
@@ -118,8 +123,8 @@ class Requester:
         frame: Frame,
         messages: list[Json],
         on_update: OnUpdate | None = None,
-        step: bool = False,
-        one_off: bool = False,
+        *,
+        purpose: Purpose,
     ) -> Response:
         state, settings = self._state, self._state.checkout.settings
         with settings.steady():
@@ -136,14 +141,50 @@ class Requester:
                 cache_ttl=settings.current().cache_ttl
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
             )
-        if one_off:  # A small task, whose prompt no later request begins with.
+        cold = self.cache_has_lapsed()
+        if purpose == "search":  # A small task, whose prompt no later request begins with.
             request = replace(request, effort=request.effort and "low", cache_ttl="5m")
-        # A request that fails or is cancelled is billed too.
-        on_lost = partial(self._record_cost, step=False)
+        elif purpose != "step":  # Nothing that it adds is sent again. After a summary, nothing at all is.
+            request = replace(request, caches="none" if cold and purpose == "summary" else "earlier")
+        record = partial(self._record_cost, request, purpose, cold)
+        # A try that fails or is cancelled is billed too.
+        on_lost = partial(record, failed=True)
         response = await state.checkout.client.respond(request, on_update or self.show_wait, on_lost)
-        self._record_cost(response.usage, response.cost_usd, step and not state.is_subagent)
+        record(response.usage, response.cost_usd)
         return response
 
-    def _record_cost(self, usage: Usage, cost: float, step: bool) -> None:
-        spend = Spend(cost, usage.input, usage.output, usage.cache_read, usage.cache_write, step)
+    def cache_has_lapsed(self) -> bool:
+        """Other servers keep their caches by rules of their own."""
+        state = self._state
+        if self._cached_until is None:
+            spends = (record.entry for record in reversed(state.log.all(Spend)))
+            # An entry of an earlier version has no time, and counts as old.
+            times = (spend.cached_until for spend in spends if spend.step or spend.cached_until)
+            self._cached_until = next(times, math.inf)
+        return time() > self._cached_until and bool(catalog.claude_id(state.model))
+
+    def _record_cost(
+        self,
+        request: ModelRequest,
+        purpose: Purpose,
+        cold: bool,
+        usage: Usage,
+        cost: float,
+        failed: bool = False,
+    ) -> None:
+        is_main, until = not self._state.is_subagent, 0.0
+        if purpose != "search" and request.caches != "none":
+            until = self._cached_until = time() + _CACHE_SECONDS[request.cache_ttl]
+        shown = "failed" if failed else purpose if is_main or purpose == "search" else "subagent"
+        spend = Spend(
+            cost,
+            **asdict(usage),
+            step=shown == "step",
+            purpose=shown,
+            model=request.model,
+            effort=request.effort,
+            cache_ttl=request.cache_ttl,
+            cached_until=until if is_main else 0,
+            cold=cold,
+        )
         self._state.session.record_cost(spend)

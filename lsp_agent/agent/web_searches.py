@@ -29,7 +29,7 @@ class WebSearches:
             if so_far := [block for block in blocks if block["type"] != "text" or block["text"].strip()]:
                 messages.append({"role": "assistant", "content": so_far})
             try:
-                response = await send(frame, messages, one_off=True)
+                response = await send(frame, messages, purpose="search")
             except (ModelError, OverBudget) as error:
                 if any(block["type"] == "web_search_tool_result" for block in blocks):
                     break  # What has been paid for is still of use.

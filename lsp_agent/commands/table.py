@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 _BY_MODULE = {
     "window": "context show drop compact summary",
+    "cost": "cost",
     "pins": "pin unpin promote",
     "asking": "btw retry queue",
     "rewind": "rewind",

@@ -30,14 +30,24 @@ def step_starts(items: Sequence[Item]) -> list[int]:
 
 def clear_old_output(window: Window, budget: Budget, spare: set[int]) -> list[Item] | None:
     """The window with all but its latest steps cleared, or None if that would free less than half."""
+    after, freed = _without_old_output(window, budget, spare)
+    return after if freed >= budget.share(0.5) and window.used - freed <= budget.share(0.55) else None
+
+
+def clear_stale_output(window: Window, budget: Budget, spare: set[int]) -> list[Item] | None:
+    """The same for a cache that is cold anyway, when a small gain is worth having."""
+    after, freed = _without_old_output(window, budget, spare)
+    return after if freed >= budget.share(0.02) else None
+
+
+def _without_old_output(window: Window, budget: Budget, spare: set[int]) -> tuple[list[Item], int]:
     items = window.items
     starts = step_starts(items)
     if not starts:
-        return None
+        return items, 0
     cut = starts.pop()
     recent = window.tokens(items[cut:])
     while starts and (recent := recent + window.tokens(items[starts[-1] : cut])) <= budget.share(0.1):
         cut = starts.pop()
     after = [item if item.id in spare else cleared(window, item) for item in items[:cut]] + items[cut:]
-    freed = window.tokens(items) - window.tokens(after)
-    return after if freed >= budget.share(0.5) and window.used - freed <= budget.share(0.55) else None
+    return after, window.tokens(items) - window.tokens(after)

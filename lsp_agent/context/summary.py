@@ -1,11 +1,13 @@
 """Has the model write about the whole window, even one that no longer fits in a request."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from lsp_agent.context.budget import BYTES_PER_TOKEN, Budget, cap_for
+from lsp_agent.context.clearing import step_starts
 from lsp_agent.context.items import Item, text_block
 from lsp_agent.context.window import Window
-from lsp_agent.log.entries import Frame, Prompt, Summary
+from lsp_agent.log.entries import Attachment, Frame, Prompt, Result, Summary
 from lsp_agent.model.types import BadHistory, BadImage, BadTool, ModelError, Response, StaleThinking, TooLong
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
@@ -14,12 +16,29 @@ from lsp_agent.system.text import head_and_tail
 Ask = Callable[[Frame, list[Json]], Awaitable[Response]]
 AskAbout = Callable[[Sequence[Item]], Awaitable[Response]]
 _HALVINGS = 8
+_WORTH_DEFERRING = 1000  # Bytes.
+_DEFERRED = "[Not shown here. You will get it after your notes, so do not guess what it says.]"
 
 
 def summary_request(budget: Budget, steering: Sequence[str], carry_rules: bool) -> str:
     rules = prompt(__file__, "carry-rules") if carry_rules else ""
     asked = "".join(f"\n{text}\n" for text in [rules, *steering] if text)
     return prompt(__file__, "summarise", words=min(1500, budget.share(0.03)), steering=asked).strip()
+
+
+def without_unseen_output(window: Window, items: Sequence[Item], budget: Budget) -> list[Item]:
+    """Output since the last reply is in no cache, and survives the summary. It is paid for once, after it."""
+    at = max(step_starts(items), default=len(items)) + 1
+    if window.tokens(items[at:]) > budget.result_tokens:  # Some may have to be cleared.
+        return list(items)
+    return [*items[:at], *map(_deferred, items[at:])]
+
+
+def _deferred(item: Item) -> Item:
+    entry = item.entry
+    if not isinstance(entry, Result | Attachment) or item.at_most < _WORTH_DEFERRING:
+        return item
+    return replace(item, entry=replace(entry, text=_DEFERRED, cap=0, images=[]), cap=0, lost_images=0)
 
 
 async def write_about(

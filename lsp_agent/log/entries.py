@@ -318,6 +318,14 @@ class Spend(Entry):
     cache_read: int
     cache_write: int
     step: bool  # A step of the conversation itself, not a summary, a side question or a subagent's.
+    # Entries before format 5 have none of the rest.
+    searches: int = 0
+    purpose: str = ""  # "step", "subagent", "summary", "aside", "search" or "failed".
+    model: str = ""
+    effort: str | None = None
+    cache_ttl: Literal["5m", "1h"] | None = None
+    cached_until: float = 0  # When the cache of the conversation's window lapses, if this renewed it.
+    cold: bool = False  # It had lapsed.
 
 
 Content = Prompt | Attachment | Instruction | Note | Reply | Result | Summary | Feedback

@@ -77,16 +77,16 @@ class Client:
         """Stream a reply, with retries that the user sees. Raises `ModelError` or one of its kinds."""
         tries: list[Usage] = []
 
-        def cost() -> float:
-            rules = self._settings().models
-            return sum(prices.cost(request.model, usage, request.cache_ttl, rules) for usage in tries)
+        def cost(usage: Usage) -> float:
+            return prices.cost(request.model, usage, request.cache_ttl, self._settings().models)
 
         try:
-            return replace(await self._try_until_whole(request, on_update, tries), cost_usd=cost())
-        except (Exception, asyncio.CancelledError):
-            if on_lost and (total := sum(tries, Usage())) != Usage():
-                on_lost(total, cost())
-            raise
+            response = await self._try_until_whole(request, on_update, tries)
+            return replace(response, cost_usd=cost(tries.pop()))
+        finally:
+            for usage in tries:
+                if on_lost and usage != Usage():
+                    on_lost(usage, cost(usage))
 
     async def _try_until_whole(
         self, request: ModelRequest, on_update: OnUpdate, tries: list[Usage]

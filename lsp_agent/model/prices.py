@@ -30,6 +30,13 @@ def _token_cost(model: str, usage: Usage, ttl: CacheTtl, rules: ModelRules) -> f
     return (_looked_up(catalog.claude_id(model), plain, usage) or 0.0) * rules.price_factor
 
 
+def per_token(model: str, ttl: CacheTtl, rules: ModelRules) -> dict[str, float]:
+    """By the fields of `Usage`, in a short prompt. Without a price of our own, only the usual proportions."""
+    model, rules = (model, rules) if _price(model, rules) else (catalog.DEFAULT, _LIST_PRICES)
+    kinds = ("input", "output", "cache_read", "cache_write")
+    return {kind: _token_cost(model, Usage(**{kind: 1}), ttl, rules) for kind in kinds}
+
+
 def is_known(model: str, rules: ModelRules) -> bool:
     return bool(_price(model, rules)) or _is_in_library(catalog.claude_id(model))
 

@@ -97,7 +97,7 @@ class Remark:
 Update = TextDelta | ThinkingDelta | Waiting | Progress | Remark
 OnUpdate = Callable[[Update], None]
 OnLost = Callable[[Usage, float], None]
-"""Gets the tokens and the cost of a request that was cancelled or failed."""
+"""Gets the tokens and the cost of each try that was cancelled or failed."""
 
 
 @dataclass(frozen=True)

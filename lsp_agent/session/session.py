@@ -233,7 +233,9 @@ class Session:
 
     def record_cost(self, spend: Spend) -> None:
         self.project.spent += spend.cost
-        self.emit(Spent(**vars(spend)))
+        self.emit(
+            Spent(spend.cost, spend.input, spend.output, spend.cache_read, spend.cache_write, spend.step)
+        )
         self.log.append(spend)
 
     def record_changes(self, changes: Sequence[FileChange], subagent: Log | None) -> None:
