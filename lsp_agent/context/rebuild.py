@@ -12,7 +12,7 @@ from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.items import Item
 from lsp_agent.context.quotes import Quotes, Room, Words
 from lsp_agent.context.window import Window
-from lsp_agent.log.entries import Attachment, Feedback, Note, Reply, Result, Summary
+from lsp_agent.log.entries import Attachment, Content, Feedback, Note, Reply, Result, Summary
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 
@@ -115,11 +115,13 @@ async def rebuild(
 
     # Compacting a window that was far from full must still shrink it.
     room = min(room - window.tokens(quotes.items), leaving // 3) if quotes.are_whole else 0
+    steps: list[Item] = []
     if not whole:
         steps_room = min(room, budget.share(_STEPS) - window.tokens(answers))
         steps, cost = _latest_steps(window, flow, starts, kept, quoted, steps_room)
-        tail, room = [*tail, *steps], room - cost
+        room -= cost
     files = await _files(window, sources, edited, room, tenth // 2)
+    tail = [*tail, *_without_older_copies(window, steps, files, sources.root)]
 
     exchange = _in_order([*head, *tail], [*quoted, *window.pins.quotes()])
     now = [*skills, *state, *files]
@@ -188,6 +190,23 @@ async def _files(window: Window, sources: Sources, edited: list[Path], room: int
                 files.append(item)
                 room -= cost
     return files
+
+
+def _without_older_copies(window: Window, steps: list[Item], files: list[Item], root: Path) -> list[Item]:
+    """A file that follows as it is now need not also be paid for in the steps that read and wrote it."""
+    attached = (item.entry for item in files if isinstance(item.entry, Attachment) and not item.entry.cap)
+    paths = {Path(path) for attachment in attached for path in attachment.paths}
+    calls = [call for item in steps if isinstance(item.entry, Reply) for call in item.entry.calls]
+    failed = {item.entry.call_id for item in steps if isinstance(item.entry, Result) and item.entry.is_error}
+    done = (call for call in calls if call["id"] not in failed)
+    tools = {call["id"]: call["name"] for call in done if root / str(call["input"].get("file_path")) in paths}
+
+    def is_copy(entry: Content) -> bool:
+        if isinstance(entry, Reply):
+            return all(tools.get(call["id"]) in ("Edit", "Write") for call in entry.calls)
+        return isinstance(entry, Result) and tools.get(entry.call_id) == "Read"
+
+    return [cleared(window, item) if is_copy(item.entry) else item for item in steps]
 
 
 def _in_order(whole: list[Item], quoted: list[Item]) -> list[Item]:

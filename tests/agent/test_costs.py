@@ -88,15 +88,29 @@ async def test_a_side_question_keeps_the_cache_warm(agent, project, service):
 
 async def test_output_that_survives_a_summary_is_paid_for_once(home, project, service):
     user_settings(home, contextWindow=50_000)
-    service.script(filler("talk", 52_000), *reads(project, "a", 16_000), "Read.")
+    service.script(filler("talk", 38_000), "Said.", *reads(project, "a", 16_000), "Read.")
     async with running_agent(project) as agent:
         await agent.say("Talk")
+        await agent.say("Stop")
         await agent.say("Read it")
     assert is_compaction(service.requests[-2])
     assert ["a" in held(request) for request in service.requests[-2:]] == [False, True]
     assert (
         service.usages[-2]["cache_creation_input_tokens"] == 0 < service.usages[-2]["cache_read_input_tokens"]
     )
+
+
+async def test_a_file_that_is_attached_after_a_summary_is_not_also_kept_in_its_steps(
+    free_agent, project, service
+):
+    written = call("Write", file_path="new.txt", content=filler("new", 1000))
+    edit = call("Edit", file_path="a.txt", old_string="line 7 of", new_string="LINE 7 of")
+    service.script(*reads(project, "wxyz"), *reads(project, "ab", 1000), edit, written, "Done.")
+    for prompt in ("Work", "/compact", "Go on"):
+        await free_agent.say(prompt)
+    sent = text_of(service.requests[-1])
+    assert "LINE 7 of\n" in sent  # The step that edited it has survived.
+    assert [held(service.requests[-1]).count(name) for name in ("a", "b", "new")] == [1, 1, 1]
 
 
 async def test_a_summary_on_a_cold_cache_does_not_write_the_history(agent, project, service):

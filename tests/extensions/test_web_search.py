@@ -71,7 +71,7 @@ async def test_a_search_whose_reply_breaks_off_is_still_paid_for(project, servic
     service.script(SEARCH, cut(found(usage=FREE)), found(usage=FREE))
     async with running_agent(project, allowed_tools=["WebSearch"]) as agent:
         await agent.say("Go")
-        (side,) = [spent.cost for spent in agent.of(events.Spent) if not spent.step]
+        side = sum(spent.cost for spent in agent.of(events.Spent) if not spent.step)
     assert side == pytest.approx(0.02, abs=0.001)
 
 

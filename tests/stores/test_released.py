@@ -9,6 +9,7 @@ import pytest
 
 from tests.stores import dump
 from tests.stores.record import slash
+from tests.support.agent import running_agent
 from tests.support.cli import run_json
 from tests.support.editor import running_editor
 from tests.support.service import call, results_of, text_of
@@ -67,6 +68,13 @@ async def test_the_history_the_cost_and_the_window_are_whole(editor, stored, ser
     assert any(block["type"] == "thinking" for block in blocks)
     assert "pier nine" in results_of(service.requests[1])[0]
     await editor.until(lambda: editor.status["costUsd"] > stored["cost"])
+
+
+async def test_cost_accounts_for_what_was_stored(stored, project):
+    async with running_agent(project) as agent:
+        await agent.say(f"/resume {stored['conversation']}")
+        report = await agent.say("/cost")
+    assert f"Cost: ${stored['cost']:.4f}" in report and "Edit the files" in report
 
 
 async def test_rewind_restores_every_kind_of_change_and_can_be_undone(editor, stored, project):
