@@ -162,7 +162,7 @@ def _mark_fenced(lines: list[_Line]) -> None:
             continue
         ((fence, language),) = found
         before, _, after = (part.strip() for part in line.text.partition(fence + language))
-        if not opening:
+        if not opening or (language and fence == opening):  # A paste may begin or end inside a fence.
             opening, first = "" if before and after else fence, number + bool(before)
         elif fence.startswith(opening) and not language:
             for inner in lines[first : number + (not after)]:
@@ -201,7 +201,8 @@ def _is_prose(text: str, share: float) -> bool:
 def _words_within(line: _Line) -> Iterator[Passage]:
     """Sentences in a line that looks pasted. The user may have typed one before, after or into it."""
     text, end = line.text, 0
-    if line.alone and len(text) <= _SHORT_PASTE and not (line.fenced or _is_indented(text)):
+    is_fenced_code = line.fenced and (_COMMENT.match(text) or not _looks_typed(text, False, False))
+    if line.alone and len(text) <= _SHORT_PASTE and not (is_fenced_code or _is_indented(text)):
         yield Passage(line.start, line.end, Kind.RULE if FIRM.search(text) else Kind.REQUEST)
         return
     for words in _WORDS.finditer(text):
