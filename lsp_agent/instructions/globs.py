@@ -9,6 +9,7 @@ from lsp_agent.system.errors import UserError
 MAX_EXPANSIONS = 1000
 MAX_LENGTH = 1000
 MAX_WILDCARDS = 8  # Each one multiplies the time that a failing match can take.
+_BRACKET = re.compile(r"(?<!\\)[\[\]]")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
         raise UserError(f"takes the rule past {MAX_EXPANSIONS:,} patterns once braces are expanded") from None
     if any(len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS for pattern in patterns):
         raise UserError(f"has more than {MAX_WILDCARDS} wildcards")
+    patterns += [each for pattern in patterns for each in _with_literal_brackets(pattern)]
     try:
         compiled = [GitIgnoreSpecPattern(re.sub(r"^\./", "/", pattern)).regex for pattern in patterns]
     except (ValueError, re.error):
@@ -42,6 +44,13 @@ def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
     if not (expressions := [regex for regex in compiled if regex]):
         raise UserError("is not a valid pattern")
     return Glob(written, written.startswith("!"), expressions)
+
+
+def _with_literal_brackets(pattern: str) -> set[str]:
+    """Web frameworks name files so: `app/[id]/page.tsx`, `app/[id]/*.[jt]s`, `pages/[slug].tsx`."""
+    folders, slash, name = pattern.rpartition("/")
+    literal = _BRACKET.sub(r"\\\g<0>", folders) + slash
+    return {literal + name, literal + _BRACKET.sub(r"\\\g<0>", name)} - {pattern}
 
 
 def deciding(globs: Sequence[Glob], relative: str) -> Glob | None:
