@@ -55,7 +55,7 @@ class CheckEnding:
         """Tells the user what is broken. It does not hold up a later turn."""
         if not self._concludes:
             return ending
-        state, broken = self._state, self._broken(ending.outcome == "cancelled")
+        state, broken = self._state, self._broken()
         edited = [each.breach.path for each in self._progress.ledger.open if not each.breach.match]
         listed = []
         for check, detail in broken.items():
@@ -67,7 +67,7 @@ class CheckEnding:
         self._in_force.waived.clear()
         return replace(ending, broken=listed)
 
-    def _broken(self, cancelled: bool) -> dict[Check, str]:
+    def _broken(self) -> dict[Check, str]:
         root, ledger = self._state.root, self._progress.ledger
         broken = {
             check: f"it could not be tested on {shown(path, root)}, as {reason}."
@@ -76,7 +76,7 @@ class CheckEnding:
         for check, own in by_check(e.breach for e in ledger.open if not e.breach.check.warns).items():
             where = places(own, root)
             broken[check] = f"see {where}." if check.reads_text else f"{where} changed."
-        for check in [] if cancelled else self._due():
+        for check in self._due():
             command = command_of(check, root)
             state = "fails." if command in self._failing else "has not run since the last change."
             broken[check] = f"`{one_line(command, 200)}` {self._refused.get(command, state)}"
@@ -112,7 +112,6 @@ class CheckEnding:
             else:
                 self._failing.discard(command)
         if tried:  # One command's changes, such as a formatter's, do not send the others round again.
-            passed = tried - self._failing - set(self._refused)
-            self._progress.passed |= dict.fromkeys(passed, self._progress.log.last_id)
+            self._progress.succeeded(tried - self._failing - set(self._refused))
             await self._watch.update()
         return notes

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.ledger import Ledger
@@ -13,6 +14,14 @@ from lsp_agent.project.checkout import Checkout
 from lsp_agent.system.files import real
 from lsp_agent.workspace.contents import FileChange
 from lsp_agent.workspace.jobs import LIKELY_USERS
+from lsp_agent.workspace.snapshot import Identity, identity
+
+
+class Success(NamedTuple):
+    """Of a required command."""
+
+    entry: int  # The log's last one at the time.
+    files: dict[str, Identity | None]  # Those that the turn had changed, as the command found them.
 
 
 class CheckProgress:
@@ -30,8 +39,13 @@ class CheckProgress:
         """The user has been told what is broken, so from here on it is old code."""
         self.ledger = Ledger(self._checkout.checkpoints, self._checkout.checks.matcher)
         self.began = self.log.last_id
-        self.passed: dict[str, int] = {}  # For each required command, the last entry when it succeeded.
+        self.passed: dict[str, Success] = {}  # By command.
         self.from_files: list[Check] = []  # As they were last loaded in this turn.
+
+    def succeeded(self, commands: Iterable[str]) -> None:
+        changes = (each for each in self.changes_after(self.began) if not (each.lost or each.ignored))
+        files = {each.path: identity(each.path) for each in changes}
+        self.passed |= dict.fromkeys(commands, Success(self.log.last_id, files))
 
     @contextmanager
     def amending(self, paths: Iterable[Path]) -> Iterator[None]:

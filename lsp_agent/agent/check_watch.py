@@ -94,7 +94,10 @@ class CheckWatch:
     def demand(self, breaches: Sequence[OpenBreach]) -> str:
         advice = way_out(self._state, by_check(each.breach for each in breaches))
         text = prompt(__file__, "check-broken", breaches=self._listing(breaches), advice=advice)
-        if diffs := "".join(self._way_back(each) for each in breaches[:10] if not each.breach.match):
+        if any(each.stashed for each in breaches):
+            text += "\nThe user's uncommitted work there is in the stash now. `git stash pop` puts it back."
+        edited = [each for each in breaches if not (each.breach.match or each.stashed)]
+        if diffs := "".join(map(self._way_back, edited[:10])):
             text += "\n" + prompt(__file__, "check-restore", diff=head_and_tail(diffs.rstrip(), _DIFF_CHARS))
         return text
 

@@ -4,9 +4,11 @@ import os
 import shlex
 from pathlib import Path
 
+from lsp_agent.agent.check_progress import Success
 from lsp_agent.agent.state import AgentState
 from lsp_agent.checks.check import Check
 from lsp_agent.workspace.comparison import NEVER_COVERED
+from lsp_agent.workspace.snapshot import identity
 
 
 def command_of(check: Check, root: Path) -> str:
@@ -18,7 +20,11 @@ def command_of(check: Check, root: Path) -> str:
 def is_due(check: Check, state: AgentState) -> bool:
     """Whether the turn has changed a file that the check covers since its command last succeeded."""
     progress = state.environment.check_progress
-    for change in progress.changes_after(progress.passed.get(command_of(check, state.root), progress.began)):
+    entry, files = progress.passed.get(command_of(check, state.root), Success(progress.began, {}))
+    # It may have passed while the work was in a stash or on another branch. Git's changes are not logged.
+    if any(check.covers(path) and identity(path) != then for path, then in files.items()):
+        return True
+    for change in progress.changes_after(entry):
         if change.ignored or change.lost in NEVER_COVERED:
             continue
         if any(check.covers(name) for name in (change.path, change.moved_from) if name):
@@ -35,4 +41,4 @@ async def note_success(command: str, state: AgentState) -> None:
     for wanted in (command_of(check, state.root) for check in required):
         if command.removesuffix(" 2>&1") == wanted:
             await state.turn.follow_ups.finish()
-            progress.passed[wanted] = progress.log.last_id
+            progress.succeeded([wanted])

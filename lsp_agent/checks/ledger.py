@@ -14,7 +14,8 @@ from lsp_agent.checks.protection import Protection
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.comparison import IGNORED
-from lsp_agent.workspace.contents import Content, FileChange, alike, readable_on_disk, text_of
+from lsp_agent.workspace.contents import Content, FileChange, Stored, alike, readable_on_disk, text_of
+from lsp_agent.workspace.git import git
 
 _MAX_PREPARED = 500_000  # A longer one would hold up the edits of other files.
 
@@ -22,10 +23,22 @@ _MAX_PREPARED = 500_000  # A longer one would hold up the edits of other files.
 @dataclass(eq=False)
 class OpenBreach:
     breach: Breach
-    doubtful: bool = False  # The user may have made it, so nobody is told to take it back.
-    original: Content = None  # For `forbid_edit`: what the file held.
-    lost: bool = False  # That is not known.
+    maybe_users: bool = False
     told: set[str] = field(default_factory=set)  # The agents that have heard of it.
+    # The rest is for `forbid_edit`.
+    original: Content = None  # What the file held.
+    lost: bool = False  # That is not known.
+    versions: list[Content] = field(default_factory=list)  # What the agent alone has made of it.
+    shared: bool = False  # It holds none of those: somebody else has written to it since.
+    stashed: bool = False  # The original is in a stash.
+
+    @property
+    def doubtful(self) -> bool:
+        """The user's work may be in it, so nobody is told to take it back."""
+        return self.maybe_users or self.shared
+
+    def is_agents(self, content: Content) -> bool:
+        return any(alike(version, content) for version in self.versions)
 
 
 class Ledger:
@@ -33,6 +46,10 @@ class Ledger:
         self._workspace, self._store, self._matcher = checkpoints.workspace, checkpoints.store, matcher
         self._in_text: dict[Path, tuple[str | None, list[OpenBreach]]] = {}  # With the text that they are in.
         self._edited: dict[Breach, OpenBreach] = {}
+        # Breaches that went, and that git can bring back unrecorded: from a stash, or with a branch.
+        self._restored: dict[Breach, OpenBreach] = {}
+        self._before_fix: dict[Path, tuple[str | None, list[OpenBreach]]] = {}
+        self._on_disk: set[Path] = set()  # Last changed beneath an unsaved buffer, which hides the change.
         self._removed: list[Breach] = []  # Old breaches that were taken out, and may return elsewhere.
         self._first: dict[Path, str | None] = {}  # The content of each changed file before its first change.
         self._preparing = asyncio.Lock()
@@ -96,24 +113,28 @@ class Ledger:
                 new = await self._changed(checks, change)
             added += (own := list(map(OpenBreach, new)))
             self._in_text.get(path, (None, []))[1].extend(own)
-        present = set(self.open)
-        added = [each for each in added if each in present]
-        breaches, self._removed = without_moved([each.breach for each in added], self._removed)
+        # An earlier copy has become a move if its original is gone now.
+        breaches, self._removed = without_moved([each.breach for each in self.open], self._removed)
         fresh = set(breaches)
-        self.close([each for each in added if each.breach not in fresh])
-        opened += [each for each in added if each.breach in fresh]
+        self.close([each for each in self.open if each.breach not in fresh])
+        present = set(self.open)
+        opened += [each for each in added if each in present]
         for each in opened:
-            each.doubtful = each.breach.path in doubtful
+            each.maybe_users = each.breach.path in doubtful
         return opened
 
     async def refresh(self) -> None:
-        """Closes those that are gone from the files, whoever removed them."""
-        for breach, each in list(self._edited.items()):
-            now = self._workspace.unsaved().get(breach.path)
-            content = await asyncio.to_thread(readable_on_disk, breach.path) if now is None else now
+        """Closes those that are gone from the files, whoever removed them, and opens those that are back."""
+        for breach, each in (self._restored | self._edited).items():
+            content = await self._held(breach.path)
+            each.shared = not each.is_agents(content)
             if not each.lost and alike(each.original, content):
-                del self._edited[breach]
-        for path in [path for path, (_, own) in self._in_text.items() if own]:
+                self._edited.pop(breach, None)
+                self._restored[breach] = each
+                each.told.clear()
+            elif not each.shared and breach in self._restored:
+                self._edited[breach] = self._restored.pop(breach)
+        for path in {*self._before_fix, *(path for path, (_, own) in self._in_text.items() if own)}:
             await self._follow(path, await self._present(path))
 
     async def _protected(self, checks: Sequence[Check], change: FileChange) -> list[OpenBreach]:
@@ -121,29 +142,48 @@ class Ledger:
         for path in (Path(name) for name in (change.moved_from, change.path) if name):
             for check in checks:
                 breach = Breach(check, path)
-                if not check.covers(path) or breach in self._edited:
+                if not check.covers(path):
+                    continue
+                if known := self._edited.get(breach):
+                    await self._add_version(known, change)
                     continue
                 if await asyncio.to_thread(_is_by_product, check, change):
                     continue
                 self._edited[breach] = each = OpenBreach(breach, lost=bool(change.lost and not change.before))
+                each.stashed = bool(change.stash)
+                self._restored.pop(breach, None)
                 if str(path) == change.moved_from:
                     each.original = await asyncio.to_thread(readable_on_disk, Path(change.path))
                 else:
                     each.original = await self._content(change.before)
+                await self._add_version(each, change)
                 opened.append(each)
         return opened
+
+    async def _add_version(self, edited: OpenBreach, change: FileChange) -> None:
+        if change.lost or change.moved_from:  # These come without contents.
+            edited.versions.append(await self._held(edited.breach.path))
+        elif not edited.versions or edited.is_agents(await self._content(change.before)):
+            edited.versions.append(await self._content(change.after))
 
     async def _changed(self, checks: Sequence[Check], change: FileChange) -> list[Breach]:
         if not (checks := reading(checks, path := Path(change.path))):
             return []
         before, after = [text_of(await self._content(id)) for id in (change.before, change.after)]
+        (self._on_disk.add if change.beneath else self._on_disk.discard)(path)
         await self._follow(path, before)
         found = await self._compare(checks, path, before, after)
         own = self._in_text.get(path, (None, []))[1]
         fixed = {each.breach for each in own}
         self._removed += [breach for breach in found.removed if breach not in fixed]
-        self._in_text[path] = after if own or found.added else None, _followed(own, found)
-        return found.added
+        added = found.added
+        if added and change.stash:  # A stash brings back the committed code, which is old.
+            uncommitted = await self._comparison(checks, path, await _committed(change.stash, path), after)
+            added = [breach for breach in added if breach in uncommitted.added]
+        if path in self._before_fix and alike(self._before_fix[path][0], after):
+            del self._before_fix[path]
+        self._in_text[path] = after if own or added else None, self._followed(path, before, own, found)
+        return added
 
     async def _moved(self, checks: Sequence[Check], source: Path, target: Path) -> list[Breach]:
         """A file that was written where a check does not look is checked when it arrives where it does."""
@@ -161,10 +201,22 @@ class Ledger:
 
     async def _follow(self, path: Path, text: str | None) -> None:
         known, own = self._in_text.get(path, (None, []))
-        if own and known != text:
+        if path in self._before_fix and alike(self._before_fix[path][0], text):
+            own = self._before_fix.pop(path)[1]
+        elif own and known != text:
             checks = list(dict.fromkeys(each.breach.check for each in own))
-            own = _followed(own, await self._compare(checks, path, known, text))
+            own = self._followed(path, known, own, await self._compare(checks, path, known, text))
         self._in_text[path] = text, own
+
+    def _followed(
+        self, path: Path, before: str | None, breaches: Sequence[OpenBreach], found: Comparison
+    ) -> list[OpenBreach]:
+        kept = [each for each in breaches if each.breach in found.kept]
+        if len(kept) < len(breaches):
+            self._before_fix[path] = before, [replace(each, told=set()) for each in breaches]
+        for each in kept:
+            each.breach = found.kept[each.breach]
+        return kept
 
     async def _compare(
         self, checks: Sequence[Check], path: Path, before: str | None, after: str | None
@@ -183,19 +235,25 @@ class Ledger:
         return self._latest[1]
 
     async def _present(self, path: Path) -> str | None:
+        if path in self._on_disk:
+            return text_of(await asyncio.to_thread(readable_on_disk, path))
         with suppress(UserError):
             return await self._workspace.read(path)
         return None
+
+    async def _held(self, path: Path) -> Content:
+        unsaved = self._workspace.unsaved().get(path)
+        return await asyncio.to_thread(readable_on_disk, path) if unsaved is None else unsaved
 
     async def _content(self, id: str | None) -> Content:
         return await asyncio.to_thread(self._store.get, id) if id else None
 
 
-def _followed(breaches: Sequence[OpenBreach], found: Comparison) -> list[OpenBreach]:
-    kept = [each for each in breaches if each.breach in found.kept]
-    for each in kept:
-        each.breach = found.kept[each.breach]
-    return kept
+async def _committed(stash: str, path: Path) -> str | None:
+    """The file's text in the commit that the stash was made on."""
+    with suppress(UserError):
+        return text_of(Stored(await git(path.parent, ["cat-file", "blob", f"{stash}^1:./{path.name}"]), 0))
+    return None
 
 
 def _is_by_product(check: Check, change: FileChange) -> bool:

@@ -322,3 +322,79 @@ async def test_a_removed_check_from_above_the_opened_folder_keeps_its_paths(proj
         await turn(agent, service, call("Bash", command="sh -c 'cd .. && find .claude -delete'"))
         _, [result] = await turn(agent, service, edit("x.txt", "one", "1"))
     assert not (project / ".claude").exists() and result.startswith(REFUSED)
+
+
+def git_call(arguments):
+    return call("Bash", command=f"git -c user.name=T -c user.email=t@example.invalid {arguments}")
+
+
+@pytest.mark.parametrize(
+    "away_and_back",
+    [
+        ["stash -u", "stash pop"],
+        ["checkout -b work", "add -A", "commit -m x", "checkout main", "merge work"],
+    ],
+)
+async def test_a_breach_that_git_takes_away_and_brings_back_is_open_again(project, service, away_and_back):
+    (project / ".claude/checks/no_commit.yml").rename(project / ".git/no_commit.yml")
+    git(project, "commit", "-qam", "Allow commits")
+    script = by_script(project, "echo 'print(3)' | tee -a a.py new.py legacy/x.txt")
+    async with running_agent(project, **FREE) as agent:
+        end, results = await turn(agent, service, script, *map(git_call, away_and_back))
+    assert "Never print." not in results[-2]
+    assert all(place in results[-1] for place in ("a.py:7", "new.py:1", "legacy/x.txt must not"))
+    assert {check.name for check in end.broken} == {"no_print", "legacy"}
+
+
+async def test_stashing_the_users_work_asks_for_no_edit(project, service):
+    write(project, {"a.py": CODE.replace("print", "log"), "legacy/x.txt": "mine\n"})
+    async with running_agent(project, **FREE) as agent:
+        end, [stashed, _] = await turn(agent, service, git_call("stash"), git_call("stash pop"))
+    assert "`git stash pop` puts it back" in stashed and "+mine" not in stashed
+    assert "Never print." not in stashed and not end.broken
+
+
+async def test_a_breach_is_found_beside_a_stash(project, service):
+    write(project, {"a.py": CODE.replace("print", "log")})
+    async with running_agent(project, **FREE) as agent:
+        _, [result] = await turn(agent, service, git_call("stash -q; echo 'print(3)' >> a.py"))
+    assert "a.py:7: print(3)" in result and "a.py:2" not in result
+
+
+@pytest.mark.parametrize("again", [False, True])
+async def test_the_model_is_not_told_to_undo_what_the_user_adds_to_a_protected_file(project, service, again):
+    script = by_script(project, "echo four >> legacy/x.txt")
+
+    def user_types(request):
+        write(project, {"legacy/x.txt": f"my own line\n{LEGACY}four\n"})
+        return script if again else "Done."
+
+    async with running_agent(project, **FREE) as agent:
+        end, _ = await turn(agent, service, script, user_types)
+    assert "my own line" not in text_of(service.requests[-1])
+    assert [check.name for check in end.broken] == ["legacy"]
+
+
+async def test_a_copy_becomes_a_move_when_its_original_goes(project, service):
+    commands = [call("Bash", command=each) for each in ("cp a.py b.py", "cp a.py c.py", "rm a.py")]
+    async with running_agent(project, **FREE) as agent:
+        end, _ = await turn(agent, service, *commands)
+    assert [check.detail for check in end.broken] == ["see c.py:2."]
+
+
+@pytest.mark.parametrize(
+    ("written", "file"),
+    [
+        ("app/[id]/page.tsx", "app/[id]/page.tsx"),
+        (r"app/\[id\]/page.tsx", "app/[id]/page.tsx"),
+        ("app/[id]/*.[jt]s", "app/[id]/route.ts"),
+        ("app/[[...slug]]/", "app/[[...slug]]/page.tsx"),
+        ("[slug].tsx", "pages/[slug].tsx"),
+        ("v[12]/", "v2/a.ts"),
+    ],
+)
+async def test_brackets_in_paths_also_match_themselves(project, service, written, file):
+    write_checks(project, route=frozen(written))
+    async with running_agent(project, **FREE) as agent:
+        _, results = await turn(agent, service, [create(file, "x"), create("app/other/page.tsx", "x")])
+    assert [result.startswith(REFUSED) for result in results] == [True, False]

@@ -5,6 +5,8 @@ import pytest
 from lsprotocol import types
 
 from tests.lsp.conftest import PLUGIN, launch  # noqa: F401
+from tests.support.agent import user_settings
+from tests.support.checks import by_script
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of
 
@@ -270,3 +272,14 @@ async def test_the_action_is_for_a_line_of_prose_that_has_no_check(start, projec
     automatic = types.CodeActionTriggerKind.Automatic
     assert await editor.actions(buffer, text.index("brief"), trigger_kind=automatic) == {}
     assert "Enforce this rule" not in await editor.actions(editor.open(project / "README.md"), "brief")
+
+
+async def test_a_scripts_breach_beneath_an_unsaved_buffer_is_noticed(start, project, home, service):
+    user_settings(home, permissions={"defaultMode": "auto"})
+    editor = await start()
+    editor.type(editor.open(project / "a.py"), "print('mine')\n")
+    service.script(by_script(project, "echo 'print(9)' >> a.py"))
+    await editor.ask("Go")
+    [result] = results_of(service.requests[1])
+    assert "a.py:7: print(9)" in result and "mine" not in result
+    assert any("A rule is broken" in text for text in editor.said)

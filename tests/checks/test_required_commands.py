@@ -7,7 +7,7 @@ from lsp_agent.checks.parsing import parse_check
 from tests.support.agent import running_agent, user_settings
 from tests.support.checks import create, edit, required, turn, write_checks
 from tests.support.cli import run, run_json
-from tests.support.files import git_init, write
+from tests.support.files import git, git_init, write
 from tests.support.service import call, http_error, text_of
 
 TEST = "sh test.sh"
@@ -111,3 +111,30 @@ def test_headless_the_broken_rule_is_in_the_result(project, service):
     service.script(edit("src/a.py", "worse", "good"))
     result = run_json(project, "Go", "--max-turns", "1", *flags)
     assert result["broken_checks"][0]["detail"] == "`sh test.sh` has not run since the last change."
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "count"),
+    [
+        ("git stash", "git stash pop", 2),
+        ("git checkout -b work; git commit -am x; git checkout main", "git checkout work", 2),
+        ("true", "git commit -am x", 1),
+    ],
+)
+async def test_a_run_counts_only_if_the_work_was_there(project, service, before, after, count):
+    git(project, "config", "user.name", "Test")
+    git(project, "config", "user.email", "test@example.invalid")
+    commands = [call("Bash", command=command) for command in (before, TEST, after)]
+    async with running_agent(project, permission_mode="bypassPermissions", trust=True) as agent:
+        await turn(agent, service, edit("src/a.py", "good", "good too"), *commands)
+    assert runs(project) == count
+
+
+async def test_a_cancel_says_that_it_has_not_run(project, service):
+    service.script(edit("src/a.py", "good", "bad"), call("Bash", command="sleep 60"))
+    async with running_agent(project, permission_mode="bypassPermissions", trust=True) as agent:
+        ended = agent.send("Go")
+        await agent.event(events.ToolCall, lambda event: "sleep" in event.title)
+        agent.session.cancel()
+        await ended
+        assert "`sh test.sh` has not run since the last change." in agent.notices("check")[-1]
