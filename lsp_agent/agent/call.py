@@ -18,6 +18,7 @@ from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.trust import Trust
+from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
 from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hook_output import HookResult
@@ -33,6 +34,7 @@ from lsp_agent.system.prompts import prompt
 from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked, updated_by_hook
+from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
 from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.tools.recall import Recall
@@ -318,6 +320,8 @@ class ToolRun:
     def _cancelled(self) -> Outcome:
         if not self.started:
             return Outcome("Cancelled by the user before it ran.", is_error=True)
+        if self.name == AskUserQuestion.name:
+            return Outcome(unfinished(self._state.log, self.id, "The turn was cancelled"))
         output = f" Its last output:\n{self._output}" if self._output else ""
         return Outcome(
             f"Cancelled by the user while it ran. It may have done part of its work.{output}", True

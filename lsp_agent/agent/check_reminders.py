@@ -7,7 +7,7 @@ from pathlib import Path
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.instructions.lint.subject import INSTRUCTION_NAMES
-from lsp_agent.log.entries import Choice, Feedback, Note, Prompt
+from lsp_agent.log.entries import ANSWERING, Choice, Feedback, Note, Prompt
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.enforce import Enforce
 from lsp_agent.workspace.review import REVERTED
@@ -81,7 +81,7 @@ def _corrections(words: Prompt | Feedback) -> list[str]:
     """The sentences that object to something. All that is said on a denial does."""
     sentences = re.split(r"(?<=[.!?])\s+|\n", _plain(words.text[:_LONGEST]))
     if isinstance(words, Feedback):
-        return sentences
+        return [] if words.about.startswith(ANSWERING) else sentences
     return [
         text for text in sentences if not words.task and (_CORRECTS.search(text) or _REPEATS.search(text))
     ]

@@ -1,10 +1,13 @@
 """Gives a result to each call that a crash left without one."""
 
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.context.items import first_line
 from lsp_agent.log.entries import Command, Result
 from lsp_agent.permissions.effects import only_reads
+from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
+from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.workspace.checkpoints import FileChange
 
 
@@ -16,5 +19,12 @@ def close_open_calls(state: AgentState) -> None:
         if last := next((text for text in reversed(commands) if not only_reads(text, state.root)), None):
             reason = f"the server was killed before it could record what `{first_line(last)}` did"
             state.record_changes([FileChange.missed(state.root, reason)])
-        text = prompt(__file__, "call-lost")
-        state.window.append(*(Result(text, call["id"], call["name"], call["name"], True) for call in calls))
+        state.window.append(*(_lost(state, call) for call in calls))
+
+
+def _lost(state: AgentState, call: Json) -> Result:
+    name = call["name"]
+    if name == AskUserQuestion.name:
+        text = unfinished(state.log, call["id"], "The program was interrupted")
+        return Result(text, call["id"], name, name, lasting=True)
+    return Result(prompt(__file__, "call-lost"), call["id"], name, name, True)

@@ -12,6 +12,7 @@ from lsp_agent.agent.plans import propose
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.subagents import definition_of
+from lsp_agent.agent.user_questions import ask_user, can_ask
 from lsp_agent.agent.web_searches import WebSearches
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.extensions.mcp import McpTool
@@ -20,6 +21,7 @@ from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.log.entries import Frame, Remembered
 from lsp_agent.permissions.rule_checks import tool_of
 from lsp_agent.tools.agent import AgentTool, Delegate
+from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Tool
 from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.bash_output import BashOutput
@@ -74,6 +76,8 @@ class Toolbox:
                 return state.options.interactive or bool(checkout.mcp.states())
             case MemoryTool.name:
                 return checkout.settings.current().auto_memory != "off"
+            case AskUserQuestion.name:
+                return can_ask(state)
             case WebSearch.name:
                 return WebSearches(state).is_available()
             case ExitPlanMode.name:
@@ -112,6 +116,7 @@ class Toolbox:
             MemoryTool(checkout.memory, checkout.settings, self._announce_memory),
             Enforce(CheckMaker(state, self._files).make, partial(ask_to_lift, state)),
             AgentTool(lambda name: definition_of(checkout.catalog, name).name, self._delegate),
+            AskUserQuestion(partial(ask_user, state)),
             ExitPlanMode(partial(propose, state.session, state.choices)),
         ]
 

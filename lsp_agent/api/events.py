@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.api.files import TextChange
+from lsp_agent.api.requests import Answer
 from lsp_agent.system.json import Json
 
 TurnOutcome = Literal["done", "cancelled", "error", "max_turns", "max_budget"]
@@ -89,6 +90,13 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
+class Option:
+    key: str  # What to type for it.
+    label: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
 class Question:
     id: str
     kind: Literal["edit", "command", "tool", "plan", "trust", "save"]
@@ -97,12 +105,26 @@ class Question:
     detail: str = ""  # A unified diff, a command, a plan in Markdown, or plain text, by `kind`.
     files: Sequence[TextChange] = ()
     rule: str | None = None  # What "always" would allow; None where it is not offered.
+    options: Sequence[Option] = ()  # With these it asks for a decision, not for an approval.
+    multi_select: bool = False
+    header: str = ""  # Its subject, and its place among the questions of a call.
+
+    @property
+    def keys_hint(self) -> str:
+        keys = f"{self.options[0].key}-{self.options[-1].key}"
+        return f"one or more of {keys}" if self.multi_select else keys
+
+    def in_words(self, answer: Answer) -> str:
+        """The labels picked, then what was typed. Empty if it was skipped."""
+        labels = "; ".join(self.options[index].label for index in answer.picked or ())
+        return "\n".join(filter(None, [labels, answer.feedback]))
 
 
 @dataclass(frozen=True)
 class Answered:
     id: str
     choice: Literal["allow", "always", "deny", "cancelled"]
+    text: str | None = None  # The answer to a question with options. Empty if it was skipped.
 
 
 @dataclass(frozen=True)

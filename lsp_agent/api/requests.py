@@ -57,3 +57,4 @@ class Answer:
     rule: str | None = None  # With "always": the rule as the user edited it.
     save: bool = False  # With "always": keep it beyond this conversation.
     text: str | None = None  # The plan, or the whole proposed file, as the user edited it.
+    picked: Sequence[int] | None = None  # Indexes of options. If None, `feedback` may give their keys.

@@ -16,7 +16,7 @@ from lsp_agent.system.errors import UserError
 _OURS = (*TOOLS, "McpCall")
 # Scripts written for Claude Code name these. They do not exist here, so there is nothing to allow or forbid.
 _CLAUDE_CODE_TOOLS = """
-    Artifact AskUserQuestion BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
+    Artifact BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
     EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents ListMcpResourcesTool LS LSP
     Monitor MultiEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
     RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile

@@ -59,6 +59,7 @@ class _Run:
         self._asking = asyncio.Lock()
         self._signal = 0
         self._in_turn = False
+        self._has_offered_options = False
         options = Options(
             interactive=self._keyboard is not None,
             editor=False,
@@ -111,7 +112,8 @@ class _Run:
             if self._signal:
                 break
         interviewing = given.prompt.split()[:2] == ["/init", "interview"]
-        while interviewing and self._keyboard and not (status or self._signal):
+        # A model that does not use AskUserQuestion ends its turn at each question.
+        while interviewing and self._keyboard and not (status or self._signal or self._has_offered_options):
             if not (answer := await self._keyboard.line("\nYour answer, or Enter to end: ")):
                 break
             status = await self._one(Request(answer))
@@ -136,6 +138,7 @@ class _Run:
         except BrokenPipeError:
             session.cancel()
         if isinstance(event, Question):
+            self._has_offered_options |= bool(event.options)
             self._tasks.start(self._ask(session, event))
 
     async def _ask(self, session: Session, question: Question) -> None:

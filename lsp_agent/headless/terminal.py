@@ -84,6 +84,10 @@ class Keyboard:
         return data.decode(errors="replace").strip() if data else None
 
     async def answer(self, question: Question) -> Answer:
+        if question.options:
+            say(f"\n{question.title}{question.header and f' ({question.header})'}\n{question.detail}")
+            typed = await self.line(f"Type {question.keys_hint} or your own answer. Enter skips: ")
+            return Answer("allow", typed) if typed else Answer("deny")
         detail = "" if question.title == f"Bash {question.detail}" else question.detail.rstrip()
         say("\n".join(filter(None, [question.title, detail, question.reason])))
         always = f", [a]lways {question.rule}" if question.rule else ""

@@ -120,11 +120,14 @@ class Summary(Entry):
 
 @dataclass(frozen=True)
 class Feedback(Entry):
-    """What the user said on refusing a call or a plan. Its result carries it until compaction quotes it."""
+    """What the user said on a denial or to a question. Its result carries it until compaction quotes it."""
 
     text: str
     about: str
     call_id: str
+
+
+ANSWERING = "answering: "  # Begins `about` where the words answer a question.
 
 
 # Facts that a rewind takes back.

@@ -33,6 +33,13 @@ class Arguments:
         value = self.fields.get(name)
         return str(value) if isinstance(value, int) else self.get(name, str)
 
+    def indexes(self, name: str) -> list[int] | None:
+        """An empty list is not the same as none."""
+        values = self.get(name, list) or []
+        if any(type(value) is not int for value in values):
+            raise UserError(f"`{name}` must be a list of whole numbers, not {values!r:.80}.")
+        return None if self.fields.get(name) is None else values
+
     def objects(self, name: str) -> list["Arguments"]:
         return [Arguments(item) for item in self.get(name, list) or ()]
 

@@ -137,6 +137,7 @@ class Commands:
                     rule=arguments.get("rule", str),
                     save=bool(arguments.get("save", bool)),
                     text=arguments.get("text", str),
+                    picked=arguments.indexes("picked"),
                 )
                 view.session.answer(question.id, answer)
                 return

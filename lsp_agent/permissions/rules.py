@@ -17,6 +17,7 @@ FREE = (
     "Memory",
     "Skill",
     "Agent",
+    "AskUserQuestion",
     "ExitPlanMode",
     "McpSearch",
     "BashOutput",

@@ -1,11 +1,13 @@
 """Questions to the user. Each stays open until it is answered or its work is cancelled."""
 
 import asyncio
+import re
 import secrets
 from dataclasses import replace
 
 from lsp_agent.api.events import Answered, Emit, Question, StatusChanged
 from lsp_agent.api.requests import Answer
+from lsp_agent.system.errors import UserError
 
 
 class Questions:
@@ -31,13 +33,34 @@ class Questions:
             return await future
         finally:
             del self._open[question.id]
-            self._emit(Answered(question.id, "cancelled" if future.cancelled() else future.result().choice))
+            answer = None if future.cancelled() else future.result()
+            words = question.in_words(answer) if answer and question.options else None
+            self._emit(Answered(question.id, answer.choice if answer else "cancelled", words))
             self._emit(StatusChanged())
 
     def answer(self, question_id: str | None, answer: Answer) -> bool:
         """Answers that question, or else the oldest. False if it is not open."""
         for question in self.open():
             if question_id in (None, question.id):
-                self._open[question.id][1].set_result(answer)
+                self._open[question.id][1].set_result(
+                    _resolved(question, answer) if question.options else answer
+                )
                 return True
         return False
+
+
+def _resolved(question: Question, answer: Answer) -> Answer:
+    """With all that was picked in `picked`, and all that was typed in `feedback`. A bare yes picks nothing."""
+    words = (answer.feedback or answer.text or "").strip()
+    keys, most = (
+        [option.key for option in question.options],
+        len(question.options) if question.multi_select else 1,
+    )
+    picked = set(answer.picked or ())
+    if len(picked) > most or not picked <= set(range(len(keys))):
+        raise UserError(f"`picked` must hold at most {most} of the indexes 0 to {len(keys) - 1}.")
+    typed = set(re.split(r"[\s,]+", words.lower().rstrip(".,")))
+    is_label = any(option.label.lower() == words.lower() for option in question.options)
+    if answer.picked is None and not is_label and typed <= set(keys) and len(typed) <= most:
+        picked, words = set(map(keys.index, typed)), ""
+    return Answer(answer.choice, words, picked=sorted(picked))

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.editor_terminal import Terminal, program
 from tests.support.files import git_init, write
+from tests.support.questions import BOTH
 from tests.support.service import call, reply, text_of
 
 DOC = (Path(__file__).parents[2] / "docs/other-editors.md").read_text(encoding="utf-8")
@@ -84,3 +85,18 @@ def test_the_first_action_saves_a_new_check_and_typing_a_breach_shows_its_rule(h
     helix.until("x = eval")
     helix.press("Escape")
     helix.until(lambda: re.search(r"x = eval +Never use eval", helix.screen))
+
+
+def test_an_action_picks_an_option_and_the_chat_takes_several(helix, service):
+    service.script(BOTH, "Decided.")
+    helix.type(':lsp-workspace-command lspAgent.prompt "Go"\r')
+    helix.until("2. SQLite: One file")
+    first_action(helix, "Answer: 1. Postgres")
+    helix.until("3. Docs")
+    helix.type("geA1 3")
+    helix.until("1 3")
+    helix.press("Escape")
+    helix.until("NOR")
+    first_action(helix, "Answer “1 3”")
+    helix.until("Decided.")
+    assert "user: Postgres\n\nQ: Which parts?\nThe user: API; Docs" in text_of(service.requests[1])

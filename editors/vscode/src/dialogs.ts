@@ -13,3 +13,7 @@ export function askChoice<T extends QuickPickItem>(
 ): Thenable<T | undefined> {
   return window.showQuickPick(items, { ...options, ignoreFocusOut: true });
 }
+
+export function askChoices<T extends QuickPickItem>(items: readonly T[], options: QuickPickOptions): Thenable<T[] | undefined> {
+  return window.showQuickPick(items, { ...options, canPickMany: true, ignoreFocusOut: true });
+}

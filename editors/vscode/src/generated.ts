@@ -242,6 +242,9 @@ export interface QuestionEvent {
   detail: string;
   files: TextChange[];
   rule: string | null;
+  options: Option[];
+  multiSelect: boolean;
+  header: string;
 }
 
 export interface TextChange {
@@ -250,12 +253,19 @@ export interface TextChange {
   after: string | null;
 }
 
+export interface Option {
+  key: string;
+  label: string;
+  description: string;
+}
+
 export interface AnsweredEvent {
   type: "answered";
   root: string;
   conversation: string;
   id: string;
   choice: "allow" | "always" | "deny" | "cancelled";
+  text: string | null;
 }
 
 export interface NoticeEvent {

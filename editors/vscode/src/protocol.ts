@@ -23,6 +23,7 @@ export interface Answer {
   feedback?: string;
   rule?: string;
   save?: boolean;
+  picked?: number[];
   text?: string;
 }
 

@@ -47,8 +47,26 @@ def send_actions(view: PlainView) -> list[types.CodeAction]:
 
 
 def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[types.CodeAction]:
-    title = one_line(question.title, 60)
     whose = f" (in “{one_line(view.session.title, 30)}”)" if of_other else ""
+    answers = (_decisions if question.options else _approvals)(question, view.chat.draft())
+    return [
+        code_action(text + whose, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
+        for text, answer in answers
+    ]
+
+
+def _decisions(question: Question, draft: str) -> list[tuple[str, dict[str, object]]]:
+    answers: list[tuple[str, dict[str, object]]] = [
+        (f"Answer: {option.key}. {one_line(option.label, 60)}", {"choice": "allow", "picked": [index]})
+        for index, option in enumerate(question.options)
+    ]
+    if draft:
+        answers.insert(0, (f"Answer “{one_line(draft, 50)}”", {"choice": "allow", "draft": True}))
+    return [*answers, (f"Skip: {one_line(question.title, 60)}", {"choice": "deny"})]
+
+
+def _approvals(question: Question, draft: str) -> list[tuple[str, dict[str, object]]]:
+    title = one_line(question.title, 60)
     answers: list[tuple[str, dict[str, object]]] = [(f"Allow: {title}", {"choice": "allow"})]
     if question.rule:
         answers.append((f"Always allow {question.rule}", {"choice": "always"}))
@@ -56,12 +74,9 @@ def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[
             (f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True})
         )
     answers.append((f"Deny: {title}", {"choice": "deny"}))
-    if view.chat.draft():
+    if draft:
         answers.append(("Deny, with the chat message as feedback", {"choice": "deny", "draft": True}))
-    return [
-        code_action(text + whose, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
-        for text, answer in answers
-    ]
+    return answers
 
 
 def saving_actions(view: PlainView) -> list[types.CodeAction]:

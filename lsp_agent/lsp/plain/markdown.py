@@ -27,6 +27,12 @@ def paragraph(event: events.Event) -> str:
             return f"{'  ' if event.parent else ''}- {one_line(event.title, 200)}"
         case events.ToolResult(is_error=True):
             return fenced(head_and_tail(event.text, 600), "text")
+        case events.Question(options=[_, *_]):
+            asked = fenced(f"{event.title}{event.header and f' ({event.header})'}\n{event.detail}", "text")
+            how = f"Answer with a code action, or first type {event.keys_hint} or your own answer below."
+            return f"### Question\n\n{asked}\n\n{how}"
+        case events.Answered(text=str(words)):
+            return f"## You\n\n{words}" if words else "*Skipped.*"
         case events.Question():
             detail = fenced(event.detail, LANGUAGES.get(event.kind, "text")) if event.detail else ""
             parts = (f"### Question: {one_line(event.title, 200)}", event.reason, detail, HOW_TO_ANSWER)

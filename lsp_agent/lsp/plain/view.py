@@ -143,4 +143,5 @@ class PlainView:
         elif text := paragraph(event):
             in_list = self._last is type(event) is events.ToolCall
             self.chat.append(("\n" if in_list else "\n\n") + text)
-            self._last = type(event)
+            has_heading = isinstance(event, events.Answered) and event.text
+            self._last = events.Prompt if has_heading else type(event)

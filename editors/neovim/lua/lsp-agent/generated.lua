@@ -214,11 +214,19 @@
 ---@field detail string
 ---@field files lspagent.TextChange[]
 ---@field rule string | nil
+---@field options lspagent.Option[]
+---@field multiSelect boolean
+---@field header string
 
 ---@class lspagent.TextChange
 ---@field path string
 ---@field before string | nil
 ---@field after string | nil
+
+---@class lspagent.Option
+---@field key string
+---@field label string
+---@field description string
 
 ---@class lspagent.AnsweredEvent
 ---@field type "answered"
@@ -226,6 +234,7 @@
 ---@field conversation string
 ---@field id string
 ---@field choice "allow" | "always" | "deny" | "cancelled"
+---@field text string | nil
 
 ---@class lspagent.NoticeEvent
 ---@field type "notice"

@@ -4,6 +4,7 @@ local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
 local keys = require("lsp-agent.keys")
 local notify = require("lsp-agent.notify")
+local options = require("lsp-agent.options")
 local panel = require("lsp-agent.chat.panel")
 local proposal = require("lsp-agent.proposal")
 local state = require("lsp-agent.state")
@@ -38,6 +39,7 @@ local function forget(is_closed)
   for _, question in ipairs(before) do
     if is_closed(question) then
       proposal.discard(question)
+      options.discard(question)
     else
       table.insert(open, question)
     end
@@ -129,6 +131,9 @@ end
 
 function M.allow()
   with_meant(function(question)
+    if question.options[1] then
+      return options.choose(question)
+    end
     reply(question, { choice = "allow" })
   end)
 end
@@ -142,6 +147,9 @@ end
 
 local function deny_with_feedback()
   with_meant(function(question)
+    if question.options[1] then
+      return options.skip(question)
+    end
     vim.ui.input({ prompt = "Deny. Tell the agent why (optional): " }, function(feedback)
       if feedback then
         reply(question, { choice = "deny", feedback = feedback })
@@ -182,10 +190,12 @@ function M.always(rule, save)
   end)
 end
 
----Open the plan or the proposed file, to change it before allowing it.
+---Open the plan or the proposed file, to change it before allowing it. Or type an answer.
 function M.amend()
   with_meant(function(question)
-    if proposal.can_amend(question) then
+    if question.options[1] then
+      options.type(question)
+    elseif proposal.can_amend(question) then
       proposal.open(question, true)
     else
       notify.quiet("Only a plan, or an edit of one file, can be amended.", vim.log.levels.WARN)

@@ -1,7 +1,7 @@
 /** Commands that answer a question: that of the proposal whose button was pressed, or else one that is in view. */
 import { type Uri, window } from "vscode";
 import { whose } from "../conversations/pick";
-import { askChoice, askText } from "../dialogs";
+import { askChoice, askChoices, askText } from "../dialogs";
 import type { QuestionEvent } from "../generated";
 import type { Answer } from "../protocol";
 import type { Questions } from "../review/questions";
@@ -28,17 +28,34 @@ export function answerCommands(server: Server, questions: Questions): Commands {
     };
 
   return {
-    allow: answering("Allow", () => ({ choice: "allow" })),
+    allow: answering("Allow", (question) => (question.options.length ? askForOptions(question) : { choice: "allow" })),
     always: answering("Always allow", askForRule),
     deny: answering("Deny", () => ({ choice: "deny" })),
-    denyWithFeedback: answering("Deny", async ({ title }) => {
+    denyWithFeedback: answering("Deny", async (question) => {
+      if (question.options.length) return askForWords(question, []);
       const feedback = await askText({
-        title: `Deny: ${title}`,
+        title: `Deny: ${question.title}`,
         prompt: "What should the agent do instead?",
       });
       return feedback === undefined ? undefined : { choice: "deny", feedback };
     }),
   };
+}
+
+async function askForOptions(question: QuestionEvent): Promise<Decision> {
+  const items = question.options.map(({ label, description }, index) => ({ label, detail: description, index }));
+  const all = [...items, { label: "Type an answer…", index: -1 }];
+  const options = { title: question.title };
+  const chosen = question.multiSelect ? await askChoices(all, options) : [await askChoice(all, options)];
+  const indexes = chosen?.flatMap((item) => item?.index ?? []) ?? [];
+  const picked = indexes.filter((index) => index >= 0);
+  if (picked.length < indexes.length) return askForWords(question, picked);
+  return picked.length ? { choice: "allow", picked } : undefined;
+}
+
+async function askForWords({ title }: QuestionEvent, picked: number[]): Promise<Decision> {
+  const feedback = await askText({ title, prompt: "Your answer" });
+  return feedback?.trim() ? { choice: "allow", picked, feedback } : undefined;
 }
 
 async function askForRule(question: QuestionEvent): Promise<Decision> {

@@ -118,7 +118,7 @@ function moveFocus(event: KeyboardEvent): void {
   if (!(event.ctrlKey || event.metaKey) || (event.key !== "ArrowUp" && event.key !== "ArrowDown")) return;
   const log = transcript.element;
   const above =
-    scroller.querySelector<HTMLElement>(".question button, .queued .edit") ??
+    scroller.querySelector<HTMLElement>(".question .option input, .question button, .queued .edit") ??
     (log.lastElementChild as HTMLElement | null);
   if (above && above.tabIndex < 0) above.tabIndex = -1;
   (event.key === "ArrowUp" ? above : box.input)?.focus();

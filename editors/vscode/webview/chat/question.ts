@@ -66,7 +66,7 @@ export class QuestionCard {
   }
 
   /** Folds the question to a line. */
-  close(choice: AnsweredEvent["choice"]): void {
+  close({ choice }: AnsweredEvent): void {
     const allowed = choice === "allow" || choice === "always";
     const label = h("span.label", {}, `${OUTCOMES[choice]}: ${this.question.title}`);
     const summary = h("summary", {}, icon(allowed ? "pass" : "circle-slash"), label, icon("chevron-right"));

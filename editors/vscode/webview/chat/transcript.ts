@@ -4,6 +4,7 @@ import { h, icon } from "../dom";
 import { FileLinks } from "./fileLinks";
 import { Markdown } from "./markdown";
 import { noticeEntry, offerButtons, promptEntry } from "./notes";
+import { OptionsCard } from "./options";
 import { QuestionCard } from "./question";
 import type { Queue } from "./queue";
 import { ToolCall } from "./toolCall";
@@ -37,7 +38,7 @@ export class Transcript {
   private readonly streams = new Map<HTMLElement, Stream>();
   private readonly stale = new Set<Markdown>();
   private readonly calls = new Map<string, ToolCall>();
-  private readonly questions = new Map<string, QuestionCard>();
+  private readonly questions = new Map<string, QuestionCard | OptionsCard>();
   private readonly asides = new Map<string, HTMLElement>();
   /** What a stream with no text is doing. The next event takes its place. */
   private progress: HTMLElement | undefined;
@@ -113,13 +114,13 @@ export class Transcript {
         take(this.calls, event.id)?.finish(event.isError ? "failed" : "done", event.text);
         break;
       case "question": {
-        const card = new QuestionCard(event, this.links);
+        const card = event.options.length ? new OptionsCard(event) : new QuestionCard(event, this.links);
         this.questions.set(event.id, card);
         this.add(card.element);
         break;
       }
       case "answered":
-        take(this.questions, event.id)?.close(event.choice);
+        take(this.questions, event.id)?.close(event);
         break;
       case "notice":
         if (event.topic === "progress") {

@@ -6,7 +6,7 @@ local text = require("lsp-agent.text")
 
 local M = {}
 
----@alias lspagent.Target { offer?: lspagent.Offer, queued?: lspagent.PromptEvent, question?: lspagent.QuestionEvent }
+---@alias lspagent.Target { offer?: lspagent.Offer, queued?: lspagent.PromptEvent, question?: lspagent.QuestionEvent, option?: integer }
 
 local MUTED = "LspAgentMuted"
 local LIVE_LINES = 5
@@ -19,6 +19,8 @@ local ENDINGS = {
   allow = { "✓", "LspAgentOk", "Allowed" },
   always = { "✓", "LspAgentOk", "Always allowed" },
   deny = { "✗", "LspAgentError", "Denied" },
+  answered = { "✓", "LspAgentOk", "Answered" },
+  skipped = { "-", MUTED, "Skipped" },
 }
 local LEVELS = { info = MUTED, warning = "LspAgentWarning", error = "LspAgentError" }
 local DIFF = { ["+"] = "LspAgentAdded", ["-"] = "LspAgentRemoved" }
@@ -164,7 +166,9 @@ function draw.question(page, block)
     if block.unfolded then
       add_detail(page, question)
     end
-    return
+    return page:add_lines(text.lines(block.result or ""), "    ", "LspAgentUser")
+  elseif question.options[1] then
+    return require("lsp-agent.options").draw(page, question)
   end
   page:add({ { "? " .. title, "LspAgentQuestion" } })
   page:add_lines(text.lines(question.reason), "  ", MUTED)

@@ -155,9 +155,12 @@ function Conversation:answered(event)
   local block = self.questions[event.id]
   if block then
     self.questions[event.id], block.ending = nil, event.choice
+    if event.text then
+      block.result, block.ending = event.text, event.text == "" and "skipped" or "answered"
+    end
     self:touch(block)
   end
-  for _, call in pairs(block and event.choice == "allow" and self.calls or {}) do
+  for _, call in pairs(block and block.ending == "allow" and self.calls or {}) do
     if call.event.title == block.event.title and not call.owner then
       -- One line says enough.
       block.kind, call.allowed = "merged", block.event --[[@as lspagent.QuestionEvent]]

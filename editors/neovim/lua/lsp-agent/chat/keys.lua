@@ -76,6 +76,8 @@ function M.for_chat(buf, view)
       send.prompt(picked.offer.text, { to = { conversation = view.id } })
     elseif picked.queued then
       require("lsp-agent.chat.queued").edit(picked.queued)
+    elseif picked.option then
+      require("lsp-agent.options").pick(picked.question, picked.option)
     elseif picked.question then
       require("lsp-agent.questions").go_to(picked.question)
     elseif not fold() then
