@@ -16,7 +16,8 @@ def can_ask(state: AgentState) -> bool:
 
 
 async def ask_user(state: AgentState, questions: Sequence[Question], call_id: str) -> str:
-    told, is_complete = [], True
+    told: list[str] = []
+    is_complete = True
     for question in questions:
         answer = await state.session.ask(question) if can_ask(state) else None
         if answer is None and not told:

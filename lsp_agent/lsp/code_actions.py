@@ -32,11 +32,15 @@ class CodeActions:
         invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
         actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
         if view.plain:
-            actions += plain.send_actions(view.plain) if in_chat else []
+            sending = plain.send_actions(view.plain) if in_chat else []
+            # What is typed under a question with options is most likely its answer.
+            is_answer = any(question.options for question in view.session.questions())
+            actions += [] if is_answer else sending
             for owner, question in sorted(self._projects.questions(), key=lambda pair: pair[0] is not view):
                 actions += (
                     plain.answer_actions(owner.plain, question, owner is not view) if owner.plain else []
                 )
+            actions += sending if is_answer else []
             actions += plain.saving_actions(view.plain)
         if not in_chat and is_wanted(params):
             place: Json = {"uri": document.uri, "range": range_json(where)}

@@ -50,12 +50,10 @@ class Questions:
 
 
 def _resolved(question: Question, answer: Answer) -> Answer:
-    """With all that was picked in `picked`, and all that was typed in `feedback`. A bare yes picks nothing."""
+    """With the options in `picked`, and typed words in `feedback`. A bare yes picks nothing."""
     words = (answer.feedback or answer.text or "").strip()
-    keys, most = (
-        [option.key for option in question.options],
-        len(question.options) if question.multi_select else 1,
-    )
+    keys = [option.key for option in question.options]
+    most = len(keys) if question.multi_select else 1
     picked = set(answer.picked or ())
     if len(picked) > most or not picked <= set(range(len(keys))):
         raise UserError(f"`picked` must hold at most {most} of the indexes 0 to {len(keys) - 1}.")

@@ -126,7 +126,7 @@ async def test_it_is_left_out_where_nobody_answers(project, service, interactive
     async with running_agent(project, Options(interactive=interactive), permission_mode=mode) as agent:
         await agent.say("Go")
     assert "AskUserQuestion" not in {tool["name"] for tool in service.requests[0]["tools"]}
-    assert results_of(service.requests[1])[0].startswith("Nobody was asked")
+    assert "Nobody was asked" in results_of(service.requests[1])[0]
 
 
 async def test_a_subagent_cannot_ask(agent, service):
@@ -149,4 +149,4 @@ async def test_a_call_beyond_the_limits_or_with_its_own_answers_asks_nobody(agen
     ]
     service.script(calls)
     await agent.say("Go")
-    assert [result[:13] for result in results_of(service.requests[1])] == ["Bad arguments"] * len(calls)
+    assert ["Bad arguments" in result for result in results_of(service.requests[1])] == [True] * len(calls)

@@ -14,6 +14,9 @@ export function askChoice<T extends QuickPickItem>(
   return window.showQuickPick(items, { ...options, ignoreFocusOut: true });
 }
 
-export function askChoices<T extends QuickPickItem>(items: readonly T[], options: QuickPickOptions): Thenable<T[] | undefined> {
+export function askChoices<T extends QuickPickItem>(
+  items: readonly T[],
+  options: QuickPickOptions,
+): Thenable<T[] | undefined> {
   return window.showQuickPick(items, { ...options, canPickMany: true, ignoreFocusOut: true });
 }

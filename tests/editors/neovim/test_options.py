@@ -10,7 +10,7 @@ CHAT = "lsp-agent-chat"
 def test_enter_picks_and_ticks_and_keys_type_and_skip(start, service):
     nvim = start("api/orders.py", size=(80, 24)).ready()
     service.script(ask(DATABASE, PARTS, DATABASE | {"question": "%{1+1} <CR>?"}, PARTS))
-    nvim.command("Agent Go")
+    nvim.type(":Agent<CR>Go<CR><Esc>")
     nvim.sees("Postgres")
     nvim.go_to(CHAT, "SQLite")
     nvim.type("<CR>")
@@ -32,7 +32,7 @@ def test_enter_picks_and_ticks_and_keys_type_and_skip(start, service):
 def test_a_question_of_a_background_conversation_waits_and_a_picker_answers_it(start, service):
     nvim = start("api/orders.py", init=choosing("Postgres", "Web", "Docs", "Send these")).ready()
     service.script(BOTH)
-    nvim.command("Agent Go")
+    nvim.type(":Agent<CR>Go<CR><Esc>")
     nvim.question()
     nvim.command("Agent new")
     nvim.sees("waits: Which database?")

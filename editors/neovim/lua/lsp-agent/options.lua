@@ -67,12 +67,12 @@ function M.pick(question, index)
   end
   ticks_of(question)[index] = not ticks_of(question)[index]
   local view = require("lsp-agent.chat.panel").current()
-  view:fold(
-    vim.tbl_filter(function(block)
-      return block.kind == "question" and block.event.id == question.id
-    end, view.conversation.blocks),
-    false
-  )
+  for _, block in ipairs(view.conversation.blocks) do
+    if block.kind == "question" and block.event.id == question.id then
+      view:changed(block)
+    end
+  end
+  view:draw()
 end
 
 ---@param question lspagent.QuestionEvent
@@ -139,7 +139,7 @@ function M.draw(page, question)
     page:add({
       { "  " .. lead, "LspAgentKey" },
       { text.one_line(option.label) },
-      { option.description ~= "" and "  " .. text.one_line(option.description) or "", MUTED },
+      { option.description ~= "" and " · " .. text.one_line(option.description) or "", MUTED },
     }, { target = { question = question, option = index } })
   end
   local first = { "allow", #ticked(question) > 0 and "send" or "choose" }

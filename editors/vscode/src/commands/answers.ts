@@ -28,7 +28,9 @@ export function answerCommands(server: Server, questions: Questions): Commands {
     };
 
   return {
-    allow: answering("Allow", (question) => (question.options.length ? askForOptions(question) : { choice: "allow" })),
+    allow: answering("Allow", (question) =>
+      question.options.length ? askForOptions(question) : { choice: "allow" },
+    ),
     always: answering("Always allow", askForRule),
     deny: answering("Deny", () => ({ choice: "deny" })),
     denyWithFeedback: answering("Deny", async (question) => {
@@ -43,7 +45,11 @@ export function answerCommands(server: Server, questions: Questions): Commands {
 }
 
 async function askForOptions(question: QuestionEvent): Promise<Decision> {
-  const items = question.options.map(({ label, description }, index) => ({ label, detail: description, index }));
+  const items = question.options.map(({ label, description }, index) => ({
+    label,
+    detail: description,
+    index,
+  }));
   const all = [...items, { label: "Type an answer…", index: -1 }];
   const options = { title: question.title };
   const chosen = question.multiSelect ? await askChoices(all, options) : [await askChoice(all, options)];
