@@ -126,7 +126,7 @@ def main() -> None:
     seconds = [median(run[0] for run in runs) for runs in starts]
     tokens = [editor_request(), starts[1][0][1]]
     rows = [
-        ["first request, cl100k tokens", *(f"{n:,}" for n in tokens), "2,800", verdict(tokens[0] <= 2800)]
+        ["first request, cl100k tokens", *(f"{n:,}" for n in tokens), "2,300", verdict(tokens[0] <= 2300)]
     ]
     peaks = [0.0, 0.0]
     for tool in ("Read", "Grep"):

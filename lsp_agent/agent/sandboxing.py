@@ -125,7 +125,7 @@ def tell_of_placeholders(state: AgentState) -> None:
 def may_leave(state: AgentState) -> bool:
     """Whether the model can ask to run a command outside."""
     allowed = state.checkout.settings.current().sandbox.may_leave
-    return allowed and state.mode != "plan" and not state.role.read_only
+    return allowed and state.options.interactive and state.mode != "plan" and not state.role.read_only
 
 
 def _report(

@@ -55,9 +55,8 @@ async def test_each_request_extends_the_last_and_is_read_from_the_cache(free_age
 async def test_the_first_request_is_small(agent, service):
     await agent.say("Hi")
     request = service.requests[0]
-    assert (
-        cl100k(text_of(request) + json.dumps(request["tools"])) < 2650
-    )  # Navigate comes on top in an editor.
+    size = cl100k(text_of(request)) + cl100k(json.dumps(request["tools"], separators=(",", ":")))
+    assert size < 2300 - 120  # Navigate comes on top in an editor.
 
 
 async def test_cancel_at_the_second_of_three_calls_gives_each_one_result(agent, project, service):

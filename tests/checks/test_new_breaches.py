@@ -96,6 +96,12 @@ async def test_a_backtracking_expression_gives_its_answer(matcher):
     assert await new_lines(matcher, keys, "", "a" * 5000 + "b\naa\n") == [2]
 
 
+async def test_a_pattern_that_matches_everywhere_is_given_up(matcher):
+    check = parse_check({"rule": "Nothing.", "forbid_text": "."}, "x", ROOT)
+    found = await compare(matcher, [check], ROOT / "a.py", None, "x" * 20_001)
+    assert found.unchecked == {check: "it matches over 20,000 times"}
+
+
 async def test_a_slow_rule_is_given_up_and_the_others_still_count(matcher, monkeypatch):
     monkeypatch.setattr(matcher_module, "SECONDS", 0.5)
     rule = {"kind": "class_definition"}
