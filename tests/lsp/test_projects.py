@@ -10,7 +10,7 @@ from lsprotocol import types
 from tests.lsp.conftest import PLUGIN
 from tests.support.files import git_init, write
 from tests.support.processes import alive, ended
-from tests.support.service import call, say, text_of
+from tests.support.service import call, reply, say, text_of
 
 
 async def long_command(editor, service):
@@ -110,3 +110,10 @@ async def test_however_the_server_ends_no_command_outlives_it_and_the_conversati
     await editor.command("prompt", text="Go on")
     assert "Run the long thing" in text_of(await service.requested(2))
     assert (project / "runs").read_text() == "run\n"
+
+
+async def test_a_long_write_shows_in_the_progress_of_an_editor_without_a_plugin(launch, service):
+    service.script(reply(call("Write", file_path="long.py", content="x = 1\n" * 500), hold=threading.Event()))
+    editor = await launch("helix")
+    await editor.command("prompt", text="Write it")
+    await editor.until(lambda: "Write long.py: " in str(editor.progress_reports))
