@@ -4,6 +4,7 @@ import secrets
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.log.seen import Spans, version
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path, real
@@ -75,9 +76,10 @@ class NotebookEdit(Tool):
         if mode != "delete" and "new_source" not in arguments:
             raise UserError(f"To {mode} a cell, give new_source.")
         note = ""
+        renumbered: Spans = ()
 
         def transform(text: str | None) -> str:
-            nonlocal note
+            nonlocal note, renumbered
             if text is None:
                 raise missing(path, scope)
             # A cell is replaced whole, so what the user has typed into it since would be lost.
@@ -88,6 +90,9 @@ class NotebookEdit(Tool):
             except NotANotebook as error:
                 raise UserError(f"{name} cannot be edited as a notebook: {error}. Use Edit.") from None
             at = notebook.index(cell_id) if cell_id else -1
+            unread = scope.unread.get(real(path), ())
+            if (mode != "insert" or not notebook.has_ids) and any(a <= at + 1 <= b for a, b in unread):
+                raise UserError(f"You have not read the cell that is now {cell_id}. Read it first.")
             if mode == "replace":
                 new = notebook.with_sources({at: arguments["new_source"]}, kind)
                 note = " The cell's output was cleared." * bool(
@@ -101,6 +106,11 @@ class NotebookEdit(Tool):
                 note = f" The new cell's id is {Notebook(new).ids[at + 1]}."
             if not notebook.has_ids and at + 1 < len(notebook.cells):
                 note += f" The later cells' ids went {'down' if mode == 'delete' else 'up'} by one."
+                # The reply's next call was written for the old ids, and would hit another cell.
+                count = len(Notebook(new).cells)
+                first = at + (1 if mode == "delete" else 3)
+                renumbered = [*((a, min(b, first - 1)) for a, b in unread if a <= at), (first, count)]
+                note += " Read them again before you change them."
             return new
 
         proposal = Proposal(scope, {path: transform})
@@ -108,6 +118,9 @@ class NotebookEdit(Tool):
         async def run(amended: str | None) -> Outcome:
             outcome = await proposal.run(amended)
             summary, end, rest = outcome.text.partition("\n")
-            return replace(outcome, text=summary + note + end + rest)
+            seen = outcome.seen
+            if renumbered:
+                seen = {each: version(known.split()[0], renumbered) for each, known in seen.items()}
+            return replace(outcome, text=summary + note + end + rest, seen=seen)
 
         return Action(f"Edit {name}", Call(self.name, writes=(path,)), run, proposal.preview)

@@ -11,7 +11,7 @@ from lsp_agent.system.files import real
 from lsp_agent.system.text import digest, head_and_tail, split_lines
 from lsp_agent.tools.base import Outcome, Scope
 from lsp_agent.tools.new_errors import ErrorWatch
-from lsp_agent.tools.notebook import is_notebook, refuse_broken
+from lsp_agent.tools.notebook import is_notebook, notebook_in, refuse_broken
 from lsp_agent.tools.paths import may_show, name_of
 from lsp_agent.tools.placeholders import refuse_placeholders
 from lsp_agent.workspace.checkpoints import uninterrupted
@@ -38,12 +38,15 @@ def onto_latest(change: TextChange, scope: Scope) -> Transform:
 
 
 def _unread_after(change: TextChange, scope: Scope) -> Spans:
-    """Where the lines that the model has not read are now."""
+    """Where the lines or cells that the model has not read are now."""
     if not change.before or not (unread := scope.unread.get(change.path)):
         return ()
-    if is_notebook(change.path):
+    if not is_notebook(change.path):
+        regions = differences(split_lines(change.before), split_lines(change.after or ""))
+    elif (old := notebook_in(change.path, change.before)) and (new := notebook_in(change.path, change.after)):
+        regions = differences(*([repr(cell) for cell in each.cells] for each in (old, new)))
+    else:
         return ALL
-    regions = differences(split_lines(change.before), split_lines(change.after or ""))
 
     def moved(line: int, is_last: bool) -> int:
         region = next((each for each in reversed(regions) if each.start < line), None)

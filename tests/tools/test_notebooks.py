@@ -136,6 +136,7 @@ async def test_an_older_notebook_gets_no_ids(bench, project):
     assert "is cell-0. The later cells' ids went up" in await change(
         bench, edit_mode="insert", new_source="b"
     )
+    await bench.call("Read", file_path="n.ipynb")
     await change(bench, edit_mode="delete", cell_id="cell-1")
     assert (project / "n.ipynb").read_text() == saved(old[2], old[1], minor=4)
 
@@ -170,3 +171,29 @@ async def test_write_and_edit_never_leave_a_broken_notebook(bench, file):
         await bench.edit("n.ipynb", '"nbformat": 4,', '"nbformat": 4')
     await bench.call("Write", file_path="n.ipynb", content=saved(CODE))
     assert file.read_text() == saved(CODE)
+
+
+@pytest.mark.parametrize("how", [{"new_source": "x"}, {"edit_mode": "delete"}])
+async def test_only_a_cell_that_was_read_is_replaced_or_deleted(bench, project, how):
+    write(project, {"n.ipynb": saved(*(cell(name, name) for name in "abcd"))})
+    for name in "bc":
+        await bench.call("Read", file_path="n.ipynb", symbol=name)
+    await change(bench, cell_id="a", edit_mode="insert", new_source="new")
+    for name in "bc":
+        await change(bench, cell_id=name, **how)
+    for name in "ad":
+        with pytest.raises(UserError, match="have not read the cell"):
+            await change(bench, cell_id=name, **how)
+
+
+@pytest.mark.parametrize("first", [{"edit_mode": "delete"}, {"edit_mode": "insert", "new_source": "new"}])
+async def test_an_id_that_has_moved_to_another_cell_is_refused(bench, project, first):
+    cells = [{key: value for key, value in cell("", name).items() if key != "id"} for name in "abcde"]
+    write(project, {"n.ipynb": saved(*cells, minor=4)})
+    await bench.call("Read", file_path="n.ipynb")
+    await change(bench, cell_id="cell-1", **first)
+    await change(bench, cell_id="cell-0", new_source="A")
+    with pytest.raises(UserError, match="have not read the cell"):
+        await change(bench, cell_id="cell-3", edit_mode="delete")
+    await bench.call("Read", file_path="n.ipynb")
+    await change(bench, cell_id="cell-3", edit_mode="delete")
