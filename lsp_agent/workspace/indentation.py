@@ -41,7 +41,10 @@ def _rules(
     """The likeliest first."""
     written, actual = min(known.items(), key=lambda pair: _width(pair[0]))
     # With a shift, a line further out than any known one may be meant either way.
-    may_shift = may_shift and all(indent.startswith(written) for indent in used)
+    if may_shift and not all(indent.startswith(written) for indent in used):
+        if _is_shift(known, used, unit):
+            return
+        may_shift = False
     steps = [b[len(a) :] for a, b in pairwise(sorted(used, key=_width))]
     if unit and may_shift and (own := min(steps, key=len, default="")) in _UNITS:
         start, target = _levels(written, own), _levels(actual, unit)
@@ -53,6 +56,12 @@ def _rules(
         yield lambda indent: actual + indent[len(written) :]
     for own in _UNITS if unit else ():
         yield _scaled(own, unit, 0)
+
+
+def _is_shift(known: Mapping[str, str], used: Collection[str], unit: str) -> bool:
+    """Whether the edit may be in the file's own style, and only moved sideways."""
+    shifts = {len(actual) - len(written) for written, actual in known.items()}
+    return len(shifts) == 1 and all(unit and _levels(each, unit) is not None for each in used)
 
 
 def _scaled(own: str, unit: str, shift: int) -> Rule:

@@ -65,6 +65,7 @@ REFUSED = {
     "only white space": ("\tx\n", "    x", "        x"),
     "new text fits the file already": ("if a:\n\tx = 1\n", "    x = 1", "\tx = 2"),
     "further out": ("if a:\n    x\n", "        x", "        x\n     y"),
+    "moved or halved": (PYTHON + "        d()\n", "    c()\n    d()", "    c()\ne()"),
     "no indentation to go by": ("if a:\n    x  = 1\n", "x = 1", "x = 1\ny = 2"),
     "new long string": ("if a:\n\tx\n", "    x", '    x = """\n    y\n    """'),
     "columns": ("a\tb\n", "a b", "a b c"),
