@@ -3,7 +3,9 @@
 Every line that stays is as it was, and a marker counts the lines of each gap.
 """
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 
 from lsp_agent.workspace.log_lines import is_data, is_failure, is_remark, pattern_of, step_word, verdict_word
@@ -17,6 +19,8 @@ _EXAMPLES = 2  # Of each kind of line.
 _SHORTEST_GAP = 3
 _FREQUENT = 10
 _RARE = 3
+_FAR = 3  # Times the range that holds most numbers of a column.
+_AMOUNT = re.compile(r"(-?[0-9]{1,15}(?:\.[0-9]{1,15})?(?:e[-+][0-9]{1,2})?)[a-zA-Z%]{0,3}\.?")
 _SIMILAR, _REPEAT, _OTHER, _BETWEEN = "similar", "repeat", "other", "between"
 
 
@@ -125,7 +129,20 @@ def _odd_ones(group: list[tuple[int, list[str]]]) -> set[int]:
                 if value not in seen or counts[value] <= _RARE:
                     odd.add(at)
                 seen.add(value)
+        else:
+            odd.update(group[index][0] for index in _outliers(column))
     return odd
+
+
+def _outliers(values: Sequence[str]) -> list[int]:
+    """Where the few numbers are that lie far from all the others, such as one slow request's time."""
+    numbers = sorted((float(found[1]), at) for at, v in enumerate(values) if (found := _AMOUNT.fullmatch(v)))
+    if len(numbers) < _FREQUENT:
+        return []
+    low, high = numbers[len(numbers) // 10][0], numbers[-1 - len(numbers) // 10][0]
+    reach = _FAR * (high - low)
+    ends = numbers[:_RARE] + numbers[-_RARE:]
+    return [at for number, at in ends if not low - reach <= number <= high + reach]
 
 
 def _marker(reasons: Counter[str]) -> str:

@@ -19,6 +19,7 @@ _VERDICT = re.compile(
     r"|\s(PASSED|SKIPPED|XFAIL)(?: \(.{0,200}\))?\s*+(?:\[ *\d+%\])?$"
     r"|\.\.\. ?(ok|OK|Passed|skipped|ignored)\b(?: '.{0,200}'| +[\d.]+ sec)?$"
 )
+_MESSAGE = re.compile(r"(?i:warning|coverage): |\.\w++:\d++: ")
 _STEP = re.compile(
     r"\s*+(?:\[[\d /%]{1,12}\] )?(Compiling|Checking|Building \w+ object|Download(?:ing|ed)|Fetching"
     r"|Collecting|Resolving|Installing|Unpacking|Setting up|Using cached"
@@ -45,9 +46,9 @@ def is_remark(line: str) -> bool:
 
 
 def verdict_word(line: str) -> str:
-    """The word by which it says that a test passed or was skipped."""
+    """The word by which it says that a test passed or was skipped, if it has no message besides."""
     verdict = _VERDICT.search(line)
-    return verdict[verdict.lastindex or 0] if verdict else ""
+    return verdict[verdict.lastindex or 0] if verdict and not _MESSAGE.search(line) else ""
 
 
 def step_word(line: str) -> str:
