@@ -10,6 +10,7 @@ from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 # Runs a subagent. It takes its name, the task, the call's id, whether it gets a worktree, and its model.
 Delegate = Callable[[str, str, str, bool, str | None], Awaitable[str]]
 _FINISHED = "\n\n[Subagents do not run in the background here. This one has ended.]"
+_NO_FABLE = "\n\n[There is no alias fable here. The subagent used this conversation's model.]"
 
 
 class AgentTool(Tool):
@@ -17,7 +18,7 @@ class AgentTool(Tool):
 
     name = "Agent"
     unlisted = {
-        "model": {"enum": ["sonnet", "opus", "haiku", "inherit"]},
+        "model": {"enum": ["sonnet", "opus", "haiku", "fable", "inherit"]},
         "run_in_background": {"type": "boolean"},
         "mode": {"const": "default"},
     }
@@ -43,9 +44,11 @@ class AgentTool(Tool):
 
         async def run(_: str | None) -> Outcome:
             isolated = bool(arguments.get("isolation"))
-            answer = await self._delegate(
-                name, arguments["prompt"], scope.call_id, isolated, arguments.get("model")
+            model, note = arguments.get("model"), _FINISHED * bool(arguments.get("run_in_background"))
+            if model == "fable":
+                model, note = "inherit", note + _NO_FABLE
+            return Outcome(
+                await self._delegate(name, arguments["prompt"], scope.call_id, isolated, model) + note
             )
-            return Outcome(answer + _FINISHED * bool(arguments.get("run_in_background")))
 
         return Action(f"{name}: {arguments.get('description') or 'a task'}", Call(self.name, name=name), run)

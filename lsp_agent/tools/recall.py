@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsp_agent.log.entries import Command, Content, Entry, Instruction, Output, Plan, Record, Result, SkillUse
 from lsp_agent.log.log import Log
-from lsp_agent.log.passages import around
+from lsp_agent.log.passages import Source, around, best_passages
 from lsp_agent.log.search import Held, Hit, Known, parse, search
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import Flow
@@ -51,19 +51,22 @@ class Recall(Tool):
         wanted, query = str(arguments.get("id", "")).strip(), arguments.get("query", "").strip()
         if not wanted and not query:
             raise UserError("Give a query or an id.")
-        if query and (wanted or arguments.get("offset")):
-            raise UserError("Give either a query, or an id and perhaps an offset.")
+        if not wanted and arguments.get("offset"):
+            raise UserError("An offset needs an id.")
 
         async def run(_: str | None) -> Outcome:
             if wanted:
                 length = int(arguments.get("length", scope.result_bytes))
-                return self._fetch(wanted, int(arguments.get("offset", 0)), length, scope)
+                entry, offset = self._entry(wanted, scope), int(arguments.get("offset", 0))
+                if query:
+                    size = min(length, scope.result_bytes, sum(_SIZES))
+                    return Outcome(await asyncio.to_thread(_within, entry.text, query, offset, size))
+                return self._page(entry, offset, length, scope.result_bytes)
             return await self._search(query, arguments.get("earlier", False), scope)
 
         return Action(f"Recall {wanted or query}", Call(self.name), run)
 
-    def _fetch(self, wanted: str, offset: int, length: int, scope: Scope) -> Outcome:
-        size = scope.result_bytes
+    def _entry(self, wanted: str, scope: Scope) -> _Recallable:
         log: Log | None = self._log
         found = _ID.fullmatch(wanted)
         if found and found[1] and not self._log.id.startswith(found[1]):
@@ -75,6 +78,9 @@ class Recall(Tool):
             raise UserError(f"There is nothing to recall with id {wanted}.")
         if self._is_private(entry, log.id, scope):
             raise UserError(f"The item {wanted} holds text of a private file. Use Read on the file.")
+        return entry
+
+    def _page(self, entry: _Recallable, offset: int, length: int, size: int) -> Outcome:
         page = _fitting(entry.text[offset : offset + min(size, length)], size - 200)
         page = page[: self._cap(page + _LONGEST_NOTE) or None]
         end = offset + len(page)
@@ -125,6 +131,18 @@ class Recall(Tool):
             names = [entry.path] if isinstance(entry, Instruction) else getattr(entry, "paths", ())
             paths = [Path(name) for name in names]
         return not all(map(scope.readable, paths))
+
+
+def _within(text: str, query: str, offset: int, size: int) -> str:
+    """The best passages of one entry, in its order."""
+    found = best_passages(parse(query), [Source(text, "", offset, len(text))], len(_SIZES) + 1)
+    good = [each for each in found if each.score >= found[0].score * _WEAKEST]
+    shown = good[: len(_SIZES)]
+    spans = sorted(around(text, each.start, each.end, size // max(len(shown), 3)) for each in shown)
+    parts = [f"[from character {start} of {len(text)}]\n{text[start:end]}" for start, end in spans]
+    if len(good) > len(shown):
+        parts.append("[There are more matches. Narrow the query, or give an offset to search from.]")
+    return "\n\n".join(parts) or "Nothing found in it. Try fewer or other words."
 
 
 def _still_there(query: str, whole: list[Record[Content]]) -> list[str]:

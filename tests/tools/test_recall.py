@@ -66,3 +66,13 @@ async def test_copies_are_shown_once_and_an_excerpt_can_be_extended(agent, servi
     more = await recall(agent, service, id=number, offset=int(offset), length=2000)
     assert more.startswith(found.partition("\n")[2])
     assert 2000 < len(more) < 2100
+
+
+async def test_an_id_and_a_query_search_that_entry(agent, service):
+    await read(agent, service, answer=filler("a", 2000) + ANSWER + filler("b", 2000), other="retry limit: 3")
+    number = agent.item("Read answer")
+    found = await recall(agent, service, id=number, query="retry limit")
+    assert ANSWER in found and "limit: 3" not in found and len(found) < 1000
+    after = int(re.search(r"from character (\d+)", found)[1]) + len(found)
+    assert "Nothing found" in await recall(agent, service, id=number, query="retry limit", offset=after)
+    assert "more matches" in await recall(agent, service, id=number, query="filler")
