@@ -16,7 +16,7 @@ from lsp_agent.workspace.indentation import translation
 
 _TOKEN = re.compile(r"(\w+|\S)")
 _WORD = re.compile(r"\w")
-_TWO_LETTERS = re.compile(r"\w\w")
+_INSIDE_WORD = re.compile(r"(?<=\w)\w|(?<=\d)\.\d|(?<=\d\.)\d")
 # Where a space is a matter of style. In `- -x` or `./ build` it is not.
 _OPTIONAL_GAP = re.compile(r"""[,;:(){}\[\]].|.[,;:(){}\[\]]|[\w"'][=+*<>]|[=+*<>][\w"']""")
 _STRING = re.compile(r"""(?<!\w)[bfrtuBFRTU]{0,2}'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|`[^`]*`?""")
@@ -82,7 +82,7 @@ def loose_matches(text: str, old: str) -> list[tuple[int, int]]:
         if not wanted or (at := whole.find(wanted, at + 1)) < 0:
             return spans
         start, end = place(at), place(at + len(wanted) - 1) + 1
-        splits_word = any(edge and _TWO_LETTERS.match(text, edge - 1) for edge in (start, end))
+        splits_word = any(_INSIDE_WORD.match(text, edge) for edge in (start, end))
         if not splits_word and _TOKEN.findall(text, start, end) == tokens:
             spans.append((start, end))
     return spans if len(spans) > 1 else []  # One might not be the only one.

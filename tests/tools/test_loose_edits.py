@@ -60,6 +60,7 @@ REFUSED = {
     "string begun earlier": ('x = f"{a},  b"\n', "}, b", "}, c"),
     "joined words": ("returnx\n", "return x", "return y"),
     "part of a word": ("total_max  = 10\n", "al_max = 1", "x = 2"),
+    "part of a number": ("v  = 1.5\n", "v = 1", "v = 2"),
     "a space that matters": ("rm -r ./build\n", "rm -r ./ build", "rm -rf ./ build"),
     "joined lines": ("a\nb\n", "a b", "a c"),
     "only white space": ("\tx\n", "    x", "        x"),
