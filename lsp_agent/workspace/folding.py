@@ -5,10 +5,19 @@ Every line that stays is as it was, and a marker counts the lines of each gap.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from lsp_agent.workspace.log_lines import is_data, is_failure, is_remark, pattern_of, step_word, verdict_word
+from lsp_agent.workspace.log_lines import (
+    announced_name,
+    is_data,
+    is_dotted_name,
+    is_failure,
+    is_remark,
+    pattern_of,
+    step_word,
+    verdict_word,
+)
 
 # Above these sizes in characters, it leaves out: routine lines; similar lines; lines far from a failure.
 ROUTINE_ABOVE, SIMILAR_ABOVE, ANY_ABOVE = 2_000, 8_000, 30_000
@@ -20,6 +29,7 @@ _SHORTEST_GAP = 3
 _FREQUENT = 10
 _RARE = 3
 _FAR = 3  # Times the range that holds most numbers of a column.
+_NUMBER = re.compile(r"\d[\d.]*+")
 _AMOUNT = re.compile(r"(-?[0-9]{1,15}(?:\.[0-9]{1,15})?(?:e[-+][0-9]{1,2})?)[a-zA-Z%]{0,3}\.?")
 _SIMILAR, _REPEAT, _OTHER, _BETWEEN = "similar", "repeat", "other", "between"
 
@@ -58,12 +68,34 @@ class _Folding:
                 seen[word] += 1
                 if seen[word] > _EXAMPLES and not (kept if verdicts[line] else steps_kept)[at]:
                     self._dropped[at] = word
+        self._drop_around_verdicts(verdicts, kept)
         for at in reversed(range(len(lines) - 1)):
             # A blank line before such lines, or the indented title of a group of them.
             line = lines[at]
             if self._dropped[at + 1] and not (self._dropped[at] or kept[at] or words[line]):
                 is_title = 0 < _indent(line) < _indent(lines[at + 1]) and not is_remark(line)
-                self._dropped[at] = _BETWEEN if is_title or not line.strip() else ""
+                self._dropped[at] = _BETWEEN if is_title or is_dotted_name(line) or not line.strip() else ""
+
+    def _drop_around_verdicts(self, verdicts: Mapping[str, str], kept: Sequence[bool]) -> None:
+        """A passed test's name on a line of its own, and the lines that are indented below most verdicts."""
+        lines = self._lines
+        passed = [at for at, line in enumerate(lines) if verdicts[line] and self._dropped[at]]
+        if len(passed) < _FREQUENT:
+            return
+        below: dict[str, list[int]] = defaultdict(list)
+        for start in passed:
+            for at in range(start + 1, min(len(lines), start + 1 + _STEP_CONTEXT)):
+                if verdicts[lines[at]] or _indent(lines[at]) <= _indent(lines[start]):
+                    break
+                below[_NUMBER.sub("0", lines[at].strip())].append(at)
+        names = {announced_name(lines[at]) for at in passed} - {""}
+        routine = [at for places in below.values() if 2 * len(places) > len(passed) for at in places]
+        routine += [
+            at for at, line in enumerate(lines) if not verdicts[line] and announced_name(line) in names
+        ]
+        for at in routine:
+            if not (kept[at] or self._dropped[at] or is_remark(lines[at])):
+                self._dropped[at] = _BETWEEN
 
     def drop_repeats(self) -> None:
         lines = self._lines

@@ -15,11 +15,14 @@ _FAILURE = re.compile(
 _WARNING = re.compile(r"(?i:\bwarn|warning\b|deprecat)")
 _VERDICT = re.compile(
     r"^\s*+(?:\[[\w /%]{1,12}\] |--- |=== )*+(ok|PASS(?:ED)?|SKIP(?:PED)?|XFAIL|RUN|[✓✔√○])\s"
+    r"|^\s*+--- (PASS|SKIP): "
     r"|^\[ +(OK|RUN) +\] |^\[(RUN) +\] "
     r"|\s(PASSED|SKIPPED|XFAIL)(?: \(.{0,200}\))?\s*+(?:\[ *\d+%\])?$"
     r"|\.\.\. ?(ok|OK|Passed|skipped|ignored)\b(?: '.{0,200}'| +[\d.]+ sec)?$"
 )
 _MESSAGE = re.compile(r"(?i:warning|coverage): |\.\w++:\d++: ")
+_LABEL = re.compile(r"^(?:# \w++: |\d++ - )")
+_DOTTED_NAME = re.compile(r"\w++ \(\w++(?:\.\w++)++\)")
 _STEP = re.compile(
     r"\s*+(?:\[[\d /%]{1,12}\] )?(Compiling|Checking|Building \w+ object|Download(?:ing|ed)|Fetching"
     r"|Collecting|Resolving|Installing|Unpacking|Setting up|Using cached"
@@ -49,6 +52,17 @@ def verdict_word(line: str) -> str:
     """The word by which it says that a test passed or was skipped, if it has no message besides."""
     verdict = _VERDICT.search(line)
     return verdict[verdict.lastindex or 0] if verdict and not _MESSAGE.search(line) else ""
+
+
+def announced_name(line: str) -> str:
+    """What follows its verdict or label. Some runners print a test's name once before its verdict too."""
+    verdict = _VERDICT.search(line)
+    return _LABEL.sub("", line[verdict.end() if verdict else 0 :].strip())
+
+
+def is_dotted_name(line: str) -> bool:
+    """Such as `test_a (cart.Totals.test_a)`, whose verdict comes on the next line."""
+    return bool(_DOTTED_NAME.fullmatch(line))
 
 
 def step_word(line: str) -> str:

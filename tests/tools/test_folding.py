@@ -46,6 +46,7 @@ def test_data_keeps_its_carriage_returns_except_in_a_progress_bar():
         ("    ✓ reports error {n} (1 ms)", "    ✕ adds (2 ms)"),
         ("test a::b_{n} ... ok", "test a::c ... FAILED"),
         ("ok {n} - adds", "not ok 7 - adds"),
+        ("    --- PASS: TestError/case_{n} (0.00s)", "    --- FAIL: TestError/empty (0.00s)"),
         ("ok {n} - adds", "ok 7 - adds # Warning: a handle is still open"),
         ("t.py::test_a[{n}] SKIPPED   [ 1%]", "SKIPPED [1] t.py:7: needs a database"),
         ("ok  \tx.org/p{n}\t0.1s", "ok  \tx.org/q\t0.1s\tcoverage: 12.0% of statements"),
@@ -118,3 +119,21 @@ def test_the_markers_account_for_every_line_and_no_error_is_lost(runs):
 )
 def test_a_command_asks_for_data(command, data):
     assert prints_data(command) == data
+
+
+@pytest.mark.parametrize(
+    ("form", "useful"),
+    [
+        (
+            "# Subtest: adds {n}\nok {n} - adds {n}\n  ---\n  duration_ms: 0.{n}\n  ...",
+            "# Subtest: b\nnot ok 7 - b\n  ---\n  duration_ms: 0.1\n  ...",
+        ),
+        ("ok {n} - adds\n  duration_ms: 0.{n}", "  opened 3 sockets"),
+        ("t.py::test_a{n} \n[gw0] [ 1%] PASSED t.py::test_a{n} ", "t.py::test_that_hangs "),
+        ("test_a{n} (t.T.test_a{n})\nIt adds. ... ok", "test_b (t.T.test_b)\nIt divides. ... FAIL"),
+    ],
+)
+def test_a_passed_test_of_several_lines_is_folded_whole(form, useful):
+    tests = lines(form, 100)
+    short = folded("\n".join([*tests[:50], useful, *tests[50:]]))
+    assert useful in short and len(short) < 800
