@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -23,6 +24,8 @@ lsp-agent serve                     the language server, on standard input and o
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    # `re` says this of users' patterns, such as the path `[[...slug]]`, and it is not for them to act on.
+    warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)
     arguments = sys.argv[1:]
     subcommand = _SUBCOMMANDS.get(arguments[0]) if arguments else None
     try:

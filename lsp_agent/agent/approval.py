@@ -9,11 +9,12 @@ from pathlib import Path
 from lsp_agent.agent.denials import denial
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
-from lsp_agent.agent.sandboxing import access_for, in_private_tmp, tell_fault
+from lsp_agent.agent.sandboxing import access_for, frozen_files, in_private_tmp, tell_fault
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.api.status import Mode
+from lsp_agent.checks.protection import Protection
 from lsp_agent.extensions.hook_output import Failure, HookResult
 from lsp_agent.log.entries import Change
 from lsp_agent.permissions.call import Call, Verdict
@@ -43,10 +44,22 @@ class Approval:
         self._state = state
         self._hooks = hooks
 
-    def by_rules(self, call: Call, mode: Mode | None = None, can_confine: bool = False) -> Verdict:
+    def by_rules(
+        self,
+        call: Call,
+        mode: Mode | None = None,
+        can_confine: bool = False,
+        frozen: Sequence[Protection] = (),
+    ) -> Verdict:
         """By the settings, and by what the user and the turn's skills have allowed."""
         state, checkout = self._state, self._state.checkout
-        verdict = checkout.policy.judge(call, mode or state.choices.mode, self.added_rules(), can_confine)
+
+        def is_frozen(path: str) -> bool:
+            return any(each.protects(path) for each in frozen)
+
+        verdict = checkout.policy.judge(
+            call, mode or state.choices.mode, self.added_rules(), can_confine, is_frozen
+        )
         return confined(verdict, call, checkout.settings, checkout.free_folders)
 
     def added_rules(self) -> list[str]:
@@ -78,12 +91,12 @@ class Approval:
     async def _verdict(self, action: Action) -> Verdict:
         state, call = self._state, action.call
         modes, limits = list(dict.fromkeys([state.choices.mode, state.mode])), Limits(state)
-        in_auto_mode = "auto" in modes
+        in_auto_mode, frozen = "auto" in modes, frozen_files(state)
         if call.command is not None and (state.role.read_only or "plan" in modes):
             modes = ["plan"]  # The read-only sandbox is stricter than any question of another mode.
 
         def strictest(can_confine: bool) -> Verdict:
-            by_modes = (self.by_rules(call, mode, can_confine) for mode in modes)
+            by_modes = (self.by_rules(call, mode, can_confine, frozen) for mode in modes)
             return _strictest(*by_modes, *limits.verdicts(call))
 
         if call.command is None and not (call.removes and in_auto_mode):

@@ -33,6 +33,7 @@ class CheckProgress:
         self.lock = asyncio.Lock()
         self.checked = log.last_id  # The changes up to this entry are in the ledger.
         self.amended: set[Path] = set()  # The user is writing their own version of a proposal to these.
+        self.left_by_git: set[Path] = set()  # The sandbox has just kept git from replacing these.
         self.start_afresh()
 
     def start_afresh(self) -> None:

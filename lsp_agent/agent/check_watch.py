@@ -47,6 +47,9 @@ class CheckWatch:
                 return checks
             changes = list(progress.changes_after(first))
             opened = await uninterrupted(progress.ledger.record(checks, changes)) if changes else []
+            if approved is not None:  # Such a file differs from the new commit, but nobody changed it.
+                left, progress.left_by_git = progress.left_by_git, set()
+                progress.ledger.close([e for e in opened if e.breach.path in left and not e.breach.match])
             await progress.ledger.refresh()
             self._announce(opened, checks)
         return checks

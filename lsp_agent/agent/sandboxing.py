@@ -34,6 +34,7 @@ _WHAT: dict[Why, str] = {
     "read-only": "keeps {} read-only",
     "not replaced": (
         "kept git from replacing {}, so git did only part of its work. "
+        "To finish, run `git status` outside the sandbox, and `git restore` or remove what was left behind. "
         "If uncommitted changes to other files are missing now, /rewind brings them back"
     ),
     "discarded": "redirected the write to {} into a private folder, so the real folder is unchanged",
@@ -51,7 +52,7 @@ def access_for(state: AgentState, confinement: Confinement) -> Access:
         chosen = list(map(Path, choices.allowed_in_sandbox("read")))
         readable = [*rules.allow_read, *chosen, *writable]
         policies = [checkout.policy, *Limits(state).policies()]
-        frozen = list(map(Protection, _freezing(state)))
+        frozen = frozen_files(state)
         files = SandboxFiles(policies, choices.rules, rules, state.root, readable, writable, chosen, frozen)
         skills = checkout.catalog.folders()
     links = [checkout.project.root / name for name in settings.worktree.linked_folders if checkout.worktree]
@@ -74,6 +75,10 @@ def access_for(state: AgentState, confinement: Confinement) -> Access:
         denied_variables=rules.denied_variables,
         report=lambda blocked: _report(state, confinement, files, blocked),
     )
+
+
+def frozen_files(state: AgentState) -> list[Protection]:
+    return list(map(Protection, _freezing(state)))
 
 
 def _freezing(state: AgentState) -> list[Check]:
@@ -134,6 +139,9 @@ def _report(
     reasons: dict[Path, Why] = {}
     for each in found:
         reasons.setdefault(each.path, each.why)
+    state.environment.check_progress.left_by_git |= {
+        each.path for each in found if each.why == "not replaced"
+    }
     sentences, told = [], state.choices.told_blocked
     for why in _WHAT:
         if not (paths := [path for path, reason in reasons.items() if reason == why]):
@@ -152,7 +160,7 @@ def _report(
 
 def _by_checks(state: AgentState, confinement: Confinement, reasons: Mapping[Path, Why]) -> str:
     """The user's rules, where they are why a write failed."""
-    paths = [path for path, why in reasons.items() if why not in ("hidden", "private")]
+    paths = [path for path, why in reasons.items() if why not in ("hidden", "private", "not replaced")]
     checks = _freezing(state) if confinement == "writable" else []
     breaches = [Breach(check, path) for check in checks for path in paths if check.protects(str(path))]
     for check, own in (groups := by_check(breaches)).items():

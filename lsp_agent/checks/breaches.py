@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.checks.check import Check
-from lsp_agent.checks.matcher import Failure, Matcher, Spans
+from lsp_agent.checks.matcher import Failure, Matcher, Pattern, Spans
+from lsp_agent.checks.notebooks import unquoted
 from lsp_agent.checks.pairing import Lines, Match, pair, pair_moved
-from lsp_agent.system.languages import language_of
+from lsp_agent.system.languages import is_notebook, language_of
 from lsp_agent.workspace.diff import differences
 
 
@@ -30,7 +31,7 @@ class Comparison:
 
 def reading(checks: Sequence[Check], path: Path) -> list[Check]:
     """Those that look at this file's text."""
-    is_code = language_of(path) is not None
+    is_code = language_of(path) is not None or is_notebook(path)
     return [c for c in checks if c.reads_text and (is_code or c.kind == "forbid_text") and c.covers(path)]
 
 
@@ -51,7 +52,21 @@ async def matches_in(
 ) -> tuple[str, list[Spans | Failure]]:
     """The text with plain line ends, and what each check matches in it."""
     patterns, text = [(check.kind, check.value) for check in checks], (text or "").replace("\r\n", "\n")
+    if text and is_notebook(path):
+        return await _matches_in_notebook(matcher, patterns, text)
     return text, await matcher.find(patterns, text, language_of(path)) if text else [[] for _ in patterns]
+
+
+async def _matches_in_notebook(
+    matcher: Matcher, patterns: Sequence[Pattern], text: str
+) -> tuple[str, list[Spans | Failure]]:
+    notebook = await asyncio.to_thread(unquoted, text)
+    in_text = [each for each in patterns if each[0] != "forbid_code"]
+    in_code = [each for each in patterns if each[0] == "forbid_code" and notebook.language]
+    results = await matcher.find(in_text, notebook.text, None)
+    results += await matcher.find(in_code, notebook.code, notebook.language)
+    found = dict(zip(in_text + in_code, results, strict=True))
+    return notebook.text, [found.get(pattern, []) for pattern in patterns]
 
 
 def _compare(

@@ -100,12 +100,16 @@ class Ledger:
     async def record(self, checks: Sequence[Check], changes: Sequence[FileChange]) -> list[OpenBreach]:
         """Takes in changes that have been made. Returns the breaches that they opened."""
         opened, added, doubtful = [], list[OpenBreach](), set[Path]()
+        hidden = await self._newly_ignored(changes)
         for change in changes:
             path = Path(change.path)
             doubtful |= {path} if change.maybe_users or change.unsure else set()
             opened += await self._protected([c for c in checks if c.kind == "forbid_edit"], change)
             if change.moved_from:
                 new = await self._moved(checks, Path(change.moved_from), path)
+            elif path in hidden:
+                await self._follow(path, text := await self._present(path))
+                new = (await self._compare(checks, path, None, text)).added
             elif change.lost or change.ignored:
                 continue
             else:
@@ -136,6 +140,21 @@ class Ledger:
                 self._edited[breach] = self._restored.pop(breach)
         for path in {*self._before_fix, *(path for path, (_, own) in self._in_text.items() if own)}:
             await self._follow(path, await self._present(path))
+
+    async def _newly_ignored(self, changes: Sequence[FileChange]) -> set[Path]:
+        """New files that these same changes hide from git. A whole folder is taken for build output."""
+        new = [Path(c.path) for c in changes if c.lost == IGNORED and not c.before]
+        hidden: set[Path] = set()
+        for change in (c for c in changes if new and Path(c.path).name == ".gitignore" and not c.lost):
+            from pathspec import GitIgnoreSpec
+
+            folder = Path(change.path).parent
+            names = {p: p.relative_to(folder) for p in new if folder in p.parents and p.is_file()}
+            texts = [text_of(await self._content(id)) or "" for id in (change.before, change.after)]
+            with suppress(ValueError):
+                was, now = (GitIgnoreSpec.from_lines(text.splitlines()).match_file for text in texts)
+                hidden |= {path for path, name in names.items() if now(name) and not was(name)}
+        return hidden
 
     async def _protected(self, checks: Sequence[Check], change: FileChange) -> list[OpenBreach]:
         opened = []

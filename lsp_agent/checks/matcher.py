@@ -15,6 +15,7 @@ from lsp_agent.system.text import digest
 
 SECONDS = 2.0  # For one pattern on one file, and as much again for each 200 KB.
 MAX_MATCHES = 20_000
+_FULL_TRIES = 2  # Once so many patterns were too slow on a text, each further one gets a tenth of the time.
 _REMEMBERED_TEXTS = 256
 LONG_TEXT = 30_000
 
@@ -59,6 +60,7 @@ class Matcher:
 
     def close(self) -> None:
         for worker in self._workers:
+            worker.closed = True
             worker.close()
 
 
@@ -69,6 +71,7 @@ class _Worker:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._slow = slow
+        self.closed = False
 
     def close(self) -> None:
         if process := self._process:
@@ -86,16 +89,23 @@ class _Worker:
             wanted = [pattern for pattern in wanted if pattern not in found]
             if wanted and (answers := self._ask(wanted, text, language)):
                 return found | dict(zip(wanted, answers, strict=True))
+            failed = 0
             for pattern in wanted:
-                if len(wanted) > 1 and (answers := self._ask([pattern], text, language)):
+                share = 1 if failed < _FULL_TRIES else 0.1
+                if len(wanted) > 1 and (answers := self._ask([pattern], text, language, share)):
                     found[pattern] = answers[0]
                 else:
+                    failed += 1
                     found[pattern] = failure = Failure("its pattern is too slow, or crashed")
                     self._slow[pattern, language] = len(text), failure
         return found
 
-    def _ask(self, patterns: list[Pattern], text: str, language: str | None) -> list[Spans | Failure] | None:
+    def _ask(
+        self, patterns: list[Pattern], text: str, language: str | None, share: float = 1
+    ) -> list[Spans | Failure] | None:
         """None if the process ended instead."""
+        if self.closed:
+            return None
         if not self._process or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
@@ -108,7 +118,7 @@ class _Worker:
             )
         process = self._process
         assert process.stdin and process.stdout
-        seconds = SECONDS * (1 + len(text) / 200_000)
+        seconds = share * SECONDS * (1 + len(text) / 200_000)
         request = {"text": text, "language": language, "patterns": patterns, "seconds": seconds}
         line = json.dumps(request | {"most": MAX_MATCHES}, ensure_ascii=False).encode(errors="replace")
         try:

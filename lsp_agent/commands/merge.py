@@ -9,6 +9,8 @@ from pathlib import Path
 from lsp_agent.agent.turn import Ending
 from lsp_agent.api.events import Notice, Offer, Output, ReviewChanged
 from lsp_agent.api.requests import Request
+from lsp_agent.checks.breaches import Breach, compare, without_moved
+from lsp_agent.checks.wording import by_check, heading, places
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.permissions.policy import Policy
@@ -22,7 +24,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import within
 from lsp_agent.system.prompts import prompt
 from lsp_agent.workspace.checkpoints import uninterrupted
-from lsp_agent.workspace.contents import Update
+from lsp_agent.workspace.contents import Update, text_of
 from lsp_agent.workspace.report import Report
 
 _CONFLICTS_NAMED = 50
@@ -51,6 +53,7 @@ async def merge_command(call: Invocation) -> CommandResult:
         number = await _apply(session, worktree, merge.updates) if merge.updates else 0
     for each in there if session.options.editor else ():
         await _end_review(each, worktree.top, merge)
+    await _warn_of_breaches(session, worktree, merge.updates)
     return _report(call, name, merge, registry.origin_of(worktree), number)
 
 
@@ -78,6 +81,32 @@ async def _apply(session: Session, worktree: Worktree, updates: Sequence[Update]
     if not session.name:  # So that it can be resumed, and the merge undone.
         session.choices.choose(name=f"Merge of {worktree.name}")
     return await session.changes.apply_merge(updates, top)
+
+
+async def _warn_of_breaches(session: Session, worktree: Worktree, updates: Sequence[Update]) -> None:
+    """Another conversation did the work, and this one's own checks did not bind it."""
+    # A conversation in the worktree has its checks there.
+    origin = session.worktrees.registry.top_of_origin(worktree)
+    top = worktree.top if session.checkout.worktree == worktree.name else origin
+
+    def here(path: Path) -> Path:
+        return top / path.relative_to(origin)
+
+    checks, matcher = (
+        await session.checks.load(here(each.path) for each in updates),
+        session.checks.files.matcher,
+    )
+    frozen = [check for check in checks if check.kind == "forbid_edit"]
+    added, removed = list[Breach](), list[Breach]()
+    for each in updates if checks else ():
+        paths = [here(path) for path in (each.moved_from, each.path) if path]
+        added += [Breach(check, path) for check in frozen for path in paths if check.covers(path)]
+        found = await compare(matcher, checks, paths[-1], text_of(each.before), text_of(each.after))
+        added += found.added
+        removed += found.removed
+    for check, own in by_check(without_moved(added, removed)[0]).items():
+        text = f"{heading(check)} is broken by the merged work, at {places(own, session.cwd)}."
+        session.emit(Notice(text, "warning", "check"))
 
 
 async def _end_review(session: Session, top: Path, merge: Merge) -> None:

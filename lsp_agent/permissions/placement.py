@@ -1,6 +1,6 @@
 """Whether a command runs, and where: outside the sandbox, in the writable one or in the read-only one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lsp_agent.api.status import Mode
@@ -32,6 +32,7 @@ class Placement:
     rules: RuleSet
     files: FileRules
     general: Sequence[Finding]  # What holds wherever it runs.
+    is_frozen: Callable[[str], bool]  # Whether a check keeps that path read-only in the sandbox.
 
     def verdict(self, can_confine: bool) -> Verdict:
         expected = self.mode == "auto" or self.sandbox.enabled
@@ -128,7 +129,7 @@ class Placement:
             losses = [judge.unless_exact(found) for found in self._losses(judged)]
             verdict = self._conclude(_unasked(judged), "writable", losses)
         reasons = [found.reason for found in (*judged.findings, *losses) if found.needs_outside]
-        reasons += needs_outside(judged.commands, self.files)
+        reasons += needs_outside(judged.commands, self.files, self.is_frozen)
         if reasons or self.call.unsandboxed:
             return self._outside([*reasons[:1], *(found.reason for found in losses[:1] if found.firm)])
         return self._or_looking(verdict, judge)

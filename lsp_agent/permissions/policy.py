@@ -33,7 +33,12 @@ class Policy:
         self._parsed: dict[tuple[str, ...], tuple[Settings, RuleSet]] = {}
 
     def judge(
-        self, call: Call, mode: Mode, extra_allow: Sequence[str] = (), can_confine: bool = False
+        self,
+        call: Call,
+        mode: Mode,
+        extra_allow: Sequence[str] = (),
+        can_confine: bool = False,
+        is_frozen: Callable[[str], bool] = lambda path: False,
     ) -> Verdict:
         """`can_confine`: the sandbox works. Judge a command in a thread: it may list files or ask git."""
         settings = self._source.current()
@@ -48,7 +53,9 @@ class Policy:
             reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Mend that file."
             general.append(Finding("ask", reason, firm=True))
         if call.command is not None:
-            return Placement(call, mode, settings.sandbox, rules, files, general).verdict(can_confine)
+            return Placement(call, mode, settings.sandbox, rules, files, general, is_frozen).verdict(
+                can_confine
+            )
         only_reads = _only_reads(call)
         if mode == "plan" and not only_reads:
             return Verdict(

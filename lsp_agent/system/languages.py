@@ -36,11 +36,16 @@ _EXTENSIONS = {
     "markdown": "md markdown",
 }
 LANGUAGES = tuple(_EXTENSIONS)
+NOTEBOOK_LANGUAGE = "python"  # Unless its metadata names another.
 _BY_SUFFIX = {f".{each}": language for language, all_ in _EXTENSIONS.items() for each in all_.split()}
 
 
 def language_of(path: Path | str) -> str | None:
     return _BY_SUFFIX.get(os.path.splitext(path)[1].lower())  # noqa: PTH122
+
+
+def is_notebook(path: Path | str) -> bool:
+    return os.fspath(path).lower().endswith(".ipynb")
 
 
 def suffixes_of(languages: Collection[str]) -> list[str]:
@@ -55,4 +60,5 @@ def named_by(paths: Sequence[str]) -> list[str] | None:
     suffixes = [os.path.splitext("x" + name.rpartition("/")[2])[1] for name in names]  # noqa: PTH122
     if not suffixes or not all(suffix[1:].replace("+", "").isalnum() for suffix in suffixes):
         return None
-    return list(dict.fromkeys(filter(None, (language_of("x" + suffix) for suffix in suffixes))))
+    languages = (NOTEBOOK_LANGUAGE if is_notebook(each) else language_of("x" + each) for each in suffixes)
+    return list(dict.fromkeys(filter(None, languages)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+from lsp_agent.system.languages import is_notebook
 from lsp_agent.workspace.edits import NotFound, flatten, replace
 
 Span = tuple[int, int]
@@ -14,10 +15,6 @@ Span = tuple[int, int]
 IDS_LISTED = 30
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
-
-
-def is_notebook(path: Path) -> bool:
-    return path.suffix.lower() == ".ipynb"
 
 
 def joined(value: object) -> str:

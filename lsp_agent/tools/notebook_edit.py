@@ -9,9 +9,10 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path, real
 from lsp_agent.system.json import Json
+from lsp_agent.system.languages import is_notebook
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
-from lsp_agent.tools.notebook import NotANotebook, Notebook, is_notebook
+from lsp_agent.tools.notebook import NotANotebook, Notebook
 from lsp_agent.tools.paths import missing, name_of, path_argument
 from lsp_agent.tools.proposal import Proposal
 

@@ -8,10 +8,11 @@ from lsp_agent.api.files import TextChange
 from lsp_agent.log.seen import ALL, Spans, version
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
+from lsp_agent.system.languages import is_notebook
 from lsp_agent.system.text import digest, head_and_tail, split_lines
 from lsp_agent.tools.base import Outcome, Scope
 from lsp_agent.tools.new_errors import ErrorWatch
-from lsp_agent.tools.notebook import is_notebook, notebook_in, refuse_broken
+from lsp_agent.tools.notebook import notebook_in, refuse_broken
 from lsp_agent.tools.paths import may_show, name_of
 from lsp_agent.tools.placeholders import refuse_placeholders
 from lsp_agent.workspace.checkpoints import uninterrupted

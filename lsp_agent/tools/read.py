@@ -13,11 +13,11 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import open_regular, read_bytes, real, size_text
 from lsp_agent.system.json import Json
-from lsp_agent.system.languages import language_of
+from lsp_agent.system.languages import is_notebook, language_of
 from lsp_agent.system.text import decode, digest, one_line
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 from lsp_agent.tools.images import IMAGE_SUFFIXES, read_image
-from lsp_agent.tools.notebook import NotANotebook, Notebook, is_notebook
+from lsp_agent.tools.notebook import NotANotebook, Notebook
 from lsp_agent.tools.notebook_view import cells_of
 from lsp_agent.tools.paths import missing, name_of, path_argument
 from lsp_agent.tools.pdf import read_pdf

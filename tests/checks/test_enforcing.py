@@ -398,3 +398,87 @@ async def test_brackets_in_paths_also_match_themselves(project, service, written
     async with running_agent(project, **FREE) as agent:
         _, results = await turn(agent, service, [create(file, "x"), create("app/other/page.tsx", "x")])
     assert [result.startswith(REFUSED) for result in results] == [True, False]
+
+
+async def test_a_new_file_is_checked_though_the_script_has_git_ignore_it(project, service):
+    script = "mkdir out; echo 'print(1)' | tee b.py >out/c.py; printf 'b.py\\nout\\n' >> .gitignore"
+    async with running_agent(project, **FREE) as agent:
+        end, [result, _] = await turn(
+            agent, service, by_script(project, script), edit("b.py", "print", "log")
+        )
+    assert "b.py:1: print(1)" in result and "c.py:1" not in result and not end.broken
+
+
+def with_other_branch(project):
+    git(project, "switch", "-qc", "other")
+    write(project, {"legacy/x.txt": "other\n", "b.txt": "b"})
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "Other")
+    git(project, "switch", "-q", "main")
+    write(project, {"a.py": "unsaved = 1\n"})
+
+
+@pytest.mark.parametrize(
+    ("choice", "branch", "text"), [("allow", "other", "other\n"), ("deny", "main", LEGACY)]
+)
+async def test_a_switch_that_replaces_a_protected_file_does_all_or_nothing(
+    project, service, choice, branch, text
+):
+    with_other_branch(project)
+    service.script(call("Bash", command="git switch other"))
+    async with running_agent(project, permission_mode="auto") as agent:
+        ended = agent.send("Go")
+        assert "has to replace legacy/x.txt" in (await agent.answer(choice)).reason
+        assert not (await ended).broken and not agent.notices("check")
+    assert (project / "legacy/x.txt").read_text() == text
+    assert git(project, "status", "-sb") == f"## {branch}\n M a.py\n"
+
+
+async def test_what_a_scripts_switch_leaves_behind_is_no_breach(project, service):
+    with_other_branch(project)
+    async with running_agent(project, permission_mode="auto") as agent:
+        end, [result] = await turn(agent, service, by_script(project, "git switch other"))
+        assert "`git restore`" in agent.notices("sandbox")[0] and not agent.notices("check")
+    assert "Leave those alone" not in result and not end.broken
+    git(project, "restore", "legacy/x.txt")
+    assert git(project, "status", "-sb") == "## other\n M a.py\n"
+
+
+async def test_a_merge_names_the_checks_that_did_not_bind_the_worktree(project, service):
+    async with running_agent(project, **FREE) as agent:
+        await turn(agent, service, call("Enforce", rule="No TODO.", name="todo", forbid_text="TODO"))
+        first = agent.of_session()
+        await agent.say("/new worktree w")
+        await turn(agent, service, create("b.py", "x = 1\n# TODO\n"), edit("a.py", "def b", "def c"))
+        await first.say("/merge w")
+        assert first.notices("check")[1:] == [
+            'The rule "No TODO." (check todo) is broken by the merged work, at b.py:2.'
+        ]
+
+
+@pytest.mark.parametrize("indent", [1, None])
+async def test_a_notebooks_cells_are_matched_as_typed(project, service, indent):
+    cells = [
+        {"cell_type": "code", "id": "a", "metadata": {"source": "x"}, "source": ["print('é')\n", "x = 1"]},
+        {"cell_type": "markdown", "id": "b", "metadata": {}, "source": []},
+        {"cell_type": "code", "id": "c", "metadata": {}, "source": ["y = 2"]},
+    ]
+    cells[2] |= {"execution_count": None, "outputs": []}
+    text = json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}, indent=indent)
+    write(project, {"n.ipynb": text})
+    code = NO_PRINT | {"paths": ["*.ipynb"], "examples": {"breaks": "print(1)"}}
+    write_checks(project, no_print=code, keys={"rule": "No keys.", "forbid_text": '^key = "'})
+    changes = [
+        ("c", "if y:\n    print(y)"),
+        ("c", 'key = "a"'),
+        ("b", "print(y)"),
+        ("a", "z = 0\nprint('é')"),
+    ]
+    calls = [call("NotebookEdit", notebook_path="n.ipynb", cell_id=id, new_source=new) for id, new in changes]
+    async with running_agent(project, **FREE) as agent:
+        end, results = await turn(agent, service, call("Read", file_path="n.ipynb"), *calls)
+    assert [result.startswith(REFUSED) for result in results[1:]] == [True, True, False, False]
+    assert not end.broken
+    if indent:
+        line = text.split("\n").index('    "y = 2"') + 1
+        assert f'n.ipynb:{line}: key = "a"' in results[2]

@@ -1,9 +1,11 @@
 """The rules of the hookify plugin, as checks."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from lsp_agent.checks import matcher
 from lsp_agent.checks.commands import forbidden_part
 from lsp_agent.checks.parsing import fields_of, parse_check
 from tests.checks.test_check_files import loaded
@@ -110,3 +112,22 @@ async def test_where_the_plugin_runs_only_refusals_are_ours(project, home, servi
             configure(home, enabledPlugins={"hookify@m": is_on})
             found = await agent.session.checkout.checks.load()
             assert [check.name for check in found.checks] == names and bool(found.faults) != is_on
+
+
+async def test_many_slow_patterns_share_their_time_and_a_quick_one_still_holds(monkeypatch):
+    monkeypatch.setattr(matcher, "_FULL_TRIES", 1)
+    shares, ask = [], matcher._Worker._ask
+
+    def recorded(self, patterns, text, language, share=1):
+        shares.append(share)
+        return ask(self, patterns, text, language, share)
+
+    monkeypatch.setattr(matcher._Worker, "_ask", recorded)
+    patterns = [("forbid_text", f"(?#re)(a|aa)+b{number}") for number in range(3)] + [("forbid_text", "c")]
+    with closing(matcher.Matcher()) as finder:
+        *slow, quick = await finder.find(patterns, "a" * 90 + "c", None)
+    assert all(isinstance(each, matcher.Failure) for each in slow) and quick == [(90, 91)]
+    assert shares == [1, 1, 0.1, 0.1, 0.1]
+    assert isinstance(
+        (await finder.find(patterns[-1:], "c", None))[0], matcher.Failure
+    )  # It starts no process.

@@ -108,3 +108,12 @@ def test_a_check_whose_rule_has_left_its_source_is_a_finding(project):
     assert found(project) == []
     write(project, {"CLAUDE.md": "- Be kind.\n"})
     assert found(project) == [(".claude/checks/no_print.yml", 1, "lost-source")]
+
+
+def test_a_path_with_double_brackets_gives_no_warning(project):
+    write(
+        project, {".claude/checks/pages.yml": "rule: No.\npaths: ['app/[[...slug]]/*']\nforbid_edit: true\n"}
+    )
+    write(git_init(project), {"app/[[...slug]]/page.tsx": "x"})
+    done = run(project, "check", "--since", "HEAD")
+    assert "page.tsx:1" in done.stdout and "Warning" not in done.stderr

@@ -138,7 +138,8 @@ def _new(
     for breach in sorted(breaches, key=lambda each: each.match.line if each.match else -1)[:MAX_SHOWN]:
         if match := breach.match:
             # Only its first line, since a match may be a whole function.
-            line, start = match.line, match.column
+            line = min(match.line, len(rows) - 1)  # A notebook's cell may have more lines than its file.
+            start = match.column
             end = match.end_column if match.end_line == line else max(start, len(rows[line]))
         else:
             last = essence(text).count("\n")
