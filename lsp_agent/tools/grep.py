@@ -21,7 +21,7 @@ from lsp_agent.workspace.search import globs_of_type, relative_name, run_ripgrep
 
 DEFAULT_LIMIT = 200
 MAX_LIMIT = 2000
-MAX_CONTEXT = 50
+MAX_CONTEXT = 150  # Under the default limit, so that the lines before a match leave room for it.
 FILES_AT_ONCE = 100  # Windows allows a command line of 32,000 characters.
 COUNTED = re.compile(r"([^\0]+)\0(\d+)\r?\n")
 SUFFIX_GLOB = re.compile(r"(?!!)(?:.*/)?(\*\.(?:\w+|\{\w+(?:,\w+)*\}))")
@@ -212,12 +212,13 @@ class _Search:
             layout.append(f"--max-count={self.offset + self.limit + 1}")
         found = MatchLines(self.folder, buffers, self.pattern, layout)
         lines: list[str] = []
-        skipped = 0
+        skipped, in_hunk = 0, False
         async for row in self._rows(found, batches, separated=bool(before or after)):
+            continues, in_hunk = in_hunk, row is not None
             if skipped < self.offset:
                 skipped += 1
                 continue
-            lines.append(await self._line(row, found) if row else "--")
+            lines.append(await self._line(row, found, continues) if row else "--")
             if len(lines) > self.limit:
                 break
         return lines
@@ -235,12 +236,14 @@ class _Search:
                     yield None
                 yield (last := row)
 
-    async def _line(self, row: Row, found: MatchLines) -> str:
+    async def _line(self, row: Row, found: MatchLines, continues: bool) -> str:
+        """Numbered context does not repeat the file's name within a hunk."""
         if not row.number:
             return f"{self._name(row.name)}: matches, but is not text"
         mark = ":" if row.is_match else "-"  # As in grep.
         number = f"{row.number}{mark}" if self.arguments.get("-n", True) else ""
-        return f"{self._name(row.name)}{mark}{number}{await found.text(row)}"
+        name = "" if continues and number and not row.is_match else f"{self._name(row.name)}{mark}"
+        return f"{name}{number}{await found.text(row)}"
 
     def _name(self, name: str) -> str:
         return name_of(self.folder / name, self.scope)

@@ -43,7 +43,7 @@ async def grep(bench, pattern="needle", **arguments):
         ({"path": "src", "output_mode": "count"}, ["src/b.py:1", "src/deep/c.ts:1"]),
         (
             {"path": "a.py", "output_mode": "content", "-C": 1},
-            ["a.py-1-one", "a.py:2:needle", "a.py-3-three"],
+            ["a.py-1-one", "a.py:2:needle", "3-three"],
         ),
         ({"pattern": "NEEDLE", "path": "a.py", "-i": True}, ["a.py"]),
     ],
@@ -148,7 +148,7 @@ async def test_grep_obeys_each_argument(bench, saved):
     for arguments, expected in [
         ({"pattern": r"f\(\n.*?,", "multiline": "true"}, [first, ":2:    a,"]),
         ({"pattern": r"f\([^\n]*\n +a", "-U": True}, [first, ":2:    a,"]),
-        ({"-A": "1"}, [first, "-2-    a,", "--", last, "-9-end"]),
+        ({"-A": "1"}, [first, "2-    a,", "--", last, "9-end"]),
         ({"before_context": 1}, [first, "--", "-7-", last]),
         ({"context": 1, "-A": 0}, [first, "--", "-7-", last]),
         ({"-n": False}, [":def f(", ":def g(): f(1)"]),
@@ -161,6 +161,16 @@ async def test_grep_obeys_each_argument(bench, saved):
     ]:
         usual = {"pattern": "def", "path": "s", "type": "py", "output_mode": "content"}
         assert [row.removeprefix("s/m.py") for row in await grep(bench, **usual | arguments)] == expected
+
+
+async def test_context_holds_a_long_function_and_names_its_file_once(bench, project):
+    write(project, {"long.py": "before\n" * 400 + "def long():\n" + "    pass\n" * 100})
+    assert await grep(bench, "def long", **{"-B": 2, "-A": 100}) == [
+        *("long.py-399-before", "400-before", "long.py:401:def long():"),
+        *(f"{number}-    pass" for number in range(402, 502)),
+    ]
+    *_, match, note = await grep(bench, "def long", **{"-B": 400})
+    assert (match, note) == ("long.py:401:def long():", "[Context is cut to 150 lines.]")
 
 
 @pytest.mark.parametrize("multiline", [False, True])
