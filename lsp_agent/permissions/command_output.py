@@ -66,7 +66,7 @@ def answer_of(command: str, output: str) -> str:
     if hides_errors and (script.inputs or script.outputs or not {*names} <= {*_ANSWERS, "echo"}):
         return ""
     answers = dict.fromkeys(name for name in deciding if name in _ANSWERS)
-    return ", and ".join(f"from {name} means {_ANSWERS[name]}" for name in answers)
+    return ". ".join(f"For `{name}`, that means {_ANSWERS[name]}" for name in answers)
 
 
 def may_read(command: str, root: Path, files: list[Path]) -> list[Path]:

@@ -87,7 +87,7 @@ class Bash(Tool):
             output = ran.output.rstrip() or "[No output.]"
             may_answer = ran.code == 1 and not (ran.stopped or ran.notes)
             answer = answer_of(command, ran.output) if may_answer else ""
-            end = f"[Exit code {ran.code}{answer and ', which '}{answer}.]" if ran.code else ""
+            end = f"[Exit code {ran.code}{answer and '. '}{answer}.]" if ran.code else ""
             if ran.stopped:
                 end = f"[Stopped: {ran.stopped}.]"
             text = "\n".join(filter(None, [output, end, ran.notes]))

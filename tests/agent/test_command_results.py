@@ -97,7 +97,7 @@ async def test_exit_code_1_is_an_error_unless_it_is_surely_an_answer(results):
     ]
     told = await results([bash(command) for command in answers + failures])
     assert [text.startswith("Error") for text in told] == [False] * len(answers) + [True] * len(failures)
-    assert told[0].endswith("[Exit code 1, which from grep means no match.]")
+    assert told[0].endswith("[Exit code 1. For `grep`, that means no match.]")
 
 
 async def test_files_that_were_read_and_then_changed_are_named_once(results):
