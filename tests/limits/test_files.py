@@ -88,7 +88,7 @@ def test_images(results, project, service):
 
 def test_searches_and_folders(results, project):
     write(project, {f"many/{n}.txt": "needle\n" * 2 for n in range(1100)})
-    write(project, {"one.txt": "before\n" * 100 + "needle" + "x" * 5000 + "\n" + "after\n" * 100})
+    write(project, {"one.txt": "before\n" * 200 + "needle" + "x" * 5000 + "\n" + "after\n" * 200})
     os.utime(project / "many/0.txt", (0, 0))
     os.utime(project / "many/500.txt", (2**32, 2**32))
     grep = {"pattern": "needle", "output_mode": "content"}
@@ -96,7 +96,7 @@ def test_searches_and_folders(results, project):
         call("Glob", pattern="many/*"),
         call("Grep", **grep, path="many"),
         call("Grep", **grep, path="many", head_limit=1_000_000),
-        call("Grep", **grep, path="one.txt", **{"-C": 1000}),
+        call("Grep", **grep, path="one.txt", head_limit=1000, **{"-C": 1000}),
         call("Move", source="many", destination="elsewhere"),
         call("Delete", file_path="many"),
     )
@@ -104,7 +104,7 @@ def test_searches_and_folders(results, project):
     assert globbed.startswith("many/500.txt")
     assert "many/0.txt" not in globbed
     assert raised.count("needle") == 2000
-    assert around.count("before") == around.count("after") == 50
+    assert around.count("before") == around.count("after") == 150
     assert "x" * 494 in around
     assert "x" * 495 not in around
     assert "1,000" in moved
