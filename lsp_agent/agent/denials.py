@@ -22,7 +22,7 @@ def denial(call: Call, verdict: Verdict, rules: RuleSet, may_edit: Callable[[], 
     )
     if not verdict.unvouched:
         return f"{lead} {verdict.reason} {prompt(__file__, 'denied-final')}"
-    allowed = _nearest_rules(call, rules)
+    allowed = nearest_rules(call, rules)
     if call.command is not None:
         allowed.append("commands that only read, such as ls, grep and git diff")
     if (call.command is not None or call.removes) and may_edit():
@@ -31,7 +31,7 @@ def denial(call: Call, verdict: Verdict, rules: RuleSet, may_edit: Callable[[], 
     return f"{lead} {verdict.reason} {advice}"
 
 
-def _nearest_rules(call: Call, rules: RuleSet) -> list[str]:
+def nearest_rules(call: Call, rules: RuleSet) -> list[str]:
     """The allow rules for the same kind of call, those first that share most words with it."""
 
     def is_same_kind(rule: Rule) -> bool:

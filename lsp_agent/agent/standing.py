@@ -3,21 +3,24 @@
 import platform
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 
 from lsp_agent.agent import check_note
+from lsp_agent.agent.denials import nearest_rules
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.sandboxing import may_leave
 from lsp_agent.agent.state import AgentState
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.context.pins import Pins, key_of
 from lsp_agent.log.entries import Note, Pin
-from lsp_agent.system.files import shown
+from lsp_agent.permissions.call import Call
+from lsp_agent.system.files import shown, stamp
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.agent import AgentTool
 from lsp_agent.tools.exit_plan_mode import ExitPlanMode
 from lsp_agent.tools.mcp_search import McpSearch
 from lsp_agent.tools.skill import SkillTool
-from lsp_agent.workspace.git import branch
+from lsp_agent.workspace.git import current_head
 
 _MODES = {
     "default": "Edits and commands wait for the user's approval.",
@@ -31,7 +34,9 @@ _MODES = {
     "dontAsk": "Whatever no rule allows is refused.",
     "bypassPermissions": "Tools run without asking, so take care.",
 }
-_UNATTENDED = "Unattended run: nobody can answer or approve, so only what the rules and mode allow will run."
+_UNATTENDED = "Unattended run: nobody can answer"
+_RULES_WIDTH = 32  # A longer list waits for a denial, which names the nearest rules.
+_PYTHONS = [f"{name}/{file}" for name in (".venv", "venv") for file in ("bin/python", "Scripts/python.exe")]
 _LEAVING = "Bash with `dangerouslyDisableSandbox: true` asks the user to run one command outside it."
 _NO_SANDBOX = (
     "Edits in the project are applied without asking. The sandbox does not work here, "
@@ -47,13 +52,12 @@ class StandingFacts:
 
     def notes(self, held: Sequence[Item] = ()) -> list[Note]:
         """All of them, as they are now. A pinned item that is among `held` needs none."""
-        state, root = self._state, self._state.root
-        place = f"{root} (git branch {name})" if (name := branch(root)) else root
+        state = self._state
         skills, agents = state.checkout.catalog.definitions()
         notes = {
-            "environment": f"The project is {place}, on {platform.system()}. Today is {date.today()}.",
+            "environment": _environment(state.root),
             "worktree": self._worktree(),
-            "mode": self._mode() if state.options.interactive else f"{self._mode()} {_UNATTENDED}",
+            "mode": self._mode() if state.options.interactive else f"{self._mode()} {self._unattended()}",
             "system": self._extra_system(),
             "skills": self._listing(
                 SkillTool.name,
@@ -115,6 +119,16 @@ class StandingFacts:
         leaving = f" {_LEAVING}" if mode == "auto" and may_leave(state) else ""
         return f"Mode: {mode}. {_MODES[mode]}{leaving}"
 
+    def _unattended(self) -> str:
+        state = self._state
+        if state.mode in ("default", "acceptEdits", "dontAsk") and not state.role.read_only:
+            rules = state.checkout.policy.rules(state.choices.rules)
+            allowed = ", ".join(nearest_rules(Call("Bash"), rules))
+            allows_all = rules.allowing(lambda rule: rule.tool == "Bash" and not rule.specifier)
+            if state.offers("Bash") and not allows_all and 0 < len(allowed) <= _RULES_WIDTH:
+                return f"{_UNATTENDED}. Allowed: reading, {allowed}."
+        return f"{_UNATTENDED} or approve, so only what the rules and mode allow will run."
+
     def _extra_system(self) -> str:
         """A resumed conversation keeps its system prompt, so new text for it has to come as a note."""
         state, extra = self._state, self._state.options.extra_system
@@ -136,3 +150,10 @@ class StandingFacts:
         hidden = [tool.name for tool in state.checkout.mcp.tools() if not state.offers(tool.name)]
         servers = sorted({name.split("__")[1] for name in hidden})
         return f"McpSearch finds the tools of these servers: {', '.join(servers)}." if servers else ""
+
+
+def _environment(root: Path) -> str:
+    name, is_branch = current_head(root)
+    head = f" ({'git branch' if is_branch else 'detached HEAD'} {name})" if name else ""
+    python = next((f" Python: {path}" for path in _PYTHONS if stamp(root / path)), "")
+    return f"The project is {root}{head}, on {platform.system()}. Today is {date.today()}.{python}"

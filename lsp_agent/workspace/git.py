@@ -50,13 +50,20 @@ def main_checkout(path: Path) -> Path | None:
 
 def branch(root: Path) -> str | None:
     """The branch, or the short commit if there is none. None outside a repository."""
+    return current_head(root)[0] or None
+
+
+def current_head(root: Path) -> tuple[str, bool]:
+    """The branch or short commit, and whether it is a branch. Empty outside a repository."""
     top = repository_root(root)
     head = read_line(git_folder(top) / "HEAD") if top else ""
     if head == "ref: refs/heads/.invalid":  # The references are in a table that only git reads.
-        name = ask(root, "branch", "--show-current") or ask(root, "rev-parse", "--short", "HEAD") or ""
+        current = ask(root, "branch", "--show-current")
+        name = current or ask(root, "rev-parse", "--short", "HEAD") or ""
     else:
-        name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
-    return name.encode(errors="replace").decode() or None
+        current = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+        name = current or head[:7]
+    return name.encode(errors="replace").decode(), bool(current)
 
 
 def git_folder(top: Path) -> Path:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from lsp_agent.api.options import Options
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import git, git_init, write
@@ -54,3 +56,35 @@ async def test_a_new_conversation_is_told_of_the_repository_once(project, servic
     assert told.count("Git status at the start: M a.py, ?? new0.py") == 1 and "15 more." in told
     assert 'Last commits: "Add the parser", "Start"' in told and "git branch main" in told
     assert ".env" not in told and "long body" not in json.dumps(service.requests[-1])
+
+
+@pytest.mark.parametrize("python", [".venv/bin/python", "venv/Scripts/python.exe", "tools/python"])
+async def test_a_detached_head_and_the_projects_python_are_named(project, service, python):
+    git_init(write(project, {python: ""}))
+    git(project, "checkout", "--detach")
+    async with running_agent(project) as agent:
+        await agent.say("One")
+    told = text_of(service.requests[0])
+    assert "(detached HEAD " in told and "git branch" not in told
+    assert (f"Python: {python}" in told) == ("venv" in python)
+
+
+@pytest.mark.parametrize(
+    ("permissions", "listed"),
+    [
+        ({"allow": ["Bash(pytest *)", "WebFetch"]}, True),
+        ({"allow": ["Bash(pytest *)", "Bash(make *)"], "deny": ["Bash(make *)"]}, True),
+        ({"allow": ["Bash(pytest *)"], "deny": ["Bash"]}, False),
+        ({"allow": ["Bash(pytest *)", "Bash"]}, False),
+        ({"allow": [f"Bash(tool{number} *)" for number in range(9)]}, False),
+        ({}, False),
+    ],
+)
+async def test_an_unattended_run_starts_with_a_short_list_of_allowed_commands(
+    project, home, service, permissions, listed
+):
+    user_settings(home, permissions=permissions)
+    async with running_agent(project, Options(interactive=False)) as agent:
+        await agent.say("One")
+    told = text_of(service.requests[0])
+    assert ("Allowed: reading, Bash(pytest *)." in told) == listed == ("Allowed:" in told)
