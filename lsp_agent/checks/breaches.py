@@ -2,14 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from lsp_agent.checks.check import Check
 from lsp_agent.checks.matcher import Failure, Matcher, Pattern, Spans
 from lsp_agent.checks.notebooks import unquoted
-from lsp_agent.checks.pairing import Lines, Match, pair, pair_moved
+from lsp_agent.checks.pairing import Lines, Match, Untouched, pair, pair_moved
 from lsp_agent.system.languages import is_notebook, language_of
 from lsp_agent.workspace.diff import differences
 
@@ -25,8 +27,13 @@ class Breach:
 class Comparison:
     added: list[Breach] = field(default_factory=list)
     removed: list[Breach] = field(default_factory=list)
-    kept: dict[Breach, Breach] = field(default_factory=dict)  # Each old breach, and where it is now.
     unchecked: dict[Check, str] = field(default_factory=dict)  # With why.
+    pairs: list[Iterable[tuple[Breach, Breach]]] = field(default_factory=list)  # Seldom needed, so lazy.
+
+    @cached_property
+    def kept(self) -> dict[Breach, Breach]:
+        """Each old breach, and where it is now."""
+        return dict(chain.from_iterable(self.pairs))
 
 
 def reading(checks: Sequence[Check], path: Path) -> list[Check]:
@@ -79,17 +86,27 @@ def _compare(
 ) -> Comparison:
     result, regions = Comparison(), differences(before.split("\n"), after.split("\n"))
     old_lines, new_lines = Lines(before), Lines(after)
+    untouched = Untouched(before, after)
+
+    def kept(check: Check, was: Spans, now: Spans) -> Iterator[tuple[Breach, Breach]]:
+        is_code = check.kind == "forbid_code"
+        for old, new in zip(old_lines.matches(was, is_code), new_lines.matches(now, is_code), strict=True):
+            yield Breach(check, path, old), Breach(check, path, new)
+
     for check, was, now in zip(checks, old_spans, new_spans, strict=True):
         if isinstance(was, Failure) or isinstance(now, Failure):
             failure = now if isinstance(now, Failure) else was
             if isinstance(failure, Failure) and not failure.is_invalid:  # Or it is for another language.
                 result.unchecked[check] = failure.reason
             continue
+        if untouched.holds_all(was, now):
+            result.pairs.append(kept(check, was, now))
+            continue
         is_code = check.kind == "forbid_code"
         old, new = old_lines.matches(was, is_code), new_lines.matches(now, is_code)
         pairs = pair(old, new, regions)
         paired = set(pairs.values())
-        result.kept |= {Breach(check, path, old[i]): Breach(check, path, new[j]) for i, j in pairs.items()}
+        result.pairs.append(kept(check, [was[at] for at in pairs], [now[at] for at in pairs.values()]))
         result.removed += [Breach(check, path, match) for at, match in enumerate(old) if at not in pairs]
         result.added += [Breach(check, path, match) for at, match in enumerate(new) if at not in paired]
     return result

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, islice
 
-from lsp_agent.workspace.diff import Region
+from lsp_agent.workspace.diff import Region, shared_start
 
 _ALIKE = 0.6  # The share of their words that two versions of a match have in common.
 _CANDIDATES = 20
@@ -75,6 +75,23 @@ class Lines:
         line, last = bisect_right(starts, start) - 1, bisect_right(starts, max(start, end - 1)) - 1
         place = line, start - starts[line], last, min(end, starts[last + 1] - 1) - starts[last]
         return Match(*place, (text, start, end, is_code))
+
+
+class Untouched:
+    """The lines before a file's first change and after its last. Most edits leave every match there."""
+
+    def __init__(self, before: str, after: str) -> None:
+        self._head = before.rfind("\n", 0, shared_start(before, after)) + 1
+        shared = shared_start(before[self._head :][::-1], after[self._head :][::-1])
+        self._tail = before.find("\n", len(before) - shared) + 1 or len(before) + 1
+        self._shift = len(after) - len(before)
+
+    def holds_all(self, old: Sequence[tuple[int, int]], new: Sequence[tuple[int, int]]) -> bool:
+        """Whether each match begins on those lines, in the same place in both versions."""
+        return len(old) == len(new) and all(
+            now == was < self._head or (was >= self._tail and now == was + self._shift)
+            for (was, _), (now, _) in zip(old, new, strict=True)
+        )
 
 
 def pair(old: Sequence[Match], new: Sequence[Match], regions: Sequence[Region]) -> dict[int, int]:

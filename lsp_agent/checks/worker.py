@@ -82,12 +82,13 @@ def _compiled(value: str) -> Any:
     return re2.compile(f"(?m){value}", _OPTIONS)
 
 
-def _answers(request: dict[str, Any]) -> Iterator[object]:
+def _answers(request: dict[str, Any], trees: list[SgNode | None]) -> Iterator[object]:
     text, most, patterns = request["text"], request["most"], request["patterns"]
     language, lower = request["language"], text.lower()
     valid = [value for kind, value in patterns if kind == "forbid_code" and _is_valid(value, language)]
     rules = [value for value in valid if _needed_word(value) in lower]
     root = SgRoot(text, language).root() if rules else None
+    trees.append(root)
     unmatched = _without_matches(root, rules) if root else set()
     for kind, value in patterns:
         try:
@@ -112,9 +113,11 @@ def main() -> None:
         request = json.loads(line)
         # This timer needs no turn in the interpreter, so it ends the process in the middle of a match.
         faulthandler.dump_traceback_later(request["seconds"], exit=True)
-        answers = list(_answers(request))
+        trees: list[SgNode | None] = []  # Freeing one takes time, so that waits until the answer is sent.
+        answers = list(_answers(request, trees))
         faulthandler.cancel_dump_traceback_later()
         print(json.dumps(answers), flush=True)
+        trees.clear()
 
 
 if __name__ == "__main__":
