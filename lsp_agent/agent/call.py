@@ -147,7 +147,9 @@ class ToolRun:
     async def _attempt(self) -> None:
         state, tool = self._state, self.tool
         if not tool:
-            raise UserError(f"The tool {self.name} is not available here.")
+            names = (each["name"] for each in state.window.frame.tools)
+            built_in = ", ".join(name for name in names if not name.startswith("mcp__")) or "none"
+            raise UserError(f"The tool {self.name} is not available here. These are: {built_in}.")
         await state.turn.follow_ups.finish()
         await give_way()
         action, hook = await self._prepare(tool)

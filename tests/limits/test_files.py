@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import shutil
 
 from PIL import Image
 
@@ -73,10 +74,11 @@ def test_images(results, project, service):
     sparse(project / "huge.png", 33 * MIB)
     Image.new("1", (9000, 9000)).save(project / "vast.png")
     Image.new("RGB", (8000, 8000)).save(project / "largest.png", compress_level=1)
+    copies = [shutil.copy(project / "largest.png", project / f"copy{n}.png") for n in range(4)]
     heavy, vast, _ = results(
         call("Read", file_path="huge.png"),
         call("Read", file_path="vast.png"),
-        [call("Read", file_path="largest.png")] * 4,
+        [call("Read", file_path=str(copy)) for copy in copies],
     )
     assert "32 MiB" in heavy
     assert "64,000,000" in vast
