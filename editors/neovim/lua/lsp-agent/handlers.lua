@@ -117,6 +117,8 @@ local function on_event(event)
     require("lsp-agent.review").update({ root = event.root, conversation = event.conversation, files = {} })
   elseif event.type == "turnEnd" and not event.aside then
     unload_if_idle(event.conversation)
+  elseif event.type == "output" then
+    require("lsp-agent.context").refresh() -- A pin leaves the status as it is.
   end
   announce("LspAgentEvent", event)
 end
