@@ -10,7 +10,7 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
 from lsp_agent.context.items import Item
 from lsp_agent.instructions.loader import Loaded
-from lsp_agent.log.entries import Instruction, Note
+from lsp_agent.log.entries import Instruction, Note, Prompt
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.files import shown
 from lsp_agent.tools.read import Read
@@ -60,7 +60,7 @@ class Briefing:
     def _announce(self, updates: Sequence[Instruction]) -> None:
         state = self._state
         for update in updates:
-            if update.kind == "memory" or not state.window.items:
+            if update.kind == "memory" or not state.log.live(Prompt):
                 continue
             name = shown(Path(update.path), state.root)
             text = {

@@ -46,12 +46,13 @@ async def test_a_tool_joins_once_it_can_be_used_and_stays_through_a_rewind(proje
 
 
 async def test_a_new_conversation_is_told_of_the_repository_once(project, service):
-    git_init(write(project, {"a.py": "1"}))
+    git_init(write(project, {"a.py": "1", "CLAUDE.md": "Rule"}))
     git(project, "commit", "--allow-empty", "-m", "Add the parser\n\nWith a long body.")
     write(project, {"a.py": "2", ".env": "KEY=1", **{f"new{number}.py": "" for number in range(20)}})
     async with running_agent(project) as agent:
         await agent.say("One")
         await agent.say("Two")
+    assert not agent.notices("instructions")
     told = text_of(service.requests[-1])
     assert told.count("Git status at the start: M a.py, ?? new0.py") == 1 and "15 more." in told
     assert 'Last commits: "Add the parser", "Start"' in told and "git branch main" in told
