@@ -76,7 +76,9 @@ class TurnStart:
         if not self._source or state.log.all(Frame):
             await work
             return ""
-        note = asyncio.create_task(git_note(state.root, self._guards.files.for_many()))
+        # The user decides whether a prompt names the file that they have open.
+        may_quote, is_open = self._guards.files.for_many(), state.checkout.workspace.buffers()
+        note = asyncio.create_task(git_note(state.root, lambda path: path not in is_open and may_quote(path)))
         try:
             await work
             await asyncio.wait([note], timeout=WAIT)
