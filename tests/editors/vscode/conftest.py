@@ -77,7 +77,7 @@ def vscode(shared, service, tmp_path):
     workbench.keys.press("Shift")  # Or an Escape that ended the last test and this one make a double press.
     workbench.keys.press("Escape")
     if workbench.count.is_visible():
-        workbench.show_chat()
+        workbench.command("Agent: Open Chat")
         expect(workbench.switcher.or_(workbench.question).first).to_be_visible()
         workbench.close_other_conversations()
         workbench.command("Notifications: Clear All Notifications")
