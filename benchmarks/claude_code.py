@@ -2,31 +2,28 @@
 
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import median
 
 from benchmarks.corpus import Corpus, module
 from benchmarks.peers import MODEL, WithoutBetas, request_size
-from benchmarks.rig import AGENT, CHECKOUT, Rig, rig, table, verdict
+from benchmarks.rig import AGENT, Rig, rig, table, verdict
 from lsp_agent.system.json import Json
+from tests.support.claude_code import KNOWN_OPTIONS, QUIET, claude_program
 from tests.support.files import git, git_init, write
 from tests.support.service import call
 
 FILES = 2_000
 READS = 10
 ROUNDS = 5
-QUIET = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
-PROGRAM = ".tools/claude-code/node_modules/@anthropic-ai/claude-code-*/claude"
 
 
 class Lenient(WithoutBetas):
     """Claude Code sends options that the scripted model does not know."""
 
     def parse(self, data: bytes) -> Json:
-        known = ("model", "max_tokens", "system", "messages", "tools", "stream")
-        return {key: value for key, value in super().parse(data).items() if key in known}
+        return {key: value for key, value in super().parse(data).items() if key in KNOWN_OPTIONS}
 
 
 def task(at: Rig, program: list[str], worktree: str | None) -> tuple[float, int]:
@@ -65,17 +62,11 @@ def task(at: Rig, program: list[str], worktree: str | None) -> tuple[float, int]
     return seconds, sum(map(request_size, at.service.requests[first:]))
 
 
-def claude_program() -> str:
-    if not (found := next(CHECKOUT.glob(PROGRAM), None)):
-        sys.exit("Claude Code is not installed. Run this through scripts/benchmark.")
-    return str(found)
-
-
 def main() -> None:
     claude, rows = claude_program(), []
     for place in ("in the checkout", "in a new worktree"):
         with rig(Lenient) as at:
-            os.environ |= dict.fromkeys(QUIET, "1")
+            os.environ |= QUIET
             git_init(write(at.project, Corpus(1).tree(FILES, 3_000)))
             runs = [
                 [

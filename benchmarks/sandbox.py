@@ -11,13 +11,14 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.claude_code import QUIET, Lenient, claude_program
+from benchmarks.claude_code import Lenient
 from benchmarks.client import Client
 from benchmarks.corpus import Corpus
 from benchmarks.editor import settle
 from benchmarks.peers import MODEL
 from benchmarks.rig import AGENT, Rig, rig, table, verdict
 from lsp_agent.system.json import Json
+from tests.support.claude_code import QUIET, claude_program
 from tests.support.files import git_init, write
 from tests.support.service import call
 
@@ -85,7 +86,7 @@ def at_size(files: int) -> dict[str, Times]:
         "Claude Code, sandbox, with a pause": (theirs, THEIR_SANDBOX, True, PAUSE),
     }
     with rig(Lenient) as at:
-        os.environ |= dict.fromkeys(QUIET, "1")
+        os.environ |= QUIET
         write(at.project, Corpus(1).tree(files, 3_000) | {"nothing.sh": ""})
         time.sleep(2)  # Git reads a file in full each time if it is as new as the index.
         git_init(at.project)

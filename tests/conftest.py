@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import scratch
 from tests.support.service import Service
+from tests.support.service_http import Handler
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,9 +39,14 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def service(monkeypatch):
+def service_handler():
+    return Handler
+
+
+@pytest.fixture
+def service(service_handler, monkeypatch):
     """A test that expects a refusal checks `service.refused`, and then clears it."""
-    with Service() as running:
+    with Service(service_handler) as running:
         for name, value in running.variables.items():
             monkeypatch.setenv(name, value)
         yield running
