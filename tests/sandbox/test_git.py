@@ -1,11 +1,15 @@
 """Git in the sandbox: ordinary work goes on, and hidden files are never committed as changed."""
 
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from lsp_agent.sandbox.access import Blocked
 from lsp_agent.sandbox.home import outside_view
 from lsp_agent.workspace.sandboxed import views
+from lsp_agent.workspace.sandboxed.blocked import blocked_paths
 from tests.support.files import git, git_init, write
 from tests.support.sandbox import SECRET, sandboxed_agent, script, tree, user_files
 from tests.support.settings import configure
@@ -239,3 +243,10 @@ async def test_a_worktree_sees_only_the_linked_folders_of_the_users_checkout(
         script(agent.session.cwd, f"cat node_modules/a.js {project}/.env; git log --oneline")
     )
     assert "linked" in result and "Start" in result and SECRET not in result
+
+
+def test_placeholders_that_go_while_the_note_is_written_still_count(project, monkeypatch):
+    gone = project / ".mcp.json"
+    monkeypatch.setattr(Path, "iterdir", lambda folder: iter([gone]))
+    view = SimpleNamespace(writable=[project], reserved=[gone])
+    assert list(blocked_paths("", "not an empty directory", view, project)) == [Blocked(gone, "placeholder")]

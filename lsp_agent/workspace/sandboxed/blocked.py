@@ -35,7 +35,7 @@ def blocked_paths(command: str, output: str, view: View, root: Path) -> Iterator
         # The last path is the target of a copy or a move. The program's own name comes first.
         for path in reversed(list(_paths(_REFUSED.sub("", line.partition(": ")[2] or line), root))):
             if "is a directory" in line.lower():
-                if path in view.reserved and (is_placeholder(path) or not os.path.lexists(path)):
+                if path in view.reserved and _is_or_was_placeholder(path):
                     yield Blocked(path, "placeholder")
                 continue
             if (why := _restriction(path, view)) and (os.path.lexists(path) or os.path.isdir(path.parent)):
@@ -54,9 +54,14 @@ def blocked_paths(command: str, output: str, view: View, root: Path) -> Iterator
             yield Blocked(path, "private")
 
 
+def _is_or_was_placeholder(path: Path) -> bool:
+    """Placeholders are being removed while this runs."""
+    return is_placeholder(path) or not os.path.lexists(path)
+
+
 def _holds_only_placeholders(root: Path) -> bool:
     with suppress(OSError):
-        return all(map(is_placeholder, root.iterdir()))
+        return all(map(_is_or_was_placeholder, root.iterdir()))
     return False
 
 
