@@ -30,6 +30,12 @@ vim.api.nvim_create_autocmd("User", {
   callback = function(event) table.insert(seen.events, event.data) end,
 })
 """
+FIND_WINDOW = """
+local found
+for _, win in ipairs(vim.api.nvim_tabpage_list_wins(0)) do
+  if not found and vim.bo[vim.api.nvim_win_get_buf(win)].filetype == ... then found = win end
+end
+"""
 
 
 class Neovim:
@@ -127,18 +133,12 @@ class Neovim:
         return self.lua("vim.api.nvim_buf_get_lines(..., 0, -1, false)", buffer)
 
     def window(self, filetype):
-        return self.run(
-            """
-            for _, win in ipairs(vim.api.nvim_tabpage_list_wins(0)) do
-              if vim.bo[vim.api.nvim_win_get_buf(win)].filetype == ... then return win end
-            end
-            """,
-            filetype,
-        )
+        return self.run(f"{FIND_WINDOW} return found", filetype)
 
     def text_in(self, filetype):
-        window = self.window(filetype)
-        return "\n".join(self.lines(self.lua("vim.fn.winbufnr(...)", window))) if window else ""
+        """One call, since the window may get another buffer between two."""
+        lines = "found and vim.api.nvim_buf_get_lines(vim.fn.winbufnr(found), 0, -1, false) or {}"
+        return "\n".join(self.run(f"{FIND_WINDOW} return {lines}", filetype))
 
     def chat(self):
         return self.text_in("lsp-agent-chat")
