@@ -33,6 +33,7 @@ class Skill:
     agent: str | None = None  # The subagent that it runs in, whose limits then hold.
     hooks: tuple[Hook, ...] = ()  # A project's run only once the user trusts them.
     remarks: tuple[str, ...] = ()  # What in its front matter has no effect.
+    variables: tuple[tuple[str, str], ...] = ()  # A plugin's: each `${NAME}` in the body, with its value.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class AgentDefinition:
     from_project: bool = False
     hooks: tuple[Hook, ...] = ()
     remarks: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()  # As a skill's. A name may hold a dot: `user_config.KEY`.
 
 
 def is_note(path: Path, page: Page, sort: Sort) -> bool:
