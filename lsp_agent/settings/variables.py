@@ -9,11 +9,20 @@ from lsp_agent.settings.shapes import Entry, dump, is_text, section
 from lsp_agent.settings.values import Problem
 from lsp_agent.system.switches import is_on
 
-_ONLY_FOR_MODEL = re.compile(r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
+_ONLY_FOR_MODEL = re.compile(
+    r"ANTHROPIC_|CLAUDE_CODE_(USE_|OAUTH|CLIENT_(CERT|KEY)|EXTRA_BODY)|AWS_BEARER_TOKEN_BEDROCK",
+    re.IGNORECASE,
+)
 _ALSO_FOR_MODEL = re.compile(
-    r"AWS_|CLOUD_ML_|VERTEX_REGION_|GOOGLE_|GCLOUD_|CLOUDSDK_|GCE_METADATA_|CLAUDE_CODE_SKIP_\w+_AUTH"
+    r"AWS_|CLOUD_ML_|VERTEX_REGION_|GOOGLE_|GCLOUD_|CLOUDSDK_|GCE_METADATA_|CLAUDE_CODE_SKIP_\w+_AUTH|AZURE_"
     r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_|(REQUESTS|CURL)_CA_BUNDLE|HF_|LLAMA_|CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
     re.IGNORECASE,
+)
+# They change how requests are sent, and not where.
+_TUNING = re.compile(
+    r"NODE_EXTRA_CA_CERTS|API_TIMEOUT_MS|CLAUDE_STREAM_IDLE_TIMEOUT_MS|DISABLE_PROMPT_CACHING(_[A-Z]+)?"
+    r"|CLAUDE_CODE_(CERT_STORE|API_KEY_HELPER_TTL_MS|MAX_(RETRIES|(OUTPUT|CONTEXT)_TOKENS)"
+    r"|DISABLE_(THINKING|EXPERIMENTAL_BETAS))"
 )
 _MENTIONED = re.compile(
     rf"""["'“\s](?:{_ONLY_FOR_MODEL.pattern}|{_ALSO_FOR_MODEL.pattern})\w*["'”]?\s*[:=]""", re.IGNORECASE
@@ -46,10 +55,8 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
             continue
         if not _ONLY_FOR_MODEL.match(name):
             yield Entry("env", (name, text), f"Set the variable {name}={text}")
-        if for_model and is_own:
-            yield Entry("modelEnv", (name, text), "")
-        elif for_model:
-            yield Entry("ignoredModelEnv", (name, text), "")
+        if for_model or _TUNING.fullmatch(name):
+            yield Entry("modelEnv" if is_own else "ignoredModelEnv", (name, text), "")
 
 
 def ignored_variables(
@@ -59,7 +66,10 @@ def ignored_variables(
     in_force = {**os.environ, **own}
     on_bedrock = is_on(in_force.get("CLAUDE_CODE_USE_BEDROCK"))
     for layer, (name, text) in found:
-        valid = bool(PROXY.fullmatch(name)) or (on_bedrock and name in _FOR_BEDROCK)  # Commands use these.
+        # Commands use these.
+        valid = bool(PROXY.fullmatch(name) or _TUNING.fullmatch(name)) or (
+            on_bedrock and name in _FOR_BEDROCK
+        )
         routes = valid or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_"))
         if routes and in_force.get(name) != text:
             remedy = "set it in your environment or in ~/.claude/settings.json"

@@ -78,7 +78,11 @@ def _is_same_site(old: URL, new: URL) -> bool:
 async def _fetch(url: URL, offset: int) -> Outcome:
     import httpx2
 
-    client = await asyncio.to_thread(httpx2.AsyncClient, headers=_HEADERS, timeout=None)
+    from lsp_agent.system.tls import ssl_context
+
+    client = await asyncio.to_thread(
+        lambda: httpx2.AsyncClient(headers=_HEADERS, timeout=None, verify=ssl_context())
+    )
     async with asyncio.timeout(TIMEOUT_SECONDS), client:
         for _ in range(MAX_REDIRECTS + 1):
             async with client.stream("GET", url) as response:

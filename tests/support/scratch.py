@@ -9,6 +9,7 @@ import tiktoken
 import tiktoken_ext
 
 INHERITED = ("ANTHROPIC_", "CLAUDE", "AWS_", "GOOGLE_", "CLOUD_ML_", "XDG_", "LLAMA_", "DATA_GYM_")
+INHERITED += ("AZURE_", "NODE_EXTRA_CA_CERTS", "API_TIMEOUT_MS", "DISABLE_PROMPT_CACHING")
 VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
 
 
