@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from lsp_agent.agent import user_command
 from lsp_agent.agent.attachments import Attachments
 from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.skills import Skills
@@ -27,12 +29,14 @@ class Admission:
         skills: Skills,
         attachments: Attachments,
         briefing: Briefing,
+        calls: Calls,
     ) -> None:
         self._state = state
         self._hooks = hooks
         self._skills = skills
         self._attachments = attachments
         self._briefing = briefing
+        self._calls = calls
 
     async def admit(self, message: Message) -> None:
         """Logs the message and what comes with it, all or nothing."""
@@ -79,6 +83,13 @@ class Admission:
                 "setting."
             )
 
+    async def _run_command(self, message: Message) -> Attachment:
+        self._state.log.append(Drop(message.queued))  # After a cancel, it must not run a second time.
+        try:
+            return await user_command.run_user_command(self._state, self._calls, message.command)
+        except UserError as error:
+            raise Refused(str(error)) from error
+
     async def _admit(self, message: Message) -> None:
         state, request, emit = self._state, message.request, self._state.session.emit
         self.check_size(message.words)
@@ -88,10 +99,13 @@ class Admission:
         task, mentioning = message.task, request.text
         entries: list[Entry] = [Note(hook.context)] if hook.context else []
         began_after = state.log.last_id
-        if message.skill:
+        if shown_first := bool(message.command or (message.skill and message.skill[0].agent)):
+            emit(events.Prompt(request.id, message.words))  # Its call shows next.
+        output = [await self._run_command(message)] if message.command else []
+        if output:
+            task, mentioning = user_command.TASK, ""
+        elif message.skill:
             skill, arguments = message.skill
-            if skill.agent:  # Its subagent's work shows next.
-                emit(events.Prompt(request.id, message.words))
             try:
                 body = await self._skills.load_for_user(skill, arguments, message.words)
             except UserError as error:
@@ -108,18 +122,19 @@ class Admission:
         if request.active:
             state.instructions.touch([request.active])
         gathered = await self._attachments.gather(request, mentioning)
+        gathered.attachments += output
         entries += await self._attachments.entries(gathered, state.budget.share(0.35))
         told = await self._briefing.entries()
         attached = [entry for entry in entries if isinstance(entry, Attachment)]
         titles = [entry.title for entry in attached]
-        # What a skill's commands logged belongs to the prompt, so that a rewind takes it back too.
-        lead = len(told) + len(entries) + (state.log.last_id - began_after if message.skill else 0)
+        # What its commands logged belongs to the prompt, so that a rewind takes it back too.
+        lead = len(told) + len(entries) + (state.log.last_id - began_after if message.skill or output else 0)
         name = [] if state.choices.name else [Choice("name", first_line(message.words, 48))]
         records = state.window.append(
             *told, *entries, Prompt(message.words, task, lead, message.queued, titles), *name
         )
         state.in_progress |= {record.id for record in records[len(told) :]}
-        if not (message.skill and message.skill[0].agent):
+        if not shown_first:
             emit(events.Prompt(request.id, message.words, titles))
         for cut in (entry for entry in attached if entry.cap):
             sent = f"its start and end ({cut.cap:,} of {len(cut.text):,} characters)"

@@ -59,7 +59,7 @@ class Agent:
         self.meter = briefing.meter
         self.fullness = Fullness(state, self.meter)
         self._start = TurnStart(state, guards, requester, source)
-        self._admission = admission = Admission(state, hooks, skills, attachments, briefing)
+        self._admission = admission = Admission(state, hooks, skills, attachments, briefing, calls)
         self._compaction = compaction = Compaction(state, hooks, requester, facts, attachments, self.meter)
         self._asides = Asides(state, hooks, requester, attachments, briefing)
         self._new_loop = partial(
@@ -88,6 +88,8 @@ class Agent:
                 await self._admission.admit(message)
             elif not joined:
                 self._admission.take_up_last()
+            if message and message.command and not (joined or self._answers_commands()):
+                return Ending("done")
             ending = await self._new_loop().run()
             tell_of_placeholders(state)
             offer_after_init(state)
@@ -98,6 +100,10 @@ class Agent:
             raise
         finally:
             state.in_progress, state.turn = set(), Turn(began_after=state.log.last_id)
+
+    def _answers_commands(self) -> bool:
+        preferences = self.state.checkout.settings.current().preferences
+        return preferences.answers_commands or not self.state.options.interactive
 
     async def answer_aside(self, message: Message) -> str:
         self.check_size(message.words)

@@ -73,10 +73,12 @@ class Caller:
     agreed: bool = False  # The user has chosen this file, or has already said yes to it.
     unattended: bool = False  # Nobody asked for it, so it is refused rather than put to the user.
     check: Check | None = None  # The one that requires the command.
+    user: bool = False  # A `!command`.
+    vouched: bool = False  # The user has just typed it, so only a guard makes it ask.
 
     @property
     def is_model(self) -> bool:
-        return not (self.skill or self.attaches or self.check)
+        return not (self.skill or self.attaches or self.check or self.user)
 
 
 class ToolRun:
@@ -160,6 +162,8 @@ class ToolRun:
         except Denied:
             await checks.refuse(None)  # The user's own rule says more than the mode does.
             raise
+        if self._caller.vouched and verdict.decision == "ask" and verdict.unvouched:
+            verdict = replace(verdict, decision="allow")
         await checks.refuse(verdict)
         written = [*call.writes, *call.removes, *verdict.writes]
         self._require_instructions(written)

@@ -17,7 +17,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.base import Outcome, Tool
-from lsp_agent.tools.bash import MAX_TIMEOUT_MS, Bash
+from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.dependents import check_dependents
 from lsp_agent.tools.mcp_call import McpCall
 from lsp_agent.tools.read import Read
@@ -94,10 +94,14 @@ class Calls:
         return short
 
     async def run_for_check(self, check: Check, command: str) -> ToolRun:
-        """The result goes to the check, not to the window. The model need not have the tool."""
-        tool, arguments = Bash(self._state.environment.shell), {"command": command, "timeout": MAX_TIMEOUT_MS}
-        call = {"id": f"check-{secrets.token_hex(8)}", "name": tool.name, "input": arguments}
-        run = ToolRun(self._state, self._guards, tool, call, Caller(check=check))
+        return await self.run_command(f"check-{secrets.token_hex(8)}", command, Caller(check=check))
+
+    async def run_command(self, call_id: str, command: str, caller: Caller) -> ToolRun:
+        """The result goes to the caller, not to the window. The model need not have the tool."""
+        tool = Bash(self._state.environment.shell, self._state.checkout.shell_variables())
+        arguments = {"command": command, "timeout": tool.timeouts.longest}
+        call = {"id": call_id, "name": tool.name, "input": arguments}
+        run = ToolRun(self._state, self._guards, tool, call, caller)
         try:
             await run.perform()
         finally:

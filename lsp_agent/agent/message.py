@@ -15,6 +15,7 @@ class Message:
     words: str  # What the user said, as the conversation keeps it.
     task: str = ""  # What a code action or a command asks, in our words.
     skill: tuple[Skill, str] | None = None  # With its arguments.
+    command: str = ""  # The shell command after `!`. It is not stored, so a restart runs nothing.
     proposes: bool = False  # Its changes to existing files ask, whatever the mode and the rules.
     queued: int = 0  # The `Queued` entry that keeps it until it joins.
 

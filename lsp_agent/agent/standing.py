@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from lsp_agent.agent import check_note
+from lsp_agent.agent import check_note, preferences
 from lsp_agent.agent.denials import nearest_rules
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.sandboxing import may_leave
@@ -59,6 +59,7 @@ class StandingFacts:
             "worktree": self._worktree(),
             "mode": self._mode() if state.options.interactive else f"{self._mode()} {self._unattended()}",
             "system": self._extra_system(),
+            preferences.KEY: preferences.preferences_note(state),
             "skills": self._listing(
                 SkillTool.name,
                 "Skills, to load with the Skill tool when one fits the task:",

@@ -101,7 +101,7 @@ class Toolbox:
             Grep(),
             Move(),
             Delete(),
-            Bash(shell),
+            Bash(shell, state.checkout.shell_variables()),
             BashOutput(shell),
             *([Navigate()] if languages and languages.can_navigate else []),
             Recall(state.log, state.result_cap, state.window.holdings),

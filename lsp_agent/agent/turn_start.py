@@ -73,7 +73,8 @@ class TurnStart:
     async def _git_beside(self, work: Awaitable[object]) -> str:
         """The note for a new conversation. Git runs while the client library loads."""
         state = self._state
-        if not self._source or state.log.all(Frame):
+        wanted = state.checkout.settings.current().preferences.git_status
+        if not (self._source and wanted) or state.log.all(Frame):
             await work
             return ""
         # The user decides whether a prompt names the file that they have open.

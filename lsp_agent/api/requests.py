@@ -37,6 +37,7 @@ class Request:
     action: CodeAction | None = None
     diagnostics: Sequence[str] = ()
     attached: Sequence[Attached] = ()
+    piped: bool = False  # Nobody typed the text, so a `!` at its start is no command.
     focused: Path | None = None  # The active file. The host fills it in.
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
 

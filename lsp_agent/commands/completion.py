@@ -4,12 +4,15 @@ import re
 
 from lsp_agent.api.commands import Candidate, CommandInfo, Completion
 from lsp_agent.api.events import Output
+from lsp_agent.commands import habits
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.table import COMMANDS, command_named
 from lsp_agent.context.items import first_line
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.session import Session
+
+_SHELL_HELP = "`!command` runs a shell command, and attaches its output."
 
 
 def commands(checkout: Checkout) -> list[CommandInfo]:
@@ -31,7 +34,8 @@ async def complete(session: Session, text: str) -> Completion:
     word = re.split(r"(?<!\\)\s", text[-1000:])[-1]
     if word.startswith("/") and word == text.lstrip():
         matching = [each for each in commands(session.checkout) if each.name.startswith(word[1:])]
-        return Completion(word, [Candidate(f"/{each.name}", each.description) for each in matching])
+        described = {each.name: each.description for each in matching} or habits.starting_with(word[1:])
+        return Completion(word, [Candidate(f"/{name}", text) for name, text in described.items()])
     if re.fullmatch(r"\s*/checks\s+(?:save|waive|remove)\s+\S*", text):
         checks = [check for check in await session.checks.load() if check.name.startswith(word)]
         return Completion(word, [Candidate(check.name, first_line(check.rule)) for check in checks])
@@ -49,5 +53,7 @@ async def help_command(call: Invocation) -> Output:
         for each in commands(call.session.checkout)
     ]
     return call.output(
-        "\n".join([*lines, "", "`@file`, `@folder/` and `@file#L5-9` attach content to a prompt."])
+        "\n".join(
+            [*lines, "", "`@file`, `@folder/` and `@file#L5-9` attach content to a prompt.", _SHELL_HELP]
+        )
     )

@@ -103,7 +103,7 @@ def command(
     """Declares the function `NAME_command` as `/NAME`. `table.py` must list the name too."""
 
     def declare(handler: Handler) -> SlashCommand:
-        name = handler.__name__.removesuffix("_command")
+        name = handler.__name__.removesuffix("_command").replace("_", "-")
         info = CommandInfo(name, hint, description, asks, picker.title if picker else None, is_prompt)
         return SlashCommand(info, timing, handler, picker)
 

@@ -1,13 +1,15 @@
-"""Tells a slash command from a skill and from a prompt."""
+"""Tells a slash command from a skill, a shell command and a prompt."""
 
 import difflib
 import os
 import re
+from pathlib import Path
 
 from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Offer
 from lsp_agent.api.requests import Request
-from lsp_agent.commands.invocation import Invocation, Sessions
+from lsp_agent.commands import habits
+from lsp_agent.commands.invocation import Invocation, Sessions, SlashCommand
 from lsp_agent.commands.new_worktree import new_in_worktree
 from lsp_agent.commands.table import COMMANDS, command_named
 from lsp_agent.session.session import Session
@@ -15,6 +17,8 @@ from lsp_agent.session.work import CommandRun
 from lsp_agent.system.errors import UserError
 
 _SLASH = re.compile(r"\s*/([\w:.-]{1,100})(?:\s+(.*))?", re.DOTALL)
+# Not "!!!", "!= 3", a Markdown image or git's "! [rejected]".
+_SHELL = re.compile(r"![ \t]*([^\s!=?\[].*)", re.DOTALL)
 _NEW_WORKTREE = re.compile(r"\s*/new\s+(worktree(?:\s.*)?)", re.DOTALL)
 
 
@@ -30,24 +34,38 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
     checkout = session.checkout
     if not (request.text.strip() or request.action or request.attached):
         raise UserError("The prompt is empty. Type what you want, or /help.")
+    if shell := None if request.action or request.piped else _SHELL.fullmatch(request.text):
+        return Message(request, request.text.strip(), command=shell[1].strip())
     slash = None if request.action else _SLASH.fullmatch(request.text)
     if not slash:
         return Message.of(request, checkout.root)
     name, argument = slash[1], (slash[2] or "").strip()
-    if name in COMMANDS:
-        command = command_named(name)
+
+    def run(command: SlashCommand) -> CommandRun:
         call = Invocation(host, session, command.info, argument, request)
-        return CommandRun(name, command.timing, lambda: command.handler(call))
+        return CommandRun(command.info.name, command.timing, lambda: command.handler(call))
+
+    if name in COMMANDS:
+        return run(command_named(name))
     skills = {skill.name: skill for skill in checkout.catalog.skills() if skill.user_invocable}
     if name in skills:
         return Message(request, request.text.strip(), skill=(skills[name], argument))
+    is_broken = any(name in (path.stem, path.parent.name) for path in _skipped_skills(session))
+    if not is_broken and (habit := habits.command_for(name)):
+        return run(habit)
     if os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
         return Message.of(request, checkout.root)
+    if not is_broken and (advice := habits.advice(name)):
+        raise UserError(advice)
     close = "".join(
         f" Did you mean /{match}?" for match in difflib.get_close_matches(name, [*COMMANDS, *skills], 1)
     )
     broken = "".join(f" {problem}" for problem in checkout.catalog.problems() if name in problem)
     raise UserError(f"There is no command /{name}.{broken or close} /help lists them.")
+
+
+def _skipped_skills(session: Session) -> list[Path]:
+    return [path for path, _ in session.checkout.catalog.skipped() if path.parent.name != "agents"]
 
 
 def choices(host: Sessions, session: Session, name: str) -> list[Offer]:

@@ -13,6 +13,7 @@ from lsp_agent.model.client import Client, LocalServers
 from lsp_agent.permissions.policy import Policy
 from lsp_agent.project.catalog import AllowedCatalog
 from lsp_agent.project.git_watch import GitWatch
+from lsp_agent.project.output_styles import OutputStyles
 from lsp_agent.project.project import Project
 from lsp_agent.project.worktrees.checkpoints import WorktreeCheckpoints
 from lsp_agent.settings.source import Flags, SettingsSource
@@ -46,6 +47,7 @@ class Checkout:
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
         self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
+        self.styles = OutputStyles(self.settings, self.policy.readable)
         self.checks = CheckFiles(self.settings, self.policy.readable, self._hookify_runs)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace, project.contents)

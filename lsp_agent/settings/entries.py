@@ -11,6 +11,7 @@ from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.limiting_variables import limit_entries
 from lsp_agent.settings.models import MODEL_KEYS, model_entries
 from lsp_agent.settings.plugins import PLUGIN_KEYS, plugin_entries
+from lsp_agent.settings.preferences import PREFERENCE_KEYS, preference_entries
 from lsp_agent.settings.sandbox import sandbox_entries
 from lsp_agent.settings.servers import SERVER_KEYS, server_entries
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, list_wish, section
@@ -40,6 +41,8 @@ SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "continueLastConversation": _SWITCH,
     "downloadTokenizer": _SWITCH,
     "cacheTtl": _one_of("5m", "1h"),
+    "promptCacheTtl": _one_of("5m", "1h"),
+    "autoCompactWindow": _COUNT,
     "instructionLineLimit": _COUNT,
     "disableAllHooks": _SWITCH,
     "allowManagedHooksOnly": _SWITCH,
@@ -57,6 +60,7 @@ SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "permissions.disableAutoMode": _one_of("disable"),
     "permissions.disableBypassPermissionsMode": _one_of("disable"),
 }
+_OUR_NAMES = {"promptCacheTtl": "cacheTtl", "autoCompactWindow": "contextWindow"}
 _LISTS = (
     "claudeMdExcludes",
     "disabledMcpjsonServers",
@@ -81,6 +85,7 @@ HONOURED = (
     *MODEL_KEYS,
     *SERVER_KEYS,
     *PLUGIN_KEYS,
+    *PREFERENCE_KEYS,
     *("env", "statusLine", "hooks", "worktree"),
 )
 _LOOSE_MODE = re.compile("accept|allow|auto|bypass", re.IGNORECASE)  # Misspelt, and plainly no restriction.
@@ -109,6 +114,7 @@ def entries_of(layer: Layer) -> list[Entry]:
         *sandbox_entries(layer),
         *_skill_limits(layer),
         *worktree_entries(layer),
+        *preference_entries(layer),
     ]
     report_unsupported(layer)
     return entries
@@ -129,7 +135,7 @@ def _scalars(layer: Layer) -> Iterator[Entry]:
         if value is None or value == "":
             continue
         if is_valid(value):
-            yield Entry(key, value, f"Set {key} to {dump(value)}")
+            yield Entry(_OUR_NAMES.get(key, key), value, f"Set {key} to {dump(value)}")
         elif key == "permissions.defaultMode" and _LOOSE_MODE.match(str(value)):
             layer.report(
                 key.split("."), f'"{key}" must be {expected}, not {dump(value)[:60]}. It is ignored.'

@@ -29,8 +29,9 @@ def _git(folder: Path, *arguments: str) -> str | None:
     return None
 
 
-def made_by_user(root: Path, path: Path) -> bool:
-    """Whether git vouches that this file did not come with the project. Outside git, nothing can."""
+def made_by_user(path: Path) -> bool:
+    """Whether git vouches that this local file did not come with the project. Outside git, nothing can."""
+    root = path.parents[1]
     if not has_git(root) or path.is_symlink() or path.parent.is_symlink():
         return False
     if (listed := _git(root, "ls-files", "-z", "--", f":(icase){path.parent.name}")) is None:

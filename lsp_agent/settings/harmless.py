@@ -18,6 +18,7 @@ _ALWAYS = {
     "modelSettings",
     "continueLastConversation",
     "cacheTtl",
+    "preference",
     "instructionLineLimit",
     "deniedMcpServers",
     "disabledMcpServers",

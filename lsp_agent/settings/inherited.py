@@ -1,4 +1,4 @@
-"""What a subfolder or a worktree takes from its repository's settings: only what restricts."""
+"""What a subfolder or a worktree takes from its repository: the user's local file, and what restricts."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.sandbox import loosens_sandbox
 from lsp_agent.settings.shapes import Entry
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import has_git
+from lsp_agent.system.files import has_git, real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import read_text
 
@@ -40,6 +40,12 @@ def inherited_files(root: Path) -> dict[Path, Path]:
     if (main := main_checkout(top)) != top:
         files[main / ".claude" / _LOCAL] = top
     return files
+
+
+def is_personal(path: Path) -> bool:
+    """Whether it is the local file at the top of a repository, and that is not the whole home folder."""
+    top = path.parents[1]
+    return path.name == _LOCAL and top != real(Path.home()) and has_git(top) and os.path.lexists(path)
 
 
 def inherited_data(layer: Layer, path: Path) -> Json:

@@ -22,13 +22,11 @@ _LOOK_AND_FEEL = """
     voiceEnabled wheelScrollAccelerationEnabled
 """
 _PREFERENCES = """
-    advisorModel alwaysThinkingEnabled attribution autoCompactEnabled autoCompactWindow
-    autoContinueAtUsageLimit autoDreamEnabled bashEditDiffEnabled bashOutputMaxChars defaultShell
-    fallbackModel fastMode fastModePerSessionOptIn fileCheckpointingEnabled idleCompaction
-    includeCoAuthoredBy includeGitInstructions language outputStyle plansDirectory
-    precomputeCompactionEnabled promptCacheTtl respondToBashCommands skillListingBudgetFraction
-    skillListingMaxDescChars subagentPromptCacheTtl switchModelsOnFlag taskOutputMaxChars todoFeatureEnabled
-    ultracode
+    advisorModel alwaysThinkingEnabled autoCompactEnabled autoContinueAtUsageLimit autoDreamEnabled
+    bashEditDiffEnabled bashOutputMaxChars defaultShell fallbackModel fastMode fastModePerSessionOptIn
+    fileCheckpointingEnabled idleCompaction plansDirectory precomputeCompactionEnabled
+    skillListingBudgetFraction skillListingMaxDescChars subagentPromptCacheTtl switchModelsOnFlag
+    taskOutputMaxChars todoFeatureEnabled ultracode
 """
 # These only allow more, or Claude Code does not read them from files either.
 _NO_LIMITS = """

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lsp_agent.settings.layers import EFFECTS, Layer
+from lsp_agent.settings.preferences import NO_GIT_STATUS
 from lsp_agent.settings.shapes import Entry, list_wish
 from lsp_agent.settings.values import Block, RuleEntry
 from lsp_agent.system.switches import is_on
@@ -21,6 +22,7 @@ _NO_MEMORY = Entry("autoMemoryEnabled", False, "")
 _SWITCHES = {
     "DISABLE_AUTO_MEMORY": [_NO_MEMORY],
     "DISABLE_CLAUDE_MDS": [_NO_MEMORY, Entry("claudeMdExcludes", "**", list_wish("claudeMdExcludes", "**"))],
+    "DISABLE_GIT_INSTRUCTIONS": [NO_GIT_STATUS],
     "DISABLE_ATTACHMENTS": [Entry("noMentions", True, "")],
     "DISABLE_1M_CONTEXT": [Entry("noLongContext", True, "")],
     "DISABLE_NONESSENTIAL_TRAFFIC": [Entry("downloadTokenizer", False, "")],
@@ -37,7 +39,7 @@ _MODES = ("SAFE_MODE", "SIMPLE", "RESTRICTED")
 _HARMLESS = re.compile(
     r"""DISABLE_(ADAPTIVE_THINKING|ADMIN_ENV_UNION|ADVISOR_TOOL|AGENT_VIEW|ALTERNATE_SCREEN|ARTIFACT
     |BEDROCK_\w+|BG_\w+|BUNDLED_SKILLS|CRON|EXPERIMENTAL_BETAS|FAST_MODE|FEEDBACK_SURVEY|FILE_CHECKPOINTING
-    |GIT_INSTRUCTIONS|LEGACY_MODEL_REMAP|MOUSE\w*|MTLS_\w+|NONSTREAMING_FALLBACK|NOTIFICATION_\w+
+    |LEGACY_MODEL_REMAP|MOUSE\w*|MTLS_\w+|NONSTREAMING_FALLBACK|NOTIFICATION_\w+
     |OFFICIAL_MARKETPLACE_\w+|PERMISSION_PROMPT_NOTIFY_HOOKS|POLICY_SKILLS|TERMINAL_TITLE|THINKING
     |UNKNOWN_MODEL_\w+|VIRTUAL_SCROLL|WORKFLOWS)
     |MAX_(CONTEXT_TOKENS|OUTPUT_TOKENS|RETRIES|SUBAGENT_SPAWN_DEPTH|(SUBAGENTS|WEB_SEARCHES)_PER_SESSION)""",

@@ -9,6 +9,7 @@ from typing import Any
 from lsp_agent.settings.harmless import STRICTNESS
 from lsp_agent.settings.in_force import Checked, InForce
 from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
+from lsp_agent.settings.preferences import preferences
 from lsp_agent.settings.sandbox_rules import sandbox_rules
 from lsp_agent.settings.server_policy import ServerPolicy
 from lsp_agent.settings.shapes import Entry
@@ -95,6 +96,7 @@ def merge(
         download_tokenizer=first("downloadTokenizer", True),
         cache_ttl=first("cacheTtl"),
         instruction_line_limit=first("instructionLineLimit", Settings.instruction_line_limit),
+        preferences=preferences(values.by_name),
         additional_directories=tuple(
             dict.fromkeys(map(folder, values.all("permissions.additionalDirectories")))
         ),

@@ -15,7 +15,13 @@ from lsp_agent.settings.entries import entries_of
 from lsp_agent.settings.git import keep_out_of_commits, made_by_user
 from lsp_agent.settings.guards import guard_broken
 from lsp_agent.settings.in_force import Checked
-from lsp_agent.settings.inherited import folders_above, inherited_data, inherited_files, is_inherited
+from lsp_agent.settings.inherited import (
+    folders_above,
+    inherited_data,
+    inherited_files,
+    is_inherited,
+    is_personal,
+)
 from lsp_agent.settings.keys import restrictions_in
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, is_placeholder, read_layer
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
@@ -148,6 +154,7 @@ class SettingsSource:
     def changeable_files(self) -> dict[Path, Layer]:
         """The files that a ConfigChange hook guards, as they are on disk."""
         scopes: dict[Path, Scope] = {self.local_file: "local", self.shared_file: "project"}
+        scopes |= dict.fromkeys(filter(is_personal, self._inherited), "local")
         scopes[self._user_file] = "user"
         return {path: self._read(scope, path) for path, scope in scopes.items()}
 
@@ -228,17 +235,19 @@ class SettingsSource:
 
     def _load(self) -> None:
         self._grants.load()
-        local_is_own = functools.cache(lambda: made_by_user(self.project, self.local_file))
+        is_own = functools.cache(made_by_user)
+
+        def is_own_local(layer: Layer) -> bool:
+            return layer.scope == "local" and is_own(layer.origin.path or self.local_file)
 
         def trusted(layer: Layer, entry: Entry) -> bool:
-            return (
-                self.flags.trust or entry.wish in self._grants or (layer.scope == "local" and local_is_own())
-            )
+            return self.flags.trust or entry.wish in self._grants or is_own_local(layer)
 
         state = self._read("user", self._state_file, MAX_STATE_BYTES)
         for_this_project, for_all = state_layers(state, self.project, folders_above(self.project))
         # Opened in the home folder, the project's file is the user's own.
         shared = [] if self.shared_file == self._user_file else [self._file("project", self.shared_file)]
+        personal = [path for path in self._inherited if is_personal(path) and is_own(path)]
         layers = [
             *(_guarded(layer, known_before=False) for layer in device_layers()),
             *(self._file("managed", path) for path in self._managed_files()),
@@ -248,17 +257,17 @@ class SettingsSource:
             _checked(Layer("flags", Origin("editor settings"), self.flags.editor)),
             _environment(),
             self._file("local", self.local_file),
+            *map(self._repository_local, personal),
             *map(_checked, for_this_project),
             *shared,
-            *map(self._restrictions_in, self._inherited),
+            *(self._restrictions_in(path) for path in self._inherited if path not in personal),
             *self._worktree_restrictions(),
             _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(for_all),
         ]
         if not (self._with_project or self.flags.trust):
-            own = ("managed", "flags", "user", *(["local"] if local_is_own() else []))
-            layers = [(layer, entries) for layer, entries in layers if layer.scope in own]
+            layers = [each for each in layers if not each[0].from_project or is_own_local(each[0])]
         self._settings, self._waiting = merge(
             self.project,
             layers,
@@ -273,6 +282,12 @@ class SettingsSource:
 
     def _file(self, scope: Scope, path: Path) -> Checked:
         layer = copy.deepcopy(self.held[path]) if path in self.held else self._read(scope, path)
+        return self._remembered(layer, path)
+
+    def _repository_local(self, path: Path) -> Checked:
+        """The user's own file holds in the whole repository. Its paths start from the top."""
+        layer = copy.deepcopy(self.held[path]) if path in self.held else self._read("local", path)
+        layer.origin = replace(layer.origin, root=self._inherited[path])
         return self._remembered(layer, path)
 
     def _restrictions_in(self, path: Path) -> Checked:

@@ -112,6 +112,16 @@ class PluginRules:
 
 
 @dataclass(frozen=True)
+class Preferences:
+    language: str = ""
+    output_style: str = ""
+    commit_attribution: str | None = None  # Empty: the user wants none.
+    pr_attribution: str | None = None
+    git_status: bool = True  # Whether a conversation starts with a note on it.
+    answers_commands: bool = True  # Whether the model replies to a `!command`.
+
+
+@dataclass(frozen=True)
 class WorktreeRules:
     base_ref: Literal["fresh", "head"] | None = None  # None: what the user has now.
     linked_folders: tuple[str, ...] = ()
@@ -167,6 +177,7 @@ class Settings:
     download_tokenizer: bool = True
     cache_ttl: Literal["5m", "1h"] | None = None
     instruction_line_limit: int = 60
+    preferences: Preferences = field(default_factory=Preferences)
     additional_directories: tuple[Path, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
     rules_lost: tuple[str, ...] = ()  # Files whose deny rules could not all be read.

@@ -1,8 +1,11 @@
 """The Bash tool."""
 
 import asyncio
+import os
 import re
+from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.command_output import answer_of, prints_data
@@ -17,9 +20,24 @@ from lsp_agent.tools.placeholders import explained, placeholder_in
 from lsp_agent.workspace.jobs import BackgroundJob
 from lsp_agent.workspace.shell import Shell
 
-DEFAULT_TIMEOUT_MS = 120_000
-MAX_TIMEOUT_MS = 600_000
 TITLE_CHARS = 120
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In milliseconds."""
+
+    default: int = 120_000
+    longest: int = 600_000
+
+    @classmethod
+    def of(cls, variables: Mapping[str, str]) -> "Timeouts":
+        def given(name: str, otherwise: int) -> int:
+            text = (variables.get(name) or os.environ.get(name, "")).strip()
+            return int(text) if re.fullmatch(r"[1-9][0-9]{0,11}", text) else otherwise
+
+        default = given("BASH_DEFAULT_TIMEOUT_MS", cls.default)
+        return cls(default, max(default, given("BASH_MAX_TIMEOUT_MS", cls.longest)))
 
 
 def command_response(outcome: Outcome) -> Json:
@@ -31,20 +49,24 @@ class Bash(Tool):
     name = "Bash"
     aliases = {"command": ("cmd",), "timeout": ("timeout_ms",), "run_in_background": ("background",)}
     description = describe(__file__)
-    schema = {
-        "type": "object",
-        "properties": {
-            "command": {"type": "string"},
-            "timeout": {"type": "number", "description": "In ms: 120000 by default, 600000 at most"},
-            "description": {"type": "string"},
-            "run_in_background": {"type": "boolean"},
-            "dangerouslyDisableSandbox": {"type": "boolean"},
-        },
-        "required": ["command"],
-    }
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, variables: Mapping[str, str]) -> None:
         self._shell = shell
+        self.timeouts = limits = Timeouts.of(variables)
+        self.schema = {
+            "type": "object",
+            "properties": {
+                "command": {"type": "string"},
+                "timeout": {
+                    "type": "number",
+                    "description": f"In ms: {limits.default} by default, {limits.longest} at most",
+                },
+                "description": {"type": "string"},
+                "run_in_background": {"type": "boolean"},
+                "dangerouslyDisableSandbox": {"type": "boolean"},
+            },
+            "required": ["command"],
+        }
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
         return command_response(outcome)
@@ -57,8 +79,8 @@ class Bash(Tool):
         mark = placeholder_in(re.sub(r"\\+(?=[\[\]])", "", command))
         if mark and not await asyncio.to_thread(only_reads, command, root):
             raise UserError(f"The command did not run, as it might write a placeholder. {explained(mark)}")
-        timeout = min(max(0, arguments.get("timeout") or 0) or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
         job_timeout = max(0, arguments.get("timeout") or 0) / 1000
+        timeout = min(job_timeout or self.timeouts.default / 1000, self.timeouts.longest / 1000)
         shell, evidence = self._shell, WriteTargets(command, root).evidence
 
         def as_job() -> BackgroundJob:

@@ -21,11 +21,21 @@ def test_the_personal_files_rules_and_guards_hold(project, opened, service):
     hooks = {"PreToolUse": [hook('sh "$CLAUDE_PROJECT_DIR/guard.sh"', "Bash")], "Stop": [hook("beep")]}
     configure(project, LOCAL, permissions={"deny": ["Read(/api/private/**)"]}, hooks=hooks, env={"A": "1"})
     source = SettingsSource(opened)
+    assert not source.trust_request() and source.current().env == {"A": "1"}
+    git(project, "add", "--force", LOCAL)  # Now it may have come with the project.
+    source = SettingsSource(opened)
     assert len(source.trust_request().splitlines()) == 1 and source.current().untrusted_guards
     service.script([call("Read", file_path=str(next(opened.rglob("a")))), call("Bash", command="ls")])
     run(opened, "-p", "Go", "--trust")
     read, listed = results_of(service.requests[-1])
     assert "denied by Read" in read and "Guarded" in listed
+
+
+def test_a_committed_local_file_allows_nothing_in_a_subfolder(project, opened):
+    configure(project, LOCAL, permissions={"allow": ["Bash"]})
+    assert [rule.text for rule in SettingsSource(opened).current().rules] == ["Bash"]
+    git(project, "add", "--force", LOCAL)
+    assert not SettingsSource(opened).current().rules
 
 
 async def test_a_provider_is_not_replaced_by_anthropic(project, opened, service):

@@ -1,0 +1,32 @@
+"""A prompt that starts with `!`: the user's own shell command, whose output is attached."""
+
+import asyncio
+import secrets
+
+from lsp_agent.agent.call import Caller
+from lsp_agent.agent.calls import Calls
+from lsp_agent.agent.state import AgentState
+from lsp_agent.log.entries import Attachment, Note
+from lsp_agent.system.errors import UserError
+
+TASK = (
+    "The user ran this shell command. Say briefly what its output shows. Do more only if they asked earlier."
+)
+
+
+async def run_user_command(state: AgentState, calls: Calls, command: str) -> Attachment:
+    """Raises `UserError` if it did not run."""
+    # A script may pass on a stranger's text, and several lines may be a paste.
+    typed = state.options.interactive and "\n" not in command
+    try:
+        run = await calls.run_command(
+            f"user-{secrets.token_hex(8)}", command, Caller(user=True, vouched=typed)
+        )
+    except asyncio.CancelledError:
+        state.window.append(
+            Note(f"The user stopped their own command, which may have run in part: {command}")
+        )
+        raise
+    if not run.started:
+        raise UserError(f"The command did not run. {run.outcome.text}")
+    return Attachment(calls.shortened(run), "Output of the command")

@@ -1,0 +1,77 @@
+"""What the slash commands of Claude Code do here. A skill of the same name comes first."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from lsp_agent.commands.table import COMMANDS, command_named
+
+if TYPE_CHECKING:
+    from lsp_agent.commands.invocation import SlashCommand
+
+
+def _each(table: dict[str, str]) -> dict[str, str]:
+    return {name: value for names, value in table.items() for name in names.split()}
+
+
+_OUR_NAMES = _each(
+    {
+        "usage stats": "cost",
+        "diff": "changes",
+        "tasks bashes": "jobs",
+        "branch": "fork",
+        "checkpoint": "rewind",
+        "reset": "clear",
+        "continue": "resume",
+        "effort": "model",
+        "allowed-tools": "permissions",
+        "config settings": "status",
+        "code-review": "review",
+    }
+)
+_MODULES = _each({"status": "overview", "review security-review": "code_review"})
+_ADVICE = _each(
+    {
+        "add-dir": "Add the folder to permissions.additionalDirectories in .claude/settings.local.json.",
+        "cd": "Open that folder in your editor.",
+        "autocompact": "Set contextWindow in your settings, or use /compact.",
+        "output-style": "Set outputStyle in your settings.",
+        "login logout setup-bedrock setup-vertex": (
+            "Set ANTHROPIC_API_KEY or your provider's variables. `lsp-agent doctor` checks them."
+        ),
+        "exit quit stop": "/close closes this conversation.",
+        "reload-plugins reload-skills": "Changed skills and plugins apply from your next prompt.",
+        "copy": "/export writes the conversation to a file.",
+        "recap": "Ask on the side: /btw Where are we?",
+        "background": "/new opens another conversation, and this one goes on.",
+        "subtask": "Ask for a subagent, or use /fork.",
+        "goal": "State the goal as a rule. /checks shows those that are enforced.",
+        "pr-comments simplify verify run batch debug": "Ask for it in plain words.",
+        "vim theme color keybindings terminal-setup tui ide focus voice scroll-speed": (
+            "Your editor's settings cover that."
+        ),
+        "advisor artifacts autofix-pr bug chrome deep-research desktop feedback insights install-github-app "
+        "install-slack-app loop mobile privacy-settings release-notes remote-control remote-env schedule "
+        "teleport ultrareview upgrade usage-credits web-setup workflows": "Nothing here takes its place.",
+    }
+)
+
+
+def command_for(name: str) -> "SlashCommand | None":
+    name = _OUR_NAMES.get(name, name)
+    if name in COMMANDS:
+        return command_named(name)
+    if name not in _MODULES:
+        return None
+    module = importlib.import_module(f"lsp_agent.commands.{_MODULES[name]}")
+    found: SlashCommand = getattr(module, f"{name.replace('-', '_')}_command")
+    return found
+
+
+def starting_with(prefix: str) -> dict[str, str]:
+    """Those that work, each with its description."""
+    found = {name: command_for(name) for name in (*_MODULES, *_OUR_NAMES) if name.startswith(prefix)}
+    return {name: command.info.description for name, command in found.items() if command}
+
+
+def advice(name: str) -> str | None:
+    return _ADVICE.get(name) and f"/{name} is a command of Claude Code's. {_ADVICE[name]}"
