@@ -137,6 +137,9 @@ def _run_parser() -> argparse.ArgumentParser:
         (("--mcp-config",), "FILE", "more MCP servers: a file, or JSON"),
     ):
         add(*names, nargs="+", action="extend", metavar=metavar, help=text)
+    add(
+        "--plugin-dir", action="append", type=os.path.abspath, metavar="FOLDER", help="a plugin, for this run"
+    )
     add("--max-turns", type=_positive(int), metavar="N", help="stop after so many replies")
     add("--max-budget-usd", type=_positive(float), metavar="USD", help="stop once the run has cost this much")
     add("--append-system-prompt", default="", metavar="TEXT")
@@ -177,6 +180,7 @@ def _run(arguments: Sequence[str]) -> int:
         disallowed_tools=rules(given.disallowedTools) or (),
         add_dirs=given.add_dir or (),
         mcp_configs=given.mcp_config or (),
+        plugin_dirs=given.plugin_dir or (),
         trust=given.trust,
         max_budget_usd=given.max_budget_usd,
     )

@@ -38,6 +38,9 @@ class Briefing:
     async def entries(self) -> list[Instruction | Note]:
         """What to append now. The user hears of files that changed or were left out."""
         state, instructions = self._state, self._state.instructions
+        if state.checkout.catalog.visit(instructions.touched):
+            await self._guards.trust.ask()
+            state.add_usable_tools()
         loaded = instructions.load()
         if loaded.skipped and await self._ask_about_skipped(loaded):
             loaded = instructions.load()

@@ -16,8 +16,10 @@ async def check_config(state: AgentState, hooks: HookRunner) -> None:
     if not (hooks.select("ConfigChange") or settings.held):
         return
     files = settings.changeable_files()
-    skills = {skill.path: _digest(skill.path) for skill in state.checkout.catalog.skills()}
-    before = accepted.accepted_skills if settings.held else skills
+    own = [skill for skill in state.checkout.catalog.skills() if not skill.plugin]
+    skills = {skill.path: _digest(skill.path) for skill in own}
+    just_found = {skill.path: skills[skill.path] for skill in own if skill.subfolder}
+    before = just_found | accepted.accepted_skills if settings.held else skills
     changed = {path: "skills" for path in before | skills if before.get(path) != skills.get(path)}
     for path, was in settings.held.items():
         if was.content != files[path].content:

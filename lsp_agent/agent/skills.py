@@ -35,13 +35,10 @@ class Skills:
         return await self._fork(skill, await self._with_mentions(body)) if skill.agent else body
 
     async def load_for_model(self, name: str, arguments: str) -> str:
-        skills = {
-            skill.name: skill for skill in self._state.checkout.catalog.skills() if skill.model_invocable
-        }
-        if not (skill := skills.get(name)):
-            raise UserError(
-                f"There is no skill {name} for you to use. There are: {', '.join(skills) or 'none'}."
-            )
+        catalog = self._state.checkout.catalog
+        if not ((skill := catalog.skill_named(name)) and skill.model_invocable):
+            names = ", ".join(skill.name for skill in catalog.skills() if skill.model_invocable)
+            raise UserError(f"There is no skill {name} for you to use. There are: {names or 'none'}.")
         body = await self._expand(skill, arguments, by_user=False)
         text = await self._with_mentions(body)
         if skill.agent:
@@ -100,5 +97,5 @@ def _call_id() -> str:
 
 def _about(skill: Skill) -> dict[str, str]:
     """For hooks."""
-    source = "projectSettings" if skill.from_project else "userSettings"
+    source = "plugin" if skill.plugin else "projectSettings" if skill.from_project else "userSettings"
     return {"command_name": skill.name, "command_source": source}

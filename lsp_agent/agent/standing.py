@@ -12,6 +12,8 @@ from lsp_agent.agent.sandboxing import may_leave
 from lsp_agent.agent.state import AgentState
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.context.pins import Pins, key_of
+from lsp_agent.instructions.listing import listed
+from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.log.entries import Note, Pin
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.files import shown, stamp
@@ -63,12 +65,12 @@ class StandingFacts:
             "skills": self._listing(
                 SkillTool.name,
                 "Skills, to load with the Skill tool when one fits the task:",
-                [(skill.name, skill.description) for skill in skills if skill.model_invocable],
+                [skill for skill in skills if skill.model_invocable],
             ),
             "agents": self._listing(
                 AgentTool.name,
                 "More types for the Agent tool:",
-                [(each.name, each.description) for each in agents],
+                agents,
             ),
             "mcp": self._servers(),
             check_note.KEY: check_note.listed(state),
@@ -135,14 +137,12 @@ class StandingFacts:
         state, extra = self._state, self._state.options.extra_system
         return "" if state.is_subagent or extra in state.window.frame.system else extra
 
-    def _listing(self, tool: str, title: str, described: list[tuple[str, str]]) -> str:
+    def _listing(self, tool: str, title: str, described: Sequence[Skill | AgentDefinition]) -> str:
         """What that tool can use, a line each, with shorter descriptions where there are many."""
         if not (described and self._state.offers(tool)):
             return ""
-        width = max(60, self._state.budget.share(0.08) // len(described))
-        return "\n".join(
-            [title, *(f"- {name}: {' '.join(text.split())[:width]}" for name, text in described)]
-        )
+        lines = listed(described, self._state.budget.window)
+        return "\n".join([title, *(line for plugin in sorted(lines) for line in lines[plugin])])
 
     def _servers(self) -> str:
         state = self._state

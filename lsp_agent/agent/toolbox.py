@@ -105,7 +105,7 @@ class Toolbox:
             BashOutput(shell),
             *([Navigate()] if languages and languages.can_navigate else []),
             Recall(state.log, state.result_cap, state.window.holdings),
-            SkillTool(self._skills.load_for_model),
+            SkillTool(self._skills.load_for_model, checkout.catalog.skill_named),
             WebFetch(),
             WebSearch(WebSearches(state)),
         ]

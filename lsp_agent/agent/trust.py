@@ -20,7 +20,7 @@ class Trust:
     def request(self) -> str | None:
         """All that the project wants and lacks, from its settings, skills, subagents and instructions."""
         catalog = self._state.checkout.catalog
-        skills, agents = catalog.definitions()
+        skills, agents = catalog.with_untrusted()
         granting = [skill_trust_line(skill) for skill in skills if skill.from_project and skill.allowed_tools]
         owners: list[Skill | AgentDefinition] = [*skills, *agents]
         hooks = [

@@ -39,6 +39,7 @@ class TurnStart:
         for note in rescued(checkout.project.root) if self._source else ():
             warn(note)
         catalog.plugins.refresh()
+        catalog.visit(state.log.seen if self._source == "resume" else ())
         await check_config(state, hooks)
         await self._guards.checks.update()
         if await self._guards.trust.ask():
@@ -46,9 +47,10 @@ class TurnStart:
         for problem in [
             *map(str, checkout.policy.problems()),
             *catalog.problems(),
-            *(problem for plugin in catalog.plugins.enabled() for problem in plugin.problems),
+            *catalog.plugin_problems(),
         ]:
             warn(problem, "settings")
+        catalog.make_data_folders()
         sandbox = warm_up(state) if state.mode == "auto" else None
         git = await self._git_beside(self._requester.ready())
         checkout.mcp.sync()

@@ -16,7 +16,7 @@ from lsp_agent.session.session import Session
 from lsp_agent.session.work import CommandRun
 from lsp_agent.system.errors import UserError
 
-_SLASH = re.compile(r"\s*/([\w:.-]{1,100})(?:\s+(.*))?", re.DOTALL)
+_SLASH = re.compile(r"\s*/([\w:.-]{1,100}|[\w.@/-]{1,200}:[\w:.-]{1,100})(?:\s+(.*))?", re.DOTALL)
 # Not "!!!", "!= 3", a Markdown image or git's "! [rejected]".
 _SHELL = re.compile(r"![ \t]*([^\s!=?\[].*)", re.DOTALL)
 _NEW_WORKTREE = re.compile(r"\s*/new\s+(worktree(?:\s.*)?)", re.DOTALL)
@@ -47,20 +47,25 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
 
     if name in COMMANDS:
         return run(command_named(name))
-    skills = {skill.name: skill for skill in checkout.catalog.skills() if skill.user_invocable}
-    if name in skills:
-        return Message(request, request.text.strip(), skill=(skills[name], argument))
+    checkout.catalog.plugins.refresh()
+    skill = checkout.catalog.skill_named(name)
+    if skill and skill.user_invocable and not (skill.plugin and habits.command_for(name)):
+        return Message(request, request.text.strip(), skill=(skill, argument))
     is_broken = any(name in (path.stem, path.parent.name) for path in _skipped_skills(session))
     if not is_broken and (habit := habits.command_for(name)):
         return run(habit)
-    if os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
+    if "/" in name or os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
         return Message.of(request, checkout.root)
     if not is_broken and (advice := habits.advice(name)):
         raise UserError(advice)
+    skills = [skill.name for skill in checkout.catalog.skills() if skill.user_invocable]
     close = "".join(
         f" Did you mean /{match}?" for match in difflib.get_close_matches(name, [*COMMANDS, *skills], 1)
     )
-    broken = "".join(f" {problem}" for problem in checkout.catalog.problems() if name in problem)
+    prefix, _, own = name.rpartition(":")
+    plugin = next((each.name for each in checkout.catalog.plugins.enabled() if each.prefix == prefix), "")
+    problems = checkout.catalog.problems(plugin if prefix else "")
+    broken = "".join(f" {problem}" for problem in problems if (own if plugin else name) in problem)
     raise UserError(f"There is no command /{name}.{broken or close} /help lists them.")
 
 

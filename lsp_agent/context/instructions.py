@@ -26,6 +26,10 @@ class InstructionTracker:
             self._touched.pop(path, None)
             self._touched[path] = None
 
+    @property
+    def touched(self) -> list[Path]:
+        return list(self._touched)
+
     def forget_touches(self, keep: int = 0) -> None:
         self._touched = dict.fromkeys(list(self._touched)[-keep:] if keep else [])
 

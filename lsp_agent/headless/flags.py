@@ -38,6 +38,10 @@ def flag_mistakes(source: SettingsSource, tools: Sequence[str] | None) -> Iterat
             yield f"--tools: {_no_such_tool(name)}"
     if flags.mcp_configs and settings.mcp_flag_refused:
         yield f"--mcp-config: your organisation does not allow it ({settings.mcp_flag_refused})."
+    if flags.plugin_dirs and not settings.plugins.sideloading:
+        yield "--plugin-dir: your organisation does not allow it (disableSideloadFlags)."
+    for folder in (each for each in flags.plugin_dirs if not (source.project / each).is_dir()):
+        yield f"--plugin-dir: there is no folder {folder}. If it is an archive, unpack it first."
     for config in flags.mcp_configs:
         layer = given_servers(source.root, config)
         list(server_entries(layer))

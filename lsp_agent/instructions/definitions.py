@@ -28,6 +28,11 @@ class Skill:
     user_invocable: bool = True
     code_action: str | None = None  # The title under which it is offered in the editor.
     from_project: bool = False
+    aliases: tuple[str, ...] = ()  # It answers to these too.
+    spellings: tuple[str, ...] = ()  # What restricts any of these names restricts it.
+    plugin: str = ""
+    managed: bool = False
+    subfolder: str = ""  # The part of the project that it is for.
     body: str = field(default="", repr=False)
     disallowed_tools: tuple[str, ...] = ()
     agent: str | None = None  # The subagent that it runs in, whose limits then hold.
@@ -49,6 +54,8 @@ class AgentDefinition:
     mode: ModeName | None = None
     isolated: bool = False  # It works in a worktree of its own.
     from_project: bool = False
+    plugin: str = ""
+    managed: bool = False
     hooks: tuple[Hook, ...] = ()
     remarks: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()  # As a skill's. A name may hold a dot: `user_config.KEY`.
@@ -79,14 +86,8 @@ def definition_remarks(page: Page, sort: Sort) -> list[Fault]:
     return remarks(normalized(page.front), sort == "agent", only_limits=True)
 
 
-def read_skill(path: Path, page: Page, folder: Path, from_project: bool) -> Skill:
+def read_skill(path: Path, page: Page, name: str, from_project: bool) -> Skill:
     front = normalized(page.front)
-    if folder.name == "skills":
-        given = front.word("name")
-        name = given if re.fullmatch(r"[\w.:-]+", given) else path.parent.name
-    else:
-        name = ":".join(path.relative_to(folder).with_suffix("").parts)
-    name = "-".join(name.split())
     description = front.text("description") or page.text.partition("\n")[0].lstrip("# ")[:100]
     title = front.text("code-action")
     if front.word("code-action").lower() in ("true", "yes", "false", "no"):
@@ -116,8 +117,8 @@ def agent_name(path: Path, page: Page) -> str:
     return page.front.word("name") or path.stem
 
 
-def read_agent(path: Path, page: Page, from_project: bool) -> AgentDefinition:
-    front, name = normalized(page.front), agent_name(path, page)
+def read_agent(path: Path, page: Page, name: str, from_project: bool) -> AgentDefinition:
+    front = normalized(page.front)
     key = "tools" if "tools" in front.fields else "allowed-tools"
     tools = _tools(front, key)
     unlimited = tools == ("*",) or not (tools or front.word(key))

@@ -20,6 +20,7 @@ class Call:
     unsandboxed: bool = False  # The command asks to run outside the sandbox.
     url: str | None = None
     name: str | None = None  # The subagent or skill.
+    other_names: tuple[str, ...] = ()  # A skill's, which the rules cover too.
     # The tool's input, for rules such as `Bash(run_in_background:true)`.
     arguments: Mapping[str, object] = field(default_factory=dict, compare=False)
 

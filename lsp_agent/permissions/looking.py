@@ -22,7 +22,7 @@ from lsp_agent.permissions.wrappers import (
 
 _MAX_DEPTH = 4
 _TAKE_FOLDERS = "ack ag cloc eza fd fdfind file readlink realpath scc tokei tree"
-_PROGRAMS = f"""{_TAKE_FOLDERS}
+PROGRAMS = f"""{_TAKE_FOLDERS}
     : arch awk b2sum base32 base64 basename bat bc break bzcat cat cd cksum cmp column comm continue cut date
     diff dirname du echo egrep exit expand expr false fgrep fmt fold gawk grep head hexdump iconv join jq ldd
     less ls mawk md5sum more nl nm nproc objdump od paste pr printf pwd read readelf rev rg sed seq sha1sum
@@ -111,4 +111,4 @@ def _looks(words: list[Word], is_visible: Callable[[Word], bool], depth: int) ->
         if runs or not all(map(is_visible, words[1:])):
             return False
     writes = name in ("sed", "sort", "uniq") and bool(usage_of(words, Path()).changes)
-    return name in _PROGRAMS and text != "cd" and not (writes or _EDITS.match(text))
+    return name in PROGRAMS and text != "cd" and not (writes or _EDITS.match(text))

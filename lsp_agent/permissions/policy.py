@@ -24,7 +24,13 @@ _CONVERSATION = Origin("this conversation")
 
 
 class Policy:
-    def __init__(self, source: SettingsSource, free_folders: Callable[[], Sequence[Path]] = tuple) -> None:
+    def __init__(
+        self,
+        source: SettingsSource,
+        free_folders: Callable[[], Sequence[Path]] = tuple,
+        protected: Callable[[], Sequence[Path]] = tuple,
+    ) -> None:
+        self.protected = protected  # More files and folders in which a change can run code.
         self._source = source
         self._free_folders = free_folders
         self._ours = [claude_folder(), data_folder()]
@@ -112,7 +118,7 @@ class Policy:
         return cached[1]
 
     def _files(self, settings: Settings, rules: RuleSet, free: Callable[[], Sequence[Path]]) -> FileRules:
-        ours = [*self._ours, *self._source.files()]
+        ours = [*self._ours, *self._source.files(), *self.protected()]
         source, copies = self._source, self._copies.current()
         return FileRules(rules, source.root, settings.additional_directories, free, ours, copies, self._twins)
 
@@ -159,7 +165,8 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
 def _names(call: Call) -> list[str]:
     """A subagent's or a skill's name, the alias that it was called by, and the name with its arguments."""
     alias, more = call.arguments.get("subagent_type"), call.arguments.get("args")
-    names = [call.name, call.tool == "Agent" and alias, more and f"{call.name} {more}"]
+    own = [call.name, *call.other_names]
+    names = [*own, call.tool == "Agent" and alias, *(more and f"{name} {more}" for name in own)]
     return [str(name) for name in names if name]
 
 

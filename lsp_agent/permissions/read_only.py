@@ -51,6 +51,7 @@ _READERS = {
 }
 _COPIERS = {"cp", "install", "ln", "rsync", "scp", "tar", "zip"}
 _CHANGERS = {"chmod", "chown", "mkdir", "mv", "rm", "rmdir", "shred", "tee", "touch", "truncate", "unlink"}
+KNOWN = {*_NO_FILES, *_SHOWING, *_LISTING, *_READERS, *_COPIERS, *_CHANGERS, "find"}
 
 
 def usage_of(words: Sequence[Word], cwd: Path, piped: bool = False) -> Usage:

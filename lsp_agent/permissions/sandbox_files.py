@@ -46,7 +46,8 @@ class SandboxFiles:
         self._copies = list(self._files[0].copies)
         rules = [rule for policy in policies for rule in policy.listing(allowed)]
         about_files = [rule for rule in rules if rule[1].lower().startswith(_FILE_TOOLS)]
-        self.key: Hashable = (*about_files, settings, *readable, None, *writable, *self._copies, *frozen)
+        guarded = (*self._copies, *frozen, *policies[0].protected())
+        self.key: Hashable = (*about_files, settings, *readable, None, *writable, None, *guarded)
 
     @cached_property
     def named(self) -> Sequence[Path]:

@@ -23,6 +23,7 @@ _OPAQUE = {
     *("nocorrect", "noglob", "strace", "sudo", "watch", "xargs"),
 }
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su", "watch", "eval", "trap", "flock"}
+WRAPPERS = _OPAQUE | _SHELLS
 FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir", "-delete", "-fls", "-fprint", "-fprint0", "-fprintf"}
 _GIT_OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _MAX_OPTIONS = 12

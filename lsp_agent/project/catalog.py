@@ -1,18 +1,27 @@
 """The skills, subagents and plugins that the settings allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from lsp_agent.extensions.plugins import Plugins
+from lsp_agent.extensions.plugins import Plugin, Plugins
+from lsp_agent.instructions.definitions import Sort
 from lsp_agent.instructions.expansion import Run
+from lsp_agent.instructions.places import Place
 from lsp_agent.instructions.skills import AgentDefinition, Catalog, Skill
 from lsp_agent.permissions.rule_checks import respelled
+from lsp_agent.project.plugin_programs import programs_fault, programs_trust_line
 from lsp_agent.settings.hooks import hook_trust_line
+from lsp_agent.settings.marketplaces import SKILLS_FOLDER
 from lsp_agent.settings.source import SettingsSource
+from lsp_agent.system.files import within
+from lsp_agent.system.folders import claude_folder
 
 Owner = TypeVar("Owner", Skill, AgentDefinition)
+
+_STATES = ("on", "name-only", "user-invocable-only", "off")
 
 
 class AllowedCatalog(Catalog):
@@ -24,21 +33,94 @@ class AllowedCatalog(Catalog):
         self.plugins = Plugins(source)
 
     def wants(self) -> list[str]:
-        hooks = (hook for plugin in self.plugins.enabled() if plugin.from_project for hook in plugin.hooks)
-        return [*super().wants(), *(hook_trust_line(hook) for hook in hooks if not hook.fault)]
+        lines = super().wants()
+        for plugin in (each for each in self.plugins.enabled() if each.from_project):
+            lines += [plugin.trust_line] if _has_files_to_read(plugin) or plugin.output_styles else []
+            lines += [hook_trust_line(hook) for hook in plugin.hooks if not hook.fault]
+            lines += [programs_trust_line(plugin)] if plugin.programs() and not programs_fault(plugin) else []
+        return lines
 
     def definitions(self) -> tuple[list[Skill], list[AgentDefinition]]:
+        skills, agents = self.with_untrusted()
+        trusted = {"", *(plugin.name for plugin in self.plugins.trusted())}
+        return [s for s in skills if s.plugin in trusted], [a for a in agents if a.plugin in trusted]
+
+    def with_untrusted(self) -> tuple[list[Skill], list[AgentDefinition]]:
+        """`definitions`, with those of the plugins that wait for trust."""
         skills, agents = super().definitions()
-        settings = self._source.current()
-        for surface, found in (("skills", skills), ("agents", agents)):
-            if found and surface in settings.only_built_in:
-                self._warn(
-                    f"Your own and the project's {surface} are off: strictPluginOnlyCustomization is set."
+        states = self._source.current().skill_overrides
+
+        def state_of(skill: Skill) -> str:
+            return states.get("*") or max((states.get(n, "on") for n in skill.spellings), key=_STATES.index)
+
+        limited = (_in_state(skill, state_of(skill)) for skill in self._unlocked("skills", skills))
+        return (
+            [self._checked(each) for each in limited if each],
+            [self._checked(each) for each in self._unlocked("agents", agents)],
+        )
+
+    def plugin_problems(self) -> list[str]:
+        """Those that the user is warned of. `/plugins` has the rest."""
+        found = (text for plugin in self.plugins.all() for text in (*plugin.problems, programs_fault(plugin)))
+        return list(filter(None, found))
+
+    def folders(self) -> list[Path]:
+        plugins = [plugin.folder for plugin in self.plugins.trusted() if _has_files_to_read(plugin)]
+        return [*super().folders(), *plugins, *(plugin.data_folder for plugin in self._naming_their_data())]
+
+    def protected(self) -> list[Path]:
+        """What says what a plugin runs, outside `~/.claude`. The workspace itself may be the plugin."""
+        ours = claude_folder()
+        return [
+            path
+            for plugin in self.plugins.enabled()
+            if plugin.files and not within(plugin.folder, ours)
+            for path in (plugin.folder, *plugin.files, plugin.folder / "bin", plugin.folder / "hooks")
+        ]
+
+    def make_data_folders(self) -> None:
+        """A hook's is made when it runs."""
+        with_servers = [plugin for plugin in self.plugins.trusted() if plugin.servers]
+        for plugin in (*with_servers, *self._naming_their_data()):
+            with suppress(OSError):
+                plugin.data_folder.mkdir(parents=True, exist_ok=True)
+
+    def _naming_their_data(self) -> list[Plugin]:
+        """Any other's data folder is for its hooks and servers alone, which may keep secrets there."""
+        if not (plugins := self.plugins.trusted()):
+            return []
+        skills, agents = super().definitions()
+        texts = [*((s.plugin, s.body) for s in skills), *((a.plugin, a.prompt) for a in agents)]
+        names = {plugin for plugin, text in texts if plugin and "${CLAUDE_PLUGIN_DATA}" in text}
+        return [plugin for plugin in plugins if plugin.name in names]
+
+    def _plugin_places(self) -> Iterator[Place]:
+        for plugin in self.plugins.enabled():
+            found: list[tuple[Path, Sort, str]] = [
+                # A skills folder's own SKILL.md is already a plain skill.
+                *((path, "skill", "") for path in plugin.skills if not _is_plain_skill(plugin, path)),
+                *((path, "command", name) for path, name in plugin.commands),
+                *((path, "agent", "") for path in plugin.agents),
+            ]
+            for path, sort, name in found:
+                yield Place(
+                    path,
+                    sort,
+                    plugin.from_project,
+                    plugin.boundary,
+                    plugin=plugin.name,
+                    prefix=plugin.prefix,
+                    variables=plugin.variables,
+                    name=name,
                 )
-                found.clear()
-        states = settings.skill_overrides
-        limited = (_in_state(skill, states.get("*") or states.get(skill.name, "on")) for skill in skills)
-        return [self._checked(each) for each in limited if each], list(map(self._checked, agents))
+
+    def _unlocked(self, surface: str, found: list[Owner]) -> list[Owner]:
+        if surface not in self._source.current().only_built_in:
+            return found
+        kept = [each for each in found if each.plugin or each.managed]
+        if len(kept) < len(found):
+            self._warn(f"Your own and the project's {surface} are off: strictPluginOnlyCustomization is set.")
+        return kept
 
     def last_seen(self, name: str) -> Skill | None:
         skill = super().last_seen(name)
@@ -47,7 +129,9 @@ class AllowedCatalog(Catalog):
     def _checked(self, owner: Owner) -> Owner:
         """Without hooks that the settings forbid."""
         owner = _respelled(owner)
-        if not (owner.hooks and self._source.current().only_managed_hooks):
+        if not (owner.hooks and (settings := self._source.current()).only_managed_hooks):
+            return owner
+        if owner.plugin and settings.plugins.runs_hooks_of(owner.plugin):
             return owner
         self._warn(
             f"The hooks of {owner.hooks[0].origin.label} are off: the settings allow only managed ones."
@@ -64,6 +148,14 @@ class AllowedCatalog(Catalog):
         return await super().expand(
             skill, arguments, run if self._source.current().skill_commands else refuse
         )
+
+
+def _has_files_to_read(plugin: Plugin) -> bool:
+    return bool(plugin.skills or plugin.commands or plugin.agents or plugin.programs())
+
+
+def _is_plain_skill(plugin: Plugin, path: Path) -> bool:
+    return path == plugin.folder and plugin.name.endswith(f"@{SKILLS_FOLDER}")
 
 
 def _respelled(owner: Owner) -> Owner:

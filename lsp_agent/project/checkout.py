@@ -14,6 +14,7 @@ from lsp_agent.permissions.policy import Policy
 from lsp_agent.project.catalog import AllowedCatalog
 from lsp_agent.project.git_watch import GitWatch
 from lsp_agent.project.output_styles import OutputStyles
+from lsp_agent.project.plugin_programs import with_programs
 from lsp_agent.project.project import Project
 from lsp_agent.project.worktrees.checkpoints import WorktreeCheckpoints
 from lsp_agent.settings.source import Flags, SettingsSource
@@ -42,11 +43,11 @@ class Checkout:
         self._emit, self._local = emit, local
         self._warned: set[str] = set()
         self.settings = SettingsSource(self.root, flags, project=project.root, warn=self._warn_once)
+        self.policy: Policy = Policy(self.settings, self.free_folders, lambda: self.catalog.protected())
+        self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
         self.settings.exported()
-        self.policy = Policy(self.settings, self.free_folders)
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
-        self.catalog = AllowedCatalog(self.settings, self.policy.readable, self._warn_once)
         self.styles = OutputStyles(self.settings, self.policy.readable)
         self.checks = CheckFiles(self.settings, self.policy.readable, self._hookify_runs)
         self.completer = MentionCompleter(self.root)
@@ -96,7 +97,8 @@ class Checkout:
         return typed_path(written, self.root)
 
     def shell_variables(self) -> dict[str, str]:
-        return {**self.project.editor_variables, **self.settings.current().env}
+        variables = {**self.project.editor_variables, **self.settings.current().env}
+        return with_programs(variables, self.catalog.plugins, self.settings)
 
     async def close(self) -> None:
         self.checkpoints.rescue.close()

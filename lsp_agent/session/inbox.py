@@ -54,7 +54,7 @@ class Inbox:
         message.proposes, message.queued = entry.proposes, record.id
         for skill in self._agent.state.checkout.catalog.skills() if entry.skill else ():
             if skill.name == entry.skill and skill.user_invocable:
-                message.skill = skill, entry.text.removeprefix(f"/{skill.name}").strip()
+                message.skill = skill, "".join(entry.text.split(maxsplit=1)[1:]).strip()
         return message
 
 

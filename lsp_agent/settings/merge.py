@@ -182,11 +182,18 @@ def _plugin_rules(
         if entry.key == "enabledPlugins" and entry.value[1]
         if not layer.from_project or trusted(layer, entry)
     )
+    allowlists = values.all("strictKnownMarketplaces")
     return PluginRules(
         chosen=values.by_name("enabledPlugins"),
         own=own,
         only=only,
-        banned_sources=tuple(values.all("bannedPluginSources")),
+        managed=frozenset(name for name, _ in values.managed("enabledPlugins")),
+        allowed_markets=tuple(chain(*allowlists)) if allowlists else None,
+        blocked_markets=tuple(chain(*values.all("blockedMarketplaces"))),
+        command_sources=not values.first(
+            "disableCommandPluginSources", values.first("allowManagedHooksOnly")
+        ),
+        sideloading=not values.first("disableSideloadFlags"),
         options=values.by_name("pluginConfigs"),
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.marketplaces import is_source
 from lsp_agent.settings.shapes import Entry, dump, items, section
 
 _ALLOWLISTS = ("strictKnownMarketplaces", "allowedMarketplaces")
@@ -21,17 +22,17 @@ def plugin_entries(layer: Layer) -> Iterator[Entry]:
             if isinstance(config, dict) and isinstance(config.get("options"), dict):
                 yield Entry("pluginConfigs", (name, config["options"]), "")
     if layer.scope == "managed":
-        yield from (Entry("bannedPluginSources", source, "") for source in _banned_sources(layer))
+        yield from _managed_entries(layer)
 
 
-def _banned_sources(layer: Layer) -> Iterator[str]:
-    """The rest of a list of marketplaces limits only what Claude Code installs."""
-
-    def lists_skills(key: str) -> bool:
-        return any("skills-dir" in dump(item) for _, item in items(layer.data.get(key), []))
-
-    allowlists = [key for key in _ALLOWLISTS if layer.data.get(key) is not None]
-    if lists_skills("blockedMarketplaces") or not all(map(lists_skills, allowlists)):
-        yield "skills-dir"
-    if layer.data.get("disableCommandPluginSources"):
-        yield "command"
+def _managed_entries(layer: Layer) -> Iterator[Entry]:
+    for key in (*_ALLOWLISTS, "blockedMarketplaces"):
+        if (listed := layer.data.get(key)) is None:
+            continue
+        found = list(items(listed, [key]))
+        yield Entry(_ALLOWLISTS[0] if key in _ALLOWLISTS else key, [item for _, item in found], "")
+        effect = "It allows nothing." if key in _ALLOWLISTS else "Until you fix it, plugins are off."
+        for place in (place for place, item in found if not is_source(item)):
+            layer.report(place, f'An item of "{key}" must be a marketplace\'s source. {effect}')
+    if (disabled := layer.data.get("disableCommandPluginSources")) is not None:
+        yield Entry("disableCommandPluginSources", disabled is not False, "")

@@ -34,7 +34,9 @@ class ServerPolicy:
             if not self._is_rejected(server)
         }
         chosen = (strongest[name] for name in sorted(strongest))
-        return tuple(server for server, is_managed in chosen if self.admits(server, is_managed))
+        admitted = [server for server, is_managed in chosen if self.admits(server, is_managed)]
+        own = [_endpoint(server) for server in admitted if not server.plugin]
+        return tuple(server for server in admitted if not (server.plugin and _endpoint(server) in own))
 
     def admits(self, server: McpServer, is_managed: bool = False) -> bool:
         """Reports a refusal, unless the user has switched the server off."""
@@ -57,7 +59,9 @@ class ServerPolicy:
             return "deniedMcpServers lists it"
         if is_managed and "${" not in dump(server.config):
             return None
-        if self._lock and not is_managed:
+        if self._lock and not (
+            is_managed or (server.plugin and self._lock == "strictPluginOnlyCustomization")
+        ):
             return f"your organisation allows only its own servers ({self._lock})"
         lists = self._values.all("allowedMcpServers")
         if self._listed("allowedMcpServers", is_managed) and not is_allowed(
@@ -69,3 +73,8 @@ class ServerPolicy:
     def _listed(self, key: str, is_managed: bool) -> list[Any]:
         """A project cannot keep out a server that the organisation provides."""
         return [value for layer, value in self._values.found(key) if not (is_managed and layer.from_project)]
+
+
+def _endpoint(server: McpServer) -> list[Any]:
+    """A plugin's server gives way to one that the user has set up with the same."""
+    return [server.config.get(key) or None for key in ("url", "command", "args")]

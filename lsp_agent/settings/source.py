@@ -36,7 +36,7 @@ from lsp_agent.settings.server_files import (
 )
 from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.trust import Grants, listed
-from lsp_agent.settings.values import Origin, RuleKind, Settings
+from lsp_agent.settings.values import Origin, PluginRules, RuleKind, Settings
 from lsp_agent.settings.variables import Exports
 from lsp_agent.settings.worktrees import Mirror
 from lsp_agent.system.errors import UserError
@@ -56,6 +56,7 @@ class Flags:
     disallowed_tools: Sequence[str] = ()
     add_dirs: Sequence[str | Path] = ()
     mcp_configs: Sequence[str | Path] = ()  # Files, or JSON texts.
+    plugin_dirs: Sequence[str | Path] = ()
     trust: bool = False
     max_budget_usd: float | None = None
     editor: Json = field(default_factory=dict)  # With the keys of a settings file.
@@ -84,10 +85,10 @@ class SettingsSource:
         self._inherited = inherited_files(project)
         self._inherited.pop(self._user_file, None)
         self._worktree_files = [root / ".claude" / "settings.json"] if self.mirror else []
-        self._managed_folder = managed_folder()
-        self._drop_ins = self._managed_folder / DROP_INS
-        self._managed_file = self._managed_folder / MAIN_FILE
-        self._managed_servers = self._managed_folder / "managed-mcp.json"
+        self.managed_folder = managed_folder()
+        self._drop_ins = self.managed_folder / DROP_INS
+        self._managed_file = self.managed_folder / MAIN_FILE
+        self._managed_servers = self.managed_folder / "managed-mcp.json"
         self._mcp_file = project / ".mcp.json"
         moved = os.environ.get("CLAUDE_CONFIG_DIR")
         self._state_file = (claude_folder() if moved else Path.home()) / ".claude.json"
@@ -101,6 +102,7 @@ class SettingsSource:
         self._last_good: dict[Path, Json] = {}
         self._exports = Exports()
         self.held: dict[Path, Layer] = {}  # These files count as they were, whatever is on disk now.
+        self.plugin_layers: Callable[[PluginRules], list[Checked]] = lambda rules: []
 
     def for_worktree(self, root: Path) -> "SettingsSource":
         return SettingsSource(root, self.flags, project=self.project)
@@ -161,6 +163,9 @@ class SettingsSource:
     def hold(self, files: dict[Path, Layer]) -> None:
         if _contents(files) != _contents(self.held):
             self.held, self._loaded_from = files, None
+
+    def reload(self) -> None:
+        self._loaded_from = None
 
     def revision(self) -> int:
         """Differs once the settings or the trust may have changed."""
@@ -268,6 +273,11 @@ class SettingsSource:
         ]
         if not (self._with_project or self.flags.trust):
             layers = [each for each in layers if not each[0].from_project or is_own_local(each[0])]
+        self._merge(layers, trusted)
+        if from_plugins := self.plugin_layers(self._settings.plugins):
+            self._merge([*layers, *from_plugins], trusted)
+
+    def _merge(self, layers: Sequence[Checked], trusted: Callable[[Layer, Entry], bool]) -> None:
         self._settings, self._waiting = merge(
             self.project,
             layers,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from lsp_agent.system.json import Json
 
@@ -59,6 +59,7 @@ class McpServer:
     name: str
     config: Json  # As written: `${VAR}` is not yet expanded.
     origin: Origin = field(compare=False)
+    plugin: str = ""  # The one that brings it.
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,15 @@ class PluginRules:
 
     chosen: Mapping[str, bool] = field(default_factory=dict)
     own: frozenset[str] = frozenset()  # Those that more than an untrusted project turns on.
+    managed: frozenset[str] = frozenset()  # Those that managed settings turn on or off.
     only: frozenset[str] | None = None  # If given, no other plugin's hooks run.
-    banned_sources: tuple[str, ...] = ()
+    allowed_markets: tuple[Any, ...] | None = None  # As written. None: any.
+    blocked_markets: tuple[Any, ...] = ()
+    command_sources: bool = True
+    sideloading: bool = True
     options: Mapping[str, Json] = field(default_factory=dict)
 
-    def permit(self, name: str) -> bool:
+    def runs_hooks_of(self, name: str) -> bool:
         return self.only is None or name in self.only
 
 

@@ -7,25 +7,12 @@ import pytest
 from tests.extensions.guarding import BYPASS, bash, made, unattended
 from tests.support.agent import running_agent
 from tests.support.cli import run
-from tests.support.files import write
+from tests.support.plugins import HOOKS, MANIFEST, ON, install, put
 from tests.support.service import call, reply, text_of
 from tests.support.settings import configure, hook
 
-HOOKS, MANIFEST = "hooks/hooks.json", ".claude-plugin/plugin.json"
 GUARD = {"hooks": {"PreToolUse": [hook("touch ran; exit 2", "Bash")]}}
 PROMPT_TYPE = {"PreToolUse": [hook("", "Bash", type="prompt")]}
-ON = {"enabledPlugins": {"p@m": True}}
-
-
-def put(folder, files):
-    write(folder, {name: data if isinstance(data, str) else json.dumps(data) for name, data in files.items()})
-
-
-def install(home, files, folder="plugin"):
-    put(home / folder, files)
-    installs = {"p@m": [{"scope": "user", "installPath": str(home / folder)}]}
-    configure(home, ".claude/plugins/installed_plugins.json", version=2, plugins=installs)
-    configure(home, **ON)
 
 
 def as_skill(top, **manifest):
