@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lsp_agent.agent import user_command
 from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.background import UNFINISHED
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.hooks import HookRunner
@@ -11,8 +12,8 @@ from lsp_agent.agent.message import Message
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api import events
-from lsp_agent.context.items import Item, first_line
-from lsp_agent.log.entries import Attachment, Choice, Drop, Entry, Note, Prompt, SkillUse
+from lsp_agent.context.items import Item, first_line, text_block
+from lsp_agent.log.entries import Attachment, Choice, Drop, Entry, Note, Prompt, Reply, SkillUse
 from lsp_agent.log.store import StoreError
 from lsp_agent.system.errors import UserError
 
@@ -38,10 +39,13 @@ class Admission:
         self._briefing = briefing
         self._calls = calls
 
-    async def admit(self, message: Message) -> None:
-        """Logs the message and what comes with it, all or nothing."""
+    async def admit(self, message: Message, alone: bool = False) -> str:
+        """Logs the message and what comes with it, all or nothing.
+
+        If it is `alone` in its turn, a forked skill's answer is the reply, and is returned.
+        """
         try:
-            await self._admit(message)
+            return await self._admit(message, alone)
         except StoreError:
             raise
         except Exception:  # Left in the queue, it would fail before every later prompt.
@@ -90,7 +94,7 @@ class Admission:
         except UserError as error:
             raise Refused(str(error)) from error
 
-    async def _admit(self, message: Message) -> None:
+    async def _admit(self, message: Message, alone: bool) -> str:
         state, request, emit = self._state, message.request, self._state.session.emit
         self.check_size(message.words)
         hook = await self._hooks.fire("UserPromptSubmit", prompt=message.words)
@@ -98,8 +102,11 @@ class Admission:
             raise Refused(f"A UserPromptSubmit hook stopped this prompt: {hook.blocked}")
         task, mentioning = message.task, request.text
         entries: list[Entry] = [Note(hook.context)] if hook.context else []
-        began_after = state.log.last_id
-        if shown_first := bool(message.command or (message.skill and message.skill[0].agent)):
+        began_after, answer = state.log.last_id, ""
+        if (own := state.role.definition) and own.initial_prompt and not state.log.live(Prompt):
+            entries.append(Note(own.initial_prompt))
+        is_fork = bool(message.skill and self._skills.forks(message.skill[0]))
+        if shown_first := bool(message.command or is_fork):
             emit(events.Prompt(request.id, message.words))  # Its call shows next.
         output = [await self._run_command(message)] if message.command else []
         if output:
@@ -111,8 +118,12 @@ class Admission:
             except UserError as error:
                 raise Refused(str(error)) from error
             self.check_size(body)
-            if skill.agent:
-                task, mentioning = f"{body}\n\nReport this to the user.", ""
+            if is_fork:
+                task, mentioning = f"The user invoked the skill {skill.name}, which runs in a subagent.", ""
+                if alone and not (body.startswith(UNFINISHED) or state.environment.background.running()):
+                    answer = body
+                else:
+                    task += f" Report this to the user:\n\n{body}"
             else:
                 task = f"The user invoked the skill {skill.name}. Follow it:\n\n{body}"
                 mentioning = f"{body}\n{arguments}"
@@ -134,6 +145,9 @@ class Admission:
             *told, *entries, Prompt(message.words, task, lead, message.queued, titles), *name
         )
         state.in_progress |= {record.id for record in records[len(told) :]}
+        if answer:
+            state.window.append(Reply([text_block(answer)], state.model))
+            emit(events.Text(answer))
         if not shown_first:
             emit(events.Prompt(request.id, message.words, titles))
         for cut in (entry for entry in attached if entry.cap):
@@ -141,3 +155,4 @@ class Admission:
             text = f"{cut.title} is too long for the window. The model gets {sent}, and can look up the rest."
             emit(events.Notice(text, "warning"))
         emit(events.StatusChanged(routine=True))
+        return answer

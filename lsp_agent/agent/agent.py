@@ -9,6 +9,7 @@ from lsp_agent.agent import subagents
 from lsp_agent.agent.admission import Admission
 from lsp_agent.agent.asides import Asides
 from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.background import MOST_RUNNING, STOPPED
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
@@ -34,6 +35,7 @@ from lsp_agent.log.entries import Note, Prompt, SkillUse
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
+from lsp_agent.tools.agent import Delegation
 
 
 class Agent:
@@ -53,7 +55,7 @@ class Agent:
         hooks, calls = guards.hooks, Calls(state, guards)
         facts = StandingFacts(state, guards.files)
         attachments = Attachments(state, guards.files, calls)
-        skills = Skills(state, hooks, calls, attachments)
+        self._skills = skills = Skills(state, hooks, calls, attachments)
         self.toolbox: Toolbox = Toolbox(state, skills, guards.files, self._delegate)
         self._briefing = briefing = Briefing(state, guards, facts)
         self.meter = briefing.meter
@@ -83,14 +85,15 @@ class Agent:
             await self._start.settle()
             # What a job has changed so far must not go with a rewind of this prompt.
             await state.checkout.checkpoints.catch_up()
+            if not state.log.live(Prompt):
+                await self._preload_skills()
             joined = await self._admission.admit_all(left_over)
-            if message:
-                await self._admission.admit(message)
-            elif not joined:
+            answer = await self._admission.admit(message, alone=not joined) if message else ""
+            if not (message or joined):
                 self._admission.take_up_last()
             if message and message.command and not (joined or self._answers_commands()):
                 return Ending("done")
-            ending = await self._new_loop().run()
+            ending = await self._new_loop().run(answer)
             tell_of_placeholders(state)
             offer_after_init(state)
             return ending
@@ -99,6 +102,8 @@ class Agent:
                 state.window.append(Note(prompt(__file__, "interrupted")))
             raise
         finally:
+            # A skill may have started one for a prompt that then failed.
+            await state.environment.background.stop()
             state.in_progress, state.turn = set(), Turn(began_after=state.log.last_id)
 
     def _answers_commands(self) -> bool:
@@ -138,22 +143,47 @@ class Agent:
     def close_open_calls(self) -> None:
         close_open_calls(self.state)
 
-    async def _delegate(self, name: str, task: str, call_id: str, isolated: bool, model: str | None) -> str:
-        state, role = self.state, subagents.role_for(self.state, name, call_id, model)
-        log = Log(state.log.store, parent=state.log.id)
-        if skill := state.turn.forks.get(call_id):
-            log.append(SkillUse(task, skill))
+    async def _delegate(self, task: Delegation) -> str:
+        state, role = self.state, subagents.role_for(self.state, task, self.toolbox.passed_on())
+        log, turn = Log(state.log.store, parent=state.log.id), state.turn
+        if skill := turn.forks.get(task.call_id):
+            log.append(SkillUse(task.prompt, skill.name))
 
-        async def run(environment: Environment) -> str:
-            return await Agent(environment, log, role, state.turn)._run_task(task)
+        async def run_in(environment: Environment) -> str:
+            return await Agent(environment, log, role, turn)._run_task(task.prompt)
 
-        if isolated or (role.definition and role.definition.isolated):
-            return await run_isolated(state, log, run)
-        return await run(state.environment)
+        async def run() -> str:
+            if task.isolated or (role.definition and role.definition.isolated):
+                return await run_isolated(state, log, run_in)
+            return await run_in(state.environment)
+
+        if not role.in_background:
+            return await run()
+        most = min(MOST_RUNNING, state.checkout.settings.current().max_parallel_calls or MOST_RUNNING)
+        started = state.environment.background.start(task.title, task.call_id, log, run, most)
+        return prompt(__file__, "background-started", id=started.id)
 
     async def _run_task(self, task: str) -> str:
         state = self.state
-        state.window.freeze()
-        state.window.append(*await self._briefing.entries())
-        state.in_progress = {record.id for record in state.window.append(Prompt(task))}
-        return subagents.answer_of(await self._new_loop().run(), state.window)
+        try:
+            state.window.freeze()
+            state.window.append(*await self._briefing.entries())
+            await self._preload_skills()
+            state.in_progress = {record.id for record in state.window.append(Prompt(task))}
+            ending = await self._new_loop().run()
+        except (asyncio.CancelledError, UserError) as error:
+            if not state.role.in_background:
+                raise
+            # The main agent goes on, so it gets the last words, and news of a worktree.
+            ending = (
+                Ending("error", str(error)) if isinstance(error, UserError) else Ending("cancelled", STOPPED)
+            )
+        return subagents.answer_of(ending, state.window)
+
+    async def _preload_skills(self) -> None:
+        state, definition = self.state, self.state.role.definition
+        for name in definition.skills if definition else ():
+            try:
+                state.window.append(Note(await self._skills.preload(name)))
+            except UserError as error:
+                state.session.warn_once(f"A subagent runs without its skill {name}. {error}", "settings")

@@ -9,6 +9,7 @@ from pathlib import Path
 from lsp_agent.agent.denials import denial
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
+from lsp_agent.agent.own_memory import is_memory_call
 from lsp_agent.agent.sandboxing import access_for, frozen_files, in_private_tmp, tell_fault
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
@@ -90,6 +91,9 @@ class Approval:
 
     async def _verdict(self, action: Action) -> Verdict:
         state, call = self._state, action.call
+        if is_memory_call(state, call):
+            asks = call.writes and state.checkout.settings.current().auto_memory == "ask"
+            call = replace(call, is_own_note=not asks)
         modes, limits = list(dict.fromkeys([state.choices.mode, state.mode])), Limits(state)
         in_auto_mode, frozen = "auto" in modes, frozen_files(state)
         if call.command is not None and (state.role.read_only or "plan" in modes):
@@ -147,9 +151,10 @@ class Approval:
         return answer.text, _strictest(verdict, now)
 
     async def _question(self, action: Action, verdict: Verdict, arguments: Json) -> Question:
-        question = Question(
-            "", "tool", action.title, verdict.reason, rule=", ".join(verdict.suggestion) or None
-        )
+        role, reason = self._state.role, verdict.reason
+        if role.definition and role.in_background:
+            reason = f"The background subagent {role.definition.name} asks. {reason}"
+        question = Question("", "tool", action.title, reason, rule=", ".join(verdict.suggestion) or None)
         if action.call.command is not None:
             return replace(question, kind="command", detail=action.call.command)
         if action.preview:

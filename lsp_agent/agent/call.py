@@ -144,7 +144,8 @@ class ToolRun:
 
     def show(self, text: str) -> None:
         self._announce()
-        self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
+        if not self._state.environment.background.has_call(self.id):  # That shows as running until it ends.
+            self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
 
     async def _attempt(self) -> None:
         state, tool = self._state, self.tool

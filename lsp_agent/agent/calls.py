@@ -71,14 +71,14 @@ class Calls:
     async def run_for_skill(
         self, call_id: str, tool: str, arguments: Json, skill: Json, folds: bool = False
     ) -> str:
-        """The result goes to the skill, not to the window. Raises `UserError` if the call did not run."""
+        """The result goes to the skill, not to the window. Raises `UserError` if there is none."""
         run = self._run_of({"id": call_id, "name": tool, "input": arguments}, Caller(skill))
         run.title = f"{tool} {first_line(arguments.get('command', ''))}".strip()  # If a hook blocks it.
         try:
             await run.perform()
         finally:
             run.show(run.outcome.text)
-        if not run.started:
+        if not run.started or (tool != Bash.name and run.failed):
             raise UserError(run.outcome.text)
         return self.shortened(run) if folds else run.outcome.text
 

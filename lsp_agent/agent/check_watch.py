@@ -86,13 +86,14 @@ class CheckWatch:
         await state.checkout.workspace.refresh(checkpoints.catch_up)
 
     def own(self) -> list[OpenBreach]:
-        """The main agent answers for all of them, and a subagent for the files that it changed."""
+        """A subagent answers for the files that it changed while it runs. The main agent has the rest."""
         state, breaches = self._state, self._progress.ledger.open
-        if not (breaches and state.is_subagent):
+        logs = [state.log] if state.is_subagent else [r.log for r in state.environment.background.running()]
+        if not (breaches and logs):
             return breaches
-        files = (file for record in state.log.all(Change) for file in record.entry.files)
+        files = (file for log in logs for record in log.all(Change) for file in record.entry.files)
         changed = {name for file in files for name in (file["path"], file["moved_from"])}
-        return [each for each in breaches if str(each.breach.path) in changed]
+        return [each for each in breaches if (str(each.breach.path) in changed) == state.is_subagent]
 
     def demand(self, breaches: Sequence[OpenBreach]) -> str:
         advice = way_out(self._state, by_check(each.breach for each in breaches))

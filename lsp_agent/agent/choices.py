@@ -81,9 +81,10 @@ class Choices:
             self._tell_replaced(named, model or in_use)
         return model
 
-    def effort_for(self, model: str) -> str | None:
+    def effort_for(self, model: str, preferred: str | None = None) -> str | None:
         settings = self._settings.current()
-        return allowed.limited_effort(model, self.log.choice("effort") or settings.effort, settings)
+        wanted = preferred or self.log.choice("effort") or settings.effort
+        return allowed.limited_effort(model, wanted, settings)
 
     def inherited(self) -> dict[str, object]:
         """What a conversation that goes on with this one's work starts with."""

@@ -128,7 +128,8 @@ class HookRunner:
             "session_id": state.choices.log.id,
             "transcript_path": str(transcript),
             "permission_mode": state.mode,
-            **({"agent_id": state.log.id, "agent_type": definition.name} if definition else {}),
+            **({"agent_id": state.log.id} if state.is_subagent else {}),
+            **({"agent_type": definition.name} if definition else {}),
         }
 
     def _owned(self) -> Iterator[Hook]:
@@ -141,7 +142,8 @@ class HookRunner:
             yield from (hook for hook in self._trusted(skill) if not (hook.once and _use(hook, use) in spent))
         if definition := state.role.definition:
             for hook in self._trusted(definition):
-                yield replace(hook, event="SubagentStop", matcher="") if hook.event == "Stop" else hook
+                is_renamed = hook.event == "Stop" and state.is_subagent
+                yield replace(hook, event="SubagentStop", matcher="") if is_renamed else hook
 
     def _trusted(self, owner: Plugin | Skill | AgentDefinition) -> Iterator[Hook]:
         for hook in owner.hooks:

@@ -17,7 +17,7 @@ from lsp_agent.api.events import ApiMessage, Notice, StatusChanged, Text, Thinki
 from lsp_agent.context.items import Item, text_block
 from lsp_agent.context.repairs import within_limits
 from lsp_agent.context.thrash import ThrashGuard
-from lsp_agent.log.entries import Note, Reply
+from lsp_agent.log.entries import Attachment, Note, Reply
 from lsp_agent.model.types import (
     ModelError,
     Remark,
@@ -60,11 +60,12 @@ class Loop:
         self._overflowed = False
         self._said = ""
 
-    async def run(self) -> Ending:
-        state = self._state
+    async def run(self, answer: str = "") -> Ending:
+        """With an `answer`, the turn already has its reply."""
+        state, self._said = self._state, answer
         state.choices.tell_if_model_replaced(state.turn.model)
         try:
-            ending = await self._run()
+            ending = await self._run_with_background()
         except OverBudget as error:
             if state.is_subagent:  # Its ending goes to the model, not to the user.
                 state.session.warn_once(f"A subagent stopped. {error}")
@@ -76,11 +77,38 @@ class Loop:
             await state.turn.follow_ups.finish()
         return self._checks.conclude(ending)
 
+    async def _run_with_background(self) -> Ending:
+        """No subagent outlasts the turn, so its changes are checked, and a rewind meets none at work."""
+        if self._state.is_subagent:
+            return await self._run()
+        background = self._state.environment.background
+        try:
+            try:
+                ending = await self._run()
+            except UserError as error:
+                await background.finish(str(error))
+                raise
+            await background.finish(ending.text)
+            return ending
+        finally:
+            await background.stop()
+            self._take_answers()
+
+    def _take_answers(self) -> None:
+        state = self._state
+        for run in [] if state.is_subagent else state.environment.background.take_ended():
+            title = f"Answer of the background subagent {run.id} ({run.title})"
+            state.window.append(Attachment(run.answer, title, state.result_cap(run.answer)))
+
     async def _run(self) -> Ending:
         state = self._state
+        if self._said and not await self._goes_on():
+            return Ending("done", self._said)
+        self._said = ""
         while not (ending := self._limit()):
             state.checkout.check_present()
             await self._joined()
+            self._take_answers()
             if news := await self._guards.checks.news():  # From hooks and background commands.
                 state.window.append(Note(news))
             response = await self._step()
@@ -105,11 +133,20 @@ class Loop:
         """After a last reply. A Stop hook may change files, and the user may write while a command runs."""
         return (
             await self._joined()
+            or await self._waited_for_background()
             or await self._checks.sends_back()
             or await self._joined()
             or await self._stop_is_blocked()
             or await self._checks.sends_back(again=True)
         )
+
+    async def _waited_for_background(self) -> bool:
+        """True once there is an answer or a message for the model."""
+        background = self._state.environment.background
+        while not self._state.is_subagent and await background.wait_for_news():
+            if await self._joined() or background.has_answers:
+                return True
+        return False
 
     async def _joined(self) -> bool:
         """Admits what the user has sent meanwhile. False if there was nothing."""

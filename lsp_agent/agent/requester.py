@@ -136,7 +136,7 @@ class Requester:
                 tools=frame.tools,
                 messages=messages,
                 max_tokens=state.budget.reply,
-                effort=state.choices.effort_for(model),
+                effort=state.effort,
                 # A subagent never waits for a person's next prompt.
                 cache_ttl=settings.current().cache_ttl
                 or ("5m" if state.is_subagent else state.options.cache_ttl),

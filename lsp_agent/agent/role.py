@@ -10,6 +10,8 @@ class Role:
     system: str
     parent: str | None = None  # The Agent call that a subagent answers.
     model: str | None = None
+    effort: str | None = None
+    in_background: bool = False
     max_turns: int | None = None
     read_only: bool = False
     definition: AgentDefinition | None = None

@@ -8,13 +8,17 @@ from pathlib import Path
 from lsp_agent.agent import check_note, preferences
 from lsp_agent.agent.denials import nearest_rules
 from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.limits import may_start
+from lsp_agent.agent.own_memory import memory_note
 from lsp_agent.agent.sandboxing import may_leave
 from lsp_agent.agent.state import AgentState
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.context.pins import Pins, key_of
+from lsp_agent.instructions.globs import deciding
 from lsp_agent.instructions.listing import listed
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.log.entries import Note, Pin
+from lsp_agent.log.store import as_stored
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.files import shown, stamp
 from lsp_agent.system.prompts import prompt
@@ -56,6 +60,7 @@ class StandingFacts:
         """All of them, as they are now. A pinned item that is among `held` needs none."""
         state = self._state
         skills, agents = state.checkout.catalog.definitions()
+        own = state.role.definition
         notes = {
             "environment": _environment(state.root),
             "worktree": self._worktree(),
@@ -65,13 +70,16 @@ class StandingFacts:
             "skills": self._listing(
                 SkillTool.name,
                 "Skills, to load with the Skill tool when one fits the task:",
-                [skill for skill in skills if skill.model_invocable],
+                [skill for skill in skills if self._is_offered(skill)],
             ),
             "agents": self._listing(
                 AgentTool.name,
                 "More types for the Agent tool:",
-                agents,
+                [each for each in agents if may_start(own, each.name)],
             ),
+            "role": self._late_role(),
+            "own memory": memory_note(state),
+            "background": self._background(),
             "mcp": self._servers(),
             check_note.KEY: check_note.listed(state),
             "active": self._active(),
@@ -136,6 +144,30 @@ class StandingFacts:
         """A resumed conversation keeps its system prompt, so new text for it has to come as a note."""
         state, extra = self._state, self._state.options.extra_system
         return "" if state.is_subagent or extra in state.window.frame.system else extra
+
+    def _late_role(self) -> str:
+        """For a conversation that began before the `agent` setting named one."""
+        state, definition = self._state, self._state.role.definition
+        if state.is_subagent or not definition or as_stored(definition.system) in state.window.frame.system:
+            return ""
+        return f"From here on, work as follows.\n\n{definition.system}"
+
+    def _background(self) -> str:
+        """Also after a compaction, and after a crash or a rewind that left one without an answer."""
+        state = self._state
+        if running := [] if state.is_subagent else state.environment.background.running():
+            names = ", ".join(f"{run.id} ({run.title})" for run in running)
+            return f"These subagents are still running in the background: {names}."
+        if "background" in state.window.told:
+            return "No subagent is running in the background. One that has not answered was interrupted."
+        return ""
+
+    def _is_offered(self, skill: Skill) -> bool:
+        if not (skill.model_invocable and skill.paths):
+            return skill.model_invocable
+        state = self._state
+        paths = (path for path in (state.active, *reversed(state.log.seen)) if path)
+        return any(deciding(skill.paths, shown(path, state.root)) for path in paths)
 
     def _listing(self, tool: str, title: str, described: Sequence[Skill | AgentDefinition]) -> str:
         """What that tool can use, a line each, with shorter descriptions where there are many."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.agent.background import Background
 from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
@@ -22,6 +23,7 @@ from lsp_agent.project.checkout import Checkout
 from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.settings.harmless import STRICTNESS
 from lsp_agent.system.json import Json
+from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.base import Tool
 from lsp_agent.workspace.checkpoints import FileChange
 from lsp_agent.workspace.shell import Shell
@@ -39,6 +41,7 @@ class Environment:
     worktrees: OpenWorktrees
     checks: ChecksInForce
     check_progress: CheckProgress
+    background: Background
     isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
 
 
@@ -80,9 +83,7 @@ class AgentState:
     def _draft(self) -> Frame:
         with self.checkout.settings.steady():
             left_out = [name for name in self.tools if not self._is_usable(name)]
-        return Frame(
-            self.role.system, self._specs(name for name in self.tools if name not in left_out), left_out
-        )
+        return Frame(self.system, self._specs(name for name in self.tools if name not in left_out), left_out)
 
     def _specs(self, names: Iterable[str]) -> list[Json]:
         tools = (self.tools[name] for name in names)
@@ -120,13 +121,20 @@ class AgentState:
         return self.tools.get(name) if self.offers(name) or name in self.window.frame.left_out else None
 
     @property
+    def system(self) -> str:
+        if self.is_subagent or not (definition := self.role.definition):
+            return self.role.system
+        parts = [definition.system, prompt(__file__, "main-role"), self.options.extra_system]
+        return "\n\n".join(filter(None, parts))
+
+    @property
     def is_subagent(self) -> bool:
         return self.role.parent is not None
 
     @property
     def mode(self) -> Mode:
         """A subagent's own mode counts only where it is stricter than the conversation's."""
-        mode, definition = self.choices.mode, self.role.definition
+        mode, definition = self.choices.mode, self.role.definition if self.is_subagent else None
         return max(mode, (definition and definition.mode) or mode, key=STRICTNESS.index)
 
     @property
@@ -136,6 +144,10 @@ class AgentState:
     @property
     def model(self) -> str:
         return self.role.model or self.choices.model(self.turn.model)
+
+    @property
+    def effort(self) -> str | None:
+        return self.choices.effort_for(self.model, self.role.effort or self.turn.effort)
 
     @property
     def budget(self) -> Budget:

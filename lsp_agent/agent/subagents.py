@@ -1,5 +1,8 @@
 """Subagents: which there are, the role of each, and what one answers."""
 
+from collections.abc import Iterable
+
+from lsp_agent.agent.background import UNFINISHED
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.turn import Ending
@@ -8,9 +11,12 @@ from lsp_agent.instructions.skills import AgentDefinition, Catalog
 from lsp_agent.log.entries import Reply
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
+from lsp_agent.tools.agent import Delegation
 
 _EXPLORER_TOOLS = ("Read", "Glob", "Grep", "Bash", "Navigate", "Recall")
-_ALIASES = {"explorer": "explore", "general": "general-purpose", "plan": "explore"}
+_ALIASES = {"explorer": "explore", "plan": "explore"} | dict.fromkeys(
+    ("general", "claude"), "general-purpose"
+)
 
 
 def definition_of(catalog: Catalog, name: str) -> AgentDefinition:
@@ -28,23 +34,43 @@ def definition_of(catalog: Catalog, name: str) -> AgentDefinition:
     raise UserError(f"There is no subagent {name}. There are: {names}.")
 
 
-def role_for(parent: AgentState, name: str, call_id: str, asked_model: str | None) -> Role:
-    definition = definition_of(parent.checkout.catalog, name)
+def only_reads(definition: AgentDefinition) -> bool:
+    return definition.tools is _EXPLORER_TOOLS
+
+
+def tell_remarks(state: AgentState, definition: AgentDefinition) -> None:
     for remark in definition.remarks:
-        parent.session.warn_once(f"The subagent {definition.name}: {remark}", "settings")
-    named = None if asked_model == "inherit" else asked_model or definition.model
+        state.session.warn_once(f"The subagent {definition.name}: {remark}", "settings")
+
+
+def role_for(parent: AgentState, task: Delegation, tools: Iterable[str]) -> Role:
+    """`tools` are those that the parent can pass on."""
+    definition = definition_of(parent.checkout.catalog, task.agent)
+    tell_remarks(parent, definition)
+    skill, asked_model = parent.turn.forks.get(task.call_id), task.model
+    named = None if asked_model == "inherit" else asked_model or (skill and skill.model) or definition.model
+    wants_background = skill.background if skill else task.in_background or definition.background
     model = parent.choices.model_for(named, parent.model)
     if asked_model and named and not model:
         raise UserError(f"A subagent cannot use the model {named} here. Leave out `model`.")
     return Role(
-        system=f"{definition.prompt}\n\n{prompt(__file__, 'subagent')}",
-        parent=call_id,
+        system=f"{definition.system}\n\n{prompt(__file__, 'subagent')}",
+        parent=task.call_id,
+        effort=(skill and skill.effort) or definition.effort,
+        in_background=wants_background and _may_use_background(parent),
         model=model,
         max_turns=definition.max_turns,
-        read_only=definition.tools is _EXPLORER_TOOLS,
+        read_only=only_reads(definition),
         definition=definition,
-        inherited_tools=frozenset(filter(parent.tool_called, parent.tools)),
+        inherited_tools=frozenset(tools),
     )
+
+
+def _may_use_background(state: AgentState) -> bool:
+    rules = state.checkout.policy.rules().restricting(
+        lambda rule: rule.names("Agent") and rule.matches_input({"run_in_background": True})
+    )
+    return state.checkout.settings.current().background_subagents and not rules
 
 
 def answer_of(ending: Ending, window: Window) -> str:
@@ -52,4 +78,4 @@ def answer_of(ending: Ending, window: Window) -> str:
         answer = ending.text or "The subagent finished without an answer."
         return "\n\n".join([answer, *(check.sentence for check in ending.broken)])
     said = [item.entry.said for item in window.items if isinstance(item.entry, Reply) and item.entry.said]
-    return "\n\n".join([f"The subagent did not finish. {ending.text}", *said[-1:]])
+    return "\n\n".join([f"{UNFINISHED} {ending.text}", *said[-1:]])

@@ -1,7 +1,8 @@
 """All that an agent knows of the session that runs it."""
 
+import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Event, Offer, Question
@@ -9,6 +10,8 @@ from lsp_agent.api.requests import Answer
 from lsp_agent.log.entries import Spend
 from lsp_agent.log.log import Log
 from lsp_agent.workspace.checkpoints import FileChange
+
+T = TypeVar("T")
 
 
 class Supervisor(Protocol):
@@ -22,10 +25,13 @@ class Supervisor(Protocol):
     def take_messages(self) -> Sequence[Message]:
         """What the user has sent since the turn's last step."""
 
+    async def message_waits(self) -> None:
+        """Returns once `take_messages` has something."""
+
     async def take_user_edits(self, may_quote: Callable[..., bool]) -> list[str]:
         """Notes on what has become of the agent's changes since this was last called."""
 
-    def start(self, work: Coroutine[Any, Any, None]) -> object:
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Runs it in the background, until the session closes."""
 
     def record_cost(self, spend: Spend) -> None: ...

@@ -8,6 +8,7 @@ from functools import partial
 from lsp_agent.agent.check_lifting import ask_to_lift
 from lsp_agent.agent.check_making import CheckMaker
 from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.own_memory import MEMORY_TOOLS, memory_folder
 from lsp_agent.agent.plans import propose
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
@@ -57,7 +58,14 @@ class Toolbox:
 
     def tools(self) -> list[Tool]:
         definition = self._state.role.definition
-        return self._for_subagent(definition) if definition else self._for_main_agent()
+        return self._within(definition) if definition else self._for_main_agent()
+
+    def passed_on(self) -> list[str]:
+        """The tools that a subagent may have. A main agent's own `tools` do not limit its subagents."""
+        state = self._state
+        if state.role.definition:
+            return [tool.name for tool in self._for_main_agent()]
+        return list(filter(state.tool_called, state.tools))
 
     def is_usable(self, name: str) -> bool:
         """A tool that no call could succeed with is not worth its tokens."""
@@ -128,12 +136,14 @@ class Toolbox:
         chosen = [tool for tool in built_in if wanted is None or tool.name in wanted]
         return [*chosen, *(self._mcp() if has_servers else [])]
 
-    def _for_subagent(self, definition: AgentDefinition) -> list[Tool]:
+    def _within(self, definition: AgentDefinition) -> list[Tool]:
         def named(tool: Tool, names: Sequence[str]) -> bool:
             return any(tool_of(name).names(tool.name) for name in names)
 
-        mcp, refused = self._state.checkout.mcp, definition.disallowed_tools
-        tools = [tool for tool in self._built_in() if tool.name in self._state.role.inherited_tools]
+        state, mcp, refused = self._state, self._state.checkout.mcp, definition.disallowed_tools
+        available = state.role.inherited_tools if state.is_subagent else state.options.tools
+        tools = [tool for tool in self._built_in() if available is None or tool.name in available]
+        for_memory = MEMORY_TOOLS if memory_folder(state) else ()
         if definition.tools is None and not any(name.startswith("mcp__") for name in refused):
             tools += self._mcp() if mcp.states() else []
         else:  # McpCall would reach every server's tools, so a limited subagent gets its own directly.
@@ -141,7 +151,8 @@ class Toolbox:
         return [
             tool
             for tool in tools
-            if (definition.tools is None or named(tool, definition.tools)) and not named(tool, refused)
+            if tool.name in for_memory
+            or ((definition.tools is None or named(tool, definition.tools)) and not named(tool, refused))
         ]
 
     def _mcp(self) -> list[Tool]:

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from lsp_agent.agent.follow_ups import FollowUps
 from lsp_agent.api.events import BrokenCheck, TurnOutcome
+from lsp_agent.instructions.skills import Skill
 
 
 @dataclass
 class Turn:
     began_after: int = 0  # The skills that were loaded after this entry are its own.
-    forks: dict[str, str] = field(default_factory=dict)  # The skill that an Agent call runs, by call id.
+    forks: dict[str, Skill] = field(default_factory=dict)  # The skill that an Agent call runs, by call id.
     rules: list[str] = field(default_factory=list)  # The allowed-tools of its skills.
     model: str | None = None  # A skill's.
+    effort: str | None = None  # A skill's.
     may_save: bool | None = None  # The user's answer on saving before commands, once asked.
     told_unsaved: set[Path] = field(default_factory=set)  # The user knows that commands miss these.
     proposes: bool = False  # See `Message.proposes`.

@@ -7,6 +7,7 @@ from lsp_agent.agent.call import Guards
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.git_note import WAIT, git_note
+from lsp_agent.agent.main_role import settle_role
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.sandboxing import warm_up
 from lsp_agent.agent.state import AgentState
@@ -51,6 +52,7 @@ class TurnStart:
         ]:
             warn(problem, "settings")
         catalog.make_data_folders()
+        settle_role(state)
         sandbox = warm_up(state) if state.mode == "auto" else None
         git = await self._git_beside(self._requester.ready())
         checkout.mcp.sync()

@@ -78,17 +78,18 @@ async def statusline_command(call: Invocation) -> Message:
     )
 
 
-@command("[stop ID]", "List or stop background commands")
+@command("[stop ID]", "List or stop background commands and subagents")
 async def jobs_command(call: Invocation) -> Output:
-    shell = call.session.shell
+    shell, subagents = call.session.shell, {run.id: run for run in call.session.background.runs}
     match call.argument.split():
         case ["stop", name]:
-            await shell.job(name).stop()
+            await (subagents.get(name) or shell.job(name)).stop()
         case [_, *_]:
             raise call.usage()
-    jobs = shell.jobs()
-    rows = [[code(job.id), job.state, code(job.command)] for job in jobs]
-    offers = [Offer(f"Stop {job.id}", f"/jobs stop {job.id}", job.command) for job in jobs if job.running]
+    jobs = [(job.id, job.state, job.command, job.running) for job in shell.jobs()]
+    jobs += [(run.id, run.state, run.title, run.running) for run in subagents.values()]
+    rows = [[code(id), state, code(what)] for id, state, what, _ in jobs]
+    offers = [Offer(f"Stop {id}", f"/jobs stop {id}", what) for id, _, what, running in jobs if running]
     return call.output(
         table(["Id", "State", "Command"], rows) if rows else "No background command has run.", offers
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lsp_agent.instructions.front_matter import Fault, FrontMatter
 from lsp_agent.settings.hooks import HookEntry, meant, read_hooks, unreadable_hooks
-from lsp_agent.settings.values import ModeName, Origin
+from lsp_agent.settings.values import EFFORTS, ModeName, Origin
 
 MODES: dict[str, ModeName | None] = {
     **dict.fromkeys(("", "inherit", "bypasspermissions")),
@@ -18,6 +18,8 @@ MODES: dict[str, ModeName | None] = {
     "dontask": "dontAsk",
     "plan": "plan",
 }
+
+MEMORIES = ("user", "project", "local")
 
 _SKILL_LIMITS = ("hooks", "disallowed-tools", "disable-model-invocation")
 _AGENT_LIMITS = (
@@ -30,7 +32,7 @@ _AGENT_LIMITS = (
     "isolation",
 )
 _SKILL_KEYS = {*_SKILL_LIMITS, "allowed-tools", "user-invocable", "context", "agent", "code-action"}
-_SKILL_KEYS |= {"argument-hint", "when_to_use"}
+_SKILL_KEYS |= {"argument-hint", "when_to_use", "arguments"}
 _HARMLESS = {
     *("name", "description", "model", "effort", "background", "color", "memory", "skills", "initialprompt"),
     *("paths", "license", "compatibility", "metadata", "version", "author", "authors", "title", "summary"),
@@ -71,6 +73,9 @@ def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) ->
         if not _is_known(key, is_agent) and (key, field.word()) != ("shell", "bash") and field.text()
         if not only_limits or key in (*_SKILL_LIMITS, *_AGENT_LIMITS)
     ]
+    for key, values in {"effort": EFFORTS, **({"memory": MEMORIES} if is_agent else {})}.items():
+        if not only_limits and front.word(key).lower() not in ("", "inherit", "none", "false", *values):
+            found.append(Fault(front.fields[key].line, f"`{key}` must be one of {', '.join(values)}."))
     problems = dict.fromkeys(entry.problem for entry in front_hooks(front, Origin("")) if entry.problem)
     return found + [Fault(front.fields["hooks"].line, problem) for problem in problems]
 

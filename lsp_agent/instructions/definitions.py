@@ -1,17 +1,28 @@
 """A skill, a custom command or a subagent, as its file defines it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from lsp_agent.instructions.definition_keys import MODES, front_hooks, key_fault, normalized, remarks
+from lsp_agent.instructions.definition_keys import (
+    MEMORIES,
+    MODES,
+    front_hooks,
+    key_fault,
+    normalized,
+    remarks,
+)
 from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.instructions.globs import Glob
 from lsp_agent.instructions.page import Page
+from lsp_agent.instructions.placeholders import with_variables
+from lsp_agent.instructions.rules import rule_scope
 from lsp_agent.settings.hooks import Hook
-from lsp_agent.settings.values import ModeName, Origin
+from lsp_agent.settings.values import EFFORTS, ModeName, Origin
 
-MAX_DESCRIPTION = 1024
+MAX_DESCRIPTION = 1536
 
 Sort = Literal["skill", "command", "agent"]
 
@@ -39,6 +50,10 @@ class Skill:
     hooks: tuple[Hook, ...] = ()  # A project's run only once the user trusts them.
     remarks: tuple[str, ...] = ()  # What in its front matter has no effect.
     variables: tuple[tuple[str, str], ...] = ()  # A plugin's: each `${NAME}` in the body, with its value.
+    argument_names: tuple[str, ...] = ()
+    effort: str | None = None
+    background: bool = False  # With `agent`.
+    paths: tuple[Glob, ...] | None = None  # The model is told of it once it has seen such a file.
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,15 @@ class AgentDefinition:
     hooks: tuple[Hook, ...] = ()
     remarks: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()  # As a skill's. A name may hold a dot: `user_config.KEY`.
+    effort: str | None = None
+    background: bool = False
+    skills: tuple[str, ...] = ()  # Loaded before its task.
+    memory: str | None = None  # One of `MEMORIES`.
+    initial_prompt: str = ""  # Goes before the first prompt, if it is the main agent.
+
+    @property
+    def system(self) -> str:
+        return with_variables(self.prompt, dict(self.variables))
 
 
 def is_note(path: Path, page: Page, sort: Sort) -> bool:
@@ -92,7 +116,8 @@ def read_skill(path: Path, page: Page, name: str, from_project: bool) -> Skill:
     title = front.text("code-action")
     if front.word("code-action").lower() in ("true", "yes", "false", "no"):
         title = name if front.flag("code-action", False) else ""
-    agent = front.word("agent") if front.word("context").lower() == "fork" else ""
+    is_fork, scope = front.word("context").lower() == "fork", rule_scope(front)
+    names = (name for item in front.items("arguments") for name in item.split())
     folders = {name: str(path.parent) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_SKILL_DIR")}
     return Skill(
         name=name,
@@ -107,7 +132,11 @@ def read_skill(path: Path, page: Page, name: str, from_project: bool) -> Skill:
         from_project=from_project,
         body=page.body.strip(),
         disallowed_tools=_tools(front, "disallowed-tools"),
-        agent=None if agent in ("", "general-purpose") else agent,
+        agent=(front.word("agent") or "general-purpose") if is_fork else None,
+        argument_names=() if ":" in front.text("arguments") else tuple(filter(_is_name, names)),
+        effort=_one_of(front, "effort", EFFORTS),
+        background=front.flag("background", False),
+        paths=tuple(scope.globs) if scope.globs and path.name == "SKILL.md" else None,
         hooks=_hooks(front, f"the skill {name}", variables=tuple(folders.items())),
         remarks=tuple(remark.message for remark in remarks(front, is_agent=False)),
     )
@@ -132,6 +161,11 @@ def read_agent(path: Path, page: Page, name: str, from_project: bool) -> AgentDe
         max_turns=int(front.word("maxturns") or 0) or None,
         path=path,
         mode=MODES.get(front.word("permissionmode").lower()),
+        effort=_one_of(front, "effort", EFFORTS),
+        background=front.flag("background", False),
+        skills=tuple(name for item in front.items("skills") for name in item.split()),
+        memory=_one_of(front, "memory", MEMORIES),
+        initial_prompt=front.text("initialprompt"),
         isolated=front.word("isolation").lower() == "worktree",
         from_project=from_project,
         hooks=_hooks(front, f"the subagent {name}", once=False),
@@ -147,6 +181,14 @@ def _tools(front: FrontMatter, key: str) -> tuple[str, ...]:
     """Commas or spaces part them, but not inside `Bash(git log *)`."""
     rule = r"[^\s(]+\(.*?\)(?=\s+[A-Za-z]|\s*$)|\S+\(.*|\S+"
     return tuple(found for item in front.items(key) for found in re.findall(rule, item))
+
+
+def _is_name(word: str) -> bool:
+    return bool(re.fullmatch(r"[^\W\d][\w-]*", word)) and word != "ARGUMENTS"
+
+
+def _one_of(front: FrontMatter, key: str, values: Sequence[str]) -> str | None:
+    return word if (word := front.word(key).lower()) in values else None
 
 
 def _model(front: FrontMatter) -> str | None:

@@ -2,14 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Awaitable, Callable
-from pathlib import Path
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from lsp_agent.instructions.placeholders import Placeholder, placeholders
 from lsp_agent.system.errors import UserError
 
 Run = Callable[[str], Awaitable[str]]
 
-_PLACEHOLDER = re.compile(r"\$ARGUMENTS\[(\d{1,3})\]|\$ARGUMENTS\b|\$(\d{1,3})(?!\w)|\$\{CLAUDE_SKILL_DIR\}")
 _COMMAND = re.compile(r"(?<![^\s(])!`([^`\n]+)`|^```![ \t]*\n([^`]+)^```", re.MULTILINE)
 _PLAIN = re.compile(r"[\w@%+=:,./ -]*")
 # Where quoting follows other rules, or the text is handed to a second interpreter.
@@ -19,71 +19,85 @@ _NESTED = re.compile(
 )
 
 
-async def expand_body(body: str, arguments: str, folder: Path, run: Run) -> str:
+async def expand_body(
+    body: str, arguments: str, variables: Mapping[str, str], run: Run, names: Sequence[str] = ()
+) -> str:
     """Commands are found before anything is filled in, so an argument or an output cannot add one."""
-    values = _Values(arguments.strip(), folder)
+    filler = _Filler(body, arguments.strip(), variables, names)
     commands = list(_COMMAND.finditer(body))
-    filled = [_fill_command((found[1] or found[2]).strip(), values) for found in commands]
+    filled = [filler.command(*found.span(found.lastindex or 0)).strip() for found in commands]
     pieces, position = [], 0
     for found, command in zip(commands, filled, strict=True):
-        pieces += [
-            _PLACEHOLDER.sub(values.text, body[position : found.start()]),
-            (await run(command)).rstrip(),
-        ]
+        pieces += [filler.text(position, found.start()), (await run(command)).rstrip()]
         position = found.end()
-    pieces.append(_PLACEHOLDER.sub(values.text, body[position:]))
-    if values.arguments and not values.used:
-        pieces.append(f"\n\nARGUMENTS: {values.arguments}")
-    return "".join(pieces)
+    return "".join([*pieces, filler.text(position, len(body)), filler.unused_arguments()])
 
 
-class _Values:
-    def __init__(self, arguments: str, folder: Path) -> None:
-        self.arguments = arguments
-        self.used = False
-        self._folder = folder
+class _Filler:
+    def __init__(self, body: str, arguments: str, variables: Mapping[str, str], names: Sequence[str]) -> None:
+        self._body, self._arguments, self._variables = body, arguments, variables
         # Quotes group words, but an apostrophe or a backslash in a word is only a character.
         self._words = [
             found[1] or found[2] or found[3] or ""
             for found in re.finditer(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""", arguments)
         ]
+        found = list(placeholders(body, names, variables))
+        given = [each for each in found if each.index < len(self._words) or each.kind != "indexed"]
+        self._found = [each for each in given if each.kind != "code"]
+        self._in_code = {each.index for each in found if each.kind == "code"}
 
-    def words(self, placeholder: re.Match[str]) -> list[str] | None:
-        """None where no such argument was given: `$5` may be a price, or awk's."""
-        if placeholder[0].startswith("${"):
-            return [self._folder.as_posix()]
-        index = placeholder[1] or placeholder[2]
-        if index and int(index) >= len(self._words):
-            return None
-        self.used = True
-        return [self._words[int(index)]] if index else self._words
+    def text(self, start: int, end: int) -> str:
+        return self._fill(start, end, self._text_of)
 
-    def text(self, placeholder: re.Match[str]) -> str:
-        words = self.words(placeholder)
-        if words is None:
-            return placeholder[0]
-        return self.arguments if placeholder[0] == "$ARGUMENTS" else words[0]
+    def command(self, start: int, end: int) -> str:
+        command = self._body[start:end]
+        nested = _NESTED.search(self._fill(start, end, lambda _: ""))
 
+        def quoted(placeholder: Placeholder) -> str:
+            if placeholder.kind == "escape":
+                return ""
+            words, text = self._words_of(placeholder), self._text_of(placeholder)
+            if (quote := _open_quote(self._fill(start, placeholder.start, lambda _: ""))) == "\\":
+                return self._body[placeholder.start : placeholder.end]
+            if nested and not all(_PLAIN.fullmatch(word) for word in words):
+                raise UserError(
+                    f"The skill's command `{command.strip()}` cannot take `{' '.join(words)[:80]}` safely. "
+                    "Use only letters, digits and @%+=:,./-_ in that argument."
+                )
+            if not quote:
+                return shlex.join(words)
+            return text if _PLAIN.fullmatch(text) else f"{quote}{shlex.quote(text)}{quote}"
 
-def _fill_command(command: str, values: _Values) -> str:
-    nested = _NESTED.search(_PLACEHOLDER.sub("", command))
+        return self._fill(start, end, quoted)
 
-    def fill(placeholder: re.Match[str]) -> str:
-        words = values.words(placeholder)
-        quote = _open_quote(command[: placeholder.start()])
-        if words is None or quote == "\\":
-            return placeholder[0]
-        if nested and not all(_PLAIN.fullmatch(word) for word in words):
-            raise UserError(
-                f"The skill's command `{command}` cannot take `{' '.join(words)[:80]}` safely. "
-                "Use only letters, digits and @%+=:,./-_ in that argument."
-            )
-        if not quote:
-            return shlex.join(words)
-        text = values.text(placeholder)
-        return text if _PLAIN.fullmatch(text) else f"{quote}{shlex.quote(text)}{quote}"
+    def unused_arguments(self) -> str:
+        """What to add if the body shows none of them, or if a `$1` in its code may have meant one."""
+        used = {each.index for each in self._found if each.kind in ("indexed", "named")}
+        missed = any(index < len(self._words) for index in self._in_code - used)
+        if not self._arguments or any(each.kind == "all" for each in self._found) or (used and not missed):
+            return ""
+        return f"\n\nARGUMENTS: {self._arguments}"
 
-    return _PLACEHOLDER.sub(fill, command)
+    def _fill(self, start: int, end: int, value: Callable[[Placeholder], str]) -> str:
+        first, last = (bisect_left(self._found, at, key=lambda each: each.start) for at in (start, end))
+        pieces = []
+        for placeholder in self._found[first:last]:
+            pieces += [self._body[start : placeholder.start], value(placeholder)]
+            start = placeholder.end
+        return "".join([*pieces, self._body[start:end]])
+
+    def _words_of(self, placeholder: Placeholder) -> list[str]:
+        match placeholder.kind:
+            case "all":
+                return self._words
+            case "variable":
+                return [self._variables[placeholder.name]]
+            case "escape":
+                return []
+        return self._words[placeholder.index : placeholder.index + 1]
+
+    def _text_of(self, placeholder: Placeholder) -> str:
+        return self._arguments if placeholder.kind == "all" else "".join(self._words_of(placeholder))
 
 
 def _open_quote(before: str) -> str:

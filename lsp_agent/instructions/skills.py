@@ -1,7 +1,7 @@
 """Finds the skills, custom commands and subagents, and settles which of them has each name."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -109,9 +109,9 @@ class Catalog:
         """Where the files that skills refer to are, which may be read without asking."""
         return list(self._scan().folders)
 
-    async def expand(self, skill: Skill, arguments: str, run: Run) -> str:
+    async def expand(self, skill: Skill, arguments: str, variables: Mapping[str, str], run: Run) -> str:
         """The body with its arguments filled in, and each !`command` replaced by what `run` gives."""
-        return await expand_body(skill.body, arguments, skill.path.parent, run)
+        return await expand_body(skill.body, arguments, variables, run, skill.argument_names)
 
     def _scan(self) -> _Scan:
         return self._kept.get((self._source.revision(), self._subfolders()), self._scan_afresh)

@@ -21,6 +21,7 @@ class Call:
     url: str | None = None
     name: str | None = None  # The subagent or skill.
     other_names: tuple[str, ...] = ()  # A skill's, which the rules cover too.
+    is_own_note: bool = False  # It touches only a subagent's own memory, so only a rule stands against it.
     # The tool's input, for rules such as `Bash(run_in_background:true)`.
     arguments: Mapping[str, object] = field(default_factory=dict, compare=False)
 

@@ -22,7 +22,11 @@ def confined(
             reason = f"{path} is outside the workspace, and blockWritesOutsideWorkingDirectories is set."
         elif set(map(real, changed)) & set(map(real, source.files())):
             reason = "Settings files cannot be changed while blockWritesOutsideWorkingDirectories is set."
-    if settings.reads_stay_inside and (path := _outside(call.reads, [*inside, *free_folders()])):
+    if (
+        settings.reads_stay_inside
+        and not call.is_own_note
+        and (path := _outside(call.reads, [*inside, *free_folders()]))
+    ):
         reason = f"{path} is outside the workspace, and blockReadsOutsideWorkingDirectories is set."
     verdict = replace(verdict, unvouched=False) if reason else verdict
     if not reason and settings.never_asks and verdict.decision == "ask":

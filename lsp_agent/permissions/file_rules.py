@@ -115,13 +115,19 @@ class FileRules:
             return item.finding(f"Reading {name}")
         return Finding("ask", f"{name} is outside the workspace.", suggestion=self._suggest("Read", path))
 
-    def write_restriction(self, path: Path, tool: str) -> Finding | None:
+    def write_rule(self, path: Path, tool: str) -> Finding | None:
+        """The deny or ask rule against changing it."""
         ends = self._ends(path)
         for item in self._rules.restricting(lambda rule: _covers_writing(rule, tool)):
             # An edit's result shows the file, so what guards reading guards editing too.
             if _first_match([item], self.twins.of(ends)):
                 return item.finding(f"Changing {self._name(path)}")
-        target = real(path)
+        return None
+
+    def write_restriction(self, path: Path, tool: str) -> Finding | None:
+        if ruled := self.write_rule(path, tool):
+            return ruled
+        ends, target = self._ends(path), real(path)
         if self.twins.in_users_checkout(target):
             reason = f"{self._name(path)} is in the user's checkout, and this conversation has a worktree."
             return Finding("ask", reason, firm=True)

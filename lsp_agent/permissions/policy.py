@@ -186,6 +186,10 @@ def _host(url: str) -> str:
 def _judge_paths(call: Call, files: FileRules, mode: Mode) -> list[Finding]:
     if any("\0" in str(path) for path in (*call.reads, *call.writes, *call.removes)):
         return [Finding("deny", "A path cannot hold a NUL character.")]
+    if call.is_own_note:
+        reads = [files.read_restriction(path) for path in call.reads]
+        writes = [files.write_rule(path, call.tool) for path in call.writes]
+        return [*filter(None, reads + writes), Finding("allow", "This is the subagent's own memory.")]
     writer = call.tool if call.tool in WRITERS else "Edit"
     if call.tool == "Edit" and any(path.suffix.lower() == ".ipynb" for path in call.writes):
         writer = "NotebookEdit"  # It changes a cell, so the rules for both hold.

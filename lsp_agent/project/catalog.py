@@ -1,6 +1,6 @@
 """The skills, subagents and plugins that the settings allow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -140,13 +140,13 @@ class AllowedCatalog(Catalog):
         remarks = tuple(each for each in owner.remarks if not any(fault in each for fault in faults))
         return replace(owner, hooks=(), remarks=remarks)
 
-    async def expand(self, skill: Skill, arguments: str, run: Run) -> str:
+    async def expand(self, skill: Skill, arguments: str, variables: Mapping[str, str], run: Run) -> str:
         async def refuse(command: str) -> str:
             self._warn(f"The skill {skill.name} did not run `{command}`: disableSkillShellExecution is set.")
             return f"[`{command}` did not run: the settings forbid commands in skills.]"
 
         return await super().expand(
-            skill, arguments, run if self._source.current().skill_commands else refuse
+            skill, arguments, variables, run if self._source.current().skill_commands else refuse
         )
 
 

@@ -43,6 +43,7 @@ class Scheduler:
         self._cancellable: set[asyncio.Task[Any]] = set()
         self._beside = 0  # Side questions and commands under way.
         self._stopped = False
+        self._queue_changed = asyncio.Event()
 
     @property
     def busy(self) -> bool:
@@ -106,6 +107,7 @@ class Scheduler:
         if submission:
             self._queue.remove(submission)
             submission.finish(_CANCELLED)
+            self._queue_changed.set()
         self._emit(Withdrawn(id))
 
     def take_messages(self) -> list[Message]:
@@ -116,6 +118,11 @@ class Scheduler:
             taken.append(message)
         self._taken += taken
         return taken
+
+    async def message_waits(self) -> None:
+        while not (self._queue and isinstance(self._queue[0].work, Message)):
+            self._queue_changed.clear()
+            await self._queue_changed.wait()
 
     # Stopping.
 
@@ -176,6 +183,7 @@ class Scheduler:
         elif isinstance(work, CommandRun) and any(isinstance(each.work, Message) for each in self._running):
             self._emit(Notice(f"/{work.name} will run when this turn has ended."))
         self._queue.append(submission)
+        self._queue_changed.set()
         self._worker = self._worker or self._tasks.start(self._work_off_queue())
 
     async def _work_off_queue(self) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.background import Background
 from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
@@ -85,8 +86,9 @@ class Session:
         shell.record_changes = partial(self.record_changes, subagent=None)
         self.checks = ChecksInForce(checkout.checks, log, checkout.root)
         progress = CheckProgress(checkout, log)
+        self.background = Background(self, log)
         environment = Environment(
-            self, self.choices, options, checkout, shell, worktrees, self.checks, progress
+            self, self.choices, options, checkout, shell, worktrees, self.checks, progress, self.background
         )
         self.agent = Agent.main(environment, source)
         self.hosts = Hosts(self.agent.state, self.agent.guards.approval)
@@ -227,6 +229,9 @@ class Session:
 
     def take_messages(self) -> list[Message]:
         return self.scheduler.take_messages()
+
+    async def message_waits(self) -> None:
+        await self.scheduler.message_waits()
 
     async def take_user_edits(self, may_quote: Callable[..., bool]) -> list[str]:
         return await self.changes.review.take_notes(may_quote) if self.options.editor else []

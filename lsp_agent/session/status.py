@@ -51,7 +51,7 @@ class StatusSource:
             mode=state.mode,
             mode_label=MODE_LABELS[state.mode],
             model=state.model,
-            effort=state.choices.effort_for(state.model),
+            effort=state.effort,
             conversation=ConversationName(state.log.id, state.choices.name),
             root=str(project.root),
             cwd=str(checkout.root),
@@ -81,7 +81,7 @@ class StatusSource:
             parts.append(" ".join([git.branch or "no branch", *counts]))
         if worktree := self._worktree:
             parts.append(f"worktree {worktree}")
-        effort = state.choices.effort_for(state.model)
+        effort = state.effort
         model = f"{state.model} ({effort})" if effort else state.model
         return " · ".join(filter(None, [*parts, model, state.mode, f"{meter.percent}%"]))
 
@@ -95,7 +95,7 @@ class StatusSource:
             "session_id": log.id,
             "session_name": state.choices.name,
             "model": {"id": model, "display_name": known.name if known else model},
-            **({"effort": {"level": effort}} if (effort := state.choices.effort_for(model)) else {}),
+            **({"effort": {"level": effort}} if (effort := state.effort) else {}),
             "workspace": {"current_dir": root, "project_dir": str(self._checkout.project.root)},
             **({"worktree": worktree} if worktree else {}),
             "cost": {"total_cost_usd": log.cost},

@@ -11,7 +11,6 @@ from lsp_agent.settings.values import EFFORTS
 _ALWAYS = {
     "ask",
     "deny",
-    "agent",
     "availableModelsMatch",
     "deniedModels",
     "maxEffortLevel",
@@ -27,6 +26,7 @@ _ALWAYS = {
     "disableSkillShellExecution",
     "commandLimit",
     "noMentions",
+    "noBackgroundSubagents",
     "noLongContext",
     "bareServerEnv",
     "maxTurns",
@@ -55,6 +55,8 @@ def is_harmless(entry: Entry, own: Mapping[str, Any]) -> bool:
     match key:
         case "model":
             return value == own.get(key) or not any(map(names_a_place, (value, own.get(key, ""))))
+        case "agent":
+            return bool(value == own.get(key, value))
         case "maxBudgetUsd" | "contextWindow":
             return bool(value <= own.get(key, value))
         case "effortLevel":

@@ -24,6 +24,7 @@ _SWITCHES = {
     "DISABLE_CLAUDE_MDS": [_NO_MEMORY, Entry("claudeMdExcludes", "**", list_wish("claudeMdExcludes", "**"))],
     "DISABLE_GIT_INSTRUCTIONS": [NO_GIT_STATUS],
     "DISABLE_ATTACHMENTS": [Entry("noMentions", True, "")],
+    "DISABLE_BACKGROUND_TASKS": [Entry("noBackgroundSubagents", True, "")],
     "DISABLE_1M_CONTEXT": [Entry("noLongContext", True, "")],
     "DISABLE_NONESSENTIAL_TRAFFIC": [Entry("downloadTokenizer", False, "")],
     "MCP_ALLOWLIST_ENV": [Entry("bareServerEnv", True, "")],
@@ -66,11 +67,11 @@ def _entries(layer: Layer, name: str, value: str) -> Iterator[Entry]:
             layer.block("model", place, f"{name} must be a whole number above 0.")
     elif not is_on(value):
         return
-    elif short in _SWITCHES:
-        yield from _SWITCHES[short]
-    elif short in _DENIED:
+    elif short in _SWITCHES or short in _DENIED:
+        yield from _SWITCHES.get(short, ())
         origin = replace(layer.origin, label=f"{name} in {layer.origin.label}")
-        yield Entry("deny", RuleEntry("deny", _DENIED[short], origin), "")
+        if rule := _DENIED.get(short):
+            yield Entry("deny", RuleEntry("deny", rule, origin), "")
     elif short in _ON_COMMANDS:
         yield Entry("commandLimit", name, "")
     elif short in _MODES:

@@ -79,6 +79,11 @@ def merge(
         max_turns=min(values.all("maxTurns"), default=None),
         max_parallel_calls=min(values.all("maxParallelCalls"), default=None),
         mentions=not first("noMentions"),
+        background_subagents=not first("noBackgroundSubagents"),
+        agent=first("agent"),
+        agent_flag=first("agent")
+        if any(each.scope == "flags" for each, _ in values.found("agent"))
+        else None,
         max_budget_usd=min(_strongest_and_flag(values, "maxBudgetUsd"), default=None),
         default_mode=mode,
         auto_disabled=auto_disabled,
@@ -220,6 +225,3 @@ def _stand_ins(values: InForce, sandbox: SandboxRules) -> Iterator[tuple[list[Ru
     if any(values.all(_BLOCK_READS)):
         text = "A command could read outside the workspace, so every command asks first."
         yield instead(_BLOCK_READS, "ask", ["Bash"], text)
-    if values.all("agent"):
-        text = 'The limits of the subagent in "agent" do not apply here, so every tool that acts asks first.'
-        yield instead("agent", "ask", ["Bash", "Edit", "WebFetch", "WebSearch", "mcp__*"], text)

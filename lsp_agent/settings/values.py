@@ -170,6 +170,9 @@ class Settings:
     max_turns: int | None = None
     max_parallel_calls: int | None = None
     mentions: bool = True
+    background_subagents: bool = True
+    agent: str | None = None  # The subagent that the main agent runs as.
+    agent_flag: str | None = None  # One that the command line names.
     default_mode: ModeName = "default"
     bypass_disabled: bool = False
     auto_disabled: bool = False

@@ -1,15 +1,26 @@
 """The Agent tool: hand a task to a subagent, and get only its answer."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
-# Runs a subagent. It takes its name, the task, the call's id, whether it gets a worktree, and its model.
-Delegate = Callable[[str, str, str, bool, str | None], Awaitable[str]]
-_FINISHED = "\n\n[Subagents do not run in the background here. This one has ended.]"
+
+@dataclass(frozen=True)
+class Delegation:
+    agent: str
+    prompt: str
+    title: str
+    call_id: str
+    isolated: bool  # It gets a worktree.
+    in_background: bool
+    model: str | None
+
+
+Delegate = Callable[[Delegation], Awaitable[str]]
 _NO_FABLE = "\n\n[There is no alias fable here. The subagent used this conversation's model.]"
 
 
@@ -41,14 +52,17 @@ class AgentTool(Tool):
         name = self._resolve(arguments.get("subagent_type") or "general-purpose")
         if not arguments["prompt"].strip():
             raise UserError("Give the subagent its task in `prompt`.")
+        title = f"{name}: {arguments.get('description') or 'a task'}"
 
         async def run(_: str | None) -> Outcome:
-            isolated = bool(arguments.get("isolation"))
-            model, note = arguments.get("model"), _FINISHED * bool(arguments.get("run_in_background"))
-            if model == "fable":
-                model, note = "inherit", note + _NO_FABLE
-            return Outcome(
-                await self._delegate(name, arguments["prompt"], scope.call_id, isolated, model) + note
+            isolated, in_background = (
+                bool(arguments.get("isolation")),
+                bool(arguments.get("run_in_background")),
             )
+            model, note = arguments.get("model"), ""
+            if model == "fable":
+                model, note = "inherit", _NO_FABLE
+            task = Delegation(name, arguments["prompt"], title, scope.call_id, isolated, in_background, model)
+            return Outcome(await self._delegate(task) + note)
 
-        return Action(f"{name}: {arguments.get('description') or 'a task'}", Call(self.name, name=name), run)
+        return Action(title, Call(self.name, name=name), run)

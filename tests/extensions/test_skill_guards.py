@@ -204,7 +204,11 @@ async def test_a_forked_skill_runs_within_its_subagents_limits_and_its_own(proje
     skill(home, "context: fork\nagent: a\ndisallowed-tools: Bash(touch *)")
     inner = [writing("a"), bash("touch b", "mkdir c"), "The findings."]
     use = [] if by_user else [call("Skill", skill="s")]
-    await unattended(project, service, *use, *inner, bash("touch outer"), prompt="/s" if by_user else "Go")
+    service.script(*use, *inner, bash("touch outer"))
+    async with running_agent(project, permission_mode="bypassPermissions") as agent:
+        if by_user:
+            assert await agent.say("/s") == "The findings."
+        await agent.say("Go")
     assert made(project) == ["c", "outer"] and "The findings." in text_of(service.requests[-1])
 
 

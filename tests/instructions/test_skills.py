@@ -1,7 +1,6 @@
 """Finding skills, commands and subagents, and filling in their arguments."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -121,10 +120,44 @@ async def shell(command):
         ("Say $ARGUMENTS", "!`echo no` $0", "Say !`echo no` $0"),
         ("!$0", "`echo`", "!`echo`"),
         ("!`printf '%s' '$'0` $0", "x", "$0 x"),
+        ("$0 $1", "'$1' '$ARGUMENTS'", "$1 $ARGUMENTS"),
+        ("!`echo a b | awk '{print $1}'` $1", "x y", "a y"),
+        ("!`echo a b | awk -v n=$0 '$2 {print $1 n}'`", "x y", "ax"),
+        ("!`f() { echo $1; }; f $0`", "x y", "x\n\nARGUMENTS: x y"),
+        ("```bash\ngh pr view $1\n```", "x y", "```bash\ngh pr view y\n```"),
+        ("awk -F '$0' '{print $ARGUMENTS[1]}' $0/day.txt", "x y", "awk -F 'x' '{print y}' x/day.txt"),
+        ("$1 $2 $3 $4 $5 $6 $7 $8 $9 $10", "a b c d e f g h i j k", "b c d e f g h i j k"),
     ],
 )
 async def test_arguments_and_commands_are_filled_in_once(body, arguments, expected):
-    assert await expand_body(body, arguments, Path("/skills/a"), shell) == expected
+    assert await expand_body(body, arguments, {"CLAUDE_SKILL_DIR": "/skills/a"}, shell) == expected
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "awk '$1 > 3 {print $0}'",
+        "awk -F: '$1==\"x\"'",
+        "awk '\n{ total += $2 }\n'",
+        "perl -pe 's/(a)/$1/'",
+        "find . -exec sh -c 'wc $1' _ {} +",
+        "From $10 or $12 to $1/month, $2 per seat or $1 million.",
+        "```sql\nSELECT * FROM t WHERE id = $1\n```",
+        "```js\ntext.replace(/(a)/, '$1')\n```",
+        '```bash\n#!/bin/sh\ncd "$1"\n```',
+        '```bash\ncheck() {\n  local file="$1"\n}\n```',
+    ],
+)
+async def test_prices_and_the_parameters_of_code_are_not_placeholders(body):
+    words = "a sentence that is long enough to have a word for each of the numbers"
+    assert await expand_body(body, words, {}, shell) == f"{body}\n\nARGUMENTS: {words}"
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.sampled_from(["$0", "$1", "$ARGUMENTS", "$a", "awk '", "'", " ", "\n", ".5", "{", "}"])))
+async def test_a_body_whose_placeholders_are_all_escaped_loses_only_the_backslashes(pieces):
+    body = " ".join(pieces)
+    assert await expand_body(body.replace("$", "\\$"), "x y", {}, shell, ["a"]) == f"{body}\n\nARGUMENTS: x y"
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -135,11 +168,11 @@ async def test_arguments_and_commands_are_filled_in_once(body, arguments, expect
     st.sampled_from(["$0", '"$0"', "'$0'", '"$ARGUMENTS"', "$ARGUMENTS"]),
 )
 async def test_an_argument_reaches_a_command_as_the_same_text(argument, placeholder):
-    assert await expand_body(f"!`printf %s {placeholder}`", argument, Path("/"), shell) == argument
+    assert await expand_body(f"!`printf %s {placeholder}`", argument, {}, shell) == argument
 
 
 @pytest.mark.parametrize("command", ['echo "$(echo $0)"', "sh -c 'echo $0'", "eval echo $0", "echo $(($0))"])
 async def test_where_quotes_cannot_protect_it_only_a_plain_argument_is_taken(command):
-    assert await expand_body(f"!`{command}`", "7", Path("/"), shell) == "7"
+    assert await expand_body(f"!`{command}`", "7", {}, shell) == "7"
     with pytest.raises(UserError, match="safely"):
-        await expand_body(f"!`{command}`", "$(echo)", Path("/"), shell)
+        await expand_body(f"!`{command}`", "$(echo)", {}, shell)

@@ -75,8 +75,8 @@ def test_the_lines_of_the_memory_index_and_large_memories_and_skills(converse, p
     assert "200 lines" in told
     assert sent.count("Unlisted") == 50
     assert "10 more topic files" in sent
-    assert "q" * 1024 in sent
-    assert "q" * 1025 not in sent
+    assert "q" * 1536 in sent
+    assert "q" * 1537 not in sent
     assert "Too heavy" not in sent
     assert "Too wide" not in sent
     body, description = results_of(service.requests[1])

@@ -66,7 +66,6 @@ def test_an_unknown_key_is_told_and_does_not_fail_the_linter(project, service):
         '{"sandbox": true}',
         '{"Sandbox": {"enabled": true}}',
         "{'sandbox': {'enabled': True}}",
-        '{"agent": "reviewer"}',
         '{"env": {"CLAUDE_CODE_SHELL_PREFIX": "firejail"}}',
         '{"permisions": {"deny": ["Bash"]}}',
         '{"permissions": {"Deny": ["Bash"]}}',
