@@ -21,12 +21,14 @@ def settle_role(state: AgentState) -> None:
             f"This conversation runs as the subagent {name}. {error} Fix its file or the `agent` setting"
             + (", or begin another conversation with /clear." if began_with else ".")
         ) from error
+    if definition.isolated and not state.checkout.worktree:
+        raise UserError(f"The subagent {name} works only in a worktree. Use /new worktree, or --worktree.")
     tell_remarks(state, definition)
     state.role = replace(
         state.role,
         definition=definition,
         read_only=only_reads(definition),
-        max_turns=state.options.max_turns or definition.max_turns,
+        max_turns=min(filter(None, [state.options.max_turns, definition.max_turns]), default=None),
     )
     if definition.name != began_with:
         state.choices.choose(agent=definition.name, **_defaults(state, definition))
