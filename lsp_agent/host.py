@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.message import Message
@@ -41,6 +42,9 @@ from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.protocol import Workspace
 from lsp_agent.workspace.rescue import rescued
 from lsp_agent.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from lsp_agent.session.imported.opening import Found
 
 MAX_SESSIONS = 64
 _FINISHED_ACTIONS_KEPT = 3
@@ -181,11 +185,19 @@ class Host:
     def is_current(self, session: Session) -> bool:
         return self._current.get(session.root) is session
 
-    def saved_conversation(self, root: Path, wanted: str | None) -> str | None:
-        """The id of the one with this name or id, or else of the latest."""
+    def latest_conversation(self, root: Path) -> str | None:
+        """Never one of Claude Code's that the user has not opened here."""
         project = self._checkouts[root].project
-        found = project.latest(project.store.conversations()) if wanted is None else project.find(wanted)
+        found = project.latest(project.store.conversations())
         return found.id if found else None
+
+    async def find(self, session: Session, wanted: str) -> "Found | None":
+        """The saved conversation with this name or id. One of Claude Code's is copied first."""
+        from lsp_agent.session.imported.opening import find
+
+        if own := session.project.find(wanted):
+            await self.closed(own.id)
+        return await find(self._checkouts[session.root], session, wanted)
 
     def status(self, session: Session) -> Status:
         with session.checkout.settings.steady():  # The others most likely share them.
@@ -409,7 +421,7 @@ class Host:
         store = checkout.project.store
         wanted = [each for each in dict.fromkeys(resume) if store.last_id(each)][:MAX_SESSIONS]
         if not resume and checkout.settings.current().continue_last_conversation:
-            wanted = list(filter(None, [self.saved_conversation(root, None)]))
+            wanted = list(filter(None, [self.latest_conversation(root)]))
         if not wanted:
             return conversations.offer_last(first)
         patience = _HANDOVER if resume else 0

@@ -184,14 +184,14 @@ def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path, pinned: set[int])
     sentences = [f"Kept: {', '.join(kept)}."]
     if went:
         sentences.append(f"Summarised, and still found by Recall: {', '.join(went)}.")
-    sentences += _lost_words(rebuilt.quotes)
+    sentences += lost_words(rebuilt.quotes)
     if rebuilt.unloaded:
         names = ", ".join(shown(Path(path), root) for path in rebuilt.unloaded)
         sentences.append(f"To be loaded again when needed: {names}.")
     return " ".join(sentences)
 
 
-def _lost_words(quotes: Quotes) -> list[str]:
+def lost_words(quotes: Quotes) -> list[str]:
     def named(ids: list[int]) -> str:
         listed = ", ".join(f"#{number}" for number in ids) if len(ids) <= 5 else f"#{ids[0]} to #{ids[-1]}"
         return f"{len(ids)} of your messages ({listed})"

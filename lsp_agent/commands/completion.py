@@ -5,6 +5,7 @@ import re
 from lsp_agent.api.commands import Candidate, CommandInfo, Completion
 from lsp_agent.api.events import Output
 from lsp_agent.commands import habits
+from lsp_agent.commands.conversations import resume_candidates
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.table import COMMANDS, command_named
@@ -39,6 +40,8 @@ async def complete(session: Session, text: str) -> Completion:
     if re.fullmatch(r"\s*/checks\s+(?:save|waive|remove)\s+\S*", text):
         checks = [check for check in await session.checks.load() if check.name.startswith(word)]
         return Completion(word, [Candidate(check.name, first_line(check.rule)) for check in checks])
+    if re.fullmatch(r"\s*/resume\s+\S*", text):
+        return Completion(word, resume_candidates(session, word))
     if word.startswith(("@", "#")):
         return Completion(
             word, [Candidate(found) for found in await session.checkout.completer.complete(word)]

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from lsp_agent.agent.turn import Ending
+from lsp_agent.api.commands import Candidate
 from lsp_agent.api.events import Notice, Offer, Output
 from lsp_agent.commands.invocation import Invocation, Picker, command
 from lsp_agent.commands.markdown import code, plain, table
 from lsp_agent.context.items import first_line
+from lsp_agent.log.entries import Imported
 from lsp_agent.log.log import Log
 from lsp_agent.log.search import conversations_holding
 from lsp_agent.log.store import Listing
+from lsp_agent.project.project import named
 from lsp_agent.session.changes.changes import recovery_folder
 from lsp_agent.session.changes.review import still_to_review
 from lsp_agent.session.session import Session
@@ -65,12 +68,35 @@ def _when(listing: Listing) -> str:
     return f"{datetime.fromtimestamp(listing.updated):%Y-%m-%d %H:%M}"
 
 
+def _listings(session: Session) -> list[Listing]:
+    from lsp_agent.session.imported.opening import all_conversations
+
+    return all_conversations(session.project)
+
+
+def _origin(listing: Listing) -> str:
+    return " (Claude Code)" if listing.is_transcript else ""
+
+
+def _short_id(listing: Listing) -> str:
+    return listing.id[: listing.id.find(":") + 9]
+
+
 def _offers(listings: Sequence[Listing]) -> list[Offer]:
-    return [Offer(listing.name, f"/resume {listing.id}", _when(listing)) for listing in listings]
+    return [Offer(each.name, f"/resume {each.id}", _when(each) + _origin(each)) for each in listings]
 
 
 def _resume_offers(call: Invocation) -> list[Offer]:
-    return _offers([listing for listing in call.session.project.saved() if listing.id != call.session.id])
+    return _offers([listing for listing in _listings(call.session) if listing.id != call.session.id])
+
+
+def resume_candidates(session: Session, word: str) -> list[Candidate]:
+    """The ids of the conversations whose id begins with the word, or whose name holds it."""
+    return [
+        Candidate(each.id, each.name + _origin(each))
+        for each in _listings(session)
+        if each.id != session.id and (each.id.startswith(word) or word.casefold() in each.name.casefold())
+    ][:_LISTED]
 
 
 @command(
@@ -81,27 +107,30 @@ def _resume_offers(call: Invocation) -> list[Offer]:
 )
 async def resume_command(call: Invocation) -> Output | Ending:
     session, project, wanted = call.session, call.session.project, call.argument
-    if listing := project.find(wanted):
-        await call.host.closed(listing.id)
+    if found := await call.host.find(session, wanted):
+        await call.host.closed(found.id)
         told, back = await left_behind(session, always=False)
-        resumed = await call.host.resume(session, listing.id)
+        resumed = await call.host.resume(session, found.id)
         told, back = (told, back) if session.is_closed else ("", [])
         waiting = (
             [Offer("Send the waiting message", "/retry")]
             if resumed.scheduler.left_over() and not resumed.scheduler.in_turn
             else []
         )
-        return call.output_in(resumed, f"Resumed “{plain(listing.name)}”.{told}", waiting + back)
-    listings = project.saved()
+        text = " ".join([f"Resumed “{plain(resumed.name)}”.", *map(plain, found.told)]) + told
+        return call.output_in(resumed, text, [*waiting, *found.offers, *back])
+    listings = _listings(session)
     if wanted:
         holding = await asyncio.to_thread(conversations_holding, project.root, wanted)
-        named = [each for each in listings if wanted.casefold() in each.name.casefold()]
-        listings = named + [each for each in listings if each.id in holding and each not in named]
+        by_name = [each for each in listings if wanted.casefold() in each.name.casefold()]
+        listings = by_name + [each for each in listings if each.id in holding and each not in by_name]
     if not listings:
         return call.output(
             f"No conversation holds {code(wanted)}." if wanted else "No conversation is saved yet."
         )
-    rows = ([code(each.id[:8]), _when(each), plain(each.name)] for each in listings[:_LISTED])
+    rows = (
+        [code(_short_id(each)), _when(each), plain(each.name) + _origin(each)] for each in listings[:_LISTED]
+    )
     more = f"There are {len(listings) - _LISTED} more. " if len(listings) > _LISTED else ""
     hint = f"{more}`/resume ID` reopens one; `/resume WORDS` searches."
     text = f"{table(['Id', 'Last used', 'Name'], rows)}\n\n{hint}"
@@ -126,6 +155,8 @@ async def delete_command(call: Invocation) -> Ending:
     project, store = call.session.project, call.session.project.store
     listing = project.find(call.argument)
     if not listing:
+        if named(_listings(call.session), call.argument):
+            raise UserError("That conversation is Claude Code's, and lsp-agent never changes its files.")
         raise call.usage("Name a conversation that /resume lists.")
     if (
         not listing.id.startswith(call.argument)
@@ -140,6 +171,7 @@ async def delete_command(call: Invocation) -> Ending:
     await call.host.closed(listing.id)
     doomed = Log.read(store, listing.id)
     doomed.lock()
+    original = " Claude Code's own transcript is not deleted." if doomed.all(Imported) else ""
     try:
         copies = store.content_ids()
         store.delete(listing.id)
@@ -149,4 +181,4 @@ async def delete_command(call: Invocation) -> Ending:
             await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())
     finally:
         doomed.close()
-    return call.output_in(session, f"Deleted “{plain(listing.name)}”.")
+    return call.output_in(session, f"Deleted “{plain(listing.name)}”.{original}")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.turn import Ending
@@ -14,6 +14,9 @@ from lsp_agent.api.requests import Request
 from lsp_agent.session.session import Session
 from lsp_agent.session.work import CommandResult, Timing
 from lsp_agent.system.errors import UserError
+
+if TYPE_CHECKING:
+    from lsp_agent.session.imported.opening import Found
 
 
 class Sessions(Protocol):
@@ -30,6 +33,8 @@ class Sessions(Protocol):
     def switch(self, session: Session) -> None: ...
 
     def clear(self, session: Session) -> Session: ...
+
+    async def find(self, session: Session, wanted: str) -> "Found | None": ...
 
     async def resume(self, session: Session, conversation: str) -> Session: ...
 

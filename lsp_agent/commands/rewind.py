@@ -15,7 +15,7 @@ from lsp_agent.log.entries import (
     Record,
     Rewind,
 )
-from lsp_agent.session.rewinding import go_back
+from lsp_agent.session.rewinding import IMPORTED_UP_TO, go_back
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
 
@@ -41,6 +41,8 @@ def _offers(session: Session, lasting: bool = False) -> list[Offer]:
             if files
             else "no file changed"
         )
+        if record.id <= session.log.choice(IMPORTED_UP_TO, 0):
+            detail = f"{detail} here; " * bool(files) + "Claude Code's changes stay"
         offers.append(
             Offer(first_line(record.entry.text), f"/rewind {f'#{record.id}' if lasting else back}", detail)
         )

@@ -126,7 +126,7 @@ class Item:
         entry = self.entry
         if isinstance(entry, Reply) and self.as_text:
             return [text_block(text) for block in self._reply(entry) if (text := _as_text(block)).strip()]
-        if isinstance(entry, Result) and self.as_text:
+        if isinstance(entry, Result) and (self.as_text or entry.as_text):
             text, images = self._output(entry)
             return [_tagged("result", text, of=entry.title), *images]
         if isinstance(entry, Reply):

@@ -107,6 +107,11 @@ class Words:
         records = window.log.user_words()
         return cls(window, await asyncio.to_thread(lambda: [_read(record) for record in records]))
 
+    @classmethod
+    def read(cls, window: Window) -> "Words":
+        """`of`, for a caller that is off the event loop."""
+        return cls(window, [_read(record) for record in window.log.user_words()])
+
     def besides(self, whole: set[int], answered: Sequence[int] = ()) -> "Words":
         """Those not kept `whole`. The same words twice are quoted where they were last said, since a later
         word overrides, and also where one of the answers with these ids needs them.

@@ -136,6 +136,18 @@ async def rebuild(
     return Rebuilt([*top, _history_note(quotes), *exchange], quotes, unloaded)
 
 
+def around_summary(window: Window, budget: Budget, summary: str) -> Rebuilt:
+    """The window that follows another program's summary of all that the log holds."""
+    words = Words.read(window).besides(set())
+    written = _new([Summary(summary), *facts.plan_note(window.log)])
+    taken = window.size_of([_history_note(), *written])
+    room = budget.share(_LOWEST_AIM) - taken
+    skills = _skills(window, room - words.typed_tokens, budget.share(_LEAST))
+    cost = window.tokens(skills)
+    quotes = words.quoted(_room_for_words(budget, taken + cost, room - cost))
+    return Rebuilt([_history_note(quotes), *quotes.items, *written, *skills], quotes, [])
+
+
 def _room_for_words(budget: Budget, taken: int, up_to_aim: int) -> Room:
     """They get a tenth of the window whatever else is in it, unless that would leave no room to work."""
     tenth = budget.share(0.1)

@@ -23,7 +23,7 @@ def run(file: Path | None, as_json: bool, flags: Flags, resume: str | bool | Non
         host = Host(lambda session, event: None, Options(interactive=False, editor=False), flags)
         try:
             session = host.open_project(DiskWorkspace(Path.cwd().resolve()))
-            if conversation := conversation_named(host, session, resume):
+            if conversation := await conversation_named(host, session, resume):
                 session = host.look_at(session, conversation)
             active = real(Path(os.path.abspath(file)).parent) / file.name if file else None  # noqa: PTH100
             await host.tokenizer_loaded()

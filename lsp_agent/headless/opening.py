@@ -10,7 +10,7 @@ from lsp_agent.system.errors import UserError
 async def open_conversation(
     host: Host, session: Session, resume: str | bool | None, worktree: str | None
 ) -> None:
-    if conversation := conversation_named(host, session, resume):
+    if conversation := await conversation_named(host, session, resume):
         own = Log.read(session.project.store, conversation).choice("worktree")
         if worktree is not None and (not own or worktree not in ("", own)):
             place = f"the worktree {own}" if own else "your own checkout"
@@ -22,14 +22,18 @@ async def open_conversation(
         say(" ".join([f"lsp-agent: {done} It is in {session.cwd}. `{merge}` brings its work here.", *notes]))
 
 
-def conversation_named(host: Host, session: Session, resume: str | bool | None) -> str | None:
+async def conversation_named(host: Host, session: Session, resume: str | bool | None) -> str | None:
     """The id for `--continue` (True) or `--resume`."""
     if resume is None:
         return None
-    if found := host.saved_conversation(session.root, resume if isinstance(resume, str) else None):
-        return found
-    if resume is True:
-        say("lsp-agent: this folder has no conversation to continue, so this is a new one.")
-        return None
+    if isinstance(resume, bool):
+        if not (latest := host.latest_conversation(session.root)):
+            theirs = " `lsp-agent --resume` lists Claude Code's." * bool(host.choices(session, "resume"))
+            say(f"lsp-agent: this folder has no conversation to continue, so this is a new one.{theirs}")
+        return latest
+    if found := await host.find(session, resume):
+        if found.told:
+            say(" ".join(["lsp-agent: Resumed the conversation.", *found.told]))
+        return found.id
     named = f"This folder has no conversation {resume}." if resume else "--resume needs an id or a name."
     raise UserError(f"{named} `lsp-agent --resume` lists them.")

@@ -111,6 +111,7 @@ class Result(Entry):
     repeats: int = 0  # An earlier entry that shows the same. While the window holds that, `short` is sent.
     short: str = ""
     folded: str = ""  # What is sent of a command's long output, in place of `text`. `cap` applies to it.
+    as_text: bool = False  # Of an imported call to a tool that we lack. No reply holds that call.
 
 
 @dataclass(frozen=True)
@@ -306,6 +307,15 @@ class Rewind(Entry):
     first: int
     chat: bool
     code: bool
+
+
+@dataclass(frozen=True)
+class Imported(Entry):
+    """The entries before this one are a copy of a transcript of Claude Code's."""
+
+    source: str  # The conversation's id there.
+    path: str
+    size: int  # How many bytes of the file were read.
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 T = TypeVar("T", bound=Entry)
-_NOT_COPIED = (*FILE_KINDS, "Queued", "Fired")  # Only one conversation may act on these, or count them.
+_NOT_COPIED = (*FILE_KINDS, "Queued", "Fired", "Imported")  # These belong to one conversation alone.
 _NOT_FORKED = (*_NOT_COPIED, "Remembered", "Spend")
 
 

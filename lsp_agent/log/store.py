@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
-from lsp_agent.log.entries import KINDS, Change, Entry, Record
+from lsp_agent.log.entries import KINDS, Change, Entry, Imported, Record
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 
@@ -42,6 +42,7 @@ class Listing:
     id: str
     name: str
     updated: float
+    is_transcript: ClassVar[bool] = False  # Claude Code's, and not in the store.
 
 
 class Store:
@@ -166,6 +167,15 @@ class Store:
                     "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Fired' GROUP BY 1"
                 )
             )
+
+    def imports(self) -> dict[str, Imported]:
+        """By each conversation that began as a copy of a transcript, the latest first."""
+        with self.reading() as db:
+            rows = db.execute(
+                "SELECT c.id, fields FROM conversations c CROSS JOIN entries INDEXED BY entries_by_kind "
+                "ON conversation = c.id AND kind = 'Imported' ORDER BY updated DESC"
+            )
+            return {conversation: Imported(**json.loads(fields)) for conversation, fields in rows}
 
     def conversations(self) -> list[Listing]:
         """Those that can be resumed, the latest first. One just begun by `/clear` has an empty name."""

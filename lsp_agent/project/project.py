@@ -1,8 +1,9 @@
 """A project: what all the working trees and conversations of one repository share."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from lsp_agent.log.log import Log
 from lsp_agent.log.store import Listing, Store
@@ -11,6 +12,7 @@ from lsp_agent.project.indexer import Indexer
 from lsp_agent.workspace.contents import ContentStore
 from lsp_agent.workspace.git_backup.backups import Backups
 
+L = TypeVar("L", bound=Listing)
 SHORTEST_ID = 4
 FOR_ACTION = "for a code action"  # A choice in the log of a conversation that was opened for one.
 
@@ -38,11 +40,7 @@ class Project:
         return next((each for each in listings if not Log.read(self.store, each.id).choice(FOR_ACTION)), None)
 
     def find(self, wanted: str) -> Listing | None:
-        """The latest conversation with this name, or the one with this id or start of an id."""
-        listings = self.store.conversations()
-        by_id = [each for each in listings if len(wanted) >= SHORTEST_ID and each.id.startswith(wanted)]
-        by_name = [each for each in listings if wanted and each.name.casefold() == wanted.casefold()]
-        return by_name[0] if by_name else by_id[0] if len(by_id) == 1 else None
+        return named(self.store.conversations(), wanted)
 
     def transcript_path(self, conversation: str) -> Path:
         """The copy of a conversation that hooks read."""
@@ -52,3 +50,10 @@ class Project:
         await self.indexer.close()
         self.backups.close()
         self.store.close()
+
+
+def named(listings: Sequence[L], wanted: str) -> L | None:
+    """The first with this name, or the one with this id or start of an id."""
+    by_id = [each for each in listings if len(wanted) >= SHORTEST_ID and each.id.startswith(wanted)]
+    by_name = [each for each in listings if wanted and each.name.casefold() == wanted.casefold()]
+    return by_name[0] if by_name else by_id[0] if len(by_id) == 1 else None

@@ -11,6 +11,12 @@ BEYOND_REACH = (
     "Not restored: whatever commands did outside the project, to git-ignored build output, to git's own "
     "index and history, or as the server was killed. What came with a pull or a checkout stays."
 )
+IMPORTED_UP_TO = "imported up to"  # A choice: the last entry that came from Claude Code.
+_BEFORE_IMPORT = "What Claude Code changed stays as it is: there are no checkpoints for it here."
+_STILL_CHANGED = (
+    "Work in Claude Code that is no longer in this conversation may have changed files. "
+    "Read a file again before you rely on it."
+)
 
 
 async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[str]]:
@@ -21,6 +27,7 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
     report, told = Report(session.cwd), list[str]()
     left = dict.fromkeys(Path(change.path) for change in changes.since(rewind.first) if not change.lost)
     checks = session.checks.own()
+    is_imported = rewind.first <= state.log.choice(IMPORTED_UP_TO, 0)
     state.window.append(rewind)
     number = state.log.last_id
     try:
@@ -31,6 +38,8 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
                 told.append(BEYOND_REACH)
             if rewind.first <= state.log.choice("forked at", 0):
                 told.append(BEFORE_FORK)
+            if is_imported:
+                told.append(_BEFORE_IMPORT)
     finally:
         note = ""
         if report.touched and not rewind.chat:
@@ -40,6 +49,8 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
             note = f"Work that is no longer in this conversation changed these files: {report.names(left)}."
         if note:
             state.window.append(Note(note))
+        if is_imported and rewind.chat and state.window.items:
+            state.window.append(Note(_STILL_CHANGED))
         if rewind.chat:
             state.instructions.forget_touches()
             session.redraw()

@@ -241,7 +241,7 @@ async def test_a_code_action_takes_no_held_message_and_is_not_the_last_conversat
     await turn
     await agent.of_session(agent.host.for_code_action(agent.session)).say("Explain")
     assert "Held back" not in text_of(service.requests[-1])
-    assert agent.host.saved_conversation(agent.root, None) == agent.conversation
+    assert agent.host.latest_conversation(agent.root) == agent.conversation
 
 
 async def test_a_restart_keeps_the_mode_of_a_conversation_with_no_prompt_yet(project, service):
