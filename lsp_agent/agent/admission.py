@@ -9,6 +9,7 @@ from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.message import Message
+from lsp_agent.agent.server_prompts import load_prompt
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api import events
@@ -128,6 +129,15 @@ class Admission:
                 task = f"The user invoked the skill {skill.name}. Follow it:\n\n{body}"
                 mentioning = f"{body}\n{arguments}"
                 entries.append(SkillUse(body, skill.name))
+        if message.server_prompt:
+            try:
+                loaded = await load_prompt(state, self._hooks, *message.server_prompt, message.words)
+            except UserError as error:
+                raise Refused(str(error)) from error
+            self.check_size(loaded.text)
+            task = f"The user invoked this prompt of an MCP server. Follow it:\n\n{loaded.text}"
+            if loaded.images:
+                entries.append(Attachment("", "Images of the MCP prompt", images=list(loaded.images)))
         state.turn.proposes |= message.proposes
         state.active = request.active
         if request.active:

@@ -5,12 +5,13 @@ import itertools
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from lsp_agent.agent.call import Caller
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.resource_mentions import ResourceMention, resource_mentions
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice
 from lsp_agent.api.requests import Attached, Request
@@ -24,6 +25,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Outcome
 from lsp_agent.tools.images import pasted_image
+from lsp_agent.tools.mcp_resource_read import ReadMcpResource
 from lsp_agent.tools.quote import Quote
 from lsp_agent.tools.read import Read
 from lsp_agent.workspace.search import list_files
@@ -53,6 +55,7 @@ class Attachments:
         """
         state, root, gate = self._state, self._state.root, self._files.for_many()
         mentioning = text if state.checkout.settings.current().mentions else ""
+        resources, mentioning = resource_mentions(mentioning, state.checkout.mcp.states())
         mentions = await resolve_mentions(mentioning, root, request.active, gate)
         gathered = Gathered(problems=list(mentions.notes))
         sources: list[Mention | Attached] = [*mentions.found, *_from_editor(request, root), *request.attached]
@@ -85,6 +88,8 @@ class Attachments:
             except (UserError, OSError) as error:
                 name = shown(path, root) if path else getattr(source, "label", "")
                 gathered.problems.append(f"{name} was not attached. {error}")
+        for resource in resources:
+            await self._add_resource(resource, gathered)
         for problem in gathered.problems:
             state.session.emit(Notice(problem, "warning"))
         return gathered
@@ -121,6 +126,16 @@ class Attachments:
         return Attachment(
             outcome.text, f"{name}, as it was at the compaction", paths=[str(path)], reread=True
         )
+
+    async def _add_resource(self, resource: ResourceMention, gathered: Gathered) -> None:
+        tool, caller = ReadMcpResource(self._state.checkout.mcp), Caller(attaches=str(resource))
+        try:
+            outcome = await self._calls.run_for_attachment(tool, asdict(resource), caller)
+            gathered.attachments.append(Attachment(outcome.text, str(resource), images=list(outcome.images)))
+        except StoreError:
+            raise
+        except UserError as error:
+            gathered.problems.append(f"{resource} was not attached. {error}")
 
     async def _of_file(
         self, source: Mention | Attached, path: Path, caller: Caller, seen: dict[str, str]

@@ -12,6 +12,7 @@ from lsp_agent.agent.check_refusal import CheckRefusal
 from lsp_agent.agent.check_watch import CheckWatch
 from lsp_agent.agent.command_notes import CommandNotes, Stamps
 from lsp_agent.agent.config_guard import check_config
+from lsp_agent.agent.elicitation import elicit
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.required_commands import note_success
@@ -245,6 +246,7 @@ class ToolRun:
                 sandbox=lambda: self._sandbox and access_for(state, self._sandbox),
                 reads_are_hooked=files.reads_are_hooked,
                 later=state.turn.follow_ups.start if self._caller.is_model else at_once,
+                elicit=partial(elicit, state, self._guards.hooks),
             )
         action = await tool.prepare(self.arguments, scope)
         return replace(action, call=replace(action.call, arguments=self._hooks(tool).arguments))

@@ -136,7 +136,7 @@ class Calls:
             tool=run.name,
             title=first_line(run.title, 120),
             is_error=run.failed,
-            cap=state.result_cap(folded or outcome.text),
+            cap=state.result_cap(folded or outcome.text, outcome.max_bytes),
             folded=folded,
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],

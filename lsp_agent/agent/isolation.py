@@ -7,7 +7,6 @@ from dataclasses import replace
 from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.state import AgentState, Environment
-from lsp_agent.agent.turn_start import MCP_WAIT
 from lsp_agent.api.events import Notice, Offer
 from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
@@ -42,7 +41,7 @@ async def run_isolated(parent: AgentState, log: Log, run: Callable[[Environment]
 
     try:
         checkout.mcp.sync()
-        await checkout.mcp.settle(MCP_WAIT)
+        await checkout.mcp.settle()
         checks = ChecksInForce(checkout.checks, parent.choices.log, checkout.root)
         own = replace(parent.environment, checkout=checkout, shell=shell, isolated=True)
         answer = await run(replace(own, checks=checks, check_progress=CheckProgress(checkout, log)))

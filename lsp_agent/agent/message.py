@@ -16,6 +16,7 @@ class Message:
     task: str = ""  # What a code action or a command asks, in our words.
     skill: tuple[Skill, str] | None = None  # With its arguments.
     command: str = ""  # The shell command after `!`. It is not stored, so a restart runs nothing.
+    server_prompt: tuple[str, str] | None = None  # An MCP prompt's name and arguments.
     proposes: bool = False  # Its changes to existing files ask, whatever the mode and the rules.
     queued: int = 0  # The `Queued` entry that keeps it until it joins.
 

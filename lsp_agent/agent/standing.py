@@ -11,6 +11,7 @@ from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.limits import may_start
 from lsp_agent.agent.own_memory import memory_note
 from lsp_agent.agent.sandboxing import may_leave
+from lsp_agent.agent.server_notes import server_notes
 from lsp_agent.agent.state import AgentState
 from lsp_agent.context.items import Item, first_line
 from lsp_agent.context.pins import Pins, key_of
@@ -24,7 +25,6 @@ from lsp_agent.system.files import shown, stamp
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.agent import AgentTool
 from lsp_agent.tools.exit_plan_mode import ExitPlanMode
-from lsp_agent.tools.mcp_search import McpSearch
 from lsp_agent.tools.skill import SkillTool
 from lsp_agent.workspace.git import current_head
 
@@ -80,7 +80,7 @@ class StandingFacts:
             "role": self._late_role(),
             "own memory": memory_note(state),
             "background": self._background(),
-            "mcp": self._servers(),
+            **server_notes(state),
             check_note.KEY: check_note.listed(state),
             "active": self._active(),
         }
@@ -175,14 +175,6 @@ class StandingFacts:
             return ""
         lines = listed(described, self._state.budget.window)
         return "\n".join([title, *(line for plugin in sorted(lines) for line in lines[plugin])])
-
-    def _servers(self) -> str:
-        state = self._state
-        if not state.offers(McpSearch.name):
-            return ""
-        hidden = [tool.name for tool in state.checkout.mcp.tools() if not state.offers(tool.name)]
-        servers = sorted({name.split("__")[1] for name in hidden})
-        return f"McpSearch finds the tools of these servers: {', '.join(servers)}." if servers else ""
 
 
 def _environment(root: Path) -> str:

@@ -159,10 +159,10 @@ class AgentState:
         """What the text would cost in this window."""
         return round(self.counter.count(text) * self.window.ratio)
 
-    def result_cap(self, text: str) -> int:
+    def result_cap(self, text: str, max_bytes: int = 0) -> int:
         """How many characters of a tool's result are sent, or 0 if all."""
         budget = self.budget
-        return self.window.cap(text, budget.result_tokens, budget.result_bytes)
+        return self.window.cap(text, budget.result_tokens, max_bytes or budget.result_bytes)
 
     def record_changes(self, changes: Sequence[FileChange]) -> None:
         if self.environment.isolated:

@@ -34,6 +34,8 @@ from lsp_agent.tools.glob import Glob
 from lsp_agent.tools.grep import Grep
 from lsp_agent.tools.mcp_call import McpCall
 from lsp_agent.tools.mcp_direct import McpDirect
+from lsp_agent.tools.mcp_resource_list import ListMcpResources
+from lsp_agent.tools.mcp_resource_read import ReadMcpResource
 from lsp_agent.tools.mcp_search import McpSearch
 from lsp_agent.tools.memory import MemoryTool
 from lsp_agent.tools.move import Move
@@ -45,8 +47,6 @@ from lsp_agent.tools.skill import SkillTool
 from lsp_agent.tools.web_fetch import WebFetch
 from lsp_agent.tools.web_search import WebSearch
 from lsp_agent.tools.write import Write
-
-_MCP_SHARE = 0.02  # Of the window. A server whose tools do not fit in this is reached through McpSearch.
 
 
 class Toolbox:
@@ -82,6 +82,8 @@ class Toolbox:
                 return any(skill.model_invocable for skill in checkout.catalog.definitions()[0])
             case McpSearch.name | McpCall.name:
                 return state.options.interactive or bool(checkout.mcp.states())
+            case ListMcpResources.name | ReadMcpResource.name:
+                return any(server.has_resources for server in checkout.mcp.states())
             case MemoryTool.name:
                 return checkout.settings.current().auto_memory != "off"
             case AskUserQuestion.name:
@@ -148,6 +150,7 @@ class Toolbox:
             tools += self._mcp() if mcp.states() else []
         else:  # McpCall would reach every server's tools, so a limited subagent gets its own directly.
             tools += [McpDirect(mcp, tool) for tool in mcp.tools()]
+            tools += [tool for tool in self._resource_tools() if tool.name in (definition.tools or ())]
         return [
             tool
             for tool in tools
@@ -156,16 +159,20 @@ class Toolbox:
         ]
 
     def _mcp(self) -> list[Tool]:
-        """The two fixed tools, and whole servers as long as they fit. A frozen list keeps what it has."""
+        """The fixed tools, and whole servers as long as they fit. A frozen list keeps what it has."""
         state, mcp = self._state, self._state.checkout.mcp
-        tools: list[Tool] = [McpSearch(mcp), McpCall(mcp)]
-        room = state.budget.share(_MCP_SHARE)
+        tools: list[Tool] = [McpSearch(mcp), McpCall(mcp), *self._resource_tools()]
+        room = state.budget.share(mcp.limits.listed_share())
         for server in sorted(mcp.states(), key=lambda server: len(server.tools)):
             cost = self.mcp_cost(server.tools)
-            if cost <= room or state.log.all(Frame):
-                room -= cost
-                tools += [McpDirect(mcp, tool) for tool in server.tools]
+            is_listed = cost <= room or server.always_load or bool(state.log.all(Frame))
+            room -= cost if is_listed and not server.always_load else 0
+            tools += [McpDirect(mcp, tool) for tool in server.tools if is_listed or tool.always_load]
         return tools
+
+    def _resource_tools(self) -> list[Tool]:
+        checkout = self._state.checkout
+        return [ListMcpResources(checkout.mcp, checkout.policy.denies_server), ReadMcpResource(checkout.mcp)]
 
     def _announce_memory(self, change: MemoryChange) -> None:
         (record,) = self._state.log.append(Remembered(asdict(change)))

@@ -11,6 +11,7 @@ from lsp_agent.agent.main_role import settle_role
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.sandboxing import warm_up
 from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Offer
 from lsp_agent.log.entries import Choice, Frame, Note
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -18,8 +19,6 @@ from lsp_agent.system.text import digest
 from lsp_agent.workspace.git import branch
 from lsp_agent.workspace.rescue import rescued
 
-# Seconds that a first request gives servers to list their tools. Later ones join through McpSearch.
-MCP_WAIT = 3.0
 SANDBOX_WAIT = 3.0  # The note on the mode says whether there is one. A later finding corrects it.
 _COMPARED_FILES = 200
 
@@ -57,10 +56,13 @@ class TurnStart:
         git = await self._git_beside(self._requester.ready())
         checkout.mcp.sync()
         if self._source or not state.log.all(Frame):
-            await checkout.mcp.settle(MCP_WAIT)
+            await checkout.mcp.settle()
         for server in checkout.mcp.states():
+            if server.warning:
+                warn(server.warning, "mcp")
             if server.error:
-                warn(f"The MCP server {server.name} is not available: {server.error}", "mcp")
+                offers = [Offer("Sign in", f"/mcp login {server.name}")] * server.needs_login
+                warn(f"The MCP server {server.name} is not available: {server.error}", "mcp", offers)
         if sandbox:
             await asyncio.wait([sandbox], timeout=SANDBOX_WAIT)
         state.refresh_tools()

@@ -2,6 +2,7 @@
 
 import re
 
+from lsp_agent.agent.resource_mentions import complete_resources
 from lsp_agent.api.commands import Candidate, CommandInfo, Completion
 from lsp_agent.api.events import Output
 from lsp_agent.commands import habits
@@ -10,6 +11,7 @@ from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.table import COMMANDS, command_named
 from lsp_agent.context.items import first_line
+from lsp_agent.extensions.mcp import ServerState
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.session import Session
 
@@ -28,7 +30,16 @@ def commands(checkout: Checkout) -> list[CommandInfo]:
             )
             for skill in skills
         ),
+        *(
+            CommandInfo(prompt.name, prompt.hint, prompt.description, prompt.hint or None, None, True)
+            for server in _allowed_servers(checkout)
+            for prompt in server.prompts
+        ),
     ]
+
+
+def _allowed_servers(checkout: Checkout) -> list[ServerState]:
+    return [server for server in checkout.mcp.states() if not checkout.policy.denies_server(server.name)]
 
 
 async def complete(session: Session, text: str) -> Completion:
@@ -43,9 +54,9 @@ async def complete(session: Session, text: str) -> Completion:
     if re.fullmatch(r"\s*/resume\s+\S*", text):
         return Completion(word, resume_candidates(session, word))
     if word.startswith(("@", "#")):
-        return Completion(
-            word, [Candidate(found) for found in await session.checkout.completer.complete(word)]
-        )
+        files = [Candidate(found) for found in await session.checkout.completer.complete(word)]
+        servers = _allowed_servers(session.checkout) if word.startswith("@") else []
+        return Completion(word, [*files, *complete_resources(word, servers)])
     return Completion(word, [])
 
 

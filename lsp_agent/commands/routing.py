@@ -54,6 +54,8 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
     is_broken = any(name in (path.stem, path.parent.name) for path in _skipped_skills(session))
     if not is_broken and (habit := habits.command_for(name)):
         return run(habit)
+    if name.startswith("mcp__"):  # Its server may still be starting, so the turn looks it up.
+        return Message(request, request.text.strip(), server_prompt=(name, argument))
     if "/" in name or os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
         return Message.of(request, checkout.root)
     if not is_broken and (advice := habits.advice(name)):

@@ -1,4 +1,4 @@
-"""Commands about how the project is set up: rules, trust, servers, the status line, background commands."""
+"""Commands about how the project is set up: rules, trust, the status line, background commands."""
 
 from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Offer, Output
@@ -7,8 +7,6 @@ from lsp_agent.commands.markdown import code, fenced, plain, table
 from lsp_agent.settings.trust import guards_off
 from lsp_agent.system.folders import claude_folder
 from lsp_agent.system.prompts import prompt
-
-_MCP_WAIT = 5.0
 
 
 @command("", "List the rules, and where each comes from")
@@ -49,24 +47,6 @@ async def trust_command(call: Invocation) -> Output:
     checkout.settings.grant_trust(granted)
     checkout.mcp.sync()
     return call.output(f"Trusted:\n\n{fenced(granted)}")
-
-
-@command("", "Show each MCP server's state and token cost")
-async def mcp_command(call: Invocation) -> Output:
-    state, checkout = call.session.agent.state, call.session.checkout
-    checkout.mcp.sync(retry=True)
-    await checkout.mcp.settle(_MCP_WAIT)
-    state.refresh_tools()
-    rows = []
-    for server in checkout.mcp.states():
-        cost = call.session.agent.toolbox.mcp_cost(server.tools)
-        sent = all(state.offers(tool.name) for tool in server.tools)
-        tokens = f"{cost:,}" if sent else f"0 ({cost:,} if all were listed; found by search)"
-        condition = f"{server.state}: {server.error}" if server.error else server.state
-        rows.append([code(server.name), plain(condition), len(server.tools), tokens])
-    if not rows:
-        return call.output("No MCP server is set up. They are read from `.mcp.json` and `~/.claude.json`.")
-    return call.output(table(["Server", "State", "Tools", "Tokens"], rows))
 
 
 @command("DESCRIPTION", "Have the agent write a status line script", asks="What the status line should show")

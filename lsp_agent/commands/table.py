@@ -24,7 +24,8 @@ _BY_MODULE = {
     "checks": "checks",
     "modes": "mode plan fast model",
     "review": "changes keep revert",
-    "setup": "permissions trust mcp statusline jobs",
+    "setup": "permissions trust statusline jobs",
+    "mcp": "mcp",
     "sandbox": "sandbox",
     "completion": "help",
 }

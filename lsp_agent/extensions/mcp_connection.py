@@ -3,70 +3,73 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import importlib
-import json
 import logging
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from lsp_agent.settings.servers import prefix_of
-from lsp_agent.settings.values import McpServer
+from lsp_agent.extensions import mcp_listing as listing
+from lsp_agent.extensions.mcp_launch import Launch
+from lsp_agent.extensions.mcp_requests import Elicit, OpenRequest, decline
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Capture
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult, Tool
+    from mcp.client.oauth import Challenge
+    from mcp.types import ElicitResult, ListRootsResult
+
+    from lsp_agent.extensions.mcp_auth import Credentials
 
 # The SDK logs a traceback for each line of a server's banner. Real failures reach the user through `error`.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
-START_SECONDS = 60
-CALL_SECONDS = 600
-MAX_TOOLS = 2000
-MAX_PAGES = MAX_TOOLS  # However small its pages, a server reaches the limit on tools first.
-MAX_DESCRIPTION_CHARS = 2000
-MAX_NAME_CHARS = 128
+T = TypeVar("T")
+MAX_INSTRUCTION_CHARS = 2000
+_RELIST_SECONDS = 0.1  # A server that announces a change after each listing must not keep us busy.
+_CLOSED = "it closed the connection"
 
 
-@dataclass(frozen=True)
-class McpTool:
-    name: str  # mcp__server__tool
-    description: str
-    schema: Json
-    own_name: str = ""  # As the server knows it.
-    needs_user: bool = False  # Its server says that a person must approve each call.
+class SessionEnded(UserError):
+    """The server no longer knows the connection, so it did not act on the request."""
 
 
 class Connection:
-    def __init__(
-        self,
-        server: McpServer,
-        root: Path,
-        variables: Mapping[str, str],
-        bare: bool,
-        on_change: Callable[[], None],
-    ) -> None:
-        self.server = server
-        self.variables = variables
-        self.bare = bare
+    def __init__(self, launch: Launch, roots: Sequence[Path], on_change: Callable[[], None]) -> None:
+        self.launch = launch
+        self.server = launch.server
         self.state: Literal["starting", "connected", "failed"] = "starting"
         self.error: str | None = None
-        self.tools: list[McpTool] = []  # Kept when the server dies: the model has been told of them.
+        self.needs_login = False
+        self.challenge: Challenge | None = None  # What the server last asked for in a refusal.
+        # These are kept when the server dies: the model has been told of them.
+        self.tools: list[listing.McpTool] = []
+        self.prompts: list[listing.McpPrompt] = []
+        self.resources: list[listing.McpResource] = []
+        self.instructions = ""
+        self.has_resources = False
+        self.has_worked = False
+        self.tool_changes: list[str] = []
         self.launched = asyncio.Event()
         self.settled = asyncio.Event()
-        self._root = root
+        self.listed = {kind: asyncio.Event() for kind in ("prompts", "resources")}
+        self._roots = roots
         self._on_change = on_change
         self._client: Client | None = None
+        self._credentials: Credentials | None = None
         self._errors = Capture(2000)
         self._stopped = False
         self._interrupt: Callable[[], None] = lambda: None
-        self._stale = asyncio.Event()
+        self._stale = {kind: asyncio.Event() for kind in ("tools", "prompts", "resources", "roots")}
+        self._open: list[OpenRequest] = []
+
+    def take_over(self, earlier: Connection) -> None:
+        self.tools, self.prompts, self.resources = earlier.tools, earlier.prompts, earlier.resources
+        self.instructions, self.has_resources = earlier.instructions, earlier.has_resources
+        self.has_worked = earlier.has_worked
 
     async def run(self) -> None:
         """Until `stop`, or the server's end. Never raises."""
@@ -75,107 +78,182 @@ class Connection:
             from mcp import MCPError
 
             self.launched.set()
+            # Most servers know only the older handshake, and many never answer a probe for the newer.
+            probes = self.launch.limits.variables.get("MCP_PROTOCOL_NEGOTIATION") == "auto"
             try:
-                # Most servers know only the older handshake, and many never answer a probe for the newer.
-                await self._serve("legacy")
-            except* MCPError:
-                if self.state != "starting":
+                await self._serve("auto" if probes else "legacy")
+            except* MCPError as errors:
+                if probes or self.state != "starting" or cause(errors) == _CLOSED:
                     raise
                 await self._serve("auto")
         except Exception as error:
-            self._fail(_cause(error))
+            self._fail(self._explained(error))
         self._fail("it was stopped")
 
     def stop(self) -> None:
         self._stopped = True
         self._interrupt()
 
-    async def call(self, tool: McpTool, arguments: Json) -> CallToolResult:
+    def set_roots(self, roots: Sequence[Path]) -> None:
+        if roots != self._roots:
+            self._roots = roots
+            self._stale["roots"].set()
+
+    def unavailable(self) -> UserError:
+        reason = (self.error or "still starting").rstrip(".")
+        return UserError(f"The MCP server {self.server.name} is not available: {reason}.")
+
+    async def request(
+        self, title: str, send: Callable[[Client, OpenRequest], Awaitable[T]], elicit: Elicit
+    ) -> T:
+        from mcp import SessionNotFoundError
+
         if self._client is None or self.state != "connected":
-            raise UserError(
-                f"The MCP server {self.server.name} is not available: {self.error or 'still starting'}."
-            )
+            raise self.unavailable()
+        limits, config = self.launch.limits, self.server.config
+        self._open.append(request := OpenRequest(elicit, limits.call(config), limits.idle(config)))
         try:
-            async with asyncio.timeout(CALL_SECONDS):
-                return await self._client.call_tool(tool.own_name, arguments)
-        except TimeoutError:
-            raise UserError(f"{tool.name} gave no answer in {CALL_SECONDS} s.") from None
+            async with request.running(title):
+                return await send(self._client, request)
+        except UserError:
+            raise
+        except SessionNotFoundError as error:
+            self._fail("it ended the session")
+            raise SessionEnded(f"{title} failed: {self.error}") from error
         except Exception as error:
-            raise UserError(f"{tool.name} failed: {self.error or _cause(error)}") from error
+            reason = self._explained(error)
+            if self.needs_login:
+                self._fail(reason)
+            raise UserError(f"{title} failed: {self.error or reason}") from error
+        finally:
+            self._open.remove(request)
 
     async def _serve(self, mode: str) -> None:
         import anyio
         from mcp import Client
         from mcp.types import Implementation
 
+        from lsp_agent.extensions.mcp_auth import Credentials
         from lsp_agent.extensions.mcp_transport import transport
 
         if self._stopped:
             return
+        limit = self.launch.limits.start()
         # Unlike a task's cancel, a scope's lets the SDK end the server's process properly.
-        with anyio.CancelScope(deadline=anyio.current_time() + START_SECONDS) as scope:
+        with anyio.CancelScope(deadline=anyio.current_time() + limit) as scope:
             self._interrupt = scope.cancel
-            streams = transport(
-                self.server.config, self._root, self.variables, self.bare, self._errors, self._hung_up
-            )
-            async with Client(
-                streams,
-                mode=mode,
-                cache=None,
-                message_handler=self._notified,
-                validate_tool_results=False,
-                client_info=Implementation(name="lsp-agent", version="1"),
-            ) as client:
+            self._credentials = credentials = Credentials(self.launch)
+            hung_up = asyncio.Event()
+            async with (
+                Client(
+                    transport(self.launch, credentials, self._errors, hung_up.set),
+                    mode=mode,
+                    cache=None,
+                    message_handler=self._notified,
+                    list_roots_callback=self._list_roots,
+                    elicitation_callback=self._elicit,
+                    middleware=[listing.keep_entries, credentials.redact_result],
+                    validate_tool_results=False,
+                    client_info=Implementation(name="lsp-agent", version="1"),
+                ) as client,
+                anyio.create_task_group() as group,
+            ):
                 self._client = client
-                while self.state != "failed":
-                    self._stale.clear()
-                    self.tools = await self._list(client)
-                    scope.deadline = float("inf")
-                    self._become("connected")
-                    await self._stale.wait()
+                self.instructions = (client.instructions or "").strip()[:MAX_INSTRUCTION_CHARS]
+                self.has_resources = client.server_capabilities.resources is not None
+                group.start_soon(self._listen, client)
+                try:
+                    await self._refresh(client, "tools")
+                except Exception:
+                    if client.server_capabilities.tools is not None:
+                        raise
+                scope.deadline = float("inf")
+                self.has_worked = True
+                self._become("connected")
+                for kind, stale in self._stale.items():
+                    if kind in self.listed:
+                        stale.set()
+                    group.start_soon(self._follow, client, kind)
+                await hung_up.wait()
+                self._fail(_CLOSED)
         if not self._stopped:
-            self._fail(f"it did not answer within {START_SECONDS} s")
+            self._fail(f"it did not answer within {limit:g} s")
 
-    async def _list(self, client: Client) -> list[McpTool]:
-        tools: dict[str, McpTool] = {}
-        cursor = None
-        for _ in range(MAX_PAGES):
-            try:
-                page = await client.list_tools(cursor=cursor)
-            except Exception:
-                if client.server_capabilities.tools is not None:
-                    raise
-                break
-            for tool in page.tools[: MAX_TOOLS - len(tools)]:
-                made = self._tool(tool, tools)
-                tools[made.name] = made
-            if not (cursor := page.next_cursor):
-                break
-        return list(tools.values())
+    async def _follow(self, client: Client, kind: str) -> None:
+        while True:
+            await self._stale[kind].wait()
+            self._stale[kind].clear()
+            with suppress(Exception):  # What it listed before stays.
+                async with asyncio.timeout(self.launch.limits.start()):
+                    await self._refresh(client, kind)
+            if kind in self.listed:
+                self.listed[kind].set()
+            self._on_change()
+            await asyncio.sleep(_RELIST_SECONDS)
 
-    def _tool(self, tool: Tool, taken: Mapping[str, McpTool]) -> McpTool:
-        """In a form that the model's service accepts, since one bad tool would fail every request."""
-        name = prefix_of(self.server.name) + re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)
-        if len(name) > MAX_NAME_CHARS or (name in taken and taken[name].own_name != tool.name):
-            mark = hashlib.sha256(tool.name.encode(errors="replace")).hexdigest()[:6]
-            name = f"{name[: MAX_NAME_CHARS - 7]}_{mark}"
-        description = (tool.description or tool.name)[:MAX_DESCRIPTION_CHARS]
-        needs_user = (tool.meta or {}).get("anthropic/requiresUserInteraction") is True
-        return McpTool(name, description, _accepted(tool.input_schema), tool.name, needs_user)
+    async def _refresh(self, client: Client, kind: str) -> None:
+        from mcp.types import RootsListChangedNotification
+
+        name = self.server.name
+        if kind == "tools":
+            entries = await listing.all_entries(client.list_tools)
+            self.tools, self.tool_changes = listing.tools_of(name, entries)
+        elif kind == "prompts" and client.server_capabilities.prompts is not None:
+            self.prompts = listing.prompts_of(name, await listing.all_entries(client.list_prompts))
+        elif kind == "resources" and self.has_resources:
+            entries = await listing.all_entries(client.list_resources)
+            with suppress(Exception):  # Many servers do not know this method.
+                entries += await listing.all_entries(client.list_resource_templates)
+            self.resources = listing.resources_of(entries)
+        elif kind == "roots" and client.session.initialize_result:  # The newest protocol asks each time.
+            await client.session.send_notification(RootsListChangedNotification())
+
+    async def _listen(self, client: Client) -> None:
+        """In the newest protocol, a server announces changes only on request."""
+        with suppress(Exception):
+            async with client.listen(
+                tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
+            ) as changes:
+                while True:  # Also at first, for a change that came before the subscription.
+                    for kind in ("tools", *self.listed):
+                        self._stale[kind].set()
+                    await anext(changes)
 
     async def _notified(self, message: Any) -> None:
-        if getattr(message, "method", None) == "notifications/tools/list_changed":
-            self._stale.set()
+        found = re.fullmatch(r"notifications/(\w+)/list_changed", getattr(message, "method", ""))
+        if found and found[1] in self._stale:
+            self._stale[found[1]].set()
 
-    def _hung_up(self) -> None:
-        self._fail("it closed the connection")
-        self._stale.set()
+    async def _list_roots(self, context: Any) -> ListRootsResult:
+        from mcp.types import ListRootsResult
+
+        roots = [{"uri": root.as_uri(), "name": root.name} for root in self._roots]
+        return ListRootsResult.model_validate({"roots": roots})
+
+    async def _elicit(self, context: Any, params: Any) -> ElicitResult:
+        """The protocol does not say which request a question belongs to, so the latest one takes it."""
+        from mcp.types import ElicitResult
+
+        ask = self._open[-1].ask if self._open else decline
+        request = params.model_dump(by_alias=True, mode="json", exclude_none=True)
+        return ElicitResult.model_validate(await ask(self.server.name, request))
+
+    def _explained(self, error: BaseException) -> str:
+        if not (credentials := self._credentials):
+            return cause(error)
+        if refusal := credentials.refusal:
+            self.needs_login, self.challenge = refusal.needs_login, refusal.challenge
+        status = credentials.failure if self.state == "starting" else None
+        return refusal.reason if refusal else status or cause(error, credentials.redacted)
 
     def _fail(self, reason: str) -> None:
         if self.state != "failed":
             said = " ".join(self._errors.text().split())[-300:]
             self.error = f"{reason} ({self.server.origin.label})" + (f". It said: {said}" if said else "")
             self._become("failed")
+            for event in self.listed.values():
+                event.set()
+            self._interrupt()
 
     def _become(self, state: Literal["connected", "failed"]) -> None:
         if self.state != "failed":
@@ -186,25 +264,13 @@ class Connection:
                 self._on_change()
 
 
-def _accepted(schema: Json) -> Json:
-    """What the service refuses in a schema moves into its description. The server still checks it."""
-    properties = schema.get("properties")
-    properties = properties if isinstance(properties, dict) else {}
-    plain = {key: value for key, value in properties.items() if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key)}
-    moved: Json = {key: schema[key] for key in ("anyOf", "oneOf", "allOf") if key in schema}
-    if len(plain) < len(properties):
-        moved["properties"] = {key: value for key, value in properties.items() if key not in plain}
-    dropped = [*moved, "additionalProperties"] if moved else []
-    kept = {key: value for key, value in schema.items() if key not in dropped}
-    note = {"description": f"Also: {json.dumps(moved)}"} if moved else {}
-    return {**kept, **note, "type": "object", "properties": plain}
+def cause(error: BaseException, redacted: Callable[[str], str] = str) -> str:
+    from mcp import ConnectionClosedError
 
-
-def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError):
+        return _CLOSED
     # An HTTP error quotes the URL, whose query may hold a token.
-    return (
-        re.sub(r"(https?://)(?:[^\s/@]*@)?([^\s/?']*)[^\s']*", r"\1\2", str(error))[:500]
-        or type(error).__name__
-    )
+    text = re.sub(r"(https?://)(?:[^\s/@]*@)?([^\s/?']*)[^\s']*", r"\1\2", redacted(str(error)))
+    return text[:500] or type(error).__name__

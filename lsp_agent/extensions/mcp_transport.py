@@ -2,9 +2,8 @@
 
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from pathlib import Path
 from typing import Any, TextIO
 
 import anyio
@@ -13,51 +12,54 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from lsp_agent.settings.servers import expanded, is_command
-from lsp_agent.system.json import Json
-from lsp_agent.system.processes import Capture, child_environment
+from lsp_agent.extensions.mcp_auth import Credentials
+from lsp_agent.extensions.mcp_launch import Launch
+from lsp_agent.settings.servers import is_command
+from lsp_agent.system.processes import Capture
 from lsp_agent.system.programs import resolve_program
+
+_CONNECT_SECONDS = 30
+_MAX_EVENT_BYTES = 64 * 1024 * 1024  # The SDK's 1 MiB is less than a screenshot.
 
 
 @asynccontextmanager
 async def transport(
-    config: Json,
-    root: Path,
-    variables: Mapping[str, str],
-    bare: bool,
-    errors: Capture,
-    on_end: Callable[[], None],
+    launch: Launch, credentials: Credentials, errors: Capture, on_end: Callable[[], None]
 ) -> AsyncIterator[Any]:
-    """`errors` gets a child's standard error. `on_end` is called when the server hangs up.
-
-    A `bare` child inherits only the few variables that the SDK passes on.
-    """
-    environment = child_environment(variables)
-
-    def fill(value: Any) -> str:
-        return expanded(value, environment, strict=True)
-
+    """`errors` gets a child's standard error. `on_end` is called when the server hangs up."""
+    config, fill = launch.server.config, launch.fill
     async with AsyncExitStack() as stack:
         if is_command(config):
             own = {name: fill(value) for name, value in (config.get("env") or {}).items()}
-            dropped = os.environ.keys() - {"PATH", *variables} if bare else set()
-            kept = {name: value for name, value in environment.items() if name not in dropped}
+            dropped = os.environ.keys() - {"PATH", *launch.variables} if launch.bare else set()
+            kept = {name: value for name, value in launch.environment.items() if name not in dropped}
             program = os.path.expanduser(fill(config["command"]))  # noqa: PTH111
             parameters = StdioServerParameters(
                 command=resolve_program(program, {**kept, **own}["PATH"]),
                 args=[fill(argument) for argument in config.get("args") or ()],
                 env={**kept, **own},
-                cwd=root,
+                cwd=launch.root,
             )
             opened = stdio_client(parameters, stack.enter_context(_pipe_into(errors)))
         else:
-            url = fill(config["url"])
-            headers = {name: fill(value) for name, value in (config.get("headers") or {}).items()}
+            await credentials.load()
             if config.get("type") == "sse":
-                opened = sse_client(url, headers, sse_read_timeout=24 * 3600)
+                opened = sse_client(
+                    launch.url,
+                    timeout=_CONNECT_SECONDS,
+                    sse_read_timeout=24 * 3600,
+                    auth=credentials,
+                    max_sse_event_size=_MAX_EVENT_BYTES,
+                )
             else:
-                client = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None))
-                opened = streamable_http_client(url, http_client=await stack.enter_async_context(client))
+                client = httpx2.AsyncClient(
+                    auth=credentials, timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None)
+                )
+                opened = streamable_http_client(
+                    launch.url,
+                    http_client=await stack.enter_async_context(client),
+                    max_sse_event_size=_MAX_EVENT_BYTES,
+                )
         incoming, outgoing = await stack.enter_async_context(opened)
         # The SDK does not tell when an idle server dies, so its messages pass through here.
         relay, relayed = anyio.create_memory_object_stream[Any]()

@@ -17,8 +17,8 @@ _OURS = (*TOOLS, "McpCall")
 # Scripts written for Claude Code name these. They do not exist here, so there is nothing to allow or forbid.
 _CLAUDE_CODE_TOOLS = """
     Artifact BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
-    EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents ListMcpResourcesTool LS LSP
-    Monitor MultiEdit NotebookRead PowerShell PushNotification ReadMcpResourceTool
+    EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents LS LSP
+    Monitor MultiEdit NotebookRead PowerShell PushNotification
     RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
     ShareOnboardingGuide SlashCommand StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop
     TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers Workflow

@@ -14,7 +14,9 @@ from lsp_agent.permissions.rules import READERS, Rule
 from lsp_agent.permissions.sensitive import is_protected, is_secret, names_secret
 from lsp_agent.permissions.twins import Twins
 from lsp_agent.system.files import real, shown, within
+from lsp_agent.system.folders import APP, LOGINS
 
+_LOGINS = f"/{APP}/{LOGINS}/"
 MAX_WALKED = 20_000
 
 
@@ -100,6 +102,8 @@ class FileRules:
         ends = self._ends(path)
         if item := _first_match(self._against_reading, self.twins.of(ends)):
             return item.finding(f"Reading {self._name(path)}")
+        if _LOGINS in f"{ends[-1]}/".lower():
+            return Finding("deny", f"{self._name(path)} holds your tokens for MCP servers.")
         if content and self.twins.is_saved_copy(ends[-1]):
             reason = f"{self._name(path)} was saved from a worktree, and may be a guarded file."
             return Finding("ask", reason, firm=True)
@@ -122,7 +126,7 @@ class FileRules:
             # An edit's result shows the file, so what guards reading guards editing too.
             if _first_match([item], self.twins.of(ends)):
                 return item.finding(f"Changing {self._name(path)}")
-        return None
+        return self.read_restriction(path) if _LOGINS in f"{ends[-1]}/".lower() else None
 
     def write_restriction(self, path: Path, tool: str) -> Finding | None:
         if ruled := self.write_rule(path, tool):

@@ -12,9 +12,10 @@ from lsp_agent.permissions.file_rules import FileRules
 from lsp_agent.permissions.irreversible import is_too_large
 from lsp_agent.permissions.placement import Placement
 from lsp_agent.permissions.rule_set import Finding, RuleSet, verdict_of
-from lsp_agent.permissions.rules import FREE, JOB_TOOLS, READERS, WRITERS, Rule, plain_host
+from lsp_agent.permissions.rules import FREE, JOB_TOOLS, READERS, RESOURCE_TOOLS, WRITERS, Rule, plain_host
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.permissions.twins import Twins
+from lsp_agent.settings.servers import prefix_of
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Origin, Problem, RuleEntry, RuleKind, Settings
 from lsp_agent.system.files import shown
@@ -78,6 +79,11 @@ class Policy:
     def rules_lost(self) -> bool:
         """Whether a settings file with deny rules cannot be read, so that any file might be denied."""
         return bool(self._source.current().rules_lost)
+
+    def denies_server(self, server: str) -> bool:
+        """Whether a rule denies all of an MCP server."""
+        found = self.rules().restricting(lambda rule: rule.names(prefix_of(server)))
+        return any(rule.kind == "deny" for rule in found)
 
     def readable(self, path: Path) -> bool:
         """Whether the file may be shown unasked: no deny or ask rule covers it, and it is no secret."""
@@ -144,6 +150,8 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
     def covers(rule: Rule) -> bool:
         if call.tool == "BashOutput" and rule.tool in JOB_TOOLS:
             return JOB_TOOLS[rule.tool] == call.name
+        if call.tool in RESOURCE_TOOLS and call.name and rule.names(prefix_of(call.name)):
+            return True  # A rule about a whole server covers its resources.
         if not rule.names(call.tool) or rule.specifier is None:
             return rule.names(call.tool)
         if host is not None:

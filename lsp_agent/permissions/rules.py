@@ -11,7 +11,9 @@ from lsp_agent.system.errors import UserError
 
 READERS = ("Read", "Glob", "Grep")
 WRITERS = ("Edit", "Write", "NotebookEdit", "Move", "Delete")
+RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
 FREE = (
+    *RESOURCE_TOOLS,
     "Navigate",
     "Recall",
     "Memory",

@@ -3,6 +3,7 @@
 import re
 
 from lsp_agent.permissions.backups import originals
+from lsp_agent.system.folders import LOGINS
 
 _DATA = r"(?:json|toml|ya?ml|ini|cfg|conf|properties|plist|csv)"
 _STAGE = r"(?:local|dev|development|test|stage|staging|prod|production)"
@@ -35,7 +36,7 @@ _SECRET_PLACE = re.compile(
     rf"""
     /(?: \.docker/config\.json | \.kube/config | gh/hosts\.yml | \.m2/settings\.xml
        | \.?(?:composer|codex)/auth\.json | proc/[^/]+/(?:task/[^/]+/)?environ )\Z
-    | /(?: {_FOLDER} | \.config/gcloud )/
+    | /(?: {_FOLDER} | \.config/gcloud | {LOGINS} )/
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -14,17 +14,18 @@ from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, items, section
 from lsp_agent.settings.values import McpServer, RuleEntry
 from lsp_agent.system.credentials import without_credentials
-from lsp_agent.system.errors import UserError
 
 SERVER_KEYS = ("mcpServers", "managedMcpServers")
 # A server's keys: those that are honoured, then those that restrict nothing.
 _KEYS = (
     *("type", "command", "args", "env", "url", "headers", "disabled", "enabled"),
+    *("timeout", "oauth", "headersHelper", "alwaysLoad"),
     *("name", "title", "description", "comment", "note", "version", "gallery", "transport", "transportType"),
-    *("timeout", "cwd", "oauth", "headersHelper", "alwaysLoad", "alwaysAllow", "autoApprove"),
+    *("cwd", "alwaysAllow", "autoApprove"),
 )
 _FILTER = 'a list of objects, each with one of "serverName", "serverCommand" and "serverUrl"'
 _URL_PATTERN = re.compile(r"(?:([^:/]*)://)?(\[[^\]/]*\]|[^:/]*)(?::([^/]*))?(/.*)?", re.DOTALL)
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -41,11 +42,13 @@ def server_entries(layer: Layer) -> Iterator[Entry]:
         for name, config in section(layer, key).items():
             if isinstance(config, dict) and (config.get("disabled") or config.get("enabled") is False):
                 continue
+            if isinstance(config, dict) and config.get("url") == "" and not config.get("command"):
+                continue  # A placeholder, for the user to fill in.
             if fault := _server_fault(config):
                 layer.report([key, name], f"The MCP server {name!r} is skipped: {fault}.")
             else:
                 wish = f"Start the MCP server {dump(name)}: {dump(config)}"
-                yield Entry("mcpServers", McpServer(name, config, layer.origin), wish)
+                yield Entry("mcpServers", McpServer(name, config, layer.origin, scope=layer.scope), wish)
                 yield from _unknown_keys(layer, [key, name], config)
     for key in ("allowedMcpServers", "deniedMcpServers"):
         if (listed := layer.data.get(key)) is not None:
@@ -57,7 +60,7 @@ def server_entries(layer: Layer) -> Iterator[Entry]:
 
 def prefix_of(server: str) -> str:
     """A double underscore ends the server's name in a rule, so the name cannot hold one."""
-    return "mcp__" + re.sub(r"__+", "_", re.sub(r"[^A-Za-z0-9_-]", "_", server)).strip("_")[:40] + "__"
+    return "mcp__" + re.sub(r"__+", "_", re.sub(r"[^A-Za-z0-9_-]", "_", server)).strip("_")[:80] + "__"
 
 
 def _unknown_keys(layer: Layer, place: list[str], config: Mapping[str, Any]) -> Iterator[Entry]:
@@ -104,6 +107,8 @@ def _server_fault(config: Any) -> str | None:
         ("args", list, "a list"),
         ("env", dict, "an object"),
         ("headers", dict, "an object"),
+        ("oauth", dict, "an object"),
+        ("headersHelper", str, "a command"),
     ):
         if not isinstance(config.get(key) or shape(), shape):
             return f'"{key}" must be {name}'
@@ -124,7 +129,7 @@ def is_allowed(server: McpServer, filters: Sequence[ServerFilter], env: Mapping[
 
 def _matches(item: ServerFilter, server: McpServer, env: Mapping[str, str], wide: bool) -> bool:
     inherited = without_credentials(os.environ)
-    config, variables = server.config, {**inherited, **env}
+    config, variables = server.config, {**inherited, **without_credentials(env)}
     if item.kind == "serverName":
         return item.words[0] == server.name
     if (item.kind == "serverCommand") != is_command(config):
@@ -137,18 +142,22 @@ def _matches(item: ServerFilter, server: McpServer, env: Mapping[str, str], wide
     return any(_url_matches(pattern, url, wide) for (pattern,) in readings)
 
 
-def expanded(value: Any, variables: Mapping[str, str], *, strict: bool = False) -> str:
-    """Fills in `${VAR}` and `${VAR:-default}`. One that is not set stays, or if `strict` is an error."""
+def expanded(value: Any, variables: Mapping[str, str]) -> str:
+    """Fills in `${VAR}` and `${VAR:-default}`. One that is not set stays."""
 
     def filled(found: re.Match[str]) -> str:
         name, default = found.groups()
-        if default is not None or name in variables:
-            return variables.get(name) or default or ""
-        if strict:
-            raise UserError(f"its entry uses {found[0]}, which is not set, or is the model's credential")
-        return found[0]
+        return (
+            (variables.get(name) or default or "") if default is not None or name in variables else found[0]
+        )
 
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", filled, str(value))
+    return _VARIABLE.sub(filled, str(value))
+
+
+def unset_variables(config: Mapping[str, Any], variables: Mapping[str, str]) -> list[str]:
+    text = dump([config.get(key) for key in ("command", "args", "env", "url", "headers", "oauth")])
+    named = (found[1] for found in _VARIABLE.finditer(text) if found[2] is None)
+    return [name for name in dict.fromkeys(named) if name not in variables]
 
 
 def _words(words: Sequence[Any], variables: Mapping[str, str]) -> list[str]:

@@ -60,6 +60,7 @@ class McpServer:
     config: Json  # As written: `${VAR}` is not yet expanded.
     origin: Origin = field(compare=False)
     plugin: str = ""  # The one that brings it.
+    scope: str = field(default="project", compare=False)  # Of the settings that it is written in.
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 APP = "lsp-agent"
+LOGINS = "mcp-logins"
 
 
 def claude_folder() -> Path:
@@ -28,6 +29,11 @@ def cache_folder() -> Path:
 def data_folder() -> Path:
     """Our data, readable by the user alone. Made on first use."""
     return _private(platformdirs.user_data_path(APP, appauthor=False))
+
+
+def logins_folder() -> Path:
+    """Where the tokens for MCP servers are. It is made at the first sign-in."""
+    return data_folder() / LOGINS
 
 
 def project_folder(root: Path) -> Path:

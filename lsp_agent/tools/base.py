@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
+from lsp_agent.extensions.mcp_requests import Elicit, decline
 from lsp_agent.log.seen import Spans
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.sandbox.access import Access
@@ -28,6 +29,7 @@ class Outcome:
     edits: Sequence[TextChange] = ()  # Other files may use what these changed. Private files are left out.
     # The error is only an answer, like grep's "no match". Hooks and checks see an error, and the model none.
     is_answer: bool = False
+    max_bytes: int = 0  # How much of it the model gets, if not the usual amount.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Scope:
     reads_are_hooked: Callable[[], bool] = lambda: False  # A hook might refuse or redact a Read.
     later: Later = at_once  # For work that the call's result does not depend on.
     unread: Mapping[Path, Spans] = field(default_factory=dict)  # Of the versions in `seen`.
+    elicit: Elicit = decline  # Answers an MCP server's questions.
 
 
 class Tool(ABC):

@@ -35,4 +35,4 @@ class McpCall(Tool):
             raise UserError(
                 f"{name!r} is not an MCP tool's full name, mcp__server__tool. McpSearch gives those."
             )
-        return mcp_action(self._servers, name, arguments.get("arguments") or {})
+        return mcp_action(self._servers, name, arguments.get("arguments") or {}, scope)

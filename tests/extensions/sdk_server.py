@@ -1,4 +1,4 @@
-"""An MCP server made with the SDK. With the argument `http` it prints a loopback port and serves there."""
+"""An MCP server made with the SDK. With `http` or `sse` it prints a loopback port and serves there."""
 
 import io
 import os
@@ -31,9 +31,23 @@ def picture() -> Image:
     return Image(data=data.getvalue(), format="png")
 
 
-if sys.argv[1:] == ["http"]:
+@server.tool()
+def large() -> str:
+    """Say a lot."""
+    return "x" * 1_100_000 + "end"
+
+
+@server.tool()
+async def grow(context: Context) -> None:
+    """Add a tool."""
+    server.add_tool(add, name="added")
+    await context.notify_tools_changed()
+
+
+if sys.argv[1:]:
+    app = server.sse_app(sse_path="/mcp") if sys.argv[1] == "sse" else server.streamable_http_app()
     listener = socket.create_server(("127.0.0.1", 0))
     os.write(1, f"{listener.getsockname()[1]}\n".encode())
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 else:
     server.run()

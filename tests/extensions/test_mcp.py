@@ -3,17 +3,21 @@
 import asyncio
 import json
 import subprocess
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp_requests import decline
 from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.tools.mcp_call import McpCall
 from lsp_agent.tools.mcp_search import McpSearch
 from tests.extensions.conftest import Changes, server_entry
 from tests.support.settings import configure
+
+SCOPE = SimpleNamespace(elicit=decline)
 
 
 class Servers(McpServers):
@@ -30,7 +34,7 @@ class Servers(McpServers):
         return next(state for state in self.states() if state.name == name)
 
     async def use(self, name, /, **arguments):
-        return await (await McpCall(self).prepare({"name": name, "arguments": arguments}, None)).run(None)
+        return await (await McpCall(self).prepare({"name": name, "arguments": arguments}, SCOPE)).run(None)
 
     async def about(self, name):
         return json.loads((await self.use(f"mcp__{name}__about")).text)
@@ -53,19 +57,28 @@ async def test_an_sdk_server_over_stdio_gives_text_and_images(servers):
     assert (await servers.use("mcp__calc__picture")).images[0]["source"]["media_type"] == "image/png"
 
 
-async def test_an_sdk_server_over_http_gets_its_headers_and_its_death_is_an_error(servers, monkeypatch):
+@pytest.mark.parametrize("kind", ["http", "sse"])
+async def test_a_remote_sdk_server_gets_its_headers_and_its_death_is_an_error(servers, monkeypatch, kind):
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("SAMPLE_TOKEN", "t0")
-    entry = server_entry("sdk_server.py", "http")
+    entry = server_entry("sdk_server.py", kind)
     with subprocess.Popen([entry["command"], *entry["args"]], stdout=subprocess.PIPE) as process:
         try:
             url = f"http://127.0.0.1:{int(process.stdout.readline())}/mcp"
-            await servers.have(web={"type": "http", "url": url, "headers": {"X-Token": "is ${SAMPLE_TOKEN}"}})
+            await servers.have(web={"type": kind, "url": url, "headers": {"X-Token": "is ${SAMPLE_TOKEN}"}})
             assert (await servers.use("mcp__web__header", name="x-token")).text == "is t0"
+            assert (await servers.use("mcp__web__large")).text.endswith("end")
         finally:
             process.kill()
     with pytest.raises(UserError, match="web"):
         await servers.use("mcp__web__add", a=1, b=1)
+
+
+async def test_a_server_on_the_newest_protocol_announces_new_tools(servers, monkeypatch):
+    monkeypatch.setenv("MCP_PROTOCOL_NEGOTIATION", "auto")
+    await servers.have(calc=server_entry("sdk_server.py"))
+    assert not (await servers.use("mcp__calc__grow")).is_error
+    await servers.changes.until(lambda: servers.tools()[-1].name == "mcp__calc__added")
 
 
 async def test_a_server_gets_its_variables_but_never_the_api_key(servers, project, monkeypatch):
@@ -77,7 +90,8 @@ async def test_a_server_gets_its_variables_but_never_the_api_key(servers, projec
     about = await servers.about("a")
     assert (about["args"], about["env"]["OWN"], about["cwd"]) == (["fallback"], f"{project}/x", str(project))
     assert "dummy-key" not in json.dumps(about)
-    assert "ANTHROPIC_API_KEY" in servers.state("b").error
+    assert "dummy-key" not in json.dumps(await servers.about("b"))
+    assert "${ANTHROPIC_API_KEY} is the model's credential" in servers.state("b").warning
 
 
 async def test_broken_and_late_servers_hold_up_no_other(servers, project):
@@ -94,7 +108,7 @@ async def test_broken_and_late_servers_hold_up_no_other(servers, project):
 
 
 async def test_a_server_that_never_answers_is_given_up_and_ended(servers, project, monkeypatch):
-    monkeypatch.setattr("lsp_agent.extensions.mcp_connection.START_SECONDS", 0.1)
+    monkeypatch.setenv("MCP_TIMEOUT", "100")
     await servers.have(mute=server_entry(GATE="never", PID_FILE="pid"))
     assert "did not answer" in servers.state("mute").error
     assert not psutil.pid_exists(int((project / "pid").read_text()))
@@ -116,7 +130,7 @@ async def test_a_call_that_hangs_can_be_cancelled_or_times_out(servers, monkeypa
     pid = (await servers.about("a"))["pid"]
     hanging.cancel()
     with monkeypatch.context() as patch, pytest.raises(UserError, match="gave no answer"):
-        patch.setattr("lsp_agent.extensions.mcp_connection.CALL_SECONDS", 0.05)
+        patch.setattr("lsp_agent.settings.server_limits.IDLE_SECONDS", 0.05)
         await servers.use("mcp__a__hang")
     assert hanging.cancelled() and (await servers.about("a"))["pid"] == pid
 
