@@ -35,7 +35,7 @@ def run(paths: list[Path], as_json: bool, since: str | None = None) -> int:
     except UserError as error:
         print(f"lsp-agent check: {error}", file=sys.stderr)
         return 2
-    findings = [finding for path in sorted(checked) for finding in checked[path]]
+    findings = _each_once(checked)
     if as_json:
         print(json.dumps([_as_json(finding, here) for finding in findings], indent=2))
     else:
@@ -45,8 +45,25 @@ def run(paths: list[Path], as_json: bool, since: str | None = None) -> int:
             )
             # A file's name or text must not begin a line of its own, which CI could take for a command.
             print("".join(c if c.isprintable() else " " for c in line), f"[{finding.code}]")
-        print(f"{_count(len(findings), 'finding')} in {_count(len(checked), 'file')}.", file=sys.stderr)
+        files = _count(len(set(map(real, checked))), "file")
+        print(f"{_count(len(findings), 'finding')} in {files}.", file=sys.stderr)
     return 1 if findings else 0
+
+
+def _each_once(checked: dict[Path, list[Finding]]) -> list[Finding]:
+    """A file that links give several names is reported under its own name, or else under the first."""
+    owners: dict[tuple[Path, Span, str], Path] = {}
+
+    def owner(finding: Finding) -> Path:
+        is_about_name = finding.code in ("not-loaded", "local-not-ignored", "breach", "unchecked")
+        key = finding.path if is_about_name else real(finding.path), finding.span, finding.code
+        return owners.setdefault(key, finding.path)
+
+    kept = {
+        path: [finding for finding in checked[path] if owner(finding) == finding.path]
+        for path in sorted(checked, key=lambda path: (real(path) != path, path))
+    }
+    return [finding for path in sorted(kept) for finding in kept[path]]
 
 
 def _by_project(paths: list[Path], here: Path, since: str | None) -> dict[Path, list[Path]]:

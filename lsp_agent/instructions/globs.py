@@ -16,6 +16,7 @@ _BRACKET = re.compile(r"(?<!\\)[\[\]]")
 class Glob:
     written: str
     negated: bool
+    patterns: Sequence[str]  # With braces expanded.
     expressions: Sequence[re.Pattern[str]]
 
     def matches(self, relative: str) -> bool:
@@ -37,13 +38,14 @@ def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
     if any(len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS for pattern in patterns):
         raise UserError(f"has more than {MAX_WILDCARDS} wildcards")
     patterns += [each for pattern in patterns for each in _with_literal_brackets(pattern)]
+    patterns = [re.sub(r"^\./", "/", pattern) for pattern in patterns]
     try:
-        compiled = [GitIgnoreSpecPattern(re.sub(r"^\./", "/", pattern)).regex for pattern in patterns]
+        compiled = [GitIgnoreSpecPattern(pattern).regex for pattern in patterns]
     except (ValueError, re.error):
         compiled = []
     if not (expressions := [regex for regex in compiled if regex]):
         raise UserError("is not a valid pattern")
-    return Glob(written, written.startswith("!"), expressions)
+    return Glob(written, written.startswith("!"), patterns, expressions)
 
 
 def _with_literal_brackets(pattern: str) -> set[str]:

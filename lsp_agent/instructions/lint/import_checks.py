@@ -9,10 +9,11 @@ from lsp_agent.instructions.imports import MAX_HOPS, meant_as_file
 from lsp_agent.instructions.lint.findings import Finding, Fix, Replace, Severity, Trust
 from lsp_agent.instructions.lint.subject import Subject
 from lsp_agent.instructions.lint.tree import Tree
+from lsp_agent.instructions.lint.wording import Wording, is_made_by_tools, is_made_up
 from lsp_agent.instructions.page import Import
 from lsp_agent.instructions.shelf import is_file, present
 from lsp_agent.instructions.walk import Skipped
-from lsp_agent.system.files import real
+from lsp_agent.system.files import real, within
 
 MAX_SUGGESTIONS = 3
 
@@ -29,8 +30,10 @@ def import_findings(subject: Subject, tree: Tree) -> Iterator[Finding]:
     if not subject.imports_load:
         yield from _broken_mentions(subject, tree)
         return
-    for skip in subject.walk.skipped:
+    for skip in subject.stage.skips(real(subject.path)):
         if not skip.via or skip.cause not in _CODES:
+            continue
+        if skip.cause == "missing" and not present(skip.path) and _is_optional(subject, skip.path, tree):
             continue
         if subject.is_self(skip.via[-1][0]):
             yield _direct(subject, skip, tree)
@@ -67,13 +70,28 @@ def _message(subject: Subject, skip: Skipped) -> str:
 def _broken_mentions(subject: Subject, tree: Tree) -> Iterator[Finding]:
     if subject.sort not in ("skill", "command") or subject.personal:
         return
+    wording = Wording(subject.page)
     for found in subject.page.imports:
         path = subject.target(found.name)
-        if not present(path) and meant_as_file(found.name, subject.root) and not tree.has_ending(found.name):
-            message = f"This file cannot be attached: {path} does not exist."
-            yield Finding(
-                subject.path, found.span, "broken-import", message, fixes=[_as_text(subject, found)]
-            )
+        if present(path) or not meant_as_file(found.name, subject.root) or tree.has_ending(found.name):
+            continue
+        if is_made_up(found.name) or wording.doubts(found.span) or _is_optional(subject, path, tree):
+            continue
+        if within(path, tree.top) and is_made_by_tools(found.name.removeprefix("./")):
+            continue
+        message = f"This file cannot be attached: {path} does not exist."
+        yield Finding(subject.path, found.span, "broken-import", message, fixes=[_as_text(subject, found)])
+
+
+def _is_optional(subject: Subject, path: Path, tree: Tree) -> bool:
+    """A shared file may import what only some people have: a file in their home, or an ignored one."""
+    if subject.personal or subject.path.name == "CLAUDE.local.md":
+        return False
+    if within(path, tree.top):
+        return tree.may_lack(path)
+    return any(
+        found.name.startswith("~/") and subject.target(found.name) == path for found in subject.page.imports
+    )
 
 
 def _corrections(subject: Subject, found: Import, tree: Tree) -> Iterator[Replace]:

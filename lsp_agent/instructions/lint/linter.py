@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsp_agent.instructions import memory
 from lsp_agent.instructions.definitions import definition_fault, definition_remarks, is_note
+from lsp_agent.instructions.globs import Glob
 from lsp_agent.instructions.lint.findings import Finding, Fix, Ignore, Replace, Severity, Trust
+from lsp_agent.instructions.lint.glob_index import fixed_start
 from lsp_agent.instructions.lint.import_checks import import_findings, import_line
 from lsp_agent.instructions.lint.repeats import repeat_findings
 from lsp_agent.instructions.lint.stale_paths import stale_path_findings
@@ -21,6 +24,10 @@ MAX_SKILL_LINES = 500  # A skill costs nothing until it is used.
 MAX_FINDINGS = 200
 
 _MEANT_PATHS = ("globs", "glob", "path", "applyto")
+_DOCUMENT = re.compile(
+    r"agents/(?:.*/)?(?:_|[A-Z_-]+\.md$|(?:docs?|references?|templates?|examples?|shared)/)"
+    r"|(?i:readme|index|guide|template|reference|overview|usage)s?\.md$"
+)
 
 
 def lint(subject: Subject, tree: Tree) -> list[Finding]:
@@ -49,7 +56,7 @@ def _not_loaded(subject: Subject) -> Iterator[Finding]:
 def _front_matter(subject: Subject) -> Iterator[Finding]:
     page, fault = subject.page, subject.page.front.fault
     if subject.sort in ("skill", "command", "agent"):
-        if subject.skipped or is_note(subject.path, page, subject.sort):
+        if subject.skipped or is_note(subject.path, page, subject.sort) or _is_reference(subject):
             return
         if fault := definition_fault(page, subject.sort):
             message = f"This {subject.sort} is skipped: {fault.message}."
@@ -68,6 +75,12 @@ def _front_matter(subject: Subject) -> Iterator[Finding]:
         )
         message = f"The front matter cannot be read: {fault.message}.{lost}"
         yield Finding(subject.path, page.whole(fault.line), "front-matter", message, "error", _mend(subject))
+
+
+def _is_reference(subject: Subject) -> bool:
+    """Claude Code takes a file without front matter for a document. Its name tells whether that was meant."""
+    has_front = subject.page.front.fields or subject.page.front.fault
+    return subject.sort == "agent" and not has_front and bool(_DOCUMENT.search(subject.shown(subject.path)))
 
 
 def _mend(subject: Subject) -> list[Fix]:
@@ -106,12 +119,14 @@ def _globs(subject: Subject, tree: Tree) -> Iterator[Finding]:
     if subject.personal or not tree.complete or not page.scope.globs:
         return
     lines = dict(page.front.fields["paths"].items())
+    matched = {g.written: tree.matches_any(g, subject.base) for g in page.scope.globs if not g.negated}
+    loads = any(matched.values())
     for glob in page.scope.globs:
-        if glob.negated or tree.matching(glob, subject.base) != []:
+        if matched.get(glob.written) is not False or (loads and not _names_lost_place(glob, subject.base)):
             continue
         # The list leaves out what git ignores, but a rule may well be about such files.
         sample = subject.base / re.sub(r"\*+|\?", "x", glob.written.replace("**/", "").lstrip("/"))
-        if (present(sample) and "*" not in glob.written) or is_ignored(sample):
+        if (present(sample) and "*" not in glob.written) or tree.may_lack(sample):
             continue
         span = page.locate(glob.written, lines[glob.written])
         fixes = []
@@ -120,6 +135,13 @@ def _globs(subject: Subject, tree: Tree) -> Iterator[Finding]:
         where = "the project" if subject.base == subject.root else f"{subject.shown(subject.base)}/"
         message = f"`{glob.written}` matches no file in {where}."
         yield Finding(subject.path, span, "unmatched-glob", message, fixes=fixes)
+
+
+def _names_lost_place(glob: Glob, base: Path) -> bool:
+    """False for one that only provides for files to come, such as `**/*.pyi` beside `**/*.py`."""
+    starts = ((pattern.lstrip("/"), fixed_start(pattern)) for pattern in glob.patterns)
+    places = (start if start == pattern else start.rpartition("/")[0] for pattern, start in starts)
+    return "\\" in glob.written or not any(present(base / place) for place in places)
 
 
 def _length(subject: Subject) -> Iterator[Finding]:
@@ -148,17 +170,21 @@ def _hidden_agents_file(subject: Subject) -> Iterator[Finding]:
         if not (subject.is_self(agents) or subject.is_self(claude)):
             continue
         hidden, winner = subject.walk.peek(agents), subject.walk.peek(claude)
-        imported = any(real(file.path) == real(agents) and file.reason for file in subject.walk.files)
-        # Nothing is lost where it is a link, a copy, or only points other tools to CLAUDE.md.
-        if imported or not hidden or not winner or hidden.text in winner.text:
-            continue
-        if "CLAUDE.md" in hidden.text and len(hidden.text) < 300:
+        imported = (file := subject.stage.loaded(real(agents))) and file.reason
+        if imported or not hidden or not winner or _adds_nothing(hidden.text, winner.text):
             continue
         line = import_line(agents, claude)
         name, other = subject.shown(agents), subject.shown(claude)
         fix = Replace(f"Import {name} in {other}", claude, Span(winner.front.lines, 0, 0), f"{line}\n\n")
         message = f"{name} does not load, because {other} takes its place. Import it there with `{line}`."
         yield Finding(subject.path, subject.page.whole(0), "hidden-agents-file", message, fixes=[fix])
+
+
+def _adds_nothing(agents: str, claude: str) -> bool:
+    """An AGENTS.md that is a copy for other tools, or begins by pointing them to CLAUDE.md."""
+    lines = {line.strip() for line in agents.splitlines()} - {""}
+    own = lines - {line.strip() for line in claude.splitlines()}
+    return agents in claude or len(own) <= len(lines) // 5 or "CLAUDE.md" in agents[:500]
 
 
 def _unignored_local_file(subject: Subject) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.instructions.imports import import_target, locate
+from lsp_agent.instructions.lint.stages import Stage, Stages
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.memory import INDEX
 from lsp_agent.instructions.shelf import Sheet, present
@@ -28,10 +29,14 @@ class Subject:
     base: Path  # The folder that it governs, where its globs start.
     root: Path
     personal: bool  # Serves every project, so it cannot be held against this one's files.
-    walk: Walk
+    stage: Stage
     loaded: InstructionFile | None  # As it loads for its own folder, if it does.
     skipped: Skipped | None
     page: Sheet  # Empty if the file may not be read.
+
+    @property
+    def walk(self) -> Walk:
+        return self.stage.walk
 
     @property
     def imports_load(self) -> bool:
@@ -69,30 +74,33 @@ def place_of(path: Path, root: Path) -> tuple[Sort, Path] | None:
     return ("instructions", path.parent) if path.name in INSTRUCTION_NAMES else None
 
 
-def study(instructions: Instructions, path: Path, buffers: Mapping[Path, str]) -> Subject | None:
-    """None for a file that is not ours."""
+def study(
+    instructions: Instructions, path: Path, buffers: Mapping[Path, str], stages: Stages | None = None
+) -> Subject | None:
+    """None for a file that is not ours. Files that are studied together share `stages`."""
     root = instructions.source.root
     place = place_of(path, root)
     if real(path).parent == real(instructions.memory.folder) and path.suffix == ".md":
         place = ("index" if path.name == INDEX else "topic"), root
     sort, base = place or ("imported", path.parent)
-    walk = instructions.walk(buffers=buffers)
-    walk.toward(base if place else path)
-    loaded = next((file for file in walk.files if real(file.path) == real(path)), None)
+    stage = (stages or Stages(instructions.walk(buffers=buffers))).toward(base if place else path)
+    walk, loaded = stage.walk, stage.loaded(real(path))
     if not place and not loaded:
         return None
     owners = (claude_folder(), real(claude_folder()), Path.home() / ".agents", managed_folder())
     personal = not path.is_relative_to(walk.top) or any(path.is_relative_to(owner) for owner in owners)
-    page, skipped = Sheet(""), _own_skip(walk, path)
+    page, skipped = Sheet(""), _own_skip(stage, path)
     if not loaded:
         # Its imports are checked even though it does not load just now.
+        walk = walk.copy()
         walk.file(path, Origin("", None if personal else walk.top))
-        skipped = _own_skip(walk, path) or skipped
+        stage = Stage(walk, stage)
+        skipped = _own_skip(stage, path) or skipped
     if walk.has_read(path) or real(path) in buffers:
         with contextlib.suppress(UserError):  # The walk has said why.
             page = instructions.shelf.read(real(path), buffers)
-    return Subject(path, sort, base, root, personal, walk, loaded, skipped, page)
+    return Subject(path, sort, base, root, personal, stage, loaded, skipped, page)
 
 
-def _own_skip(walk: Walk, path: Path) -> Skipped | None:
-    return next((skip for skip in walk.skipped if skip.path == path and not skip.via), None)
+def _own_skip(stage: Stage, path: Path) -> Skipped | None:
+    return next((skip for skip in stage.skips(real(path)) if skip.path == path and not skip.via), None)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lsp_agent.instructions.lint.findings import Finding
 from lsp_agent.instructions.lint.linter import lint
+from lsp_agent.instructions.lint.stages import Stages
 from lsp_agent.instructions.lint.subject import INSTRUCTION_NAMES, place_of, study
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.loader import Instructions
@@ -14,12 +15,12 @@ from lsp_agent.instructions.page import Span
 from lsp_agent.instructions.shelf import is_folder, markdown_files, present
 from lsp_agent.instructions.skills import Catalog
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real
+from lsp_agent.system.files import real, within
 
 
 def files_below(folder: Path, tree: Tree) -> Iterator[Path]:
     """Looked for by name, since the list of files lacks links and ignored ones such as CLAUDE.local.md."""
-    below = [path for name in tree.folders() if (path := tree.top / name).is_relative_to(folder)]
+    below = [path for name in tree.folders() if within(path := tree.top / name, folder)]
     for place in dict.fromkeys([folder, *below]):
         yield from filter(present, (place / name for name in INSTRUCTION_NAMES))
         for holder in filter(present, (place / ".claude", place / ".agents")):
@@ -34,15 +35,14 @@ def survey(instructions: Instructions, paths: Iterable[Path], tree: Tree) -> dic
     """By file, with the project's Markdown files that they import. Files that are not ours are left out."""
     found: dict[Path, list[Finding]] = {}
     waiting, seen = list(paths), set()
+    stages = Stages(instructions.walk())
     for path in waiting:
-        if path not in seen and (subject := study(instructions, path, {})):
+        if path not in seen and (subject := study(instructions, path, {}, stages)):
             found[path] = lint(subject, tree)
             waiting += [
                 file.path
-                for file in subject.walk.files
-                if file.reason == f"imported by {subject.shown(path)}"
-                and file.path.suffix == ".md"
-                and real(file.path).is_relative_to(tree.top)
+                for file in subject.stage.loaded_for(f"imported by {subject.shown(path)}")
+                if file.path.suffix == ".md" and real(file.path).is_relative_to(tree.top)
             ]
         seen.add(path)
     return found
