@@ -14,6 +14,7 @@ PARTS = (
     "bill",
     "scale",
     "instructions",
+    "lint",
     "checks",
     "worktrees",
     "neovim",

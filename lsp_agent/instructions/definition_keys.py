@@ -76,8 +76,8 @@ def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) ->
     for key, values in {"effort": EFFORTS, **({"memory": MEMORIES} if is_agent else {})}.items():
         if not only_limits and front.word(key).lower() not in ("", "inherit", "none", "false", *values):
             found.append(Fault(front.fields[key].line, f"`{key}` must be one of {', '.join(values)}."))
-    problems = dict.fromkeys(entry.problem for entry in front_hooks(front, Origin("")) if entry.problem)
-    return found + [Fault(front.fields["hooks"].line, problem) for problem in problems]
+    problems = {entry.problem: entry.valid for entry in front_hooks(front, Origin("")) if entry.problem}
+    return found + [Fault(front.fields["hooks"].line, text, valid=valid) for text, valid in problems.items()]
 
 
 def front_hooks(front: FrontMatter, origin: Origin) -> Iterator[HookEntry]:

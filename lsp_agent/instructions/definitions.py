@@ -96,7 +96,7 @@ def definition_fault(page: Page, sort: Sort) -> Fault | None:
     if front.fault:
         return Fault(front.fault.line, f"the front matter cannot be read: {front.fault.message}")
     if not page.body.strip():
-        return Fault(0, "it has no text below the front matter")
+        return Fault(0, "it has no text below the front matter", valid=bool(front.text("description")))
     if sort == "agent":
         if not front.text("description"):
             return Fault(0, "a subagent needs a `description` in its front matter, to say when to use it")

@@ -14,6 +14,8 @@ MAX_CHARACTERS = 64_000
 _OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[ \t]*:(?!//)""")
+_SPACED_KEY = re.compile(r"(\w[\w -]{0,40}):(?!\S)")  # Never the first: that would be prose.
+_LABELS = ("color", "description", "model", "version")  # They restrict nothing, so the last of two counts.
 _QUOTED = r"""(?<![^\s,\[])(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 _COMMENT = re.compile(rf"({_QUOTED})|(?<!\S)#.*")
 _BLOCK_SCALAR = re.compile(r"[|>][+-]?\d?[ \t]*(?:#.*)?$", re.MULTILINE)
@@ -66,6 +68,7 @@ class Field:
 class Fault:
     line: int
     message: str
+    valid: bool = field(default=False, kw_only=True)  # Claude Code accepts it, so it is no finding.
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def _read_fields(block: str, first: int) -> tuple[dict[str, Field], Fault | None
     entries: list[tuple[str, int, list[str]]] = []
     faults = []
     for number, line in enumerate(block.split("\n")[:-1], first):
-        if key := _KEY.match(line):
+        if key := _KEY.match(line) or (_SPACED_KEY.match(line) if entries else None):
             entries.append((key[1], number, [line]))
         elif entries and (not line.strip() or line[0] in " \t-#]"):
             entries[-1][2].append(line)
@@ -128,7 +131,7 @@ def _read_fields(block: str, first: int) -> tuple[dict[str, Field], Fault | None
     fields: dict[str, Field] = {}
     for name, number, lines in entries:
         found = Field(name, number, "\n".join(lines).rstrip())
-        if name.lower() in fields:
+        if name.lower() in fields and name.lower() not in _LABELS:
             faults.append(Fault(number, f"`{name}` is given twice"))
         elif unclosed := _unclosed(found.value):
             faults.append(Fault(number, f"the {unclosed} after `{name}:` is never closed"))

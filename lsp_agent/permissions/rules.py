@@ -30,6 +30,8 @@ MAX_RULE_CHARS = 4000
 ARGS = "<args>"  # In a Bash rule, arguments that are not options.
 # Claude Code's tools for what BashOutput does, with the action that each stands for.
 JOB_TOOLS = {"TaskOutput": "read", "TaskStop": "stop", "KillShell": "stop", "KillBash": "stop"}
+# Its other tools whose names look like misspellings of ours.
+LOOKALIKE_TOOLS = ("CronDelete", "EnterPlanMode", "NotebookRead")
 
 _NAMES = {name.lower(): name for name in TOOLS} | {"task": "Agent", "multiedit": "Edit"}
 _RULE = re.compile(r"([\w*][\w*.:-]*+)\s*+(?:\((.*)\))?", re.DOTALL)

@@ -74,7 +74,7 @@ def ignored_variables(
         if routes and in_force.get(name) != text:
             remedy = "set it in your environment or in ~/.claude/settings.json"
             yield layer.problem(
-                ["env", name], f"{name} does not count for the model here: {remedy}.", valid=valid
+                ["env", name], f"{name} does not count for the model here: {remedy}.", valid=True
             )
 
 

@@ -73,6 +73,24 @@ def test_a_sound_file_gets_no_finding(project, findings, sample):
             ".claude/skills/a/SKILL.md": "---\ndescription: Use: now\n---\n[x](x.md)",
             ".claude/skills/a/x.md": "@no.md",
         },
+        {".claude/rules/a.md": "---\npaths: ['**/*.py', '**/*.pyi', 'src/**/*.jsx', Dockerfile]\n---\nx"},
+        {"CLAUDE.md": "@~/.claude/shop.md\n@reports/latest.md"},
+        {"CLAUDE.md": "Read `engine/docs/api.md`.", ".gitmodules": '[submodule "e"]\npath = engine\n'},
+        {"CLAUDE.md": "Rules", "AGENTS.md": "CLAUDE.md has the rules.\n" + "This is for other tools.\n" * 30},
+        {
+            "CLAUDE.md": "For Claude\n\n" + "\n".join("abcdef"),
+            "AGENTS.md": "For Codex\n\n" + "\n".join("abcdef"),
+        },
+        {"CLAUDE.md": "- Tests\n  - Ask the team first", "api/CLAUDE.md": "- Schema\n  - Ask the team first"},
+        {".claude/agents/_conventions.md": "Notes", ".claude/agents/templates/worker.md": "Notes"},
+        {".claude/commands/a.md": "Read @.planning/state.md, and @docs/extra.md if it exists."},
+        {".claude/commands/a.md": "Follow `docs/architecture.md` and `.github/pull_request_template.md`."},
+        {
+            ".claude/agents/a.md": "---\ndescription: A\nhooks:\n"
+            "  Stop: [{hooks: [{type: agent, prompt: x}]}]\n---\nx"
+        },
+        {".claude/settings.json": '{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}'},
+        {".claude/settings.json": '{"permissions": {"deny": ["EnterPlanMode", "CronDelete"]}}'},
     ],
 )
 def test_a_sound_setup_gets_no_finding(project, findings, files):
@@ -107,7 +125,7 @@ CHAIN = {"CLAUDE.md": "x\n@1.md", **{f"{n}.md": f"@{n + 1}.md" for n in range(1,
         ({".claude/rules/a.md": "---\npaths: src\n---\n@gone.md"}, [".claude/rules/a.md:4 broken-import"]),
         ({".claude/rules/a.md": "---\nname: a\nglobs: *.ts\n---\nx"}, [".claude/rules/a.md:3 globs-key"]),
         (
-            {".claude/rules/a.md": "---\npaths:\n- src\n- '*.rs'\n---\nx"},
+            {".claude/rules/a.md": "---\npaths:\n- src\n- 'rust/**'\n---\nx"},
             [".claude/rules/a.md:4 unmatched-glob"],
         ),
         (
@@ -149,11 +167,62 @@ def test_a_fault_is_found_on_its_line(project, findings, files, expected):
         "| `src/billing` | invoices |",
         "Read [the guide](docs/style.md).",
         "See `api/old.py:12`. Never create others.",
+        "Update any relevant files in `manual/`.",
+        "For the commit format, see [the guide](docs/style.md).",
+        r"Read [the \[old\] guide](docs/style.md).",
+        "Read [`docs/style.md`](docs/style.md).",
+        "Les totaux sont dans `api/totals.py`.",
+        "合計は `api/totals.py` にあります。",
     ],
 )
 def test_a_path_that_is_gone_is_found(project, findings, line):
     write(project, {"CLAUDE.md": f"# Shop\n\n{line}\n"})
     assert findings() == ["CLAUDE.md:3 stale-path"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"Write \[setup\](./setup.md), \[setup](./setup.md) or [setup\](./setup.md).",
+        "Link pages by relative paths, for example [Setup](./setup.md).",
+        "Links look like this:\n\n> See [Setup](./setup.md).",
+        "See [`wiki/rules.md`](https://example.com/wiki/rules.md).",
+        "Put the type in `src/lib/myStore.ts`, and the change in `db/migrations/2_add_feature.sql`.",
+        "Cite a spec as `docs/auth/spec.md`.",
+        "`api/widgets.py` is a made-up name.",
+        "## Examples\n\n### A route\n\nIt goes in `api/widgets.py`.",
+        "This is an example file.\n\n- `src/hooks/` - hooks",
+        "Proposals are in `docs/candidates/` only while under review.",
+        "`docs/candidates/` holds a proposal until it is accepted.",
+        "A proposal is in [its folder](docs/candidates/) only while under review.",
+        "Items go from `backlog/ready/` through `backlog/active/`.",
+        "Each user has `~/.shop/`, with `carts/` in it.",
+        "Look for a design file:\n\n- In the docs:\n  - `docs/design.md`",
+        "`docs/api.md` is generated.\n\nRead `docs/api.md` first.",
+        "`docs/extra.md` が存在する場合は読んでください。",
+        "Por ejemplo, las rutas de la tienda van en `api/tienda.py`.",
+    ],
+)
+def test_a_path_that_is_not_said_to_be_here_is_left_alone(project, findings, text):
+    write(project, {"CLAUDE.md": f"# Shop\n\n{text}\n"})
+    assert findings() == []
+
+
+def test_a_doubt_ends_with_its_section_and_its_list(project, findings):
+    text = "## Examples\n`api/a1.py`\n## Layout\nLook for:\n- `api/a2.py`\n\nSee `api/a3.py`."
+    write(project, {"CLAUDE.md": text})
+    assert findings() == ["CLAUDE.md:7 stale-path"]
+
+
+def test_a_file_with_several_names_is_reported_once_under_its_own(project, findings, capsys):
+    write(project, {"CLAUDE.md": "@gone.md", ".agents/skills/a/SKILL.md": "See [it](gone.md)"})
+    (project / "AGENTS.md").symlink_to("CLAUDE.md")
+    (project / ".claude").mkdir()
+    (project / ".claude/skills").symlink_to("../.agents/skills")
+    assert findings() == [".agents/skills/a/SKILL.md:1 stale-path", "CLAUDE.md:1 broken-import"]
+    assert findings("AGENTS.md") == ["AGENTS.md:1 broken-import"]
+    check.run([], as_json=False)
+    assert capsys.readouterr().err == "2 findings in 2 files.\n"
 
 
 def test_links_that_loop_or_leave_are_found_without_being_read(project, home, findings):

@@ -58,13 +58,13 @@ def _front_matter(subject: Subject) -> Iterator[Finding]:
     if subject.sort in ("skill", "command", "agent"):
         if subject.skipped or is_note(subject.path, page, subject.sort) or _is_reference(subject):
             return
-        if fault := definition_fault(page, subject.sort):
+        if (fault := definition_fault(page, subject.sort)) and not fault.valid:
             message = f"This {subject.sort} is skipped: {fault.message}."
             yield Finding(
                 subject.path, page.whole(fault.line), "front-matter", message, "error", _mend(subject)
             )
         else:
-            for remark in definition_remarks(page, subject.sort):
+            for remark in (each for each in definition_remarks(page, subject.sort) if not each.valid):
                 yield Finding(subject.path, page.whole(remark.line), "ignored-key", remark.message)
     # Elsewhere a block with no keys at all is prose between two horizontal rules.
     elif fault and (subject.sort == "rule" or page.front.fields):

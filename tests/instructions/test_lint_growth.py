@@ -1,0 +1,95 @@
+"""The linter's work grows with rules plus files, and its index of files changes no answer."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from lsp_agent.headless import check
+from lsp_agent.instructions.globs import Glob, compile_glob
+from lsp_agent.instructions.lint import stages, tree
+from lsp_agent.instructions.lint.tree import Tree
+from lsp_agent.instructions.shelf import Shelf
+from lsp_agent.system.errors import UserError
+from tests.support.files import write
+
+GLOBS = (
+    "package{}/**/*.py",
+    "**/*.x{}",
+    "**/module{}/*.py",
+    "**/*gone{}*",
+    "src/**/old{}/*.{{py,pyi}}",
+    "**/*.py",
+)
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    counts = Counter()
+
+    def count(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, **kw: counts.update([name]) or original(*args, **kw))
+
+    for counted in ((Glob, "matches"), (Shelf, "read"), (stages, "statements"), (os.path, "realpath")):
+        count(*counted)
+
+    def run(size):
+        async def list_files(*_):
+            return [f"package{n % size}/module{n % 7}/{n}.py" for n in range(size * 100)]
+
+        root = tmp_path / str(size)
+        for n in range(size):
+            scoped = f"---\npaths: '{GLOBS[n % len(GLOBS)].format(n)}'\n---\nThis is path rule {n}."
+            write(root, {f".claude/rules/p{n}.md": scoped, f".claude/rules/a{n}.md": f"This is rule {n}."})
+        monkeypatch.setattr(tree, "list_files", list_files)
+        monkeypatch.chdir(root)
+        counts.clear()
+        assert check.run([], as_json=True) == 1
+        return dict(counts)
+
+    return run
+
+
+def test_four_times_the_rules_and_files_is_four_times_the_work(work):
+    small, large = work(12), work(48)
+    assert len(small) == 4
+    assert {name: large[name] / small[name] for name in small if large[name] > 5 * small[name]} == {}
+
+
+@pytest.mark.filterwarnings("ignore:Possible nested set")
+def test_the_index_finds_what_trying_every_file_finds(tmp_path):
+    chance = random.Random(1)
+    names = ["a", "ab", "src", "lib.py", "a b", "[id]", "x.c", "!a", "Src"]
+    files = {
+        "/".join([*chance.choices(names, k=chance.randrange(4)), f"{chance.choice(names)}.ts"])
+        for _ in range(200)
+    }
+    pieces = [
+        *names,
+        *"///**? ",
+        "**/",
+        "/**",
+        "./",
+        ".ts",
+        "{a,src}",
+        "[a-s]",
+        "[!a]",
+        "\\[",
+        "\\ ",
+        "[",
+        "]",
+    ]
+    indexed, matched = Tree(tmp_path, list(files)), 0
+    for _ in range(2500):
+        try:
+            glob = compile_glob("".join(chance.choices(pieces, k=chance.randint(1, 5))))
+        except UserError:
+            continue
+        prefix = chance.choice(["", "", "src/"])
+        below = (file.removeprefix(prefix) for file in files if file.startswith(prefix))
+        expected = sorted(filter(glob.matches, below))
+        assert indexed.matching(glob, tmp_path / prefix) == expected, glob.written
+        matched += bool(expected)
+    assert matched > 200
