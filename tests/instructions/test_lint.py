@@ -188,6 +188,8 @@ def test_a_path_that_is_gone_is_found(project, findings, line):
         "Links look like this:\n\n> See [Setup](./setup.md).",
         "See [`wiki/rules.md`](https://example.com/wiki/rules.md).",
         "Put the type in `src/lib/myStore.ts`, and the change in `db/migrations/2_add_feature.sql`.",
+        "Update the comment/README.md when you change it.",
+        "`api/big.py` was 4,000 lines long. Any `shop/` import is refused.",
         "Cite a spec as `docs/auth/spec.md`.",
         "`api/widgets.py` is a made-up name.",
         "## Examples\n\n### A route\n\nIt goes in `api/widgets.py`.",

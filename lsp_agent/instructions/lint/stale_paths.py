@@ -11,7 +11,7 @@ from lsp_agent.instructions.lint.findings import Finding, Replace
 from lsp_agent.instructions.lint.subject import Subject
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.lint.wording import Wording, is_made_by_tools, is_made_up
-from lsp_agent.instructions.page import Page, Span
+from lsp_agent.instructions.page import MASK, Page, Span
 from lsp_agent.instructions.shelf import is_folder, present
 from lsp_agent.system.files import real
 
@@ -110,6 +110,13 @@ def _absent(subject: Subject, tree: Tree) -> Iterator[tuple[str, Span, bool]]:
     for name, span in absent:
         if name in doubted or is_made_up(name) or is_made_by_tools(name.removeprefix("./").rstrip("/")):
             continue
+        is_quoted = subject.page.prose[span.line][span.start] == MASK
+        if (
+            not is_quoted
+            and name.count("/") == 1
+            and not any(is_folder(start / name.partition("/")[0]) for start in starts)
+        ):
+            continue  # The slash may mean "or".
         if _surely_a_path(subject, name, tree, wording.is_english, known):
             yield name, span, False
 

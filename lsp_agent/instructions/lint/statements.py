@@ -24,11 +24,16 @@ def statements(page: Page) -> Iterator[tuple[str, int, int]]:
             if number == block.end - 1 or line.rstrip(" *_").endswith((".", "!", "。")):
                 text = " ".join(re.sub(r"[*`]", "", " ".join(pending)).lower().split())
                 long_enough = len(text.split()) >= MIN_WORDS or (not text.isascii() and len(text) >= 10)
-                if long_enough and not text.endswith(":") and first not in importing and not _preamble(text):
+                if (
+                    long_enough
+                    and not text.endswith(":")
+                    and first not in importing
+                    and not _about_itself(text)
+                ):
                     yield text.rstrip(".!。"), first, number + 1
                 first, pending = number + 1, []
 
 
-def _preamble(text: str) -> bool:
-    """Generated files all begin by saying what they are."""
-    return text.startswith("this file ")
+def _about_itself(text: str) -> bool:
+    """The same words mean something else in each file."""
+    return "this file" in text

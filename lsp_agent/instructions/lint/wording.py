@@ -42,7 +42,8 @@ _OTHER_TIME_OR_PLACE = (
     r"|\b(?:(?:creat|generat|produc|emit|output|scaffold|prefix|example|endpoint)\w*"
     r"|instead of|rather than|there is no|a new|the old|(?:not|never|\w+n.t) add|(?:look|check|search) for"
     r"|(?:writ|sav|cop|buil|compil|install|append|mov)\w+ .*\b(?:to|into))\b(?=.*\0)"
-    r"|\b(?:not|no|never|as|write|add)\W*\0|\0\W*sub(?:directory|folder)"
+    r"|\b(?:not|no|never|as|or|was|write|add)\W*\0"
+    r"|\0[\s*]*(?:or|was|were|had|subdirectory|subfolder|imports?|prefix|namespace|tags?|labels?|urls?)\b"
     r"|作成|生成|削除|廃止|予定|创建|新建|删除|생성|삭제|\b(?:cr[eé]e?[ar]r?|criar?|erstell\w+|созда\w+)\b"
 )
 _UNREAL = re.compile(f"{_ILLUSTRATION}|{_CONDITION}", re.IGNORECASE)
