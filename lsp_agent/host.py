@@ -233,6 +233,11 @@ class Host:
         successor.choices.choose(name="", **session.choices.inherited())
         return successor
 
+    def start_as(self, session: Session, conversation: str) -> None:
+        """An empty conversation in its place, with that id."""
+        log = Log(session.project.store, id=conversation)
+        self._replace(session, self._open(session.checkout, log, "startup", session))
+
     async def new_in_worktree(self, beside: Session, name: str) -> Session:
         """`/new worktree`, for a caller that needs the session."""
         submission = Submission(Request(f"/new worktree {name}"))
@@ -241,12 +246,14 @@ class Host:
             raise UserError(end.text or "The worktree was not made.")
         return self.session(submission.conversation)
 
-    async def move_to_worktree(self, session: Session, name: str) -> tuple[Session, list[str]]:
+    async def move_to_worktree(
+        self, session: Session, name: str, conversation: str | None = None
+    ) -> tuple[Session, list[str]]:
         """An empty conversation in its place, in that worktree. Also returns what to tell the user."""
         if await session.worktrees.registry.needs_trust():
             await session.agent.guards.trust.ask()
         async with session.worktrees.entered(name) as (checkout, lease):
-            successor = self._open(checkout, Log(session.project.store), "startup", session)
+            successor = self._open(checkout, Log(session.project.store, id=conversation), "startup", session)
             self._replace(session, successor)
             return successor, lease.told
 

@@ -72,9 +72,8 @@ class Agent:
     def main(cls, environment: Environment, source: str) -> "Agent":
         """`source` is how the conversation was opened, as SessionStart hooks name it."""
         options = environment.options
-        role = Role(
-            f"{prompt(__file__, 'system')}\n\n{options.extra_system}".strip(), max_turns=options.max_turns
-        )
+        system = prompt(__file__, "system") if options.system is None else options.system
+        role = Role(f"{system}\n\n{options.extra_system}".strip(), max_turns=options.max_turns)
         return cls(environment, environment.choices.log, role, Turn(), source)
 
     async def run_turn(self, left_over: Sequence[Message], message: Message | None) -> Ending:

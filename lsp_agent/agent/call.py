@@ -265,7 +265,7 @@ class ToolRun:
         if self._caller.unattended:
             raise Denied(verdict.reason)
         approval, agreed = self._guards.approval, self._caller.agreed
-        ask = partial(approval.ask, action, verdict, self.arguments, hook.failures, agreed)
+        ask = partial(approval.ask, action, verdict, self.arguments, hook.failures, agreed, hooks.fields)
         return await hooks.unless_refused(action.call, ask)
 
     async def _before_command(self, command: str, verdict: Verdict) -> None:

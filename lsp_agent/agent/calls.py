@@ -152,7 +152,12 @@ class Calls:
             state.choices.log.append(Feedback(run.feedback, f"denying: {result.title}", run.id))
         item = state.window.items[-1]
         run.show(item.entry.text)
-        state.session.emit(ApiMessage({"role": "user", "content": item.blocks}, state.role.parent))
+        details = (
+            run.tool.hook_response(run.arguments, outcome)
+            if run.tool and not run.failed
+            else f"Error: {outcome.text}"
+        )
+        state.session.emit(ApiMessage({"role": "user", "content": item.blocks}, state.role.parent, details))
         state.session.emit(StatusChanged(routine=True))
 
     async def _check_dependents(self, runs: Sequence[ToolRun]) -> None:

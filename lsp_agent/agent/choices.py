@@ -96,6 +96,7 @@ class Choices:
         limited = flags.allowed_tools is not None
         overridden = {
             "model": flags.model,
+            "effort": flags.effort,
             "mode": flags.permission_mode or (limited and self.log.choice("mode") != "plan"),
             "rules": limited,
         }

@@ -12,6 +12,7 @@ from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
 from lsp_agent.agent.requester import OverBudget, Requester, Send
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.structured_answer import StructuredAnswer
 from lsp_agent.agent.turn import Ending
 from lsp_agent.api.events import ApiMessage, Notice, StatusChanged, Text, Thinking
 from lsp_agent.context.items import Item, text_block
@@ -56,6 +57,7 @@ class Loop:
     def __post_init__(self) -> None:
         self._guard = ThrashGuard()
         self._checks = CheckEnding(self._state, self._guards.checks, self._calls)
+        self._answer = StructuredAnswer(self._state)
         self._steps = self._setbacks = self._stop_blocks = 0
         self._overflowed = False
         self._said = ""
@@ -102,7 +104,7 @@ class Loop:
 
     async def _run(self) -> Ending:
         state = self._state
-        if self._said and not await self._goes_on():
+        if self._said and not self._answer.asks_again() and not await self._goes_on():
             return Ending("done", self._said)
         self._said = ""
         while not (ending := self._limit()):
@@ -116,18 +118,25 @@ class Loop:
             if response.stop_reason == "tool_use" and (calls := state.window.open_calls()):
                 self._setbacks, self._said = 0, ""
                 await self._calls.run_for_model(calls)
+                if self._answer.is_given_by(calls) and await self._is_done():
+                    return self._answer.ending(self._said)
             elif response.stop_reason in _UNFINISHED:
                 self._go_on(response)
             elif response.stop_reason == "refusal":
                 raise ModelError(
                     "The model declined to go on. Reword the request, or take it back with /rewind 1."
                 )
-            else:
-                await state.turn.follow_ups.finish()
-                if not await self._goes_on():
-                    return Ending("done", self._said)
-                self._said = ""
+            elif not self._answer.asks_again() and await self._is_done():
+                return self._answer.ending(self._said)
         return ending
+
+    async def _is_done(self) -> bool:
+        await self._state.turn.follow_ups.finish()
+        if not await self._goes_on():
+            return True
+        self._said = ""
+        self._answer.discard()
+        return False
 
     async def _goes_on(self) -> bool:
         """After a last reply. A Stop hook may change files, and the user may write while a command runs."""
@@ -311,6 +320,7 @@ def _as_message(response: Response) -> Json:
         "model": response.model,
         "content": response.blocks,
         "stop_reason": response.stop_reason,
+        "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input,
             "output_tokens": usage.output,

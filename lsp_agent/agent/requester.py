@@ -2,16 +2,17 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
-from time import time
+from time import monotonic, time
 from typing import Literal, Protocol
 
 from lsp_agent.agent.open_calls import close_open_calls
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.tool_repairs import ToolRepairs
-from lsp_agent.api.events import Notice
+from lsp_agent.api.events import Notice, Requested, StreamEvent
 from lsp_agent.context import repairs
 from lsp_agent.context.items import Item, messages_of
 from lsp_agent.context.summary import write_about
@@ -96,6 +97,8 @@ class Requester:
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):
             self._state.session.emit(Notice(update.text, "warning", "retry"))
+            if update.retry:
+                self._state.session.emit(update.retry)
         elif isinstance(update, Progress):
             self._state.session.emit(Notice(update.text, "warning" if update.stalled else "info", "progress"))
 
@@ -149,9 +152,24 @@ class Requester:
         record = partial(self._record_cost, request, purpose, cold)
         # A try that fails or is cancelled is billed too.
         on_lost = partial(record, failed=True)
-        response = await state.checkout.client.respond(request, on_update or self.show_wait, on_lost)
+        is_step = purpose == "step" and not state.is_subagent
+        if is_step and state.options.stream_events:
+            request = replace(request, on_event=lambda event: state.session.emit(StreamEvent(event)))
+        with self._timed(is_step):
+            response = await state.checkout.client.respond(request, on_update or self.show_wait, on_lost)
         record(response.usage, response.cost_usd)
         return response
+
+    @contextmanager
+    def _timed(self, is_step: bool) -> Iterator[None]:
+        began, failed, status = monotonic(), False, None
+        try:
+            yield
+        except ModelError as error:
+            failed, status = True, error.status
+            raise
+        finally:
+            self._state.session.emit(Requested(monotonic() - began, is_step, failed, status))
 
     def cache_has_lapsed(self) -> bool:
         """Other servers keep their caches by rules of their own."""

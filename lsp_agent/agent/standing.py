@@ -61,10 +61,11 @@ class StandingFacts:
         state = self._state
         skills, agents = state.checkout.catalog.definitions()
         own = state.role.definition
+        has_approver = state.options.interactive or state.options.permission_tool
         notes = {
             "environment": _environment(state.root),
             "worktree": self._worktree(),
-            "mode": self._mode() if state.options.interactive else f"{self._mode()} {self._unattended()}",
+            "mode": self._mode() if has_approver else f"{self._mode()} {self._unattended()}",
             "system": self._extra_system(),
             preferences.KEY: preferences.preferences_note(state),
             "skills": self._listing(

@@ -83,9 +83,9 @@ class AgentState:
     def _draft(self) -> Frame:
         with self.checkout.settings.steady():
             left_out = [name for name in self.tools if not self._is_usable(name)]
-        return Frame(self.system, self._specs(name for name in self.tools if name not in left_out), left_out)
+        return Frame(self.system, self.specs(name for name in self.tools if name not in left_out), left_out)
 
-    def _specs(self, names: Iterable[str]) -> list[Json]:
+    def specs(self, names: Iterable[str]) -> list[Json]:
         tools = (self.tools[name] for name in names)
         return [
             {"name": t.name, "description": t.description, "input_schema": t.schema}
@@ -100,7 +100,7 @@ class AgentState:
             usable = [name for name in frame.left_out if name in self.tools and self._is_usable(name)]
         if usable:
             left_out = [name for name in frame.left_out if name not in usable]
-            self.window.append(Frame(frame.system, [*frame.tools, *self._specs(usable)], left_out))
+            self.window.append(Frame(frame.system, [*frame.tools, *self.specs(usable)], left_out))
 
     def replace_frame(self, frame: Frame) -> None:
         if self.log.all(Frame):
@@ -124,7 +124,8 @@ class AgentState:
     def system(self) -> str:
         if self.is_subagent or not (definition := self.role.definition):
             return self.role.system
-        parts = [definition.system, prompt(__file__, "main-role"), self.options.extra_system]
+        own = definition.system if self.options.system is None else self.options.system
+        parts = [own, prompt(__file__, "main-role"), self.options.extra_system]
         return "\n\n".join(filter(None, parts))
 
     @property

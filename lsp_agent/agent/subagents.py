@@ -19,12 +19,17 @@ _ALIASES = {"explorer": "explore", "plan": "explore"} | dict.fromkeys(
 )
 
 
-def definition_of(catalog: Catalog, name: str) -> AgentDefinition:
+def all_definitions(catalog: Catalog) -> dict[str, AgentDefinition]:
+    """By lower-case name."""
     built_in = [
         AgentDefinition("Explore", "", prompt(__file__, "explorer"), _EXPLORER_TOOLS),
         AgentDefinition("general-purpose", "", prompt(__file__, "general")),
     ]
-    known = {agent.name.lower(): agent for agent in [*built_in, *catalog.agents()]}
+    return {agent.name.lower(): agent for agent in [*built_in, *catalog.agents()]}
+
+
+def definition_of(catalog: Catalog, name: str) -> AgentDefinition:
+    known = all_definitions(catalog)
     for wanted in (name.lower(), _ALIASES.get(name.lower(), "")):
         if fault := catalog.agent_fault(wanted):
             raise UserError(f"The subagent {name} cannot run. {fault}.")
@@ -53,8 +58,9 @@ def role_for(parent: AgentState, task: Delegation, tools: Iterable[str]) -> Role
     model = parent.choices.model_for(named, parent.model)
     if asked_model and named and not model:
         raise UserError(f"A subagent cannot use the model {named} here. Leave out `model`.")
+    system = [definition.system, prompt(__file__, "subagent"), parent.options.extra_subagent_system]
     return Role(
-        system=f"{definition.system}\n\n{prompt(__file__, 'subagent')}",
+        system="\n\n".join(system).strip(),
         parent=task.call_id,
         effort=(skill and skill.effort) or definition.effort,
         in_background=wants_background and _may_use_background(parent),

@@ -44,6 +44,7 @@ from lsp_agent.tools.notebook_edit import NotebookEdit
 from lsp_agent.tools.read import Read
 from lsp_agent.tools.recall import Recall
 from lsp_agent.tools.skill import SkillTool
+from lsp_agent.tools.structured_output import StructuredOutput
 from lsp_agent.tools.web_fetch import WebFetch
 from lsp_agent.tools.web_search import WebSearch
 from lsp_agent.tools.write import Write
@@ -57,8 +58,11 @@ class Toolbox:
         self._delegate = delegate
 
     def tools(self) -> list[Tool]:
-        definition = self._state.role.definition
-        return self._within(definition) if definition else self._for_main_agent()
+        state = self._state
+        tools = self._within(state.role.definition) if state.role.definition else self._for_main_agent()
+        if state.is_subagent or (schema := state.options.output_schema) is None:
+            return tools
+        return [*tools, StructuredOutput(schema, lambda answer: setattr(state.turn, "answer", answer))]
 
     def passed_on(self) -> list[str]:
         """The tools that a subagent may have. A main agent's own `tools` do not limit its subagents."""
@@ -132,7 +136,7 @@ class Toolbox:
 
     def _for_main_agent(self) -> list[Tool]:
         state, built_in, wanted = self._state, self._built_in(), self._state.options.tools
-        for name in sorted(set(wanted or ()) - {tool.name for tool in built_in}):
+        for name in sorted(set(wanted or ()) - {tool.name for tool in built_in} - {StructuredOutput.name}):
             state.session.warn_once(f"--tools: there is no tool {name} here.")
         has_servers = wanted is None or state.checkout.mcp.states()
         chosen = [tool for tool in built_in if wanted is None or tool.name in wanted]

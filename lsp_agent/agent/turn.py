@@ -7,6 +7,7 @@ from pathlib import Path
 from lsp_agent.agent.follow_ups import FollowUps
 from lsp_agent.api.events import BrokenCheck, TurnOutcome
 from lsp_agent.instructions.skills import Skill
+from lsp_agent.system.json import Json
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Turn:
     proposes: bool = False  # See `Message.proposes`.
     stopped: str = ""  # Why a hook wants it to end.
     changed: set[str] = field(default_factory=set)  # The paths of the files.
+    answer: Json | None = None  # What the model gave StructuredOutput.
     follow_ups: FollowUps = field(default_factory=FollowUps)
 
 

@@ -9,6 +9,7 @@ from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.git_note import WAIT, git_note
 from lsp_agent.agent.main_role import settle_role
 from lsp_agent.agent.requester import Requester
+from lsp_agent.agent.resumed_frame import follow_flags
 from lsp_agent.agent.sandboxing import warm_up
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Offer
@@ -67,6 +68,7 @@ class TurnStart:
             await asyncio.wait([sandbox], timeout=SANDBOX_WAIT)
         state.refresh_tools()
         state.window.freeze()
+        follow_flags(state)
         state.add_usable_tools()
         if source := self._source:
             started = await hooks.fire("SessionStart", source, source=source)

@@ -186,6 +186,39 @@ class ApiMessage:
 
     message: Json = field(repr=False)
     parent: str | None = None
+    result: Json | str | None = field(default=None, repr=False)  # A tool's, as hooks see it.
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    """An event of the API's stream, for a step of the main agent."""
+
+    event: Json
+
+
+@dataclass(frozen=True)
+class Requested:
+    """A request to the model has ended, after all its retries."""
+
+    seconds: float
+    step: bool  # A step of the main agent.
+    failed: bool
+    status: int | None  # The HTTP status that it failed with.
+
+
+@dataclass(frozen=True)
+class Retrying:
+    attempt: int
+    allowed: int
+    seconds: float
+    status: int | None
+
+
+@dataclass(frozen=True)
+class Structured:
+    """The turn's answer under `Options.output_schema`. None if the model used up its tries."""
+
+    value: Json | None
 
 
 @dataclass(frozen=True)
@@ -205,6 +238,9 @@ class Spent:
     cache_read: int
     cache_write: int
     step: bool  # A step of the main agent, not a summary, a side question or a subagent's.
+    model: str
+    searches: int
+    cache_ttl: str | None
 
 
 @dataclass(frozen=True)
@@ -247,6 +283,10 @@ Event = (
     | Open
     | Browse
     | ApiMessage
+    | StreamEvent
+    | Requested
+    | Retrying
+    | Structured
     | Closed
     | Withdrawn
     | Spent

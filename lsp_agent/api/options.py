@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from lsp_agent.system.json import Json
+
 
 @dataclass(frozen=True)
 class Options:
@@ -12,4 +14,9 @@ class Options:
     cache_ttl: Literal["5m", "1h"] = "1h"
     max_turns: int | None = None
     tools: Sequence[str] | None = None  # The only built-in tools to offer.
+    system: str | None = None  # In place of the built-in system prompt.
     extra_system: str = ""
+    extra_subagent_system: str = ""
+    output_schema: Json | None = None  # Each turn ends with an answer that fits it.
+    permission_tool: str | None = None  # The MCP tool that approves calls in the user's place.
+    stream_events: bool = False  # Send `StreamEvent`s.

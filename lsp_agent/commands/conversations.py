@@ -152,7 +152,7 @@ async def rename_command(call: Invocation) -> Output:
     asks="The id or name of the conversation to delete for good",
 )
 async def delete_command(call: Invocation) -> Ending:
-    project, store = call.session.project, call.session.project.store
+    project = call.session.project
     listing = project.find(call.argument)
     if not listing:
         if named(_listings(call.session), call.argument):
@@ -169,16 +169,23 @@ async def delete_command(call: Invocation) -> Ending:
     elif any(each.id == listing.id for each in call.host.sessions()):
         raise UserError(f"“{listing.name}” is open. /close it first.")
     await call.host.closed(listing.id)
-    doomed = Log.read(store, listing.id)
+    is_copy = Log.read(project.store, listing.id).all(Imported)
+    original = " Claude Code's own transcript is not deleted." if is_copy else ""
+    await delete_conversation(session, listing.id)
+    return call.output_in(session, f"Deleted “{plain(listing.name)}”.{original}")
+
+
+async def delete_conversation(beside: Session, conversation: str) -> None:
+    """A closed one of the same project, with its copies of files."""
+    project, store = beside.project, beside.project.store
+    doomed = Log.read(store, conversation)
     doomed.lock()
-    original = " Claude Code's own transcript is not deleted." if doomed.all(Imported) else ""
     try:
         copies = store.content_ids()
-        store.delete(listing.id)
-        project.transcript_path(listing.id).unlink(missing_ok=True)
+        store.delete(conversation)
+        project.transcript_path(conversation).unlink(missing_ok=True)
         shutil.rmtree(recovery_folder(doomed), ignore_errors=True)
         with project.contents.holding():
             await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())
     finally:
         doomed.close()
-    return call.output_in(session, f"Deleted “{plain(listing.name)}”.{original}")

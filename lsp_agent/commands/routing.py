@@ -24,7 +24,8 @@ _NEW_WORKTREE = re.compile(r"\s*/new\s+(worktree(?:\s.*)?)", re.DOTALL)
 
 def redirect(host: Sessions, session: Session, request: Request) -> tuple[Session, CommandRun] | None:
     """`/new worktree` leaves the session at once, so that the very next request cannot run in it."""
-    if request.action or not (found := _NEW_WORKTREE.fullmatch(request.text)):
+    found = _NEW_WORKTREE.fullmatch(request.text)
+    if request.action or not (found and session.checkout.settings.flags.slash_commands):
         return None
     call = Invocation(host, host.new(session), command_named("new").info, found[1], request)
     return call.session, CommandRun("new", "exclusive", lambda: new_in_worktree(call, session))
@@ -34,12 +35,18 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
     checkout = session.checkout
     if not (request.text.strip() or request.action or request.attached):
         raise UserError("The prompt is empty. Type what you want, or /help.")
-    if shell := None if request.action or request.piped else _SHELL.fullmatch(request.text):
+    is_text = request.action or request.piped or not checkout.settings.flags.slash_commands
+    if shell := None if is_text else _SHELL.fullmatch(request.text):
         return Message(request, request.text.strip(), command=shell[1].strip())
     slash = None if request.action else _SLASH.fullmatch(request.text)
     if not slash:
         return Message.of(request, checkout.root)
     name, argument = slash[1], (slash[2] or "").strip()
+    is_path = "/" in name or os.path.lexists(f"/{name}")  # "/tmp is full" is a prompt.
+    if not checkout.settings.flags.slash_commands:
+        if is_path:
+            return Message.of(request, checkout.root)
+        raise UserError(f"/{name} did not run: --disable-slash-commands is set.")
 
     def run(command: SlashCommand) -> CommandRun:
         call = Invocation(host, session, command.info, argument, request)
@@ -56,7 +63,7 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
         return run(habit)
     if name.startswith("mcp__"):  # Its server may still be starting, so the turn looks it up.
         return Message(request, request.text.strip(), server_prompt=(name, argument))
-    if "/" in name or os.path.lexists(f"/{name}"):  # "/tmp is full" is a prompt.
+    if is_path:
         return Message.of(request, checkout.root)
     if not is_broken and (advice := habits.advice(name)):
         raise UserError(advice)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+from lsp_agent.instructions.given_agents import given_agents
 from lsp_agent.model.allowed import allowed_version, refusal
 from lsp_agent.permissions.rule_set import RuleSet
 from lsp_agent.permissions.rules import TOOLS, parse_rule
+from lsp_agent.settings.entries import entries_of
 from lsp_agent.settings.server_files import given_servers
-from lsp_agent.settings.servers import server_entries
+from lsp_agent.settings.servers import prefix_of, server_entries
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Origin, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
@@ -20,12 +22,14 @@ _CLAUDE_CODE_TOOLS = """
     EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents LS LSP
     Monitor MultiEdit NotebookRead PowerShell PushNotification
     RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
-    ShareOnboardingGuide SlashCommand StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop
+    ShareOnboardingGuide SlashCommand Task TaskCreate TaskGet TaskList TaskOutput TaskStop
     TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers Workflow
 """
 
 
-def flag_mistakes(source: SettingsSource, tools: Sequence[str] | None) -> Iterator[str]:
+def flag_mistakes(
+    source: SettingsSource, tools: Sequence[str] | None, approver: str | None = None
+) -> Iterator[str]:
     flags, settings = source.flags, source.current()
     lists: dict[str, tuple[RuleKind, Sequence[str]]] = {
         "--disallowedTools": ("deny", flags.disallowed_tools),
@@ -50,15 +54,36 @@ def flag_mistakes(source: SettingsSource, tools: Sequence[str] | None) -> Iterat
             for problem in layer.problems
             if not problem.valid
         )
+    for layer in flags.settings_layers():
+        listed = (entry.value for entry in entries_of(layer) if isinstance(entry.value, RuleEntry))
+        faults = [fault for each in listed if (fault := _syntax_fault(each.text))]
+        yield from (f"--settings: {fault}" for fault in faults)
+        problems = (problem for problem in (*layer.problems, *layer.hook_problems) if not problem.valid)
+        yield from (f"--settings: {problem}" if problem.path else str(problem) for problem in problems)
+    try:
+        given_agents(flags.agents)
+    except UserError as error:
+        yield str(error)
+    if flags.agents and (not settings.plugins.sideloading or "agents" in settings.only_built_in):
+        yield "--agents: your organisation does not allow it."
+    if approver and not any(approver.startswith(prefix_of(server.name)) for server in settings.mcp_servers):
+        yield f"--permission-prompt-tool: no MCP server has {approver}. Add it with --mcp-config, or --trust."
     if flags.model and not allowed_version(flags.model, settings):
         yield f"--model: {refusal(flags.model, settings)}"
 
 
-def _rule_fault(kind: RuleKind, text: str, root: Path) -> str | None:
+def _syntax_fault(text: str) -> str | None:
     try:
-        rule = parse_rule(text)
+        parse_rule(text)
     except UserError as error:
         return str(error)
+    return None
+
+
+def _rule_fault(kind: RuleKind, text: str, root: Path) -> str | None:
+    if malformed := _syntax_fault(text):
+        return malformed
+    rule = parse_rule(text)
     names = (*_OURS, *_CLAUDE_CODE_TOOLS.split())
     if not (rule.tool.startswith(("mcp__", "*")) or any(map(rule.names, names)) or rule.names("mcp__a__b")):
         return _no_such_tool(rule.tool)

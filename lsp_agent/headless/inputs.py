@@ -10,6 +10,7 @@ from typing import BinaryIO, TypeVar
 
 from lsp_agent.api.requests import Attached, Request
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode
 
 T = TypeVar("T")
@@ -57,7 +58,9 @@ async def one_request(prompt: str) -> AsyncIterator[Request | UserError]:
         yield UserError('There is no prompt. Pipe one in, or give it first, as in `lsp-agent "Why?" -c`.')
 
 
-async def streamed_requests(prompt: str) -> AsyncIterator[Request | UserError]:
+async def streamed_requests(
+    prompt: str, on_message: Callable[[Json], None]
+) -> AsyncIterator[Request | UserError]:
     """A request, or what is wrong, for each line."""
     if prompt.strip():
         yield Request(prompt)
@@ -69,10 +72,13 @@ async def streamed_requests(prompt: str) -> AsyncIterator[Request | UserError]:
             return
         if line.strip():
             try:
-                yield _request(json.loads(line))
+                request = _request(message := json.loads(line))
             except (ValueError, RecursionError) as error:
                 shape = '{"type": "user", "message": {"role": "user", "content": "…"}}'
                 yield UserError(f"Line {number} of the input is not of the form {shape}: {error}")
+            else:
+                on_message(message)
+                yield request
 
 
 def _request(line: object) -> Request:

@@ -1,25 +1,41 @@
 """Opens the conversation that the command line names."""
 
+from contextlib import closing
+
+from lsp_agent.headless.run_options import Opening
 from lsp_agent.headless.terminal import say
 from lsp_agent.host import Host
+from lsp_agent.log.entries import Choice
 from lsp_agent.log.log import Log
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
 
 
-async def open_conversation(
-    host: Host, session: Session, resume: str | bool | None, worktree: str | None
-) -> None:
-    if conversation := await conversation_named(host, session, resume):
-        own = Log.read(session.project.store, conversation).choice("worktree")
-        if worktree is not None and (not own or worktree not in ("", own)):
+async def open_conversation(host: Host, session: Session, wanted: Opening) -> str | None:
+    """Returns the id of the fork, if it made one."""
+    store, fork = session.project.store, None
+    if wanted.id and store.last_id(wanted.id):
+        raise UserError(f"--session-id: the conversation {wanted.id} is already in use. Use --resume.")
+    if conversation := await conversation_named(host, session, wanted.resume):
+        saved = Log.read(store, conversation)
+        own = saved.choice("worktree")
+        if wanted.worktree is not None and (not own or wanted.worktree not in ("", own)):
             place = f"the worktree {own}" if own else "your own checkout"
             raise UserError(f"That conversation works in {place}. Resume it without --worktree.")
-        await host.resume(session, conversation)
-    elif worktree is not None:
-        session, (done, *notes) = await host.move_to_worktree(session, worktree)
+        if wanted.fork:
+            with closing(saved.fork(saved.last_id, wanted.id)) as copy:
+                copy.append(Choice("forked at", saved.last_id))
+                fork = copy.id
+        await host.resume(session, fork or conversation)
+    elif wanted.worktree is not None:
+        session, (done, *notes) = await host.move_to_worktree(session, wanted.worktree, wanted.id)
         merge = f"lsp-agent -p '/merge {session.checkout.worktree}'"
         say(" ".join([f"lsp-agent: {done} It is in {session.cwd}. `{merge}` brings its work here.", *notes]))
+    elif wanted.id:
+        host.start_as(session, wanted.id)
+    if name := " ".join((wanted.name or "").split()):
+        host.current(session.root).choices.choose(name=name)
+    return fork
 
 
 async def conversation_named(host: Host, session: Session, resume: str | bool | None) -> str | None:

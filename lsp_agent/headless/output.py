@@ -1,84 +1,95 @@
 """What a run prints on standard output, in Claude Code's three formats."""
 
 import json
+import uuid
+from datetime import UTC, datetime
 
 from lsp_agent.api import events
 from lsp_agent.api.events import Event, TurnEnd
+from lsp_agent.headless.init_line import init_line
+from lsp_agent.headless.result_line import Tally
 from lsp_agent.headless.terminal import say, show_markdown
 from lsp_agent.session.session import Session
 from lsp_agent.system.json import Json
 
-_SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget": "error_max_budget_usd"}
+_RETRY_KINDS = {None: "unknown", 429: "rate_limit", 529: "overloaded"}
 
 
 class Printer:
     def __init__(self, output_format: str) -> None:
-        self._spends: list[events.Spent] = []
-        self._denials: list[Json] = []
         self._format = output_format
+        self._tally = Tally()
         self._introduced = ""
+        self._replays: list[Json] = []
+
+    def replay(self, line: Json) -> None:
+        """A line of the input. It is printed after the `init` line."""
+        own_id = {"uuid": line["uuid"]} if "uuid" in line else {}
+        self._replays.append(_message_line(line["message"], None, "user") | {"isReplay": True, **own_id})
 
     def event(self, session: Session, event: Event) -> None:
-        if isinstance(event, events.Spent):
-            self._spends.append(event)
-        elif isinstance(event, events.CallDenied):
-            self._denials.append(event.call)
+        self._tally.add(event)
         if self._format != "stream-json":
             return
-        if isinstance(event, events.ApiMessage):
-            self._line(
-                session,
-                {"type": event.message["role"], "message": event.message, "parent_tool_use_id": event.parent},
-            )
-        elif isinstance(event, events.Compacted):
-            metadata = {"trigger": event.trigger, "pre_tokens": event.before}
-            self._line(
-                session, {"type": "system", "subtype": "compact_boundary", "compact_metadata": metadata}
-            )
+        match event:
+            case events.Prompt(queued=False):
+                self._lines(session)
+            case events.ApiMessage(message={"role": "assistant", "content": blocks}):
+                # Scripts read `.message.content[0]`, so each block has its own line.
+                messages = (event.message | {"content": [block]} for block in blocks)
+                self._lines(session, *(_message_line(each, event.parent, "assistant") for each in messages))
+            case events.ApiMessage():
+                line = _message_line(event.message, event.parent, "user")
+                self._lines(session, line | {"tool_use_result": event.result})
+            case events.StreamEvent():
+                self._lines(
+                    session, {"type": "stream_event", "event": event.event, "parent_tool_use_id": None}
+                )
+            case events.Compacted():
+                sizes = {"trigger": event.trigger, "pre_tokens": event.before, "post_tokens": event.after}
+                self._lines(
+                    session, {"type": "system", "subtype": "compact_boundary", "compact_metadata": sizes}
+                )
+            case events.Retrying():
+                self._lines(session, _retry_line(event))
 
     def result(self, session: Session, end: TurnEnd, seconds: float) -> None:
-        spends, denials, self._spends, self._denials = self._spends, self._denials, [], []
-        text = "\n\n".join(filter(None, [end.text, *(check.sentence for check in end.broken)]))
-        if self._format == "text":
-            if end.outcome == "done":
-                show_markdown(text)
-            for denial in denials:
-                say(f"lsp-agent: refused {denial['tool_name']} {json.dumps(denial['tool_input'])[:200]}")
+        tally, self._tally = self._tally, Tally()
+        if self._format != "text":
+            self._lines(session, tally.line(session, end, seconds))
             return
-        self._line(
-            session,
-            {
-                "type": "result",
-                "subtype": _SUBTYPES.get(end.outcome, "error_during_execution"),
-                "is_error": end.outcome != "done",
-                "result": text or ("Cancelled." if end.outcome == "cancelled" else ""),
-                "num_turns": sum(spend.step for spend in spends),
-                "duration_ms": round(seconds * 1000),
-                "total_cost_usd": sum(spend.cost for spend in spends),
-                "usage": {
-                    "input_tokens": sum(spend.input for spend in spends),
-                    "output_tokens": sum(spend.output for spend in spends),
-                    "cache_read_input_tokens": sum(spend.cache_read for spend in spends),
-                    "cache_creation_input_tokens": sum(spend.cache_write for spend in spends),
-                },
-                "permission_denials": denials,
-                **({"broken_checks": [vars(check) for check in end.broken]} if end.broken else {}),
-            },
-        )
+        if end.outcome == "done":
+            if tally.answer is None:
+                show_markdown(tally.text(end))
+            else:
+                print(end.text, flush=True)
+        for denial in tally.denials:
+            say(f"lsp-agent: refused {denial['tool_name']} {json.dumps(denial['tool_input'])[:200]}")
 
-    def _line(self, session: Session, line: Json) -> None:
-        # As late as it can be, when the tool list is settled.
+    def _lines(self, session: Session, *lines: Json) -> None:
+        first = []
+        # No earlier than the prompt, when the tool list is settled.
         if self._format == "stream-json" and self._introduced != session.id:
-            self._introduced = session.id
-            self._line(
-                session,
-                {
-                    "type": "system",
-                    "subtype": "init",
-                    "cwd": str(session.cwd),
-                    "model": session.model,
-                    "tools": session.tool_names,
-                    "permissionMode": session.mode,
-                },
-            )
-        print(json.dumps({**line, "session_id": session.id}), flush=True)
+            self._introduced, first = session.id, [init_line(session)]
+        replays, self._replays = self._replays, []
+        for line in (*first, *replays, *lines):
+            ids = {"session_id": session.id, "uuid": line.get("uuid") or str(uuid.uuid4())}
+            # Without spaces, as scripts that grep for `"type":"result"` expect.
+            print(json.dumps(line | ids, separators=(",", ":")), flush=True)
+
+
+def _message_line(message: Json, parent: str | None, role: str) -> Json:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return {"type": role, "message": message, "parent_tool_use_id": parent, "timestamp": now}
+
+
+def _retry_line(retry: events.Retrying) -> Json:
+    return {
+        "type": "system",
+        "subtype": "api_retry",
+        "attempt": retry.attempt,
+        "max_retries": retry.allowed,
+        "retry_delay_ms": round(retry.seconds * 1000),
+        "error_status": retry.status,
+        "error": _RETRY_KINDS.get(retry.status, "server_error"),
+    }

@@ -5,44 +5,30 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.api.events import Event, Question, TurnEnd
-from lsp_agent.api.options import Options
 from lsp_agent.api.requests import Request
+from lsp_agent.commands.conversations import delete_conversation
+from lsp_agent.headless.debug import log_event, start_log
 from lsp_agent.headless.flags import flag_mistakes
 from lsp_agent.headless.inputs import one_request, streamed_requests
 from lsp_agent.headless.opening import open_conversation
 from lsp_agent.headless.output import Printer
-from lsp_agent.headless.terminal import Keyboard, Progress, say
+from lsp_agent.headless.run_options import RunOptions
+from lsp_agent.headless.terminal import Keyboard, Progress, inert, say
 from lsp_agent.host import Host
 from lsp_agent.session.session import Session
-from lsp_agent.settings.source import Flags
-from lsp_agent.system.errors import UserError
+from lsp_agent.system.errors import BadFlag, UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.disk import DiskWorkspace
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    prompt: str
-    flags: Flags
-    asks: bool
-    input_format: str
-    output_format: str
-    verbose: bool
-    resume: str | bool | None
-    worktree: str | None  # Empty for one with a made-up name.
-    max_turns: int | None
-    tools: Sequence[str] | None
-    extra_system: str
-
-
 def run(given: RunOptions) -> int:
-    if given.resume == "" and not given.prompt:
-        given = replace(given, prompt="/resume", resume=None)
+    if given.debug_file is not None:
+        start_log(given.debug_file)
 
     async def main() -> int:
         return await _Run(given).main()
@@ -60,14 +46,8 @@ class _Run:
         self._signal = 0
         self._in_turn = False
         self._has_offered_options = False
-        options = Options(
-            interactive=self._keyboard is not None,
-            editor=False,
-            cache_ttl="5m",
-            max_turns=given.max_turns,
-            tools=given.tools,
-            extra_system=given.extra_system,
-        )
+        self._temporary: dict[str, Session] = {}  # The conversations to delete at the end.
+        options = replace(given.agent, interactive=self._keyboard is not None)
         self._printer = Printer(given.output_format)
         self._host = Host(self._on_event, options, given.flags)
         self._root = self._host.open_project(DiskWorkspace(Path.cwd().resolve())).root
@@ -94,20 +74,27 @@ class _Run:
         finally:
             await self._tasks.cancel()
             await self._host.close()
+            for session in self._temporary.values():
+                await delete_conversation(session, session.id)
+                session.project.store.close()
 
     async def _all_requests(self) -> int:
         given, host = self._given, self._host
-        if mistake := next(flag_mistakes(host.checkout(self._root).settings, given.tools), None):
-            say(f"lsp-agent: {mistake}")
-            return 2
+        settings = host.checkout(self._root).settings
+        for mistake in flag_mistakes(settings, given.agent.tools, given.agent.permission_tool):
+            raise BadFlag(inert(mistake))
         try:
-            await open_conversation(host, self._session, given.resume, given.worktree)
+            if given.flags.agent is not None:
+                self._session.check_subagent(given.flags.agent)
+        except UserError as error:
+            raise BadFlag(f"--agent: {error}") from error
+        try:
+            if await open_conversation(host, self._session, given.opening) and not given.persists:
+                self._temporary[self._session.id] = self._session
         except UserError as error:
             return await self._one(error)
         status = 0
-        async for request in (streamed_requests if given.input_format == "stream-json" else one_request)(
-            given.prompt
-        ):
+        async for request in self._requests():
             status |= await self._one(request)
             if self._signal:
                 break
@@ -118,6 +105,12 @@ class _Run:
                 break
             status = await self._one(Request(answer))
         return status
+
+    def _requests(self) -> AsyncIterator[Request | UserError]:
+        given = self._given
+        if given.input_format == "text":
+            return one_request(given.prompt)
+        return streamed_requests(given.prompt, self._printer.replay if given.replays else lambda line: None)
 
     async def _one(self, request: Request | UserError) -> int:
         began = time.monotonic()
@@ -132,6 +125,9 @@ class _Run:
         return int(end.outcome != "done")
 
     def _on_event(self, session: Session, event: Event) -> None:
+        if not self._given.persists and session.source != "resume" and session.log.last_id:
+            self._temporary[session.id] = session
+        log_event(event)
         self._progress.show(event)
         try:
             self._printer.event(session, event)

@@ -15,6 +15,7 @@ from lsp_agent.instructions.definitions import (
     read_skill,
 )
 from lsp_agent.instructions.expansion import Run, expand_body
+from lsp_agent.instructions.given_agents import given_agents
 from lsp_agent.instructions.looks import Kept, Looks
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.places import SKILL_FILE, Place, places_in
@@ -130,12 +131,15 @@ class Catalog:
                     yield from places_in(each, True, boundary, subfolder=subfolder)
 
         above = [folder for folder in (root, *root.parents) if within(folder, self._top)]
-        project = [place for folder in above for place in of_project(folder, self._top)]
+        in_project = source.flags.discovers("project")
+        project = [place for folder in above if in_project for place in of_project(folder, self._top)]
         added = [real(source.project / os.path.expanduser(each)) for each in source.flags.add_dirs]  # noqa: PTH111
         rest = [place for folder in added if folder not in above for place in of_project(folder, folder)]
-        for folder in (each for each in self._subfolders() if each not in added):
+        for folder in (each for each in self._subfolders() if in_project and each not in added):
             rest += of_project(folder, self._top, folder.relative_to(root).as_posix())
-        user = [place for folder in own for place in places_in(folder, False)]
+        user = [
+            place for folder in own if source.flags.discovers("user") for place in places_in(folder, False)
+        ]
         return [
             *places_in(source.managed_folder / ".claude", False, managed=True),
             *(place for place in user if place.sort != "agent"),
@@ -146,7 +150,7 @@ class Catalog:
         ]
 
     def _scan_afresh(self, looks: Looks) -> _Scan:
-        scan = _Scan(looks)
+        scan = _Scan(looks, agents=given_agents(self._source.flags.agents))
         for place in self._places(looks):
             pages = list(self._pages(place, scan))
             if place.sort == "agent":
@@ -233,7 +237,9 @@ def _add_skills(place: Place, pages: list[tuple[Path, Page]], scan: _Scan) -> No
 def _add_agents(place: Place, pages: list[tuple[Path, Page]], scan: _Scan) -> None:
     for path, page in pages:
         (name,) = place.names(path, page)
-        if name.lower() not in scan.broken_agents and name not in scan.agents:
+        if name.lower() not in scan.broken_agents and (
+            name not in scan.agents or (place.managed and not scan.agents[name].path)
+        ):
             agent = _placed(read_agent(path, page, name, place.from_project), place)
             if place.plugin and agent.hooks:
                 remark = "The hooks of a plugin's subagent do not run."

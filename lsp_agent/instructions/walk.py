@@ -127,8 +127,9 @@ class Walk:
 
     def base(self) -> None:
         self.file(managed_folder() / "CLAUDE.md", Origin("managed by your organisation", None))
-        self.file(claude_folder() / "CLAUDE.md", Origin("user file", None))
-        self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
+        if self._source.flags.discovers("user"):
+            self.file(claude_folder() / "CLAUDE.md", Origin("user file", None))
+            self._rules_in(claude_folder() / "rules", self._root, Origin("user rule", None))
         main = self._looks.ask(main_checkout, self._root) or self.top
         folders = [*reversed(self._root.parents), self._root]
         if mirror := self._source.mirror:  # What lies above the user's checkout lies above its worktrees.
@@ -197,7 +198,7 @@ class Walk:
 
     def _folder(self, folder: Path, origin: Origin, local_only: bool = False) -> None:
         self._folders.add(folder)
-        if not local_only:
+        if not local_only and self._source.flags.discovers("project"):
             dot = folder / ".claude"
             places = [folder, dot] if self._exists(dot) and real(dot) != self._user else [folder]
             claude = [place / "CLAUDE.md" for place in places if self._exists(place / "CLAUDE.md")]
@@ -217,7 +218,7 @@ class Walk:
         local, mirror = folder / "CLAUDE.local.md", self._source.mirror
         if mirror and within(folder, self.top) and self._exists(twin := Path(mirror.twin(local.as_posix()))):
             local, origin = twin, replace(origin, inside=mirror.checkout)
-        if self._exists(local):
+        if self._source.flags.discovers("local") and self._exists(local):
             self.file(local, replace(origin, reason=f"your local {origin.reason}"))
 
     def _rules_in(self, folder: Path, base: Path, origin: Origin) -> None:

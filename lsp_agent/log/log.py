@@ -38,10 +38,10 @@ class InUse(UserError):
 class Log:
     """Nothing is stored until the first entry. Whoever appends holds a lock, until `close` or its death."""
 
-    def __init__(self, store: Store, parent: str | None = None) -> None:
+    def __init__(self, store: Store, parent: str | None = None, id: str | None = None) -> None:
         self.store = store
         self.parent = parent
-        self.id = str(uuid.uuid4())
+        self.id = id or str(uuid.uuid4())
         self.last_id = 0
         self._cost: float | None = None
         self._seen: SeenFiles | None = None
@@ -73,9 +73,9 @@ class Log:
         log._load()
         return log
 
-    def fork(self, last: int) -> "Log":
+    def fork(self, last: int, id: str | None = None) -> "Log":
         """A copy of the chat up to that entry. Changes to files, costs and waiting messages stay here."""
-        fork = Log(self.store)
+        fork = Log(self.store, id=id)
         fork.lock()
         self.store.copy(self.id, fork.id, last, _NOT_FORKED)
         fork._load()

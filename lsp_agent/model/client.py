@@ -101,7 +101,7 @@ class Client:
             refused = self._refused.get(model, frozenset())
             encode = partial(payload.encode, request, self._settings().models.overrides.get(model))
             body = encode(refused)
-            attempt = reply.Reply(model, on_update)
+            attempt = reply.Reply(model, on_update, request.on_event)
             try:
                 try:
                     with watch.watching(attempt, endpoint.address, on_update):

@@ -94,7 +94,9 @@ class Server(Protocol):
 
 def explain(error: anthropic.AnthropicError, server: Server, model: str) -> ModelError | Transient:
     if isinstance(error, anthropic.APIStatusError):
-        return _refusal(error, server, model)
+        refusal = _refusal(error, server, model)
+        refusal.status = _status(error)
+        return refusal
     if isinstance(error, anthropic.APIConnectionError | anthropic.RetryableError):
         reason = server.quote(str(error.__cause__ or "") or str(error))
         advice = "Check the network, and ANTHROPIC_BASE_URL if it is set. Then use /retry."
@@ -104,8 +106,12 @@ def explain(error: anthropic.AnthropicError, server: Server, model: str) -> Mode
     return NoCredentials(f"The credentials could not be used: {server.quote(str(error))}. {server.sign_in}")
 
 
+def _status(error: anthropic.APIStatusError) -> int:
+    return STREAM_STATUSES.get(str(error.type), 500) if error.status_code == 200 else error.status_code
+
+
 def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> ModelError | Transient:
-    status = STREAM_STATUSES.get(str(error.type), 500) if error.status_code == 200 else error.status_code
+    status = _status(error)
     message = server.quote(_message(error))
     if status != 429 and (known := _by_wording(message)):
         return known

@@ -1,5 +1,6 @@
 """The events of a stream, put together as a reply that is safe to act on and to send back."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import pydantic_core
@@ -24,7 +25,10 @@ SERVER_BLOCKS = ("server_tool_use", "web_search_tool_result")
 class Reply:
     """The SDK's own accumulator passes a cut stream, or half of a call's arguments, as whole."""
 
-    def __init__(self, model: str, on_update: OnUpdate) -> None:
+    def __init__(
+        self, model: str, on_update: OnUpdate, on_event: Callable[[Json], None] | None = None
+    ) -> None:
+        self._on_event = on_event
         self.usage = Usage()
         self.events = 0
         self._model = model
@@ -36,6 +40,8 @@ class Reply:
 
     def add(self, event: Json) -> None:
         self.events += 1
+        if self._on_event and event.get("type") != "ping":
+            self._on_event(event)
         match event:
             case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
                 self._extend(index, delta)

@@ -5,6 +5,7 @@ import enum
 import random
 from collections import Counter
 
+from lsp_agent.api.events import Retrying
 from lsp_agent.model.types import ModelError, OnUpdate, Waiting
 
 FIRST_WAIT = 0.5
@@ -23,11 +24,18 @@ class Cause(enum.Enum):
 class Transient(Exception):
     """A failure that may pass. `wait` is the server's own figure, in seconds."""
 
+    status: int | None = None  # Of the HTTP response.
+
     def __init__(self, what: str, cause: Cause, wait: float | None = None, advice: str = "") -> None:
         super().__init__(what)
         self.cause = cause
         self.wait = wait
         self.advice = advice or "Use /retry to try again, or /model to choose another model."
+
+    def given_up(self, why: str) -> ModelError:
+        error = ModelError(f"{self}. {why} {self.advice}")
+        error.status = self.status
+        return error
 
 
 class Retries:
@@ -41,13 +49,14 @@ class Retries:
         """Tell the user and wait, or raise `ModelError` if it is time to give up."""
         taken, allowed = self._taken[failure.cause], failure.cause.value
         if taken >= allowed:
-            raise ModelError(f"{failure}. Gave up after {self._taken.total() + 1} tries. {failure.advice}")
+            raise failure.given_up(f"Gave up after {self._taken.total() + 1} tries.")
         seconds = _backoff(taken, failure.cause) if failure.wait is None else failure.wait
         if seconds > LONGEST_WAIT:
-            raise ModelError(f"{failure}. It asks for a wait of {seconds / 60:.0f} minutes. {failure.advice}")
+            raise failure.given_up(f"It asks for a wait of {seconds / 60:.0f} minutes.")
         self._taken[failure.cause] += 1
         when = f" in {seconds:.0f} s" if seconds >= 1 else ""
-        self._on_update(Waiting(f"{failure}. Retrying{when} ({taken + 1} of {allowed})."))
+        retry = Retrying(taken + 1, allowed, seconds, failure.status)
+        self._on_update(Waiting(f"{failure}. Retrying{when} ({taken + 1} of {allowed}).", retry))
         await asyncio.sleep(seconds)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal
 
+from lsp_agent.api.events import Retrying
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
@@ -28,6 +29,8 @@ class ModelRequest:
     effort: str | None = None
     cache_ttl: CacheTtl = "5m"
     caches: Caches = "all"
+    on_event: Callable[[Json], None] | None = None
+    """Gets each event of the stream as it came."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Waiting:
     """A retry or a download. Whatever was streamed before it is void."""
 
     text: str
+    retry: Retrying | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,8 @@ class Limits:
 
 class ModelError(UserError):
     """The model could not be reached, or refused the request."""
+
+    status: int | None = None  # Of the HTTP response.
 
 
 class Rejected(ModelError):

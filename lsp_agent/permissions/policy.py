@@ -12,7 +12,16 @@ from lsp_agent.permissions.file_rules import FileRules
 from lsp_agent.permissions.irreversible import is_too_large
 from lsp_agent.permissions.placement import Placement
 from lsp_agent.permissions.rule_set import Finding, RuleSet, verdict_of
-from lsp_agent.permissions.rules import FREE, JOB_TOOLS, READERS, RESOURCE_TOOLS, WRITERS, Rule, plain_host
+from lsp_agent.permissions.rules import (
+    ANSWER_TOOL,
+    FREE,
+    JOB_TOOLS,
+    READERS,
+    RESOURCE_TOOLS,
+    WRITERS,
+    Rule,
+    plain_host,
+)
 from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.permissions.twins import Twins
 from lsp_agent.settings.servers import prefix_of
@@ -148,6 +157,8 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
     subject = f"{call.tool} ({target})" if target else call.tool
 
     def covers(rule: Rule) -> bool:
+        if call.tool == ANSWER_TOOL:  # It only carries the answer, so denying `*` leaves it.
+            return rule.tool == ANSWER_TOOL
         if call.tool == "BashOutput" and rule.tool in JOB_TOOLS:
             return JOB_TOOLS[rule.tool] == call.name
         if call.tool in RESOURCE_TOOLS and call.name and rule.names(prefix_of(call.name)):

@@ -138,11 +138,12 @@ class RuleSet:
         return Listed(kind, rule, f"{text} ({entry.origin.label})", pattern)
 
     def _pattern(self, specifier: str, origin: Origin, *, wide: bool) -> PathPattern:
-        """In the user's settings, Claude Code starts `/name` at their folder, and people expect the project.
+        """In the user's settings or a `--settings` file, Claude Code starts `/name` at the file's folder.
 
-        A restriction holds in both. An allow rule for something in their folder gives nothing in the project.
+        People expect the project, so a restriction holds in both. An allow rule for something in that folder
+        gives nothing in the project.
         """
-        root, own = origin.root or self._root, claude_folder()
+        root, own = origin.root or self._root, origin.folder or claude_folder()
         top = re.match(r"/([^/]+)", specifier)
         if not top or origin.path is None or origin.path.parent != own:
             return PathPattern(specifier, root, wide=wide)

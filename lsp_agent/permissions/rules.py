@@ -12,7 +12,9 @@ from lsp_agent.system.errors import UserError
 READERS = ("Read", "Glob", "Grep")
 WRITERS = ("Edit", "Write", "NotebookEdit", "Move", "Delete")
 RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
+ANSWER_TOOL = "StructuredOutput"
 FREE = (
+    ANSWER_TOOL,
     *RESOURCE_TOOLS,
     "Navigate",
     "Recall",

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.hosts import Hosts
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.state import Environment
+from lsp_agent.agent.subagents import all_definitions, definition_of
 from lsp_agent.api.context import Breakdown, WindowItem
 from lsp_agent.api.events import (
     Closed,
@@ -67,6 +69,7 @@ class Session:
     ) -> None:
         self.id = log.id
         self.log = log
+        self.source = source
         self.checkout = checkout
         self.project = checkout.project
         self.root = checkout.project.root
@@ -123,8 +126,16 @@ class Session:
         return [tool["name"] for tool in self.window.frame.tools]
 
     @property
+    def subagent_names(self) -> list[str]:
+        return [agent.name for agent in all_definitions(self.checkout.catalog).values()]
+
+    @property
     def state(self) -> State:
         return "waiting" if self.questions() else "working" if self.scheduler.busy else "idle"
+
+    def check_subagent(self, name: str) -> None:
+        """Raises `UserError` if there is none of that name that can run."""
+        definition_of(self.checkout.catalog, name)
 
     def tokens(self, text: str) -> int:
         """What the text would cost in this conversation."""
@@ -238,9 +249,7 @@ class Session:
 
     def record_cost(self, spend: Spend) -> None:
         self.project.spent += spend.cost
-        self.emit(
-            Spent(spend.cost, spend.input, spend.output, spend.cache_read, spend.cache_write, spend.step)
-        )
+        self.emit(Spent(**{field.name: getattr(spend, field.name) for field in fields(Spent)}))
         self.log.append(spend)
 
     def record_changes(self, changes: Sequence[FileChange], subagent: Log | None) -> None:

@@ -65,6 +65,11 @@ class InForce:
     def runs_hooks_of(self, layer: Layer) -> bool:
         if layer.scope == "managed":
             return not any(self.managed("disableAllHooks"))
+        if layer.given:  # A weaker file must not switch off the guards of a script.
+            switches = (
+                off for each, off in self.found("disableAllHooks") if each.scope in ("managed", "flags")
+            )
+            return not (next(switches, False) or self.only_managed_hooks)
         return not (self.first("disableAllHooks") or self.only_managed_hooks)
 
     def _is_overruled(self, layer: Layer, entry: Entry) -> bool:

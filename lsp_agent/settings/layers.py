@@ -38,6 +38,7 @@ class Layer:
     broken: bool = False
     rules_lost: bool = False
     blocks: list[Block] = field(default_factory=list)
+    given: bool = False  # By `--settings` or `--mcp-config`.
 
     @cached_property
     def plain(self) -> str:
@@ -51,6 +52,11 @@ class Layer:
     @property
     def from_project(self) -> bool:
         return self.scope in ("local", "project")
+
+    @property
+    def is_own(self) -> bool:
+        """The user or their organisation wrote it. An editor's settings may come from the project."""
+        return self.given or self.scope in ("user", "managed")
 
     def report(self, keys: jsonc.Keys, message: str, *, valid: bool = False) -> None:
         if len(self.problems) < MAX_PROBLEMS:

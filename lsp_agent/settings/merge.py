@@ -139,7 +139,9 @@ def merge(
         status_line=None if first("disableAllHooks") else first("statusLine"),
         env=values.by_name("env"),
         model_env=model_env,
-        managed_model_env=dict(reversed(values.managed("modelEnv"))),
+        managed_model_env=dict(
+            pair for layer, pair in reversed(values.found("modelEnv")) if layer.scope != "user"
+        ),
         ignored_model_env=values.by_name("ignoredModelEnv"),
         problems=tuple(problems),
     )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.settings.inherited import main_checkout
@@ -37,7 +38,7 @@ def given_servers(root: Path, config: str | Path) -> Layer:
         return Layer("flags", Origin("--mcp-config"), problems=[problem])
     if not layer.broken and layer.data and "mcpServers" not in layer.data:
         layer.report([], 'The servers belong inside "mcpServers".')
-    return servers_only(layer)
+    return replace(servers_only(layer), given=True)
 
 
 def state_layers(state: Layer, root: Path, above: Sequence[Path]) -> tuple[list[Layer], Layer]:

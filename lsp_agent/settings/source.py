@@ -23,7 +23,7 @@ from lsp_agent.settings.inherited import (
     is_personal,
 )
 from lsp_agent.settings.keys import restrictions_in
-from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, is_placeholder, read_layer
+from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, is_placeholder, parse_layer, read_layer
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
 from lsp_agent.settings.managed import DROP_INS, MAIN_FILE, device_layers, drop_in_files
 from lsp_agent.settings.merge import merge
@@ -45,12 +45,16 @@ from lsp_agent.system.folders import claude_folder, managed_folder
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode
 
+SOURCES = frozenset(("user", "project", "local"))
+_NOT_IN_BARE = ("hooks", "mcpServers", "enabledPlugins", "statusLine")
+
 
 @dataclass(frozen=True)
 class Flags:
     """What the command line or the editor sets. Only managed settings are stronger."""
 
     model: str | None = None
+    effort: str | None = None
     permission_mode: str | None = None
     allowed_tools: Sequence[str] | None = None  # When given, it replaces the allow rules of the files.
     disallowed_tools: Sequence[str] = ()
@@ -60,6 +64,20 @@ class Flags:
     trust: bool = False
     max_budget_usd: float | None = None
     editor: Json = field(default_factory=dict)  # With the keys of a settings file.
+    settings: Sequence[Origin] = ()  # The texts of `--settings`, strongest first.
+    sources: frozenset[str] = SOURCES
+    bare: bool = False
+    strict_mcp: bool = False
+    slash_commands: bool = True
+    agent: str | None = None
+    agents: Json = field(default_factory=dict)
+
+    def discovers(self, source: str) -> bool:
+        """Whether to look for the instructions, skills, subagents and plugins of one of the `SOURCES`."""
+        return not self.bare and source in self.sources
+
+    def settings_layers(self) -> list[Layer]:
+        return [replace(parse_layer("flags", origin), given=True) for origin in self.settings]
 
 
 class SettingsSource:
@@ -259,6 +277,7 @@ class SettingsSource:
             _checked(servers_only(self._read("managed", self._managed_servers))),
             _checked(self._flag_layer()),
             *(_checked(given_servers(self.project, config)) for config in self.flags.mcp_configs),
+            *(_guarded(layer, known_before=False) for layer in self.flags.settings_layers()),
             _checked(Layer("flags", Origin("editor settings"), self.flags.editor)),
             _environment(),
             self._file("local", self.local_file),
@@ -271,11 +290,16 @@ class SettingsSource:
             self._file("user", self._user_file),
             _checked(for_all),
         ]
+        layers = [
+            self._without_other_servers(self._as_bare(each))
+            for each in layers
+            if self._is_loaded(each[0], for_this_project)
+        ]
         if not (self._with_project or self.flags.trust):
             layers = [each for each in layers if not each[0].from_project or is_own_local(each[0])]
         self._merge(layers, trusted)
         if from_plugins := self.plugin_layers(self._settings.plugins):
-            self._merge([*layers, *from_plugins], trusted)
+            self._merge([*layers, *map(self._without_other_servers, from_plugins)], trusted)
 
     def _merge(self, layers: Sequence[Checked], trusted: Callable[[Layer, Entry], bool]) -> None:
         self._settings, self._waiting = merge(
@@ -286,6 +310,21 @@ class SettingsSource:
             only_managed_servers=os.path.lexists(self._managed_servers),
             mirror=self.mirror,
         )
+
+    def _is_loaded(self, layer: Layer, for_this_project: Sequence[Layer]) -> bool:
+        """By `--setting-sources`. What `~/.claude.json` says about one project is local."""
+        name = layer.origin.path and layer.origin.path.name
+        is_local = name == self.local_file.name or any(layer is each for each in for_this_project)
+        return layer.scope not in SOURCES or ("local" if is_local else layer.scope) in self.flags.sources
+
+    def _as_bare(self, checked: Checked) -> Checked:
+        if not (self.flags.bare and checked[0].scope in SOURCES):
+            return checked
+        checked[0].hook_problems.clear()
+        return _without(checked, *_NOT_IN_BARE)
+
+    def _without_other_servers(self, checked: Checked) -> Checked:
+        return _without(checked, "mcpServers") if self.flags.strict_mcp and not checked[0].given else checked
 
     def _read(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
         return read_layer(scope, shown(path, self.project), path, limit, self._last_good.get(path))
@@ -329,7 +368,15 @@ class SettingsSource:
             "defaultMode": flags.permission_mode,
             "additionalDirectories": [str(folder) for folder in flags.add_dirs],
         }
-        data = {"model": flags.model, "maxBudgetUsd": flags.max_budget_usd, "permissions": permissions}
+        data = {
+            "model": flags.model,
+            "agent": flags.agent,
+            "effortLevel": flags.effort,
+            "maxBudgetUsd": flags.max_budget_usd,
+            "permissions": permissions,
+            "autoMemoryEnabled": False if flags.bare else None,
+            "skillOverrides": None if flags.slash_commands else {"*": "off"},
+        }
         return Layer("flags", Origin("command line"), data)
 
 
@@ -347,6 +394,10 @@ def _environment() -> Checked:
 
 def _contents(files: dict[Path, Layer]) -> dict[Path, Hashable]:
     return {path: layer.content for path, layer in files.items()}
+
+
+def _without(checked: Checked, *keys: str) -> Checked:
+    return checked[0], [entry for entry in checked[1] if entry.key not in keys]
 
 
 def _checked(layer: Layer) -> Checked:

@@ -40,6 +40,7 @@ class Origin:
     path: Path | None = None
     text: str = field(default="", repr=False, compare=False)
     root: Path | None = None  # Where its path patterns start, if not at the workspace.
+    folder: Path | None = None  # Of a `--settings` file. A pattern such as `/name` may also start there.
 
     def problem_at(self, quoted: str, message: str, *, valid: bool = False) -> Problem:
         """A problem on the line where `quoted` first stands."""

@@ -35,7 +35,7 @@ _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
 def env_entries(layer: Layer) -> Iterator[Entry]:
-    is_own = layer.scope in ("user", "managed")
+    is_own = layer.is_own
     if not isinstance(layer.data.get("env", None if layer.broken else {}), dict):
         text = layer.plain if layer.broken else dump(layer.data["env"])
         if (_MENTIONED if is_own else PROVIDER_MENTIONED).search(text):
@@ -80,7 +80,7 @@ def ignored_variables(
 
 def model_variables(found: Sequence[tuple[Layer, tuple[str, str]]]) -> dict[str, str]:
     """The strongest of each. A key that the user wrote beside an overruled address is left out."""
-    own = [(layer, text) for layer, (name, text) in found if name == _ADDRESS and layer.scope == "user"]
+    own = [(layer, text) for layer, (name, text) in found if name == _ADDRESS and layer.scope != "managed"]
     elsewhere = [layer for layer, address in own if address.rstrip("/") != own[0][1].rstrip("/")]
     return dict(
         pair for layer, pair in reversed(found) if not (layer in elsewhere and _ONLY_FOR_MODEL.match(pair[0]))
@@ -100,7 +100,7 @@ class Exports:
         self._replaced: dict[str, str | None] = {}
 
     def update(self, variables: Mapping[str, str], managed: Mapping[str, str]) -> bool:
-        """Whether they differ from last time. `managed` are those of them that the organisation sets."""
+        """Whether they differ from last time. `managed` are those of them that beat the shell's."""
         if (variables, managed) == self._applied:
             return False
         for name, value in self._set.items():

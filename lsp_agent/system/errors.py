@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """A failure whose message says what failed, where, and what to do. Shown without a traceback."""
+
+
+class BadFlag(UserError):
+    """A mistake on the command line. The exit code is 2."""

@@ -21,6 +21,8 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,18}(\.[0-9]{1,18})?")
 
 def checked(arguments: Json, tool: Tool) -> Json:
     """The arguments under their proper names and types, less nulls. Unknown ones are refused."""
+    if tool.takes_raw_arguments:
+        return arguments
     if not tool.name.startswith(
         "mcp__"
     ):  # Its server judges them; a foreign schema may refer to the network.

@@ -83,6 +83,7 @@ class Tool(ABC):
     aliases: Mapping[str, Sequence[str]] = {}  # Other names for an argument. Case, `-` and `_` do not count.
     harmless: Sequence[str] = ()  # Arguments that pass unused. Any other unknown one is refused.
     checks_own_arguments = False  # It refuses unknown ones itself.
+    takes_raw_arguments = False  # They are not renamed, converted or validated for it.
 
     def normalized(self, arguments: Json) -> Json:
         """Valid arguments with what they imply written out, for hooks and rules to judge."""

@@ -1,5 +1,6 @@
 """`lsp-agent -p` and `lsp-agent PROMPT`, as real processes."""
 
+import itertools
 import json
 import os
 import pty
@@ -50,7 +51,8 @@ def test_each_streamed_line_gets_one_result(project, service):
         [{"type": "text", "text": "Bye"}],
     ]
     lines = cli.run_stream(project, prompts, "--model", "sonnet", "--permission-mode", "plan")
-    assert [line["type"] for line in lines[:5]] == ["system", "assistant", "user", "assistant", "result"]
+    kinds = [kind for kind, _ in itertools.groupby(line["type"] for line in lines)]
+    assert kinds[:5] == ["system", "assistant", "user", "assistant", "result"]
     assert (lines[0]["model"], lines[0]["permissionMode"]) == ("claude-sonnet-5-6", "plan")
     assert [result["is_error"] for result in cli.results(lines)] == [False, False, True, False, True, False]
     assert [line["compact_metadata"]["trigger"] for line in lines if "compact_metadata" in line] == ["manual"]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 COMMAND = [sys.executable, "-P", "-m", "lsp_agent"]
 
@@ -34,3 +35,12 @@ def run_stream(project, prompts, *arguments):
 
 def results(lines):
     return [line for line in lines if line["type"] == "result"]
+
+
+def approver(asked, *answers):
+    """The value of `--mcp-config` for a server whose `mcp__gate__approve` gives these answers in turn."""
+    program = Path(__file__).parents[1] / "extensions" / "approving_server.py"
+    env = {"ASKED": str(asked), "ANSWERS": "\n".join(map(json.dumps, answers))}
+    return json.dumps(
+        {"mcpServers": {"gate": {"command": sys.executable, "args": [str(program)], "env": env}}}
+    )

@@ -102,7 +102,8 @@ class Plugins:
     def _in_skills_folders(self, rules: PluginRules) -> Iterator[Plugin]:
         names: set[str] = set()
         for top, from_project in ((claude_folder(), False), (self._source.project / ".claude", True)):
-            for folder in self._files.children(top / "skills"):
+            is_loaded = self._source.flags.discovers("project" if from_project else "user")
+            for folder in self._files.children(top / "skills") if is_loaded else ():
                 if not self._files.exists(folder / MANIFEST):
                     continue
                 name = f"{self._own_name(folder)}@{SKILLS_FOLDER}"
