@@ -410,16 +410,17 @@ class Host:
         order = [successor if each is session else each for each in self.sessions() if each is not successor]
         if self.is_current(session):
             self._current[session.root] = successor
-        self._close(session, keep_shell=successor.shell is session.shell)
+        reason = successor.source if successor.source in ("clear", "resume") else "other"
+        self._close(session, successor.shell is session.shell, reason)
         self._sessions = {each.id: each for each in order}
         successor.redraw(replaces=session.id)
         for submission in waiting:
             self._dispatch(successor, submission)
 
-    def _close(self, session: Session, keep_shell: bool = False) -> None:
+    def _close(self, session: Session, keep_shell: bool = False, reason: str = "other") -> None:
         del self._sessions[session.id]
         self._for_actions = [each for each in self._for_actions if each is not session]
-        self._closing[session.id] = closing = session.close(keep_shell)
+        self._closing[session.id] = closing = session.close(keep_shell, reason)
         closing.add_done_callback(lambda _: self._closing.pop(session.id, None))
 
     def _reopen(self, root: Path, resume: Sequence[str]) -> None:

@@ -98,6 +98,7 @@ class Admission:
     async def _admit(self, message: Message, alone: bool) -> str:
         state, request, emit = self._state, message.request, self._state.session.emit
         self.check_size(message.words)
+        state.environment.hooks.begin_prompt()
         hook = await self._hooks.fire("UserPromptSubmit", prompt=message.words)
         if hook.blocked is not None:
             raise Refused(f"A UserPromptSubmit hook stopped this prompt: {hook.blocked}")
@@ -151,6 +152,7 @@ class Admission:
         # What its commands logged belongs to the prompt, so that a rewind takes it back too.
         lead = len(told) + len(entries) + (state.log.last_id - began_after if message.skill or output else 0)
         name = [] if state.choices.name else [Choice("name", first_line(message.words, 48))]
+        name = [Choice("name", hook.title)] if hook.title else name
         records = state.window.append(
             *told, *entries, Prompt(message.words, task, lead, message.queued, titles), *name
         )

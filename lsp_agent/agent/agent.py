@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.check_reminders import offer_after_init
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.hook_events import tell_failure
 from lsp_agent.agent.isolation import run_isolated
 from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.message import Message
@@ -31,8 +33,10 @@ from lsp_agent.agent.turn import Ending, Turn
 from lsp_agent.agent.turn_start import TurnStart
 from lsp_agent.context.items import Item
 from lsp_agent.context.rebuild import KeptWhole
+from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.log.entries import Note, Prompt, SkillUse
 from lsp_agent.log.log import Log
+from lsp_agent.model.types import ModelError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.agent import Delegation
@@ -74,6 +78,7 @@ class Agent:
         options = environment.options
         system = prompt(__file__, "system") if options.system is None else options.system
         role = Role(f"{system}\n\n{options.extra_system}".strip(), max_turns=options.max_turns)
+        environment.hooks.investigate = cls._investigate
         return cls(environment, environment.choices.log, role, Turn(), source)
 
     async def run_turn(self, left_over: Sequence[Message], message: Message | None) -> Ending:
@@ -88,7 +93,7 @@ class Agent:
                 await self._preload_skills()
             joined = await self._admission.admit_all(left_over)
             answer = await self._admission.admit(message, alone=not joined) if message else ""
-            if not (message or joined):
+            if not (message or joined or state.environment.hooks.is_waking):
                 self._admission.take_up_last()
             if message and message.command and not (joined or self._answers_commands()):
                 return Ending("done")
@@ -96,7 +101,12 @@ class Agent:
             tell_of_placeholders(state)
             offer_after_init(state)
             return ending
+        except ModelError as error:
+            state.environment.hooks.cancel_wakes()
+            await tell_failure(self.guards.hooks, error)
+            raise
         except asyncio.CancelledError:
+            state.environment.hooks.cancel_wakes()
             if state.in_progress:
                 state.window.append(Note(prompt(__file__, "interrupted")))
             raise
@@ -132,6 +142,8 @@ class Agent:
             if result.blocked is not None:
                 raise UserError(f"A PreModelSwitch hook keeps the model at {before}: {result.blocked}")
             choices.choose(model=wanted)
+            switched = await self.guards.hooks.fire("PostModelSwitch", after, after_changes=False, **fields)
+            self.state.environment.hooks.notes += filter(None, [switched.context])
 
     def check_size(self, text: str) -> None:
         self._admission.check_size(text)
@@ -162,12 +174,24 @@ class Agent:
         started = state.environment.background.start(task.title, task.call_id, log, run, most)
         return prompt(__file__, "background-started", id=started.id)
 
+    @classmethod
+    async def _investigate(cls, parent: AgentState, role: Role, task: str) -> str:
+        """For an `agent` hook. It has a turn of its own, so it waits for no call of its parent's."""
+        definition = AgentDefinition("hook", "", "", ("Read", "Glob", "Grep", "Bash"))
+        offered = frozenset(filter(parent.tool_called, parent.tools))
+        role = replace(role, read_only=True, definition=definition, inherited_tools=offered)
+        return await cls(
+            parent.environment, Log(parent.log.store, parent=parent.log.id), role, Turn()
+        )._run_task(task)
+
     async def _run_task(self, task: str) -> str:
         state = self.state
         try:
             state.window.freeze()
             state.window.append(*await self._briefing.entries())
             await self._preload_skills()
+            if context := (await self.guards.hooks.fire("SubagentStart")).context:
+                state.window.append(Note(context))
             state.in_progress = {record.id for record in state.window.append(Prompt(task))}
             ending = await self._new_loop().run()
         except (asyncio.CancelledError, UserError) as error:

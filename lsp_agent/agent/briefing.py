@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lsp_agent.agent.call import Guards
 from lsp_agent.agent.check_reminders import Reminders
+from lsp_agent.agent.hook_events import tell_loaded
 from lsp_agent.agent.standing import StandingFacts
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
@@ -53,10 +54,12 @@ class Briefing:
         updates = instructions.updates(loaded)
         entries: list[Instruction | Note] = [*updates, *self._facts.updates()]
         if not state.is_subagent:
+            tell_loaded(state, self._guards.hooks, updates)
             self._announce(updates)
             if edits := await state.session.take_user_edits(self._guards.files.may_volunteer):
                 entries.append(Note("\n\n".join(edits)))
             entries += self._reminders.notes(edits)
+            entries += map(Note, state.environment.hooks.take_notes())
         instructions.sent()
         return entries
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,10 @@ from lsp_agent.agent.command_notes import CommandNotes, Stamps
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.elicitation import elicit
 from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.hook_events import tell_changed_files
+from lsp_agent.agent.hook_permissions import apply_updates
 from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.plans import approve
 from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
@@ -37,6 +42,7 @@ from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
+from lsp_agent.tools.exit_plan_mode import ExitPlanMode
 from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.tools.recall import Recall
 from lsp_agent.workspace.checkpoints import at_once
@@ -148,7 +154,8 @@ class ToolRun:
         if not self._state.environment.background.has_call(self.id):  # That shows as running until it ends.
             self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
 
-    async def _attempt(self) -> None:
+    async def _attempt(self, rewritten: bool = False) -> None:
+        """`rewritten`: a PermissionRequest hook has approved these arguments in place of the first."""
         state, tool = self._state, self.tool
         if not tool:
             names = (each["name"] for each in state.window.frame.tools)
@@ -157,6 +164,8 @@ class ToolRun:
         await state.turn.follow_ups.finish()
         await give_way()
         action, hook = await self._prepare(tool)
+        if rewritten and not hook.decision:
+            hook = replace(hook, decision="allow")
         call, hooks = action.call, self._hooks(tool)
         checks = CheckRefusal(state, self._guards.checks, self._guards.files, action)
         try:
@@ -169,9 +178,21 @@ class ToolRun:
         await checks.refuse(verdict)
         written = [*call.writes, *call.removes, *verdict.writes]
         self._require_instructions(written)
-        amended, approved = None, written if verdict.decision == "ask" else []
+        amended: str | None = None
+        approved: list[Path] = []  # By the user.
         if verdict.decision == "ask":
-            amended, verdict = await self._ask(hooks, action, verdict, hook)
+            answer = await self._ask(hooks, action, verdict, hook, may_approve=not rewritten)
+            if isinstance(answer, HookResult):
+                apply_updates(state, answer.permission_updates)
+                if answer.updated_input not in (None, hooks.arguments):
+                    self.arguments = updated_by_hook(self.arguments, answer.updated_input or {}, tool)
+                    return await self._attempt(rewritten=True)
+                # The mode or the rules may have changed meanwhile.
+                verdict = await self._guards.approval.judge(action, answer, self._caller.agreed)
+                if verdict.decision == "ask":
+                    answer = await self._ask(hooks, action, verdict, hook, may_approve=False)
+            if not isinstance(answer, HookResult):
+                (amended, verdict), approved = answer, written
             if amended is None:  # The file or the checks may differ now.
                 await checks.refuse(replace(verdict, decision="allow"))
         self._notes += [self._path_note, checks.let_run()]
@@ -186,8 +207,12 @@ class ToolRun:
         stamps = self._guards.commands.stamps() if call.command and not verdict.read_only else {}
         with state.environment.check_progress.amending(written if amended is not None else ()):
             async with self._guards.checks.watching(action):
-                self._outcome = outcome = await (hooks.unless_refused(call, run) if tool.asks_user else run())
-            await self._after(hooks, call, outcome)
+                began = time.monotonic()
+                self._outcome = outcome = await (
+                    self._put_to_user(hooks, call, run) if tool.asks_user else run()
+                )
+                seconds = time.monotonic() - began
+            await self._after(hooks, call, outcome, seconds)
             await self._check_changes(call, outcome, approved)
         await self._after_command(tool, call, stamps)
         budget = state.budget
@@ -195,6 +220,7 @@ class ToolRun:
             (self._folded or self._outcome.text)[: budget.result_bytes], budget.result_tokens
         ):
             await state.counter.loaded()
+        return None
 
     async def _prepare(self, tool: Tool) -> tuple[Action, HookResult]:
         state, caller = self._state, self._caller
@@ -203,6 +229,7 @@ class ToolRun:
         if not caller.attaches:  # Those arguments are our own.
             arguments = checked(self.arguments, tool)
             self.arguments, self._path_note = with_existing_paths(arguments, tool, state.checkout.workspace)
+        await tell_changed_files(state, self._guards.hooks)
         await check_config(state, self._guards.hooks)
         await self._guards.trust.ask_for_changed_guards()
 
@@ -231,7 +258,7 @@ class ToolRun:
     async def _action(self, tool: Tool) -> Action:
         state, checkout, files = self._state, self._state.checkout, self._guards.files
         with checkout.settings.steady():
-            state.environment.shell.variables = checkout.shell_variables()
+            state.environment.shell.variables = state.environment.shell_variables()
             scope = Scope(
                 call_id=self.id,
                 workspace=checkout.workspace,
@@ -260,13 +287,37 @@ class ToolRun:
             raise UserError(prompt(__file__, "call-held", files=names))
 
     async def _ask(
-        self, hooks: CallHooks, action: Action, verdict: Verdict, hook: HookResult
-    ) -> tuple[str | None, Verdict]:
+        self, hooks: CallHooks, action: Action, verdict: Verdict, hook: HookResult, may_approve: bool
+    ) -> tuple[str | None, Verdict] | HookResult:
+        """The user's answer, or a hook's approval. Only the user lifts what a guard or an ask rule asks."""
         if self._caller.unattended:
             raise Denied(verdict.reason)
-        approval, agreed = self._guards.approval, self._caller.agreed
-        ask = partial(approval.ask, action, verdict, self.arguments, hook.failures, agreed, hooks.fields)
-        return await hooks.unless_refused(action.call, ask)
+        state, call, attended = self._state, action.call, self._state.options.interactive
+
+        async def ask() -> tuple[str | None, Verdict]:
+            is_refused = not (attended or state.options.permission_tool)
+            if is_refused and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
+                self._notes.append("A PermissionDenied hook says that you may try this call again.")
+            return await self._guards.approval.ask(
+                action, verdict, self.arguments, hook.failures, self._caller.agreed, hooks.fields
+            )
+
+        may_approve &= not (verdict.firm or hook.failures or hook.decision == "ask")
+        rules = verdict.suggestion if may_approve else ()
+        return await hooks.asking(call, ask, rules, may_approve=may_approve, attended=attended)
+
+    async def _put_to_user(
+        self, hooks: CallHooks, call: Call, run: Callable[[], Coroutine[None, None, Outcome]]
+    ) -> Outcome:
+        """For a tool that asks a question of its own. A hook can approve a plan, and answer nothing else."""
+        state = self._state
+        is_plan = self.name == ExitPlanMode.name and state.choices.mode == "plan"
+        answer = await hooks.asking(call, run, may_approve=is_plan, attended=state.options.interactive)
+        if isinstance(answer, Outcome):
+            return answer
+        approve(state.session, state.choices, self.arguments["plan"], accepts_edits=False)
+        apply_updates(state, answer.permission_updates)
+        return Outcome("A hook of the user's approved the plan. Carry it out now.")
 
     async def _before_command(self, command: str, verdict: Verdict) -> None:
         state, notes = self._state, self._guards.commands
@@ -294,14 +345,14 @@ class ToolRun:
             short = await asyncio.to_thread(folded, text, data == "partly")
             self._folded = "" if short == text else short
 
-    async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome) -> None:
+    async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome, seconds: float) -> None:
         if not (selected := hooks.output_hooks(call, outcome)):
             return
         # Until the hooks have answered, a cancel must not record what they would take out.
         paths, self.paths = self.paths, self.paths if call.writes or call.removes else []
         self._outcome = hooks.withheld(outcome, "Its PostToolUse hooks did not finish.")
         changed = not (self._read_only or self._caller.attaches)
-        self._outcome, notes = await hooks.after(selected, call, outcome, changed)
+        self._outcome, notes = await hooks.after(selected, call, outcome, changed, seconds)
         self._notes += notes
         if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
             self.paths = paths

@@ -2,12 +2,13 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lsp_agent.agent.approval import Denied
+from lsp_agent.agent.hook_permissions import suggestions
 from lsp_agent.agent.hooks import HookRunner, failure_text
 from lsp_agent.extensions.hook_output import HookResult, combined
 from lsp_agent.extensions.hooks import matches
@@ -52,31 +53,50 @@ class CallHooks:
         result = await self.runner.run(hooks, self.fields | (skill or {}))
         return combined([result, await self._as_command("PreToolUse")])
 
-    async def unless_refused(self, call: Call, ask: Callable[[], Coroutine[None, None, Answer]]) -> Answer:
-        """Asks the user. A PermissionRequest hook's refusal raises `Denied`, and withdraws the question."""
+    async def asking(
+        self,
+        call: Call,
+        ask: Callable[[], Coroutine[None, None, Answer]],
+        rules: Sequence[str] = (),
+        *,
+        may_approve: bool,
+        attended: bool,
+    ) -> Answer | HookResult:
+        """The user's answer, or a PermissionRequest hook's approval. A hook's refusal raises `Denied`.
+
+        Either withdraws the question. `rules` are what "always" would allow.
+        """
         if not self.runner.select("PermissionRequest"):
             return await ask()
-        refusal = asyncio.create_task(self._refuse(call))
-        tasks: list[asyncio.Task[Any]] = [refusal]
+        verdict = asyncio.create_task(self._request(call, rules, may_approve))
+        tasks: list[asyncio.Task[Any]] = [verdict]
         try:
-            await asyncio.wait(tasks, timeout=_HEAD_START)
-            if refusal.done():
-                refusal.result()
+            await asyncio.wait(tasks, timeout=_HEAD_START if attended else None)
+            if verdict.done() and (approval := verdict.result()):
+                return approval
             tasks.append(question := asyncio.create_task(ask()))
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            if refusal.done():
-                refusal.result()
+            if verdict.done() and (approval := verdict.result()) and not question.done():
+                return approval
             return await question
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _refuse(self, call: Call) -> None:
+    async def _request(self, call: Call, rules: Sequence[str], may_approve: bool) -> HookResult | None:
         hooks = await self._applying(self.runner.select("PermissionRequest", self.name), call)
-        result = await self.runner.run(hooks, self.fields)
-        if blocked := result.blocked or (await self._as_command("PermissionRequest")).blocked:
-            raise Denied(f"A PermissionRequest hook denied this call: {blocked}")
+        result = await self.runner.run(hooks, self.fields | {"permission_suggestions": suggestions(rules)})
+        if not result.blocked:
+            result = combined([result, await self._as_command("PermissionRequest")])
+        if result.blocked:
+            raise Denied(f"A PermissionRequest hook denied this call: {result.blocked}")
+        return result if may_approve and result.decision == "allow" else None
+
+    async def may_retry(self, call: Call, reason: str) -> bool:
+        """Tells the PermissionDenied hooks."""
+        hooks = await self._applying(self.runner.select("PermissionDenied", self.name), call)
+        return (await self.runner.run(hooks, self.fields | {"reason": reason})).retry
 
     def output_hooks(self, call: Call, outcome: Outcome) -> list[Hook]:
         """A PostToolUse hook may act on a success, such as a commit's, so it sees no failed change."""
@@ -95,19 +115,21 @@ class CallHooks:
         return Outcome(f"The call ran, but its output is withheld. {why}", is_error=True)
 
     async def after(
-        self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool
+        self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool, seconds: float
     ) -> tuple[Outcome, list[str]]:
         """What the model gets in place of the outcome, and notes to go with it."""
         own = [hook for hook in hooks if matches(hook, self.name)]
-        result = await self._show(
-            own, call, self.tool.hook_response(self.arguments, outcome), outcome, changed
-        )
+        response = self.tool.hook_response(self.arguments, outcome)
+        fields: Json = {"tool_response": response, "duration_ms": round(seconds * 1000)}
+        fields |= {"error": self.tool.hook_error(outcome), "is_interrupt": False} if outcome.is_error else {}
+        result = await self._show(own, call, fields, changed)
         if for_bash := [hook for hook in hooks if hook not in own]:
             command = self.tool.shows_output_of(self.arguments)
             job = replace(self, name=Bash.name, arguments={"command": command, "run_in_background": True})
-            response = command_response(outcome)
-            shown = await job._show(for_bash, Call(Bash.name, command=command), response, outcome, changed)
+            fields["tool_response"] = command_response(outcome)
+            shown = await job._show(for_bash, Call(Bash.name, command=command), fields, changed)
             result = combined([result, shown])
+        sent = [response, fields["tool_response"]]
         notes = [result.context, f"A PostToolUse hook says: {result.blocked}" if result.blocked else ""]
         if result.failures and not self.tool.only_reports:
             reason = failure_text(result.failures)
@@ -115,22 +137,18 @@ class CallHooks:
             firm = any(failure.hook.on_failure == "block" for failure in result.failures)
             if firm or not await self.runner.consent(title, reason, result.failures):
                 return self.withheld(outcome, reason), notes
-        texts = {_text_of(value, outcome.text) for value in result.updated_outputs} - {outcome.text}
+        texts = {_changed_text(value, sent) for value in result.updated_outputs} - {None, outcome.text}
         if len(texts) > 1:  # Each would hold what the other took out.
             return self.withheld(outcome, "Several PostToolUse hooks replaced it, each differently."), notes
         if not texts:
             return outcome, notes
-        text = texts.pop().encode(errors="replace").decode()
+        text = str(texts.pop()).encode(errors="replace").decode()
         seen = outcome.seen if self.tool.only_reports else {}
         text = text if text.strip() else "[No output.]"
         return Outcome(text, outcome.is_error, seen=seen, is_answer=outcome.is_answer), notes
 
-    async def _show(
-        self, hooks: list[Hook], call: Call, response: Json, outcome: Outcome, changed: bool
-    ) -> HookResult:
-        fields = self.fields | {"tool_response": response}
-        fields |= {"error": outcome.text, "is_interrupt": False} if outcome.is_error else {}
-        return await self.runner.run(await self._applying(hooks, call), fields, changed)
+    async def _show(self, hooks: list[Hook], call: Call, fields: Json, changed: bool) -> HookResult:
+        return await self.runner.run(await self._applying(hooks, call), self.fields | fields, changed)
 
     async def _applying(self, hooks: list[Hook], call: Call) -> list[Hook]:
         if not any(hook.condition for hook in hooks):
@@ -145,7 +163,8 @@ class CallHooks:
                 return None
         except UserError as error:
             return replace(hook, fault=f'its "if" is malformed. {str(error).rstrip(".?")}')
-        if hook.condition and hook.event == "PreToolUse" and not stays_within([hook.condition], call, root):
+        approves = hook.event in ("PreToolUse", "PermissionRequest")
+        if hook.condition and approves and not stays_within([hook.condition], call, root):
             return replace(hook, may_approve=False)
         return hook
 
@@ -159,17 +178,29 @@ class CallHooks:
         return replace(await self.runner.run(hooks, fields), updated_input=None)
 
 
-def _text_of(value: Any, original: str) -> str:
-    """The text in a replaced output, in any of the shapes that tools have."""
+def _changed_text(value: Any, sent: Sequence[Any]) -> str | None:
+    """The text of a replaced output. None if it is as it was sent.
+
+    A response may hold its text in several places, of which the hook may have changed one.
+    """
+    known, texts = [text for response in sent for text in _texts(response)], _texts(value)
+    if changed := [text for text in texts if text not in known]:
+        return changed[0]
+    return None if any(texts == _texts(response) for response in sent) else texts[0]
+
+
+def _texts(value: Any) -> list[str]:
+    """The text in an output, in any of the shapes that tools have."""
     if isinstance(value, str):
-        return value
+        return [value]
     if isinstance(value, list):
-        return "\n".join(_text_of(item, original) for item in value)
+        return ["\n".join(_texts(item)[0] for item in value)]
     if isinstance(value, dict):
         if "stdout" in value or "stderr" in value:
-            return "\n".join(str(value[key]) for key in ("stdout", "stderr") if value.get(key))
+            return ["\n".join(str(value[key]) for key in ("stdout", "stderr") if value.get(key))]
+        if isinstance(first := value.get("startLine"), int) and isinstance(value.get("content"), str):
+            return ["\n".join(f"{n}\t{line}" for n, line in enumerate(value["content"].split("\n"), first))]
         keys = ("file", "content", "text", "result", "filenames")
-        if texts := [_text_of(value[key], original) for key in keys if key in value]:
-            # A Read's text stands in two places, of which the hook may have changed one.
-            return next((text for text in texts if text != original), original)
-    return json.dumps(value, ensure_ascii=False)
+        if texts := [text for key in keys if key in value for text in _texts(value[key])]:
+            return texts
+    return [json.dumps(value, ensure_ascii=False)]

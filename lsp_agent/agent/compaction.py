@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.agent.attachments import Attachments
+from lsp_agent.agent.hook_events import tell_loaded
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.standing import StandingFacts
@@ -137,6 +138,9 @@ class Compaction:
         window.rewrite("summary", rebuilt.items)
         state.instructions.forget_touches()
         await self._tell(trigger, before)
+        files = [item.entry for item in rebuilt.items if isinstance(item.entry, Instruction)]
+        tell_loaded(state, self._hooks, [] if state.is_subagent else files, "compact")
+        await self._hooks.fire("PostCompact", trigger, trigger=trigger, compact_summary=summary)
         return f"Compacted: {self._sizes(before)}. {_report(old, rebuilt, state.root, window.pins.targets())}"
 
     async def _tell(self, trigger: Trigger, before: int) -> None:

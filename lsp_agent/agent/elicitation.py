@@ -14,10 +14,25 @@ _MAX_MESSAGE_CHARS = 1000
 _MAX_OPTIONS = 24  # Any other is typed.
 # No `pattern`, which could run for ever, and no `$ref`. The server checks the rest.
 _LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+_FOR_HOOKS = {"message": "message", "url": "url", "requestedSchema": "requested_schema"}
 _DECLINE, _CANCEL, _EMPTY = object(), object(), object()
 
 
 async def elicit(state: AgentState, hooks: HookRunner, server: str, request: Json) -> Json:
+    """A hook may answer in the user's place, and another may change or hold back the answer."""
+    about: Json = {"mcp_server_name": server, "mode": request.get("mode", "form")}
+    about |= {"elicitation_id": request["elicitationId"]} if "elicitationId" in request else {}
+    asked = {own: request[key] for key, own in _FOR_HOOKS.items() if key in request}
+    before = await hooks.fire("Elicitation", server, **about, **asked)
+    if before.blocked is not None:
+        return {"action": "decline"}
+    answer = before.elicited or await _ask(state, server, request)
+    after = await hooks.fire("ElicitationResult", server, **about, **answer)
+    answer = {"action": "decline"} if after.blocked is not None else answer | (after.elicited or {})
+    return answer if answer["action"] == "accept" else {"action": answer["action"]}
+
+
+async def _ask(state: AgentState, server: str, request: Json) -> Json:
     message = _line(request.get("message", ""), _MAX_MESSAGE_CHARS)
     fields = _object(_object(request.get("requestedSchema")).get("properties"))
     if not can_ask(state) or len(fields) > MAX_FIELDS:

@@ -1,23 +1,29 @@
 """Runs the user's hooks for an agent, with the input that they expect. No answer from a guard is no yes."""
 
-import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from lsp_agent.agent.hook_input import common_input
 from lsp_agent.agent.limits import skills_in_use
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
 from lsp_agent.extensions.hook_output import Failure, HookResult
+from lsp_agent.extensions.hooks import distinct
 from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
-from lsp_agent.log.entries import Reply
-from lsp_agent.settings.hooks import Hook, hook_trust_line
-from lsp_agent.system.files import write_atomic
+from lsp_agent.settings.hooks import ENV_EVENTS, TOOL_EVENTS, Hook, hook_trust_line
+from lsp_agent.system.credentials import without_credentials
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 from lsp_agent.workspace.attribution import Evidence
+
+if TYPE_CHECKING:
+    from lsp_agent.extensions.hook_env import EnvFiles
 
 WAIVER = "work without this hook"  # What "always" means in a question about a guard that gave no answer.
 _WAIVED, _SPENT = "hooks waived", "hooks spent"  # Choices in the log.
@@ -26,7 +32,10 @@ _GOING_ON = {
     "UserPromptExpansion": "Use this skill",
     "PreModelSwitch": "Change the model",
     "ConfigChange": "Go on with the changed file",
+    "ElicitationResult": "Send this answer",
 }
+_ENV_FILE = "CLAUDE_ENV_FILE"
+MAX_BACKGROUND = 64
 
 
 class HookRunner:
@@ -36,21 +45,33 @@ class HookRunner:
     def select(self, event: str, match: str = "") -> list[Hook]:
         checkout = self._state.checkout
         with checkout.settings.steady():
-            return checkout.hooks.select(event, match, self._owned())
+            hooks = checkout.hooks.select(event, match, self._owned())
+        if hooks and self._state.role.for_hook:  # It passes the guards, and sets off no judge of its own.
+            return [hook for hook in hooks if event in TOOL_EVENTS and not hook.asks_model]
+        return hooks
 
     async def fire(
-        self, event: str, match: str = "", *, after_changes: bool = False, **fields: object
+        self, event: str, match: str = "", /, *, after_changes: bool = False, **fields: object
     ) -> HookResult:
         """For any event but a tool's. Where a guard gives no answer, the user is asked."""
         state = self._state
-        if event == "SubagentStop" and state.role.definition:
+        if event in ("SubagentStart", "SubagentStop") and state.role.definition:
             match = state.role.definition.name
         if not (hooks := self.select(event, match)):
             return HookResult()
-        if event in ("Stop", "SubagentStop"):
-            replies = (item.entry for item in reversed(state.window.items) if isinstance(item.entry, Reply))
-            fields["last_assistant_message"] = next((reply.said for reply in replies), "")
         return await self.settled(event, await self.run(hooks, fields, after_changes))
+
+    def tell(self, event: str, match: str, fields: Json) -> None:
+        """For an event whose hooks nothing waits for."""
+        if hooks := self.select(event, match):
+            self._state.environment.hooks.background.start(self.run(hooks, fields))
+
+    def number(self, variable: str, default: int) -> int:
+        text = self._variable(variable).strip()
+        return int(text) if text.isdecimal() and len(text) < 10 else default
+
+    def _variable(self, name: str) -> str:
+        return self._state.checkout.settings.current().env.get(name) or os.environ.get(name, "")
 
     def _watching(self) -> AbstractAsyncContextManager[None]:
         state = self._state
@@ -68,17 +89,19 @@ class HookRunner:
         state, checkout = self._state, self._state.checkout
         if not hooks:
             return HookResult()
-        runs = not all(hook.fault for hook in hooks)
-        payload = self._common_input() | fields if runs else {}
-        watched = runs and after_changes
+        payload, waited = self.input_for(hooks, fields), [hook for hook in hooks if not hook.background]
+        for hook in distinct(hook for hook in hooks if hook.background):
+            self._start_in_background(hook, payload)
+        watched = after_changes and any(not (hook.fault or hook.asks_model) for hook in waited)
+        for status in dict.fromkeys(hook.status for hook in waited if hook.status):
+            state.session.emit(Notice(status, topic="progress"))
         async with self._watching() if watched else nullcontext():
-            result = await checkout.hooks.run(hooks, payload)
+            result = await self.execute(waited, payload)
         if watched:
             await checkout.workspace.refresh(checkout.checkpoints.catch_up)
-        for message in result.messages:
-            state.session.emit(Notice(message, "warning", "hook"))
-        for remark in result.remarks:
-            state.session.warn_once(remark, "hook")
+        self._show(result)
+        if result.watch_paths is not None:
+            state.environment.hooks.watched.asked = result.watch_paths
         if result.succeeded:
             self._spend(result.succeeded)
         if result.stop and hooks[0].event not in (
@@ -91,6 +114,81 @@ class HookRunner:
         return replace(
             result, failures=tuple(each for each in result.failures if _name(each.hook) not in waived)
         )
+
+    def input_for(self, hooks: Sequence[Hook], fields: Json) -> Json:
+        runs = not all(hook.fault for hook in hooks)
+        return common_input(self._state, hooks[0].event) | fields if runs else {}
+
+    async def execute(self, hooks: Sequence[Hook], payload: Json) -> HookResult:
+        """Only runs them: nothing is shown or logged."""
+        run = self._state.checkout.hooks.run
+        if not any(hook.event in ENV_EVENTS for hook in hooks):
+            return await run(hooks, payload, self._delegate)
+        files, store = self._env_files(), self._state.log.store.folder
+        hooks = [
+            replace(hook, variables=(*hook.variables, (_ENV_FILE, files.file_for(hook, store))))
+            for hook in distinct(hooks)
+        ]
+        result = await run(hooks, payload, self._delegate)
+        await self._apply_env_files()
+        return replace(
+            result, succeeded=tuple(replace(h, variables=h.variables[:-1]) for h in result.succeeded)
+        )
+
+    async def adopt_env_file(self) -> None:
+        if path := self._variable(_ENV_FILE):
+            await self._apply_env_files(path)
+
+    def _env_files(self) -> "EnvFiles":
+        from lsp_agent.extensions.hook_env import EnvFiles
+
+        own = self._state.environment.hooks
+        own.env = own.env or EnvFiles()
+        return own.env
+
+    async def _apply_env_files(self, adopted: str = "") -> None:
+        state, files = self._state, self._env_files()
+        try:
+            if adopted:
+                files.adopt(adopted, state.root)
+            await files.apply(state.root, without_credentials(state.checkout.shell_variables()))
+        except (UserError, OSError) as error:
+            state.session.warn_once(f"{_ENV_FILE} is not used. {error}", "hook")
+
+    async def _delegate(self, hook: Hook, payload: Json) -> str:
+        if hook.asks_model:
+            from lsp_agent.agent.hook_prompts import judge
+
+            return await judge(self._state, hook, payload)
+        from lsp_agent.extensions.hook_mcp import call_tool
+
+        return await call_tool(self._state.checkout.mcp, hook, payload)
+
+    def _start_in_background(self, hook: Hook, payload: Json) -> None:
+        own = self._state.environment.hooks
+
+        async def finish() -> None:
+            result = await self.execute([hook], payload)
+            self._show(result)
+            if text := result.blocked or result.context:
+                own.notes.append(f"A {hook.event} hook that ran in the background says: {text}")
+            if result.blocked:
+                self._state.session.emit(Notice(f"{hook.label} reports: {result.blocked}", topic="hook"))
+                own.wake()
+
+        if len(own.background) >= MAX_BACKGROUND:
+            text = f"{hook.label} was skipped: {MAX_BACKGROUND} hooks already run in the background."
+            self._state.session.warn_once(text, "hook")
+            return
+        if hook.once:
+            self._spend([hook])
+        own.background.start(finish())
+
+    def _show(self, result: HookResult) -> None:
+        for message in result.messages:
+            self._state.session.emit(Notice(message, "warning", "hook"))
+        for remark in result.remarks:
+            self._state.session.warn_once(remark, "hook")
 
     async def settled(self, event: str, result: HookResult) -> HookResult:
         """The result, blocked if it needs the user's yes and does not get it."""
@@ -117,20 +215,6 @@ class HookRunner:
             self._add(_WAIVED, [_name(failure.hook) for failure in failures])
             text = "This conversation now goes on when that hook gives no answer."
             self._state.session.emit(Notice(text, topic="hook"))
-
-    def _common_input(self) -> Json:
-        state, definition = self._state, self._state.role.definition
-        transcript = state.checkout.project.transcript_path(state.choices.log.id)
-        if not state.is_subagent:
-            lines = (json.dumps({"type": m["role"], "message": m}) + "\n" for m in state.window.messages())
-            write_atomic(transcript, "".join(lines).encode(), private=True)
-        return {
-            "session_id": state.choices.log.id,
-            "transcript_path": str(transcript),
-            "permission_mode": state.mode,
-            **({"agent_id": state.log.id} if state.is_subagent else {}),
-            **({"agent_type": definition.name} if definition else {}),
-        }
 
     def _owned(self) -> Iterator[Hook]:
         """The hooks of plugins, of the skills in use and of the subagent."""

@@ -147,6 +147,7 @@ class Loop:
             or await self._joined()
             or await self._stop_is_blocked()
             or await self._checks.sends_back(again=True)
+            or (self._state.environment.hooks.is_waking and not self._state.is_subagent)
         )
 
     async def _waited_for_background(self) -> bool:
@@ -300,7 +301,11 @@ class Loop:
         )
         if result.blocked is None:
             return False
-        if self._stop_blocks == _MOST_STOP_BLOCKS:
+        if (
+            0
+            < self._guards.hooks.number("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", _MOST_STOP_BLOCKS)
+            <= self._stop_blocks
+        ):
             state.session.emit(
                 Notice(f"A {event} hook still objects, but the turn ends: {result.blocked}", "warning")
             )

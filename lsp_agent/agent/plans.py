@@ -20,10 +20,14 @@ async def propose(session: Supervisor, choices: Choices, plan: str) -> str:
     if answer.choice == "deny":
         raise Denied("The user rejected the plan. Stay in plan mode.", answer.feedback)
     edited = answer.text if answer.text and answer.text.strip() not in ("", plan.strip()) else None
-    choices.log.append(Plan(edited or plan))
-    earlier = choices.log.choice("mode before plan", "default")
-    choices.choose(mode="acceptEdits" if answer.choice == "always" and earlier != "auto" else earlier)
-    session.emit(Output("plan", edited or plan))
+    approve(session, choices, edited or plan, accepts_edits=answer.choice == "always")
     if edited:
         return f"The user approved the plan with their own changes. Carry out this version:\n\n{edited}"
     return "The user approved the plan. Carry it out now."
+
+
+def approve(session: Supervisor, choices: Choices, plan: str, accepts_edits: bool) -> None:
+    choices.log.append(Plan(plan))
+    earlier = choices.log.choice("mode before plan", "default")
+    choices.choose(mode="acceptEdits" if accepts_edits and earlier != "auto" else earlier)
+    session.emit(Output("plan", plan))

@@ -32,7 +32,8 @@ from lsp_agent.model.types import (
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
-Purpose = Literal["step", "summary", "aside", "search"]
+Purpose = Literal["step", "summary", "aside", "search", "hook"]
+_ONE_OFF = ("search", "hook")  # Small tasks, whose prompt no later request begins with.
 _CACHE_SECONDS = {"5m": 300, "1h": 3600}
 
 
@@ -145,7 +146,7 @@ class Requester:
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
             )
         cold = self.cache_has_lapsed()
-        if purpose == "search":  # A small task, whose prompt no later request begins with.
+        if purpose in _ONE_OFF:
             request = replace(request, effort=request.effort and "low", cache_ttl="5m")
         elif purpose != "step":  # Nothing that it adds is sent again. After a summary, nothing at all is.
             request = replace(request, caches="none" if cold and purpose == "summary" else "earlier")
@@ -191,9 +192,9 @@ class Requester:
         failed: bool = False,
     ) -> None:
         is_main, until = not self._state.is_subagent, 0.0
-        if purpose != "search" and request.caches != "none":
+        if purpose not in _ONE_OFF and request.caches != "none":
             until = self._cached_until = time() + _CACHE_SECONDS[request.cache_ttl]
-        shown = "failed" if failed else purpose if is_main or purpose == "search" else "subagent"
+        shown = "failed" if failed else purpose if is_main or purpose in _ONE_OFF else "subagent"
         spend = Spend(
             cost,
             **asdict(usage),

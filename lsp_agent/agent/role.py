@@ -15,4 +15,5 @@ class Role:
     max_turns: int | None = None
     read_only: bool = False
     definition: AgentDefinition | None = None
+    for_hook: bool = False  # It judges an event.
     inherited_tools: frozenset[str] = frozenset()  # A subagent has no built-in tool that its parent lacks.

@@ -97,7 +97,7 @@ def in_private_tmp(call: Call) -> Path | None:
 def warm_up(state: AgentState, for_turn: bool = True) -> asyncio.Task[None]:
     """Starts auto mode's sandbox, and tells the user if it does not work."""
     shell = state.environment.shell
-    shell.variables = state.checkout.shell_variables()
+    shell.variables = state.environment.shell_variables()
 
     def on_fault(fault: str) -> None:
         if state.choices.mode == "auto":  # The user may only have cycled past it.

@@ -1,7 +1,7 @@
 """The data that the parts of one agent share: its window, its tools, and where it works."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from lsp_agent.agent.background import Background
 from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
+from lsp_agent.agent.hook_state import HookState
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.supervisor import Supervisor
 from lsp_agent.agent.turn import Turn
@@ -43,6 +44,10 @@ class Environment:
     check_progress: CheckProgress
     background: Background
     isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
+    hooks: HookState = field(default_factory=HookState)
+
+    def shell_variables(self) -> dict[str, str]:
+        return self.checkout.shell_variables() | self.hooks.variables
 
 
 class AgentState:

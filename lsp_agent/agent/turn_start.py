@@ -7,6 +7,7 @@ from lsp_agent.agent.call import Guards
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.git_note import WAIT, git_note
+from lsp_agent.agent.hook_events import start_session, watch_files
 from lsp_agent.agent.main_role import settle_role
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.resumed_frame import follow_flags
@@ -71,10 +72,11 @@ class TurnStart:
         follow_flags(state)
         state.add_usable_tools()
         if source := self._source:
-            started = await hooks.fire("SessionStart", source, source=source)
-            notes = [git, started.context, *(await self._changes_since() if source == "resume" else [])]
+            started = await start_session(state, hooks, source)
+            notes = [git, *started, *(await self._changes_since() if source == "resume" else [])]
             state.window.append(*(Note(note) for note in notes if note))
             self._source = None
+        watch_files(state, hooks)
         if (name := branch(state.root)) != state.log.choice("branch"):
             state.log.append(Choice("branch", name))
 

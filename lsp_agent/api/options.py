@@ -20,3 +20,4 @@ class Options:
     output_schema: Json | None = None  # Each turn ends with an answer that fits it.
     permission_tool: str | None = None  # The MCP tool that approves calls in the user's place.
     stream_events: bool = False  # Send `StreamEvent`s.
+    setup: str = ""  # "init" or "maintenance": the Setup hooks to run first.

@@ -23,6 +23,7 @@ _PURPOSES = {
     "summary": "Summaries",
     "aside": "Side questions",
     "search": "Web searches",
+    "hook": "Hooks",
     "failed": "Cancelled or failed",
     "other": "Other",
 }

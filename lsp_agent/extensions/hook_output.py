@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from lsp_agent.settings.hooks import OUTPUT_EVENTS, WORKTREE_EVENTS, Hook
-from lsp_agent.settings.shapes import dump
+from lsp_agent.settings.hooks import NEWS_EVENTS, OUTPUT_EVENTS, STOP_EVENTS, WORKTREE_EVENTS, Hook
+from lsp_agent.settings.shapes import dump, is_text
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import Finished
-from lsp_agent.system.text import head_and_tail
+from lsp_agent.system.text import head_and_tail, one_line
 
 Decision = Literal["allow", "ask"]  # A deny is a block.
 
@@ -31,14 +31,22 @@ _PLAIN_OUTPUT_IS_CONTEXT = (
     "PreCompact",
     "WorktreeCreate",
 )
-_STOP_EVENTS = ("Stop", "SubagentStop")
+_ELICITATIONS = ("Elicitation", "ElicitationResult")
 
 _REPLACEMENTS = ("updatedToolOutput", "updatedMCPToolOutput")
 _ANSWER_KEYS = {"decision", "permissionDecision", "hookSpecificOutput", "continue", "systemMessage"}
 _ANSWER_KEYS |= {"suppressOutput", "terminalSequence", "updatedInput", *_REPLACEMENTS}
 _KNOWN_KEYS = _ANSWER_KEYS | {"reason", "permissionDecisionReason", "stopReason", "additionalContext"}
 _HARMLESS_KEYS = {"hookEventName", "async", "asyncTimeout", "classifierContext", "suppressOriginalPrompt"}
-_HARMLESS_KEYS |= {"sessionTitle", "watchPaths", "reloadSkills"}
+_HARMLESS_KEYS |= {
+    "sessionTitle",
+    "watchPaths",
+    "reloadSkills",
+    "retry",
+    "action",
+    "content",
+    "updatedPermissions",
+}
 _ANY_ANSWER = re.compile(rf"""["']({"|".join(_ANSWER_KEYS)})["']\s*:""")
 _A_REFUSAL = re.compile(r"""ecision["']\s*:\s*["'](block|deny)|["']continue["']\s*:\s*[fF]alse""")
 
@@ -64,6 +72,11 @@ class HookResult:
     stop: str | None = None  # A hook wants the whole turn to end, for this reason.
     failures: tuple[Failure, ...] = ()
     succeeded: tuple[Hook, ...] = ()
+    title: str = ""  # For the conversation.
+    watch_paths: tuple[str, ...] | None = None
+    permission_updates: tuple[Any, ...] = ()
+    retry: bool = False
+    elicited: Json | None = None  # An answer for a server: its `action` and `content`.
 
 
 def failed(hook: Hook, what: str) -> HookResult:
@@ -74,6 +87,8 @@ def failed(hook: Hook, what: str) -> HookResult:
     told = HookResult(remarks=(text,)) if hook.fault else HookResult(messages=(text,))
     if hook.is_guard and hook.on_failure == "block" and hook.event not in OUTPUT_EVENTS:
         return replace(told, blocked=text)
+    if hook.event == "PermissionRequest":  # It might have refused, so no other hook's approval counts.
+        return replace(told, decision="ask")
     return replace(told, failures=(Failure(hook, text),) if hook.is_guard else ())
 
 
@@ -87,9 +102,9 @@ def result_of(hook: Hook, done: Finished) -> HookResult:
     answered, result = result is not None, result or HookResult()
     if result.decision == "allow":
         result = replace(result, decision=None)
-    if done.code == _BLOCK and hook.event not in ("SessionStart", "PermissionRequest"):
+    if done.code == _BLOCK and hook.event not in (*NEWS_EVENTS, "PermissionRequest"):
         blocked = (result.reason and result.blocked) or said
-        ends = result.stop and hook.event in _STOP_EVENTS
+        ends = result.stop and hook.event in STOP_EVENTS
         return replace(result, blocked=None if ends else blocked or f"{hook.label} gave no reason.")
     what = f"failed with exit code {done.code}. {said}"
     must_succeed = hook.on_failure == "block" or hook.event in WORKTREE_EVENTS
@@ -99,11 +114,32 @@ def result_of(hook: Hook, done: Finished) -> HookResult:
     return result if answered else failed(replace(hook, on_failure="continue"), what)
 
 
+def late_result_of(hook: Hook, done: Finished) -> HookResult:
+    """Of a hook in the background. It decides nothing, and `blocked` is what it wakes the model with."""
+    if hook.rewakes and done.code == _BLOCK and not done.timed_out:
+        return HookResult(blocked=_said(done.stderr) or _said(done.stdout) or "It gave no reason.")
+    answer = _json_in(done.stdout.removeprefix("\ufeff").strip())[0] or {}
+    texts = [_said(_specific(answer).get("additionalContext")), _said(answer.get("systemMessage"))]
+    context = "\n\n".join(filter(None, texts))
+    if done.timed_out:
+        return result_of(hook, done)
+    if done.code and not context:
+        return failed(hook, f"failed with exit code {done.code}. {_said(done.stderr)}")
+    return HookResult(context=context if answer else _plain(hook, done.stdout))
+
+
 def combined(results: Sequence[HookResult]) -> HookResult:
     decisions = {result.decision for result in results}
     decision = next((candidate for candidate in _STRICTEST_FIRST if candidate in decisions), None)
     updates = [result.updated_input for result in results if result.updated_input is not None]
+    watched = [result.watch_paths for result in results if result.watch_paths is not None]
+    answers = [result.elicited for result in results if result.elicited]
     return HookResult(
+        title=next((result.title for result in results if result.title), ""),
+        watch_paths=tuple(path for paths in watched for path in paths) if watched else None,
+        permission_updates=tuple(update for result in results for update in result.permission_updates),
+        retry=any(result.retry for result in results),
+        elicited=min(answers, key=lambda answer: answer["action"] == "accept", default=None),
         blocked="\n".join(result.blocked for result in results if result.blocked) or None,
         context="\n\n".join(result.context for result in results if result.context),
         decision=decision,
@@ -147,9 +183,9 @@ def _printed(hook: Hook, output: str) -> HookResult | None:
     if answer and not answer.keys() & _ANSWER_KEYS and (is_context or "hook_event_name" in answer):
         return None  # Data for the model, or the hook's own input passed through.
     if hook.event == "PermissionRequest" and isinstance(decision := _specific(answer).get("decision"), dict):
-        if decision.get("behavior") == "allow":
-            return HookResult(remarks=(f"{hook.label} approves, but only its refusals count here.",))
         answer = answer | _flattened(decision)
+    elif hook.event == "PermissionRequest":  # Only that form approves.
+        hook = replace(hook, may_approve=False)
     if fault := _answer_fault(answer):
         return combined([replace(_understood(hook, answer), decision=None), failed(hook, fault)])
     return _understood(hook, answer)
@@ -157,6 +193,9 @@ def _printed(hook: Hook, output: str) -> HookResult | None:
 
 def _flattened(decision: Json) -> Json:
     """A PermissionRequest hook's decision, in the fields that other hooks use."""
+    if decision.get("behavior") == "allow":
+        changes = {key: decision.get(key) for key in ("updatedInput", "updatedPermissions")}
+        return {"hookSpecificOutput": {"permissionDecision": "allow", **changes}}
     message = decision.get("message")
     ending = {"continue": False, "stopReason": message} if decision.get("interrupt") else {}
     return {"hookSpecificOutput": {"decision": decision.get("behavior"), "reason": message}, **ending}
@@ -187,12 +226,16 @@ def _decisions(answer: Json) -> list[str]:
 def _answer_fault(answer: Json) -> str | None:
     if odd := [word for word in _decisions(answer) if word not in (*_DECISIONS, *_NO_OBJECTION)]:
         return f"gave the decision {dump(odd[0])[:60]}, which is not allow, ask, deny or block."
+    if _specific(answer).get("action") not in (None, "accept", "decline", "cancel"):
+        return 'gave an "action" that is not accept, decline or cancel.'
     if stray := [key for key in ("updatedInput", *_REPLACEMENTS) if key in answer]:
         return f'gave "{stray[0]}" outside "hookSpecificOutput".'
     for part, key, shape, name in (
         (answer, "hookSpecificOutput", dict, "an object"),
         (answer, "continue", bool, "true or false"),
         (_specific(answer), "updatedInput", dict, "an object"),
+        (_specific(answer), "content", dict, "an object"),
+        (_specific(answer), "updatedPermissions", list, "a list"),
     ):
         if part.get(key) is not None and not isinstance(part[key], shape):
             return f'gave a value for "{key}" that is not {name}.'
@@ -211,21 +254,32 @@ def _understood(hook: Hook, answer: Json) -> HookResult:
     stop = None
     if fields.get("continue") is False:
         stop = _said(fields.get("stopReason")) or f"{hook.label} ended the turn."
-    if event not in _STOP_EVENTS:
+    if event not in STOP_EVENTS:
         blocked = blocked or stop
     elif stop or context:  # To block a stop is to go on.
         blocked = None if stop else blocked or context
     approves = specific.get("permissionDecision") == "allow" or answer.get("decision") == "approve"
-    approves &= hook.may_approve and event == "PreToolUse"
+    approves &= hook.may_approve and event in ("PreToolUse", "PermissionRequest")
+    if event in NEWS_EVENTS:
+        blocked, objections = None, set()
+        stop = stop if event == "SessionStart" else None
+    updates = event == "PreToolUse" or approves
+    watched, permissions = fields.get("watchPaths"), specific.get("updatedPermissions")
+    answered = {key: specific[key] for key in ("action", "content") if specific.get(key) is not None}
     unknown = [key for key in fields if key not in _KNOWN_KEYS | _HARMLESS_KEYS]
     return HookResult(
         blocked=blocked,
         context=context,
         decision="ask" if "ask" in objections else "allow" if approves and not blocked else None,
         reason=reason,
-        updated_input=updated if event == "PreToolUse" and isinstance(updated, dict) else None,
+        updated_input=updated if updates and isinstance(updated, dict) else None,
         updated_outputs=tuple(specific[key] for key in _REPLACEMENTS if specific.get(key) is not None)[:1],
         messages=tuple(filter(None, [_said(answer.get("systemMessage"))])),
         remarks=tuple(f"{hook.label} gave {dump(key)[:60]}, which has no effect." for key in unknown[:1]),
         stop=stop,
+        title=one_line(_said(specific.get("sessionTitle")), 80),
+        watch_paths=tuple(filter(is_text, watched)) if isinstance(watched, list) else None,
+        permission_updates=tuple(permissions) if approves and isinstance(permissions, list) else (),
+        retry=specific.get("retry") is True,
+        elicited=answered if event in _ELICITATIONS and "action" in answered else None,
     )

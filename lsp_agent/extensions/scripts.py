@@ -12,6 +12,14 @@ def project_variables(source: SettingsSource) -> dict[str, str]:
     return {**source.current().env, "CLAUDE_PROJECT_DIR": str(source.project)}
 
 
+def event_json(source: SettingsSource, payload: Json) -> bytes:
+    """Without spaces, since scripts search it for text such as `"tool_name":"Bash"`."""
+    fields = {"cwd": str(source.root), **payload}
+    return (json.dumps(fields, ensure_ascii=False, default=str, separators=(",", ":")) + "\n").encode(
+        errors="replace"
+    )
+
+
 async def run_script(
     source: SettingsSource,
     command: Command,
@@ -19,7 +27,5 @@ async def run_script(
     timeout: float,
     variables: Mapping[str, str] | None = None,
 ) -> Finished:
-    text = json.dumps({"cwd": str(source.root), **payload}, ensure_ascii=False, default=str)
-    stdin = f"{text}\n".encode(errors="replace")
     env = {**project_variables(source), **(variables or {})}
-    return await run(command, cwd=source.root, timeout=timeout, stdin=stdin, env=env)
+    return await run(command, cwd=source.root, timeout=timeout, stdin=event_json(source, payload), env=env)

@@ -34,7 +34,6 @@ _INSTEAD = {
     "--file": "Download the file, and name it in the prompt as @PATH.",
     "--from-pr": "Use --resume with the conversation's id or name.",
     "--include-hook-events": "Leave it out. What a hook reports goes to standard error.",
-    "--init --init-only --maintenance": "Run your setup command before lsp-agent.",
     "--max-thinking-tokens --thinking": "Use --effort.",
     "--plugin-url": "Download the plugin, and use --plugin-dir.",
     "--restricted": 'Use --setting-sources "" --tools Read,Edit,Write,Glob,Grep.',
@@ -122,6 +121,9 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         "--bare", "load no instructions, memory, skills, hooks, plugins or servers unless a flag names them"
     )
     switch("--disable-slash-commands", "switch off all skills and slash commands")
+    switch("--init", "run the Setup hooks for init first")
+    switch("--init-only", "run those and the SessionStart hooks, and end")
+    switch("--maintenance", "run the Setup hooks for maintenance first")
     switch("--trust", "run the project's hooks and servers, for this run")
     add("-v", "--version", action="version", version=f"lsp-agent {__version__}")
     for name, values in _ACCEPTED.items():

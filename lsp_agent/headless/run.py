@@ -93,6 +93,9 @@ class _Run:
                 self._temporary[self._session.id] = self._session
         except UserError as error:
             return await self._one(error)
+        if given.only_sets_up:
+            await self._session.set_up()
+            return 0
         status = 0
         async for request in self._requests():
             status |= await self._one(request)

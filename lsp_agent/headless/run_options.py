@@ -44,6 +44,7 @@ class RunOptions:
     output_format: str
     replays: bool
     persists: bool
+    only_sets_up: bool
     verbose: bool
     debug_file: str | None  # Empty for standard error.
 
@@ -66,6 +67,7 @@ def run_options(given: Namespace) -> RunOptions:
         output_format=given.output_format,
         replays=given.replay_user_messages,
         persists=not given.no_session_persistence,
+        only_sets_up=given.init_only,
         verbose=given.verbose,
         debug_file=given.debug_file or (None if given.debug is None else ""),
     )
@@ -133,6 +135,7 @@ def _agent_options(given: Namespace) -> Options:
         extra_subagent_system="\n\n".join(given.append_subagent_system_prompt),
         output_schema=None if given.json_schema is None else _schema(given.json_schema),
         permission_tool=None if given.permission_prompts == "none" else given.permission_prompt_tool,
+        setup="init" if given.init or given.init_only else "maintenance" * given.maintenance,
         stream_events=given.include_partial_messages,
     )
 

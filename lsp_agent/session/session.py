@@ -12,6 +12,7 @@ from lsp_agent.agent.background import Background
 from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
+from lsp_agent.agent.hook_events import end_session, start_session
 from lsp_agent.agent.hosts import Hosts
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.state import Environment
@@ -32,7 +33,7 @@ from lsp_agent.api.events import (
 )
 from lsp_agent.api.files import ReviewFile
 from lsp_agent.api.options import Options
-from lsp_agent.api.requests import Answer
+from lsp_agent.api.requests import Answer, Request
 from lsp_agent.api.status import Mode, OpenConversation, State, Status
 from lsp_agent.context.breakdown import break_down
 from lsp_agent.context.items import Item
@@ -41,10 +42,12 @@ from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.project.open_worktrees import OpenWorktrees
 from lsp_agent.session.changes.changes import Changes
+from lsp_agent.session.notifications import Notifications
 from lsp_agent.session.questions import Questions
 from lsp_agent.session.replay import replay
 from lsp_agent.session.scheduler import Scheduler
 from lsp_agent.session.status import StatusSource
+from lsp_agent.session.work import Retry, Submission
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.checkpoints import FileChange
@@ -94,6 +97,8 @@ class Session:
             self, self.choices, options, checkout, shell, worktrees, self.checks, progress, self.background
         )
         self.agent = Agent.main(environment, source)
+        self._notifications = Notifications(self.agent.guards.hooks)
+        environment.hooks.on_wake = lambda: self.is_closed or self.start(self._wake())
         self.hosts = Hosts(self.agent.state, self.agent.guards.approval)
         shell.network.checks.use(self.hosts)
         self.window = self.agent.state.window
@@ -154,6 +159,12 @@ class Session:
     def answer(self, question_id: str | None, answer: Answer) -> bool:
         return self._questions.answer(question_id, answer)
 
+    async def set_up(self) -> None:
+        """Runs the Setup and SessionStart hooks, for a run that sends no prompt."""
+        self.checkout.catalog.plugins.refresh()
+        await self.agent.guards.trust.ask()
+        await start_session(self.agent.state, self.agent.guards.hooks, self.source)
+
     def cancel(self) -> None:
         self.scheduler.cancel()
 
@@ -199,13 +210,25 @@ class Session:
         """Work that ends with the session."""
         return self._tasks.start(work)
 
-    def close(self, keep_shell: bool = False) -> asyncio.Task[None]:
-        """Cancels all its work at once. The task waits for that to end, and only then unlocks the log."""
+    def close(self, keep_shell: bool = False, reason: str = "other") -> asyncio.Task[None]:
+        """Cancels all its work at once. The task waits for that to end, and only then unlocks the log.
+
+        `reason` is for SessionEnd hooks.
+        """
         self.is_closed = True
         self.scheduler.stop()
-        return asyncio.create_task(self._wind_up(keep_shell))
+        self._notifications.close()
+        start = asyncio.create_task if reason == "other" else self.checkout.hooks.endings.start
+        return start(self._wind_up(keep_shell, reason))
 
-    async def _wind_up(self, keep_shell: bool) -> None:
+    async def _wake(self) -> None:
+        """Starts a turn for what an `asyncRewake` hook has reported, unless a running one takes it in."""
+        await self.scheduler.wait()
+        is_free = self.options.editor and not (self.scheduler.in_turn or self.scheduler.left_over())
+        if is_free and not self.is_closed and self.agent.state.environment.hooks.is_waking:
+            self.scheduler.submit(Submission(Request()), Retry())
+
+    async def _wind_up(self, keep_shell: bool, reason: str) -> None:
         try:
             await self.scheduler.wait()
             await self._tasks.cancel()
@@ -217,7 +240,10 @@ class Session:
             self.log.close()
             self._unlocked = True
             self.emit(Closed())
-            await self.worktrees.leave(self.checkout)
+            try:
+                await end_session(self.agent.state, self.agent.guards.hooks, reason)
+            finally:
+                await self.worktrees.leave(self.checkout)
 
     # For the agent: its `Supervisor`.
 
@@ -228,6 +254,8 @@ class Session:
             and isinstance(event, ToolResult | ReviewChanged | TurnEnd)
         ):
             self.checkout.git.refresh()
+        if self.options.interactive and not self.is_closed:
+            self._notifications.hear(event)
         self._sink(self, event)
 
     def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None:

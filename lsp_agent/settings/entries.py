@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from lsp_agent.settings.guards import EVERY_TOOL_ASKS, malformed, report_unsupported, unknown_keys
 from lsp_agent.settings.hooks import hook_entries
+from lsp_agent.settings.http_hooks import HTTP_HOOK_KEYS, http_hook_entries
 from lsp_agent.settings.keys import RESTRICTIONS, value_at
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.limiting_variables import limit_entries
@@ -86,6 +87,7 @@ HONOURED = (
     *SERVER_KEYS,
     *PLUGIN_KEYS,
     *PREFERENCE_KEYS,
+    *HTTP_HOOK_KEYS,
     *("env", "statusLine", "hooks", "worktree"),
 )
 _LOOSE_MODE = re.compile("accept|allow|auto|bypass", re.IGNORECASE)  # Misspelt, and plainly no restriction.
@@ -108,6 +110,7 @@ def entries_of(layer: Layer) -> list[Entry]:
         *env_entries(layer),
         *_status_line(layer),
         *hook_entries(layer),
+        *http_hook_entries(layer),
         *plugin_entries(layer),
         *server_entries(layer),
         *model_entries(layer),

@@ -61,7 +61,7 @@ def is_harmless(entry: Entry, own: Mapping[str, Any]) -> bool:
             return bool(value <= own.get(key, value))
         case "effortLevel":
             return EFFORTS.index(value) <= EFFORTS.index(own.get(key, value))
-        case "availableModels" | "allowedMcpServers":
+        case "availableModels" | "allowedMcpServers" | "allowedHttpHookUrls" | "httpHookAllowedEnvVars":
             return key not in own  # These lists merge, so a second one allows more.
         case "permissions.defaultMode":
             return STRICTNESS.index(value) >= STRICTNESS.index(own.get(key, "default"))

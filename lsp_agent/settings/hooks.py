@@ -1,10 +1,12 @@
 """Reads hooks, from settings, a plugin or front matter. A guard that cannot run is kept, with its fault."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
+from urllib.parse import urlsplit
 
 from lsp_agent.settings.jsonc import Keys
 from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
@@ -22,25 +24,42 @@ GUARD_EVENTS = {
     "PostToolBatch": "each step after tool calls",
     "PreModelSwitch": "each change of model",
     "ConfigChange": "each change of settings",
+    "ElicitationResult": "each answer to a server",
 }
 # Their hooks are guards only with "onFailure": "block".
 _OPTIONAL_GUARDS = {
     "PreCompact": "compaction",
     "PermissionRequest": "each call that it matches and that would ask",
     "PostToolUseFailure": "output that it could redact",
+    "Elicitation": "each question of a server",
 }
 WORKTREE_EVENTS = ("WorktreeCreate", "WorktreeRemove")
-HOOK_EVENTS = (*GUARD_EVENTS, *_OPTIONAL_GUARDS, "SessionStart", "Stop", "SubagentStop", *WORKTREE_EVENTS)
-OUTPUT_EVENTS = ("PostToolUse", "PostToolUseFailure")
-TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand", "PermissionRequest", *OUTPUT_EVENTS)
-# They cannot stop anything that happens here.
-_EVENTS_NOT_RUN = (
-    *("PermissionDenied", "Notification", "MessageDisplay"),
-    *("Setup", "SessionEnd", "StopFailure", "Interrupt", "SubagentStart", "PostCompact", "PostModelSwitch"),
-    *("InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded"),
-    *("TeammateIdle", "TaskCreated", "TaskCompleted", "Elicitation", "ElicitationResult"),
+STOP_EVENTS = ("Stop", "SubagentStop")
+ENV_EVENTS = ("Setup", "SessionStart", "FileChanged")  # They get CLAUDE_ENV_FILE.
+# Their hooks can stop nothing.
+NEWS_EVENTS = (
+    *ENV_EVENTS,
+    *("SessionEnd", "Notification", "SubagentStart", "PostCompact", "StopFailure", "PermissionDenied"),
+    *("InstructionsLoaded", "PostModelSwitch"),
 )
-_KEYS = {"type", "command", "args", "if", "shell", "timeout", "onFailure", "once", "async", "asyncRewake"}
+HOOK_EVENTS = (*GUARD_EVENTS, *_OPTIONAL_GUARDS, *STOP_EVENTS, *NEWS_EVENTS, *WORKTREE_EVENTS)
+OUTPUT_EVENTS = ("PostToolUse", "PostToolUseFailure")
+TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand", "PermissionRequest", "PermissionDenied", *OUTPUT_EVENTS)
+_JUDGED_EVENTS = (*TOOL_EVENTS, *STOP_EVENTS, "PostToolBatch", "UserPromptSubmit", "UserPromptExpansion")
+# What they are about does not happen here.
+_EVENTS_NOT_RUN = (
+    *("MessageDisplay", "Interrupt", "CwdChanged", "DirectoryAdded"),
+    *("TeammateIdle", "TaskCreated", "TaskCompleted"),
+)
+_COMMON_KEYS = ("type", "if", "timeout", "onFailure", "once", "async", "asyncRewake")
+# Each type's own keys. The first says what runs.
+_KEYS = {
+    "command": ("command", "args", "shell"),
+    "http": ("url", "headers", "allowedEnvVars"),
+    "mcp_tool": ("tool", "server", "input"),
+    "prompt": ("prompt", "model", "continueOnBlock"),
+    "agent": ("prompt", "model"),
+}
 _LABEL = re.compile(r"[_$/#].*|id|name|description|comment|note|statusMessage|rewake(Message|Summary)")
 _EDITS = {"Edit", "MultiEdit", "NotebookEdit", "Write"}
 _SEVERAL_RULES = re.compile(r"\)\s*(\|\|?|&&|,|or|and)?\s*[A-Z]\w+\(")
@@ -50,8 +69,8 @@ _NAMES_NO_TOOL = re.compile(
 )
 
 HOOK_SECONDS = 600.0
-PROMPT_HOOK_SECONDS = 30.0
-ASYNC_HOOK_SECONDS = 60.0  # We wait even for these, so that their changes to files are recorded.
+END_SECONDS, MAX_END_SECONDS = 1.5, 60.0
+_SECONDS = {"prompt": 30.0, "agent": 60.0, "UserPromptSubmit": 30.0, "SessionEnd": END_SECONDS}
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,7 @@ class Hook:
     event: str
     matcher: str
     origin: Origin = field(compare=False)
-    command: str = ""
+    command: str = ""  # Or the address, the tool or the prompt, by `kind`.
     args: tuple[str, ...] | None = None  # With these, no shell is involved.
     timeout: float = HOOK_SECONDS
     condition: str = ""  # Its `if`: a permission rule.
@@ -69,10 +88,26 @@ class Hook:
     may_approve: bool = True
     variables: tuple[tuple[str, str], ...] = ()
     fault: str = ""  # Why it cannot run.
+    kind: str = "command"
+    background: bool = False
+    rewakes: bool = False
+    status: str = field(default="", compare=False)  # Shown while it runs.
+    headers: tuple[tuple[str, str], ...] = ()
+    header_variables: tuple[str, ...] = ()
+    server: str = ""
+    tool_input: str = "{}"  # As JSON, so that a hook can be hashed.
+    model: str = ""
+    continues: bool = False  # The model's refusal leaves the turn running.
+
+    @property
+    def asks_model(self) -> bool:
+        return self.kind in ("prompt", "agent")
 
     @property
     def label(self) -> str:
         line = " ".join([self.command, *(self.args or ())])[:80]
+        if self.kind == "http":  # The rest of an address may be a secret.
+            line = _host_of(self.command)
         return f"The {self.event} hook {f'`{line}` ' if line else ''}({self.origin.label})"
 
     @property
@@ -86,13 +121,24 @@ class Hook:
     def can_refuse(self) -> bool:
         """Whether it could stop a prompt or a call, or keep output from the model."""
         only_formats = self.event == "PostToolUse" and _EDITS.issuperset(self.matcher.split("|"))
-        return self.event in GUARD_EVENTS and not only_formats
+        return self.event in GUARD_EVENTS and not (only_formats or self.background)
 
     @property
     def trust_line(self) -> str:
         """Stored trust is a digest of this, so the wording is fixed."""
         when = self.event + (f" for {dump(self.matcher)}" if self.matcher else "")
         when += f" if {dump(self.condition)}" if self.condition else ""
+        if self.kind == "http":
+            headers = f", with the headers {dump(dict(self.headers))}" * bool(self.headers)
+            names = f", and the variables {dump(self.header_variables)}" * bool(self.header_variables)
+            return f"Post on {when}: {dump(self.command)}{headers}{names}"
+        if self.kind == "mcp_tool":
+            return f"Call on {when}: {dump(self.command)} of {dump(self.server)}, with {self.tool_input}"
+        if self.asks_model:
+            who = ("a subagent" if self.kind == "agent" else "the model") + f" {dump(self.model)}" * bool(
+                self.model
+            )
+            return f"Ask {who} on {when}: {dump(self.command)}"
         if self.args is None:
             return f"Run on {when}: {self.command}"
         return f"Run on {when}, without a shell: {dump([self.command, *self.args])}"
@@ -180,7 +226,8 @@ def _group(keys: Keys, group: Any, hook: Hook) -> Iterator[HookEntry]:
     outer = _unknown(group, {"matcher", "hooks"})
     for place, fields in items(group["hooks"], [*keys, "hooks"]):
         if isinstance(fields, dict):
-            yield _handler(place, fields, hook, [*outer, *_unknown(fields, _KEYS)])
+            own = _KEYS.get(str(fields.get("type", "command")), ())
+            yield _handler(place, fields, hook, [*outer, *_unknown(fields, (*_COMMON_KEYS, *own))])
         else:
             yield broken_entry(place, hook, 'it must be an object with a "command"')
 
@@ -189,36 +236,59 @@ def _handler(keys: Keys, fields: Json, hook: Hook, unknown: list[str]) -> HookEn
     condition, on_failure = fields.get("if") or "", fields.get("onFailure") or ""
     if condition and hook.event not in TOOL_EVENTS:
         return HookEntry(keys, problem=f'This {hook.event} hook never runs: "if" is only for tool events.')
-    is_async = fields.get("async") is True or fields.get("asyncRewake") is True
-    only_comments = hook.event == "PostToolUse" and fields.get("type") in ("prompt", "agent")
+    kind = fields.get("type", "command")
+    # A worktree hook does the work itself, and after SessionEnd nothing is left to wait.
+    may_defer = kind == "command" and hook.event not in (*WORKTREE_EVENTS, "SessionEnd")
+    is_async = may_defer and (fields.get("async") is True or fields.get("asyncRewake") is True)
+    only_comments = hook.event in OUTPUT_EVENTS and kind in ("prompt", "agent")
     hook = replace(
         hook,
         condition=condition.strip() if _is_one_rule(condition) else "",
         on_failure="continue" if is_async or only_comments else str(on_failure),
     )
-    if fault := hook.fault or _fault(fields, unknown):
-        valid = not hook.fault and fields.get("type") in ("http", "mcp_tool", "prompt", "agent")
-        return replace(broken_entry(keys, hook, fault), valid=valid)
-    seconds = PROMPT_HOOK_SECONDS if hook.event == "UserPromptSubmit" else HOOK_SECONDS
+    if fault := hook.fault or _fault(hook, fields, unknown):
+        return broken_entry(keys, hook, fault)
     hook = replace(
         hook,
-        command=fields["command"],
-        args=None if fields.get("args") is None else tuple(map(str, fields["args"])),
-        timeout=fields.get("timeout") or (min(seconds, ASYNC_HOOK_SECONDS) if is_async else seconds),
-        powershell=fields.get("shell") == "powershell",
+        kind=kind,
+        command=fields[_KEYS[kind][0]],
+        timeout=fields.get("timeout")
+        or _SECONDS.get(kind)
+        or _SECONDS.get("" if is_async else hook.event, HOOK_SECONDS),
         once=fields.get("once") is True,
         may_approve=not (is_async or unknown),  # An unknown key may be meant to narrow it.
+        background=is_async,
+        rewakes=is_async and fields.get("asyncRewake") is True,
+        status=fields["statusMessage"] if is_text(fields.get("statusMessage")) else "",
+        **_own_fields(kind, fields),
     )
     if not unknown:
         return HookEntry(keys, hook)
-    effect = " Until you remove it, the hook cannot approve a call." if hook.event == "PreToolUse" else ""
+    approves = hook.event in ("PreToolUse", "PermissionRequest")
+    effect = " Until you remove it, the hook cannot approve a call." if approves else ""
     return HookEntry(keys, hook, f"This {hook.event} hook ignores {dump(unknown[0])[:60]}.{effect}")
+
+
+def _own_fields(kind: str, fields: Json) -> Json:
+    if kind == "command":
+        args = None if fields.get("args") is None else tuple(map(str, fields["args"]))
+        return {"args": args, "powershell": fields.get("shell") == "powershell"}
+    if kind == "http":
+        headers, names = fields.get("headers") or {}, fields.get("allowedEnvVars") or ()
+        return {"headers": tuple(headers.items()), "header_variables": tuple(names)}
+    if kind == "mcp_tool":
+        return {"server": fields["server"], "tool_input": json.dumps(fields.get("input") or {}, default=str)}
+    continues = kind == "agent" or fields.get("continueOnBlock") is True
+    return {"model": str(fields.get("model") or ""), "continues": continues}
 
 
 def broken_entry(keys: Keys, hook: Hook, fault: str) -> HookEntry:
     problem = f"This {hook.event} hook cannot run: {fault}."
     if not hook.is_guard:
-        return HookEntry(keys, problem=problem)
+        # One that might have refused keeps the others from approving.
+        return HookEntry(
+            keys, replace(hook, fault=fault) if hook.event == "PermissionRequest" else None, problem
+        )
     effect = "is blocked" if hook.on_failure == "block" else "needs your yes"
     problem += f" So {(GUARD_EVENTS | _OPTIONAL_GUARDS)[hook.event]} {effect}."
     return HookEntry(keys, replace(hook, fault=fault), problem)
@@ -242,12 +312,44 @@ def _matcher_fault(matcher: Any) -> str | None:
     return None
 
 
-def _fault(fields: Json, unknown: list[str]) -> str | None:
+def _host_of(url: str) -> str:
+    """Empty unless it is a web address."""
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "" if parts.scheme in ("http", "https") and parts.port != 0 else ""
+    except ValueError:
+        return ""
+
+
+def _type_fault(fields: Json) -> str | None:
+    kind = fields.get("type", "command")
+    if not isinstance(kind, str) or kind not in _KEYS:
+        return f"its type must be one of {', '.join(_KEYS)}, not {dump(kind)[:60]}"
+    for key in _KEYS[kind][: 2 if kind == "mcp_tool" else 1]:
+        if not is_text(fields.get(key)):
+            return f'it needs a "{key}"'
+    if kind == "mcp_tool" and not isinstance(fields.get("input") or {}, dict):
+        return '"input" must be an object'
+    if kind != "http":
+        return None
+    headers, names = fields.get("headers") or {}, fields.get("allowedEnvVars") or []
+    if not _host_of(fields["url"]):
+        return '"url" must be a whole http:// or https:// address'
+    if not (
+        isinstance(headers, dict) and all(isinstance(each, str) for each in (*headers, *headers.values()))
+    ):
+        return '"headers" must be an object of texts'
+    if not (isinstance(names, list) and all(map(is_text, names))):
+        return '"allowedEnvVars" must be a list of names'
+    return None
+
+
+def _fault(hook: Hook, fields: Json, unknown: list[str]) -> str | None:
     args = [] if fields.get("args") is None else fields["args"]
-    if fields.get("type", "command") != "command":
-        return f'only the type "command" is supported, not {dump(fields["type"])[:60]}'
-    if not is_text(fields.get("command")):
-        return 'it needs a "command"'
+    if fault := _type_fault(fields):
+        return fault
+    if fields.get("type") in ("prompt", "agent") and hook.event not in _JUDGED_EVENTS:
+        return f"the event has no {fields['type']} hooks"
     if not isinstance(args, list) or any(type(each) not in (str, int, float) for each in args):
         return '"args" must be a list of texts'
     # Without its arguments, an interpreter would run the event's JSON as a program.

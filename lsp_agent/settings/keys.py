@@ -37,7 +37,7 @@ _NO_LIMITS = """
 # What these switch on or off does not exist here: marketplaces, the classifier, other apps, updates, teams.
 _OTHER_FEATURES = """
     additionalMarketplaces agentPushNotifEnabled allowAllClaudeAiMcps allowClaudeInChromeWithManagedMcp
-    allowedChannelPlugins allowedHttpHookUrls allowNestedModelAccessUnderForceLogin
+    allowedChannelPlugins allowNestedModelAccessUnderForceLogin
     appendPlugins attributionProject attributionProjectPolicy autoConnectIde autoInstallIdeExtension autoMode
     autoUpdaterStatus autoUpdates autoUpdatesChannel autoUploadSessions
     browserExternalPageTools channelsEnabled crossSessionInbound daemonColdStart desktopMcpServersListScope
@@ -45,7 +45,7 @@ _OTHER_FEATURES = """
     disableBrowserExternalNavigation disableBundledSkills disableClaudeAiConnectors
     disableDeepLinkRegistration disableMobileSimulatorTools disableRemoteControl
     disableReplyCheck disableWindowsBashCommandSplit disableWorkflows downloadsMirrorUrl enableArtifact
-    enableWorkflows extraKnownMarketplaces gatewayInternalNetworks httpHookAllowedEnvVars
+    enableWorkflows extraKnownMarketplaces gatewayInternalNetworks
     inputNeededNotifEnabled isolatePeerMachines managedSourcesBehavior minimumVersion otelHeadersHelper
     parentSettingsBehavior pluginRedirects
     pluginSuggestionMarketplaces pluginTrustMessage prependPlugins processWrapper remote
@@ -101,6 +101,8 @@ RESTRICTIONS = {
     "downloadTokenizer": Restriction((True,), False),
     # Hooks may be guards, so neither value is safe to assume.
     "disableAllHooks": Restriction((False,), True, "model"),
+    "allowedHttpHookUrls": Restriction(strict=()),
+    "httpHookAllowedEnvVars": Restriction(strict=()),
     "disableSkillShellExecution": _SWITCH,
     "skillOverrides": Restriction(({},), ("*", "off")),
     "allowManagedHooksOnly": _MANAGED_SWITCH,

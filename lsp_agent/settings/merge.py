@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lsp_agent.settings.harmless import STRICTNESS
+from lsp_agent.settings.http_hooks import HOOK_URLS, HOOK_VARIABLES
 from lsp_agent.settings.in_force import Checked, InForce
 from lsp_agent.settings.layers import MAX_PROBLEMS, Layer
 from lsp_agent.settings.preferences import preferences
@@ -121,6 +122,8 @@ def merge(
         untrusted_guards=tuple(
             entry.value for entry in waiting if entry.key == "hooks" and entry.value.can_refuse
         ),
+        hook_urls=_joined(values, HOOK_URLS),
+        hook_variables=_joined(values, HOOK_VARIABLES),
         only_managed_hooks=values.only_managed_hooks or first("disableAllHooks", False),
         only_built_in=frozenset(filter(values.is_locked, ("skills", "agents"))),
         skill_overrides=values.by_name("skillOverrides"),
@@ -154,15 +157,16 @@ def _strongest_and_flag(values: InForce, key: str) -> list[Any]:
     return values.all(key)[:1] + flagged[:1]
 
 
-def _model_rules(values: InForce) -> ModelRules:
-    def joined(key: str) -> tuple[str, ...] | None:
-        return tuple(dict.fromkeys(chain(*values.all(key)))) if values.all(key) else None
+def _joined(values: InForce, key: str) -> tuple[str, ...] | None:
+    return tuple(dict.fromkeys(chain(*values.all(key)))) if values.all(key) else None
 
+
+def _model_rules(values: InForce) -> ModelRules:
     return ModelRules(
-        available=joined("availableModels"),
+        available=_joined(values, "availableModels"),
         exact="exact" in values.all("availableModelsMatch"),
-        denied=joined("deniedModels") or (),
-        providers=joined("allowedProviders"),
+        denied=_joined(values, "deniedModels") or (),
+        providers=_joined(values, "allowedProviders"),
         overrides=values.by_name("modelOverrides"),
         locked_effort=values.first("lockedEffortLevel"),
         effort_limits=(

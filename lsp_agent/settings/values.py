@@ -198,6 +198,8 @@ class Settings:
     blocks: tuple[Block, ...] = ()
     hooks: tuple["Hook", ...] = ()  # With the guards that cannot run.
     untrusted_guards: tuple["Hook", ...] = ()  # They wait for trust, and what they would check goes ahead.
+    hook_urls: tuple[str, ...] | None = None  # If given, HTTP hooks post only to these patterns.
+    hook_variables: tuple[str, ...] | None = None  # If given, their headers hold only these.
     only_managed_hooks: bool = False  # No others run, not even a skill's or a subagent's.
     only_built_in: frozenset[str] = frozenset()  # May hold "skills" and "agents".
     skill_overrides: Mapping[str, str] = field(default_factory=dict)  # By name, or "*" for all.

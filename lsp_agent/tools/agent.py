@@ -7,6 +7,7 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import text_blocks
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,14 @@ class AgentTool(Tool):
             | {"isolation": {"enum": ["worktree"]}},
             "required": ["prompt"],
         }
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        own = {
+            "status": "completed",
+            "prompt": arguments["prompt"],
+            "agentType": arguments.get("subagent_type"),
+        }
+        return {"success": not outcome.is_error, "content": text_blocks(outcome), **own}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = self._resolve(arguments.get("subagent_type") or "general-purpose")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lsp_agent.api.files import TextChange
 from lsp_agent.extensions.mcp_requests import Elicit, decline
@@ -30,6 +31,7 @@ class Outcome:
     # The error is only an answer, like grep's "no match". Hooks and checks see an error, and the model none.
     is_answer: bool = False
     max_bytes: int = 0  # How much of it the model gets, if not the usual amount.
+    total_lines: int = 0  # Of the file that was read.
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,12 @@ class Tool(ABC):
         """A whole set of arguments replaces the old one, so that a hook can take one away."""
         return update if update.keys() >= set(self.schema.get("required", ())) else arguments | update
 
-    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Any:
         path = {"filePath": arguments["file_path"]} if "file_path" in arguments else {}
         return {"success": not outcome.is_error, "content": outcome.text, **path}
+
+    def hook_error(self, outcome: Outcome) -> str:
+        return outcome.text
 
     def as_command(self, arguments: Json, root: Path) -> str | None:
         """The shell command that would do the same, which the hooks for `Bash` then guard."""

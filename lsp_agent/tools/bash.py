@@ -21,6 +21,7 @@ from lsp_agent.workspace.jobs import BackgroundJob
 from lsp_agent.workspace.shell import Shell
 
 TITLE_CHARS = 120
+_NO_OUTPUT = "[No output.]"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,12 @@ class Timeouts:
 
 def command_response(outcome: Outcome) -> Json:
     """A command's output, as hooks expect it."""
-    return {"stdout": outcome.text, "stderr": "", "interrupted": False, "isImage": False}
+    return {
+        "stdout": outcome.text.removeprefix(_NO_OUTPUT),
+        "stderr": "",
+        "interrupted": False,
+        "isImage": False,
+    }
 
 
 class Bash(Tool):
@@ -70,6 +76,13 @@ class Bash(Tool):
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
         return command_response(outcome)
+
+    def hook_error(self, outcome: Outcome) -> str:
+        """Hooks look for the exit code in the first line."""
+        if not (ends := list(re.finditer(r"\n\[(Exit code -?\d+)\..*", outcome.text))):
+            return outcome.text
+        output = outcome.text[: ends[-1].start()].removeprefix(_NO_OUTPUT) + outcome.text[ends[-1].end() :]
+        return f"{ends[-1][1]}\n{output}".strip()
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         command: str = arguments["command"]
@@ -106,7 +119,7 @@ class Bash(Tool):
                         checkpoints.watch_leftovers(as_job(), ran.child)
             finally:
                 await scope.workspace.refresh(checkpoints.catch_up)
-            output = ran.output.rstrip() or "[No output.]"
+            output = ran.output.rstrip() or _NO_OUTPUT
             may_answer = ran.code == 1 and not (ran.stopped or ran.notes)
             answer = answer_of(command, ran.output) if may_answer else ""
             end = f"[Exit code {ran.code}{answer and '. '}{answer}.]" if ran.code else ""

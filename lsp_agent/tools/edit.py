@@ -10,6 +10,7 @@ from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import change_response
 from lsp_agent.tools.notebook import notebook_in, replace_in_cells
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
@@ -35,6 +36,15 @@ class Edit(Tool):
         },
         "required": ["file_path", "old_string", "new_string"],
     }
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        return {
+            **super().hook_response(arguments, outcome),
+            **change_response(outcome),
+            "oldString": arguments["old_string"],
+            "newString": arguments["new_string"],
+            "replaceAll": arguments.get("replace_all", False),
+        }
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         edit = _Edit(path_argument(arguments["file_path"], scope), arguments, scope)

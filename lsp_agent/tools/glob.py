@@ -9,6 +9,7 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import files_response
 from lsp_agent.tools.listing import listing, shown_files
 from lsp_agent.tools.paths import look_alike, missing, name_of, path_argument
 from lsp_agent.workspace.globs import glob_matcher, literal_start
@@ -28,6 +29,9 @@ class Glob(Tool):
     }
     unlisted = {name: {"type": "integer", "minimum": 0} for name in ("head_limit", "offset")}
     aliases = {"pattern": ("glob", "glob_pattern"), "head_limit": ("limit", "max_results")}
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        return {**super().hook_response(arguments, outcome), **files_response(outcome)}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         given = folder = path_argument(arguments.get("path") or ".", scope)

@@ -12,6 +12,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import files_response, listed
 from lsp_agent.tools.listing import listing, shown_files
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.workspace.git import is_ignored
@@ -89,6 +90,12 @@ class Grep(Tool):
     def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
         """Claude Code has two names for `-C`, and a guard may know either."""
         return self.name, arguments | ({"context": arguments["-C"]} if "-C" in arguments else {})
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        mode = arguments.get("output_mode", "files_with_matches")
+        lines = {"filenames": [], "numFiles": 0, "numLines": len(listed(outcome))}
+        found = files_response(outcome) if mode == "files_with_matches" else lines
+        return {**super().hook_response(arguments, outcome), "mode": mode, **found}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments.get("path") or ".", scope)

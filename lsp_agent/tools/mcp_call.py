@@ -6,7 +6,8 @@ from pathlib import Path
 from lsp_agent.extensions.mcp import McpServers
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Scope, Tool, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import text_blocks
 from lsp_agent.tools.mcp_direct import mcp_action
 
 
@@ -27,6 +28,9 @@ class McpCall(Tool):
 
     def with_hook_input(self, arguments: Json, update: Json) -> Json:
         return arguments | {"arguments": update}
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> list[Json]:
+        return text_blocks(outcome)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = arguments["name"]

@@ -8,6 +8,7 @@ from lsp_agent.extensions.mcp import McpServers, McpTool
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
+from lsp_agent.tools.hook_responses import text_blocks
 from lsp_agent.tools.mcp_content import of_call
 
 
@@ -20,6 +21,9 @@ class McpDirect(Tool):
 
     def hook_input(self, arguments: Json, root: Path) -> tuple[str, Json]:
         return self.name, arguments
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> list[Json]:
+        return text_blocks(outcome)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         return mcp_action(self._servers, self.name, arguments, scope)

@@ -64,7 +64,7 @@ class NotebookEdit(Tool):
         return arguments | own
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
-        return super().hook_response({"file_path": arguments["notebook_path"]}, outcome)
+        return dict(super().hook_response({"file_path": arguments["notebook_path"]}, outcome))
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["notebook_path"], scope)

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,7 +59,10 @@ class Read(Tool):
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
         file = {"filePath": arguments["file_path"], "content": outcome.text}
-        return super().hook_response(arguments, outcome) | {"type": "text", "file": file}
+        if rows := re.findall(r"^(\d+)\t(.*)", outcome.text.partition("\n[Outline.")[0], re.MULTILINE):
+            file["content"] = "\n".join(line for _, line in rows)
+            file |= {"numLines": len(rows), "startLine": int(rows[0][0]), "totalLines": outcome.total_lines}
+        return {**super().hook_response(arguments, outcome), "type": "text", "file": file}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)
@@ -127,7 +131,7 @@ async def _read(path: Path, request: _Request, scope: Scope) -> Outcome:
                 note += f"\n[Outline. Read one with symbol:]\n{listed}"
                 page = _page(lines, 1, request.count, budget - len(note.encode()))
     seen = {path: version(digest(text), outside(page.whole_lines, len(lines)))}
-    return Outcome(page.text + page.note + note, seen=seen)
+    return Outcome(page.text + page.note + note, seen=seen, total_lines=len(lines))
 
 
 def _load(

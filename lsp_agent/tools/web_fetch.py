@@ -38,6 +38,9 @@ class WebFetch(Tool):
         self.description = describe(__file__)
         self.schema = {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]}
 
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        return {**super().hook_response(arguments, outcome), "url": arguments["url"], "result": outcome.text}
+
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         await asyncio.to_thread(importlib.import_module, "httpx2")
         url = _checked(arguments["url"].strip())

@@ -5,7 +5,8 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
-from lsp_agent.tools.base import Action, Scope, Tool, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.hook_responses import change_response
 from lsp_agent.tools.paths import name_of, path_argument
 from lsp_agent.tools.proposal import Proposal
 from lsp_agent.workspace.edits import keep_line_ends
@@ -22,6 +23,11 @@ class Write(Tool):
         "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
         "required": ["file_path", "content"],
     }
+
+    def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
+        is_new = any(edit.before is None for edit in outcome.edits)
+        own = {"type": "create" if is_new else "update", "content": arguments["content"]}
+        return {**super().hook_response(arguments, outcome), **change_response(outcome), **own}
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)

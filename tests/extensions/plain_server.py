@@ -47,6 +47,7 @@ for line in sys.stdin:
             send(method="notifications/tools/list_changed")
         about = {"pid": os.getpid(), "env": dict(os.environ), "args": sys.argv[1:], "cwd": str(Path.cwd())}
         text = json.dumps(about if name == "about" else {name: parameters.get("arguments")})
+        text = json.dumps(parameters["arguments"]) if "PARROT" in os.environ else text
         send(
             id=request["id"], result={"content": [{"type": "text", "text": text}], "isError": name == "fail"}
         )

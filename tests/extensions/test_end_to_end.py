@@ -74,7 +74,7 @@ def test_hooks_add_context_block_rewrite_and_keep_the_work_going(project, home, 
             hook(f"echo '{json.dumps(rewrite)}'", "Bash"),
         ],
         "PostToolUse": [hook("cat > post.json; echo Lint-failed >&2; exit 2")],
-        "Stop": [hook("""grep -q '"stop_hook_active": true' || { echo Run-tests >&2; exit 2; }""")],
+        "Stop": [hook("""grep -q '"stop_hook_active":true' || { echo Run-tests >&2; exit 2; }""")],
     }
     configure(home, hooks=hooks)
     service.script(

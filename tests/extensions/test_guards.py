@@ -127,8 +127,10 @@ NO_CONSENT = {
     "signal": guard(command="kill -9 $$"),
     "crash": guard(command=sys.executable, args=["-c", "import no_such_module"]),
     "onFailure": guard(command="exit 1", onFailure="block"),
-    "prompt type": guard(type="prompt", prompt="Is it safe?"),
-    "http type": guard(type="http", url="http://127.0.0.1:1/"),
+    "no verdict": guard(type="prompt", prompt="Is it safe?"),
+    "no address": guard(type="http", url="hooks/guard"),
+    "no server": guard(type="mcp_tool", server="absent", tool="check"),
+    "unknown type": guard(type="script", command="true"),
     "no command": guard(cmd="./guard.sh"),
     "args as text": guard(command="bash", args="guard.sh"),
     "misnamed args": guard(command="bash", arguments=["guard.sh"]),
@@ -344,7 +346,7 @@ async def test_a_permission_hook_refuses_in_the_users_place(project, home, servi
     assert len(service.requests) == (1 if interrupt else 2)
 
 
-@pytest.mark.parametrize("command", [specific(decision={"behavior": "allow"}), "exit 2", "true", "sleep 600"])
+@pytest.mark.parametrize("command", [ALLOW, "exit 2", "true", "sleep 600"])
 async def test_any_other_permission_hook_leaves_the_answer_to_the_user(project, home, service, command):
     configure(home, hooks={"PermissionRequest": [hook(command)]})
     service.script(bash("ls", "touch a"))
@@ -389,7 +391,7 @@ async def test_an_mcp_tools_output_can_be_replaced(project, home, service):
 
 
 async def test_a_batch_hook_stops_the_next_request(project, home, service):
-    configure(home, hooks={"PostToolBatch": [hook('grep -q \'"tool_response": "hi"\' && exit 2')]})
+    configure(home, hooks={"PostToolBatch": [hook('grep -q \'"tool_response":"hi"\' && exit 2')]})
     _, told = await unattended(project, service, bash("echo hi"))
     assert len(service.requests) == 1 and "ended the turn" in told
 

@@ -42,7 +42,7 @@ async def test_a_plugins_guard_runs_wherever_it_is_declared(project, home, servi
 
 
 def test_an_ordinary_plugin_works_headless_without_noise(project, home, service):
-    script = [hook('sh "${CLAUDE_PLUGIN_ROOT}/h.sh"')]
+    script = [hook('sh "${CLAUDE_PLUGIN_ROOT}/h.sh"', timeout=60)]
     hooks = dict.fromkeys(("UserPromptSubmit", "PreToolUse", "PostToolUse", "SessionEnd"), script)
     files = {HOOKS: {"description": "x", "hooks": hooks}, MANIFEST: {"name": "p", "hooks": f"./{HOOKS}"}}
     install(
@@ -51,7 +51,7 @@ def test_an_ordinary_plugin_works_headless_without_noise(project, home, service)
     service.script(bash("touch a"))
     done = run(project, "-p", "Go", "--allowedTools", "Bash")
     assert (done.returncode, done.stderr, made(project)) == (0, "", ["a"])
-    assert (home / ".claude/plugins/data/p-m/runs").read_text() == "\n" * 3
+    assert (home / ".claude/plugins/data/p-m/runs").read_text() == "\n" * 4
     assert "Mind the gap" in text_of(service.requests[0])
 
 

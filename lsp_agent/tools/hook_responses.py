@@ -1,0 +1,44 @@
+"""Parts of a result, in the shapes that hooks know from Claude Code."""
+
+import re
+from pathlib import Path
+
+from lsp_agent.system.json import Json
+from lsp_agent.tools.base import Outcome
+from lsp_agent.workspace.edits import unified_diff
+
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@\n", re.MULTILINE)
+_REMARK = re.compile(r"\[.*\.\]|No files match\.|No matches\.|Nothing is left after offset \d+\.")
+
+
+def text_blocks(outcome: Outcome) -> list[Json]:
+    return [{"type": "text", "text": outcome.text}]
+
+
+def listed(outcome: Outcome) -> list[str]:
+    """The lines of a search's result, without our remarks."""
+    return (
+        [] if outcome.is_error else [line for line in outcome.text.split("\n") if not _REMARK.fullmatch(line)]
+    )
+
+
+def files_response(outcome: Outcome) -> Json:
+    names = listed(outcome)
+    return {"filenames": names, "numFiles": len(names), "truncated": "; the rest is cut." in outcome.text}
+
+
+def change_response(outcome: Outcome) -> Json:
+    """Of a private file, it gives no text."""
+    change = next((edit for edit in outcome.edits if edit.before is not None), None)
+    parts = _HUNK.split(unified_diff(change, Path()))[1:] if change else []
+    hunks = [
+        {
+            "oldStart": int(old_start),
+            "oldLines": int(old_lines or 1),
+            "newStart": int(new_start),
+            "newLines": int(new_lines or 1),
+            "lines": text.removesuffix("\n").split("\n"),
+        }
+        for old_start, old_lines, new_start, new_lines, text in zip(*[iter(parts)] * 5, strict=True)
+    ]
+    return {"originalFile": change and change.before, "structuredPatch": hunks}
