@@ -26,6 +26,7 @@ _BY_MODULE = {
     "review": "changes keep revert",
     "setup": "permissions trust statusline jobs",
     "mcp": "mcp",
+    "plugins": "plugins",
     "sandbox": "sandbox",
     "completion": "help",
 }

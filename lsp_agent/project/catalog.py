@@ -33,12 +33,17 @@ class AllowedCatalog(Catalog):
         self.plugins = Plugins(source)
 
     def wants(self) -> list[str]:
-        lines = super().wants()
-        for plugin in (each for each in self.plugins.enabled() if each.from_project):
-            lines += [plugin.trust_line] if _has_files_to_read(plugin) or plugin.output_styles else []
-            lines += [hook_trust_line(hook) for hook in plugin.hooks if not hook.fault]
-            lines += [programs_trust_line(plugin)] if plugin.programs() and not programs_fault(plugin) else []
-        return lines
+        return [*super().wants(), *(line for each in self.plugins.enabled() for line in self.wants_of(each))]
+
+    def wants_of(self, plugin: Plugin) -> list[str]:
+        """Its lines in the trust question. Its servers are asked for with the settings."""
+        if plugin.off or not plugin.from_project:
+            return []
+        return [
+            *([plugin.trust_line] if _has_files_to_read(plugin) or plugin.output_styles else []),
+            *(hook_trust_line(hook) for hook in plugin.hooks if not hook.fault),
+            *([programs_trust_line(plugin)] if plugin.programs() and not programs_fault(plugin) else []),
+        ]
 
     def definitions(self) -> tuple[list[Skill], list[AgentDefinition]]:
         skills, agents = self.with_untrusted()
@@ -80,7 +85,8 @@ class AllowedCatalog(Catalog):
 
     def make_data_folders(self) -> None:
         """A hook's is made when it runs."""
-        with_servers = [plugin for plugin in self.plugins.trusted() if plugin.servers]
+        starting = {server.plugin for server in self._source.current().mcp_servers}
+        with_servers = [plugin for plugin in self.plugins.enabled() if plugin.name in starting]
         for plugin in (*with_servers, *self._naming_their_data()):
             with suppress(OSError):
                 plugin.data_folder.mkdir(parents=True, exist_ok=True)

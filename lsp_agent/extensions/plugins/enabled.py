@@ -39,10 +39,6 @@ class Plugins:
     def trusted(self) -> list[Plugin]:
         return [p for p in self.enabled() if not p.from_project or self._source.granted(p.trust_line)]
 
-    def output_styles(self) -> list[tuple[str, Path]]:
-        """Each folder or file of styles, after the prefix of their names."""
-        return [(plugin.prefix, path) for plugin in self.trusted() for path in plugin.output_styles]
-
     def refresh(self) -> None:
         """Until this is called, plugins are read again only when the settings for them change."""
         if self._files.changed():
