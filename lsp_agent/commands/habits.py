@@ -21,6 +21,7 @@ _OUR_NAMES = _each(
         "branch": "fork",
         "checkpoint": "rewind",
         "reset": "clear",
+        "plugin": "plugins",
         "continue": "resume",
         "effort": "model",
         "allowed-tools": "permissions",

@@ -48,7 +48,7 @@ class Checkout:
         self.settings.exported()
         self.instructions = Instructions(self.settings, self.policy.readable, self._readable_by_own_rules)
         self.memory = self.instructions.memory
-        self.styles = OutputStyles(self.settings, self.policy.readable)
+        self.styles = OutputStyles(self.settings, self.policy.readable, self.catalog.plugins)
         self.checks = CheckFiles(self.settings, self.policy.readable, self._hookify_runs)
         self.completer = MentionCompleter(self.root)
         self.checkpoints = Checkpoints(workspace, project.contents)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lsp_agent.extensions.plugins import Plugins
 from lsp_agent.instructions.shelf import Shelf, project_top
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
@@ -23,8 +24,16 @@ class Style:
     text: str
 
 
+def style_files(place: Path) -> list[Path]:
+    """A plugin may name a file in place of a folder."""
+    with suppress(OSError):
+        return [place] if place.is_file() else sorted(place.glob("*.md"))
+    return []
+
+
 class OutputStyles:
-    def __init__(self, source: SettingsSource, readable: Callable[[Path], bool]) -> None:
+    def __init__(self, source: SettingsSource, readable: Callable[[Path], bool], plugins: Plugins) -> None:
+        self._plugins = plugins
         self._source = source
         self._readable = readable
         self._shelf = Shelf()
@@ -32,6 +41,8 @@ class OutputStyles:
     def in_use(self) -> Style | None:
         """Raises `UserError` if the chosen one cannot be used."""
         name = self._source.current().preferences.output_style
+        if style := self._of_plugin(name):
+            return style
         if name.lower() in ("", "default"):
             return None
         for path, within_folder in self._files():
@@ -44,6 +55,19 @@ class OutputStyles:
             f"Built in: {', '.join(BUILT_IN)}. Your own go in .claude/{_FOLDER}."
         )
 
+    def _of_plugin(self, name: str) -> Style | None:
+        """The first that a plugin forces, or else the one that is named as `plugin:style`."""
+        named = None
+        for plugin in self._plugins.trusted():
+            prefix, _, wanted = name.partition(":")
+            for path in (path for place in plugin.output_styles for path in style_files(place)):
+                with suppress(UserError):
+                    if self._shelf.read(real(path)).front.flag("force-for-plugin", False):
+                        return self._if_named(path.stem, path, plugin.boundary)
+                if not named and prefix == plugin.prefix:
+                    named = self._if_named(wanted, path, plugin.boundary)
+        return named
+
     def _files(self) -> Iterator[tuple[Path, Path | None]]:
         """Strongest first. A project's file comes with the folder that it must not link out of."""
         root, top = self._source.root, project_top(self._source.root)
@@ -53,8 +77,7 @@ class OutputStyles:
             (claude_folder(), None),
         ]
         for place, limit in places:
-            with suppress(OSError):
-                yield from ((path, limit) for path in sorted((place / _FOLDER).glob("*.md")))
+            yield from ((path, limit) for path in style_files(place / _FOLDER))
 
     def _if_named(self, name: str, path: Path, limit: Path | None) -> Style | None:
         target, by_file = real(path), path.stem.lower() == name.lower()
