@@ -74,9 +74,13 @@ async def plugins_command(call: Invocation) -> Output:
     checkout = call.session.checkout
     reports = plugin_reports(checkout)
     if not reports:
-        return call.output("No plugin is enabled. Install one with Claude Code: `claude plugin install NAME`.")
+        return call.output(
+            "No plugin is enabled. Install one with Claude Code: `claude plugin install NAME`."
+        )
     if name := call.argument:
-        reports = [each for each in reports if name in (each.plugin.name, each.plugin.name.rpartition("@")[0])]
+        reports = [
+            each for each in reports if name in (each.plugin.name, each.plugin.name.rpartition("@")[0])
+        ]
         if not reports:
             raise UserError(f"No plugin {name} is enabled. /plugins lists those that are.")
     if any(report.plugin.servers for report in reports):
@@ -94,7 +98,7 @@ async def plugins_command(call: Invocation) -> Output:
     ]
     parts = [
         table(["Plugin", "State", "Brings", "Tokens"], rows),
-        "Tokens are those in every request. A skill's text counts once it is used, and so does a hook's output.",
+        "Tokens are those in every request. Skills in use and the output of hooks add to them.",
     ]
     for each in reports:
         if name and not each.plugin.off:

@@ -76,7 +76,9 @@ def test_a_plugins_programs_come_last_on_path(program, home, service):
     assert f"Hello from {folder}/bin" in results_of(service.requests[-1])[0]
 
 
-@pytest.mark.parametrize(("front", "chosen"), [({}, "p:Terse"), ({"force_for_plugin": "true"}, "Explanatory")])
+@pytest.mark.parametrize(
+    ("front", "chosen"), [({}, "p:Terse"), ({"force_for_plugin": "true"}, "Explanatory")]
+)
 def test_a_plugins_output_style_is_chosen_or_forced(program, home, service, front, chosen):
     install(home, {"output-styles/t.md": defined("Answer in riddles.", name="Terse", **front)})
     configure(home, enabledPlugins={"p@m": True}, outputStyle=chosen)
