@@ -40,7 +40,7 @@ class TurnStart:
         await ReportedHistory(state).check_after_crash()
         for note in rescued(checkout.project.root) if self._source else ():
             warn(note)
-        catalog.plugins.refresh()
+        catalog.refresh()
         catalog.visit(state.log.seen if self._source == "resume" else ())
         await check_config(state, hooks)
         await self._guards.checks.update()

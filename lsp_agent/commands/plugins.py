@@ -31,7 +31,7 @@ class PluginReport:
 def plugin_reports(checkout: Checkout) -> list[PluginReport]:
     """Runs nothing of the plugins."""
     catalog, settings = checkout.catalog, checkout.settings
-    catalog.plugins.refresh()
+    catalog.refresh()
     (skills, agents), current = catalog.with_untrusted(), settings.current()
     starting = {server.name for server in current.mcp_servers}
     reports = []
@@ -85,7 +85,7 @@ async def plugins_command(call: Invocation) -> Output:
             raise UserError(f"No plugin {name} is enabled. /plugins lists those that are.")
     if any(report.plugin.servers for report in reports):
         checkout.mcp.sync()
-        await checkout.mcp.settle(_MCP_WAIT)
+        await checkout.mcp.settle(_MCP_WAIT, listed=True)
     costs, errors = _costs(call), {server.name: server.error for server in checkout.mcp.states()}
     rows = [
         [

@@ -54,7 +54,7 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
 
     if name in COMMANDS:
         return run(command_named(name))
-    checkout.catalog.plugins.refresh()
+    checkout.catalog.refresh()
     skill = checkout.catalog.skill_named(name)
     if skill and skill.user_invocable and not (skill.plugin and habits.command_for(name)):
         return Message(request, request.text.strip(), skill=(skill, argument))

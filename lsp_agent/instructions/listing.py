@@ -18,15 +18,16 @@ def listed(definitions: Sequence[Skill | AgentDefinition], window: int) -> dict[
     by_plugin: dict[str, list[Skill | AgentDefinition]] = {}
     for each in brought:
         by_plugin.setdefault(each.plugin, []).append(each)
-    room = int(window * _PLUGIN_SHARE)
+    room, needed = int(window * _PLUGIN_SHARE), _size(brought, _LEAST_WIDTH)
     # The largest plugins lose their descriptions first, so that a small one keeps its own.
     for plugin in sorted(by_plugin, key=lambda plugin: -len(by_plugin[plugin])):
-        if _size(brought, _LEAST_WIDTH) <= room:
+        if needed <= room:
             break
+        needed -= _size(by_plugin[plugin], _LEAST_WIDTH)
         lines[plugin] = ["- " + ", ".join(each.name for each in by_plugin.pop(plugin))]
-        room -= len(lines[plugin][0])
-        brought = [each for each in brought if each.plugin != plugin]
-    width = bisect_right(range(MAX_DESCRIPTION + 1), room, key=lambda width: _size(brought, width)) - 1
+        room -= len(lines[plugin][0]) + 1
+    described = [each for found in by_plugin.values() for each in found]
+    width = bisect_right(range(MAX_DESCRIPTION + 1), room, key=lambda width: _size(described, width)) - 1
     return lines | {plugin: [_line(each, width) for each in found] for plugin, found in by_plugin.items()}
 
 

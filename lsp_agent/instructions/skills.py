@@ -36,6 +36,7 @@ Definition = TypeVar("Definition", Skill, AgentDefinition)
 @dataclass
 class _Scan:
     looks: Looks
+    plugin_looks: Looks = field(default_factory=Looks)  # These may be thousands: only `refresh` checks them.
     skills: dict[str, Skill] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)  # The skills' names and aliases.
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
@@ -114,6 +115,11 @@ class Catalog:
         """The body with its arguments filled in, and each !`command` replaced by what `run` gives."""
         return await expand_body(skill.body, arguments, variables, run, skill.argument_names)
 
+    def refresh(self) -> None:
+        """Takes in changes to plugins. Other files are checked at each use."""
+        if not self._scan().plugin_looks.hold():
+            self._kept = Kept()
+
     def _scan(self) -> _Scan:
         return self._kept.get((self._source.revision(), self._subfolders()), self._scan_afresh)
 
@@ -169,19 +175,20 @@ class Catalog:
         def may_follow(path: Path) -> bool:
             return self._may_follow(path, place, scan)
 
+        looks = scan.plugin_looks if place.plugin else scan.looks
         try:
-            paths = place.files(may_follow, scan.looks)
+            paths = place.files(may_follow, looks)
         except (UserError, OSError) as error:
             scan.problems.append((place.plugin, place.path, str(error)))
             return
         for path in filter(may_follow, paths):
             try:
                 target = real(path)
-                if target != path and not scan.looks.ask(harmless, path, target, self._readable):
+                if target != path and not looks.ask(harmless, path, target, self._readable):
                     raise UserError(
                         "it links to a file that may hold secrets, or that a permission rule covers"
                     )
-                with scan.looks.reading():
+                with looks.reading():
                     page = self._shelf.read(target)
                 if is_note(path, page, place.sort):
                     continue

@@ -32,6 +32,10 @@ class AllowedCatalog(Catalog):
         self._warn = warn
         self.plugins = Plugins(source)
 
+    def refresh(self) -> None:
+        self.plugins.refresh()
+        super().refresh()
+
     def wants(self) -> list[str]:
         return [*super().wants(), *(line for each in self.plugins.enabled() for line in self.wants_of(each))]
 

@@ -158,6 +158,16 @@ def test_managed_settings_can_forbid_plugin_dir(project, home, managed, settings
     assert bool(list(flag_mistakes(setup.source, None))) == ("disableSideloadFlags" in settings)
 
 
+def test_a_plugins_changes_apply_from_the_next_prompt(project, home):
+    folder, setup = install(home, COMMAND), Setup(project)
+    assert setup.names() == {"p:c"}
+    for files in ({"commands/c.md": defined("New text")}, {".mcp.json": {"db": {"command": "serve"}}}):
+        put(folder, files)
+        setup.catalog.refresh()
+        assert setup.catalog.skill_named("c").body == "New text"
+    assert setup.in_use() == {"p:c", "plugin:p:db"}
+
+
 def test_a_plugin_in_a_seed_folder_is_found(project, home, monkeypatch):
     put(home / "seed", {"known_marketplaces.json": {"m": {"source": GITHUB, "installLocation": "/gone"}}})
     put(home / "seed/cache/m/p/1.0.0", COMMAND)
@@ -235,7 +245,7 @@ async def test_a_plugin_works_in_the_sandbox_of_a_worktree(project, home, servic
         await agent.say("/new worktree fix")
         await agent.say("/mode auto")
         assert agent.session.checkout.worktree == "fix"
-        told = await agent.run(script(agent.session.root, commands))
+        told = await agent.run(script(agent.session.checkout.root, commands))
         service.script(call("Read", file_path=str(folder / "words.txt")), "Done.")
         await agent.say("/p:s")
     assert "Hello there" in told and "Some notes" in told and "Not for commands" not in told
