@@ -72,6 +72,8 @@ def plugin_reports(checkout: Checkout) -> list[PluginReport]:
 @command("[NAME]", "List the plugins, with what each brings and costs")
 async def plugins_command(call: Invocation) -> Output:
     checkout = call.session.checkout
+    if len(call.argument.split()) > 1:
+        raise call.usage("To install or remove a plugin, run `claude plugin` in a terminal.")
     reports = plugin_reports(checkout)
     if not reports:
         return call.output(
@@ -85,7 +87,7 @@ async def plugins_command(call: Invocation) -> Output:
             raise UserError(f"No plugin {name} is enabled. /plugins lists those that are.")
     if any(report.plugin.servers for report in reports):
         checkout.mcp.sync()
-        await checkout.mcp.settle(_MCP_WAIT, listed=True)
+        await checkout.mcp.settle(_MCP_WAIT)
     costs, errors = _costs(call), {server.name: server.error for server in checkout.mcp.states()}
     rows = [
         [
