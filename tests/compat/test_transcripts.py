@@ -47,4 +47,4 @@ def test_lsp_agent_goes_on_with_what_the_program_compacted(program, project, ser
     assert {path: path.read_bytes() for path in theirs} == theirs
     if not program.is_ours:
         assert "Restored 2 messages of yours" in done.stderr
-        assert "“Never use tabs.”" in done.stderr
+        assert "“Never use tabs”" in done.stderr

@@ -234,7 +234,8 @@ async def test_any_transcript_gives_a_request_that_the_service_accepts(agent, pr
 
 async def test_the_words_that_its_compactions_dropped_come_back(agent, made, go_on, service):
     made.user("Never use tabs.").step(use("Read", file_path="a.txt"), "The port is 4711")
-    made.step(use("Bash", command="pip install x"), "Rejected", is_error=True, userFeedback="Always use uv")
+    denial = {"is_error": True, "userFeedback": "Always use uv", "toolDenialKind": "user-rejected"}
+    made.step(use("Bash", command="pip install x"), "Rejected", **denial)
     made.step(use("AskUserQuestion"), "Answered", toolUseResult={"answers": {"Which database?": "Postgres"}})
     made.step(use("ExitPlanMode"), "Approved", toolUseResult={"plan": "Port it in two steps"})
     made.compact("An older summary").command("deploy", body="Deploy with care.").assistant("Deployed.")
@@ -242,7 +243,7 @@ async def test_the_words_that_its_compactions_dropped_come_back(agent, made, go_
     service.script(call("Recall", query="port is"))
     told, _ = await go_on(made)
     assert "Restored 4 messages of yours" in told
-    assert "“Never use tabs.”" in told
+    assert "“Never use tabs”" in told
     sent = text_of(service.requests[0])
     for words in (
         "Never use tabs.",
@@ -261,6 +262,7 @@ async def test_the_words_that_its_compactions_dropped_come_back(agent, made, go_
         await agent.say(command)
         await agent.say("Again")
         assert "Never use tabs." in text_of(service.requests[-1])
+    assert "$ pip install" not in text_of(service.requests[-1])  # It never ran.
 
 
 @pytest.mark.parametrize("keeps_start", [False, True])
@@ -273,7 +275,9 @@ async def test_a_partial_compaction_loses_neither_part(agent, made, go_on, keeps
 
 
 async def test_a_fork_says_that_it_lacks_its_start(agent, made, go_on):
-    made.compact("The summary", kept=["kept"], logical_parent="kept").user("Kept", uuid="kept")
+    made.compact("The summary", kept=["kept"], logical_parent="kept")
+    made.row("assistant", uuid="kept", message={"content": "Kept"})
+    assert list(offered(agent)) == ["Untitled"]
     told, sent = await go_on(made)
     assert "cannot be restored" in told
     assert sent.index("The summary") < sent.index("Kept")
@@ -326,7 +330,7 @@ async def test_text_of_private_files_is_never_stored(home, project, service, mad
     made.step(use("Bash", command="cd vault && cat key"), "HUSH")
     made.step(use("Bash", command="echo HUSH > vault/key"), "")
     made.step(use("Bash", command="grep -rn -C1 S ."), "./vault/key-1-HUSH\n./vault/gone:2:HUSH")
-    made.step(use("Grep", pattern="S"), "vault/key:1:HUSH\nopen.txt:1:Shown")
+    made.step(use("Grep", pattern="S"), "vault/key:1:HUSH\nold-1-2.pem-3-HUSH\nopen.txt:1:Shown")
     made.user("<bash-input>cat .env</bash-input>").user("<bash-stdout>HUSH</bash-stdout>")
     async with running_agent(project) as agent:
         assert "vault/key" in await agent.say(f"/resume {made.id}")

@@ -79,7 +79,8 @@ class Calls:
         said = [each.text for each in facts if isinstance(each, Feedback) and each.text not in text]
         text += "".join(f"\n\nThe user said: {words}" for words in said)
         is_lasting, is_ours = bool(facts), name in self._tools
-        if name == "Bash" and command:
+        was_refused = row.get("toolDenialKind") and not row.get("toolCallEnded")
+        if name == "Bash" and command and not was_refused:
             facts.append(Command(command, call_id))
         if not is_ours:
             text = f"Called with {json.dumps(arguments, ensure_ascii=False)}\n\n{text}"

@@ -155,10 +155,13 @@ def _restored(quotes: Quotes, summary: str) -> list[str]:
         sentences.append(f"Restored {counted} that its compaction had dropped.")
     texts = [item.excerpt for item in reversed(quotes.items)]
     rules = (
-        text[start:end].strip() for text in texts for start, end, kind in passages(text) if kind == Kind.RULE
+        text[start:end].strip().rstrip(".")
+        for text in texts
+        for start, end, kind in passages(text)
+        if kind == Kind.RULE
     )
     if missing := [f"“{first_line(rule, 100)}”" for rule in dict.fromkeys(rules) if rule not in summary]:
-        sentences.append(f"Rules that its summary does not quote: {_some(missing)}.")
+        sentences.append(f"Likely rules that its summary does not quote: {_some(missing)}.")
     return [*sentences, *lost_words(quotes)]
 
 

@@ -92,12 +92,14 @@ def _described(path: Path, size: int, updated: float) -> Transcript | None:
     """None if nothing was said in it."""
     titles: dict[str, str] = {}
     folder = opening = command = ""
+    has_reply = False
     with open_regular(path) as file:
         for _, _, row in islice(rows(file), _HEAD_ROWS):
             titles |= _titles(row)
             if is_linked(row):
                 folder, command = folder or get(str, row, "cwd"), command_in(row) or command
                 words = "" if command_in(row) else typed_words(row)
+                has_reply |= row["type"] == "assistant"
                 if opening := words or (command if row["type"] == "assistant" else ""):
                     break
         file.seek(max(0, size - _TAIL))
@@ -107,10 +109,10 @@ def _described(path: Path, size: int, updated: float) -> Transcript | None:
     if folder and slug(folder) != path.parent.name:  # Claude Code moves the file when the folder changes.
         moved = get(str, _last_with("cwd", tail), "cwd")
         folder = moved if slug(moved) == path.parent.name else folder
-    if not (opening and folder) or "\0" in folder:
+    if not ((opening or has_reply) and folder) or "\0" in folder:
         return None
     title = next((titles[key] for key in _TITLES if key in titles), "")
-    name = first_line(title, 100) or first_line(opening, 48)
+    name = first_line(title, 100) or first_line(opening, 48) or "Untitled"
     return Transcript(path.stem, as_stored(name), updated, path, Path(folder))
 
 
