@@ -22,6 +22,7 @@ from lsp_agent.agent.isolation import run_isolated
 from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.open_calls import close_open_calls
+from lsp_agent.agent.own_servers import start_own_servers
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.sandboxing import tell_of_placeholders
@@ -40,6 +41,7 @@ from lsp_agent.model.types import ModelError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.agent import Delegation
+from lsp_agent.workspace.checkpoints import uninterrupted
 
 
 class Agent:
@@ -89,8 +91,7 @@ class Agent:
             await self._start.settle()
             # What a job has changed so far must not go with a rewind of this prompt.
             await state.checkout.checkpoints.catch_up()
-            if not state.log.live(Prompt):
-                await self._preload_skills()
+            await self._preload_skills()
             joined = await self._admission.admit_all(left_over)
             answer = await self._admission.admit(message, alone=not joined) if message else ""
             if not (message or joined or state.environment.hooks.is_waking):
@@ -187,6 +188,7 @@ class Agent:
     async def _run_task(self, task: str) -> str:
         state = self.state
         try:
+            await start_own_servers(state)
             state.window.freeze()
             state.window.append(*await self._briefing.entries())
             await self._preload_skills()
@@ -201,12 +203,15 @@ class Agent:
             ending = (
                 Ending("error", str(error)) if isinstance(error, UserError) else Ending("cancelled", STOPPED)
             )
+        finally:
+            if state.own_servers:
+                await uninterrupted(state.own_servers.close(), patience=None)
         return subagents.answer_of(ending, state.window)
 
     async def _preload_skills(self) -> None:
         state, definition = self.state, self.state.role.definition
         for name in definition.skills if definition else ():
             try:
-                state.window.append(Note(await self._skills.preload(name)))
+                await self._skills.preload(name)
             except UserError as error:
                 state.session.warn_once(f"A subagent runs without its skill {name}. {error}", "settings")

@@ -12,7 +12,7 @@ from lsp_agent.api.requests import Request
 from lsp_agent.extensions.scripts import project_variables
 from lsp_agent.instructions.placeholders import with_variables
 from lsp_agent.instructions.skills import Skill
-from lsp_agent.log.entries import SkillUse
+from lsp_agent.log.entries import Note, SkillUse
 from lsp_agent.log.store import StoreError
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
@@ -44,15 +44,17 @@ class Skills:
         is_plain = skill.agent == "general-purpose"
         return bool(skill.agent) and (self._state.offers(AgentTool.name) or not is_plain)
 
-    async def preload(self, name: str) -> str:
-        """For a subagent's `skills`."""
+    async def preload(self, name: str) -> None:
+        """For a subagent's `skills`. A main agent has many turns, and gets each skill once."""
         skill = self._for_model(name)
+        if any(use.entry.name == skill.name for use in self._state.log.live(SkillUse)):
+            return
         call = Call(SkillTool.name, name=skill.name, other_names=tuple(skill.spellings))
         verdict = self._state.checkout.policy.judge(call, "default")
         if verdict.decision != "allow":
             raise UserError(verdict.reason)
         text = await self._load(replace(skill, agent=None), "")
-        return f"The skill {name} is loaded. Follow it:\n\n{text}"
+        self._state.window.append(Note(f"The skill {name} is loaded. Follow it:\n\n{text}"))
 
     async def load_for_model(self, name: str, arguments: str) -> str:
         return await self._load(self._for_model(name), arguments)

@@ -18,6 +18,7 @@ from lsp_agent.api.status import Mode
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.window import Window
+from lsp_agent.extensions.mcp import McpServers
 from lsp_agent.log.entries import Change, Frame
 from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
@@ -77,6 +78,7 @@ class AgentState:
         self.instructions = InstructionTracker(
             self.window, checkout.instructions, self.choices.approved_imports
         )
+        self.own_servers: McpServers | None = None  # Those that its definition brings.
         self.active: Path | None = None  # The file in front of the user at their last prompt.
         self.in_progress: set[int] = set()  # The prompts being worked on, and what came with them.
 

@@ -1,5 +1,6 @@
 """Subagents: which there are, the role of each, and what one answers."""
 
+import os
 from collections.abc import Iterable
 
 from lsp_agent.agent.background import UNFINISHED
@@ -55,8 +56,10 @@ def role_for(parent: AgentState, task: Delegation, tools: Iterable[str]) -> Role
     skill, asked_model = parent.turn.forks.get(task.call_id), task.model
     named = None if asked_model == "inherit" else asked_model or (skill and skill.model) or definition.model
     wants_background = skill.background if skill else task.in_background or definition.background
-    model = parent.choices.model_for(named, parent.model)
-    if asked_model and named and not model:
+    variables = {**os.environ, **parent.checkout.settings.current().env}
+    forced = variables.get("CLAUDE_CODE_SUBAGENT_MODEL", "").strip().removeprefix("inherit")
+    model = parent.choices.model_for(forced or named, parent.model)
+    if asked_model and named and not (model or forced):
         raise UserError(f"A subagent cannot use the model {named} here. Leave out `model`.")
     system = [definition.system, prompt(__file__, "subagent"), parent.options.extra_subagent_system]
     return Role(

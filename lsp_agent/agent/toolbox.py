@@ -21,6 +21,7 @@ from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.log.entries import Frame, Remembered
 from lsp_agent.permissions.rule_checks import tool_of
+from lsp_agent.settings.servers import prefix_of
 from lsp_agent.tools.agent import AgentTool, Delegate
 from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Tool
@@ -155,11 +156,14 @@ class Toolbox:
         else:  # McpCall would reach every server's tools, so a limited subagent gets its own directly.
             tools += [McpDirect(mcp, tool) for tool in mcp.tools()]
             tools += [tool for tool in self._resource_tools() if tool.name in (definition.tools or ())]
+        own = [McpDirect(servers, tool) for tool in servers.tools()] if (servers := state.own_servers) else []
+        listed = [prefix_of(name).removesuffix("__") for name in definition.server_names]
+        wanted = [
+            tool for tool in tools if definition.tools is None or named(tool, [*definition.tools, *listed])
+        ]
         return [
-            tool
-            for tool in tools
-            if tool.name in for_memory
-            or ((definition.tools is None or named(tool, definition.tools)) and not named(tool, refused))
+            *(tool for tool in tools if tool.name in for_memory),
+            *(tool for tool in (*wanted, *own) if not named(tool, refused)),
         ]
 
     def _mcp(self) -> list[Tool]:

@@ -1,6 +1,7 @@
 """Asks the user to trust what a project wants, and says what is off until they do."""
 
 from lsp_agent.agent.own_memory import memory_trust_line
+from lsp_agent.agent.own_servers import server_trust_line
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer, Question
 from lsp_agent.instructions.skills import AgentDefinition, Skill
@@ -24,6 +25,7 @@ class Trust:
         skills, agents = catalog.with_untrusted()
         granting = [skill_trust_line(skill) for skill in skills if skill.from_project and skill.allowed_tools]
         granting += [memory_trust_line(agent) for agent in agents if agent.from_project and agent.memory]
+        granting += [server_trust_line(a, each) for a in agents if a.from_project for each in a.servers]
         owners: list[Skill | AgentDefinition] = [*skills, *agents]
         hooks = [
             hook_trust_line(h) for owner in owners if owner.from_project for h in owner.hooks if not h.fault

@@ -9,6 +9,7 @@ from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.git_note import WAIT, git_note
 from lsp_agent.agent.hook_events import start_session, watch_files
 from lsp_agent.agent.main_role import settle_role
+from lsp_agent.agent.own_servers import start_own_servers
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.resumed_frame import follow_flags
 from lsp_agent.agent.sandboxing import warm_up
@@ -67,6 +68,7 @@ class TurnStart:
                 warn(f"The MCP server {server.name} is not available: {server.error}", "mcp", offers)
         if sandbox:
             await asyncio.wait([sandbox], timeout=SANDBOX_WAIT)
+        await start_own_servers(state)
         state.refresh_tools()
         state.window.freeze()
         follow_flags(state)

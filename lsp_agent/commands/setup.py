@@ -58,7 +58,7 @@ async def statusline_command(call: Invocation) -> Message:
     )
 
 
-@command("[stop ID]", "List or stop background commands and subagents")
+@command("[stop ID]", "List or stop background commands and subagents", "always")
 async def jobs_command(call: Invocation) -> Output:
     shell, subagents = call.session.shell, {run.id: run for run in call.session.background.runs}
     match call.argument.split():

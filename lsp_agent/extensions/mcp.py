@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +49,14 @@ class ServerState:
 
 
 class McpServers:
-    def __init__(self, source: SettingsSource, on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        source: SettingsSource,
+        on_change: Callable[[], None] = lambda: None,
+        only: Callable[[], Iterable[McpServer]] | None = None,
+    ) -> None:
+        """`only` gives the servers to run in place of those in the settings."""
+        self._servers = only or (lambda: source.current().mcp_servers)
         self._source = source
         self._on_change = on_change
         self._connections: dict[str, Connection] = {}
@@ -63,8 +70,7 @@ class McpServers:
 
     def sync(self, *, retry: bool = False) -> None:
         """Start and stop servers to match the settings, in the background. `retry` restarts failed ones."""
-        settings = self._source.current()
-        wanted = {} if self._closed else {server.name: server for server in settings.mcp_servers}
+        wanted = {} if self._closed else {server.name: server for server in self._servers()}
         for name, connection in list(self._connections.items()):
             if name in wanted and self._launch(wanted[name]) == connection.launch:
                 connection.set_roots(self._roots())

@@ -4,10 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.instructions.front_matter import Fault, Field, FrontMatter
 from lsp_agent.settings.hooks import HookEntry, meant, read_hooks, unreadable_hooks
-from lsp_agent.settings.values import EFFORTS, ModeName, Origin
+from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.servers import server_entries
+from lsp_agent.settings.values import EFFORTS, McpServer, ModeName, Origin
+from lsp_agent.system.errors import UserError
 
 MODES: dict[str, ModeName | None] = {
     **dict.fromkeys(("", "inherit", "bypasspermissions")),
@@ -76,6 +80,10 @@ def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) ->
     for key, values in {"effort": EFFORTS, **({"memory": MEMORIES} if is_agent else {})}.items():
         if not only_limits and front.word(key).lower() not in ("", "inherit", "none", "false", *values):
             found.append(Fault(front.fields[key].line, f"`{key}` must be one of {', '.join(values)}."))
+    if is_agent and not only_limits:
+        found += [
+            Fault(front.fields["mcpservers"].line, text) for text in front_servers(front, Origin(""))[2]
+        ]
     problems = {entry.problem: entry.valid for entry in front_hooks(front, Origin("")) if entry.problem}
     return found + [Fault(front.fields["hooks"].line, text, valid=valid) for text, valid in problems.items()]
 
@@ -83,18 +91,49 @@ def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) ->
 def front_hooks(front: FrontMatter, origin: Origin) -> Iterator[HookEntry]:
     if not (field := front.fields.get("hooks")):
         return
-    import yaml
-
-    text = f"hooks: {field.value}\n"
     try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):  # A few can fill memory.
-            raise ValueError("aliases are not supported")
-        value = json.loads(json.dumps(yaml.safe_load(text)["hooks"], default=str))
-    except (yaml.YAMLError, ValueError, TypeError, OverflowError, RecursionError) as error:
-        fault = f"`hooks` is not valid YAML ({getattr(error, 'problem', error)})"
+        value = _yaml_value(field)
+    except UserError as error:
+        text, fault = f"hooks: {field.value}\n", str(error)
         yield from list(unreadable_hooks(text, origin, fault)) or [HookEntry([], problem=f"{fault}.")]
     else:
         yield from read_hooks(value, origin)
+
+
+def front_servers(front: FrontMatter, origin: Origin) -> tuple[list[str], list[McpServer], list[str]]:
+    """From `mcpServers`: the servers that it names, those that it defines, and what is wrong."""
+    if not (field := front.fields.get("mcpservers")):
+        return [], [], []
+    try:
+        value = _yaml_value(field)
+    except UserError as error:
+        return [], [], [f"{error}."]
+    items = value if isinstance(value, list) else [value]
+    names = [name for item in items if isinstance(item, str) for name in item.replace(",", " ").split()]
+    defined = {name: config for item in items if isinstance(item, dict) for name, config in item.items()}
+    layer = Layer("user", origin)
+    layer.data = {"mcpServers": defined}
+    entries = list(server_entries(layer))
+    # Any other entry stands in for a limit on a server's tools, which has no place here.
+    servers = [entry.value for entry in entries] if all(each.key == "mcpServers" for each in entries) else []
+    problems = [problem.message for problem in layer.problems]
+    if entries and not servers:
+        problems = [
+            "`mcpServers` limits a server's tools, so none is started. Use `disallowedTools` for that."
+        ]
+    return names, servers, problems
+
+
+def _yaml_value(field: Field) -> Any:
+    import yaml
+
+    text = f"key: {field.value}\n"
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):  # A few can fill memory.
+            raise ValueError("aliases are not supported")
+        return json.loads(json.dumps(yaml.safe_load(text)["key"], default=str))
+    except (yaml.YAMLError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise UserError(f"`{field.key}` is not valid YAML ({getattr(error, 'problem', error)})") from error
 
 
 def _usual(key: str) -> str:
@@ -102,4 +141,4 @@ def _usual(key: str) -> str:
 
 
 def _is_known(key: str, is_agent: bool) -> bool:
-    return key in _HARMLESS or key in (_AGENT_LIMITS if is_agent else _SKILL_KEYS)
+    return key in _HARMLESS or key in ((*_AGENT_LIMITS, "mcpservers") if is_agent else _SKILL_KEYS)

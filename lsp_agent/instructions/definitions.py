@@ -10,6 +10,7 @@ from lsp_agent.instructions.definition_keys import (
     MEMORIES,
     MODES,
     front_hooks,
+    front_servers,
     key_fault,
     normalized,
     remarks,
@@ -20,7 +21,7 @@ from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.placeholders import with_variables
 from lsp_agent.instructions.rules import rule_scope
 from lsp_agent.settings.hooks import Hook
-from lsp_agent.settings.values import EFFORTS, ModeName, Origin
+from lsp_agent.settings.values import EFFORTS, McpServer, ModeName, Origin
 
 MAX_DESCRIPTION = 1536
 
@@ -79,6 +80,8 @@ class AgentDefinition:
     skills: tuple[str, ...] = ()  # Loaded before its task.
     memory: str | None = None  # One of `MEMORIES`.
     initial_prompt: str = ""  # Goes before the first prompt, if it is the main agent.
+    server_names: tuple[str, ...] = ()  # The MCP servers of the settings that it names.
+    servers: tuple[McpServer, ...] = ()  # Those that it defines. A project's wait for trust.
 
     @property
     def system(self) -> str:
@@ -151,6 +154,7 @@ def read_agent(path: Path, page: Page, name: str, from_project: bool) -> AgentDe
     key = "tools" if "tools" in front.fields else "allowed-tools"
     tools = _tools(front, key)
     unlimited = tools == ("*",) or not (tools or front.word(key))
+    server_names, servers, _ = front_servers(front, Origin(f"the subagent {name}"))
     return AgentDefinition(
         name=name,
         description=front.text("description")[:MAX_DESCRIPTION],
@@ -165,6 +169,8 @@ def read_agent(path: Path, page: Page, name: str, from_project: bool) -> AgentDe
         background=front.flag("background", False),
         skills=tuple(name for item in front.items("skills") for name in item.split()),
         memory=_one_of(front, "memory", MEMORIES),
+        server_names=tuple(server_names),
+        servers=tuple(servers),
         initial_prompt=front.text("initialprompt"),
         isolated=front.word("isolation").lower() == "worktree",
         from_project=from_project,

@@ -132,6 +132,7 @@ def merge(
         worktree=WorktreeRules(first(BASE_REF), tuple(dict.fromkeys(values.all(LINKED)))),
         sandbox=sandbox,
         mcp_servers=servers,
+        server_refusal=policy.refusal,
         untrusted_mcp_servers=tuple(
             entry.value.name
             for entry in waiting

@@ -49,6 +49,14 @@ class ServerPolicy:
             self.problems.append(server.origin.problem_at(dump(server.name), message, valid=True))
         return not reason
 
+    def refusal(self, server: McpServer) -> str | None:
+        """Why a server that is defined outside the settings may not start."""
+        if self._blocked:
+            return "a list of servers in the settings cannot be read"
+        if server.name in self._listed("disabledMcpServers", False):
+            return "disabledMcpServers lists it"
+        return self._refusal(server, False)
+
     def _is_rejected(self, server: McpServer) -> bool:
         rejected = self._values.all("disabledMcpjsonServers")
         return server.name in rejected and server.origin.path == self._root / ".mcp.json"

@@ -1,6 +1,6 @@
 """The settings in force, as typed values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -172,6 +172,7 @@ class Settings:
     max_turns: int | None = None
     max_parallel_calls: int | None = None
     mentions: bool = True
+    server_refusal: Callable[[McpServer], str | None] = field(default=lambda _: None, compare=False)
     background_subagents: bool = True
     agent: str | None = None  # The subagent that the main agent runs as.
     agent_flag: str | None = None  # One that the command line names.

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.extensions.conftest import server_entry
 from tests.support.files import write
 from tests.support.service import call, results_of, say, text_of
 from tests.support.subagents import WORKER, delegate, requests_of_worker, script_both, skill, worker
@@ -119,6 +120,14 @@ def test_background_tasks_can_be_switched_off(program, project, service, monkeyp
     assert "The answer is 42." in results_of(service.requests[-1])[0]
 
 
+def test_a_variable_sets_the_model_of_subagents(program, project, service, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_SUBAGENT_MODEL", "haiku")
+    worker(project, "model: sonnet")
+    script_both(service, [delegate(run_in_background=False)], [])
+    program.result("Go")
+    assert "haiku" in requests_of_worker(service)[0]["model"]
+
+
 def test_the_agent_setting_gives_the_main_agent_a_subagents_role(program, project, service):
     worker(project, "tools: Read, Agent(Explore)\nmodel: haiku\ninitialPrompt: Greet first.")
     write(project, {".claude/settings.json": json.dumps({"agent": "w"}), "CLAUDE.md": "Indent with tabs."})
@@ -129,3 +138,14 @@ def test_the_agent_setting_gives_the_main_agent_a_subagents_role(program, projec
     assert "Indent with tabs." in text_of(first) and "Greet first." in text_of(first)
     assert {"Read", "Agent"} <= tools_of(first) and not {"Bash", "Edit"} & tools_of(first)
     assert second["messages"][-1]["content"][0]["is_error"]
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_subagent_gets_the_tools_of_its_mcp_servers(program, project, home, service, inline):
+    if not inline:
+        write(project, {".mcp.json": json.dumps({"mcpServers": {"own": server_entry()}})})
+    worker(home, "tools: Read\nmcpServers:\n  - own" + f": {json.dumps(server_entry())}" * inline)
+    script_both(service, [delegate(run_in_background=False)], [call("mcp__own__echo", word="ping")])
+    program.result("Go", "--allowedTools", "mcp__own")
+    assert '{"echo": {"word": "ping"}}' in results_of(requests_of_worker(service)[-1])[0]
+    assert not inline or "mcp__own__echo" not in json.dumps(service.requests[0])
