@@ -9,7 +9,7 @@ _SHARE = 0.08  # Characters for all instructions, for each token of the window.
 def server_notes(state: AgentState) -> dict[str, str]:
     """By key. Each server has its own, so that one that connects late adds only its own text."""
     checkout = state.checkout
-    if not (servers := checkout.mcp.states()):
+    if not (servers := [*checkout.mcp.states(), *(state.own_servers.states() if state.own_servers else ())]):
         return {}
     offered = {tool["name"] for tool in state.window.frame.tools}
     searches = McpSearch.name in offered

@@ -9,15 +9,16 @@ _PRICE = re.compile(r"[.,]\d|[ -](?:[mb]illion|per)\b|/(?:mo|month|yr|year|hr|ho
 # Programs in which `$1` is a field, a group or a parameter.
 _ONE_LINER = re.compile(
     r"""\b(?:[gmn]?awk|perl|ruby)"""
-    r"""(?:[ \t]+(?:-[Ffv][ \t]*(?:'[^'\n]*'|"[^"\n]*"|[^\s'"])++|-[\w.-]++|\\\n))*+"""
+    r"""(?:[ \t]+(?:-[Ffv][ \t]*(?:'[^'\n]*'|"[^"\n]*"|[^\s'"])++|-[\w.-]++|\\\n)){0,20}+"""
     r"""[ \t]+'(?P<program>[^']{1,4000}+)'"""
     r"""|\b\w{0,2}sh -\w*c '(?P<script>[^']{1,4000}+)' (?:_|--|\w{0,2}sh)\s"""
     r"""|\{\s*printf?\b(?P<action>[^{}\n]{1,400}+)\}"""
 )
+_CELL = re.compile(r"\$[A-Z]{1,3}\Z")  # As in a spreadsheet's `$B$6`.
 _FUNCTION = re.compile(
-    r"(?:\b[\w-]{1,80}+ ?\(\)|\bfunction [\w-]{1,80}+)\s?\{"
-    r"(?:[^\n]{1,400}; ?\}|[ \t]*\n.{0,8000}?\n[ \t]*\}$)",
-    re.DOTALL | re.MULTILINE,
+    r"(?:\b[\w-]{1,80}+ ?\(\)|\bfunction [\w-]{1,80}+)\s?\{(?:(?P<short>[^\n]{1,400}; ?\})|[ \t]*$)"
+    r"|^[ \t]*+(?P<end>\}$|```)",
+    re.MULTILINE,
 )
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+#]*)[^`\n]*$", re.MULTILINE)
 _LANGUAGES = re.compile(
@@ -64,7 +65,7 @@ def placeholders(body: str, names: Sequence[str], variables: Iterable[str]) -> I
             number = int(each["number"])
             # Any long sentence has an 11th word, so `$10` counts only after `$1` to `$9`.
             is_price = _PRICE.match(body, end) or (number > 9 and not numbers.issuperset(range(1, number)))
-            if not (is_price or one_liners[start]):
+            if not (is_price or one_liners[start] or _CELL.search(body, max(0, start - 4), start)):
                 yield Placeholder(start, end, "code" if scripts[start] else "indexed", number)
 
 
@@ -75,7 +76,16 @@ def with_variables(text: str, variables: Mapping[str, str]) -> str:
 
 def _scripts(body: str) -> Iterator[tuple[int, int]]:
     """Shell functions, and the code blocks that hold a whole script or are in a programming language."""
-    yield from (each.span() for each in _FUNCTION.finditer(body))
+    starts: list[int] = []
+    for each in _FUNCTION.finditer(body):
+        if each["short"]:
+            yield each.span()
+        elif not each["end"]:
+            starts.append(each.start())
+        elif each["end"] != "}":
+            starts.clear()
+        elif starts:
+            yield starts.pop(), each.end()
     opening = None
     for fence in _FENCE.finditer(body):
         if not opening:
@@ -88,6 +98,8 @@ def _scripts(body: str) -> Iterator[tuple[int, int]]:
 
 def _mask(body: str, spans: Iterable[tuple[int, int]]) -> bytearray:
     mask = bytearray(len(body))
-    for start, end in spans:
-        mask[start:end] = b"\1" * (end - start)
+    done = 0
+    for start, end in sorted(spans):
+        if end > (start := max(start, done)):
+            mask[start:end], done = b"\1" * (end - start), end
     return mask

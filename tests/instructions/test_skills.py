@@ -136,6 +136,7 @@ async def test_arguments_and_commands_are_filled_in_once(body, arguments, expect
 @pytest.mark.parametrize(
     "body",
     [
+        "=B5*(1+$B$6)",
         "awk '$1 > 3 {print $0}'",
         "awk -F: '$1==\"x\"'",
         "awk '\n{ total += $2 }\n'",
