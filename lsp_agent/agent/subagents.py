@@ -57,9 +57,11 @@ def role_for(parent: AgentState, task: Delegation, tools: Iterable[str]) -> Role
     named = None if asked_model == "inherit" else asked_model or (skill and skill.model) or definition.model
     wants_background = skill.background if skill else task.in_background or definition.background
     variables = {**os.environ, **parent.checkout.settings.current().env}
-    forced = variables.get("CLAUDE_CODE_SUBAGENT_MODEL", "").strip().removeprefix("inherit")
-    model = parent.choices.model_for(forced or named, parent.model)
-    if asked_model and named and not (model or forced):
+    default = variables.get("CLAUDE_CODE_SUBAGENT_MODEL", "").strip()
+    if not (named or asked_model or default == "inherit"):
+        named = default
+    model = parent.choices.model_for(named, parent.model)
+    if asked_model and named and not model:
         raise UserError(f"A subagent cannot use the model {named} here. Leave out `model`.")
     system = [definition.system, prompt(__file__, "subagent"), parent.options.extra_subagent_system]
     return Role(

@@ -120,12 +120,13 @@ def test_background_tasks_can_be_switched_off(program, project, service, monkeyp
     assert "The answer is 42." in results_of(service.requests[-1])[0]
 
 
-def test_a_variable_sets_the_model_of_subagents(program, project, service, monkeypatch):
+@pytest.mark.parametrize(("front", "model"), [("", "haiku"), ("model: sonnet", "sonnet")])
+def test_a_variable_sets_the_default_model_of_subagents(program, project, service, monkeypatch, front, model):
     monkeypatch.setenv("CLAUDE_CODE_SUBAGENT_MODEL", "haiku")
-    worker(project, "model: sonnet")
+    worker(project, front)
     script_both(service, [delegate(run_in_background=False)], [])
     program.result("Go")
-    assert "haiku" in requests_of_worker(service)[0]["model"]
+    assert model in requests_of_worker(service)[0]["model"]
 
 
 def test_the_agent_setting_gives_the_main_agent_a_subagents_role(program, project, service):
