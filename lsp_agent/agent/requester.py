@@ -97,7 +97,9 @@ class Requester:
 
     def show_wait(self, update: Update) -> None:
         if isinstance(update, Waiting):
-            self._state.session.emit(Notice(update.text, "warning", "retry"))
+            # On "retry", an editor discards the reply that the main agent is writing.
+            topic = "subagent" if self._state.role.in_background else "retry"
+            self._state.session.emit(Notice(update.text, "warning", topic))
             if update.retry:
                 self._state.session.emit(update.retry)
         elif isinstance(update, Progress):

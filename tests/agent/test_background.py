@@ -25,7 +25,7 @@ def gate():
 
 
 def waiting(agent):
-    return agent.event(events.Notice, lambda notice: notice.topic == "subagent")
+    return agent.event(events.Notice, lambda notice: notice.text.startswith("Waiting for the background"))
 
 
 async def at_work(agent, service, gate, *after):

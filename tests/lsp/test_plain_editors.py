@@ -1,5 +1,7 @@
 """With no plugin, comments, a chat file and code actions reach everything."""
 
+import threading
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -7,6 +9,7 @@ from pygls.exceptions import JsonRpcException
 from tests.lsp.conftest import each_habit
 from tests.support.files import write
 from tests.support.service import call, say, text_of
+from tests.support.subagents import delegate, script_both, worker
 
 AUTOMATIC = types.CodeActionTriggerKind.Automatic
 
@@ -52,6 +55,31 @@ async def test_the_chat_sends_what_is_typed_at_its_end_about_the_last_file(launc
     assert "Rule B." not in sent
     assert chat.text.count("What is\nthis file?") == 1
     assert not any(title.startswith("Send") for title in await editor.actions(chat))
+
+
+async def test_a_background_subagents_calls_do_not_split_the_reply(launch, service, project, home):
+    speaking, written = threading.Event(), threading.Event()
+
+    def write_meanwhile(request):
+        speaking.wait()
+        return call("Write", file_path="a.txt", content="one")
+
+    def answer(request):
+        written.set()
+        return "Written."
+
+    worker(home, "background: true")
+    sentence = "Meanwhile I write a sentence that must stay in one piece."
+    script_both(service, [delegate(), say(sentence, hold=written), "All done."], [write_meanwhile, answer])
+    editor = await launch("helix", free=True)
+    chat = await open_chat(editor)
+    editor.type(chat, "Go")
+    await editor.choose(chat, "Send")
+    await editor.until(lambda: "Meanwhile" in chat.text)
+    speaking.set()
+    await editor.until(lambda: "All done." in chat.text)
+    assert sentence in chat.text
+    await editor.until(lambda: "  - Write a.txt" in chat.text)
 
 
 @each_habit

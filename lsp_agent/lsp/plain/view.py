@@ -37,6 +37,7 @@ class PlainView:
         self._editor = editor
         self._dialogs = Dialogs(editor, lambda id, answer: self.session.answer(id, answer))
         self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
+        self._held: list[events.ToolCall] = []  # A background subagent's, which would split the reply.
         self._announced: tuple[str | None, ...] | None = None
         self._last_error = ""
 
@@ -133,6 +134,10 @@ class PlainView:
         return f"context {context.percent}% ({context.used:,} of {context.window:,} tokens)"
 
     def _write(self, event: events.Event) -> None:
+        if (held := self._held) and isinstance(event, events.TurnEnd | events.Notice | events.Question):
+            self._held, self._last = [], None
+            for call in held:
+                self._write(call)
         if isinstance(event, events.Text):
             if event.parent is None:
                 speaker = ("reply", event.aside)
@@ -140,6 +145,8 @@ class PlainView:
                 opening = f"\n\n{heading}\n\n" if self._last is events.Prompt or event.aside else "\n\n"
                 self.chat.append(event.text if self._last == speaker else opening + event.text)
                 self._last = speaker
+        elif isinstance(event, events.ToolCall) and event.parent and self._last == ("reply", None):
+            self._held.append(event)
         elif text := paragraph(event):
             in_list = self._last is type(event) is events.ToolCall
             self.chat.append(("\n" if in_list else "\n\n") + text)
