@@ -206,6 +206,13 @@ async def test_a_stop_hook_can_send_a_structured_answer_back(project, service):
         assert await agent.say("Count") == '{"n":2}'
 
 
+async def test_a_structured_answer_needs_no_permission_in_plan_mode_or_as_a_subagent(project, service):
+    service.script(call("StructuredOutput", n=1))
+    flags = ["--permission-mode", "plan", "--agents", agents(tools=["Read"]), "--agent", "critic", "--max-turns=1"]
+    async with started(project, "--json-schema", COUNT, *flags) as agent:
+        assert await agent.say("Count") == '{"n":1}'
+
+
 async def test_plain_text_never_passes_for_a_structured_answer(project, service):
     async with started(project, "--json-schema", COUNT) as agent:
         assert "plain text" in await agent.fails("Count")

@@ -1,8 +1,9 @@
 """Prompts and the window."""
 
 import re
+import subprocess
 
-from tests.support.cap import MIB
+from tests.support.cap import CAPPED, MIB
 from tests.support.files import write
 from tests.support.service import call, results_of, text_of
 from tests.support.settings import configure
@@ -35,6 +36,12 @@ def test_piped_input(capped, service):
     done = capped("-p", "Look", input="x" * 11 * MIB)
     assert "10 MiB" in done.stderr
     assert not service.requests
+
+
+def test_the_file_of_a_flag(project, service):
+    flags = ["-p", "Hi", "--system-prompt-file", "/dev/zero"]
+    done = subprocess.run([*CAPPED, *flags], cwd=project, input="", capture_output=True, text=True)
+    assert (done.returncode, "2 MiB" in done.stderr, service.requests) == (2, True, [])
 
 
 def test_attachments(capped, service):
