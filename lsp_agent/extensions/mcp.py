@@ -85,6 +85,9 @@ class McpServers:
 
         With `listed`, also for their prompts and resources.
         """
+        if timeout is None and self._source.flags.mcp_configs:  # A script counts on those that it names.
+            given = [each for each in self._connections.values() if each.server.scope == "flags"]
+            await _settled(given, self.limits.start())
         if timeout is None and self._connections:
             timeout = self.limits.first_wait(any(server.always_load for server in self.states()))
         kinds = ("prompts", "resources") if listed else ()

@@ -198,6 +198,13 @@ async def test_an_unclear_approval_is_a_refusal(project, home, service, answer):
     assert any("--permission-prompt-tool" in notice for notice in agent.notices())
 
 
+async def test_the_first_request_waits_for_a_given_server(project, home, service, monkeypatch):
+    monkeypatch.setenv("MCP_CONNECT_TIMEOUT_MS", "1")
+    async with started(project, "--mcp-config", cli.approver(home / "asked")) as agent:
+        await agent.say("Go")
+    assert "mcp__gate__approve" in [tool["name"] for tool in service.requests[0]["tools"]]
+
+
 async def test_a_stop_hook_can_send_a_structured_answer_back(project, service):
     stop = {"Stop": [hook("test -e seen || { touch seen; echo Again >&2; exit 2; }")]}
     service.script(call("StructuredOutput", n=1), "Hm.", call("StructuredOutput", n=2))
@@ -208,7 +215,15 @@ async def test_a_stop_hook_can_send_a_structured_answer_back(project, service):
 
 async def test_a_structured_answer_needs_no_permission_in_plan_mode_or_as_a_subagent(project, service):
     service.script(call("StructuredOutput", n=1))
-    flags = ["--permission-mode", "plan", "--agents", agents(tools=["Read"]), "--agent", "critic", "--max-turns=1"]
+    flags = [
+        "--permission-mode",
+        "plan",
+        "--agents",
+        agents(tools=["Read"]),
+        "--agent",
+        "critic",
+        "--max-turns=1",
+    ]
     async with started(project, "--json-schema", COUNT, *flags) as agent:
         assert await agent.say("Count") == '{"n":1}'
 
