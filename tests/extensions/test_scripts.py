@@ -92,7 +92,7 @@ async def test_the_status_line_shows_the_latest_input_without_colours(project, h
     for step in range(50):
         line.update({"step": step})
     await changes.until(lambda: line.text)
-    assert line.text.endswith('"step": 49}  two') and "\x1b" not in line.text
+    assert line.text.endswith('"step":49}  two') and "\x1b" not in line.text
     assert (project / "runs").read_text() == "\n"
     configure(home, statusLine={"command": "echo Broken >&2; exit 3"})
     line.update({"step": 49})
