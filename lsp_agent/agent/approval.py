@@ -10,7 +10,6 @@ from lsp_agent.agent.denials import denial
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.own_memory import is_memory_call
-from lsp_agent.agent.permission_tool import refusal_by
 from lsp_agent.agent.sandboxing import access_for, frozen_files, in_private_tmp, tell_fault
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
@@ -140,16 +139,14 @@ class Approval:
         arguments: Json,
         failures: Sequence[Failure],
         agreed: bool,
-        as_hooks_see_it: Json,
+        answer: Answer | None = None,
     ) -> tuple[str | None, Verdict]:
-        """Returns the user's own version of the proposal, if they made one, and the verdict to act on."""
-        answer = None
-        if self._state.options.interactive:
+        """Returns the user's own version of the proposal, if they made one, and the verdict to act on.
+
+        With an `answer`, a program has given it in the user's place.
+        """
+        if answer is None and self._state.options.interactive:
             answer = await self._state.session.ask(await self._question(action, verdict, arguments))
-        elif tool := self._state.options.permission_tool:
-            if refusal := await refusal_by(tool, self._state, as_hooks_see_it):
-                raise Denied(refusal)
-            answer = Answer("allow")
         if answer is None:
             raise self._denied(action.call, verdict)
         if answer.choice == "deny":

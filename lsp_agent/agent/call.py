@@ -19,6 +19,7 @@ from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hook_events import tell_changed_files
 from lsp_agent.agent.hook_permissions import apply_updates
 from lsp_agent.agent.hooks import HookRunner
+from lsp_agent.agent.permission_tool import approved_input
 from lsp_agent.agent.plans import approve
 from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
@@ -26,6 +27,7 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.trust import Trust
 from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
+from lsp_agent.api.requests import Answer
 from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hook_output import HookResult
 from lsp_agent.log.entries import Command
@@ -155,7 +157,7 @@ class ToolRun:
             self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
 
     async def _attempt(self, rewritten: bool = False) -> None:
-        """`rewritten`: a PermissionRequest hook has approved these arguments in place of the first."""
+        """`rewritten`: a PermissionRequest hook or the permission tool approved these new arguments."""
         state, tool = self._state, self.tool
         if not tool:
             names = (each["name"] for each in state.window.frame.tools)
@@ -294,12 +296,16 @@ class ToolRun:
             raise Denied(verdict.reason)
         state, call, attended = self._state, action.call, self._state.options.interactive
 
-        async def ask() -> tuple[str | None, Verdict]:
-            is_refused = not (attended or state.options.permission_tool)
-            if is_refused and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
+        async def ask() -> tuple[str | None, Verdict] | HookResult:
+            answer = None
+            if approver := state.options.permission_tool:
+                if updated := await approved_input(approver, state, hooks.fields, may_change=may_approve):
+                    return HookResult(decision="allow", updated_input=updated)
+                answer = Answer("allow")
+            elif not attended and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
                 self._notes.append("A PermissionDenied hook says that you may try this call again.")
             return await self._guards.approval.ask(
-                action, verdict, self.arguments, hook.failures, self._caller.agreed, hooks.fields
+                action, verdict, self.arguments, hook.failures, self._caller.agreed, answer
             )
 
         may_approve &= not (verdict.firm or hook.failures or hook.decision == "ask")

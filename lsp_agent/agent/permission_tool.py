@@ -2,35 +2,45 @@
 
 import json
 
+from lsp_agent.agent.approval import Denied
 from lsp_agent.agent.state import AgentState
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
 
-async def refusal_by(tool: str, state: AgentState, call: Json) -> str | None:
-    """Why the call, given as hooks see it, may not run. None if the tool allows it."""
-    mcp, name, arguments = state.checkout.mcp, call["tool_name"], call["tool_input"]
-    if mcp.needs_user(name):
-        return f"Only a person can approve {name}."
+async def approved_input(tool: str, state: AgentState, call: Json, may_change: bool) -> Json | None:
+    """The tool's own version of the input, if it made one. `call` is as hooks see it. Raises `Denied`."""
+    name, arguments = call["tool_name"], call["tool_input"]
+    if state.checkout.mcp.needs_user(name):
+        raise Denied(f"Only a person can approve {name}.")
+    question = {"tool_name": name, "input": arguments, "tool_use_id": call["tool_use_id"]}
+    match await _answer(tool, state, question):
+        case {"behavior": "deny", **rest}:
+            raise Denied(f"The permission tool denied this call. {rest.get('message') or ''}".strip())
+        case {"behavior": "allow", **rest} if rest.get("updatedInput") in (None, {}, arguments):
+            return None
+        case {"behavior": "allow", "updatedInput": dict(updated)}:
+            if not may_change:
+                raise _unusable(
+                    tool, state, "it changed the input of a call that a rule or a guard asks about"
+                )
+            return updated
+    raise _unusable(tool, state, 'its answer is not of the form {"behavior": "allow" or "deny"}')
+
+
+async def _answer(tool: str, state: AgentState, question: Json) -> object:
     try:
-        result = await mcp.call(
-            tool, {"tool_name": name, "input": arguments, "tool_use_id": call["tool_use_id"]}
-        )
+        result = await state.checkout.mcp.call(tool, question)
         text = "".join(block.text for block in result.content if block.type == "text")
         if result.is_error:
             raise UserError(text[:300])
-        match json.loads(text):
-            case {"behavior": "deny", **rest}:
-                return f"The permission tool denied this call. {rest.get('message') or ''}".strip()
-            case {"behavior": "allow", **rest} if rest.get("updatedInput") in (None, {}, arguments):
-                return None
-            case {"behavior": "allow"}:
-                fault = "it changed the call's input, which only a PreToolUse hook can do"
-            case _:
-                fault = 'its answer needs a "behavior" of "allow" or "deny"'
+        return json.loads(text)
     except UserError as error:
-        fault = str(error).rstrip(".")
-    except (ValueError, RecursionError):
-        fault = "its answer is not JSON"
+        raise _unusable(tool, state, str(error).rstrip(".")) from error
+    except (ValueError, RecursionError) as error:
+        raise _unusable(tool, state, "its answer is not JSON") from error
+
+
+def _unusable(tool: str, state: AgentState, fault: str) -> Denied:
     state.session.warn_once(f"--permission-prompt-tool: a call is refused, because {tool} failed: {fault}.")
-    return "The permission tool gave no usable answer, so this call did not run."
+    return Denied("The permission tool gave no usable answer, so this call did not run.")

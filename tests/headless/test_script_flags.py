@@ -182,7 +182,7 @@ async def test_a_given_subagent_takes_a_task(project, service):
 
 
 @pytest.mark.parametrize(
-    "answer", ["yes", {"behavior": "ask"}, {"behavior": "allow", "updatedInput": {"command": "true"}}]
+    "answer", ["yes", {"behavior": "ask"}, {"behavior": "allow", "updatedInput": "true"}]
 )
 async def test_an_unclear_approval_is_a_refusal(project, home, service, answer):
     service.script(TOUCH)
@@ -196,6 +196,15 @@ async def test_an_unclear_approval_is_a_refusal(project, home, service, answer):
         await agent.say("Go")
     assert (len(agent.of(events.CallDenied)), (project / "made").exists()) == (1, False)
     assert any("--permission-prompt-tool" in notice for notice in agent.notices())
+
+
+async def test_an_approval_may_change_the_input_but_not_past_a_deny_rule(project, home, service):
+    answers = [{"behavior": "allow", "updatedInput": {"command": f"touch {name}"}} for name in ("a", "b")]
+    service.script(TOUCH, TOUCH)
+    flags = ["--permission-prompt-tool", "mcp__gate__approve", "--disallowedTools", "Bash(touch b)"]
+    async with started(project, *flags, "--mcp-config", cli.approver(home / "asked", *answers)) as agent:
+        await agent.say("Go")
+    assert ([path.name for path in project.iterdir()], len(agent.of(events.CallDenied))) == (["a"], 1)
 
 
 async def test_the_first_request_waits_for_a_given_server(project, home, service, monkeypatch):
