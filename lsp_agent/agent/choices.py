@@ -67,9 +67,15 @@ class Choices:
         """The first that the settings allow, of `preferred`, the user's choice and the settings' own."""
         return allowed.choose(self._models_wanted(preferred), self._settings.current())
 
+    def wants_long_context(self, model: str, preferred: str | None) -> bool:
+        """The first name for the model decides, so `/model opus` takes back a setting's `opus[1m]`."""
+        rules = self._settings.current().models
+        names = [name for name in (*self._models_wanted(preferred), *rules.fallbacks) if self._id(name) == model]
+        return rules.long_context and catalog.asks_for_long_context(model, names[:1])
+
     def tell_if_model_replaced(self, preferred: str | None) -> None:
         used = self.model(preferred)
-        if (wanted := self._models_wanted(preferred)) and catalog.resolve(wanted[0]) != used:
+        if (wanted := self._models_wanted(preferred)) and self._id(wanted[0]) != used:
             self._tell_replaced(wanted[0], used)
 
     def model_for(self, named: str | None, in_use: str) -> str | None:
@@ -77,7 +83,7 @@ class Choices:
         if not named or any(name.startswith(catalog.LOCAL) for name in (in_use, named)):
             return None
         model = allowed.allowed_version(named, self._settings.current())
-        if model != catalog.resolve(named):
+        if model != self._id(named):
             self._tell_replaced(named, model or in_use)
         return model
 
@@ -103,7 +109,12 @@ class Choices:
         self.choose(**{key: None for key, given in overridden.items() if given and self.log.choice(key)})
 
     def _models_wanted(self, preferred: str | None) -> list[str]:
-        return list(filter(None, [preferred, self.log.choice("model"), self._settings.current().model]))
+        names = list(filter(None, [preferred, self.log.choice("model"), self._settings.current().model]))
+        planning = [each for name in names for each in catalog.when_planning(name)]
+        return planning if planning != names and self.mode == "plan" else names
+
+    def _id(self, name: str) -> str:
+        return allowed.resolve(name, self._settings.current())
 
     def _tell_replaced(self, wanted: str, used: str) -> None:
         refusal = allowed.refusal(wanted, self._settings.current())

@@ -20,7 +20,7 @@ from lsp_agent.context.summary import summary_request, without_unseen_output
 from lsp_agent.context.thrash import ThrashGuard, crowded
 from lsp_agent.instructions.loader import compact_instructions
 from lsp_agent.log.entries import Attachment, Instruction, Note, Prompt, Reply, Result
-from lsp_agent.model.types import ModelError, NoCredentials
+from lsp_agent.model.types import ModelError, NoCredentials, Unavailable
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 
@@ -130,7 +130,10 @@ class Compaction:
         except NoCredentials:
             raise
         except ModelError as error:
-            raise ModelError(f"Compaction failed, and the conversation is unchanged. {error}") from error
+            failed = "Compaction failed, and the conversation is unchanged."
+            if isinstance(error, Unavailable):  # A fallback model may take over.
+                raise Unavailable(f"{failed} {error.answer}", error.advice) from error
+            raise ModelError(f"{failed} {error}") from error
         rebuilt = await rebuild(window, budget, self._sources, words, summary, state.in_progress, whole)
         if trigger == "auto" and window.size_of(rebuilt.items) >= budget.compacts_at:
             known = {item.key: item for item in old if item.key}

@@ -9,6 +9,7 @@ from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.check_ending import CheckEnding
 from lsp_agent.agent.compaction import Compaction
+from lsp_agent.agent.fallback import Fallbacks
 from lsp_agent.agent.fullness import Fullness
 from lsp_agent.agent.requester import OverBudget, Requester, Send
 from lsp_agent.agent.state import AgentState
@@ -27,6 +28,7 @@ from lsp_agent.model.types import (
     TextDelta,
     ThinkingDelta,
     TooLong,
+    Unavailable,
     Update,
     Waiting,
 )
@@ -56,6 +58,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._guard = ThrashGuard()
+        self._fallbacks = Fallbacks(self._state)
         self._checks = CheckEnding(self._state, self._guards.checks, self._calls)
         self._answer = StructuredAnswer(self._state)
         self._steps = self._setbacks = self._stop_blocks = 0
@@ -66,6 +69,7 @@ class Loop:
         """With an `answer`, the turn already has its reply."""
         state, self._said = self._state, answer
         state.choices.tell_if_model_replaced(state.turn.model)
+        self._requester.fallbacks = self._fallbacks
         try:
             ending = await self._run_with_background()
         except OverBudget as error:
@@ -76,6 +80,8 @@ class Loop:
             self._checks.conclude(Ending("cancelled"))
             raise
         finally:
+            self._requester.fallbacks = None
+            self._fallbacks.end()
             await state.turn.follow_ups.finish()
         return self._checks.conclude(ending)
 
@@ -113,7 +119,12 @@ class Loop:
             self._take_answers()
             if news := await self._guards.checks.news():  # From hooks and background commands.
                 state.window.append(Note(news))
-            response = await self._step()
+            try:
+                response = await self._step()
+            except Unavailable as error:
+                if self._fallbacks.switch(f"{state.model} is not available. {error.answer}"):
+                    continue
+                raise
             # Await nothing before its calls are handled, or a cancel would leave them without results.
             if response.stop_reason == "tool_use" and (calls := state.window.open_calls()):
                 self._setbacks, self._said = 0, ""
@@ -123,6 +134,9 @@ class Loop:
             elif response.stop_reason in _UNFINISHED:
                 self._go_on(response)
             elif response.stop_reason == "refusal":
+                may_switch = state.checkout.settings.current().models.falls_back_on_refusal
+                if may_switch and self._fallbacks.switch(f"{state.model} declined to go on"):
+                    continue
                 raise ModelError(
                     "The model declined to go on. Reword the request, or take it back with /rewind 1."
                 )

@@ -9,6 +9,7 @@ from functools import partial
 from time import monotonic, time
 from typing import Literal, Protocol
 
+from lsp_agent.agent.fallback import Fallbacks
 from lsp_agent.agent.open_calls import close_open_calls
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.tool_repairs import ToolRepairs
@@ -57,6 +58,7 @@ class Requester:
         self._state = state
         self._tools = ToolRepairs(state)
         self._cached_until: float | None = None
+        self.fallbacks: Fallbacks | None = None  # During a turn.
 
     async def ready(self, *, beside_turn: bool = False) -> Send:
         """The only way to send. After it the model's limits are known, and the window can be sent as it is.
@@ -146,6 +148,8 @@ class Requester:
                 # A subagent never waits for a person's next prompt.
                 cache_ttl=settings.current().cache_ttl
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
+                long_context=state.choices.wants_long_context(model, state.turn.model),
+                has_fallback=purpose in ("step", "summary") and bool(self.fallbacks and self.fallbacks.next()),
             )
         cold = self.cache_has_lapsed()
         if purpose in _ONE_OFF:

@@ -79,6 +79,7 @@ class AgentState:
             self.window, checkout.instructions, self.choices.approved_imports
         )
         self.own_servers: McpServers | None = None  # Those that its definition brings.
+        self.fallback: str | None = None  # The model for the rest of this turn, after the chosen one failed.
         self.active: Path | None = None  # The file in front of the user at their last prompt.
         self.in_progress: set[int] = set()  # The prompts being worked on, and what came with them.
 
@@ -151,7 +152,7 @@ class AgentState:
 
     @property
     def model(self) -> str:
-        return self.role.model or self.choices.model(self.turn.model)
+        return self.fallback or self.role.model or self.choices.model(self.turn.model)
 
     @property
     def effort(self) -> str | None:
@@ -159,9 +160,14 @@ class AgentState:
 
     @property
     def budget(self) -> Budget:
-        settings = self.checkout.settings
-        with settings.steady():
-            return Budget.of(self.checkout.client.limits(self.model), settings.current().context_window)
+        with self.checkout.settings.steady():
+            return self.budget_for(self.model)
+
+    def budget_for(self, model: str) -> Budget:
+        is_long = self.choices.wants_long_context(model, self.turn.model)
+        limits = self.checkout.client.limits(model, is_long)
+        chosen = self.checkout.settings.current().context_window
+        return Budget.of(limits, chosen or (limits.window if is_long else None))
 
     def tokens(self, text: str) -> int:
         """What the text would cost in this window."""

@@ -8,6 +8,7 @@ from lsp_agent.settings.harmless import names_a_place
 from lsp_agent.settings.values import EFFORTS, Settings
 
 _FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
+_MOST_FALLBACKS = 3
 
 Version = tuple[int, ...]
 
@@ -15,15 +16,16 @@ Version = tuple[int, ...]
 def is_allowed(model: str, settings: Settings) -> bool:
     """`model` is an id, not an alias."""
     rules = settings.models
-    if any(_covers(entry, model, exact=False, anywhere=True) for entry in rules.denied):
+    if _is_denied(model, settings):
         return False
     if rules.available is None:
         return True
     if not rules.available:
-        return model == catalog.resolve(None)
+        return model == catalog.resolve("opus")
     # An entry for one version of a family takes the place of the entry for all of it.
     pinned = {family for family, version in map(_identity, rules.available) if version}
-    entries = [entry for entry in rules.available if catalog.alias(entry) not in pinned]
+    entries = [each for entry in rules.available for each in catalog.when_planning(entry)]
+    entries = [entry for entry in entries if catalog.alias(entry) not in pinned]
     return any(
         _covers(entry, model, rules.exact, anywhere=False)
         or settings.managed_model_env.get(catalog.alias_variable(entry)) == model
@@ -31,14 +33,34 @@ def is_allowed(model: str, settings: Settings) -> bool:
     )
 
 
+def resolve(name: str | None, settings: Settings) -> str:
+    """The id for a name. A provider's name that `modelOverrides` gives to a model stands for that model."""
+    model, overrides = catalog.resolve(name), settings.models.overrides
+    if model in overrides or catalog.claude_id(model):
+        return model
+    return next((known for known, sent in overrides.items() if sent == model and catalog.claude_id(known)), model)
+
+
+def sent_as(model: str, settings: Settings) -> str:
+    """An id with a date and one without are the same model."""
+    overrides = settings.models.overrides
+    same = (sent for known, sent in overrides.items() if catalog.undated(known) == catalog.undated(model))
+    return overrides.get(model) or next(same, model)
+
+
+def fallbacks(settings: Settings) -> list[str]:
+    models = (allowed_version(name, settings) for name in settings.models.fallbacks)
+    return list(dict.fromkeys(filter(None, models)))[:_MOST_FALLBACKS]
+
+
 def allowed_version(name: str | None, settings: Settings) -> str | None:
     """The id for an alias or an id, if it is allowed. An alias may also be an older model of its family."""
-    model = catalog.resolve(name)
+    model = resolve(name, settings)
     if is_allowed(model, settings):
         return model
     family = catalog.alias(name)
     older = [entry for entry in _listed(settings) if _identity(entry)[0] == family and _identity(entry)[1]]
-    older = [] if names_a_place(model) else [entry for entry in older if is_allowed(entry, settings)]
+    older = [] if names_a_place(catalog.resolve(name)) else [entry for entry in older if is_allowed(entry, settings)]
     return max(older, key=lambda entry: _identity(entry)[1], default=None)
 
 
@@ -50,7 +72,7 @@ def choose(wanted: Sequence[str], settings: Settings) -> str:
     # Another model could run somewhere else, and that choice is the user's.
     others = [] if names_a_place(catalog.resolve(first)) else [*wanted[1:], None, *offered(settings)]
     allowed = (allowed_version(name, settings) for name in others)
-    return next(filter(None, allowed), catalog.resolve(first))
+    return next(filter(None, allowed), resolve(first, settings))
 
 
 def offered(settings: Settings) -> list[str]:
@@ -60,8 +82,8 @@ def offered(settings: Settings) -> list[str]:
 
 def refusal(name: str | None, settings: Settings) -> str:
     rules = settings.models
-    model = catalog.resolve(name)
-    if any(_covers(entry, model, exact=False, anywhere=True) for entry in rules.denied):
+    model = resolve(name, settings)
+    if _is_denied(model, settings):
         return f"The setting deniedModels forbids {model}."
     listed = ", ".join(rules.available or ["the default model"])
     return f"The setting availableModels does not allow {model}, only {listed}."
@@ -69,13 +91,19 @@ def refusal(name: str | None, settings: Settings) -> str:
 
 def limited_effort(model: str, effort: str | None, settings: Settings) -> str | None:
     """The effort to send, or None for a model that takes none."""
-    if not catalog.thinks_adaptively(model):
+    if not (known := catalog.efforts(model)):
         return None
     rules = settings.models
     effort = rules.locked_effort or effort or catalog.default_effort(model)
     limits = [limit for name, limit in rules.effort_limits if not name or _covers(name, model, True, True)]
     limit = min(limits, key=EFFORTS.index, default="max")
-    return min(effort, limit, key=EFFORTS.index)
+    most = min(EFFORTS.index(effort), EFFORTS.index(limit))
+    return next((each for each in reversed(EFFORTS[: most + 1]) if each in known), None)
+
+
+def _is_denied(model: str, settings: Settings) -> bool:
+    names = {model, sent_as(model, settings)}
+    return any(_covers(entry, name, False, True) for entry in settings.models.denied for name in names)
 
 
 def _listed(settings: Settings) -> list[str]:
@@ -88,9 +116,9 @@ def _identity(name: str) -> tuple[str, Version]:
     """The family and version in any name for a Claude model. An alias has no version."""
     if (alias := catalog.alias(name)) in _FAMILIES:
         return alias, ()
-    dashed = re.sub(r"(?<=\d)\.(?=\d)", "-", name.lower())
-    plain = catalog.claude_id(f"claude-{dashed}" if dashed.startswith(_FAMILIES) else dashed) or ""
-    if not plain and (short := re.fullmatch(r"claude-([a-z]+)", dashed)):
+    name = name.lower()
+    plain = catalog.claude_id(f"claude-{name}" if name.startswith(_FAMILIES) else name) or ""
+    if not plain and (short := re.fullmatch(r"claude-([a-z]+)", name)):
         return short[1], ()
     family = next((word for word in plain.split("-")[1:] if word.isalpha()), "")
     return family, tuple(map(int, re.findall(r"\d+", plain)))
@@ -98,7 +126,7 @@ def _identity(name: str) -> tuple[str, Version]:
 
 def _covers(entry: str, model: str, exact: bool, anywhere: bool) -> bool:
     """`anywhere`: an entry that names a region or a route covers the model in every other one too."""
-    written = entry.removesuffix("[1m]").lower()
+    written = catalog.without_suffix(entry).lower()
     if written == model.lower() or (anywhere and catalog.resolve(entry) == model):
         return True
     (family, version), (its_family, its_version) = _identity(entry), _identity(model)

@@ -4,19 +4,20 @@ import asyncio
 import gc
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lsp_agent.model import catalog, prices, providers
+from lsp_agent.model import allowed, catalog, prices, providers, tuning
 from lsp_agent.model.retries import Retries, Transient
 from lsp_agent.model.types import (
     Extra,
     Limits,
     ModelError,
     ModelRequest,
+    NoCredentials,
     OnLost,
     OnUpdate,
     Response,
@@ -25,7 +26,7 @@ from lsp_agent.model.types import (
     Waiting,
 )
 from lsp_agent.settings.source import SettingsSource
-from lsp_agent.settings.values import Settings
+from lsp_agent.settings.values import Settings, SignIn
 
 if TYPE_CHECKING:
     from lsp_agent.model.endpoints import Endpoint
@@ -56,10 +57,12 @@ class Client:
         self._source = source
         self._own_local = LocalServers()
         self._local = shared or self._own_local
-        self._variables: Mapping[str, str] = {}  # From the settings, as they were when we connected.
+        self._connected_with: object = None  # The settings and the certificate files.
         self._retired: list[asyncio.Future[Endpoint]] = []  # A subagent may still be reading from one.
         self._last_prompt: dict[str, int] = {}
-        self._remote: asyncio.Future[Endpoint] | None = None
+        self._remotes: dict[providers.Provider, asyncio.Future[Endpoint]] = {}
+        self._renewing = asyncio.Lock()
+        self._not_long: set[str] = set()  # They have shown a smaller window in spite of `[1m]`.
         self._limits: dict[str, Limits] = {}
         self._discovered: set[str] = set()
         self._refused: dict[str, frozenset[Extra]] = {}
@@ -67,8 +70,9 @@ class Client:
     async def warm(self, model: str) -> None:
         """Get ready for the first prompt, which tells what is wrong with the setup. Starts no local model."""
         with suppress(ModelError):
-            await self._remote_endpoint()
-            if not model.startswith(catalog.LOCAL):
+            await self._remote_endpoint(model)
+            # A sign-in command may open a browser, so it waits for a prompt.
+            if not (model.startswith(catalog.LOCAL) or self._settings().sign_in.commands):
                 await self.discover(model, lambda update: None)
 
     async def respond(
@@ -92,20 +96,24 @@ class Client:
         self, request: ModelRequest, on_update: OnUpdate, tries: list[Usage]
     ) -> Response:
         """A try that fails is billed too, so each adds its tokens to `tries`."""
-        model, retries = request.model, Retries(on_update)
+        model, retries = request.model, Retries(on_update, request.has_fallback)
+        may_renew = True
         while True:
             endpoint = await self.endpoint(model, on_update)
             from lsp_agent.model import failures, payload, reply, watch
 
             request = replace(request, max_tokens=min(request.max_tokens, self.limits(model).max_output))
-            refused = self._refused.get(model, frozenset())
-            encode = partial(payload.encode, request, self._settings().models.overrides.get(model))
+            refused = self._refused.get(model, frozenset()) | tuning.switched_off(model)
+            encode = partial(payload.encode, request, allowed.sent_as(model, self._settings()))
+            is_older = bool(catalog.claude_id(model)) and not catalog.find(model)
+            betas = tuning.betas(request.long_context and is_older)
             body = encode(refused)
             attempt = reply.Reply(model, on_update, request.on_event)
             try:
+                await endpoint.signer.prepare(on_update)
                 try:
                     with watch.watching(attempt, endpoint.address, on_update):
-                        await endpoint.stream(model, body, attempt.add)
+                        await endpoint.stream(model, body, betas, attempt.add)
                 except asyncio.CancelledError:
                     if not attempt.usage.prompt:  # The service reads the request before it says a word.
                         size = payload.estimate_tokens(body)
@@ -118,6 +126,10 @@ class Client:
                 return attempt.finish()
             except Transient as failure:
                 await retries.wait(failure)
+            except NoCredentials:
+                if not (may_renew and await self._renew(endpoint, on_update)):
+                    raise
+                may_renew = False
             except failures.OutputTooLarge as error:
                 if not 0 < error.maximum < request.max_tokens:
                     raise
@@ -125,32 +137,35 @@ class Client:
             except failures.Unsupported as error:
                 if not (sent := [extra for extra in error.extras if encode(refused | {extra}) != body]):
                     raise
-                self._refused[model] = self._refused.get(model, refused) | {sent[0]}
+                self._refused[model] = self._refused.get(model, frozenset()) | {sent[0]}
                 on_update(Waiting(f"{endpoint.address} refuses {sent[0]} for {model}. Going on without."))
             except TooLong as error:
                 if error.maximum:
                     self.learn_window(model, error.maximum)
+                if request.long_context:
+                    self._not_long.add(model)
                 raise
 
     def runs_here(self, model: str) -> bool:
         """Whether the model runs on this machine, and so is free. Call `discover` first."""
         if model.startswith(catalog.LOCAL):
             return True
-        remote = self._remote
-        return bool(
-            remote and remote.done() and not remote.exception() and model in remote.result().own_models
-        )
+        return any(model in endpoint.own_models for endpoint in _connected(self._remotes.values()))
 
-    def limits(self, model: str) -> Limits:
+    def limits(self, model: str, long_context: bool = False) -> Limits:
         """The best that is known so far. A reply may take a quarter of the window at most."""
         known = self._limits.get(model) or catalog.assumed_limits(model)
-        return Limits(known.window, max(1, min(known.max_output, known.window // 4)))
+        is_long = long_context and model not in self._not_long
+        window = max(known.window, catalog.LONG_WINDOW) if is_long else known.window
+        chosen = tuning.number("CLAUDE_CODE_MAX_OUTPUT_TOKENS") or known.max_output
+        return Limits(window, max(1, min(known.max_output, chosen, known.window // 4)))
 
     async def discover(self, model: str, on_update: OnUpdate) -> Limits:
         """Ask the server for the model's limits, once. This starts a `local:` model, which may fail."""
         if model not in self._discovered:
             try:
                 endpoint = await self.endpoint(model, on_update)
+                await endpoint.signer.prepare(on_update)
             except ModelError:
                 if model.startswith(catalog.LOCAL):
                     raise
@@ -167,33 +182,55 @@ class Client:
         """Every request passes here. Raises `ModelError` if the settings forbid it."""
         providers.check_request(model, self._settings())
         if not model.startswith(catalog.LOCAL):
-            return await self._remote_endpoint()
+            return await self._remote_endpoint(model)
         return await self._local.endpoint(model, on_update)
 
     async def close(self) -> None:
-        remotes, self._remote, self._retired = [self._remote, *self._retired], None, []
+        self._retire()
+        remotes, self._retired = self._retired, []
         await self._own_local.close()
-        for remote in remotes:
-            if remote and remote.done() and not remote.exception():
-                await remote.result().close()
+        for endpoint in _connected(remotes):
+            await endpoint.close()
 
     def _settings(self) -> Settings:
         return self._source.exported() if self._source else Settings()
 
-    async def _remote_endpoint(self) -> "Endpoint":
-        if (variables := self._settings().model_env) != self._variables:
-            self._retired += [self._remote] if self._remote else []
-            self._variables, self._remote = variables, None
-        if not self._remote:
-            self._remote = asyncio.get_running_loop().run_in_executor(None, _connect)
+    async def _remote_endpoint(self, model: str) -> "Endpoint":
+        from lsp_agent.system import tls
+
+        settings = self._settings()
+        if (now := (settings.model_env, settings.sign_in, tls.revision())) != self._connected_with:
+            self._retire()
+            self._connected_with = now
+        provider = providers.selected(allowed.sent_as(model, settings))
+        if provider not in self._remotes:
+            loop = asyncio.get_running_loop()
+            self._remotes[provider] = loop.run_in_executor(None, _connect, provider, settings.sign_in)
         try:
-            return await asyncio.shield(self._remote)
+            return await asyncio.shield(self._remotes[provider])
         except ModelError:
-            self._remote = None  # The user may mend a profile without a restart.
+            self._remotes.pop(provider, None)  # The user may fix a profile without a restart.
             raise
 
+    async def _renew(self, endpoint: "Endpoint", on_update: OnUpdate) -> bool:
+        """Whether to try again. Requests that were refused together share one sign-in."""
+        async with self._renewing:
+            if endpoint in _connected(self._retired):
+                return True
+            if renewed := await endpoint.signer.renew(on_update):
+                self._retire()
+            return renewed
 
-def _connect() -> "Endpoint":
+    def _retire(self) -> None:
+        self._retired += self._remotes.values()
+        self._remotes = {}
+
+
+def _connected(remotes: Iterable["asyncio.Future[Endpoint]"]) -> list["Endpoint"]:
+    return [remote.result() for remote in remotes if remote.done() and not remote.exception()]
+
+
+def _connect(provider: providers.Provider, commands: SignIn) -> "Endpoint":
     if "anthropic" not in sys.modules:
         # The SDK makes some 170,000 objects that live for good. Left to the collector, they slow the import
         # and the exit, and each full collection stalls the editor for a tenth of a second.
@@ -203,6 +240,6 @@ def _connect() -> "Endpoint":
         finally:
             gc.freeze()
             gc.enable()
-    from lsp_agent.model import endpoints, payload, reply, watch  # noqa: F401 (all that `respond` needs)
+    from lsp_agent.model import connect, payload, reply, watch  # noqa: F401 (all that `respond` needs)
 
-    return endpoints.from_environment()
+    return connect.Connection(provider, commands).endpoint()

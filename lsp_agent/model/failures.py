@@ -8,7 +8,8 @@ from typing import Protocol
 
 import anthropic
 
-from lsp_agent.model.retries import Cause, Transient
+from lsp_agent.model import tuning
+from lsp_agent.model.retries import Cause, Overloaded, Transient
 from lsp_agent.model.types import (
     BadHistory,
     BadImage,
@@ -20,7 +21,9 @@ from lsp_agent.model.types import (
     StaleThinking,
     TooLarge,
     TooLong,
+    Unavailable,
 )
+from lsp_agent.system import tls
 
 # No service gives overflow an error code. In order: Anthropic twice, llama.cpp, vLLM, and the rest.
 OVERFLOWS = (
@@ -43,6 +46,8 @@ BAD_HISTORY = (
     r"`?tool_(use|result)`?\W.*\b(ids?|blocks?)\b|tool_use_id|text content blocks must|non-empty content"
     r"|must end with a user|assistant message prefill|final assistant content|roles must alternate"
 )
+EXPIRED = r"(token|credentials?)\b.*\b(expired|invalid)"  # AWS says so with a 403.
+NO_SUCH_MODEL = r"model identifier is invalid|on-demand throughput|[Ii]nvalid model name|not a valid model|retention"
 EXTRAS: dict[Extra, str] = {
     "eager tool arguments": r"eager_input_streaming",
     "an effort": r"\beffort\b|output_config",
@@ -86,8 +91,10 @@ class Unsupported(Rejected):
 class Server(Protocol):
     """What a message needs to know about the endpoint that failed."""
 
-    address: str
     sign_in: str
+
+    @property
+    def address(self) -> str: ...
 
     def quote(self, text: str) -> str: ...
 
@@ -99,7 +106,14 @@ def explain(error: anthropic.AnthropicError, server: Server, model: str) -> Mode
         return refusal
     if isinstance(error, anthropic.APIConnectionError | anthropic.RetryableError):
         reason = server.quote(str(error.__cause__ or "") or str(error))
+        if re.search(r"CERTIFICATE_VERIFY_FAILED|certificate.*not trusted", reason):
+            advice = " ".join(tls.faults()) or "To trust its issuer, name a PEM file in NODE_EXTRA_CA_CERTS."
+            return ModelError(f"The certificate of {server.address} is not trusted: {reason}. {advice}")
         advice = "Check the network, and ANTHROPIC_BASE_URL if it is set. Then use /retry."
+        if isinstance(error, anthropic.APITimeoutError):
+            advice = f"If the server is slow, raise API_TIMEOUT_MS. {advice}"
+        elif tuning.text("CLAUDE_CODE_CLIENT_CERT"):
+            advice = " ".join([*tls.faults(), advice])
         return Transient(
             f"The connection to {server.address} failed: {reason}", Cause.UNREACHABLE, None, advice
         )
@@ -117,8 +131,8 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
         return known
     what = f"{server.address} answered {status}: {message}"
     if _may_pass(error, status):
-        return Transient(what, Cause.BUSY, _asked_wait(error))
-    if status == 401:
+        return (Overloaded if status >= 500 else Transient)(what, Cause.BUSY, _asked_wait(error))
+    if status == 401 or (status == 403 and re.search(EXPIRED, message, re.IGNORECASE)):
         return NoCredentials(f"{what}. {server.sign_in}")
     if status == 413:
         return TooLarge()
@@ -137,7 +151,8 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
         advice = "Check the account's access, credit and spend limits, or use /model to choose another model."
     else:
         advice = ADVICE
-    return Rejected(what, advice + (f" (Request {error.request_id})" if error.request_id else ""))
+    kind = Unavailable if status == 404 or status >= 500 or re.search(NO_SUCH_MODEL, message) else Rejected
+    return kind(what, advice + (f" (Request {error.request_id})" if error.request_id else ""))
 
 
 def _message(error: anthropic.APIStatusError) -> str:

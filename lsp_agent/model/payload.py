@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 import pydantic_core
 
-from lsp_agent.model import catalog
+from lsp_agent.model import catalog, tuning
 from lsp_agent.model.tokens import BYTES_A_TOKEN
 from lsp_agent.model.types import Extra, ModelRequest
 from lsp_agent.system.json import Json
@@ -16,11 +16,11 @@ def encode(request: ModelRequest, name: str | None = None, without: Container[Ex
     """`name` is what the provider calls the model, if that differs."""
     mark = {"type": "ephemeral", "ttl": "1h"} if request.cache_ttl == "1h" else {"type": "ephemeral"}
     body: Json = {"model": name or request.model, "max_tokens": request.max_tokens, "stream": True}
-    if catalog.thinks_adaptively(request.model):
-        if "adaptive thinking" not in without:
-            body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if request.effort and "an effort" not in without:
-            body["output_config"] = {"effort": request.effort}
+    if catalog.thinks_adaptively(request.model) and "adaptive thinking" not in without:
+        shown = {"display": "summarized"} if catalog.is_recent(request.model) else {}
+        body["thinking"] = {"type": "adaptive", **shown}
+    if request.effort in catalog.efforts(request.model) and "an effort" not in without:
+        body["output_config"] = {"effort": request.effort}
     if request.tools:
         is_eager = catalog.claude_id(request.model) and "eager tool arguments" not in without
         body["tools"] = request.tools if is_eager else [_buffered(tool) for tool in request.tools]
@@ -30,6 +30,7 @@ def encode(request: ModelRequest, name: str | None = None, without: Container[Ex
         body["system"] = [{"type": "text", "text": request.system, **marked}]
     ends = {"all": slice(0, 2), "earlier": slice(1, 2), "none": slice(0, 0)}[request.caches]
     body["messages"] = _marked(request.messages, mark, _ends(request.messages)[ends][:most_marks])
+    body = tuning.extra_body() | body  # It may add to a request, but not change its model or its size.
     try:
         return pydantic_core.to_json(body)
     except pydantic_core.PydanticSerializationError:

@@ -6,11 +6,13 @@ import random
 from collections import Counter
 
 from lsp_agent.api.events import Retrying
-from lsp_agent.model.types import ModelError, OnUpdate, Waiting
+from lsp_agent.model import tuning
+from lsp_agent.model.types import ModelError, OnUpdate, Unavailable, Waiting
 
 FIRST_WAIT = 0.5
 LONGEST_BACKOFF = 32
 LONGEST_WAIT = 900
+_BEFORE_FALLBACK = 2
 
 
 class Cause(enum.Enum):
@@ -33,26 +35,39 @@ class Transient(Exception):
         self.advice = advice or "Use /retry to try again, or /model to choose another model."
 
     def given_up(self, why: str) -> ModelError:
-        error = ModelError(f"{self}. {why} {self.advice}")
+        said = f"{self}. {why}"
+        is_overload = isinstance(self, Overloaded)
+        error = Unavailable(said, self.advice) if is_overload else ModelError(f"{said}. {self.advice}")
         error.status = self.status
         return error
+
+
+class Overloaded(Transient):
+    """A failure on the model's side, unlike a rate limit or a lost connection."""
 
 
 class Retries:
     """The retries of one request."""
 
-    def __init__(self, on_update: OnUpdate) -> None:
+    def __init__(self, on_update: OnUpdate, has_fallback: bool = False) -> None:
+        self._has_fallback = has_fallback
         self._on_update = on_update
         self._taken = Counter[Cause]()
 
     async def wait(self, failure: Transient) -> None:
         """Tell the user and wait, or raise `ModelError` if it is time to give up."""
         taken, allowed = self._taken[failure.cause], failure.cause.value
+        if (chosen := tuning.number("CLAUDE_CODE_MAX_RETRIES")) is not None:
+            allowed = min(chosen, allowed) if failure.cause is Cause.GARBLED else chosen
+        longest = LONGEST_WAIT
+        if self._has_fallback and isinstance(failure, Overloaded):
+            allowed, longest = min(allowed, _BEFORE_FALLBACK), LONGEST_BACKOFF
         if taken >= allowed:
-            raise failure.given_up(f"Gave up after {self._taken.total() + 1} tries.")
+            tries = self._taken.total() + 1
+            raise failure.given_up(f"Gave up after {tries} {'try' if tries == 1 else 'tries'}")
         seconds = _backoff(taken, failure.cause) if failure.wait is None else failure.wait
-        if seconds > LONGEST_WAIT:
-            raise failure.given_up(f"It asks for a wait of {seconds / 60:.0f} minutes.")
+        if seconds > longest:
+            raise failure.given_up(f"It asks for a wait of {seconds / 60:.0f} minutes")
         self._taken[failure.cause] += 1
         when = f" in {seconds:.0f} s" if seconds >= 1 else ""
         retry = Retrying(taken + 1, allowed, seconds, failure.status)
@@ -65,4 +80,4 @@ def _backoff(taken: int, cause: Cause) -> float:
         if not taken:
             return 0  # Most often the server had only closed a connection that was kept open.
         taken -= 1
-    return min(FIRST_WAIT * 2.0**taken, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+    return min(FIRST_WAIT * 2.0 ** min(taken, 16), LONGEST_BACKOFF) * random.uniform(0.75, 1)

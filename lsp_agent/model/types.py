@@ -31,6 +31,10 @@ class ModelRequest:
     caches: Caches = "all"
     on_event: Callable[[Json], None] | None = None
     """Gets each event of the stream as it came."""
+    long_context: bool = False
+    """The model was named with `[1m]`."""
+    has_fallback: bool = False
+    """Another model can answer, so a failing one is given up on early."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,11 @@ class Rejected(ModelError):
 
     def __init__(self, answer: str, advice: str) -> None:
         super().__init__(f"{answer}. {advice}")
-        self.answer = answer
+        self.answer, self.advice = answer, advice
+
+
+class Unavailable(Rejected):
+    """This model is missing, overloaded or failing. Another may work."""
 
 
 class NoCredentials(ModelError):

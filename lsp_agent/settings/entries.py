@@ -34,6 +34,7 @@ SCALARS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "effortLevel": _one_of(*EFFORTS),
     "maxEffortLevel": _one_of(*EFFORTS),
     "lockedEffortLevel": _one_of(*EFFORTS),
+    "switchModelsOnFlag": _SWITCH,
     "contextWindow": _COUNT,
     "maxBudgetUsd": (is_positive, "a number above 0"),
     "autoMemoryEnabled": _SWITCH,

@@ -65,7 +65,7 @@ def is_harmless(entry: Entry, own: Mapping[str, Any]) -> bool:
             return key not in own  # These lists merge, so a second one allows more.
         case "permissions.defaultMode":
             return STRICTNESS.index(value) >= STRICTNESS.index(own.get(key, "default"))
-        case "autoMemoryEnabled" | "downloadTokenizer":
+        case "autoMemoryEnabled" | "downloadTokenizer" | "switchModelsOnFlag":
             return not value or own.get(key, True)
         case "autoMemoryAsk":
             return bool(value or not own.get(key))

@@ -86,6 +86,8 @@ class InForce:
                 return bool(self.first("allowManagedHooksOnly"))
             case "availableModels":
                 return bool(self.managed(entry.key))
+            case "modelOverrides":  # It could point an allowed name at any model.
+                return bool(self.managed("availableModels"))
             case "allowedMcpServers":
                 return bool(self.first("allowManagedMcpServersOnly"))
         return entry.key == "claudeMd" or (entry.key in RESTRICTIONS and RESTRICTIONS[entry.key].managed_only)

@@ -23,9 +23,9 @@ _LOOK_AND_FEEL = """
 """
 _PREFERENCES = """
     advisorModel alwaysThinkingEnabled autoCompactEnabled autoContinueAtUsageLimit autoDreamEnabled
-    bashEditDiffEnabled bashOutputMaxChars defaultShell fallbackModel fastMode fastModePerSessionOptIn
+    bashEditDiffEnabled bashOutputMaxChars defaultShell fastMode fastModePerSessionOptIn
     fileCheckpointingEnabled idleCompaction plansDirectory precomputeCompactionEnabled
-    skillListingBudgetFraction skillListingMaxDescChars subagentPromptCacheTtl switchModelsOnFlag
+    skillListingBudgetFraction skillListingMaxDescChars subagentPromptCacheTtl
     taskOutputMaxChars todoFeatureEnabled ultracode
 """
 # These only allow more, or Claude Code does not read them from files either.
@@ -59,12 +59,8 @@ _ALREADY_SO = "enforceAvailableModels"
 _REMARKS = "comment comments description name notes version"
 HARMLESS = _names(f"{_LOOK_AND_FEEL} {_PREFERENCES} {_NO_LIMITS} {_OTHER_FEATURES} {_ALREADY_SO} {_REMARKS}")
 
-# Commands that Claude Code runs to sign in, with what to do instead.
+# Commands that Claude Code runs to sign in and we do not, with what to do instead.
 SIGN_IN_COMMANDS = {
-    "apiKeyHelper": "Set ANTHROPIC_API_KEY yourself.",
-    "awsAuthRefresh": "Sign in to AWS yourself.",
-    "awsCredentialExport": "Give your AWS profile a credential_process instead.",
-    "gcpAuthRefresh": "Sign in to Google Cloud yourself.",
     "customHeadersHelper": "Set ANTHROPIC_CUSTOM_HEADERS yourself.",
     "proxyAuthHelper": "Put the credentials in the proxy's address.",
 }
@@ -94,6 +90,7 @@ RESTRICTIONS = {
     "deniedModels": Restriction(([],), blocks="model"),
     "modelOverrides": Restriction(({},), blocks="remote"),
     "allowedProviders": Restriction(blocks="model", managed_only=True),
+    "switchModelsOnFlag": Restriction((True,), False),
     "maxEffortLevel": Restriction(("max",), "low"),
     "lockedEffortLevel": Restriction(blocks="model", managed_only=True),
     "autoMemoryEnabled": Restriction((True,), False),

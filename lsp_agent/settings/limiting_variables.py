@@ -7,7 +7,7 @@ from dataclasses import replace
 from lsp_agent.settings.layers import EFFECTS, Layer
 from lsp_agent.settings.preferences import NO_GIT_STATUS
 from lsp_agent.settings.shapes import Entry, list_wish
-from lsp_agent.settings.values import Block, RuleEntry
+from lsp_agent.settings.values import EFFORTS, Block, RuleEntry
 from lsp_agent.system.switches import is_on
 
 PREFIX = "CLAUDE_CODE_"
@@ -27,6 +27,7 @@ _SWITCHES = {
     "DISABLE_BACKGROUND_TASKS": [Entry("noBackgroundSubagents", True, "")],
     "DISABLE_1M_CONTEXT": [Entry("noLongContext", True, "")],
     "DISABLE_NONESSENTIAL_TRAFFIC": [Entry("downloadTokenizer", False, "")],
+    "DISABLE_REFUSAL_FALLBACK": [Entry("switchModelsOnFlag", False, "")],
     "MCP_ALLOWLIST_ENV": [Entry("bareServerEnv", True, "")],
 }
 _COUNTS = {
@@ -65,6 +66,8 @@ def _entries(layer: Layer, name: str, value: str) -> Iterator[Entry]:
             yield Entry(_COUNTS[short], int(value), "")
         else:
             layer.block("model", place, f"{name} must be a whole number above 0.")
+    elif short == "EFFORT_LEVEL" and value.lower() in EFFORTS:
+        yield Entry("effortLevel", value.lower(), f'Set effortLevel to "{value.lower()}"')
     elif not is_on(value):
         return
     elif short in _SWITCHES or short in _DENIED:

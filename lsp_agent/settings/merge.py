@@ -23,6 +23,7 @@ from lsp_agent.settings.values import (
     RuleKind,
     SandboxRules,
     Settings,
+    SignIn,
     WorktreeRules,
 )
 from lsp_agent.settings.variables import ignored_variables, model_variables
@@ -75,6 +76,7 @@ def merge(
             _strongest_and_flag(values, "model"), key=lambda name: not name.startswith("local:"), default=None
         ),
         models=_model_rules(values),
+        sign_in=_sign_in(values),
         effort=first("effortLevel"),
         context_window=min(window, _STANDARD_WINDOW) if window and first("noLongContext") else window,
         max_turns=min(values.all("maxTurns"), default=None),
@@ -176,7 +178,20 @@ def _model_rules(values: InForce) -> ModelRules:
         ),
         prices=values.by_name("modelPricing"),
         price_factor=values.first("modelPricing.multiplier", 1),
+        fallbacks=values.first("fallbackModel", ()),
+        falls_back_on_refusal=values.first("switchModelsOnFlag", True),
+        long_context=not values.first("noLongContext"),
     )
+
+
+def _sign_in(values: InForce) -> SignIn:
+    if not (commands := values.by_name("signIn")):
+        return SignIn()
+    own = [pair for layer, pair in values.found("env") if layer.scope in ("user", "managed")]
+    home = next((layer for layer, (key, _) in values.found("signIn") if key == "apiKeyHelper"), None)
+    beside = dict(pair for layer, pair in values.found("modelEnv") if layer is home)
+    address = beside.get("ANTHROPIC_BASE_URL", "").strip()
+    return SignIn(commands, dict(reversed(own)), address, tuple(map(str.strip, beside.values())))
 
 
 def _plugin_rules(

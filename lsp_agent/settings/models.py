@@ -1,4 +1,4 @@
-"""Reads the keys that limit, route and price models."""
+"""Reads the keys that limit, route and price models, and sign in to them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +8,7 @@ from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_positive, is_text, items, section
 from lsp_agent.settings.values import EFFORTS, Price
 
+SIGN_IN_KEYS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 MODEL_KEYS = (
     "availableModels",
     "deniedModels",
@@ -15,6 +16,8 @@ MODEL_KEYS = (
     "modelOverrides",
     "modelPricing",
     "modelSettings",
+    "fallbackModel",
+    *SIGN_IN_KEYS,
 )
 _RATES = ("input", "output", "cacheRead", "cacheWrite", "cacheWrite5m", "cacheWrite1h")
 
@@ -31,6 +34,32 @@ def model_entries(layer: Layer) -> Iterator[Entry]:
     yield from _overrides(layer)
     yield from _effort_limits(layer)
     yield from _prices(layer)
+    yield from _fallbacks(layer)
+    yield from _sign_in_commands(layer)
+
+
+def _fallbacks(layer: Layer) -> Iterator[Entry]:
+    if (value := layer.data.get(key := "fallbackModel")) is None:
+        return
+    names = value.split(",") if isinstance(value, str) else value
+    if isinstance(names, list) and all(name == "" or is_text(name) for name in names):
+        chain = tuple(name.strip() for name in names if name)
+        yield Entry(key, chain, f"Fall back on the models {dump(chain)}")
+    else:
+        yield from malformed(layer, key, "a list of names")
+
+
+def _sign_in_commands(layer: Layer) -> Iterator[Entry]:
+    is_own = layer.scope in ("user", "managed")
+    for key in SIGN_IN_KEYS:
+        if (command := layer.data.get(key)) in (None, ""):
+            continue
+        if not is_own:
+            layer.report([key], f'"{key}" is not run from here. Put it in ~/.claude/settings.json.', valid=True)
+        elif is_text(command):
+            yield Entry("signIn", (key, command), "")
+        else:  # Other credentials would be used in its place.
+            layer.block("remote", [key], f'"{key}" must be a command.')
 
 
 def _overrides(layer: Layer) -> Iterator[Entry]:

@@ -98,6 +98,19 @@ class ModelRules:
     effort_limits: tuple[tuple[str, str], ...] = ()  # A model, or "" for all, and its highest effort.
     prices: Mapping[str, Price] = field(default_factory=dict)  # By a model's name in lower case.
     price_factor: float = 1
+    fallbacks: tuple[str, ...] = ()
+    falls_back_on_refusal: bool = True
+    long_context: bool = True  # Whether `[1m]` counts.
+
+
+@dataclass(frozen=True, repr=False)
+class SignIn:
+    """The user's and the organisation's commands that sign in to a provider."""
+
+    commands: Mapping[str, str] = field(default_factory=dict)  # By the setting's name.
+    env: Mapping[str, str] = field(default_factory=dict)  # No project has a say in it.
+    helper_address: str = ""  # The ANTHROPIC_BASE_URL in the file that has `apiKeyHelper`.
+    keys_beside_helper: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -166,6 +179,7 @@ class SandboxRules:
 class Settings:
     model: str | None = None
     models: ModelRules = field(default_factory=ModelRules)
+    sign_in: SignIn = field(default_factory=SignIn)
     effort: str | None = None
     context_window: int | None = None
     max_budget_usd: float | None = None

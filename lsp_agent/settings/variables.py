@@ -129,6 +129,12 @@ def _to_export(variables: Mapping[str, str], managed: Mapping[str, str]) -> dict
         if any(map(variables.get, _CREDENTIALS)):
             chosen["ANTHROPIC_AUTH_TOKEN"] = ""
         chosen |= {name: variables[name] for name in _CREDENTIALS if name in variables}
+    # Both are sent. A token in the settings is for a gateway, which must not get the shell's personal key.
+    key, token = _CREDENTIALS
+    if chosen.get(token) and not variables.get(key):
+        chosen[key] = ""
+    elif os.environ.get(token) and token not in chosen and not os.environ.get(key):
+        chosen.pop(key, None)
     exported: dict[str, str | None] = {}
     for name, value in (*chosen.items(), *managed.items()):
         # Python prefers `https_proxy` to `HTTPS_PROXY`, so the shell's would win.
