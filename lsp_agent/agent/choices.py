@@ -70,7 +70,9 @@ class Choices:
     def wants_long_context(self, model: str, preferred: str | None) -> bool:
         """The first name for the model decides, so `/model opus` takes back a setting's `opus[1m]`."""
         rules = self._settings.current().models
-        names = [name for name in (*self._models_wanted(preferred), *rules.fallbacks) if self._id(name) == model]
+        names = [
+            name for name in (*self._models_wanted(preferred), *rules.fallbacks) if self._id(name) == model
+        ]
         return rules.long_context and catalog.asks_for_long_context(model, names[:1])
 
     def tell_if_model_replaced(self, preferred: str | None) -> None:

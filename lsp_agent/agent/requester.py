@@ -149,7 +149,8 @@ class Requester:
                 cache_ttl=settings.current().cache_ttl
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
                 long_context=state.choices.wants_long_context(model, state.turn.model),
-                has_fallback=purpose in ("step", "summary") and bool(self.fallbacks and self.fallbacks.next()),
+                has_fallback=purpose in ("step", "summary")
+                and bool(self.fallbacks and self.fallbacks.next()),
             )
         cold = self.cache_has_lapsed()
         if purpose in _ONE_OFF:

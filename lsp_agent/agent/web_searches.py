@@ -4,7 +4,7 @@ from lsp_agent.agent.requester import OverBudget, Requester
 from lsp_agent.agent.state import AgentState
 from lsp_agent.log.entries import Frame
 from lsp_agent.model import providers
-from lsp_agent.model.types import ModelError, Rejected, TooLong
+from lsp_agent.model.types import ModelError, Rejected, TooLong, Unavailable
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
@@ -41,7 +41,7 @@ class WebSearches:
 
 
 def _failure(error: UserError) -> str:
-    if isinstance(error, Rejected):
+    if isinstance(error, Rejected) and not isinstance(error, Unavailable):
         return (
             f"The search was refused: {error.answer}. Web search may be off for this account or gateway. "
             "WebFetch can read a known address."

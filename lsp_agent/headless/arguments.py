@@ -101,6 +101,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     several("--tools", metavar="TOOL", text="the only built-in tools to offer")
     several("--add-dir", metavar="FOLDER", text="more folders to work in")
     add("--max-turns", type=_positive(int), metavar="N", help="stop after so many replies")
+    add("--fallback-model", metavar="MODELS", help="for when the model fails; separated by commas")
     add("--max-budget-usd", type=_positive(float), metavar="USD", help="stop once the run has cost this much")
 
     replacing = parser.add_mutually_exclusive_group()

@@ -109,6 +109,7 @@ def _flags(given: Namespace) -> Flags:
         plugin_dirs=tuple(map(os.path.abspath, given.plugin_dir)),
         strict_mcp=given.strict_mcp_config,
         trust=given.trust,
+        fallback_model=given.fallback_model,
         max_budget_usd=given.max_budget_usd,
         settings=tuple(map(_settings, reversed(given.settings))),
         sources=_sources(given.setting_sources),

@@ -38,7 +38,9 @@ def resolve(name: str | None, settings: Settings) -> str:
     model, overrides = catalog.resolve(name), settings.models.overrides
     if model in overrides or catalog.claude_id(model):
         return model
-    return next((known for known, sent in overrides.items() if sent == model and catalog.claude_id(known)), model)
+    return next(
+        (known for known, sent in overrides.items() if sent == model and catalog.claude_id(known)), model
+    )
 
 
 def sent_as(model: str, settings: Settings) -> str:
@@ -60,7 +62,11 @@ def allowed_version(name: str | None, settings: Settings) -> str | None:
         return model
     family = catalog.alias(name)
     older = [entry for entry in _listed(settings) if _identity(entry)[0] == family and _identity(entry)[1]]
-    older = [] if names_a_place(catalog.resolve(name)) else [entry for entry in older if is_allowed(entry, settings)]
+    older = (
+        []
+        if names_a_place(catalog.resolve(name))
+        else [entry for entry in older if is_allowed(entry, settings)]
+    )
     return max(older, key=lambda entry: _identity(entry)[1], default=None)
 
 

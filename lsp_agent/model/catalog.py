@@ -47,7 +47,11 @@ def _or_default(name: str | None) -> str:
     if without_suffix(name or "").lower() not in ("", "default"):
         return (name or "").strip()
     chosen = tuning.text("ANTHROPIC_DEFAULT_MODEL")
-    return "opus" if without_suffix(chosen).lower() in ("", "default", "inherit", "opusplan", "haiku") else chosen
+    return (
+        "opus"
+        if without_suffix(chosen).lower() in ("", "default", "inherit", "opusplan", "haiku")
+        else chosen
+    )
 
 
 def alias(name: str | None) -> str:
@@ -113,14 +117,16 @@ def thinks_adaptively(model: str) -> bool:
 
 
 def is_recent(model: str) -> bool:
-    """From 4.7 on, a model needs no beta for the long window, and hides its thinking unless asked."""
+    """From 4.7 on, a model takes every effort, and hides its thinking unless asked."""
     return _version(model) >= (4, 7)
 
 
 def efforts(model: str) -> tuple[str, ...]:
     """Those that the model takes, lowest first."""
     if (declared := _declared(model)) is not None:
-        return tuple(e for e in EFFORTS if f"{e}_effort" in declared or ("effort" in declared and e in EFFORTS[:3]))
+        return tuple(
+            e for e in EFFORTS if f"{e}_effort" in declared or ("effort" in declared and e in EFFORTS[:3])
+        )
     if _version(model) == (4, 6):
         return tuple(effort for effort in EFFORTS if effort != "xhigh")
     return EFFORTS if is_recent(model) else ()

@@ -86,9 +86,9 @@ class Connection:
             address = f"https://{OFFICIAL}" if "ANTHROPIC_BASE_URL" in os.environ else ""
             del self._options["default_headers"]
         signer = self._users_key(_secret("ANTHROPIC_API_KEY"))
-        options = self._options | {"base_url": address or None}
+        self._options["base_url"] = address or None
         try:
-            sdk = anthropic.AsyncAnthropic(auth_token=PLACEHOLDER if signer.source else None, **options)
+            sdk = anthropic.AsyncAnthropic(auth_token=PLACEHOLDER if signer.source else None, **self._options)
         except anthropic.AnthropicError as error:
             raise NoCredentials(f"The Anthropic profile cannot be used: {error} {SET_A_KEY}") from error
         if sdk.credentials and not signer.source:

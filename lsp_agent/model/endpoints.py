@@ -14,7 +14,7 @@ import httpx2
 from lsp_agent.model import catalog, cloud_ids, failures, tuning
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.sign_in import Signer
-from lsp_agent.model.types import Limits, ModelError, NoCredentials
+from lsp_agent.model.types import Limits, NoCredentials
 from lsp_agent.system.json import Json
 
 OFFICIAL = "api.anthropic.com"
@@ -61,7 +61,9 @@ class Endpoint:
         if not self.credentials and self.address == OFFICIAL:
             raise NoCredentials(f"No API key is set. {self.sign_in}")
 
-    async def stream(self, model: str, payload: bytes, betas: Sequence[str], on_event: Callable[[Any], None]) -> None:
+    async def stream(
+        self, model: str, payload: bytes, betas: Sequence[str], on_event: Callable[[Any], None]
+    ) -> None:
         """Raises `Transient` or `ModelError`."""
         self.require_credentials()
         betas = [*betas, *filter(None, [self._custom.get("anthropic-beta")])]
@@ -93,14 +95,19 @@ class Endpoint:
     async def _authorize(self, request: httpx2.Request) -> None:
         """Runs for each redirect too. httpx would take every header but Authorization to another host."""
         url, base, headers = request.url, self._sdk.base_url, request.headers
-        is_ours = url.host == base.host and (url.scheme, url.port) in ((base.scheme, base.port), ("https", None))
+        is_ours = url.host == base.host and (url.scheme, url.port) in (
+            (base.scheme, base.port),
+            ("https", None),
+        )
         for name in _KEY_HEADERS:
             if PLACEHOLDER in headers.get(name, "") or not (is_ours or name == "authorization"):
                 headers.pop(name, None)
         if is_ours:
             bearer, key = self.signer.bearer, self.signer.key
             ours = {"authorization": bearer and f"Bearer {bearer}", "x-api-key": key} | self._custom
-            headers.update({name: ours[name] for name in _KEY_HEADERS if ours.get(name) and name not in headers})
+            headers.update(
+                {name: ours[name] for name in _KEY_HEADERS if ours.get(name) and name not in headers}
+            )
 
     async def _open(self, payload: bytes, headers: Json) -> Events:
         # The SDK renews a profile's expired token in a retry of its own, which we have turned off.
@@ -208,7 +215,9 @@ class Vertex(Cloud):
 async def _post(sdk: Sdk, headers: Json, **body: Any) -> Events:
     # Not `messages.create`, which walks the whole conversation in Python before each request.
     options: anthropic.RequestOptions = {"headers": headers}
-    return await sdk.post("/v1/messages", cast_to=object, options=options, stream=True, stream_cls=Events, **body)
+    return await sdk.post(
+        "/v1/messages", cast_to=object, options=options, stream=True, stream_cls=Events, **body
+    )
 
 
 def _ollama_has(listed: object, model: str) -> bool:

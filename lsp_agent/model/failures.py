@@ -47,7 +47,9 @@ BAD_HISTORY = (
     r"|must end with a user|assistant message prefill|final assistant content|roles must alternate"
 )
 EXPIRED = r"(token|credentials?)\b.*\b(expired|invalid)"  # AWS says so with a 403.
-NO_SUCH_MODEL = r"model identifier is invalid|on-demand throughput|[Ii]nvalid model name|not a valid model|retention"
+NO_SUCH_MODEL = (
+    r"model identifier is invalid|on-demand throughput|[Ii]nvalid model name|not a valid model|retention"
+)
 EXTRAS: dict[Extra, str] = {
     "eager tool arguments": r"eager_input_streaming",
     "an effort": r"\beffort\b|output_config",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from lsp_agent.model import catalog, endpoints
+from lsp_agent.model import catalog, connect, endpoints
 from lsp_agent.model.types import ModelError, OnUpdate, Waiting
 from lsp_agent.system import processes
 from lsp_agent.system.files import size_text
@@ -53,7 +53,7 @@ class LocalServer:
         variables = {name: os.environ.get(name, value) for name, value in variables.items()}
         variables["LLAMA_API_KEY"] = key  # Without one, any web page in the user's browser could call it.
         argv = [*command(self._name), "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"]
-        endpoint = await asyncio.to_thread(endpoints.on_loopback, port, key)
+        endpoint = await asyncio.to_thread(connect.on_loopback, port, key)
         # Not in the project: llama.cpp loads any `libggml-*` library that it finds in its working folder.
         child = await processes.start(argv, cwd=Path(argv[0]).parent, on_stdout=log.add, env=variables)
         self._running = (child, endpoint)

@@ -32,16 +32,41 @@ class Provider:
 
 _AWS = ("AWS_REGION", "AWS_DEFAULT_REGION")
 ANTHROPIC = Provider("anthropic", "Anthropic", "ANTHROPIC", "ANTHROPIC_BASE_URL", "api.anthropic.com")
-_BEDROCK = Provider("bedrock", "Bedrock", "BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", "bedrock-runtime.amazonaws.com", _AWS)
+_BEDROCK = Provider(
+    "bedrock", "Bedrock", "BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", "bedrock-runtime.amazonaws.com", _AWS
+)
 _MANTLE = Provider("mantle", "Mantle", "MANTLE", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "api.aws", _AWS)
 # If several are switched on, the first is used.
 _CLOUDS = (
     _BEDROCK,
-    Provider("foundry", "Foundry", "FOUNDRY", "ANTHROPIC_FOUNDRY_BASE_URL", "services.ai.azure.com", ("ANTHROPIC_FOUNDRY_RESOURCE",)),
-    Provider("anthropicAws", "Claude Platform on AWS", "ANTHROPIC_AWS", "ANTHROPIC_AWS_BASE_URL", "api.aws", _AWS),
-    Provider("anthropicGoogleCloud", "Claude Platform on Google Cloud", "ANTHROPIC_GOOGLE_CLOUD", "ANTHROPIC_GOOGLE_CLOUD_BASE_URL", "googleapis.com", ("ANTHROPIC_GOOGLE_CLOUD_LOCATION",)),
+    Provider(
+        "foundry",
+        "Foundry",
+        "FOUNDRY",
+        "ANTHROPIC_FOUNDRY_BASE_URL",
+        "services.ai.azure.com",
+        ("ANTHROPIC_FOUNDRY_RESOURCE",),
+    ),
+    Provider(
+        "anthropicAws", "Claude Platform on AWS", "ANTHROPIC_AWS", "ANTHROPIC_AWS_BASE_URL", "api.aws", _AWS
+    ),
+    Provider(
+        "anthropicGoogleCloud",
+        "Claude Platform on Google Cloud",
+        "ANTHROPIC_GOOGLE_CLOUD",
+        "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
+        "googleapis.com",
+        ("ANTHROPIC_GOOGLE_CLOUD_LOCATION",),
+    ),
     _MANTLE,
-    Provider("vertex", "Vertex", "VERTEX", "ANTHROPIC_VERTEX_BASE_URL", "aiplatform.googleapis.com", ("CLOUD_ML_REGION", "VERTEX_REGION_")),
+    Provider(
+        "vertex",
+        "Vertex",
+        "VERTEX",
+        "ANTHROPIC_VERTEX_BASE_URL",
+        "aiplatform.googleapis.com",
+        ("CLOUD_ML_REGION", "VERTEX_REGION_"),
+    ),
 )
 _SUPPORTED = {f"CLAUDE_CODE_USE_{cloud.word}": cloud for cloud in _CLOUDS}
 _SWITCH = re.compile(r"CLAUDE_CODE_USE_(?!(NATIVE_FILE_SEARCH|POWERSHELL_TOOL|COWORK_PLUGINS|CCR_V2)$)")
@@ -92,9 +117,7 @@ def _check_provider(provider: Provider | None, listed: tuple[str, ...], managed:
     address = os.environ.get(variable, "").strip()
     if address.rstrip("/") in ("", "https://api.anthropic.com"):
         if name not in listed:
-            raise ModelError(
-                f"Your organisation's allowedProviders does not list {name}. Nothing was sent."
-            )
+            raise ModelError(f"Your organisation's allowedProviders does not list {name}. Nothing was sent.")
     elif "customEndpoint" not in listed or managed.get(variable, "").strip() != address:
         raise ModelError(f"Your organisation's allowedProviders does not allow this {variable}. Unset it.")
 
@@ -116,9 +139,7 @@ def _unmet_routes(provider: Provider, settings: Settings) -> Iterator[tuple[str,
         default = _DEFAULT_PLACES.get(name)
         if value.strip().rstrip("/") in ("", default) or name in os.environ:
             continue
-        if name == provider.address or (
-            name.startswith(regions) and os.environ.keys().isdisjoint(regions)
-        ):
+        if name == provider.address or (name.startswith(regions) and os.environ.keys().isdisjoint(regions)):
             yield name, default or "another value"
         elif PROXY.fullmatch(name) and _goes_around_proxy(provider, settings):
             yield name, '""'

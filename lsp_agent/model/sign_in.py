@@ -112,7 +112,9 @@ class Aws(Refreshed):
             data = json.loads(output)
             data = data.get("Credentials", data)
             ends = data.get("Expiration")
-            until = datetime.fromisoformat(ends).timestamp() - _MARGIN_SECONDS if ends else time() + _AWS_SECONDS
+            until = (
+                datetime.fromisoformat(ends).timestamp() - _MARGIN_SECONDS if ends else time() + _AWS_SECONDS
+            )
             keys = data["AccessKeyId"], data["SecretAccessKey"], data.get("SessionToken")
         except (ValueError, KeyError, AttributeError, TypeError):
             message = "Your awsCredentialExport must print JSON with AccessKeyId and SecretAccessKey."
@@ -129,7 +131,9 @@ class Aws(Refreshed):
                 return tuple(self._found.get_frozen_credentials()[:3])
         except Exception as error:  # botocore raises its own kinds, and plain ones.
             raise NoCredentials(f"Cannot sign in to AWS: {error}") from error
-        raise NoCredentials("No AWS credentials were found. Sign in with `aws sso login`, or set AWS_PROFILE.")
+        raise NoCredentials(
+            "No AWS credentials were found. Sign in with `aws sso login`, or set AWS_PROFILE."
+        )
 
 
 class Azure(Signer):

@@ -55,7 +55,9 @@ def _sign_in_commands(layer: Layer) -> Iterator[Entry]:
         if (command := layer.data.get(key)) in (None, ""):
             continue
         if not is_own:
-            layer.report([key], f'"{key}" is not run from here. Put it in ~/.claude/settings.json.', valid=True)
+            layer.report(
+                [key], f'"{key}" is not run from here. Put it in ~/.claude/settings.json.', valid=True
+            )
         elif is_text(command):
             yield Entry("signIn", (key, command), "")
         else:  # Other credentials would be used in its place.

@@ -63,6 +63,7 @@ class Flags:
     plugin_dirs: Sequence[str | Path] = ()
     trust: bool = False
     max_budget_usd: float | None = None
+    fallback_model: str | None = None
     editor: Json = field(default_factory=dict)  # With the keys of a settings file.
     settings: Sequence[Origin] = ()  # The texts of `--settings`, strongest first.
     sources: frozenset[str] = SOURCES
@@ -370,6 +371,7 @@ class SettingsSource:
         }
         data = {
             "model": flags.model,
+            "fallbackModel": flags.fallback_model,
             "agent": flags.agent,
             "effortLevel": flags.effort,
             "maxBudgetUsd": flags.max_budget_usd,

@@ -46,12 +46,16 @@ def proxy():
         yield running
 
 
-@pytest.mark.parametrize("in_settings", [False, True])
-def test_with_a_token_and_a_key_only_the_token_is_sent(project, home, service, monkeypatch, in_settings):
+@pytest.mark.parametrize("in_settings", ["token", "key"])
+def test_a_key_that_was_set_elsewhere_does_not_go_with_a_token(
+    project, home, service, monkeypatch, in_settings
+):
     service.key = TOKEN
-    if in_settings:
+    if in_settings == "token":
         configure(home, env={"ANTHROPIC_AUTH_TOKEN": TOKEN})
     else:
+        configure(home, env={"ANTHROPIC_API_KEY": KEY})
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
         monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", TOKEN)
     done = cli.run(project, "-p", "Hi")
     assert (done.returncode, done.stderr) == (0, "")
@@ -148,9 +152,11 @@ async def test_the_model_variable_in_the_users_settings_chooses_the_model(projec
     assert service.requests[0]["model"] == "claude-haiku-5-5"
 
 
-@pytest.mark.parametrize("provider", ["FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "NEXT_YEARS_CLOUD"])
+@pytest.mark.parametrize("provider", ["FOUNDRY", "NEXT_YEARS_CLOUD"])
 @pytest.mark.parametrize("where", ["shell", "user", SHARED, LOCAL])
-async def test_a_provider_that_we_lack_is_an_error(project, home, service, monkeypatch, provider, where):
+async def test_a_provider_that_we_lack_or_that_is_not_set_up_is_an_error(
+    project, home, service, monkeypatch, provider, where
+):
     name = f"CLAUDE_CODE_USE_{provider}"
     if where == "shell":
         monkeypatch.setenv(name, "True ")
