@@ -11,6 +11,7 @@ from mcp.client import oauth
 from lsp_agent.extensions.mcp_launch import Launch
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import logins_folder
+from lsp_agent.system.tls import ssl_context
 
 LOGIN_SECONDS = 600
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -29,7 +30,7 @@ class _Steps(oauth.OAuthSteps):
         if not _is_secure(url):
             raise oauth.OAuthError("oauth.authServerMetadataUrl must start with https://")
         try:
-            async with httpx2.AsyncClient(timeout=30) as client:
+            async with httpx2.AsyncClient(timeout=30, verify=await asyncio.to_thread(ssl_context)) as client:
                 response = (await client.get(url)).raise_for_status()
             metadata = oauth.AuthorizationServerMetadata.model_validate_json(response.content)
         except (httpx2.HTTPError, ValueError) as error:

@@ -22,6 +22,11 @@ from lsp_agent.system.switches import is_on
 _COMMON_VERSION = {"anthropic-version": "2023-06-01"}
 _AWS = "Set AWS_REGION, and sign in with `aws sso login`, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK."
 _GOOGLE = "and run `gcloud auth application-default login`."
+_GATEWAY = (
+    "Give that server's key in ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or apiKeyHelper. "
+    "`lsp-agent doctor` checks the result."
+)
+_HELPER = "Check that your apiKeyHelper prints a valid key."
 _ADVICE = {
     "anthropic": SET_A_KEY,
     "bedrock": _AWS,
@@ -95,7 +100,8 @@ class Connection:
             signer.source = "an Anthropic profile"
         elif {"authorization", "x-api-key"} & tuning.custom_headers().keys():
             signer.source = signer.source or "ANTHROPIC_CUSTOM_HEADERS"
-        return Direct(sdk, self._http, signer, SET_A_KEY)
+        advice = SET_A_KEY if sdk.base_url.host == OFFICIAL else _GATEWAY
+        return Direct(sdk, self._http, signer, _HELPER if isinstance(signer, KeyHelper) else advice)
 
     def _users_key(self, key: str = "") -> Signer:
         """ANTHROPIC_API_KEY is not given for a cloud's gateway, which has no use for it."""

@@ -1,5 +1,6 @@
 """The SDK's errors, as a failure that may pass or as a message that says what to do."""
 
+import json
 import re
 import time
 from contextlib import suppress
@@ -46,10 +47,10 @@ BAD_HISTORY = (
     r"`?tool_(use|result)`?\W.*\b(ids?|blocks?)\b|tool_use_id|text content blocks must|non-empty content"
     r"|must end with a user|assistant message prefill|final assistant content|roles must alternate"
 )
-EXPIRED = r"(token|credentials?)\b.*\b(expired|invalid)"  # AWS says so with a 403.
-NO_SUCH_MODEL = (
-    r"model identifier is invalid|on-demand throughput|[Ii]nvalid model name|not a valid model|retention"
-)
+# AWS's wording, and LiteLLM's when it has only a master key.
+BAD_KEY = {403: r"security token.*\b(expired|invalid)|token has expired", 400: r"^No connected db"}
+UNKNOWN_NAME = r"[Ii]nvalid model name|not a valid model"
+NO_SUCH_MODEL = rf"{UNKNOWN_NAME}|model identifier is invalid|on-demand throughput|retention"
 EXTRAS: dict[Extra, str] = {
     "eager tool arguments": r"eager_input_streaming",
     "an effort": r"\beffort\b|output_config",
@@ -128,13 +129,13 @@ def _status(error: anthropic.APIStatusError) -> int:
 
 def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> ModelError | Transient:
     status = _status(error)
-    message = server.quote(_message(error))
+    message = server.quote(_unwrapped(_message(error)))
     if status != 429 and (known := _by_wording(message)):
         return known
     what = f"{server.address} answered {status}: {message}"
     if _may_pass(error, status):
         return (Overloaded if status >= 500 else Transient)(what, Cause.BUSY, _asked_wait(error))
-    if status == 401 or (status == 403 and re.search(EXPIRED, message, re.IGNORECASE)):
+    if status == 401 or (status in BAD_KEY and re.search(BAD_KEY[status], message, re.IGNORECASE)):
         return NoCredentials(f"{what}. {server.sign_in}")
     if status == 413:
         return TooLarge()
@@ -147,6 +148,8 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
         )
     elif status == 404:
         advice = f"Check that it has a model named {model}, and that ANTHROPIC_BASE_URL, if set, has no /v1."
+    elif re.search(UNKNOWN_NAME, message):
+        advice = "Use /model with one of the gateway's names, or map this one in modelOverrides."
     elif "retention" in message.lower():
         advice = "Use /model claude-opus-5-5, which does not ask for 30-day retention."
     elif status in (402, 403, 429):
@@ -164,6 +167,15 @@ def _message(error: anthropic.APIStatusError) -> str:
         case [{"error": {"message": str(text)}}]:
             return text
     return error.message
+
+
+def _unwrapped(message: str) -> str:
+    """LiteLLM quotes the provider's JSON error in the middle of its own text."""
+    with suppress(ValueError):
+        match json.JSONDecoder().raw_decode(message, message.index("{"))[0]:
+            case {"error": {"message": str(inner)}} if inner:
+                return inner
+    return message
 
 
 def _by_wording(message: str) -> ModelError | None:
@@ -193,7 +205,7 @@ def _repairable(message: str, what: str) -> ModelError | None:
 
 
 def _may_pass(error: anthropic.APIStatusError, status: int) -> bool:
-    if (error.error_code or "").endswith("spend_limit_reached"):
+    if "spend_limit_reached" in f"{error.error_code} {_message(error)}":
         return False
     told = error.response.headers.get("x-should-retry")
     return told == "true" if told in ("true", "false") else status in (408, 409, 429) or status >= 500

@@ -58,7 +58,7 @@ def test_the_address_and_key_may_come_from_the_users_settings(service, examine, 
 
 @pytest.mark.parametrize(
     ("failure", "advice"),
-    [(http_error(401), "Create an API key"), (http_error(529, retry_after=600), "later")],
+    [(http_error(401), "Give that server's key"), (http_error(529, retry_after=600), "later")],
 )
 def test_a_failing_model_is_reported_with_no_wait(service, examine, failure, advice):
     service.script(failure)

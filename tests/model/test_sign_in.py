@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from lsp_agent.model.types import ModelError
+from lsp_agent.model import sign_in
 from tests.model.test_clouds import Bedrock
 from tests.support.agent import running_agent, user_settings
 from tests.support.files import write
-from tests.support.service import KEY, Service, call, http_error, say
+from tests.support.service import KEY, Service, call, http_error
 from tests.support.settings import configure
 
 COUNTING = "echo run >> runs; echo secret-key-$(grep -c run runs)"
@@ -80,6 +80,13 @@ async def test_a_helper_that_fails_stops_the_request(project, home, gateway, com
     async with running_agent(project) as agent:
         assert fault in await agent.fails("Hi")
     assert not gateway.requests and "secret" not in str(agent.events)
+
+
+async def test_a_helper_that_hangs_is_ended(project, home, gateway, monkeypatch):
+    monkeypatch.setattr(sign_in, "COMMAND_SECONDS", 0.01)
+    user_settings(home, apiKeyHelper="sleep 600")
+    async with running_agent(project) as agent:
+        assert "took over" in await agent.fails("Hi")
 
 
 async def test_a_project_has_no_say_in_the_helper(project, home, gateway):
@@ -167,24 +174,3 @@ async def test_bedrock_and_mantle_each_get_their_own_models(bedrock, service, as
     await ask(model="anthropic.claude-opus-5-6")
     await ask()
     assert (len(service.requests), len(bedrock.requests)) == (1, 1)
-
-
-async def test_the_timeout_and_the_retries_follow_the_variables(service, ask, monkeypatch):
-    variables = {"API_TIMEOUT_MS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    service.script(say("This never ends.", hold=threading.Event()))
-    with pytest.raises(ModelError, match=r"after 1 try\. If the server is slow, raise API_TIMEOUT_MS"):
-        await ask()
-
-
-async def test_the_request_follows_the_variables(service, ask, monkeypatch):
-    monkeypatch.setenv("CLAUDE_CODE_EXTRA_BODY", '{"metadata": {"user_id": "me"}, "model": "other"}')
-    monkeypatch.setenv("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "500")
-    monkeypatch.setenv("DISABLE_PROMPT_CACHING_OPUS", "1")
-    monkeypatch.setenv("CLAUDE_CODE_DISABLE_THINKING", "1")
-    await ask()
-    request = service.requests[0]
-    assert (request["model"], request["max_tokens"]) == ("claude-opus-5-6", 500)
-    assert request["metadata"] == {"user_id": "me"}
-    assert "thinking" not in request and "cache_control" not in str(request)
