@@ -142,6 +142,7 @@ class Agent:
             result = await self.guards.hooks.fire("PreModelSwitch", after, after_changes=False, **fields)
             if result.blocked is not None:
                 raise UserError(f"A PreModelSwitch hook keeps the model at {before}: {result.blocked}")
+            self.state.fallback = None
             choices.choose(model=wanted)
             switched = await self.guards.hooks.fire("PostModelSwitch", after, after_changes=False, **fields)
             self.state.environment.hooks.notes += filter(None, [switched.context])

@@ -161,16 +161,15 @@ class Client:
         return Limits(window, max(1, min(known.max_output, chosen, known.window // 4)))
 
     async def discover(self, model: str, on_update: OnUpdate) -> Limits:
-        """Ask the server for the model's limits, once. This starts a `local:` model, which may fail."""
+        """Ask the server for the model's limits, once. Starting a `local:` model or a key helper may fail."""
         if model not in self._discovered:
             try:
                 endpoint = await self.endpoint(model, on_update)
-                await endpoint.signer.prepare(on_update)
             except ModelError:
                 if model.startswith(catalog.LOCAL):
                     raise
                 return self.limits(model)
-            if told := await endpoint.limits(model):
+            if told := await endpoint.limits(model, on_update):
                 self._discovered.add(model)
                 self._limits.setdefault(model, told)
         return self.limits(model)

@@ -14,7 +14,7 @@ import httpx2
 from lsp_agent.model import catalog, cloud_ids, failures, tuning
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.sign_in import Signer
-from lsp_agent.model.types import Limits, NoCredentials
+from lsp_agent.model.types import Limits, NoCredentials, OnUpdate
 from lsp_agent.system.json import Json
 
 OFFICIAL = "api.anthropic.com"
@@ -77,7 +77,7 @@ class Endpoint:
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise Transient(f"{self.address} sent a garbled reply", Cause.GARBLED) from error
 
-    async def limits(self, model: str) -> Limits | None:
+    async def limits(self, model: str, on_update: OnUpdate) -> Limits | None:
         """The model's limits, as far as the server tells them. None if it cannot be reached."""
         return catalog.assumed_limits(model)
 
@@ -123,10 +123,11 @@ class Endpoint:
 class Direct(Endpoint):
     """Anthropic, or a server with the same API. These can be asked about their models."""
 
-    async def limits(self, model: str) -> Limits | None:
+    async def limits(self, model: str, on_update: OnUpdate) -> Limits | None:
         assumed = catalog.assumed_limits(model)
         if self.address == OFFICIAL and (catalog.find(model) or not self.credentials):
             return assumed
+        await self.signer.prepare(on_update)
         paths = [f"/v1/models/{quote(model, safe='')}", *([] if self.address == OFFICIAL else ["/props"])]
         is_loopback = re.fullmatch(r"localhost|127(\.\d+){3}|::1", self._sdk.base_url.host)
         may_run_here = is_loopback and not catalog.claude_id(model)

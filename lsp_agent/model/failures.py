@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Protocol
 
 import anthropic
+from httpx2 import TimeoutException
 
 from lsp_agent.model import tuning
 from lsp_agent.model.retries import Cause, Overloaded, Transient
@@ -113,7 +114,7 @@ def explain(error: anthropic.AnthropicError, server: Server, model: str) -> Mode
             advice = " ".join(tls.faults()) or "To trust its issuer, name a PEM file in NODE_EXTRA_CA_CERTS."
             return ModelError(f"The certificate of {server.address} is not trusted: {reason}. {advice}")
         advice = "Check the network, and ANTHROPIC_BASE_URL if it is set. Then use /retry."
-        if isinstance(error, anthropic.APITimeoutError):
+        if isinstance(error, anthropic.APITimeoutError) or isinstance(error.__cause__, TimeoutException):
             advice = f"If the server is slow, raise API_TIMEOUT_MS. {advice}"
         elif tuning.text("CLAUDE_CODE_CLIENT_CERT"):
             advice = " ".join([*tls.faults(), advice])

@@ -58,9 +58,10 @@ class KeyHelper(Signer):
         self._commands, self._given = commands, (bearer, key)
 
     async def renew(self, on_update: OnUpdate) -> bool:
-        return True
+        return bool(self._good_until)  # Not if the command itself has just failed.
 
     async def _fetch(self, on_update: OnUpdate) -> None:
+        self._good_until = 0
         key = await _output("apiKeyHelper", self._commands, on_update)
         if not (key and key.isascii() and key.isprintable()):
             fault = "printed more than a key" if key else "printed nothing"

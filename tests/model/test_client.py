@@ -161,7 +161,7 @@ async def test_a_passing_failure_is_retried_in_sight(service, ask, updates, fail
 @pytest.mark.parametrize(
     ("failure", "advice"),
     [
-        (http_error(401), "export ANTHROPIC_API_KEY="),
+        (http_error(401), "Give that server's key in ANTHROPIC_API_KEY"),
         (http_error(400), "/rewind"),
         (http_error(400, "This model requires 30-day data retention"), "claude-opus-5-5"),
         (http_error(404), "a model named claude-opus-5-6"),

@@ -84,9 +84,8 @@ async def test_a_smaller_window_is_the_last_resort_and_is_compacted_for(
 async def test_a_summary_in_a_turn_falls_back_too(project, home, service):
     user_settings(home, fallbackModel=["sonnet"], contextWindow=20_000)
     service.summary = lambda request: MISSING if request["model"] == OPUS else "Much was said."
-    service.script(filler("a", 25_000), "Finished.")
+    service.script(*([filler(name, 5000), call("Read", file_path=".")] for name in "abcde"), "Finished.")
     async with running_agent(project) as agent:
-        await agent.say("Talk")
         assert await agent.say("Go on") == "Finished."
     assert [request["model"] for request in service.requests if is_compaction(request)] == [OPUS, SONNET]
 

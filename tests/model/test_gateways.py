@@ -25,7 +25,9 @@ async def test_the_request_follows_the_variables(service, ask, monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "500")
     monkeypatch.setenv("DISABLE_PROMPT_CACHING_OPUS", "1")
     monkeypatch.setenv("CLAUDE_CODE_DISABLE_THINKING", "1")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: shop\nAuthorization: Basic mine")
     await ask()
+    assert (service.headers[0]["x-team"], service.headers[0]["authorization"]) == ("shop", "Basic mine")
     request = service.requests[0]
     assert (request["model"], request["max_tokens"]) == ("claude-opus-5-6", 500)
     assert request["metadata"] == {"user_id": "me"}
