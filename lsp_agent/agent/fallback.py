@@ -12,7 +12,12 @@ class Fallbacks:
         self._state = state
         self._failed: set[str] = set()
 
-    def next(self) -> str | None:
+    def is_at_hand(self) -> bool:
+        """Whether one could take over with no compaction. If not, every retry is worth the wait."""
+        model = self._next()
+        return model is not None and not self._is_too_small(model)
+
+    def _next(self) -> str | None:
         """One that would need a compaction first comes after those that hold the conversation as it is."""
         state, settings = self._state, self._state.checkout.settings.current()
         # What was meant for a model on this machine does not leave it.
@@ -31,7 +36,7 @@ class Fallbacks:
     def switch(self, reason: str) -> bool:
         """False if no model is left."""
         state = self._state
-        if not (model := self.next()):
+        if not (model := self._next()):
             return False
         self._failed.add(state.model)
         until = "this subagent's task" if state.is_subagent else "the rest of this turn"

@@ -150,7 +150,7 @@ class Requester:
                 or ("5m" if state.is_subagent else state.options.cache_ttl),
                 long_context=state.choices.wants_long_context(model, state.turn.model),
                 has_fallback=purpose in ("step", "summary")
-                and bool(self.fallbacks and self.fallbacks.next()),
+                and bool(self.fallbacks and self.fallbacks.is_at_hand()),
             )
         cold = self.cache_has_lapsed()
         if purpose in _ONE_OFF:

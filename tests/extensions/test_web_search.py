@@ -119,7 +119,7 @@ async def test_it_is_left_out_for_a_model_without_it_and_a_call_asks_nobody(proj
     assert "has no web search" in results_of(service.requests[1])[0]
 
 
-@pytest.mark.parametrize(("cloud", "has"), [("VERTEX", True), ("BEDROCK", False), ("FOUNDRY", False)])
+@pytest.mark.parametrize(("cloud", "has"), [("VERTEX", True), ("BEDROCK", False), ("FOUNDRY", True)])
 def test_which_providers_have_it(monkeypatch, cloud, has):
     assert not providers.has_web_search("local:claude-opus-5-6.gguf")
     monkeypatch.setenv(f"CLAUDE_CODE_USE_{cloud}", "1")
