@@ -89,7 +89,7 @@ class Bench:
         self.going_back = Changes(self.checkpoints, self.log, self.events.append, self.shell)
         self.review = self.going_back.review
         tools = [Read(), Write(), Edit(), Glob(), Grep(), Move(), Delete(), Navigate(), NotebookEdit()]
-        self.tools = {tool.name: tool for tool in [*tools, Bash(self.shell), BashOutput(self.shell)]}
+        self.tools = {tool.name: tool for tool in [*tools, Bash(self.shell, {}), BashOutput(self.shell)]}
         self.result_bytes = 64_000
         self.readable = lambda path: True
         self.progress = lambda text: None
