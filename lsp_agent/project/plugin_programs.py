@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 
 from lsp_agent.extensions.plugins import Plugin, Plugins
-from lsp_agent.permissions.known_programs import is_known_program
 from lsp_agent.settings.shapes import dump
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.programs import child_path
@@ -16,6 +15,8 @@ def programs_trust_line(plugin: Plugin) -> str:
 
 def programs_fault(plugin: Plugin) -> str:
     """Being last on PATH is not enough: where `rg` is not installed, a plugin's would run as read-only."""
+    from lsp_agent.permissions.known_programs import is_known_program
+
     if known := [name for name in plugin.programs() if is_known_program(name)]:
         reason = f"the permission rules would take its {known[0]} for the usual program of that name"
     elif plugin.programs() and os.pathsep in str(plugin.folder):

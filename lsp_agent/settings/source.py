@@ -121,7 +121,7 @@ class SettingsSource:
         self._last_good: dict[Path, Json] = {}
         self._exports = Exports()
         self.held: dict[Path, Layer] = {}  # These files count as they were, whatever is on disk now.
-        self.plugin_layers: Callable[[PluginRules], list[Checked]] = lambda rules: []
+        self.plugin_layers: Callable[[PluginRules, Callable[[str], bool]], list[Checked]] = lambda *_: []
 
     def for_worktree(self, root: Path) -> "SettingsSource":
         return SettingsSource(root, self.flags, project=self.project)
@@ -212,6 +212,9 @@ class SettingsSource:
 
     def granted(self, line: str) -> bool:
         self.current()
+        return self._is_granted(line)
+
+    def _is_granted(self, line: str) -> bool:
         return self.flags.trust or line in self._grants
 
     def save_rule(self, kind: RuleKind, rule: str) -> Path:
@@ -299,7 +302,7 @@ class SettingsSource:
         if not (self._with_project or self.flags.trust):
             layers = [each for each in layers if not each[0].from_project or is_own_local(each[0])]
         self._merge(layers, trusted)
-        if from_plugins := self.plugin_layers(self._settings.plugins):
+        if from_plugins := self.plugin_layers(self._settings.plugins, self._is_granted):
             self._merge([*layers, *map(self._without_other_servers, from_plugins)], trusted)
 
     def _merge(self, layers: Sequence[Checked], trusted: Callable[[Layer, Entry], bool]) -> None:

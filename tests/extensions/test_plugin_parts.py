@@ -344,3 +344,26 @@ async def test_a_subfolders_first_skill_brings_the_tool_and_asks_for_trust(proje
         await agent.say("Go on")
         await agent.say("/site")
         await agent.say("/web/a:3 is wrong")
+
+
+async def test_finding_a_subfolders_skill_is_no_change_of_configuration(project, home, service):
+    configure(home, hooks={"ConfigChange": [hook("exit 2")]})
+    put(project, {"web/a": "a", "web/.claude/skills/site/SKILL.md": defined("Build the site")})
+    service.script(call("Read", file_path="web/a"), "Done.")
+    async with running_agent(project) as agent:
+        await agent.say("Go")
+        await agent.say("/site")
+        put(project, {"web/.claude/skills/site/SKILL.md": defined("Something else")})
+        assert "ConfigChange" in await agent.fails("Go")
+
+
+@pytest.mark.parametrize("trust", [True, False])
+async def test_a_plugins_main_agent_applies_once_it_is_trusted(project, home, service, trust):
+    install(home, {"agents/a.md": defined("You only read.", tools="Read"), "settings.json": {"agent": "a"}})
+    configure(home)
+    configure(project, **ON)
+    async with running_agent(project) as agent:
+        ended = agent.send("Go")
+        await agent.answer("allow" if trust else "deny")
+        assert (await ended).outcome == "done"
+    assert ("Bash" in [tool["name"] for tool in service.requests[0]["tools"]]) != trust

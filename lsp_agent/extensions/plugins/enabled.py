@@ -1,19 +1,19 @@
 """Which plugins are on: those that the settings enable, those in skills folders, and `--plugin-dir`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.extensions.plugins.files import MANIFEST, PluginFiles, Unreadable, as_object
-from lsp_agent.extensions.plugins.hooks import lost_guards, with_hooks
+from lsp_agent.extensions.plugins.files import MANIFEST, PluginFiles, Unreadable, as_object, prefix_in
 from lsp_agent.extensions.plugins.installs import Install, find_install
-from lsp_agent.extensions.plugins.manifest import ManifestReader, prefix_in
 from lsp_agent.extensions.plugins.plugin import Plugin
 from lsp_agent.settings.in_force import Checked
+from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.marketplaces import SKILLS_FOLDER, refusal
+from lsp_agent.settings.shapes import Entry
 from lsp_agent.settings.source import SettingsSource
-from lsp_agent.settings.values import PluginRules
+from lsp_agent.settings.values import Origin, PluginRules
 from lsp_agent.system.files import real, shown
 from lsp_agent.system.folders import claude_folder
 
@@ -45,8 +45,13 @@ class Plugins:
             self._found_for = None
             self._source.reload()
 
-    def _layers(self, rules: PluginRules) -> list[Checked]:
-        return [layer for plugin in self._under(rules) for layer in plugin.layers]
+    def _layers(self, rules: PluginRules, granted: Callable[[str], bool]) -> list[Checked]:
+        layers = [layer for plugin in self._under(rules) for layer in plugin.layers]
+        for plugin in self._under(rules):
+            if plugin.main_agent and (not plugin.from_project or granted(plugin.trust_line)):
+                layer = Layer("user", Origin(f"plugin {plugin.name}"))
+                layers.append((layer, [Entry("agent", plugin.main_agent, "")]))
+        return layers
 
     def _under(self, rules: PluginRules) -> list[Plugin]:
         if (key := (rules, self._source.flags.plugin_dirs)) != self._found_for:
@@ -124,6 +129,8 @@ class Plugins:
         return prefix_in(self._manifest(folder), folder.name)
 
     def _read(self, plugin: Plugin, install: Install, rules: PluginRules) -> Plugin:
+        from lsp_agent.extensions.plugins.manifest import ManifestReader
+
         if not install.folder:
             return replace(plugin, off="it is not installed. Install it with `claude plugin install`")
         folder, project = Path(os.path.normpath(install.folder.absolute())), self._source.project
@@ -137,6 +144,8 @@ class Plugins:
             return self._unreadable(plugin, error, rules)
 
     def _unreadable(self, plugin: Plugin, error: Unreadable, rules: PluginRules) -> Plugin:
+        from lsp_agent.extensions.plugins.hooks import lost_guards, with_hooks
+
         fault = f"{shown(error.path, self._source.root)} cannot be read"
         if not rules.runs_hooks_of(plugin.name):
             return _refused(plugin, fault)

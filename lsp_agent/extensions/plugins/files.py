@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lsp_agent.settings.layers import Layer, read_layer
-from lsp_agent.settings.shapes import items
+from lsp_agent.settings.shapes import is_text, items
 from lsp_agent.system.files import stamp
 from lsp_agent.system.json import Json
 
@@ -53,3 +53,7 @@ def as_object(value: Any) -> Json:
 
 def as_objects(value: Any) -> list[Json]:
     return [item for _, item in items(value, []) if isinstance(item, dict)]
+
+
+def prefix_in(manifest: Json, otherwise: str) -> str:
+    return "-".join(str(manifest["name"] if is_text(manifest.get("name")) else otherwise).split())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lsp_agent.extensions.plugins.files import MANIFEST, PluginFiles, Unreadable, as_object
+from lsp_agent.extensions.plugins.files import MANIFEST, PluginFiles, Unreadable, as_object, prefix_in
 from lsp_agent.extensions.plugins.hooks import configured, lost_guards, origin_of, with_hooks
 from lsp_agent.extensions.plugins.installs import Install
 from lsp_agent.extensions.plugins.options import Options
@@ -14,9 +14,8 @@ from lsp_agent.extensions.plugins.plugin import Plugin
 from lsp_agent.extensions.plugins.servers import server_layer
 from lsp_agent.settings.hooks import HookEntry, read_hooks
 from lsp_agent.settings.in_force import Checked
-from lsp_agent.settings.layers import Layer
-from lsp_agent.settings.shapes import Entry, dump, is_text, items
-from lsp_agent.settings.values import Origin, PluginRules
+from lsp_agent.settings.shapes import dump, is_text, items
+from lsp_agent.settings.values import PluginRules
 from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.json import Json
 
@@ -28,10 +27,6 @@ _NOT_USED = {
     "themes": ("themes", "Its themes are not used."),
     "channels": ("", "Its channels deliver no messages."),
 }
-
-
-def prefix_in(manifest: Json, otherwise: str) -> str:
-    return "-".join(str(manifest["name"] if is_text(manifest.get("name")) else otherwise).split())
 
 
 class ManifestReader:
@@ -57,7 +52,9 @@ class ManifestReader:
             output_styles=self._replacing("outputStyles", "output-styles"),
             variables=options.for_model(),
         )
-        layers = [*self._servers(plugin, options), *self._main_agent(plugin)]
+        plugin = replace(
+            plugin, layers=tuple(self._servers(plugin, options)), main_agent=self._main_agent(plugin)
+        )
         hooks = [configured(entry, options) for entry in self._hooks()]
         if hooks and not rules.runs_hooks_of(name):
             self._limits.append("Its hooks are off: the settings allow only managed ones.")
@@ -66,9 +63,7 @@ class ManifestReader:
         if fault := options.fault(options.required):
             self._limits.append(f"It is not fully set up: {fault}.")
         limits = tuple(dict.fromkeys(self._limits))
-        return with_hooks(
-            replace(plugin, layers=tuple(layers), files=tuple(self._read), limits=limits), hooks
-        )
+        return with_hooks(replace(plugin, files=tuple(self._read), limits=limits), hooks)
 
     def _given(self, key: str) -> list[Any]:
         return [each for part in (self._manifest, self._listing) for _, each in items(part.get(key), [])]
@@ -140,17 +135,16 @@ class ManifestReader:
         if configs:
             yield server_layer(plugin, configs, options, self._project)
 
-    def _main_agent(self, plugin: Plugin) -> Iterator[Checked]:
+    def _main_agent(self, plugin: Plugin) -> str:
         """Its `agent` setting may be there to take tools away."""
         self._read.append(path := self._folder / "settings.json")
         try:
             agent = self._files.read(path).get("agent")
         except Unreadable as error:
             agent = "unknown" if '"agent"' in error.text else None
-        if is_text(agent):
-            name = agent if ":" in str(agent) else f"{plugin.prefix}:{agent}"
-            layer = Layer("project" if plugin.from_project else "user", Origin(f"plugin {plugin.name}"))
-            yield layer, [Entry("agent", name, f"For the plugin {plugin.name}: Set agent to {dump(name)}")]
+        if not is_text(agent):
+            return ""
+        return str(agent) if ":" in str(agent) else f"{plugin.prefix}:{agent}"
 
     def _not_used(self) -> Iterator[str]:
         experimental = as_object(self._manifest.get("experimental"))

@@ -23,7 +23,8 @@ class Plugin:
     agents: tuple[Path, ...] = ()
     output_styles: tuple[Path, ...] = ()
     hooks: tuple[Hook, ...] = ()
-    layers: tuple[Checked, ...] = ()  # What it adds to the settings, such as its MCP servers.
+    layers: tuple[Checked, ...] = ()  # Its MCP servers, as settings.
+    main_agent: str = ""  # The subagent that it wants in place of the main agent.
     variables: tuple[tuple[str, str], ...] = ()  # For its skills and subagents, so without secret options.
     files: tuple[Path, ...] = ()  # Those that say what it runs, whether or not they exist.
     problems: tuple[str, ...] = ()  # The user is warned of these.
