@@ -22,7 +22,6 @@ class Delegation:
 
 
 Delegate = Callable[[Delegation], Awaitable[str]]
-_NO_FABLE = "\n\n[There is no alias fable here. The subagent used this conversation's model.]"
 
 
 class AgentTool(Tool):
@@ -68,10 +67,8 @@ class AgentTool(Tool):
                 bool(arguments.get("isolation")),
                 bool(arguments.get("run_in_background")),
             )
-            model, note = arguments.get("model"), ""
-            if model == "fable":
-                model, note = "inherit", _NO_FABLE
+            model = arguments.get("model")
             task = Delegation(name, arguments["prompt"], title, scope.call_id, isolated, in_background, model)
-            return Outcome(await self._delegate(task) + note)
+            return Outcome(await self._delegate(task))
 
         return Action(title, Call(self.name, name=name), run)

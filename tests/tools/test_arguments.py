@@ -65,12 +65,11 @@ async def test_task_is_agent_and_its_model_is_obeyed(project, service):
     assert "haiku" in service.requests[1]["model"] and "haiku" not in service.requests[2]["model"]
 
 
-async def test_the_model_fable_is_the_conversations_own_and_that_is_said(project, service):
+async def test_the_model_fable_is_obeyed(project, service):
     [result], _ = await unattended(
         project, service, call("Agent", prompt="Go", model="fable"), "Found.", "Done."
     )
-    assert result.startswith("Found.") and "this conversation's model" in result
-    assert service.requests[1]["model"] == service.requests[0]["model"]
+    assert result == "Found." and "fable" in service.requests[1]["model"]
 
 
 @pytest.mark.parametrize(
