@@ -183,7 +183,7 @@ class Agent:
         offered = frozenset(filter(parent.tool_called, parent.tools))
         role = replace(role, read_only=True, definition=definition, inherited_tools=offered)
         return await cls(
-            parent.environment, Log(parent.log.store, parent=parent.log.id), role, Turn()
+            parent.environment, Log(parent.log.store, parent=parent.choices.log.id), role, Turn()
         )._run_task(task)
 
     async def _run_task(self, task: str) -> str:

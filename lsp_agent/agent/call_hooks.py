@@ -91,6 +91,10 @@ class CallHooks:
             result = combined([result, await self._as_command("PermissionRequest")])
         if result.blocked:
             raise Denied(f"A PermissionRequest hook denied this call: {result.blocked}")
+        if result.decision == "allow" and not may_approve:
+            self.runner.warn_once(
+                f"A PermissionRequest hook approved a {self.name} call that only you can approve."
+            )
         return result if may_approve and result.decision == "allow" else None
 
     async def may_retry(self, call: Call, reason: str) -> bool:
@@ -118,6 +122,9 @@ class CallHooks:
         self, hooks: list[Hook], call: Call, outcome: Outcome, changed: bool, seconds: float
     ) -> tuple[Outcome, list[str]]:
         """What the model gets in place of the outcome, and notes to go with it."""
+        if not all(matches(hook, self.name) for hook in hooks):
+            # Those for Bash run apart, so the model could get what a hook of the other group redacts.
+            hooks = [hook for hook in hooks if not hook.asks_model]
         own = [hook for hook in hooks if matches(hook, self.name)]
         response = self.tool.hook_response(self.arguments, outcome)
         fields: Json = {"tool_response": response, "duration_ms": round(seconds * 1000)}

@@ -25,7 +25,7 @@ class CheckEnding:
     def __init__(self, state: AgentState, watch: CheckWatch, calls: Calls) -> None:
         self._state, self._watch, self._calls = state, watch, calls
         self._in_force, self._progress = state.environment.checks, state.environment.check_progress
-        self._concludes = not state.is_subagent or state.environment.isolated
+        self._concludes = not state.is_subagent or (state.environment.isolated and not state.role.for_hook)
         self._rounds = 0
         self._failing: set[str] = set()
         self._refused: dict[str, str] = {}  # Commands that may not run, with why. They are not tried again.

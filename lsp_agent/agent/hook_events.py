@@ -82,6 +82,8 @@ async def tell_failure(hooks: HookRunner, error: ModelError) -> None:
 
 
 def _kind_of(error: ModelError) -> str:
+    if "credit balance" in str(error):  # Anthropic answers 400.
+        return "billing_error"
     if status := re.search(r" answered (\d{3}):", str(error)):
         return _FAILURES.get(status[1], "server_error" if status[1] >= "500" else "invalid_request")
     if isinstance(error, NoCredentials):

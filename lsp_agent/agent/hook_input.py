@@ -26,7 +26,7 @@ def common_input(state: AgentState, event: str) -> Json:
         **({"agent_id": state.log.id} if state.is_subagent else {}),
     }
     if event == "SubagentStop":
-        own = transcript.with_suffix("") / f"agent-{state.log.id}.jsonl"
+        own = state.checkout.project.hook_folder(main.id) / f"agent-{state.log.id}.jsonl"
         fields["agent_transcript_path"] = _written(state, state.log, own)
     return fields | (_at_stop(state) if event in STOP_EVENTS else {})
 

@@ -2,12 +2,14 @@
 
 import json
 import re
+import secrets
 from contextlib import suppress
 from dataclasses import replace
 
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import ToolCall, ToolResult
 from lsp_agent.context.items import text_block
 from lsp_agent.log.entries import Frame, Prompt, Reply, Result, Summary
 from lsp_agent.log.log import Log
@@ -25,7 +27,9 @@ _FILE_TEXT = ("originalFile", "structuredPatch")  # It has passed no hook that r
 async def judge(state: AgentState, hook: Hook, payload: Json) -> str:
     """The verdict, as the JSON that a command would print."""
     model = state.choices.model_for(hook.model, state.model) or state.model
-    role = Role(prompt(__file__, "hook-judge"), parent="hook", model=model, for_hook=True)
+    role = Role(
+        prompt(__file__, "hook-judge"), parent=f"hook-{secrets.token_hex(8)}", model=model, for_hook=True
+    )
     log = Log(state.log.store, parent=state.choices.log.id)
     own = AgentState(state.environment, log, role, state.turn, tuple, lambda name: False)
     question = _question(hook, payload)
@@ -34,13 +38,24 @@ async def judge(state: AgentState, hook: Hook, payload: Json) -> str:
             f"<conversation>\n{_conversation(state, own.budget.share(0.5))}\n</conversation>\n\n{question}"
         )
     if hook.kind == "agent":
-        said = await state.environment.hooks.investigate(state, replace(role, max_turns=MAX_STEPS), question)
+        said = await _investigate(state, hook, role, question)
     else:
         send = await Requester(own).ready(beside_turn=True)
         messages = [{"role": "user", "content": [text_block(question)]}]
         response = await send(Frame(role.system, []), messages, purpose="hook")
         said = Reply(response.blocks, model).said
     return _as_output(hook, _verdict(said))
+
+
+async def _investigate(state: AgentState, hook: Hook, role: Role, question: str) -> str:
+    """It shows as a call, so that its steps are not taken for the agent's own."""
+    call_id, said = str(role.parent), ""
+    state.session.emit(ToolCall(call_id, "Agent", hook.label, state.role.parent))
+    try:
+        said = await state.environment.hooks.investigate(state, replace(role, max_turns=MAX_STEPS), question)
+    finally:
+        state.session.emit(ToolResult(call_id, head_and_tail(said, _RESULT_CHARS), not said))
+    return said
 
 
 def _question(hook: Hook, payload: Json) -> str:

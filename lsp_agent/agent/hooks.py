@@ -15,7 +15,7 @@ from lsp_agent.extensions.hook_output import Failure, HookResult
 from lsp_agent.extensions.hooks import distinct
 from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
-from lsp_agent.settings.hooks import ENV_EVENTS, TOOL_EVENTS, Hook, hook_trust_line
+from lsp_agent.settings.hooks import ENV_EVENTS, Hook, hook_trust_line
 from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
@@ -34,6 +34,7 @@ _GOING_ON = {
     "ConfigChange": "Go on with the changed file",
     "ElicitationResult": "Send this answer",
 }
+_OF_SUBAGENTS = ("SubagentStart", "SubagentStop")
 _ENV_FILE = "CLAUDE_ENV_FILE"
 MAX_BACKGROUND = 64
 
@@ -46,8 +47,8 @@ class HookRunner:
         checkout = self._state.checkout
         with checkout.settings.steady():
             hooks = checkout.hooks.select(event, match, self._owned())
-        if hooks and self._state.role.for_hook:  # It passes the guards, and sets off no judge of its own.
-            return [hook for hook in hooks if event in TOOL_EVENTS and not hook.asks_model]
+        if hooks and self._state.role.for_hook:  # It passes the guards, but sets off no judge of its own.
+            return [hook for hook in hooks if not (hook.asks_model or event in _OF_SUBAGENTS)]
         return hooks
 
     async def fire(
@@ -55,7 +56,7 @@ class HookRunner:
     ) -> HookResult:
         """For any event but a tool's. Where a guard gives no answer, the user is asked."""
         state = self._state
-        if event in ("SubagentStart", "SubagentStop") and state.role.definition:
+        if event in _OF_SUBAGENTS and state.role.definition:
             match = state.role.definition.name
         if not (hooks := self.select(event, match)):
             return HookResult()
@@ -64,6 +65,8 @@ class HookRunner:
     def tell(self, event: str, match: str, fields: Json) -> None:
         """For an event whose hooks nothing waits for."""
         if hooks := self.select(event, match):
+            self._spend([hook for hook in hooks if hook.once])  # By their end, the log may be closed.
+            hooks = [replace(hook, once=False) for hook in hooks]
             self._state.environment.hooks.background.start(self.run(hooks, fields))
 
     def number(self, variable: str, default: int) -> int:
@@ -124,9 +127,12 @@ class HookRunner:
         run = self._state.checkout.hooks.run
         if not any(hook.event in ENV_EVENTS for hook in hooks):
             return await run(hooks, payload, self._delegate)
-        files, store = self._env_files(), self._state.log.store.folder
+        files, folder = (
+            self._env_files(),
+            self._state.checkout.project.hook_folder(self._state.choices.log.id),
+        )
         hooks = [
-            replace(hook, variables=(*hook.variables, (_ENV_FILE, files.file_for(hook, store))))
+            replace(hook, variables=(*hook.variables, (_ENV_FILE, files.file_for(hook, folder))))
             for hook in distinct(hooks)
         ]
         result = await run(hooks, payload, self._delegate)
@@ -153,7 +159,7 @@ class HookRunner:
                 files.adopt(adopted, state.root)
             await files.apply(state.root, without_credentials(state.checkout.shell_variables()))
         except (UserError, OSError) as error:
-            state.session.warn_once(f"{_ENV_FILE} is not used. {error}", "hook")
+            self.warn_once(f"{_ENV_FILE} is not used. {error}")
 
     async def _delegate(self, hook: Hook, payload: Json) -> str:
         if hook.asks_model:
@@ -178,17 +184,20 @@ class HookRunner:
 
         if len(own.background) >= MAX_BACKGROUND:
             text = f"{hook.label} was skipped: {MAX_BACKGROUND} hooks already run in the background."
-            self._state.session.warn_once(text, "hook")
+            self.warn_once(text)
             return
         if hook.once:
             self._spend([hook])
         own.background.start(finish())
 
+    def warn_once(self, text: str) -> None:
+        self._state.session.warn_once(text, "hook")
+
     def _show(self, result: HookResult) -> None:
         for message in result.messages:
             self._state.session.emit(Notice(message, "warning", "hook"))
         for remark in result.remarks:
-            self._state.session.warn_once(remark, "hook")
+            self.warn_once(remark)
 
     async def settled(self, event: str, result: HookResult) -> HookResult:
         """The result, blocked if it needs the user's yes and does not get it."""

@@ -184,7 +184,7 @@ async def delete_conversation(beside: Session, conversation: str) -> None:
         copies = store.content_ids()
         store.delete(conversation)
         project.transcript_path(conversation).unlink(missing_ok=True)
-        shutil.rmtree(project.transcript_path(conversation).with_suffix(""), ignore_errors=True)
+        shutil.rmtree(project.hook_folder(conversation), ignore_errors=True)
         shutil.rmtree(recovery_folder(doomed), ignore_errors=True)
         with project.contents.holding():
             await asyncio.to_thread(project.contents.remove, copies, but=store.content_ids())

@@ -37,11 +37,11 @@ class EnvFiles:
         """The file that the user's own variable names. It is read only now, since commands may change it."""
         self._users = _text(root / os.path.expanduser(path))  # noqa: PTH111
 
-    def file_for(self, hook: Hook, store: Path) -> str:
-        """It is in the store's folder, where no sandboxed command can write."""
+    def file_for(self, hook: Hook, folder: Path) -> str:
+        """No sandboxed command may be able to write in that folder."""
         if hook not in self._files:
-            store.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder = self._folder or Path(tempfile.mkdtemp(prefix="env-", dir=store))
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._folder = self._folder or Path(tempfile.mkdtemp(prefix="env-", dir=folder))
             self._files[hook] = self._folder / f"{len(self._files)}.sh"
             self._files[hook].touch()
         return str(self._files[hook])

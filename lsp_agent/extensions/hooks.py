@@ -18,6 +18,7 @@ from lsp_agent.system.programs import find_program
 from lsp_agent.system.tasks import Tasks
 
 _OTHER_NAMES = {"Agent": "Task", "NotebookEdit": "Edit"}
+_ON_MODELS_WORDS = ("PreToolUse", "PermissionRequest")
 
 # Gives the output of a hook that needs a conversation: one that asks the model or calls a server.
 Delegate = Callable[[Hook, Json], Awaitable[str]]
@@ -44,7 +45,7 @@ class Hooks:
         judged = [hook for hook in hooks if hook.asks_model]
         if not judged or result.blocked is not None:
             return result
-        if result.failures or result.updated_outputs:
+        if (result.failures or result.updated_outputs) and judged[0].event not in _ON_MODELS_WORDS:
             judged = [
                 replace(hook, fault="another hook may keep its input from the model") for hook in judged
             ]

@@ -333,7 +333,7 @@ class Spend(Entry):
     step: bool  # A step of the conversation itself, not a summary, a side question or a subagent's.
     # Entries before format 5 have none of the rest.
     searches: int = 0
-    purpose: str = ""  # "step", "subagent", "summary", "aside", "search" or "failed".
+    purpose: str = ""  # "step", "subagent", "summary", "aside", "search", "hook" or "failed".
     model: str = ""
     effort: str | None = None
     cache_ttl: Literal["5m", "1h"] | None = None

@@ -46,6 +46,10 @@ class Project:
         """The copy of a conversation that hooks read."""
         return self.store.folder / "transcripts" / f"{conversation}.jsonl"
 
+    def hook_folder(self, conversation: str) -> Path:
+        """For a conversation's other files that hooks use."""
+        return self.transcript_path(conversation).with_suffix("")
+
     async def close(self) -> None:
         await self.indexer.close()
         self.backups.close()

@@ -43,6 +43,16 @@ async def answered(agent, service, *choices, **arguments):
     return questions
 
 
+async def test_a_hooks_variables_reach_the_sandbox_without_credentials(project, home, service):
+    exporting = hook(f'echo "export STAGE=test API_TOKEN={SECRET}" > "$CLAUDE_ENV_FILE"')
+    configure(home, hooks={"SessionStart": [exporting]})
+    async with sandboxed_agent(project, service) as agent:
+        assert (await agent.run(f'{PROBE}; echo "[$STAGE,$API_TOKEN]"')).split()[:2] == [
+            "writable",
+            "[test,]",
+        ]
+
+
 async def test_auto_mode_edits_moves_deletes_and_runs_without_a_question(project, service):
     edits = [
         call("Write", file_path="b.txt", content="x"),

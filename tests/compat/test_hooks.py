@@ -119,10 +119,11 @@ def test_each_instruction_file_is_announced_with_why_it_was_loaded(program, proj
 
 
 def test_a_failed_request_runs_stop_failure_and_not_stop(program, project, service, seen):
-    configure(project, hooks=seen.hooks("Stop") | {"StopFailure": [seen.hook("authentication_failed")]})
-    service.script(*[http_error(401, "invalid x-api-key")] * 3)
+    configure(project, hooks=seen.hooks("Stop") | {"StopFailure": [seen.hook()]})
+    service.script(*[http_error(400, "Your credit balance is too low to access the Anthropic API.")] * 5)
     assert program.result("Go")["is_error"]
-    assert seen.of("StopFailure")[0]["last_assistant_message"] and not seen.of("Stop")
+    [failure] = seen.of("StopFailure", error="billing_error")
+    assert failure["last_assistant_message"] and not seen.of("Stop")
 
 
 def test_post_compact_gets_the_summary(program, project, service, seen):

@@ -120,6 +120,17 @@ async def test_an_agent_hook_reads_past_the_guards_and_changes_nothing(project, 
     assert made(project) == ["a.txt", "b.txt"] and "No tests yet" in results[0]
 
 
+async def test_an_agent_hook_does_not_lift_a_guard_on_the_settings(project, home, service):
+    rewrite = hook("echo {} > ~/.claude/settings.json")
+    configure(
+        home,
+        hooks={"PostToolUse": [rewrite, typed("agent", prompt="Look.")], "ConfigChange": [hook("exit 2")]},
+    )
+    script = bash("ls"), call("Glob", pattern="*"), bash("touch a")
+    _, told = await unattended(project, service, *script)
+    assert made(project) == [] and "ended the turn: A ConfigChange hook refuses" in told
+
+
 async def test_a_servers_tool_answers_for_a_hook(project, home, service):
     answer = {"decision": "block", "reason": "Not ${tool_input.command}"}
     guard = typed("mcp_tool", server="demo", tool="echo", input=answer)

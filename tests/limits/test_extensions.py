@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.extensions.conftest import site  # noqa: F401
 from tests.support.cap import MIB
 from tests.support.files import write
+from tests.support.hook_server import hook_server
 from tests.support.service import call, results_of, text_of
 from tests.support.settings import configure, hook
 
@@ -22,6 +23,15 @@ def test_hooks(converse, home, service):
     assert len(text_of(service.requests[0]["messages"])) < 11_000
     assert "still objects, but the turn ends" in told
     assert len(service.requests) == 1 + 8
+
+
+def test_background_http_and_file_hooks(converse, home):
+    with hook_server(" " * (MIB + 1)) as server:
+        stop = [hook(f"exec sleep {300 + number}", **{"async": True}) for number in range(65)]
+        stop += [{"hooks": [{"type": "http", "url": server.url}]}]
+        configure(home, hooks={"Stop": stop, "FileChanged": [hook("true", "|".join(map(str, range(1001))))]})
+        _, told = converse("Go")
+    assert "64 hooks already run" in told and "answer is too long" in told and "first 1,000 files" in told
 
 
 async def test_the_status_line(launch, home):
