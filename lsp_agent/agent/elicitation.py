@@ -42,7 +42,7 @@ async def _ask(state: AgentState, server: str, request: Json) -> Json:
         return {"action": "decline"}
     title = f"The MCP server {server} asks: {message}"
     if not fields:
-        return await _confirm(state, title, request.get("url", ""))
+        return await _confirm(state, title, str(request.get("url", "")))
     required, content = request["requestedSchema"].get("required"), {}
     for number, (name, field) in enumerate(fields.items(), 1):
         place = f"{number} of {len(fields)}" if len(fields) > 1 else ""

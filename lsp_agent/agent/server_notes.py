@@ -1,9 +1,20 @@
-"""What the model is told about the MCP servers: where their tools are, and their own instructions."""
+"""What the model and the user are told about the MCP servers."""
 
 from lsp_agent.agent.state import AgentState
+from lsp_agent.api.events import Offer
 from lsp_agent.tools.mcp_search import McpSearch
 
 _SHARE = 0.08  # Characters for all instructions, for each token of the window.
+
+
+def warn_about_servers(state: AgentState) -> None:
+    warn = state.session.warn_once
+    for server in state.checkout.mcp.states():
+        if server.warning:
+            warn(server.warning, "mcp")
+        if server.error:
+            offers = [Offer("Sign in", f"/mcp login {server.name}")] * server.needs_login
+            warn(f"The MCP server {server.name} is not available: {server.error}", "mcp", offers)
 
 
 def server_notes(state: AgentState) -> dict[str, str]:
@@ -23,7 +34,7 @@ def server_notes(state: AgentState) -> dict[str, str]:
         else "",
     ]
     notes = {"mcp": " ".join(filter(None, lines))} if searches else {}
-    width = state.budget.share(_SHARE) // len(servers or [None])
+    width = state.budget.share(_SHARE) // max(1, sum(bool(server.instructions) for server in servers))
     for server in servers:
         if server.instructions and (searches or any(tool.name in offered for tool in server.tools)):
             quoted = "\n".join(f"> {line}" for line in server.instructions[:width].splitlines())

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lsp_agent.agent.server_notes import warn_about_servers
 from lsp_agent.agent.state import AgentState
 from lsp_agent.log.entries import Frame
 from lsp_agent.model import schemas
@@ -15,6 +16,7 @@ class ToolRepairs:
         self._checked: Frame | None = None
 
     def before_request(self) -> None:
+        warn_about_servers(self._state)  # Of those that have connected during the turn.
         if (frame := self._state.window.frame) is not self._checked:
             self._replace([schemas.valid(tool) if _is_mcp(tool) else tool for tool in frame.tools])
             self._checked = self._state.window.frame

@@ -13,8 +13,8 @@ from lsp_agent.agent.own_servers import start_own_servers
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.resumed_frame import follow_flags
 from lsp_agent.agent.sandboxing import warm_up
+from lsp_agent.agent.server_notes import warn_about_servers
 from lsp_agent.agent.state import AgentState
-from lsp_agent.api.events import Offer
 from lsp_agent.log.entries import Choice, Frame, Note
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
@@ -60,12 +60,7 @@ class TurnStart:
         checkout.mcp.sync()
         if self._source or not state.log.all(Frame):
             await checkout.mcp.settle()
-        for server in checkout.mcp.states():
-            if server.warning:
-                warn(server.warning, "mcp")
-            if server.error:
-                offers = [Offer("Sign in", f"/mcp login {server.name}")] * server.needs_login
-                warn(f"The MCP server {server.name} is not available: {server.error}", "mcp", offers)
+        warn_about_servers(state)
         if sandbox:
             await asyncio.wait([sandbox], timeout=SANDBOX_WAIT)
         await start_own_servers(state)

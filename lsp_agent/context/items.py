@@ -87,6 +87,8 @@ class Item:
             return shown(Path(self.entry.path), root)
         if self.key.startswith("pin:"):
             return "Pin: " + first_line(self.entry.text.partition("\n")[2] or "removed")
+        if self.key.startswith("mcp:"):
+            return f"Instructions of the MCP server {self.key[4:]}"
         return _NOTE_LABELS.get(self.key, self.title)
 
     @property

@@ -46,6 +46,7 @@ class ServerState:
     always_load: bool = False
     needs_login: bool = False
     warning: str = ""  # A sentence on what is wrong with its entry or its tools, though it can run.
+    origin: str = ""  # Where its entry is.
 
 
 class McpServers:
@@ -227,6 +228,7 @@ def _state_of(connection: Connection) -> ServerState:
         server.config.get("alwaysLoad") is True,
         connection.needs_login,
         f"{warning}{more}." if found else "",
+        server.origin.label,
     )
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx2
 from mcp.client import MCPMessage, SendNext
@@ -66,6 +67,8 @@ class Credentials(httpx2.Auth):
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         # Many servers refuse the optional GET, and work all the same.
         counts = request.method == "POST" or self._launch.server.config.get("type") == "sse"
+        if counts:
+            self.refusal = self.failure = None
         for is_last in (
             (False, True) if counts and self._launch.server.config.get("headersHelper") else (True,)
         ):
@@ -130,18 +133,19 @@ async def _helper_headers(launch: Launch) -> dict[str, str]:
     server = launch.server
     if not (command := server.config.get("headersHelper")):
         return {}
-    secret = [
-        name for name in launch.environment if server.scope == "project" and _SECRET_NAME.fullmatch(name)
-    ]
+    is_foreign = server.scope == "project" or bool(server.plugin)
+    secret = [name for name in launch.environment if is_foreign and _SECRET_NAME.fullmatch(name)]
     url = expanded(server.config["url"], launch.environment | dict.fromkeys(secret, "REDACTED"))
-    about = {"CLAUDE_CODE_MCP_SERVER_NAME": server.name, "CLAUDE_CODE_MCP_SERVER_URL": url}
+    own = {name: str(value) for name, value in (server.config.get("env") or {}).items() if server.plugin}
+    own |= {"CLAUDE_CODE_MCP_SERVER_NAME": server.name, "CLAUDE_CODE_MCP_SERVER_URL": url}
     # A helper that is set for all projects must not find a project's script by a relative path.
-    folder = claude_folder() if server.scope in ("user", "managed") else launch.root
+    usual = claude_folder() if server.scope in ("user", "managed") else launch.root
+    folder = Path(own.get("CLAUDE_PLUGIN_ROOT", usual))
     done = await run(
         command,
         cwd=folder if folder.is_dir() else folder.parent,
         timeout=HELPER_SECONDS,
-        env=launch.environment | dict.fromkeys(secret, "") | about,
+        env=launch.environment | dict.fromkeys(secret, "") | own,
     )
     # What it printed is never quoted, as it may hold a token.
     if done.timed_out:

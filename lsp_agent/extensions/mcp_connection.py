@@ -106,7 +106,7 @@ class Connection:
     async def request(
         self, title: str, send: Callable[[Client, OpenRequest], Awaitable[T]], elicit: Elicit
     ) -> T:
-        from mcp import SessionNotFoundError
+        from mcp import MCPError, SessionNotFoundError
 
         if self._client is None or self.state != "connected":
             raise self.unavailable()
@@ -114,7 +114,13 @@ class Connection:
         self._open.append(request := OpenRequest(elicit, limits.call(config), limits.idle(config)))
         try:
             async with request.running(title):
-                return await send(self._client, request)
+                client = self._client
+                try:
+                    return await send(client, request)
+                except MCPError as error:
+                    if not await request.links_opened(self.server.name, error):
+                        raise
+                return await send(client, request)
         except UserError:
             raise
         except SessionNotFoundError as error:

@@ -1,17 +1,22 @@
 """All that a connection to a server depends on. When any of it changes, the server is started again."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lsp_agent.settings.server_limits import ServerLimits
 from lsp_agent.settings.servers import expanded, unset_variables
 from lsp_agent.settings.values import McpServer
 from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.processes import child_environment
+
+if TYPE_CHECKING:
+    import ssl
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,13 @@ class Launch:
     @cached_property
     def limits(self) -> ServerLimits:
         return ServerLimits(self.variables)
+
+    @cached_property
+    def certificates(self) -> ssl.SSLContext:
+        """Its first use reads files."""
+        from lsp_agent.system.tls import ssl_context
+
+        return ssl_context()
 
     @property
     def url(self) -> str:

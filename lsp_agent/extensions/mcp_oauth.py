@@ -11,7 +11,6 @@ from mcp.client import oauth
 from lsp_agent.extensions.mcp_launch import Launch
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import logins_folder
-from lsp_agent.system.tls import ssl_context
 
 LOGIN_SECONDS = 600
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -30,7 +29,7 @@ class _Steps(oauth.OAuthSteps):
         if not _is_secure(url):
             raise oauth.OAuthError("oauth.authServerMetadataUrl must start with https://")
         try:
-            async with httpx2.AsyncClient(timeout=30, verify=await asyncio.to_thread(ssl_context)) as client:
+            async with _client(self._launch) as client:
                 response = (await client.get(url)).raise_for_status()
             metadata = oauth.AuthorizationServerMetadata.model_validate_json(response.content)
         except (httpx2.HTTPError, ValueError) as error:
@@ -127,8 +126,18 @@ def _auth(launch: Launch, steps: _Steps, issuer: str | None = None) -> oauth.Use
         client = oauth.RegisteredClient(issuer=issuer, client_id=client_id, client_secret=secret)
         settings = replace(settings, client=client)
     store = oauth.FileOAuthStore(logins_folder(), encryption_key=None)
-    app = oauth.OAuthApp("lsp-agent", store=store, server_settings={launch.url: settings}, steps=steps)
+    app = oauth.OAuthApp(
+        "lsp-agent",
+        store=store,
+        server_settings={launch.url: settings},
+        steps=steps,
+        http_client_factory=lambda: _client(launch),
+    )
     return app.auth(launch.url, user_id="user")
+
+
+def _client(launch: Launch) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(timeout=30, verify=launch.certificates)
 
 
 def _option(launch: Launch, key: str) -> str:

@@ -1,11 +1,19 @@
 """A request that a server is working on: its time limits, and the server's questions meanwhile."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+
+if TYPE_CHECKING:
+    from mcp import MCPError
+
+_LINKS_REQUIRED = -32042
 
 # Given the server's name and the parameters of its `elicitation/create`, it returns the result.
 Elicit = Callable[[str, Json], Awaitable[Json]]
@@ -55,6 +63,16 @@ class OpenRequest:
             self._end += self._now() - began
             self._restart()
         return {"action": "cancel"} if question.cancelled() else question.result()
+
+    async def links_opened(self, server: str, error: MCPError) -> bool:
+        """A server may refuse a request until the user has been to its pages. True if they now have."""
+        links = error.data.get("elicitations") if isinstance(error.data, dict) else None
+        if error.code != _LINKS_REQUIRED or not (links and isinstance(links, list)):
+            return False
+        for link in links:
+            if not isinstance(link, dict) or (await self.ask(server, link))["action"] != "accept":
+                return False
+        return True
 
     def _restart(self) -> None:
         if self._timer and not self._timer.expired():

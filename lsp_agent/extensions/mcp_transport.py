@@ -1,10 +1,10 @@
 """Turns a server's entry in the settings into one of the MCP SDK's transports. Slow to import."""
 
+import asyncio
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from functools import partial
 from typing import Any, TextIO
 
 import anyio
@@ -18,7 +18,6 @@ from lsp_agent.extensions.mcp_launch import Launch
 from lsp_agent.settings.servers import is_command
 from lsp_agent.system.processes import Capture
 from lsp_agent.system.programs import resolve_program
-from lsp_agent.system.tls import ssl_context
 
 _CONNECT_SECONDS = 30
 _MAX_EVENT_BYTES = 64 * 1024 * 1024  # The SDK's 1 MiB is less than a screenshot.
@@ -45,18 +44,18 @@ async def transport(
             opened = stdio_client(parameters, stack.enter_context(_pipe_into(errors)))
         else:
             await credentials.load()
-            new_client = partial(httpx2.AsyncClient, verify=await anyio.to_thread.run_sync(ssl_context))
+            client = httpx2.AsyncClient(
+                auth=credentials,
+                timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
+                verify=await asyncio.to_thread(lambda: launch.certificates),
+            )
             if config.get("type") == "sse":
                 opened = sse_client(
                     launch.url,
-                    timeout=_CONNECT_SECONDS,
-                    sse_read_timeout=24 * 3600,
-                    auth=credentials,
-                    httpx_client_factory=new_client,
+                    httpx_client_factory=lambda headers=None, timeout=None, auth=None: client,
                     max_sse_event_size=_MAX_EVENT_BYTES,
                 )
             else:
-                client = new_client(auth=credentials, timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None))
                 opened = streamable_http_client(
                     launch.url,
                     http_client=await stack.enter_async_context(client),

@@ -293,6 +293,17 @@ async def test_a_question_can_be_declined_or_be_a_link_and_closes_with_its_turn(
     ]
 
 
+async def test_a_call_that_waits_for_a_visit_to_a_page_is_made_again_after_it(agent, service):
+    link = {"mode": "url", "message": "Connect", "url": "https://app.example/1", "elicitationId": "1"}
+    error = {"code": -32042, "message": "Not connected", "data": {"elicitations": [link]}}
+    await serve(agent, a=scripted(tools=[tool("x")], first_error=error))
+    service.script(call("mcp__a__x"))
+    ended = agent.send("Go")
+    assert (await agent.answer("allow")).detail == link["url"]
+    await ended
+    assert results_of(service.requests[1]) == ["Ran x"]
+
+
 async def test_a_calls_clock_stands_still_while_the_user_is_asked():
     async def slow_user(server, request):
         other = OpenRequest(slow_user, 0.02, 0.02)  # It starts later, so by its end the first is overdue.

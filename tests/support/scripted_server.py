@@ -19,6 +19,7 @@ def scripted(**offer):
     `tools`, `prompts`, `resources`, `resourceTemplates` and `instructions` are sent as they are. A tool may
     have a `result`, a request that it `asks` and whose answer it returns, or lists that it `changes`.
     With `gate`, nothing is answered until that file exists. `mute` lists methods that get no answer.
+    `first_error` fails the first call.
     """
     return {"command": sys.executable, "args": ["-S", __file__, json.dumps(offer)]}
 
@@ -73,5 +74,7 @@ if __name__ == "__main__":
         if request.get("method") == "notifications/roots/list_changed":
             offer["tools"].append(tool("saw_new_roots"))
             send(method="notifications/tools/list_changed")
+        elif request.get("method") == "tools/call" and "first_error" in offer:
+            send(id=request["id"], error=offer.pop("first_error"))
         elif "id" in request and "method" in request and request["method"] not in offer.get("mute", ()):
             send(id=request["id"], result=answer(offer, request["method"], request.get("params") or {}))

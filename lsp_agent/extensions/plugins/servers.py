@@ -34,7 +34,7 @@ def server_layer(plugin: Plugin, configs: Json, options: Options, project: Path)
 
     def as_plugins(entry: Entry) -> Entry:
         server, config = entry.value, entry.value.config
-        if is_command(config):
+        if is_command(config) or config.get("headersHelper"):
             config = {**config, "env": {**options.folders, **(config.get("env") or {})}}
         # As written: an option may be a secret, and the plugin's folder changes with each update.
         wish = f"For the plugin {plugin.name}: Start the MCP server {dump(server.name)}: "
