@@ -137,7 +137,7 @@ def prompts_of(server: str, entries: Sequence[Json]) -> list[McpPrompt]:
 def resources_of(entries: Sequence[Json]) -> list[McpResource]:
     return [
         McpResource(uri, _summary(entry, "name", "description"), "uri" not in entry)
-        for entry in entries
+        for entry in entries[:MAX_ENTRIES]
         if 0 < len(uri := _text(entry, "uri") or _text(entry, "uriTemplate")) <= MAX_URI_CHARS
     ]
 

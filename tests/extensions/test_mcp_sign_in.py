@@ -18,6 +18,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import data_folder, logins_folder
 from tests.support.agent import running_agent
 from tests.support.files import write
+from tests.support.plugins import install
 from tests.support.remote_server import running_remote
 from tests.support.service import call, reply, results_of, text_of
 from tests.support.settings import configure
@@ -219,3 +220,16 @@ async def test_a_projects_helper_waits_for_trust_and_the_users_runs_outside_the_
         assert "touch theirs" in await agent.say("/trust")
     assert (home / ".claude/mine").exists()
     assert not (project / "theirs").exists() and not (project / "mine").exists()
+
+
+async def test_a_plugins_helper_runs_in_its_folder_and_sees_no_secret(agent, home, remote, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "dummy")
+    helper = "printenv SOME_TOKEN CLAUDE_PLUGIN_ROOT > seen; echo {}"
+    folder = install(home, {".mcp.json": {"mcpServers": {"web": remote.entry(headersHelper=helper)}}})
+    await agent.say("Hello")
+    assert (folder / "seen").read_text().strip() == str(folder)
+
+
+async def test_a_401_from_an_sse_server_says_how_to_sign_in(agent, remote, site):
+    refused = await serve(agent, {"type": "sse", "url": site.page("/sse", b"", status=401)})
+    assert refused.needs_login and "/mcp login web" in refused.error

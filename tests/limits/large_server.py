@@ -1,4 +1,4 @@
-"""An MCP server with too many tools, too long a description, and too large a result."""
+"""An MCP server with too many entries, too long a description, and too large a result."""
 
 import base64
 import io
@@ -15,10 +15,12 @@ tools[0]["description"] = "q" * 100_000
 RESULTS = {
     "initialize": {
         "protocolVersion": "2024-11-05",
-        "capabilities": {"tools": {}},
+        "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
         "serverInfo": {"name": "large", "version": "1"},
     },
     "tools/list": {"tools": tools},
+    "prompts/list": {"prompts": [{"name": f"prompt{n}"} for n in range(2500)]},
+    "resources/list": {"resources": [{"uri": f"x://{n}", "name": "r" * 1000} for n in range(2500)]},
     "tools/call": {"content": [*[image] * 7, {"type": "text", "text": "word " * 1_000_000 + "The end"}]},
 }
 

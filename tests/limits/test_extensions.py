@@ -57,7 +57,7 @@ def test_mcp_servers(converse, home, service):
     assert "The end" in results_of(service.requests[2])[0]
     assert "q" * 2000 in described
     assert "q" * 2001 not in described
-    assert "2000" in listed
+    assert listed.count("| 2000 ") == 3
 
 
 def test_web_pages(converse, service, site):  # noqa: F811

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from lsp_agent.api.events import Notice
+from lsp_agent.system.folders import logins_folder
 from tests.support.files import git_init, write
 from tests.support.sandbox import SECRET, python, sandboxed_agent, script, tree
 from tests.support.service import call, results_of
@@ -54,6 +55,14 @@ async def test_a_folder_that_the_user_allows_is_written_and_keeps_its_secrets(ag
     result = await agent.run(script(project, "cat ~/out/.env ~/out/old.txt; echo new > ~/out/new.txt"))
     assert result.startswith("old") and SECRET not in result
     assert (home / "out/new.txt").read_text() == "new\n"
+
+
+async def test_the_tokens_for_mcp_servers_are_hidden_even_in_a_folder_that_is_allowed(agent, project, home):
+    write(logins_folder(), {"oauth.sqlite3": SECRET})
+    write(home, {".local/notes.txt": "shown"})
+    await agent.say(f"/sandbox allow read {home / '.local'}")
+    result = await agent.run(script(project, f"cat ~/.local/notes.txt '{logins_folder()}'/*"))
+    assert result.startswith("shown") and SECRET not in result
 
 
 async def test_a_toolchain_on_path_shows_and_cannot_be_changed(project, home, service, monkeypatch):
