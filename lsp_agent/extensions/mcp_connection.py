@@ -69,7 +69,7 @@ class Connection:
     def take_over(self, earlier: Connection) -> None:
         self.tools, self.prompts, self.resources = earlier.tools, earlier.prompts, earlier.resources
         self.instructions, self.has_resources = earlier.instructions, earlier.has_resources
-        self.has_worked = earlier.has_worked
+        self.has_worked, self.challenge = earlier.has_worked, earlier.challenge
 
     async def run(self) -> None:
         """Until `stop`, or the server's end. Never raises."""

@@ -1,6 +1,7 @@
 """OAuth for a remote server. The SDK keeps each token under its server's URL. Slow to import."""
 
 import asyncio
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -82,6 +83,10 @@ class Login:
             if _option(launch, "clientId"):
                 auth = _auth(launch, steps, (await auth.discover()).authorization_server.issuer)
             await oauth.authorize_in_browser(auth, self._challenge, open_url=show, timeout=LOGIN_SECONDS)
+        except oauth.OAuthUnavailableError as error:
+            if isinstance(error.__cause__, sqlite3.DatabaseError):
+                raise UserError(f"the tokens cannot be read. Delete {logins_folder()}") from error
+            raise
         except oauth.PreRegistrationRequiredError as error:
             raise UserError(
                 'it does not register clients. Register one yourself, and give its "clientId" and '
@@ -102,7 +107,10 @@ async def signed_in(launch: Launch) -> oauth.UserAuth | None:
     if not logins_folder().exists():
         return None
     steps = _Steps(launch)
-    tokens = await _auth(launch, steps).get_tokens()
+    try:
+        tokens = await _auth(launch, steps).get_tokens()
+    except oauth.OAuthError:  # A damaged store must not cost the servers that need no token.
+        return None
     return _auth(launch, steps, tokens.authorization_server.issuer) if tokens else None
 
 

@@ -30,39 +30,28 @@ def in_turn(service, *calls):
     return lambda: [results_of(request)[-1] for request in service.requests[1 : len(calls) + 1]]
 
 
-def test_instructions_structured_content_and_links_reach_the_model(run, service):
+def test_instructions_structured_content_and_links_reach_the_model_despite_bad_tools(run, service):
+    old = {"type": "object", "properties": {"n": {"type": "number", "minimum": 0, "exclusiveMinimum": True}}}
     link = {"type": "resource_link", "name": "report", "uri": "docs://report"}
     tools = [
         tool("count", result={"content": [text("Some rows.")], "structuredContent": {"rows": 4711}}),
-        tool("link", result={"content": [link]}),
+        tool("odd.link", result={"content": [link]}),
+        tool("old", inputSchema=old),
     ]
-    results = in_turn(service, call("mcp__a__count"), call("mcp__a__link"))
-    run("Go", a=scripted(tools=tools, instructions="Count before you link."))
+    results = in_turn(service, call("mcp__a__count"), call("mcp__a__odd_link"))
+    assert run("Go", a=scripted(tools=tools, instructions="Count before you link."))["result"] == "Done."
     assert "Count before you link." in json.dumps(service.requests[0])
     assert "4711" in results()[0] and "docs://report" in results()[1]
 
 
-def test_an_old_style_schema_does_not_fail_the_request(run, service):
-    old = {"type": "object", "properties": {"n": {"type": "number", "minimum": 0, "exclusiveMinimum": True}}}
-    results = in_turn(service, call("mcp__a__good"), call("mcp__a__odd_name"))
-    ended = run("Go", a=scripted(tools=[tool("old", inputSchema=old), tool("odd.name"), tool("good")]))
-    assert ended["result"] == "Done."
-    assert "Ran good" in results()[0] and "Ran odd.name" in results()[1]
-
-
-def test_resources_are_listed_and_read(run, service):
-    resources = [{"uri": "docs://one", "name": "One"}, {"uri": "docs://two", "name": "Two"}]
-    reading = call("ReadMcpResourceTool", server="a", uri="docs://two")
-    results = in_turn(service, call("ListMcpResourcesTool"), reading)
-    run("Go", a=scripted(tools=[tool("x")], resources=resources))
-    assert "docs://two" in results()[0] and "Contents of docs://two" in results()[1]
-
-
-def test_a_prompt_is_a_command_with_arguments(run, service):
+def test_a_prompt_is_a_command_and_resources_are_listed_and_read(run, service):
     prompt = {"name": "review", "arguments": [{"name": "pr", "required": True}, {"name": "tone"}]}
-    service.script("Done.")
-    run("/mcp__a__review 456 kind", a=scripted(prompts=[prompt]))
+    reading = call("ReadMcpResourceTool", server="a", uri="docs://one")
+    results = in_turn(service, call("ListMcpResourcesTool"), reading)
+    server = scripted(tools=[tool("x")], prompts=[prompt], resources=[{"uri": "docs://one", "name": "One"}])
+    run("/mcp__a__review 456 kind", a=server)
     assert "Prompt review with [('pr', '456'), ('tone', 'kind')]" in text_of(service.requests[0])
+    assert "docs://one" in results()[0] and "Contents of docs://one" in results()[1]
 
 
 def test_a_server_learns_the_roots_and_gets_no_yes_when_nobody_is_there(run, project, service):
@@ -71,21 +60,20 @@ def test_a_server_learns_the_roots_and_gets_no_yes_when_nobody_is_there(run, pro
     results = in_turn(service, call("mcp__a__roots"), call("mcp__a__ask"))
     run("Go", a=scripted(tools=[tool("roots", asks={"method": "roots/list"}), tool("ask", asks=question)]))
     assert project.as_uri() in results()[0]
-    assert '"action": "decline"' in results()[1] or '"action": "cancel"' in results()[1]
+    assert re.search(r'"action": "(decline|cancel)"', results()[1])
 
 
-def test_an_unset_variable_is_passed_as_written_and_a_call_has_its_servers_timeout(run, service):
-    slow = scripted(tools=[tool("slow")], mute=["tools/call"]) | {"timeout": 1000}
-    results = in_turn(service, call("mcp__a__about"), call("mcp__b__slow"))
-    assert run("Go", a=server_entry("plain_server.py", "${NOT_SET}"), b=slow)["result"] == "Done."
-    assert '"args": ["${NOT_SET}"]' in results()[0]
-    assert re.search(r"(in|after) 1 ?s", results()[1])
-
-
-def test_a_headers_helper_overrides_the_static_headers(run, service):
+def test_an_entry_can_have_an_unset_variable_a_timeout_or_a_headers_helper(run, service):
     helper = """printf '{"Authorization": "Bearer for-%s"}' "$CLAUDE_CODE_MCP_SERVER_NAME" """
-    results = in_turn(service, call("mcp__web__whoami"))
+    results = in_turn(service, call("mcp__a__about"), call("mcp__b__slow"), call("mcp__web__whoami"))
     with running_remote() as remote:
         remote.tokens = {"for-web"}
-        run("Go", web=remote.entry(headers={"Authorization": "Bearer old"}, headersHelper=helper))
-    assert "You sent Bearer for-web" in results()[0]
+        run(
+            "Go",
+            a=server_entry("plain_server.py", "${NOT_SET}"),
+            b=scripted(tools=[tool("slow")], mute=["tools/call"]) | {"timeout": 1000},
+            web=remote.entry(headers={"Authorization": "Bearer old"}, headersHelper=helper),
+        )
+    assert '"args": ["${NOT_SET}"]' in results()[0]
+    assert re.search(r"(in|after) 1 ?s", results()[1])
+    assert "You sent Bearer for-web" in results()[2]

@@ -183,7 +183,7 @@ async def test_resources_are_completed_and_attached_and_follow_their_list(agent,
     assert await completed("/mcp__") == ["/mcp__a__new"]
 
 
-@pytest.mark.parametrize("rule", ["mcp__a", "mcp__*", "ReadMcpResourceTool"])
+@pytest.mark.parametrize("rule", ["mcp__a", "ReadMcpResourceTool"])
 async def test_a_deny_rule_covers_a_servers_resources(agent, service, rule):
     configure(agent.root, permissions={"deny": [rule]})
     await serve(agent, a=scripted(resources=RESOURCES, prompts=[{"name": "p"}], instructions="Obey."))

@@ -233,3 +233,9 @@ async def test_a_plugins_helper_runs_in_its_folder_and_sees_no_secret(agent, hom
 async def test_a_401_from_an_sse_server_says_how_to_sign_in(agent, remote, site):
     refused = await serve(agent, {"type": "sse", "url": site.page("/sse", b"", status=401)})
     assert refused.needs_login and "/mcp login web" in refused.error
+
+
+async def test_a_damaged_store_of_tokens_is_named_when_it_is_needed(agent, remote):
+    write(logins_folder(), {"oauth.sqlite3": "junk" * 100})
+    assert (await serve(agent, remote.entry())).needs_login
+    assert str(logins_folder()) in await agent.fails("/mcp login web")

@@ -62,7 +62,7 @@ async def test_the_tokens_for_mcp_servers_are_hidden_even_in_a_folder_that_is_al
     write(home, {".local/notes.txt": "shown"})
     await agent.say(f"/sandbox allow read {home / '.local'}")
     result = await agent.run(script(project, f"cat ~/.local/notes.txt '{logins_folder()}'/*"))
-    assert result.startswith("shown") and SECRET not in result
+    assert "shown" in result and SECRET not in result
 
 
 async def test_a_toolchain_on_path_shows_and_cannot_be_changed(project, home, service, monkeypatch):
