@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lsp_agent.agent.state import AgentState
 from lsp_agent.extensions.mcp import McpServers
@@ -35,7 +36,7 @@ async def start_own_servers(state: AgentState) -> None:
             if reason := _refusal(state, current, server):
                 warn(server.name, reason)
             else:
-                yield server
+                yield replace(server, scope="project") if current.from_project else server
 
     known = {server.name for server in checkout.mcp.states()}
     for name in sorted(set(definition.server_names) - known):

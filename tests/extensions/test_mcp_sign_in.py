@@ -18,7 +18,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import data_folder, logins_folder
 from tests.support.agent import running_agent
 from tests.support.files import write
-from tests.support.plugins import install
+from tests.support.plugins import defined, install
 from tests.support.remote_server import running_remote
 from tests.support.service import call, reply, results_of, text_of
 from tests.support.settings import configure
@@ -239,3 +239,12 @@ async def test_a_damaged_store_of_tokens_is_named_when_it_is_needed(agent, remot
     write(logins_folder(), {"oauth.sqlite3": "junk" * 100})
     assert (await serve(agent, remote.entry())).needs_login
     assert str(logins_folder()) in await agent.fails("/mcp login web")
+
+
+async def test_the_helper_of_a_projects_subagent_counts_as_the_projects(agent, remote, service, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "dummy")
+    servers = json.dumps([{"own": remote.entry(headersHelper="printenv SOME_TOKEN > seen; echo {}")}])
+    write(agent.root, {".claude/agents/finder.md": defined("Find.", name="finder", mcpServers=servers)})
+    service.script(call("Agent", subagent_type="finder", description="Find", prompt="Find it"))
+    await agent.say("Go")
+    assert not (agent.root / "seen").read_text().strip()
