@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 FILES = (10_000, 100_000)
@@ -43,12 +42,13 @@ def add_rules(root: Path, count: int) -> None:
 
 def seconds(root: Path, home: str) -> float:
     environment = {"PATH": os.environ["PATH"], "HOME": home, "USERPROFILE": home}
-    start = time.perf_counter()
+    start = os.times()
     done = subprocess.run(
         [sys.executable, "-m", "lsp_agent", "check"], cwd=root, env=environment, capture_output=True
     )
     assert b"[unmatched-glob]" in done.stdout, done.stderr
-    return time.perf_counter() - start
+    end = os.times()
+    return end.children_user + end.children_system - start.children_user - start.children_system
 
 
 def main() -> None:

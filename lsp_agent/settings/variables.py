@@ -67,10 +67,10 @@ def ignored_variables(
     on_bedrock = is_on(in_force.get("CLAUDE_CODE_USE_BEDROCK"))
     for layer, (name, text) in found:
         # Commands use these.
-        valid = bool(PROXY.fullmatch(name) or _TUNING.fullmatch(name)) or (
+        shared = bool(PROXY.fullmatch(name) or _TUNING.fullmatch(name)) or (
             on_bedrock and name in _FOR_BEDROCK
         )
-        routes = valid or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_"))
+        routes = shared or _ONLY_FOR_MODEL.match(name) or name.startswith(("CLOUD_ML_", "VERTEX_REGION_"))
         if routes and in_force.get(name) != text:
             remedy = "set it in your environment or in ~/.claude/settings.json"
             yield layer.problem(

@@ -190,6 +190,7 @@ def test_a_path_that_is_gone_is_found(project, findings, line):
         "Put the type in `src/lib/myStore.ts`, and the change in `db/migrations/2_add_feature.sql`.",
         "Update the comment/README.md when you change it.",
         "`api/big.py` was 4,000 lines long. Any `shop/` import is refused.",
+        "Sibling apps: `backend/` and `admin/`. The separate project `billing/` has invoices.",
         "Cite a spec as `docs/auth/spec.md`.",
         "`api/widgets.py` is a made-up name.",
         "## Examples\n\n### A route\n\nIt goes in `api/widgets.py`.",

@@ -37,7 +37,8 @@ _CONDITION = (
 _OTHER_TIME_OR_PLACE = (
     r"\b(?:created|generated|produced|emitted|planned|future|upcoming|upstream|former(?:ly)?|previously"
     r"|deprecated|used to|no longer|todo|removed|deleted|moved|renamed|retired|replaced|gone|branch(?:es)?"
-    r"|if needed|(?:will|would) (?:be|go|live|hold|contain)|gitignored|untracked)\b"
+    r"|if needed|(?:will|would) (?:be|go|live|hold|contain)|gitignored|untracked|siblings?)\b"
+    r"|\b(?:other|separate|external|parent) (?:repos|repositories|projects?|checkouts?|director\w+)\b"
     r"|(?<!this )(?<!the )\b(?:repo|repository|container|bucket)\b"
     r"|\b(?:(?:creat|generat|produc|emit|output|scaffold|prefix|example|endpoint)\w*"
     r"|instead of|rather than|there is no|a new|the old|(?:not|never|\w+n.t) add|(?:look|check|search) for"
