@@ -187,7 +187,7 @@ def _model_rules(values: InForce) -> ModelRules:
 def _sign_in(values: InForce) -> SignIn:
     if not (commands := values.by_name("signIn")):
         return SignIn()
-    own = [pair for layer, pair in values.found("env") if layer.scope in ("user", "managed")]
+    own = [pair for layer, pair in values.found("env") if layer.is_own]
     home = next((layer for layer, (key, _) in values.found("signIn") if key == "apiKeyHelper"), None)
     beside = dict(pair for layer, pair in values.found("modelEnv") if layer is home)
     address = beside.get("ANTHROPIC_BASE_URL", "").strip()

@@ -50,11 +50,10 @@ def _fallbacks(layer: Layer) -> Iterator[Entry]:
 
 
 def _sign_in_commands(layer: Layer) -> Iterator[Entry]:
-    is_own = layer.scope in ("user", "managed")
     for key in SIGN_IN_KEYS:
         if (command := layer.data.get(key)) in (None, ""):
             continue
-        if not is_own:
+        if not layer.is_own:
             layer.report(
                 [key], f'"{key}" is not run from here. Put it in ~/.claude/settings.json.', valid=True
             )

@@ -136,6 +136,13 @@ async def test_given_settings_say_where_requests_go(project, service, monkeypatc
     assert os.environ["ANTHROPIC_BASE_URL"] == service.url
 
 
+async def test_given_settings_can_sign_in(project, service, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    helper = {"apiKeyHelper": f"echo {service.key}"}
+    async with started(project, "--bare", "--settings", json.dumps(helper)) as agent:
+        assert await agent.say("Hi") == "Done."
+
+
 async def test_bare_keeps_the_rules_of_files_and_the_hooks_of_flags(project, home, service):
     configure(home, permissions={"deny": ["Bash(touch *)"]})
     hooks = json.dumps({"hooks": {"UserPromptSubmit": [hook("echo quince")]}})
