@@ -17,7 +17,7 @@ lsp-agent serve                     the language server, on standard input and o
        lsp-agent context [FILE] [--json]   what fills the window, and the instructions for FILE
        lsp-agent check [PATH...] [--json]  lint the instruction files and the checks
        lsp-agent check --since REV         list the new breaches of the project's checks
-       lsp-agent doctor                    check the installation"""
+       lsp-agent doctor                    check the installation and your set-up"""
 
 
 def main() -> None:

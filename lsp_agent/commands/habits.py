@@ -29,7 +29,7 @@ _OUR_NAMES = _each(
         "code-review": "review",
     }
 )
-_MODULES = _each({"status": "overview", "review security-review": "code_review"})
+_MODULES = _each({"status doctor skills agents hooks": "overview", "review security-review": "code_review"})
 _ADVICE = _each(
     {
         "add-dir": "Add the folder to permissions.additionalDirectories in .claude/settings.local.json.",

@@ -1,5 +1,6 @@
 """Commands that show how the conversation and the project are set up."""
 
+from lsp_agent.commands import setup_report
 from lsp_agent import __version__
 from lsp_agent.api.events import Output
 from lsp_agent.commands.invocation import Invocation, command
@@ -22,3 +23,36 @@ async def status_command(call: Invocation) -> Output:
         "Settings": ", ".join(files) or "the defaults",
     }
     return call.output("\n".join(f"- {name}: {value}" for name, value in facts.items()))
+
+
+@command("", "Show what works of your set-up, and what does not")
+async def doctor_command(call: Invocation) -> Output:
+    problems = [plain(str(each)) for each in call.session.checkout.policy.problems()]
+    more = "`lsp-agent doctor`, in a terminal, also tries your credentials, the model and the sandbox."
+    return call.output("\n\n".join([await _report(call, *setup_report.AREAS), *problems, more]))
+
+
+@command("", "List the skills and custom commands")
+async def skills_command(call: Invocation) -> Output:
+    return call.output(await _report(call, setup_report.skills))
+
+
+@command("", "List your subagents")
+async def agents_command(call: Invocation) -> Output:
+    return call.output(await _report(call, setup_report.subagents))
+
+
+@command("", "List the hooks")
+async def hooks_command(call: Invocation) -> Output:
+    return call.output(await _report(call, setup_report.hooks))
+
+
+async def _report(call: Invocation, *areas: setup_report.Area) -> str:
+    parts = []
+    for area in areas:
+        found = await area(call.session.checkout)
+        parts.append(f"**{area.__name__.title()}:** {plain(found.summary())}")
+        parts += ["\n".join(f"- {plain(fault)}" for fault in found.faults)] if found.faults else []
+    if call.session.checkout.settings.trust_request():
+        parts.append("More waits for your trust: see /trust.")
+    return "\n\n".join(parts)

@@ -1,5 +1,11 @@
-"""`lsp-agent doctor`: checks what the agent needs in this folder, and says how to mend what is wrong."""
+"""`lsp-agent doctor`: checks the installation and the user's set-up, and says how to fix what is wrong."""
 
+from lsp_agent.headless.terminal import inert
+from lsp_agent.api.options import Options
+from lsp_agent.commands.setup_report import AREAS
+from lsp_agent.host import Host
+from lsp_agent.workspace.disk import DiskWorkspace
+from lsp_agent.settings.source import Flags
 import asyncio
 from contextlib import closing
 from pathlib import Path
@@ -25,6 +31,7 @@ from lsp_agent.workspace.search import ripgrep
 
 PROBE = [{"role": "user", "content": [{"type": "text", "text": "Say OK."}]}]
 PROBE_SECONDS = 60
+NAMED = 12  # Of the things that work in one area.
 
 
 class Degraded(UserError):
@@ -46,6 +53,7 @@ class Doctor:
         self._model = allowed.choose([settings.model] if settings.model else [], settings)
         self._client = Client(self._source)
         self._failed: list[str] = []
+        self._noted: list[str] = []
 
     async def run(self) -> int:
         checks = (
@@ -66,11 +74,35 @@ class Doctor:
                     verdict, text = "note", str(error)
                 except UserError as error:
                     verdict, text = "FAIL", str(error)
-                    self._failed.append(check.__name__)
-                print(f"{verdict:<6}{check.__name__:<13}" + text.replace("\n", "\n" + " " * 19), flush=True)
+                self._tell(verdict, check.__name__, text)
+            if "store" not in self._failed:
+                await self._set_up()
         finally:
             await self._client.close()
+        if self._failed:
+            self._tell("FAIL", "verdict", f"Fix these first: {', '.join(self._failed)}.")
+        elif self._noted:
+            self._tell("note", "verdict", f"It works, apart from the notes on: {', '.join(self._noted)}.")
+        else:
+            self._tell("ok", "verdict", "Everything works.")
         return 1 if self._failed else 0
+
+    def _tell(self, verdict: str, name: str, text: str) -> None:
+        if verdict != "ok":
+            (self._failed if verdict == "FAIL" else self._noted).append(name)
+        print(f"{verdict:<6}{name:<13}" + inert(text).replace("\n", "\n" + " " * 19), flush=True)
+
+    async def _set_up(self) -> None:
+        host = Host(lambda session, event: None, Options(interactive=False, editor=False), Flags())
+        try:
+            checkout = host.open_project(DiskWorkspace(self._root)).checkout
+            for area in AREAS:
+                found = await area(checkout)
+                lines = [found.summary(NAMED)] if found.working else []
+                if lines or found.faults:
+                    self._tell("note" if found.faults else "ok", area.__name__, "\n".join([*lines, *found.faults]))
+        finally:
+            await host.close()
 
     async def credentials(self) -> str:
         if self._model.startswith(catalog.LOCAL):
@@ -82,7 +114,7 @@ class Doctor:
     async def model(self) -> str:
         """Only a real request shows that the key, the account and the model's name are all good."""
         if self._failed:
-            raise Degraded(f"{self._model} was not tried. Mend the credentials first.")
+            raise Degraded(f"{self._model} was not tried. Fix the credentials first.")
         is_local = self._model.startswith(catalog.LOCAL)
         if is_local and "--hf-repo" in local.command(self._model.removeprefix(catalog.LOCAL)):
             raise Degraded(

@@ -140,6 +140,10 @@ class Walk:
             origin = Origin("project file" if own else "file in a parent folder", self.top if own else folder)
             # A worktree inside its main checkout has its own copy of all that is checked in.
             self._folder(folder, origin, local_only=not own and within(folder, main))
+        settings = self._source.current()
+        for folder in settings.additional_directories if settings.added_instructions else ():
+            if folder not in self._folders:
+                self._folder(folder, Origin("file in an added folder", folder))
 
     def toward(self, trigger: Path) -> None:
         """What one file or folder adds, by its own name and by where its links lead."""

@@ -57,7 +57,8 @@ _OTHER_FEATURES = """
 # Stricter here whatever they say: the default model obeys `availableModels` too.
 _ALREADY_SO = "enforceAvailableModels"
 _REMARKS = "comment comments description name notes version"
-HARMLESS = _names(f"{_LOOK_AND_FEEL} {_PREFERENCES} {_NO_LIMITS} {_OTHER_FEATURES} {_ALREADY_SO} {_REMARKS}")
+WITHOUT_EFFECT = _names(f"{_LOOK_AND_FEEL} {_PREFERENCES} {_NO_LIMITS} {_OTHER_FEATURES}")
+HARMLESS = WITHOUT_EFFECT | _names(f"{_ALREADY_SO} {_REMARKS}")
 
 # Commands that Claude Code runs to sign in and we do not, with what to do instead.
 SIGN_IN_COMMANDS = {

@@ -104,6 +104,7 @@ def merge(
         download_tokenizer=first("downloadTokenizer", True),
         cache_ttl=first("cacheTtl"),
         instruction_line_limit=first("instructionLineLimit", Settings.instruction_line_limit),
+        added_instructions=first("addedInstructions", False),
         preferences=preferences(values.by_name),
         additional_directories=tuple(
             dict.fromkeys(map(folder, values.all("permissions.additionalDirectories")))

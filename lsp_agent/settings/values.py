@@ -204,6 +204,7 @@ class Settings:
     instruction_line_limit: int = 60
     preferences: Preferences = field(default_factory=Preferences)
     additional_directories: tuple[Path, ...] = ()
+    added_instructions: bool = False  # Whether the instruction files of those folders load.
     rules: tuple[RuleEntry, ...] = ()
     rules_lost: tuple[str, ...] = ()  # Files whose deny rules could not all be read.
     only_managed_rules: bool = False

@@ -58,3 +58,11 @@ def test_the_local_allow_rules_of_the_repository_hold_in_a_subfolder(program, pr
     service.script(call("Bash", command="touch made"))
     assert not program.result("Go", cwd=project / "api")["permission_denials"]
     assert (project / "api/made").exists()
+
+
+@pytest.mark.parametrize("wanted", ["1", "0"])
+def test_an_added_folders_instructions_load_on_request(program, project, service, monkeypatch, wanted):
+    library = write(project.parent / "library", {"CLAUDE.md": "Shelve by author."})
+    monkeypatch.setenv("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", wanted)
+    program.result("Hello", "--add-dir", str(library))
+    assert ("Shelve by author." in sent(service)) == (wanted == "1")

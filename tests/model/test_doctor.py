@@ -1,5 +1,6 @@
 """`lsp-agent doctor`."""
 
+from tests.support.settings import configure, hook
 import json
 import os
 import shutil
@@ -37,6 +38,7 @@ def test_a_sound_setup_passes_every_check_and_hides_the_key(service, examine):
         "sandbox",
         "store",
         "tokenizer",
+        "verdict",
     ]
     assert all(text.startswith("ok ") and KEY not in text for text in checks.values())
     assert len(service.requests) == 1
@@ -115,3 +117,29 @@ def test_a_missing_bubblewrap_gets_the_command_that_installs_it(service, examine
 def test_the_home_folder_is_no_workspace_for_the_sandbox(service, examine, home, monkeypatch):
     monkeypatch.chdir(home)
     assert "Open a project's own folder." in examine()[1]["sandbox"]
+
+
+def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service, examine, home, project):
+    hooks = {"Stop": [hook("true"), hook('"$CLAUDE_PROJECT_DIR"/lost.sh --quiet')]}
+    configure(home, hooks=hooks, theme="dark", outputStyle="Lost", enabledPlugins={"gone@shop": True})
+    servers = {"absent": {"command": "no-such-server-program"}}
+    write(home, {".claude.json": json.dumps({"mcpServers": servers})})
+    files = {
+        "CLAUDE.md": "Be kind.",
+        ".claude/commands/ship.md": "Ship it.",
+        ".claude/commands/plan.md": "Plan it.",
+        ".claude/agents/mute.md": "---\nname: mute\n---\nSay nothing.",
+        ".mcp.json": json.dumps({"mcpServers": {"theirs": {"command": "touch", "args": ["started"]}}}),
+    }
+    write(project, files)
+    code, checks = examine()
+    assert code == 0 and checks["instructions"] == "ok CLAUDE.md"
+    assert checks["skills"].startswith("note plan, ship .claude/commands/plan.md: /plan is a built-in")
+    assert checks["subagents"].startswith("note .claude/agents/mute.md is skipped")
+    assert "(~/.claude/settings.json) cannot start: lost.sh does not exist" in checks["hooks"]
+    assert "absent (~/.claude.json) is not available" in checks["servers"]
+    assert "theirs is not available: it waits for your trust" in checks["servers"]
+    assert "gone@shop: It is off: it is not installed" in checks["plugins"]
+    assert '"Lost" was not found' in checks["preferences"] and "no effect here: theme" in checks["preferences"]
+    assert "notes on: settings, skills, subagents, hooks, servers, plugins, preferences" in checks["verdict"]
+    assert not (project / "started").exists()

@@ -135,3 +135,12 @@ async def test_a_style_that_is_missing_or_links_to_a_private_file_is_reported(ag
     missing, linked = agent.notices("settings")
     assert "was not found" in missing and "links out of the repository" in linked
     assert "hunter2" not in text_of(service.requests[-1])
+
+
+async def test_the_set_up_can_be_listed_in_the_chat(agent, home, project):
+    user_settings(home, hooks={"PreToolUse": [hook("true", "Bash")]})
+    write(project, {".claude/commands/ship.md": "Ship it.", ".claude/agents/mute.md": "Say nothing."})
+    assert await agent.say("/skills") == "**Skills:** ship"
+    assert await agent.say("/hooks") == "**Hooks:** PreToolUse(Bash)"
+    assert "mute.md is skipped" in await agent.say("/agents")
+    assert "**Servers:** none" in await agent.say("/doctor")
