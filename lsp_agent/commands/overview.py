@@ -1,8 +1,8 @@
 """Commands that show how the conversation and the project are set up."""
 
-from lsp_agent.commands import setup_report
 from lsp_agent import __version__
 from lsp_agent.api.events import Output
+from lsp_agent.commands import setup_report
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.system.files import shown

@@ -1,5 +1,6 @@
 """Tells a slash command from a skill, a shell command and a prompt."""
 
+from lsp_agent.instructions.definition_problems import is_agent_file
 import difflib
 import os
 import re
@@ -79,7 +80,7 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
 
 
 def _skipped_skills(session: Session) -> list[Path]:
-    return [path for path, _ in session.checkout.catalog.skipped() if path.parent.name != "agents"]
+    return [path for path, _ in session.checkout.catalog.skipped() if not is_agent_file(path)]
 
 
 def choices(host: Sessions, session: Session, name: str) -> list[Offer]:

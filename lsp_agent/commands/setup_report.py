@@ -1,6 +1,7 @@
 """What works of the user's files and extensions, and what does not: for `doctor`, and for the chat."""
 
-from lsp_agent.commands.table import COMMANDS
+from lsp_agent.instructions.definition_problems import definition_problems, is_agent_file
+from lsp_agent.model import diagnosis
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsp_agent.commands.plugins import plugin_reports
+from lsp_agent.commands.table import COMMANDS
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.imported.transcripts import transcripts
@@ -34,6 +36,13 @@ class Findings:
 
 
 Area = Callable[[Checkout], Awaitable[Findings]]
+
+
+async def provider(checkout: Checkout) -> Findings:
+    found = list(diagnosis.findings(checkout.settings.exported()))
+    return Findings(
+        [text.rstrip(".") for works, text in found if works], [text for works, text in found if not works]
+    )
 
 
 async def instructions(checkout: Checkout) -> Findings:
@@ -68,11 +77,12 @@ def _definition_faults(
 ) -> Iterator[str]:
     """Those of plugins are listed with their plugin."""
     for path, reason in checkout.catalog.skipped():
-        if of_agents == bool(re.search(r"\.claude/agents(/|$)", path.as_posix())):
+        if of_agents == is_agent_file(path):
             yield f"{shown(path, checkout.root)} is skipped: {reason}."
-    for each in found:
-        place = shown(each.path, checkout.root) if each.path else each.name
-        yield from (f"{place}: {remark}" for remark in each.remarks if not each.plugin)
+    own = {each.path for each in found if not each.plugin}
+    for file, problem in definition_problems(checkout.catalog, checkout.settings.current()):
+        if file and file in own:
+            yield f"{shown(file, checkout.root)}: {problem}"
 
 
 async def hooks(checkout: Checkout) -> Findings:
@@ -81,7 +91,11 @@ async def hooks(checkout: Checkout) -> Findings:
     found = [*checkout.settings.current().hooks, *(hook for each in plugins for hook in each.hooks)]
     faults = {hook: _script_fault(hook, checkout.settings.project) for hook in found if not hook.fault}
     return Findings(
-        [hook.event + f"({hook.matcher})" * bool(hook.matcher) for hook, fault in faults.items() if not fault],
+        [
+            hook.event + f"({hook.matcher})" * bool(hook.matcher)
+            for hook, fault in faults.items()
+            if not fault
+        ],
         [f"{hook.label} cannot start: {fault}." for hook, fault in faults.items() if fault],
     )
 
@@ -93,7 +107,7 @@ def _script_fault(hook: Hook, project: Path) -> str:
         word = hook.command if hook.args is not None else shlex.split(hook.command)[0]
         word = re.sub(r"\$\{?(\w+)\}?", lambda found: variables.get(found[1], found[0]), word)
         if hook.kind == "command" and "/" in word and not re.search(r"[$`*?;|&<>()=\\]", word):
-            path = project / os.path.expanduser(word)
+            path = project / os.path.expanduser(word)  # noqa: PTH111 (the method may raise)
             if not os.access(path, os.X_OK):
                 return f"{shown(path, project)} {'is not executable' if path.exists() else 'does not exist'}"
     return ""
@@ -102,17 +116,15 @@ def _script_fault(hook: Hook, project: Path) -> str:
 async def servers(checkout: Checkout) -> Findings:
     """Starts those that are trusted."""
     checkout.mcp.sync(retry=True)
-    await checkout.mcp.settle(SERVER_SECONDS)
-    files = {each.name: f" ({each.origin.label})" for each in checkout.settings.current().mcp_servers}
+    await checkout.mcp.settle(SERVER_SECONDS, listed=True)
     waits = {"untrusted": "it waits for your trust", "starting": f"no answer in {SERVER_SECONDS:.0f} seconds"}
     working, faults = [], []
     for server in checkout.mcp.states():
-        name = f"{server.name}{files.get(server.name, '')}"
         if server.state == "connected":
             working.append(f"{server.name} ({len(server.tools)} tool{'s' * (len(server.tools) != 1)})")
         else:
-            faults.append(f"{name} is not available: {waits.get(server.state, server.error)}")
-        faults += [f"{name}: {server.warning}"] if server.warning else []
+            faults.append(f"{server.name} is not available: {waits.get(server.state, server.error)}")
+        faults += [server.warning] if server.warning else []
     return Findings(working, faults)
 
 
@@ -148,6 +160,7 @@ async def history(checkout: Checkout) -> Findings:
 
 
 AREAS: Sequence[Area] = (
+    provider,
     instructions,
     skills,
     subagents,

@@ -1,15 +1,13 @@
 """`lsp-agent doctor`: checks the installation and the user's set-up, and says how to fix what is wrong."""
 
-from lsp_agent.headless.terminal import inert
-from lsp_agent.api.options import Options
-from lsp_agent.commands.setup_report import AREAS
-from lsp_agent.host import Host
-from lsp_agent.workspace.disk import DiskWorkspace
-from lsp_agent.settings.source import Flags
 import asyncio
 from contextlib import closing
 from pathlib import Path
 
+from lsp_agent.api.options import Options
+from lsp_agent.commands.setup_report import AREAS
+from lsp_agent.headless.terminal import inert
+from lsp_agent.host import Host
 from lsp_agent.log.store import Store
 from lsp_agent.model import allowed, catalog, local, tokens
 from lsp_agent.model.client import Client
@@ -19,12 +17,13 @@ from lsp_agent.permissions.sandbox_files import SandboxFiles
 from lsp_agent.sandbox.access import Access
 from lsp_agent.sandbox.confinement import Setup, Unavailable
 from lsp_agent.sandbox.cures import cure_for
-from lsp_agent.settings.source import SettingsSource
+from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.settings.trust import guards_off
 from lsp_agent.system import processes
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.system.programs import find_program
+from lsp_agent.workspace.disk import DiskWorkspace
 from lsp_agent.workspace.git import repository_root
 from lsp_agent.workspace.sandboxed.commands import SandboxedCommands
 from lsp_agent.workspace.search import ripgrep
@@ -100,7 +99,9 @@ class Doctor:
                 found = await area(checkout)
                 lines = [found.summary(NAMED)] if found.working else []
                 if lines or found.faults:
-                    self._tell("note" if found.faults else "ok", area.__name__, "\n".join([*lines, *found.faults]))
+                    self._tell(
+                        "note" if found.faults else "ok", area.__name__, "\n".join([*lines, *found.faults])
+                    )
         finally:
             await host.close()
 

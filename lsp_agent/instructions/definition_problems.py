@@ -1,5 +1,6 @@
 """What will not work in the skills and subagents that load."""
 
+from lsp_agent.system.folders import claude_folder
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,3 +24,8 @@ def definition_problems(catalog: Catalog, settings: Settings) -> Iterator[tuple[
         for server in agent.servers:
             if reason := settings.server_refusal(server):
                 yield agent.path, f"The MCP server {server.name} is not started: {reason}."
+
+
+def is_agent_file(path: Path) -> bool:
+    """For a file outside plugins that does not load, and so cannot say what it is."""
+    return "/.claude/agents/" in f"{path.as_posix()}/" or path.is_relative_to(claude_folder() / "agents")

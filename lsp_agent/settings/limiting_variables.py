@@ -23,7 +23,9 @@ _SWITCHES = {
     "DISABLE_AUTO_MEMORY": [_NO_MEMORY],
     "DISABLE_CLAUDE_MDS": [_NO_MEMORY, Entry("claudeMdExcludes", "**", list_wish("claudeMdExcludes", "**"))],
     "DISABLE_GIT_INSTRUCTIONS": [NO_GIT_STATUS],
-    "ADDITIONAL_DIRECTORIES_CLAUDE_MD": [Entry("addedInstructions", True, "Load CLAUDE.md from added folders")],
+    "ADDITIONAL_DIRECTORIES_CLAUDE_MD": [
+        Entry("addedInstructions", True, "Load CLAUDE.md from added folders")
+    ],
     "DISABLE_ATTACHMENTS": [Entry("noMentions", True, "")],
     "DISABLE_BACKGROUND_TASKS": [Entry("noBackgroundSubagents", True, "")],
     "DISABLE_1M_CONTEXT": [Entry("noLongContext", True, "")],

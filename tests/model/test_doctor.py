@@ -1,6 +1,5 @@
 """`lsp-agent doctor`."""
 
-from tests.support.settings import configure, hook
 import json
 import os
 import shutil
@@ -11,6 +10,7 @@ from lsp_agent.headless import doctor
 from lsp_agent.log.store import Store
 from tests.support.files import git_init, write
 from tests.support.service import KEY, http_error
+from tests.support.settings import configure, hook
 
 
 @pytest.fixture
@@ -137,9 +137,11 @@ def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service,
     assert checks["skills"].startswith("note plan, ship .claude/commands/plan.md: /plan is a built-in")
     assert checks["subagents"].startswith("note .claude/agents/mute.md is skipped")
     assert "(~/.claude/settings.json) cannot start: lost.sh does not exist" in checks["hooks"]
-    assert "absent (~/.claude.json) is not available" in checks["servers"]
+    assert "absent is not available" in checks["servers"] and "(~/.claude.json)" in checks["servers"]
     assert "theirs is not available: it waits for your trust" in checks["servers"]
     assert "gone@shop: It is off: it is not installed" in checks["plugins"]
-    assert '"Lost" was not found' in checks["preferences"] and "no effect here: theme" in checks["preferences"]
+    assert (
+        '"Lost" was not found' in checks["preferences"] and "no effect here: theme" in checks["preferences"]
+    )
     assert "notes on: settings, skills, subagents, hooks, servers, plugins, preferences" in checks["verdict"]
     assert not (project / "started").exists()
