@@ -1,6 +1,5 @@
 """Tells a slash command from a skill, a shell command and a prompt."""
 
-from lsp_agent.instructions.definition_problems import is_agent_file
 import difflib
 import os
 import re
@@ -13,6 +12,7 @@ from lsp_agent.commands import habits
 from lsp_agent.commands.invocation import Invocation, Sessions, SlashCommand
 from lsp_agent.commands.new_worktree import new_in_worktree
 from lsp_agent.commands.table import COMMANDS, command_named
+from lsp_agent.instructions.definition_problems import is_agent_file
 from lsp_agent.session.session import Session
 from lsp_agent.session.work import CommandRun
 from lsp_agent.system.errors import UserError

@@ -1,7 +1,5 @@
 """What works of the user's files and extensions, and what does not: for `doctor`, and for the chat."""
 
-from lsp_agent.instructions.definition_problems import definition_problems, is_agent_file
-from lsp_agent.model import diagnosis
 import os
 import re
 import shlex
@@ -12,7 +10,9 @@ from pathlib import Path
 
 from lsp_agent.commands.plugins import plugin_reports
 from lsp_agent.commands.table import COMMANDS
+from lsp_agent.instructions.definition_problems import definition_problems, is_agent_file
 from lsp_agent.instructions.skills import AgentDefinition, Skill
+from lsp_agent.model import diagnosis
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.imported.transcripts import transcripts
 from lsp_agent.settings.hooks import Hook

@@ -1,11 +1,11 @@
 """What will not work in the skills and subagents that load."""
 
-from lsp_agent.system.folders import claude_folder
 from collections.abc import Iterator
 from pathlib import Path
 
 from lsp_agent.instructions.skills import Catalog
 from lsp_agent.settings.values import Settings
+from lsp_agent.system.folders import claude_folder
 
 
 def definition_problems(catalog: Catalog, settings: Settings) -> Iterator[tuple[Path | None, str]]:
