@@ -54,7 +54,6 @@ class Flags:
     """What the command line or the editor sets. Only managed settings are stronger."""
 
     model: str | None = None
-    effort: str | None = None
     permission_mode: str | None = None
     allowed_tools: Sequence[str] | None = None  # When given, it replaces the allow rules of the files.
     disallowed_tools: Sequence[str] = ()
@@ -63,6 +62,7 @@ class Flags:
     plugin_dirs: Sequence[str | Path] = ()
     trust: bool = False
     max_budget_usd: float | None = None
+    effort: str | None = None
     fallback_model: str | None = None
     editor: Json = field(default_factory=dict)  # With the keys of a settings file.
     settings: Sequence[Origin] = ()  # The texts of `--settings`, strongest first.
