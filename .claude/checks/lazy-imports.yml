@@ -3,7 +3,7 @@ source: CLAUDE.md
 paths:
   - "lsp_agent/**/*.py"
   # These modules are themselves imported late.
-  - "!lsp_agent/extensions/mcp_{transport,auth,oauth}.py"
+  - "!lsp_agent/extensions/mcp/{transport,auth,oauth}.py"
   - "!lsp_agent/model/{endpoints,failures}.py"
 forbid_code:
   any: [{kind: import_statement}, {kind: import_from_statement}]

@@ -16,7 +16,7 @@ from lsp_agent.api.events import Notice, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.api.status import Mode
 from lsp_agent.checks.protection import Protection
-from lsp_agent.extensions.hook_output import Failure, HookResult
+from lsp_agent.extensions.hooks.output import Failure, HookResult
 from lsp_agent.log.entries import Change
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.permissions.confinement import confined

@@ -29,7 +29,7 @@ from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
 from lsp_agent.api.requests import Answer
 from lsp_agent.checks.check import Check
-from lsp_agent.extensions.hook_output import HookResult
+from lsp_agent.extensions.hooks.output import HookResult
 from lsp_agent.log.entries import Command
 from lsp_agent.log.store import StoreError
 from lsp_agent.permissions.call import Call, Verdict

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from lsp_agent.agent.approval import Denied
 from lsp_agent.agent.hook_permissions import suggestions
 from lsp_agent.agent.hooks import HookRunner, failure_text
-from lsp_agent.extensions.hook_output import HookResult, combined
-from lsp_agent.extensions.hooks import matches
+from lsp_agent.extensions.hooks.output import HookResult, combined
+from lsp_agent.extensions.hooks.runner import matches
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.effects import is_lookup
 from lsp_agent.permissions.rule_checks import stays_within, touches

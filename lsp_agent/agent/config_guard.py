@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.state import AgentState
-from lsp_agent.extensions.hooks import matches
+from lsp_agent.extensions.hooks.runner import matches
 from lsp_agent.settings.layers import MAX_FILE_BYTES
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown

@@ -11,7 +11,7 @@ from pathlib import Path
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice
-from lsp_agent.extensions.hook_watch import MAX_WATCHED
+from lsp_agent.extensions.hooks.watch import MAX_WATCHED
 from lsp_agent.log.entries import Instruction
 from lsp_agent.model.types import ModelError, NoCredentials, Rejected, TooLong
 from lsp_agent.settings.hooks import END_SECONDS, MAX_END_SECONDS

@@ -45,7 +45,7 @@ def _at_stop(state: AgentState) -> Json:
 
 
 def _written(state: AgentState, log: Log, path: Path) -> str:
-    from lsp_agent.extensions.hook_transcript import Transcript
+    from lsp_agent.extensions.hooks.transcript import Transcript
 
     transcripts = state.environment.hooks.transcripts
     return str(transcripts.setdefault(log.id, Transcript(log, path, state.root)).updated())

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from lsp_agent.extensions.hook_watch import WatchedFiles
+from lsp_agent.extensions.hooks.watch import WatchedFiles
 from lsp_agent.system.tasks import Tasks
 
 if TYPE_CHECKING:
-    from lsp_agent.extensions.hook_env import EnvFiles
-    from lsp_agent.extensions.hook_transcript import Transcript
+    from lsp_agent.extensions.hooks.env import EnvFiles
+    from lsp_agent.extensions.hooks.transcript import Transcript
 
 MAX_WAKES = 8  # Between two prompts. A hook may wake the model after each stop.
 

@@ -11,8 +11,8 @@ from lsp_agent.agent.hook_input import common_input
 from lsp_agent.agent.limits import skills_in_use
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
-from lsp_agent.extensions.hook_output import Failure, HookResult
-from lsp_agent.extensions.hooks import distinct
+from lsp_agent.extensions.hooks.output import Failure, HookResult
+from lsp_agent.extensions.hooks.runner import distinct
 from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.settings.hooks import ENV_EVENTS, Hook, hook_trust_line
@@ -23,7 +23,7 @@ from lsp_agent.system.text import digest
 from lsp_agent.workspace.attribution import Evidence
 
 if TYPE_CHECKING:
-    from lsp_agent.extensions.hook_env import EnvFiles
+    from lsp_agent.extensions.hooks.env import EnvFiles
 
 WAIVER = "work without this hook"  # What "always" means in a question about a guard that gave no answer.
 _WAIVED, _SPENT = "hooks waived", "hooks spent"  # Choices in the log.
@@ -146,7 +146,7 @@ class HookRunner:
             await self._apply_env_files(path)
 
     def _env_files(self) -> "EnvFiles":
-        from lsp_agent.extensions.hook_env import EnvFiles
+        from lsp_agent.extensions.hooks.env import EnvFiles
 
         own = self._state.environment.hooks
         own.env = own.env or EnvFiles()
@@ -166,7 +166,7 @@ class HookRunner:
             from lsp_agent.agent.hook_prompts import judge
 
             return await judge(self._state, hook, payload)
-        from lsp_agent.extensions.hook_mcp import call_tool
+        from lsp_agent.extensions.hooks.mcp_tool import call_tool
 
         return await call_tool(self._state.checkout.mcp, hook, payload)
 

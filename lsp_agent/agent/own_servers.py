@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lsp_agent.agent.state import AgentState
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.settings.shapes import dump
 from lsp_agent.settings.values import McpServer

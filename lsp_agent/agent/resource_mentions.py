@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lsp_agent.api.commands import Candidate
-from lsp_agent.extensions.mcp import ServerState
+from lsp_agent.extensions.mcp.servers import ServerState
 from lsp_agent.instructions.mentions import MAX_COMPLETIONS, MAX_MENTIONS
 from lsp_agent.instructions.page import TRAILING, mask_code
 

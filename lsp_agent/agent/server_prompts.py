@@ -7,7 +7,7 @@ from functools import partial
 from lsp_agent.agent.elicitation import elicit
 from lsp_agent.agent.hooks import HookRunner
 from lsp_agent.agent.state import AgentState
-from lsp_agent.extensions.mcp_listing import McpPrompt
+from lsp_agent.extensions.mcp.listing import McpPrompt
 from lsp_agent.system.errors import UserError
 from lsp_agent.tools.base import Outcome
 from lsp_agent.tools.mcp_content import of_prompt

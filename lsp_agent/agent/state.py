@@ -18,7 +18,7 @@ from lsp_agent.api.status import Mode
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.instructions import InstructionTracker
 from lsp_agent.context.window import Window
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.log.entries import Change, Frame
 from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout

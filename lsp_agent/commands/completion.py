@@ -11,7 +11,7 @@ from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.table import COMMANDS, command_named
 from lsp_agent.context.items import first_line
-from lsp_agent.extensions.mcp import ServerState
+from lsp_agent.extensions.mcp.servers import ServerState
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.session import Session
 

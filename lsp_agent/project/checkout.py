@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lsp_agent.api.events import Emit, Notice, StatusChanged
 from lsp_agent.checks.files import CheckFiles
-from lsp_agent.extensions.hooks import Hooks
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.hooks.runner import Hooks
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.instructions.mentions import MentionCompleter
 from lsp_agent.model.client import Client, LocalServers

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lsp_agent.api.files import TextChange
-from lsp_agent.extensions.mcp_requests import Elicit, decline
+from lsp_agent.extensions.mcp.requests import Elicit, decline
 from lsp_agent.log.seen import Spans
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.sandbox.access import Access

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json

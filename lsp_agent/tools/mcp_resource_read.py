@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json

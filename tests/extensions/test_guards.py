@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_agent.api.events import ToolResult
-from lsp_agent.extensions.hook_output import result_of
+from lsp_agent.extensions.hooks.output import result_of
 from lsp_agent.settings.hooks import Hook, read_hooks
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Origin

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_agent.extensions.hook_http import allows
+from lsp_agent.extensions.hooks.http import allows
 from lsp_agent.log.entries import Spend
 from lsp_agent.settings.hooks import HOOK_EVENTS, read_hooks
 from lsp_agent.settings.source import SettingsSource

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from lsp_agent.extensions.mcp import McpServers
-from lsp_agent.extensions.mcp_requests import decline
+from lsp_agent.extensions.mcp.requests import decline
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.tools.mcp_call import McpCall

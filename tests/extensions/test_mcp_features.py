@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from lsp_agent.agent.server_prompts import values_for
 from lsp_agent.api.options import Options
 from lsp_agent.commands import completion
-from lsp_agent.extensions.mcp_listing import McpPrompt, prompts_of, resources_of, tools_of
-from lsp_agent.extensions.mcp_requests import OpenRequest
+from lsp_agent.extensions.mcp.listing import McpPrompt, prompts_of, resources_of, tools_of
+from lsp_agent.extensions.mcp.requests import OpenRequest
 from lsp_agent.settings.server_limits import ServerLimits
 from lsp_agent.system.errors import UserError
 from tests.extensions.conftest import server_entry

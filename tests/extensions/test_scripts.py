@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from lsp_agent.extensions.hook_output import HookResult
-from lsp_agent.extensions.hooks import Hooks
+from lsp_agent.extensions.hooks.output import HookResult
+from lsp_agent.extensions.hooks.runner import Hooks
 from lsp_agent.extensions.status_line import StatusLine
 from lsp_agent.settings.source import SettingsSource
 from tests.extensions.conftest import Changes

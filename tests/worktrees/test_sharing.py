@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from lsp_agent.extensions.hooks import Hooks
+from lsp_agent.extensions.hooks.runner import Hooks
 from lsp_agent.instructions.loader import Instructions
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.policy import Policy

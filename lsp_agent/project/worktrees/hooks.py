@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from lsp_agent.extensions.hooks import Hooks
+from lsp_agent.extensions.hooks.runner import Hooks
 from lsp_agent.project.worktrees.record import Record, Worktree
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.source import SettingsSource

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from lsp_agent.api.events import Emit, Notice
-from lsp_agent.extensions.mcp_connection import Connection, cause
+from lsp_agent.extensions.mcp.connection import Connection, cause
 from lsp_agent.settings.servers import is_command
 from lsp_agent.system.errors import UserError
 
 if TYPE_CHECKING:
-    from lsp_agent.extensions.mcp_oauth import Login
+    from lsp_agent.extensions.mcp.oauth import Login
 
 
 class Logins:
@@ -25,7 +25,7 @@ class Logins:
     async def begin(self, name: str, emit: Emit) -> str:
         """The link to open. `emit` is told how the sign-in ends."""
         connection = await self._remote(name)
-        from lsp_agent.extensions.mcp_oauth import Login
+        from lsp_agent.extensions.mcp.oauth import Login
 
         if any(key.lower() == "authorization" for key in connection.server.config.get("headers") or ()):
             raise UserError(f"The entry of {name} has an Authorization header. Remove it to sign in.")
@@ -68,7 +68,7 @@ class Logins:
     async def sign_out(self, name: str) -> bool:
         """False if the user was not signed in."""
         connection = await self._remote(name)
-        from lsp_agent.extensions.mcp_oauth import sign_out
+        from lsp_agent.extensions.mcp.oauth import sign_out
 
         await self._cancel(name)
         try:

@@ -13,8 +13,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from lsp_agent.extensions.mcp_auth import Credentials
-from lsp_agent.extensions.mcp_launch import Launch
+from lsp_agent.extensions.mcp.auth import Credentials
+from lsp_agent.extensions.mcp.launch import Launch
 from lsp_agent.settings.servers import is_command
 from lsp_agent.system.processes import Capture
 from lsp_agent.system.programs import resolve_program

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.extensions.hook_output import HookResult, combined, failed, late_result_of, result_of
+from lsp_agent.extensions.hooks.output import HookResult, combined, failed, late_result_of, result_of
 from lsp_agent.extensions.scripts import event_json, run_script
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.source import SettingsSource
@@ -80,7 +80,7 @@ class Hooks:
         self, hook: Hook, payload: Json, variables: Mapping[str, str], delegate: Delegate | None
     ) -> str:
         if hook.kind == "http":
-            from lsp_agent.extensions.hook_http import post
+            from lsp_agent.extensions.hooks.http import post
 
             return await post(hook, event_json(self._source, payload), self._source.current(), variables)
         if not delegate:

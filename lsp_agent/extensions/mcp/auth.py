@@ -12,8 +12,8 @@ import httpx2
 from mcp.client import MCPMessage, SendNext
 from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, UserAuth
 
-from lsp_agent.extensions.mcp_launch import Launch
-from lsp_agent.extensions.mcp_oauth import signed_in
+from lsp_agent.extensions.mcp.launch import Launch
+from lsp_agent.extensions.mcp.oauth import signed_in
 from lsp_agent.settings.servers import expanded
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import claude_folder

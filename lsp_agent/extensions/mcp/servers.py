@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from lsp_agent.extensions.mcp_connection import Connection, SessionEnded
-from lsp_agent.extensions.mcp_launch import Launch
-from lsp_agent.extensions.mcp_listing import McpPrompt, McpResource, McpTool
-from lsp_agent.extensions.mcp_logins import Logins
-from lsp_agent.extensions.mcp_requests import Elicit, OpenRequest, decline
+from lsp_agent.extensions.mcp.connection import Connection, SessionEnded
+from lsp_agent.extensions.mcp.launch import Launch
+from lsp_agent.extensions.mcp.listing import McpPrompt, McpResource, McpTool
+from lsp_agent.extensions.mcp.logins import Logins
+from lsp_agent.extensions.mcp.requests import Elicit, OpenRequest, decline
 from lsp_agent.extensions.scripts import project_variables
 from lsp_agent.settings.server_limits import ServerLimits
 from lsp_agent.settings.servers import prefix_of

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from lsp_agent.extensions import mcp_listing as listing
-from lsp_agent.extensions.mcp_launch import Launch
-from lsp_agent.extensions.mcp_requests import Elicit, OpenRequest, decline
+from lsp_agent.extensions.mcp import listing
+from lsp_agent.extensions.mcp.launch import Launch
+from lsp_agent.extensions.mcp.requests import Elicit, OpenRequest, decline
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.processes import Capture
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mcp.client.oauth import Challenge
     from mcp.types import ElicitResult, ListRootsResult
 
-    from lsp_agent.extensions.mcp_auth import Credentials
+    from lsp_agent.extensions.mcp.auth import Credentials
 
 # The SDK logs a traceback for each line of a server's banner. Real failures reach the user through `error`.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -74,7 +74,7 @@ class Connection:
     async def run(self) -> None:
         """Until `stop`, or the server's end. Never raises."""
         try:
-            await asyncio.to_thread(importlib.import_module, "lsp_agent.extensions.mcp_transport")
+            await asyncio.to_thread(importlib.import_module, "lsp_agent.extensions.mcp.transport")
             from mcp import MCPError
 
             self.launched.set()
@@ -139,8 +139,8 @@ class Connection:
         from mcp import Client
         from mcp.types import Implementation
 
-        from lsp_agent.extensions.mcp_auth import Credentials
-        from lsp_agent.extensions.mcp_transport import transport
+        from lsp_agent.extensions.mcp.auth import Credentials
+        from lsp_agent.extensions.mcp.transport import transport
 
         if self._stopped:
             return

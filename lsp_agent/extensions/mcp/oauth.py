@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp.client import oauth
 
-from lsp_agent.extensions.mcp_launch import Launch
+from lsp_agent.extensions.mcp.launch import Launch
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import logins_folder
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from lsp_agent.extensions.mcp import McpServers
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.settings.hooks import Hook
 from lsp_agent.settings.keys import value_at
 from lsp_agent.settings.servers import prefix_of

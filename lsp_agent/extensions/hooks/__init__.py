@@ -1,0 +1,1 @@
+"""Running hooks, and reading what they answer."""

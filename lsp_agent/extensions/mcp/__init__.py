@@ -1,0 +1,1 @@
+"""MCP servers: connecting, listing, calling and signing in."""
