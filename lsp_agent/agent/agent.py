@@ -96,7 +96,8 @@ class Agent:
             answer = await self._admission.admit(message, alone=not joined) if message else ""
             if not (message or joined or state.environment.hooks.is_waking):
                 self._admission.take_up_last()
-            if message and message.command and not (joined or self._answers_commands()):
+            replies = state.checkout.settings.current().preferences.answers_commands
+            if message and message.command and not (joined or replies):
                 return Ending("done")
             ending = await self._new_loop().run(answer)
             tell_of_placeholders(state)
@@ -115,10 +116,6 @@ class Agent:
             # A skill may have started one for a prompt that then failed.
             await state.environment.background.stop()
             state.in_progress, state.turn = set(), Turn(began_after=state.log.last_id)
-
-    def _answers_commands(self) -> bool:
-        preferences = self.state.checkout.settings.current().preferences
-        return preferences.answers_commands or not self.state.options.interactive
 
     async def answer_aside(self, message: Message) -> str:
         self.check_size(message.words)

@@ -12,16 +12,16 @@ from lsp_agent.system.errors import UserError
 TASK = (
     "The user ran this shell command. Say briefly what its output shows. Do more only if they asked earlier."
 )
+NOT_RUN = (
+    "This shell command of the user's was still waiting, and never ran. Do not run it unless asked again."
+)
 
 
 async def run_user_command(state: AgentState, calls: Calls, command: str) -> Attachment:
     """Raises `UserError` if it did not run."""
-    # A script may pass on a stranger's text, and several lines may be a paste.
-    typed = state.options.interactive and "\n" not in command
+    caller = Caller(user=True, vouched="\n" not in command)  # Several lines may be a paste.
     try:
-        run = await calls.run_command(
-            f"user-{secrets.token_hex(8)}", command, Caller(user=True, vouched=typed)
-        )
+        run = await calls.run_command(f"user-{secrets.token_hex(8)}", command, caller)
     except asyncio.CancelledError:
         state.window.append(
             Note(f"The user stopped their own command, which may have run in part: {command}")

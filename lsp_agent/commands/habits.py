@@ -46,12 +46,17 @@ _ADVICE = _each(
         "background": "/new opens another conversation, and this one goes on.",
         "subtask": "Ask for a subagent, or use /fork.",
         "goal": "State the goal as a rule. /checks shows those that are enforced.",
-        "pr-comments simplify verify run batch debug": "Ask for it in plain words.",
+        "pr-comments simplify verify run batch debug claude-api dataviz": "Ask for it in plain words.",
+        "run-skill-generator team-onboarding": "Ask for that file in plain words.",
+        "auto-mode-setup fewer-permission-prompts": "`/mode auto` runs commands unasked, in a sandbox.",
+        "ultraplan": "Use /plan.",
+        "list-agents": "/switch lists the open conversations, and /jobs the background subagents.",
         "vim theme color keybindings terminal-setup tui ide focus voice scroll-speed": (
             "Your editor's settings cover that."
         ),
         "advisor artifacts autofix-pr bug chrome deep-research desktop feedback insights install-github-app "
         "install-slack-app loop mobile privacy-settings release-notes remote-control remote-env schedule "
+        "design-login design-sync heapdump import passes powerup radio stickers "
         "teleport ultrareview upgrade usage-credits web-setup workflows": "Nothing here takes its place.",
     }
 )

@@ -5,6 +5,7 @@ from lsp_agent.api.events import Output
 from lsp_agent.commands import setup_report
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, plain
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 
 
@@ -12,6 +13,8 @@ from lsp_agent.system.files import shown
 async def status_command(call: Invocation) -> Output:
     status, settings = call.session.status(), call.session.checkout.settings
     files = [code(shown(path, call.session.root)) for path in settings.files() if path.is_file()]
+    if call.argument:  # Claude Code's `/config KEY=VALUE`.
+        raise UserError(f"Nothing was changed. Edit {shown(settings.local_file, call.session.root)} instead.")
     facts = {
         "Version": f"lsp-agent {__version__}",
         "Conversation": f"{plain(status.conversation.name)} {code(status.conversation.id)}".strip(),
@@ -53,6 +56,6 @@ async def _report(call: Invocation, *areas: setup_report.Area) -> str:
         found = await area(call.session.checkout)
         parts.append(f"**{area.__name__.title()}:** {plain(found.summary())}")
         parts += ["\n".join(f"- {plain(fault)}" for fault in found.faults)] if found.faults else []
-    if call.session.checkout.settings.trust_request():
+    if setup_report.trust not in areas and call.session.checkout.settings.trust_request():
         parts.append("More waits for your trust: see /trust.")
     return "\n\n".join(parts)

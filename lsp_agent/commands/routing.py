@@ -36,8 +36,7 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
     checkout = session.checkout
     if not (request.text.strip() or request.action or request.attached):
         raise UserError("The prompt is empty. Type what you want, or /help.")
-    is_text = request.action or request.piped or not checkout.settings.flags.slash_commands
-    if shell := None if is_text else _SHELL.fullmatch(request.text):
+    if request.typed and (shell := _SHELL.fullmatch(request.text)):
         return Message(request, request.text.strip(), command=shell[1].strip())
     slash = None if request.action else _SLASH.fullmatch(request.text)
     if not slash:

@@ -1,14 +1,11 @@
 """What works of the user's files and extensions, and what does not: for `doctor`, and for the chat."""
 
-import os
-import re
-import shlex
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from lsp_agent.commands.plugins import plugin_reports
+from lsp_agent.commands.script_faults import script_fault
 from lsp_agent.commands.table import COMMANDS
 from lsp_agent.instructions.definition_problems import definition_problems, is_agent_file
 from lsp_agent.instructions.skills import AgentDefinition, Skill
@@ -16,12 +13,17 @@ from lsp_agent.model import diagnosis
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.imported.transcripts import transcripts
 from lsp_agent.settings.hooks import Hook
-from lsp_agent.settings.keys import WITHOUT_EFFECT
+from lsp_agent.settings.keys import VARIABLES_WITHOUT_EFFECT, WITHOUT_EFFECT
 from lsp_agent.settings.layers import read_layer
+from lsp_agent.settings.trust import guards_off
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.text import one_line
+from lsp_agent.tools.bash import Timeouts
 
 SERVER_SECONDS = 15.0
+_NAMED_FILES = 3
+_NAMED_REQUESTS = 8
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,11 @@ class Findings:
     faults: Sequence[str] = ()  # Sentences that name the file.
 
     def summary(self, most: int | None = None) -> str:
-        names = list(dict.fromkeys(self.working))
-        rest = f", and {len(names) - most} more" if most and names[most:] else ""
-        return ", ".join(names[:most]) + rest or "none"
+        return _some(list(dict.fromkeys(self.working)), most) or "none"
+
+
+def _some(names: Sequence[str], most: int | None) -> str:
+    return ", ".join(names[:most]) + (f", and {len(names) - most} more" if most and names[most:] else "")
 
 
 Area = Callable[[Checkout], Awaitable[Findings]]
@@ -80,51 +84,47 @@ def _definition_faults(
         if of_agents == is_agent_file(path):
             yield f"{shown(path, checkout.root)} is skipped: {reason}."
     own = {each.path for each in found if not each.plugin}
+    files: dict[str, list[str]] = defaultdict(list)
     for file, problem in definition_problems(checkout.catalog, checkout.settings.current()):
         if file and file in own:
-            yield f"{shown(file, checkout.root)}: {problem}"
+            files[problem].append(shown(file, checkout.root))
+    yield from (f"{_some(names, _NAMED_FILES)}: {problem}" for problem, names in files.items())
 
 
 async def hooks(checkout: Checkout) -> Findings:
     """The settings' own problems name those that are malformed."""
     plugins = checkout.catalog.plugins.trusted()
     found = [*checkout.settings.current().hooks, *(hook for each in plugins for hook in each.hooks)]
-    faults = {hook: _script_fault(hook, checkout.settings.project) for hook in found if not hook.fault}
+    faults = [(hook, _hook_fault(hook, checkout)) for hook in found if not hook.fault]
     return Findings(
-        [
-            hook.event + f"({hook.matcher})" * bool(hook.matcher)
-            for hook, fault in faults.items()
-            if not fault
-        ],
-        [f"{hook.label} cannot start: {fault}." for hook, fault in faults.items() if fault],
+        [hook.event + f"({hook.matcher})" * bool(hook.matcher) for hook, fault in faults if not fault],
+        [f"{hook.label} cannot start: {fault}." for hook, fault in faults if fault],
     )
 
 
-def _script_fault(hook: Hook, project: Path) -> str:
-    """Only for a command that starts with a plain path."""
-    variables = {"CLAUDE_PROJECT_DIR": str(hook.origin.root or project), **dict(hook.variables)}
-    with suppress(ValueError, IndexError):
-        word = hook.command if hook.args is not None else shlex.split(hook.command)[0]
-        word = re.sub(r"\$\{?(\w+)\}?", lambda found: variables.get(found[1], found[0]), word)
-        if hook.kind == "command" and "/" in word and not re.search(r"[$`*?;|&<>()=\\]", word):
-            path = project / os.path.expanduser(word)  # noqa: PTH111 (the method may raise)
-            if not os.access(path, os.X_OK):
-                return f"{shown(path, project)} {'is not executable' if path.exists() else 'does not exist'}"
-    return ""
+def _hook_fault(hook: Hook, checkout: Checkout) -> str:
+    if hook.kind != "command" or hook.powershell:
+        return ""
+    variables = {**checkout.shell_variables(), **dict(hook.variables)}
+    variables |= {"CLAUDE_PROJECT_DIR": str(hook.origin.root)} if hook.origin.root else {}
+    return script_fault(hook.command, hook.args, variables, checkout.settings.project)
 
 
 async def servers(checkout: Checkout) -> Findings:
     """Starts those that are trusted."""
     checkout.mcp.sync(retry=True)
     await checkout.mcp.settle(SERVER_SECONDS, listed=True)
-    waits = {"untrusted": "it waits for your trust", "starting": f"no answer in {SERVER_SECONDS:.0f} seconds"}
-    working, faults = [], []
+    working, faults, untrusted = [], [], []
     for server in checkout.mcp.states():
         if server.state == "connected":
             working.append(f"{server.name} ({len(server.tools)} tool{'s' * (len(server.tools) != 1)})")
+        elif server.state == "untrusted":
+            untrusted.append(server.name)
         else:
-            faults.append(f"{server.name} is not available: {waits.get(server.state, server.error)}")
+            reason = server.error or f"no answer in {SERVER_SECONDS:.0f} seconds ({server.origin})"
+            faults.append(f"{server.name} is not available: {reason}")
         faults += [server.warning] if server.warning else []
+    faults += [f"Not started until you trust the project: {', '.join(untrusted)}"] if untrusted else []
     return Findings(working, faults)
 
 
@@ -141,17 +141,43 @@ async def plugins(checkout: Checkout) -> Findings:
 
 
 async def preferences(checkout: Checkout) -> Findings:
-    settings, working, faults = checkout.settings, [], []
+    current, variables, working, faults = checkout.settings.current(), checkout.shell_variables(), [], []
     try:
         working += [f"the style {style.name}"] if (style := checkout.styles.in_use()) else []
     except UserError as error:
         faults.append(str(error))
-    working += [f"the language {name}"] if (name := settings.current().preferences.language) else []
-    working += ["a status line script"] if settings.current().status_line else []
-    for path in (each for each in settings.files() if "settings" in each.name):
-        if keys := sorted(WITHOUT_EFFECT.intersection(read_layer("user", "", path).data)):
-            faults.append(f"{shown(path, checkout.root)}: no effect here: {', '.join(keys)}")
-    return Findings(working, faults)
+    chosen = current.preferences
+    working += [f"the language {chosen.language}"] if chosen.language else []
+    working += ["attribution"] if {chosen.commit_attribution, chosen.pr_attribution} != {None} else []
+    if command := current.status_line:
+        if fault := script_fault(command, None, variables, checkout.settings.project):
+            faults.append(f"The statusLine command cannot start: {fault}.")
+        else:
+            working.append("a status line script")
+    faults += [
+        f"{name} must be a number of milliseconds. It is ignored." for name in Timeouts.invalid(variables)
+    ]
+    return Findings(working, [*faults, *_without_effect(checkout)])
+
+
+def _without_effect(checkout: Checkout) -> Iterator[str]:
+    for path in (each for each in checkout.settings.files() if "settings" in each.name):
+        data = read_layer("user", "", path).data
+        names = sorted(WITHOUT_EFFECT.intersection(data))
+        if isinstance(env := data.get("env"), dict):
+            names += filter(VARIABLES_WITHOUT_EFFECT.fullmatch, env)
+        if names:
+            yield f"{shown(path, checkout.root)}: no effect here: {', '.join(names)}"
+
+
+async def trust(checkout: Checkout) -> Findings:
+    """Last, since skills and plugins add to the request when they load."""
+    if not (lines := (checkout.settings.trust_request() or "").splitlines()):
+        return Findings()
+    named = [one_line(line.removeprefix("- "), 100) for line in lines[:_NAMED_REQUESTS]]
+    rest = [f"And {len(lines) - len(named)} more."] if len(lines) > len(named) else []
+    lead = "The project's files ask for these. /trust shows them in full. Once trusted, they are checked too."
+    return Findings([], [lead, *named, *rest, *filter(None, [guards_off(checkout.settings.current())])])
 
 
 async def history(checkout: Checkout) -> Findings:
@@ -169,4 +195,5 @@ AREAS: Sequence[Area] = (
     plugins,
     preferences,
     history,
+    trust,
 )

@@ -18,7 +18,6 @@ from lsp_agent.sandbox.access import Access
 from lsp_agent.sandbox.confinement import Setup, Unavailable
 from lsp_agent.sandbox.cures import cure_for
 from lsp_agent.settings.source import Flags, SettingsSource
-from lsp_agent.settings.trust import guards_off
 from lsp_agent.system import processes
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
@@ -151,9 +150,6 @@ class Doctor:
         if problems := Policy(self._source).problems():
             kind = Degraded if all(problem.valid for problem in problems) else UserError
             raise kind("\n".join(map(str, problems)))
-        if wishes := self._source.trust_request():
-            warning = guards_off(self._source.current())
-            raise Degraded(f"These wait for your trust. Use /trust to grant it.\n{wishes}\n{warning}".strip())
         return "\n".join(str(path) for path in self._source.files() if path.exists()) or "The defaults."
 
     async def sandbox(self) -> str:

@@ -53,7 +53,7 @@ async def one_request(prompt: str) -> AsyncIterator[Request | UserError]:
     if prompt.strip():
         yield Request(prompt, attached=[Attached("Piped input", piped)] if piped else [])
     elif piped:
-        yield Request(piped.strip(), piped=True)
+        yield Request(piped.strip())
     else:
         yield UserError('There is no prompt. Pipe one in, or give it first, as in `lsp-agent "Why?" -c`.')
 

@@ -114,7 +114,7 @@ class Commands:
     def _send(self, arguments: Arguments) -> None:
         view = self._projects.chosen_by(arguments)
         if view.plain and (draft := view.plain.chat.take_draft()):
-            self._start(view, Request(draft))
+            self._start(view, Request(draft, typed=True))
         else:
             self._chat(arguments)
             self._editor.show("Type a message at the end of the chat, then send it.")
@@ -210,6 +210,7 @@ class Commands:
             attached.append(Attached(document.name.name or uri, shown, self._documents.origin(uri)))
             selection = None
         diagnostics = [_diagnostic(item) for item in arguments.objects("diagnostics")]
+        is_code_action = action is not None or arguments.get("codeAction", bool)
         request = Request(
             text,
             path,
@@ -217,10 +218,10 @@ class Commands:
             action,
             diagnostics=diagnostics,
             attached=attached,
+            typed=not is_code_action,  # That may be the text of a comment.
             id=arguments.id("id") or "",
         )
         view = self._projects.chosen_by(arguments)
-        is_code_action = action is not None or arguments.get("codeAction", bool)
         session = self._host.for_code_action(view.session) if is_code_action else view.session
         end_of_turn = (
             self._start(view, request) if session is view.session else self._host.submit(session, request)

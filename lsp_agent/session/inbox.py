@@ -2,6 +2,7 @@
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.message import Message
+from lsp_agent.agent.user_command import NOT_RUN
 from lsp_agent.api.requests import Request
 from lsp_agent.log.entries import Choice, Drop, Queued, Record
 from lsp_agent.system.errors import UserError
@@ -59,6 +60,5 @@ class Inbox:
 
 
 def _entry(message: Message) -> Queued:
-    return Queued(
-        message.words, message.task, message.proposes, message.skill[0].name if message.skill else ""
-    )
+    task = NOT_RUN if message.command else message.task  # It is read after a crash.
+    return Queued(message.words, task, message.proposes, message.skill[0].name if message.skill else "")

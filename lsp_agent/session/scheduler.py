@@ -113,16 +113,21 @@ class Scheduler:
     def take_messages(self) -> list[Message]:
         """For the running turn's next step."""
         taken = []
-        while self._queue and isinstance(message := self._queue[0].work, Message):
+        while message := self._next_to_join():
             self._running.append(self._queue.popleft())
             taken.append(message)
         self._taken += taken
         return taken
 
     async def message_waits(self) -> None:
-        while not (self._queue and isinstance(self._queue[0].work, Message)):
+        while not self._next_to_join():
             self._queue_changed.clear()
             await self._queue_changed.wait()
+
+    def _next_to_join(self) -> Message | None:
+        """A `!command` waits for the end of the turn, so that it does not meet half-done work."""
+        work = self._queue[0].work if self._queue else None
+        return work if isinstance(work, Message) and not work.command else None
 
     # Stopping.
 
@@ -135,7 +140,9 @@ class Scheduler:
         kept = False
         for submission in waiting:
             submission.held = True
-            if not isinstance(submission.work, Message) or self._exclusive_ahead():
+            if self._drop_command(submission):
+                submission.finish(_CANCELLED)
+            elif not isinstance(submission.work, Message) or self._exclusive_ahead():
                 self._queue.append(submission)
             else:
                 kept = True
@@ -144,6 +151,18 @@ class Scheduler:
                 submission.finish(_CANCELLED)
         if kept and not self._stopped:
             self._emit(_KEPT)
+
+    def _drop_command(self, submission: Submission) -> bool:
+        """A `!command` that missed its turn must not run with some later prompt."""
+        work = submission.work
+        if not (isinstance(work, Message) and work.command):
+            return False
+        with suppress(UserError):
+            if work in self._inbox.messages():
+                self._inbox.remove(work)
+                self._emit(Withdrawn(submission.request.id))
+                self._emit(Notice(f"Your command did not run:\n{work.words}"))
+        return True
 
     def take_queue(self) -> list[Submission]:
         """What was sent after the running `exclusive` command, for the conversation that takes over."""
@@ -180,8 +199,11 @@ class Scheduler:
             if self._worker or submission.held:
                 submission.shown = True
                 self._emit(Prompt(submission.request.id, work.words, queued=True))
-        elif isinstance(work, CommandRun) and any(isinstance(each.work, Message) for each in self._running):
-            self._emit(Notice(f"/{work.name} will run when this turn has ended."))
+        if any(isinstance(each.work, Message) for each in self._running):
+            if isinstance(work, CommandRun):
+                self._emit(Notice(f"/{work.name} will run when this turn has ended."))
+            elif isinstance(work, Message) and work.command:
+                self._emit(Notice("Your command will run when this turn has ended."))
         self._queue.append(submission)
         self._queue_changed.set()
         self._worker = self._worker or self._tasks.start(self._work_off_queue())
@@ -192,7 +214,9 @@ class Scheduler:
                 while self._queue:
                     self._running = [first := self._queue.popleft()]
                     task = self._start(self._perform(first), self._worker)
-                    self._end(self._running, await self._ending_of(task, first))
+                    ending = await self._ending_of(task, first)
+                    self._drop_command(first)
+                    self._end(self._running, ending)
                     self._running, self._taken = [], []
         finally:
             self._worker = None
@@ -255,7 +279,7 @@ class Scheduler:
         work = submission.work
         if isinstance(work, CommandRun):
             self._emit(Notice(f"/{work.name} was stopped."))
-        elif isinstance(work, Message) and submission in self._running:
+        elif isinstance(work, Message) and not work.command and submission in self._running:
             with suppress(UserError):
                 if work not in self._inbox.messages():
                     return

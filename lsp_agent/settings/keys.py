@@ -1,5 +1,6 @@
 """Claude Code's settings keys: those that are harmless to ignore, and those that restrict something."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,12 @@ _ALREADY_SO = "enforceAvailableModels"
 _REMARKS = "comment comments description name notes version"
 WITHOUT_EFFECT = _names(f"{_LOOK_AND_FEEL} {_PREFERENCES} {_NO_LIMITS} {_OTHER_FEATURES}")
 HARMLESS = WITHOUT_EFFECT | _names(f"{_ALREADY_SO} {_REMARKS}")
+# The common ones of its variables that only reach commands here.
+VARIABLES_WITHOUT_EFFECT = re.compile(
+    r"MAX_THINKING_TOKENS|DISABLE_(AUTO_)?COMPACT|CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
+    r"|BASH_MAX_OUTPUT_LENGTH|CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"
+    r"|CLAUDE_CODE_(ENABLE_TELEMETRY|EXPERIMENTAL_AGENT_TEAMS|FORK_SUBAGENT|AUTO_COMPACT_WINDOW|SHELL)"
+)
 
 # Commands that Claude Code runs to sign in and we do not, with what to do instead.
 SIGN_IN_COMMANDS = {

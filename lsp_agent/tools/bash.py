@@ -22,6 +22,7 @@ from lsp_agent.workspace.shell import Shell
 
 TITLE_CHARS = 120
 _NO_OUTPUT = "[No output.]"
+_MILLISECONDS = re.compile(r"[1-9][0-9]{0,11}")
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,18 @@ class Timeouts:
 
     @classmethod
     def of(cls, variables: Mapping[str, str]) -> "Timeouts":
-        def given(name: str, otherwise: int) -> int:
-            text = (variables.get(name) or os.environ.get(name, "")).strip()
-            return int(text) if re.fullmatch(r"[1-9][0-9]{0,11}", text) else otherwise
+        given = {name: int(text) for name, text in _timeouts(variables) if _MILLISECONDS.fullmatch(text)}
+        default = given.get("BASH_DEFAULT_TIMEOUT_MS", cls.default)
+        return cls(default, max(default, given.get("BASH_MAX_TIMEOUT_MS", cls.longest)))
 
-        default = given("BASH_DEFAULT_TIMEOUT_MS", cls.default)
-        return cls(default, max(default, given("BASH_MAX_TIMEOUT_MS", cls.longest)))
+    @staticmethod
+    def invalid(variables: Mapping[str, str]) -> list[str]:
+        return [name for name, text in _timeouts(variables) if text and not _MILLISECONDS.fullmatch(text)]
+
+
+def _timeouts(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    names = ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS")
+    return [(name, (variables.get(name) or os.environ.get(name, "")).strip()) for name in names]
 
 
 def command_response(outcome: Outcome) -> Json:

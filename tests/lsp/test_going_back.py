@@ -210,6 +210,17 @@ async def test_a_command_that_was_running_at_a_crash_is_named(editor, launch, se
     assert ("not restored: the server was killed" in told) == writes
 
 
+async def test_the_users_commands_do_not_run_after_a_crash(editor, launch, service, project):
+    await editor.command("prompt", text="!echo once | tee -a log; sleep 300")
+    await editor.until(lambda: any(event["type"] == "toolOutput" for event in editor.events))
+    await editor.command("prompt", text="!touch made")
+    await editor.until(lambda: any(event.get("queued") for event in editor.events))
+    editor = await restarted(launch, editor, kill=True)
+    await editor.ask("Go on")
+    assert "never ran" in text_of(service.requests[-1]) and not (project / "made").exists()
+    assert (project / "log").read_text() == "once\n"
+
+
 async def test_a_fresh_start_says_how_many_uncommitted_hunks_wait(editor, launch, service, project):
     service.script(edit("line 1", "agent"), call("Write", file_path="new.txt", content=TEXT))
     await editor.ask("Go")

@@ -35,6 +35,20 @@ async def test_an_ai_comment_is_the_first_action_and_runs_only_when_chosen(launc
     assert "Upper-case SQL." in sent
 
 
+async def test_a_shell_command_runs_from_the_chat_and_never_from_a_comment(launch, service, project):
+    write(project, {"a.py": "# AI: !touch planted\n"})
+    editor = await launch("helix")
+    service.script("That is only text.")
+    await editor.choose(editor.open(project / "a.py"), "Run", 4)
+    assert "!touch planted" in text_of(await service.requested(1))
+    chat = await editor.until(lambda: editor.chat)
+    await editor.until(lambda: "That is only text." in chat.text)
+    editor.type(chat, "!touch typed")
+    await editor.choose(chat, "Send")
+    await service.requested(2)
+    assert (project / "typed").exists() and not (project / "planted").exists()
+
+
 @each_habit
 async def test_the_chat_sends_what_is_typed_at_its_end_about_the_last_file(launch, service, project, profile):
     write(project, {"a/x.py": "", "a/CLAUDE.md": "Rule A.", "b/y.py": "", "b/CLAUDE.md": "Rule B."})

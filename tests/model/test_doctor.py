@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from lsp_agent.commands.script_faults import script_fault
 from lsp_agent.headless import doctor
 from lsp_agent.log.store import Store
 from tests.support.files import git_init, write
@@ -138,10 +139,50 @@ def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service,
     assert checks["subagents"].startswith("note .claude/agents/mute.md is skipped")
     assert "(~/.claude/settings.json) cannot start: lost.sh does not exist" in checks["hooks"]
     assert "absent is not available" in checks["servers"] and "(~/.claude.json)" in checks["servers"]
-    assert "theirs is not available: it waits for your trust" in checks["servers"]
+    assert "Not started until you trust the project: theirs" in checks["servers"]
     assert "gone@shop: It is off: it is not installed" in checks["plugins"]
     assert (
         '"Lost" was not found' in checks["preferences"] and "no effect here: theme" in checks["preferences"]
     )
-    assert "notes on: settings, skills, subagents, hooks, servers, plugins, preferences" in checks["verdict"]
+    assert "notes on: skills, subagents, hooks, servers, plugins, preferences, trust" in checks["verdict"]
     assert not (project / "started").exists()
+
+
+def test_one_note_hides_no_other_and_a_repeated_one_is_given_once(service, examine, home, project):
+    variables = {"MAX_THINKING_TOKENS": "9000", "BASH_MAX_TIMEOUT_MS": "5m", "EDITOR": "vi"}
+    configure(home, env=variables, statusLine={"type": "command", "command": "~/line.sh"})
+    configure(project, hooks={"PreToolUse": [hook("true")], "TeammateIdle": [hook("true")]})
+    front = "---\nrelated: x\ndisallowed-tools: EnterPlanMode\n---\nGo."
+    write(project, {f".claude/commands/{name}.md": front for name in "abcde"})
+    checks = examine()[1]
+    assert "TeammateIdle hooks never run" in checks["settings"] and "Guards are off" in checks["trust"]
+    assert checks["skills"].endswith("c.md, and 2 more: `related` has no effect in a skill here.")
+    assert checks["preferences"] == (
+        "note The statusLine command cannot start: ~/line.sh does not exist. "
+        "BASH_MAX_TIMEOUT_MS must be a number of milliseconds. It is ignored. "
+        "~/.claude/settings.json: no effect here: MAX_THINKING_TOKENS"
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "fault"),
+    [
+        ("$HOME/lost.sh", "~/lost.sh does not exist"),
+        ("./a/there.py|cat", "a/there.py is not executable"),
+        ("no-such-program run a/there.py", "no-such-program is not on PATH"),
+        ('sh "${CLAUDE_PROJECT_DIR}/a/lost.sh" --quiet', "a/lost.sh does not exist"),
+        ("sh a/there.py a/output.py", ""),
+        ("sh -c 'cd web && ./x.sh'", ""),
+        ("cd web && ./x.sh", ""),
+        ("no-such-program || true", ""),
+        ("[ -f x ] && ./x", ""),
+        ("X=1 ./x.sh", ""),
+        ("$UNSET_FOLDER/x.sh", ""),
+        ("echo a/lost.sh >log", ""),
+        ("f() { true; }; f", ""),
+        ("echo 'open", ""),
+    ],
+)
+def test_a_script_that_cannot_start_is_named_only_when_that_is_sure(project, command, fault):
+    write(project, {"a/there.py": ""})
+    assert script_fault(command, None, {}, project) == fault

@@ -5,12 +5,10 @@ import asyncio
 import pytest
 
 from lsp_agent.api import events
-from lsp_agent.api.options import Options
 from lsp_agent.commands import habits
 from tests.support.agent import extends, running_agent, user_settings
-from tests.support.cli import run
 from tests.support.files import git_init, write
-from tests.support.service import call, text_of
+from tests.support.service import call, results_of, text_of
 from tests.support.settings import configure, hook
 
 
@@ -21,7 +19,7 @@ async def agent(project, service):
 
 
 async def test_a_typed_command_runs_unasked_and_the_model_gets_its_output(agent, project, service):
-    await agent.say("! tr a-z A-Z <a.txt | tee b.txt; echo @a.txt; exit 3")
+    await agent.say("! tr a-z A-Z <a.txt | tee b.txt; echo @a.txt; exit 3", typed=True)
     assert (project / "b.txt").read_text() == "APPLES\n"
     sent = text_of(service.requests[0])
     assert "APPLES" in sent and "Exit code 3" in sent and "apples" not in sent
@@ -33,7 +31,7 @@ async def test_a_typed_command_runs_unasked_and_the_model_gets_its_output(agent,
 
 async def test_the_reply_to_a_command_can_be_turned_off(agent, home, service):
     user_settings(home, respondToBashCommands=False)
-    await agent.say("!echo $((6 * 7))0")
+    await agent.say("!echo $((6 * 7))0", typed=True)
     assert not service.requests
     await agent.say("What was it?")
     assert "420" in text_of(service.requests[0])
@@ -45,14 +43,14 @@ async def test_the_reply_to_a_command_can_be_turned_off(agent, home, service):
 )
 async def test_a_command_obeys_deny_rules_and_hooks(agent, home, project, service, guard):
     user_settings(home, **guard)
-    assert "did not run" in await agent.fails("!touch made")
+    assert "did not run" in (await agent.send("!touch made", typed=True)).text
     assert not (project / "made").exists() and not service.requests
 
 
 @pytest.mark.parametrize("text", ["!cat .env; touch log", "! LaTeX Error: see > log\nl.3 more"])
 async def test_a_secret_or_a_paste_of_several_lines_asks(agent, project, service, text):
     write(project, {".env": "KEY=hunter2"})
-    ended = agent.send(text)
+    ended = agent.send(text, typed=True)
     await asyncio.wait_for(agent.answer("deny"), 60)
     assert (await ended).outcome == "error"
     assert not service.requests and not (project / "log").exists()
@@ -62,12 +60,12 @@ async def test_a_secret_or_a_paste_of_several_lines_asks(agent, project, service
     "text", ["!!! wrong", "!= is odd", "![plot](a.png)", "! [rejected] main -> main", "!"]
 )
 async def test_prose_that_starts_with_the_mark_is_a_prompt(agent, service, text):
-    await agent.say(text)
+    await agent.say(text, typed=True)
     assert not agent.of(events.ToolCall) and text in text_of(service.requests[0])
 
 
 async def test_a_cancelled_command_does_not_run_again(agent, project, service):
-    ended = agent.send("!echo once | tee -a log; sleep 100")
+    ended = agent.send("!echo once | tee -a log; sleep 100", typed=True)
     await agent.event(events.ToolOutput)
     agent.session.scheduler.cancel()
     assert (await ended).outcome == "cancelled"
@@ -76,15 +74,44 @@ async def test_a_cancelled_command_does_not_run_again(agent, project, service):
     assert "stopped their own command" in text_of(service.requests[0])
 
 
-async def test_with_nobody_there_a_command_needs_a_rule(project, service):
-    async with running_agent(project, Options(interactive=False)) as agent:
-        assert "did not run" in await agent.fails("!touch made")
+async def test_a_command_runs_once_whatever_becomes_of_its_prompt(agent, project):
+    await agent.say("!echo once | tee -a ../log", typed=True)
+    for text in ("/retry", "/fork", "Go on", "/rewind 2", "And on", "/undo rewind", "/retry"):
+        await agent.say(text)
+    assert (project.parent / "log").read_text() == "once\n"
+
+
+async def test_a_command_sent_during_a_turn_waits_for_its_end(agent, home, project, service):
+    user_settings(home, permissions={"defaultMode": "acceptEdits"})
+    service.script(call("Bash", command="make"), call("Write", file_path="b.txt", content="finished"))
+    agent.send("Build it")
+    await agent.question()
+    ended = agent.send("!cp b.txt c.txt", typed=True)
+    await agent.answer("deny", feedback="Write it by hand.")
+    await ended
+    assert (project / "c.txt").read_text() == "finished"
+
+
+@pytest.mark.parametrize("before", [[], ["/compact"]])
+async def test_a_cancel_withdraws_a_waiting_command(agent, project, service, before):
+    service.script(call("Bash", command="make"))
+    agent.send("Build it")
+    await agent.question()
+    ends = [agent.send(text, typed=True) for text in [*before, "!touch made"]]
+    agent.session.scheduler.cancel()
+    await asyncio.wait(ends)
+    await agent.say("Go on")
+    assert "Your command did not run:\n!touch made" in agent.notices()
+    assert not (project / "made").exists() and "touch made" not in text_of(service.requests[-1])
+
+
+async def test_a_command_cancelled_before_it_starts_does_not_run_later(project, service):
+    async with running_agent(project) as agent:
+        ended = agent.send("!touch made", typed=True)
+        agent.session.scheduler.cancel()
+        await ended
+        await agent.say("Hello")
     assert not (project / "made").exists()
-
-
-def test_piped_text_is_never_a_command(project, service):
-    assert run(project, "-p", "--allowedTools", "Bash", input="!touch made").returncode == 0
-    assert not (project / "made").exists() and "!touch made" in text_of(service.requests[0])
 
 
 async def test_commands_of_claude_code_work_or_say_what_to_use(agent, service):
@@ -94,6 +121,7 @@ async def test_commands_of_claude_code_work_or_say_what_to_use(agent, service):
     assert "effort low" in await agent.say("/effort low")
     assert agent.conversation in await agent.say("/status")
     assert "additionalDirectories" in await agent.fails("/add-dir ../lib")
+    assert "Nothing was changed" in await agent.fails("/config model=haiku")
     await agent.say("/security-review main")
     assert "security holes" in text_of(service.requests[-1])
     completion = await agent.host.complete(agent.session, "/usa")
@@ -144,3 +172,13 @@ async def test_the_set_up_can_be_listed_in_the_chat(agent, home, project):
     assert await agent.say("/hooks") == "**Hooks:** PreToolUse(Bash)"
     assert "mute.md is skipped" in await agent.say("/agents")
     assert "**Servers:** none" in await agent.say("/doctor")
+
+
+async def test_a_projects_timeout_holds_once_it_is_trusted(project, service):
+    configure(project, env={"BASH_DEFAULT_TIMEOUT_MS": "300"}, permissions={"allow": ["Bash"]})
+    service.script(call("Bash", command="sleep 100"))
+    async with running_agent(project) as agent:
+        ended = agent.send("Wait")
+        await agent.answer("allow")
+        await ended
+    assert "Stopped" in results_of(service.requests[1])[0]

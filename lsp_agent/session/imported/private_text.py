@@ -47,7 +47,7 @@ class PrivateText:
         """A rule for the project's file also holds for its copy in one of Claude Code's worktrees."""
         if all(map(self._readable, {path, Path(_WORKTREE.sub("", str(path)))})):
             return False
-        self.files.add(path)
+        self.files.add(Path(os.path.normpath(path)))
         return True
 
     def _judge_name(self, name: str, folder: Path) -> bool:
