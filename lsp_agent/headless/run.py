@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import stat
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -36,6 +37,13 @@ def run(given: RunOptions) -> int:
     return asyncio.run(main())
 
 
+def _leave_terminal() -> None:
+    """Each write to a terminal that has hung up would fail, and cut the clean-up short."""
+    for descriptor in (1, 2):
+        if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
 class _Run:
     def __init__(self, given: RunOptions) -> None:
         self._given = given
@@ -61,9 +69,14 @@ class _Run:
 
         def stop(number: int) -> None:
             self._signal = number
-            self._session.cancel() if self._in_turn else work.cancel()
+            if number == hang_up:
+                _leave_terminal()
+            if not work.done():
+                self._session.cancel() if self._in_turn else work.cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM):
+        hang_up = getattr(signal, "SIGHUP", None)
+        is_heard = hang_up and signal.getsignal(hang_up) != signal.SIG_IGN  # As under nohup.
+        for number in (signal.SIGINT, signal.SIGTERM, *([hang_up] if hang_up and is_heard else [])):
             signal.signal(number, lambda number, _: loop.call_soon_threadsafe(stop, number))
         try:
             await asyncio.wait([work])

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -172,3 +173,27 @@ async def test_permission_denied_hears_what_auto_mode_refuses_for_lack_of_a_user
     await unattended(project, service, call("Write", file_path=".mcp.json", content="{}"), mode="auto")
     assert seen.of("PermissionDenied", tool_name="Write")[0]["reason"] and made(project) == []
     assert "try this call again" in results_of(service.requests[-1])[0]
+
+
+async def test_a_closed_terminal_runs_session_end_once(project, home, service, seen):
+    failing = {"SessionEnd": [seen.hook(), hook("exit 1")]}
+    configure(home, hooks=failing | {"Stop": [seen.hook(), hook("sleep 600")]})
+    ours, terminal = os.openpty()
+    run = await asyncio.create_subprocess_exec(
+        *COMMAND, "-p", "Go", cwd=project, stdin=asyncio.subprocess.DEVNULL, stdout=terminal, stderr=terminal
+    )
+    await seen.first("Stop")
+    os.close(ours)
+    os.close(terminal)
+    run.send_signal(signal.SIGHUP)
+    assert await run.wait() == 128 + signal.SIGHUP and len(seen.of("SessionEnd")) == 1
+
+
+async def test_a_run_under_nohup_outlasts_its_terminal(project, home, service, seen):
+    configure(home, hooks={"Stop": [seen.hook(), hook(waiting_for("[ -e go ]"))]})
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.DEVNULL)
+    run = await asyncio.create_subprocess_exec("nohup", *COMMAND, "-p", "Go", cwd=project, **streams)
+    await seen.first("Stop")
+    run.send_signal(signal.SIGHUP)
+    write(project, {"go": ""})
+    assert await run.wait() == 0
