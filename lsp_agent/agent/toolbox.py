@@ -16,7 +16,7 @@ from lsp_agent.agent.subagents import definition_of
 from lsp_agent.agent.user_questions import ask_user, can_ask
 from lsp_agent.agent.web_searches import WebSearches
 from lsp_agent.api.events import Notice, Offer
-from lsp_agent.extensions.mcp.servers import McpTool
+from lsp_agent.extensions.mcp.listing import McpTool
 from lsp_agent.instructions.memory import MemoryChange
 from lsp_agent.instructions.skills import AgentDefinition
 from lsp_agent.log.entries import Frame, Remembered

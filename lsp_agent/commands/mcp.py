@@ -59,6 +59,12 @@ async def _overview(call: Invocation) -> Output:
     parts = [
         table(["Server", "State", "Tools", "Tokens", "Prompts", "Resources"], rows),
         *(plain(server.warning) for server in servers if server.warning),
+        *(
+            f"{code(server.name)} is not told the project's folders, since its entry names the folder "
+            f'{code(server.own_folder)}. To tell it, add `"roots": true`.'
+            for server in servers
+            if server.own_folder
+        ),
     ]
     offers = [
         Offer(f"Sign in to {each.name}", f"/mcp login {each.name}") for each in servers if each.needs_login

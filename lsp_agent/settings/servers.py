@@ -19,7 +19,7 @@ SERVER_KEYS = ("mcpServers", "managedMcpServers")
 # A server's keys: those that are honoured, then those that restrict nothing.
 _KEYS = (
     *("type", "command", "args", "env", "url", "headers", "disabled", "enabled"),
-    *("timeout", "oauth", "headersHelper", "alwaysLoad"),
+    *("timeout", "oauth", "headersHelper", "alwaysLoad", "roots"),
     *("name", "title", "description", "comment", "note", "version", "gallery", "transport", "transportType"),
     *("cwd", "alwaysAllow", "autoApprove"),
 )
@@ -109,6 +109,7 @@ def _server_fault(config: Any) -> str | None:
         ("headers", dict, "an object"),
         ("oauth", dict, "an object"),
         ("headersHelper", str, "a command"),
+        ("roots", bool, "true or false"),
     ):
         if not isinstance(config.get(key) or shape(), shape):
             return f'"{key}" must be {name}'

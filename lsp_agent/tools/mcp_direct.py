@@ -4,7 +4,8 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.extensions.mcp.servers import McpServers, McpTool
+from lsp_agent.extensions.mcp.listing import McpTool
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
-from lsp_agent.extensions.mcp.servers import McpServers, McpTool
+from lsp_agent.extensions.mcp.listing import McpTool
+from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.permissions.call import Call
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe

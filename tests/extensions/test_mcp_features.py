@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from lsp_agent.agent.server_prompts import values_for
 from lsp_agent.api.options import Options
 from lsp_agent.commands import completion
+from lsp_agent.extensions.mcp.launch import Launch
 from lsp_agent.extensions.mcp.listing import McpPrompt, prompts_of, resources_of, tools_of
 from lsp_agent.extensions.mcp.requests import OpenRequest
+from lsp_agent.extensions.mcp.roots import own_folder
 from lsp_agent.settings.server_limits import ServerLimits
+from lsp_agent.settings.values import McpServer, Origin
 from lsp_agent.system.errors import UserError
 from tests.extensions.conftest import server_entry
 from tests.support.agent import extends, running_agent, user_settings
@@ -250,6 +253,40 @@ async def test_roots_follow_the_additional_directories(agent, tmp_path):
     await agent._until(lambda: len(mcp.tools()) == 2)
     roots = json.loads((await mcp.call("mcp__a__roots", {})).content[0].text)["roots"]
     assert [root["uri"] for root in roots] == [agent.root.as_uri(), extra.as_uri()]
+
+
+async def test_a_server_that_was_given_a_folder_gets_no_roots_unless_its_entry_says_so(agent):
+    write(agent.root, {"docs/a.md": ""})
+    entry = scripted(tools=[tool("roots", asks={"method": "roots/list"})])
+    entry["args"].append("docs")
+    await serve(agent, a=entry, b=entry | {"roots": True})
+    mcp = agent.session.checkout.mcp
+    answers = [(await mcp.call(f"mcp__{name}__roots", {})).content[0].text for name in "ab"]
+    assert [agent.root.as_uri() in answer for answer in answers] == [False, True]
+    assert "`a` is not told the project's folders" in await agent.say("/mcp")
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_confined"),
+    [
+        ({"args": ["-y", "@modelcontextprotocol/server-filesystem", "my docs"]}, True),
+        ({"args": ["~"]}, True),
+        ({"args": ["${CLAUDE_PROJECT_DIR}/docs"]}, True),
+        ({"args": ["--allow=gone,docs"]}, True),
+        ({"command": "sh", "args": ["-c", 'exec serve "$PWD/docs"']}, True),
+        ({"env": {"ALLOWED_DIRS": "docs"}}, True),
+        (
+            {"args": ["", "docs/a.md", "https://a.example/docs", "\0", "x" * 9999], "env": {"A": "docs"}},
+            False,
+        ),
+        ({"command": "uv", "args": ["--directory", "docs", "run", "serve"]}, False),
+    ],
+)
+def test_the_ways_to_give_a_server_a_folder(project, entry, is_confined):
+    write(project, {"docs/a.md": "", "my docs/a.md": ""})
+    server = McpServer("a", {"command": "npx"} | entry, Origin("a"))
+    launch = Launch(server, project, {"CLAUDE_PROJECT_DIR": str(project)}, bare=False)
+    assert bool(own_folder(launch)) == is_confined
 
 
 async def test_a_form_is_asked_field_by_field_until_each_answer_fits(agent, service):

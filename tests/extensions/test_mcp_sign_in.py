@@ -1,5 +1,6 @@
 """Remote MCP servers that want a token: OAuth, `headersHelper` and static headers."""
 
+import asyncio
 import base64
 import json
 import logging
@@ -7,6 +8,7 @@ import re
 import socket
 import stat
 import sys
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -248,3 +250,32 @@ async def test_the_helper_of_a_projects_subagent_counts_as_the_projects(agent, r
     service.script(call("Agent", subagent_type="finder", description="Find", prompt="Find it"))
     await agent.say("Go")
     assert not (agent.root / "seen").read_text().strip()
+
+
+async def test_the_sdks_own_server_signs_in_refreshes_and_revokes(agent, monkeypatch):
+    async def refresh_tokens():
+        return (await agent.session.checkout.mcp.call("mcp__web__expire", {})).content[0].text
+
+    monkeypatch.setenv("no_proxy", "*")
+    script = Path(__file__).with_name("sdk_oauth_server.py")
+    server = await asyncio.create_subprocess_exec(sys.executable, script, stdout=asyncio.subprocess.PIPE)
+    try:
+        url = f"http://127.0.0.1:{int(await server.stdout.readline())}/mcp"
+        assert (await serve(agent, {"type": "http", "url": url})).needs_login
+        await sign_in(agent)
+        assert [await refresh_tokens() for _ in range(3)] == ["1"] * 3
+        await agent.say("/mcp logout web")
+        assert (await state(agent)).needs_login
+        await sign_in(agent)
+        assert await refresh_tokens() == "1"
+    finally:
+        server.kill()
+        await server.wait()
+
+
+async def test_a_projects_server_is_not_signed_in_to_before_trust(project, service, remote):
+    configure(project, ".mcp.json", mcpServers={"web": remote.entry(headersHelper="touch ran")})
+    async with running_agent(project, Options(interactive=True)) as agent:
+        for action in ("login", "logout", "reconnect"):
+            assert "waits for your trust" in await agent.fails(f"/mcp {action} web")
+    assert not remote.seen and not (project / "ran").exists()

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from lsp_agent.extensions.mcp import listing
 from lsp_agent.extensions.mcp.launch import Launch
 from lsp_agent.extensions.mcp.requests import Elicit, OpenRequest, decline
+from lsp_agent.extensions.mcp.roots import own_folder
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.processes import Capture
 
@@ -53,6 +54,7 @@ class Connection:
         self.has_resources = False
         self.has_worked = False
         self.tool_changes: list[str] = []
+        self.own_folder = ""
         self.launched = asyncio.Event()
         self.settled = asyncio.Event()
         self.listed = {kind: asyncio.Event() for kind in ("prompts", "resources")}
@@ -77,6 +79,7 @@ class Connection:
             await asyncio.to_thread(importlib.import_module, "lsp_agent.extensions.mcp.transport")
             from mcp import MCPError
 
+            self.own_folder = await asyncio.to_thread(own_folder, self.launch)
             self.launched.set()
             # Most servers know only the older handshake, and many never answer a probe for the newer.
             probes = self.launch.limits.variables.get("MCP_PROTOCOL_NEGOTIATION") == "auto"
@@ -98,6 +101,10 @@ class Connection:
         if roots != self._roots:
             self._roots = roots
             self._stale["roots"].set()
+
+    @property
+    def _gets_roots(self) -> bool:
+        return self.server.config.get("roots", not self.own_folder) is True
 
     def unavailable(self) -> UserError:
         reason = (self.error or "still starting").rstrip(".")
@@ -156,7 +163,7 @@ class Connection:
                     mode=mode,
                     cache=None,
                     message_handler=self._notified,
-                    list_roots_callback=self._list_roots,
+                    list_roots_callback=self._list_roots if self._gets_roots else None,
                     elicitation_callback=self._elicit,
                     middleware=[listing.keep_entries, credentials.redact_result],
                     validate_tool_results=False,
@@ -211,7 +218,8 @@ class Connection:
             with suppress(Exception):  # Many servers do not know this method.
                 entries += await listing.all_entries(client.list_resource_templates)
             self.resources = listing.resources_of(entries)
-        elif kind == "roots" and client.session.initialize_result:  # The newest protocol asks each time.
+        elif kind == "roots" and self._gets_roots and client.session.initialize_result:
+            # The newest protocol has no such result, and asks each time.
             await client.session.send_notification(RootsListChangedNotification())
 
     async def _listen(self, client: Client) -> None:

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult, GetPromptResult, ReadResourceResult
 
-__all__ = ["McpServers", "McpTool", "ServerState"]
-
 T = TypeVar("T")
 WAIT_SECONDS = 10  # For a server that is asked for while it starts.
 _SHOWN_WARNINGS = 10
@@ -47,6 +45,7 @@ class ServerState:
     needs_login: bool = False
     warning: str = ""  # A sentence on what is wrong with its entry or its tools, though it can run.
     origin: str = ""  # Where its entry is.
+    own_folder: str = ""  # Its entry names this folder, so it gets no roots.
 
 
 class McpServers:
@@ -229,6 +228,7 @@ def _state_of(connection: Connection) -> ServerState:
         connection.needs_login,
         f"{warning}{more}." if found else "",
         server.origin.label,
+        connection.own_folder,
     )
 
 
