@@ -205,6 +205,8 @@ class ToolRun:
         if not self._caller.attaches:
             state.instructions.touch(self.paths)
         self.started, self._read_only, self._sandbox = True, verdict.read_only, verdict.sandbox
+        if verdict.sandbox == "writable" or (written and state.mode == "auto"):
+            state.environment.hooks.is_sandboxed = True
         run = partial(_outcome_of, action, amended)
         stamps = self._guards.commands.stamps() if call.command and not verdict.read_only else {}
         with state.environment.check_progress.amending(written if amended is not None else ()):

@@ -33,8 +33,9 @@ async def start_session(state: AgentState, hooks: HookRunner, source: str) -> li
     """Runs Setup and SessionStart. Returns their texts for the model."""
     if hooks.select("SessionStart", source):
         await state.checkout.hooks.endings.finish()
-    state.environment.hooks.has_started = True
-    await hooks.adopt_env_file()
+    if not state.environment.hooks.has_started:
+        state.environment.hooks.has_started = True
+        await hooks.adopt_env_file()
     contexts = []
     if (trigger := state.options.setup) and not state.checkout.hooks.is_set_up:
         state.checkout.hooks.is_set_up = True

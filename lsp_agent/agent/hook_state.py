@@ -19,6 +19,7 @@ MAX_WAKES = 8  # Between two prompts. A hook may wake the model after each stop.
 @dataclass
 class HookState:
     has_started: bool = False  # SessionStart has fired, so SessionEnd is due.
+    is_sandboxed: bool = False  # Calls that are kept to the workspace may have changed its files.
     prompt_id: str = ""
     background: Tasks = field(default_factory=Tasks)
     notes: list[str] = field(default_factory=list)  # From background hooks, for the next request.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from lsp_agent.extensions.hooks.output import Failure, HookResult
 from lsp_agent.extensions.hooks.runner import distinct
 from lsp_agent.extensions.plugins import Plugin
 from lsp_agent.instructions.skills import AgentDefinition, Skill
+from lsp_agent.permissions.write_targets import WriteTargets
 from lsp_agent.settings.hooks import ENV_EVENTS, Hook, hook_trust_line
 from lsp_agent.system.credentials import without_credentials
 from lsp_agent.system.errors import UserError
@@ -87,6 +88,11 @@ class HookRunner:
             state.record_changes, "", state.environment.shell, evidence
         )
 
+    def _unrecorded(self, hooks: Sequence[Hook]) -> AbstractAsyncContextManager[None]:
+        checkout = self._state.checkout
+        lines = [checkout.hooks.command_line(hook) for hook in hooks if hook.kind == "command"]
+        return checkout.checkpoints.beside([WriteTargets(line, checkout.root).evidence for line in lines])
+
     async def run(self, hooks: Sequence[Hook], fields: Json, after_changes: bool = False) -> HookResult:
         """What a hook does to files `after_changes`, as a formatter does, counts as part of those changes."""
         state, checkout = self._state, self._state.checkout
@@ -98,7 +104,7 @@ class HookRunner:
         watched = after_changes and any(not (hook.fault or hook.asks_model) for hook in waited)
         for status in dict.fromkeys(hook.status for hook in waited if hook.status):
             state.session.emit(Notice(status, topic="progress"))
-        async with self._watching() if watched else nullcontext():
+        async with self._watching() if watched else self._unrecorded(waited):
             result = await self.execute(waited, payload)
         if watched:
             await checkout.workspace.refresh(checkout.checkpoints.catch_up)
@@ -143,7 +149,11 @@ class HookRunner:
 
     async def adopt_env_file(self) -> None:
         if path := self._variable(_ENV_FILE):
-            await self._apply_env_files(path)
+            try:
+                self._env_files().adopt(path, self._state.root)
+            except (UserError, OSError) as error:
+                self.warn_once(f"{_ENV_FILE} is not used. {error}")
+            await self._apply_env_files()
 
     def _env_files(self) -> "EnvFiles":
         from lsp_agent.extensions.hooks.env import EnvFiles
@@ -152,14 +162,11 @@ class HookRunner:
         own.env = own.env or EnvFiles()
         return own.env
 
-    async def _apply_env_files(self, adopted: str = "") -> None:
-        state, files = self._state, self._env_files()
-        try:
-            if adopted:
-                files.adopt(adopted, state.root)
-            await files.apply(state.root, without_credentials(state.checkout.shell_variables()))
-        except (UserError, OSError) as error:
-            self.warn_once(f"{_ENV_FILE} is not used. {error}")
+    async def _apply_env_files(self) -> None:
+        state = self._state
+        base, own = without_credentials(state.checkout.shell_variables()), state.environment.hooks
+        for problem in await self._env_files().apply(state.root, base, may_run_code=not own.is_sandboxed):
+            self.warn_once(problem)
 
     async def _delegate(self, hook: Hook, payload: Json) -> str:
         if hook.asks_model:
@@ -174,7 +181,8 @@ class HookRunner:
         own = self._state.environment.hooks
 
         async def finish() -> None:
-            result = await self.execute([hook], payload)
+            async with self._unrecorded([hook]):
+                result = await self.execute([hook], payload)
             self._show(result)
             if text := result.blocked or result.context:
                 own.notes.append(f"A {hook.event} hook that ran in the background says: {text}")

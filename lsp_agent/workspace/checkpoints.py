@@ -1,6 +1,8 @@
 """Records what the agent changes, by tool or by command, so that it can be taken back."""
 
 import asyncio
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -14,6 +16,7 @@ from lsp_agent.system.files import real, shown, stamp
 from lsp_agent.system.processes import Process
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.workspace.attribution import Evidence, Report, Writer, attribute
+from lsp_agent.workspace.bystanders import Bystander, without_bystanders
 from lsp_agent.workspace.comparison import IGNORED, NOT_YET, compare
 from lsp_agent.workspace.contents import (
     Content,
@@ -85,6 +88,7 @@ class Checkpoints:
         self._files = FileLocks()
         self._commands: list[Writer] = []
         self._jobs: list[BackgroundJob] = []  # Each until the first snapshot after its end.
+        self._bystanders: list[Bystander] = []  # Likewise.
         self._tasks = Tasks()
         self._latest: list[Snapshot] = []
         self._complete = False  # Whether those cover the whole project.
@@ -258,6 +262,18 @@ class Checkpoints:
             else:
                 job.abandoned = True
 
+    @asynccontextmanager
+    async def beside(self, evidence: Iterable[Callable[[Path], Evidence]]) -> AsyncIterator[None]:
+        """The block runs hooks whose changes are no command's. `evidence` is what each is likely to write."""
+        self._bystanders += (own := [Bystander(each) for each in evidence])
+        try:
+            yield
+        finally:
+            for each in own:
+                each.ended = time.time()
+                if not self.is_watching:
+                    self._bystanders.remove(each)
+
     def watch_leftovers(self, job: BackgroundJob, child: Process) -> None:
         """Call it while still `watching` the command that has ended, so that no moment goes unwatched."""
         job.leftovers = Leftovers(child, job.command)
@@ -295,6 +311,7 @@ class Checkpoints:
 
     async def _advance(self, *likeliest: Writer) -> None:
         jobs, ended = self._jobs[:], [job for job in self._jobs if not job.check_running()]
+        gone = {each for each in self._bystanders if each.ended < math.inf}
         try:
             await self.before_snapshot()
             if changes := await self._changes(self._commands or jobs):
@@ -306,6 +323,7 @@ class Checkpoints:
                 await self.rescue.keep(self._latest, self._snapshots.scratch)
         finally:
             self._jobs[:] = [job for job in self._jobs if job not in ended]
+            self._bystanders[:] = [each for each in self._bystanders if each not in gone]
             self._release_if_idle()
 
     def _release_if_idle(self) -> None:
@@ -344,7 +362,10 @@ class Checkpoints:
         return [replace(c, beneath=c.path in unsaved and not c.moved_from) for c in changes]
 
     async def _report(self, changes: Sequence[FileChange], writers: Sequence[Writer]) -> None:
-        shares = await asyncio.to_thread(attribute, changes, writers, self._snapshots.scratch)
+        scratch = self._snapshots.scratch
+        if bystanders := self._bystanders[:]:
+            changes = await asyncio.to_thread(without_bystanders, changes, writers, bystanders, scratch)
+        shares = await asyncio.to_thread(attribute, changes, writers, scratch)
         recorded = [(writer.report, share) for writer, share in shares.items() if share]
         self._unreported += recorded
         if error_text := await self._try_again():

@@ -52,6 +52,7 @@ class FileChange:
     stash: str = ""  # The one that the file's uncommitted work went into.
     unsure: bool = False  # A command of another conversation may have made it instead.
     maybe_users: bool = False  # It was made while only a background job ran, so perhaps by the user.
+    maybe_hooks: bool = False  # A hook that ran meanwhile may have made it instead.
     ignored: bool = False  # A command rewrote a git-ignored file. A rewind restores it, but it is no hunk.
     by_other: bool = False  # Another conversation made it, and has it under review.
     deleted_at: str = ""  # Where it was last, if it comes back at an earlier place.

@@ -66,6 +66,7 @@ class History:
     copy_of: Sequence[str | int] = ()
     unsure: bool = False  # At any of its changes.
     maybe_users: bool = False  # Likewise.
+    maybe_hooks: bool = False  # Likewise.
     deleted_at: str = ""
 
     @property
@@ -354,6 +355,7 @@ class Histories:
         names = old.names | {change.path, change.moved_from or change.path}
         merging, unsure = old.merging or change.merging, change.unsure or (old.unsure and bool(old.ids))
         new = replace(new, maybe_users=change.maybe_users or (old.maybe_users and bool(old.ids)))
+        new = replace(new, maybe_hooks=change.maybe_hooks or (old.maybe_hooks and bool(old.ids)))
         self.put(at, replace(new, head=change.head, merging=merging, unsure=unsure, names=names))
 
     def add_by_other(

@@ -21,6 +21,7 @@ OVERWRITTEN = (
 )
 MOVED = "another conversation has since moved it. Take its move back first"
 UNSURE = "another conversation's command may have changed it instead. If not, `/revert FILE` takes it back"
+MAYBE_HOOKS = "a hook may have changed it, and not the command. If not, `/revert FILE` takes it back"
 MAYBE_USERS = (
     "either you or a background command changed it. If it was the command, `/revert FILE` takes it back"
 )
@@ -81,8 +82,8 @@ def _check_other_conversations(step: Step, ids: Collection[str]) -> None:
         raise UserError(OVERWRITTEN)
     if view.taken_from and (step.wanted.path != view.path or (step.rewrites and step.wanted.latest is None)):
         raise UserError(MOVED)
-    if (view.unsure or view.maybe_users) and ids and not step.target.by_name:
-        raise UserError(UNSURE if view.unsure else MAYBE_USERS)
+    if (view.unsure or view.maybe_users or view.maybe_hooks) and ids and not step.target.by_name:
+        raise UserError(UNSURE if view.unsure else MAYBE_USERS if view.maybe_users else MAYBE_HOOKS)
 
 
 def _check_rewrite(step: Step, root: Path) -> None:

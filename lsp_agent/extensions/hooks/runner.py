@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from string import Template
 
 from lsp_agent.extensions.hooks.output import HookResult, combined, failed, late_result_of, result_of
 from lsp_agent.extensions.scripts import event_json, run_script
@@ -87,12 +89,19 @@ class Hooks:
             raise UserError("this event runs only command and http hooks")
         return await delegate(hook, payload)
 
+    def command_line(self, hook: Hook) -> str:
+        """With its folders filled in, for a guess at what it writes."""
+        line = hook.command if hook.args is None else shlex.join([hook.command, *hook.args])
+        return Template(line).safe_substitute(self._folders(hook), HOME=Path.home())
+
+    def _folders(self, hook: Hook) -> dict[str, str]:
+        return {"CLAUDE_PROJECT_DIR": str(hook.origin.root or self._source.project), **dict(hook.variables)}
+
     def _variables(self, hook: Hook, payload: Json) -> dict[str, str]:
         variables = {
-            "CLAUDE_PROJECT_DIR": str(hook.origin.root or self._source.project),
             "CLAUDE_CODE_SESSION_ID": payload.get("session_id", ""),
             "CLAUDE_EFFORT": payload.get("effort", {}).get("level", ""),
-            **dict(hook.variables),
+            **self._folders(hook),
         }
         if data := variables.get("CLAUDE_PLUGIN_DATA"):
             with suppress(OSError):  # A hook that needs it will say so.
