@@ -1,5 +1,6 @@
 """What works of the user's files and extensions, and what does not: for `doctor`, and for the chat."""
 
+import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,21 +8,25 @@ from dataclasses import dataclass
 from lsp_agent.commands.plugins import plugin_reports
 from lsp_agent.commands.script_faults import script_fault
 from lsp_agent.commands.table import COMMANDS
+from lsp_agent.extensions.hooks.runner import matches
 from lsp_agent.instructions.definition_problems import definition_problems, is_agent_file
 from lsp_agent.instructions.skills import AgentDefinition, Skill
 from lsp_agent.model import diagnosis
+from lsp_agent.permissions.rules import TOOLS
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.session.imported.transcripts import transcripts
-from lsp_agent.settings.hooks import Hook
-from lsp_agent.settings.keys import VARIABLES_WITHOUT_EFFECT, WITHOUT_EFFECT
+from lsp_agent.settings.hooks import TOOL_EVENTS, Hook
+from lsp_agent.settings.keys import VARIABLES_WITHOUT_EFFECT, WITHOUT_EFFECT, value_at
 from lsp_agent.settings.layers import read_layer
 from lsp_agent.settings.trust import guards_off
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.json import Json
 from lsp_agent.system.text import one_line
 from lsp_agent.tools.bash import Timeouts
 
 SERVER_SECONDS = 15.0
+_TOOL_NAMES = re.compile(r"[A-Z]\w+(\|[A-Z]\w+)*")
 _NAMED_FILES = 3
 _NAMED_REQUESTS = 8
 
@@ -98,16 +103,20 @@ async def hooks(checkout: Checkout) -> Findings:
     faults = [(hook, _hook_fault(hook, checkout)) for hook in found if not hook.fault]
     return Findings(
         [hook.event + f"({hook.matcher})" * bool(hook.matcher) for hook, fault in faults if not fault],
-        [f"{hook.label} cannot start: {fault}." for hook, fault in faults if fault],
+        [f"{hook.label} {fault}." for hook, fault in faults if fault],
     )
 
 
 def _hook_fault(hook: Hook, checkout: Checkout) -> str:
+    names_tools = hook.event in TOOL_EVENTS and _TOOL_NAMES.fullmatch(hook.matcher)
+    if names_tools and not any(matches(hook, tool) for tool in TOOLS):
+        return f"never runs: there is no tool {hook.matcher} here"
     if hook.kind != "command" or hook.powershell:
         return ""
     variables = {**checkout.shell_variables(), **dict(hook.variables)}
     variables |= {"CLAUDE_PROJECT_DIR": str(hook.origin.root)} if hook.origin.root else {}
-    return script_fault(hook.command, hook.args, variables, checkout.settings.project)
+    fault = script_fault(hook.command, hook.args, variables, checkout.settings.project)
+    return fault and f"cannot start: {fault}"
 
 
 async def servers(checkout: Checkout) -> Findings:
@@ -142,32 +151,40 @@ async def plugins(checkout: Checkout) -> Findings:
 
 async def preferences(checkout: Checkout) -> Findings:
     current, variables, working, faults = checkout.settings.current(), checkout.shell_variables(), [], []
+    chosen = current.preferences
+    paths = (each for each in checkout.settings.files() if "settings" in each.name)
+    files = {shown(path, checkout.root): read_layer("user", "", path).data for path in paths}
+
+    def report(key: str, value: str | None, text: str) -> None:
+        setting_it = (
+            f"{name}: " for name, data in files.items() if str(value_at(data, key)).strip() == value
+        )
+        faults.append(next(setting_it, "") + text)
+
     try:
         working += [f"the style {style.name}"] if (style := checkout.styles.in_use()) else []
     except UserError as error:
-        faults.append(str(error))
-    chosen = current.preferences
+        report("outputStyle", chosen.output_style, str(error))
     working += [f"the language {chosen.language}"] if chosen.language else []
     working += ["attribution"] if {chosen.commit_attribution, chosen.pr_attribution} != {None} else []
     if command := current.status_line:
         if fault := script_fault(command, None, variables, checkout.settings.project):
-            faults.append(f"The statusLine command cannot start: {fault}.")
+            report("statusLine.command", command, f"The status line cannot start: {fault}.")
         else:
             working.append("a status line script")
-    faults += [
-        f"{name} must be a number of milliseconds. It is ignored." for name in Timeouts.invalid(variables)
+    for name in Timeouts.invalid(variables):
+        report(f"env.{name}", variables.get(name), f"{name} must be a number of milliseconds. It is ignored.")
+    for name, data in files.items():
+        faults += [f"{name}: no effect here: {', '.join(keys)}"] if (keys := _without_effect(data)) else []
+    return Findings(working, faults)
+
+
+def _without_effect(data: Json) -> list[str]:
+    variables = data["env"] if isinstance(data.get("env"), dict) else ()
+    return [
+        *sorted(WITHOUT_EFFECT.intersection(data)),
+        *filter(VARIABLES_WITHOUT_EFFECT.fullmatch, variables),
     ]
-    return Findings(working, [*faults, *_without_effect(checkout)])
-
-
-def _without_effect(checkout: Checkout) -> Iterator[str]:
-    for path in (each for each in checkout.settings.files() if "settings" in each.name):
-        data = read_layer("user", "", path).data
-        names = sorted(WITHOUT_EFFECT.intersection(data))
-        if isinstance(env := data.get("env"), dict):
-            names += filter(VARIABLES_WITHOUT_EFFECT.fullmatch, env)
-        if names:
-            yield f"{shown(path, checkout.root)}: no effect here: {', '.join(names)}"
 
 
 async def trust(checkout: Checkout) -> Findings:

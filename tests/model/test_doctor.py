@@ -122,6 +122,7 @@ def test_the_home_folder_is_no_workspace_for_the_sandbox(service, examine, home,
 
 def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service, examine, home, project):
     hooks = {"Stop": [hook("true"), hook('"$CLAUDE_PROJECT_DIR"/lost.sh --quiet')]}
+    hooks["PostToolUse"] = [hook("true", matcher) for matcher in ("TodoWrite", "Task", "MultiEdit|Write")]
     configure(home, hooks=hooks, theme="dark", outputStyle="Lost", enabledPlugins={"gone@shop": True})
     servers = {"absent": {"command": "no-such-server-program"}}
     write(home, {".claude.json": json.dumps({"mcpServers": servers})})
@@ -138,6 +139,8 @@ def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service,
     assert checks["skills"].startswith("note plan, ship .claude/commands/plan.md: /plan is a built-in")
     assert checks["subagents"].startswith("note .claude/agents/mute.md is skipped")
     assert "(~/.claude/settings.json) cannot start: lost.sh does not exist" in checks["hooks"]
+    assert checks["hooks"].startswith("note Stop, PostToolUse(Task), PostToolUse(MultiEdit|Write) The")
+    assert "never runs: there is no tool TodoWrite here" in checks["hooks"]
     assert "absent is not available" in checks["servers"] and "(~/.claude.json)" in checks["servers"]
     assert "Not started until you trust the project: theirs" in checks["servers"]
     assert "gone@shop: It is off: it is not installed" in checks["plugins"]
@@ -158,8 +161,8 @@ def test_one_note_hides_no_other_and_a_repeated_one_is_given_once(service, exami
     assert "TeammateIdle hooks never run" in checks["settings"] and "Guards are off" in checks["trust"]
     assert checks["skills"].endswith("c.md, and 2 more: `related` has no effect in a skill here.")
     assert checks["preferences"] == (
-        "note The statusLine command cannot start: ~/line.sh does not exist. "
-        "BASH_MAX_TIMEOUT_MS must be a number of milliseconds. It is ignored. "
+        "note ~/.claude/settings.json: The status line cannot start: ~/line.sh does not exist. "
+        "~/.claude/settings.json: BASH_MAX_TIMEOUT_MS must be a number of milliseconds. It is ignored. "
         "~/.claude/settings.json: no effect here: MAX_THINKING_TOKENS"
     )
 

@@ -274,6 +274,13 @@ async def test_a_partial_compaction_loses_neither_part(agent, made, go_on, keeps
     assert (sent.count("Never use tabs."), sent.count("Always use uv.")) == (1, 1)
 
 
+@pytest.mark.parametrize("heading", ["", "Summary:\n"])
+async def test_a_summary_comes_without_the_words_around_it(agent, made, go_on, heading):
+    after = "If you need specific details from before compaction, read its file."
+    made.turn("Hello").compact(f"This session is being continued.\n\n{heading}The gist\n\n{after}")
+    assert "<summary>\nThe gist\n</summary>" in (await go_on(made))[1]
+
+
 async def test_a_fork_says_that_it_lacks_its_start(agent, made, go_on):
     made.compact("The summary", kept=["kept"], logical_parent="kept")
     made.row("assistant", uuid="kept", message={"content": "Kept"})

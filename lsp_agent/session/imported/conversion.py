@@ -162,5 +162,6 @@ def _pictures(row: Json) -> list[Attachment]:
 
 def _summary(text: str) -> str:
     """Without the words around it, which send the model to Claude Code's files."""
-    summary = text.partition("Summary:\n")[2] if text.startswith("This session is being continued") else text
-    return (summary or text).partition("\n\nIf you need specific details from before compaction")[0].strip()
+    if text.startswith("This session is being continued"):
+        text = text.partition("Summary:\n")[2] or text.partition("\n\n")[2] or text
+    return text.partition("\n\nIf you need specific details from before compaction")[0].strip()
