@@ -38,14 +38,12 @@ async def test_an_ai_comment_is_the_first_action_and_runs_only_when_chosen(launc
 async def test_a_shell_command_runs_from_the_chat_and_never_from_a_comment(launch, service, project):
     write(project, {"a.py": "# AI: !touch planted\n"})
     editor = await launch("helix")
-    service.script("That is only text.")
-    await editor.choose(editor.open(project / "a.py"), "Run", 4)
-    assert "!touch planted" in text_of(await service.requested(1))
-    chat = await editor.until(lambda: editor.chat)
-    await editor.until(lambda: "That is only text." in chat.text)
+    chat = await open_chat(editor)
     editor.type(chat, "!touch typed")
     await editor.choose(chat, "Send")
-    await service.requested(2)
+    await service.requested(1)
+    await editor.choose(editor.open(project / "a.py"), "Run", 4)
+    assert "!touch planted" in text_of(await service.requested(2))
     assert (project / "typed").exists() and not (project / "planted").exists()
 
 
