@@ -60,9 +60,11 @@ async def end_session(state: AgentState, hooks: HookRunner, reason: str) -> None
     problems: tuple[str, ...] = ()
     try:
         if own.has_started and (ending := hooks.select("SessionEnd", reason)):
-            seconds = hooks.number("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", 0) / 1000
-            seconds = min(seconds or max(hook.timeout for hook in ending), MAX_END_SECONDS)
-            ending = [replace(hook, timeout=seconds) for hook in ending]
+            seconds = _end_budget(state, hooks, reason)
+            ending = [
+                replace(hook, timeout=seconds if hook.timeout == END_SECONDS else min(hook.timeout, seconds))
+                for hook in ending
+            ]
             result = await hooks.execute(ending, hooks.input_for(ending, {"reason": reason}))
             problems = (*result.messages, *result.remarks)
     except (UserError, OSError) as error:
@@ -73,6 +75,13 @@ async def end_session(state: AgentState, hooks: HookRunner, reason: str) -> None
             own.env.close()
     for problem in problems:  # Only an error is passed on from a closed chat to an open one.
         state.session.emit(Notice(problem, "error" if state.options.editor else "warning", "hook"))
+
+
+def _end_budget(state: AgentState, hooks: HookRunner, reason: str) -> float:
+    """Only the settings can hold up quitting: a plugin's or a skill's `timeout` does not count."""
+    chosen = hooks.number("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", 0) / 1000
+    timeouts = [hook.timeout for hook in state.checkout.hooks.select("SessionEnd", reason)]
+    return min(chosen or max([END_SECONDS, *timeouts]), MAX_END_SECONDS)
 
 
 async def tell_failure(hooks: HookRunner, error: ModelError) -> None:

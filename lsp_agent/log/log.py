@@ -1,5 +1,6 @@
 """One conversation: an append-only list of entries, and the facts that follow from it."""
 
+import time
 import uuid
 from collections.abc import Iterable
 from itertools import islice
@@ -43,6 +44,7 @@ class Log:
         self.parent = parent
         self.id = id or str(uuid.uuid4())
         self.last_id = 0
+        self.times: dict[int, float] = {}  # Of the entries that were appended since it was opened.
         self._cost: float | None = None
         self._seen: SeenFiles | None = None
         self.dropped: dict[int, Record[Drop]] = {}
@@ -112,6 +114,7 @@ class Log:
         name = names[-1] if names else self.choice("name")
         records = self.store.append(self.id, self.parent, name, self.last_id + 1, entries)
         self.last_id = records[-1].id
+        self.times |= dict.fromkeys((record.id for record in records), time.time())
         self._note(records)
         return records
 

@@ -1,19 +1,17 @@
 """Reads the MCP servers, and the lists that say which of them may start."""
 
-import fnmatch
-import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from lsp_agent.settings.guards import malformed
 from lsp_agent.settings.layers import Layer
 from lsp_agent.settings.shapes import Entry, dump, is_text, items, section
 from lsp_agent.settings.values import McpServer, RuleEntry
 from lsp_agent.system.credentials import without_credentials
+from lsp_agent.system.url_patterns import url_matches
 
 SERVER_KEYS = ("mcpServers", "managedMcpServers")
 # A server's keys: those that are honoured, then those that restrict nothing.
@@ -24,9 +22,7 @@ _KEYS = (
     *("cwd", "alwaysAllow", "autoApprove"),
 )
 _FILTER = 'a list of objects, each with one of "serverName", "serverCommand" and "serverUrl"'
-_URL_PATTERN = re.compile(r"(?:([^:/]*)://)?(\[[^\]/]*\]|[^:/]*)(?::([^/]*))?(/.*)?", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True)
@@ -140,7 +136,7 @@ def _matches(item: ServerFilter, server: McpServer, env: Mapping[str, str], wide
     if item.kind == "serverCommand":
         return _words([config["command"], *(config.get("args") or ())], variables) in readings
     (url,) = _words([config["url"]], variables)
-    return any(_url_matches(pattern, url, wide) for (pattern,) in readings)
+    return any(url_matches(pattern, url, wide) for (pattern,) in readings)
 
 
 def expanded(value: Any, variables: Mapping[str, str]) -> str:
@@ -164,28 +160,3 @@ def unset_variables(config: Mapping[str, Any], variables: Mapping[str, str]) -> 
 def _words(words: Sequence[Any], variables: Mapping[str, str]) -> list[str]:
     first, *rest = (expanded(word, variables) for word in words)
     return [os.path.expanduser(first), *rest]  # noqa: PTH111
-
-
-def _url_matches(pattern: str, url: str, wide: bool) -> bool:
-    """Part by part, so that a `*` in the host cannot stretch into the path. `wide` is for a denylist."""
-    wanted = _URL_PATTERN.fullmatch(pattern)
-    try:
-        parts = urlsplit(url.strip())
-        port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
-    except ValueError:
-        return wide
-    path = parts.path or "/"
-    if not wanted or not parts.hostname or re.search(r"/(\.|%2e){1,2}(/|$)", path, re.IGNORECASE):
-        return wide
-    scheme, host, ports, paths = wanted.groups()
-    any_port = wide or host.endswith("*")
-    return (
-        _fits((scheme or "*").lower(), parts.scheme)
-        and _fits(host.lower().strip("[]").rstrip("."), parts.hostname.rstrip("."))
-        and _fits(ports or ("*" if any_port else str(_DEFAULT_PORTS.get(parts.scheme))), str(port))
-        and any(_fits(paths or "*", each) for each in (path, f"{path}?{parts.query}", path + "/" * wide))
-    )
-
-
-def _fits(pattern: str, text: str) -> bool:
-    return fnmatch.fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))

@@ -25,8 +25,7 @@ def of_call(result: CallToolResult) -> Outcome:
     content = _Content(takes_images=not result.is_error)
     for block in result.content:
         content.add(block)
-    texts = [block.text for block in result.content if block.type == "text"]
-    if result.structured_content is not None and not _repeats(result.structured_content, texts):
+    if result.structured_content is not None and not _repeats(result.structured_content, result.content):
         content.texts.append(json.dumps(result.structured_content, ensure_ascii=False))
     return content.outcome("The tool returned nothing.", result.is_error)
 
@@ -95,10 +94,15 @@ def _decoded(blob: str) -> str | None:
     return None
 
 
-def _repeats(structured: Any, texts: Sequence[str]) -> bool:
-    """Servers are advised to send the same data as text too. The Python SDK wraps it in `result`."""
-    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
-    inner = structured["result"] if is_wrapped else structured
+def _repeats(structured: Any, blocks: Sequence[Any]) -> bool:
+    """Servers are advised to send the same data as text too, and many wrap it in `result` or `content`."""
+    is_wrapped = isinstance(structured, dict) and list(structured) in (["result"], ["content"])
+    inner = next(iter(structured.values())) if is_wrapped else structured
+    if blocks and inner == [
+        each.model_dump(by_alias=True, mode="json", exclude_unset=True) for each in blocks
+    ]:
+        return True
+    texts = [block.text for block in blocks if block.type == "text"]
     values = [_parsed(text) for text in texts]
     return bool(texts) and (structured in values or inner in (*texts, *values, texts, values))
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from lsp_agent.workspace.attribution import Evidence, Writer, only_formats
@@ -39,13 +40,14 @@ def _judged(
     last = _last_change(paths[0])
     if not (suspects := [each for each in bystanders if last <= each.ended]):
         return change
-    formats = not change.moved_from and only_formats(change, store)
+    formats = cache(lambda: not change.moved_from and only_formats(change, store))
 
     def evidence(candidate: Writer | Bystander) -> Evidence:
         found = max(map(candidate.evidence, paths))
         # A hook that formats a whole folder has not therefore written what is new in it.
-        elsewhere = candidate.evidence(Path(paths[0].anchor)) if candidate in suspects else found
-        return Evidence.POSSIBLE if elsewhere == Evidence.FORMATS and not formats else found
+        is_named = found > Evidence.FORMATS and candidate in suspects
+        elsewhere = candidate.evidence(Path(paths[0].anchor)) if is_named else found
+        return Evidence.POSSIBLE if elsewhere == Evidence.FORMATS and not formats() else found
 
     hooks, own = max(map(evidence, suspects)), max(map(evidence, writers))
     if hooks == Evidence.NONE or hooks < own:
@@ -53,7 +55,7 @@ def _judged(
     if own == Evidence.NONE or own < Evidence.FORMATS <= hooks:
         return None
     # A doubt would keep a rewind from the whole file, and no text is at stake in its layout.
-    return change if formats else replace(change, maybe_hooks=True)
+    return change if formats() else replace(change, maybe_hooks=True)
 
 
 def _last_change(path: Path) -> float:

@@ -1,5 +1,8 @@
 """What an `async` hook writes while a command runs is not taken back with that command."""
 
+import os
+import time
+
 import pytest
 
 from lsp_agent.api.events import Notice
@@ -39,7 +42,19 @@ async def test_what_a_command_writes_after_a_hook_has_ended_is_the_commands(proj
     async with running_agent(project, permission_mode=BYPASS) as agent:
         turn = agent.send("Go")
         await agent.event(Notice, lambda notice: notice.topic == "hook")
-        ended.touch()
+        (mark := tmp_path / "mark").touch()
+        os.utime(mark, (time.time(),) * 2)
+        mark.rename(ended)
         await turn
         await agent.say("/rewind 1")
     assert made(project) == ["make.sh"]
+
+
+async def test_a_formatter_in_the_background_hides_no_new_file_from_review(project, home, service):
+    write(project, {"src/a.py": "", "make.sh": 'name=new; echo a > "s"rc/"$name.py"'})
+    configure(home, hooks={"UserPromptSubmit": [hook("sleep 600; ruff format src", **{"async": True})]})
+    service.script(bash("sh make.sh"))
+    async with running_agent(project, permission_mode=BYPASS) as agent:
+        await agent.say("Go")
+        await agent.say("/revert src/new.py")
+    assert not (project / "src/new.py").exists()

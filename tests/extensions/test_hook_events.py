@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.agent import running_agent
 from tests.support.cli import COMMAND
 from tests.support.editor import running_editor
 from tests.support.files import write
+from tests.support.plugins import install
 from tests.support.service import call, http_error, results_of, text_of
 from tests.support.settings import configure, hook
 
@@ -64,6 +66,28 @@ async def test_neither_session_end_nor_a_background_hook_keeps_us_from_ending(pr
         await agent.say("Go")
     [told] = agent.notices("hook")
     assert "SessionEnd hook `sleep 600`" in told and "timed out after 1.5 s" in told
+
+
+async def test_a_plugins_timeout_does_not_hold_up_quitting(project, home, service):
+    install(
+        home, {"hooks/hooks.json": json.dumps({"hooks": {"SessionEnd": [hook("sleep 600", timeout=60)]}})}
+    )
+    async with running_agent(project, Options(editor=False)) as agent:
+        await agent.say("Go")
+    assert "timed out after 1.5 s" in agent.notices("hook")[0]
+
+
+async def test_a_prompt_has_its_own_time_in_the_transcript(project, home, service, seen):
+    def answer(request):
+        asked.append(datetime.now(UTC))
+        return "Done."
+
+    asked = []
+    configure(home, hooks=seen.hooks("Stop"))
+    await unattended(project, service, answer)
+    lines = Path(seen.of("Stop")[0]["transcript_path"]).read_text().splitlines()
+    prompt, *_, reply = (datetime.fromisoformat(json.loads(line)["timestamp"]) for line in lines)
+    assert prompt <= asked[0] < reply + timedelta(milliseconds=1)
 
 
 async def test_a_question_and_an_idle_conversation_notify(project, home, service, seen, monkeypatch):

@@ -59,6 +59,8 @@ async def test_the_models_key_is_never_sent(project, home, service):
         ("https://a.example/*", "https://A.example.:443/b?c", True),
         ("https://a.example/*", "https://a.example:8/b", False),
         ("https://a.example/*", "http://a.example/b", False),
+        ("https://a.example", "https://a.example", True),
+        ("https://a.example", "https://a.example/b", False),
         ("https://*.a.example/*", "https://b.example/.a.example/", False),
         ("https://a.example/b/*", "https://a.example/b/../c", False),
     ],

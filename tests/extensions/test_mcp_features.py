@@ -17,6 +17,7 @@ from lsp_agent.extensions.mcp.roots import own_folder
 from lsp_agent.settings.server_limits import ServerLimits
 from lsp_agent.settings.values import McpServer, Origin
 from lsp_agent.system.errors import UserError
+from lsp_agent.tools.mcp_content import of_call
 from tests.extensions.conftest import server_entry
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.files import write
@@ -119,6 +120,16 @@ async def test_structured_content_is_sent_unless_the_text_repeats_it_and_results
     both, same, cut, whole = results_of(service.requests[1])
     assert (both, same) == ('Two rows.\n{"rows": 2}', '{\n"rows": 2}')
     assert len(cut) <= 1500 and "Recall" in cut and whole.count("word") == 2000
+
+
+@pytest.mark.parametrize(
+    "block", [text("A file."), {"type": "audio", "data": "QUJD", "mimeType": "audio/wav"}]
+)
+def test_what_the_filesystem_server_sends_twice_reaches_the_model_once(block):
+    from mcp.types import CallToolResult
+
+    twice = {"content": [block], "structuredContent": {"content": block.get("text", [block])}}
+    assert of_call(CallToolResult.model_validate(twice)).text in ("A file.", "[audio/wav content, left out]")
 
 
 async def test_a_late_server_adds_its_bounded_instructions_once_and_then_its_resource_tools(agent, service):

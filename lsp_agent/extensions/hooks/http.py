@@ -15,9 +15,8 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.processes import OUTPUT_LIMIT
 from lsp_agent.system.tls import ssl_context
+from lsp_agent.system.url_patterns import url_matches
 
-_PATTERN = re.compile(r"(?:([^:/]*)://)?(\[[^\]]*\]|[^:/]*)(?::([^/]*))?(/.*)?", re.DOTALL)
-_PORTS = {"http": 80, "https": 443}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -63,22 +62,9 @@ def _answer(hook: Hook, text: str) -> str:
 
 
 def allows(pattern: str, url: httpx2.URL) -> bool:
-    """Part by part, so that a `*` in the host cannot reach into the path."""
-    if not (parts := _PATTERN.fullmatch(pattern)):
-        return False
-    scheme, host, port, path = parts.groups()
-    is_open = (port or host).endswith("*")
-    usual_port = str(_PORTS.get(url.scheme))
-    return (
-        _fits((scheme or "*").lower(), url.scheme)
-        and _fits(host.lower().strip("[]").rstrip("."), url.host.lower().rstrip("."))
-        and _fits(port or ("*" if is_open else usual_port), str(url.port or usual_port))
-        and _fits(path or ("*" if is_open else "/"), url.raw_path.decode())
-    )
-
-
-def _fits(pattern: str, text: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, re.split(r"\*+", pattern))), text))
+    """A bare host stands only for its top page."""
+    is_bare = "/" not in pattern.split("://", 1)[-1] and not pattern.endswith("*")
+    return url_matches(f"{pattern}/" if is_bare else pattern, str(url))
 
 
 def _headers(hook: Hook, settings: Settings, variables: Mapping[str, str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A copy of a conversation for hooks to read, in the lines of Claude Code's transcripts."""
 
 import json
+import time
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -44,9 +45,10 @@ class Transcript:
             "isSidechain": log.parent is not None,
             "sessionId": log.parent or log.id,
             "cwd": str(self._root),
-            "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         }
+        earliest = next(iter(log.times.values()), time.time())  # The store keeps no times.
         for record in (each for each in records if log.is_visible(each.id)):
+            when = datetime.fromtimestamp(log.times.get(record.id, earliest), UTC)
             for index, row in enumerate(_rows(record)):
                 own = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{log.id} {record.id} {index}"))
                 line = {
@@ -54,6 +56,7 @@ class Transcript:
                     "type": row["message"]["role"],
                     **row,
                     "uuid": own,
+                    "timestamp": when.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
                     **common,
                 }
                 self._parent = own
