@@ -19,7 +19,8 @@ NOT_RUN = (
 
 async def run_user_command(state: AgentState, calls: Calls, command: str) -> Attachment:
     """Raises `UserError` if it did not run."""
-    caller = Caller(user=True, vouched="\n" not in command)  # Several lines may be a paste.
+    # A script may pass on a stranger's text, and several lines may be a paste.
+    caller = Caller(user=True, vouched=state.options.interactive and "\n" not in command)
     try:
         run = await calls.run_command(f"user-{secrets.token_hex(8)}", command, caller)
     except asyncio.CancelledError:

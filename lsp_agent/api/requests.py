@@ -37,7 +37,7 @@ class Request:
     action: CodeAction | None = None
     diagnostics: Sequence[str] = ()
     attached: Sequence[Attached] = ()
-    typed: bool = False  # In an editor's chat. Only then does a `!` at the start make it a shell command.
+    typed: bool = False  # Not from a pipe or a comment, so a `!` at the start makes it a shell command.
     focused: Path | None = None  # The active file. The host fills it in.
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
 

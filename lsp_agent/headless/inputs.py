@@ -51,7 +51,7 @@ async def one_request(prompt: str) -> AsyncIterator[Request | UserError]:
             return
         piped = decode(data).text if data.strip() else ""
     if prompt.strip():
-        yield Request(prompt, attached=[Attached("Piped input", piped)] if piped else [])
+        yield Request(prompt, attached=[Attached("Piped input", piped)] if piped else [], typed=True)
     elif piped:
         yield Request(piped.strip())
     else:
@@ -63,7 +63,7 @@ async def streamed_requests(
 ) -> AsyncIterator[Request | UserError]:
     """A request, or what is wrong, for each line."""
     if prompt.strip():
-        yield Request(prompt)
+        yield Request(prompt, typed=True)
     stream, number = _stdin(), 0
     while line := await blocking(lambda: stream.readline(MAX_INPUT + 1)):
         number += 1
@@ -84,7 +84,7 @@ async def streamed_requests(
 def _request(line: object) -> Request:
     match line:
         case {"type": "user", "message": {"content": str(text)}}:
-            return Request(text)
+            return Request(text, typed=True)
         case {"type": "user", "message": {"content": list(blocks)}}:
             texts, images = [], []
             for block in blocks:
@@ -95,5 +95,5 @@ def _request(line: object) -> Request:
                         images.append(Attached("Image", image=data))
                     case _:
                         raise ValueError("a block is neither text nor an image in base64")
-            return Request("\n\n".join(texts), attached=images)
+            return Request("\n\n".join(texts), attached=images, typed=True)
     raise ValueError("it is not a user's message")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.cli import user_line
 from tests.support.files import git, git_init, write
 from tests.support.service import call, results_of, text_of
 from tests.support.settings import LOCAL, configure
@@ -46,17 +45,9 @@ def test_the_git_status_can_be_left_out(program, project, service, wanted):
     assert ("Teach the parrot" in sent(service)) == wanted
 
 
-@pytest.mark.parametrize("way", ["argument", "pipe", "stream"])
-def test_a_scripts_prompt_is_never_a_shell_command(program, project, service, way):
-    text, stream = (
-        "!touch made",
-        ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
-    )
-    arguments, input = {"argument": ([text], ""), "pipe": ([], text), "stream": (stream, user_line(text))}[
-        way
-    ]
-    program.run(*arguments, "--allowedTools", "Bash", input=input)
-    assert text in text_of(service.requests[0]) and not (project / "made").exists()
+def test_piped_text_is_never_a_shell_command(program, project, service):
+    program.run("--allowedTools", "Bash", input="!touch made")
+    assert "!touch made" in text_of(service.requests[0]) and not (project / "made").exists()
 
 
 def test_the_default_timeout_of_a_command_can_be_set(program, home, service):

@@ -7,6 +7,7 @@ import pytest
 from lsp_agent.api import events
 from lsp_agent.commands import habits
 from tests.support.agent import extends, running_agent, user_settings
+from tests.support.cli import results, run_stream
 from tests.support.files import git_init, write
 from tests.support.service import call, results_of, text_of
 from tests.support.settings import configure, hook
@@ -112,6 +113,13 @@ async def test_a_command_cancelled_before_it_starts_does_not_run_later(project, 
         await ended
         await agent.say("Hello")
     assert not (project / "made").exists()
+
+
+def test_in_a_script_a_command_needs_a_rule_and_a_space_makes_it_text(project, service):
+    prompts = ["!touch allowed", "!mkdir refused", " !touch text"]
+    ends = results(run_stream(project, prompts, "--allowedTools", "Bash(touch *)"))
+    assert [end["is_error"] for end in ends] == [False, True, False]
+    assert [path.name for path in project.iterdir()] == ["allowed"]
 
 
 async def test_commands_of_claude_code_work_or_say_what_to_use(agent, service):
