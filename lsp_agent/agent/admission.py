@@ -12,6 +12,7 @@ from lsp_agent.agent.message import Message
 from lsp_agent.agent.server_prompts import load_prompt
 from lsp_agent.agent.skills import Skills
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.subagent_mentions import subagent_mentions
 from lsp_agent.api import events
 from lsp_agent.context.items import Item, first_line, text_block
 from lsp_agent.log.entries import Attachment, Choice, Drop, Entry, Note, Prompt, Reply, SkillUse
@@ -143,6 +144,8 @@ class Admission:
         state.active = request.active
         if request.active:
             state.instructions.touch([request.active])
+        notes, mentioning = subagent_mentions(state, mentioning)
+        entries += notes
         gathered = await self._attachments.gather(request, mentioning)
         gathered.attachments += output
         entries += await self._attachments.entries(gathered, state.budget.share(0.35))

@@ -41,6 +41,7 @@ from lsp_agent.model.types import ModelError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.agent import Delegation
+from lsp_agent.tools.bash_output import BashOutput
 from lsp_agent.workspace.checkpoints import uninterrupted
 
 
@@ -171,7 +172,8 @@ class Agent:
             return await run()
         most = min(MOST_RUNNING, state.checkout.settings.current().max_parallel_calls or MOST_RUNNING)
         started = state.environment.background.start(task.title, task.call_id, log, run, most)
-        return prompt(__file__, "background-started", id=started.id)
+        own_way = " You can with BashOutput's `stop`." * state.offers(BashOutput.name)
+        return prompt(__file__, "background-started", id=started.id) + own_way
 
     @classmethod
     async def _investigate(cls, parent: AgentState, role: Role, task: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from lsp_agent.agent.supervisor import Supervisor
 from lsp_agent.api.events import Notice, Offer, ToolResult
 from lsp_agent.log.entries import Choice
 from lsp_agent.log.log import Log
+from lsp_agent.log.store import StoreError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.workspace.checkpoints import uninterrupted
@@ -17,7 +19,7 @@ from lsp_agent.workspace.checkpoints import uninterrupted
 logger = logging.getLogger(__name__)
 MOST_RUNNING = 10
 UNFINISHED = "The subagent did not finish."
-STOPPED = "The user stopped it. It may have done part of its work."
+STOPPED = "It may have done part of its work."
 _STARTED = "background subagents"  # A choice in the log: how many the conversation has started.
 _SHOWN_ANSWER = 4000
 
@@ -31,19 +33,19 @@ class BackgroundRun:
     task: asyncio.Task[str]
     state: str = "running"
     answer: str = ""
-    is_stopping: bool = False
+    stopped_by: str = ""  # As the main agent is told.
 
     @property
     def running(self) -> bool:
         return self.state == "running"
 
-    def cancel(self) -> None:
-        if not self.is_stopping:  # A second cancel would cut its tidying short.
-            self.is_stopping = True
+    def cancel(self, by: str = "The user") -> None:
+        if not self.stopped_by:  # A second cancel would cut its tidying short.
+            self.stopped_by = by
             self.task.cancel()
 
-    async def stop(self) -> None:
-        self.cancel()
+    async def stop(self, by: str = "The user") -> None:
+        self.cancel(by)
         await asyncio.wait([self.task])
 
 
@@ -55,6 +57,22 @@ class Background:
 
     def running(self) -> list[BackgroundRun]:
         return [run for run in self.runs if run.running]
+
+    def find(self, id: str) -> BackgroundRun | None:
+        return next((run for run in self.runs if run.id == id), None)
+
+    def take_lost_calls(self) -> set[str]:
+        """The Agent calls whose subagents were at work when the server was killed."""
+        if lost := set(self._log.choice(self._running_key, ())) - {run.call_id for run in self.runs}:
+            self._log_running()
+        return lost
+
+    @property
+    def _running_key(self) -> str:
+        return f"background calls of {self._log.id}"  # A fork copies the choice, and has lost nothing.
+
+    def _log_running(self) -> None:
+        self._log.append(Choice(self._running_key, [run.call_id for run in self.running()]))
 
     def has_call(self, call_id: str) -> bool:
         return any(run.call_id == call_id for run in self.runs)
@@ -68,6 +86,7 @@ class Background:
         run = BackgroundRun(f"a{number}", title, call_id, log, self._session.start(work()))
         run.task.add_done_callback(lambda _: self._ended(run))
         self.runs.append(run)
+        self._log_running()
         return run
 
     @property
@@ -121,6 +140,10 @@ class Background:
         else:
             run.answer = run.task.result()
         failed = run.answer.startswith(UNFINISHED)
-        run.state = "done" if not failed else "stopped" if run.is_stopping else "failed"
+        run.state = "done" if not failed else "stopped" if run.stopped_by else "failed"
+        if run.state == "stopped":
+            run.answer = run.answer.replace(UNFINISHED, f"{UNFINISHED} {run.stopped_by} stopped it.", 1)
         self._untold.append(run)
         self._session.emit(ToolResult(run.call_id, head_and_tail(run.answer, _SHOWN_ANSWER), failed))
+        with suppress(StoreError):  # The loop reports it, when it logs the answer.
+            self._log_running()

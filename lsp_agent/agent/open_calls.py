@@ -13,8 +13,11 @@ from lsp_agent.workspace.checkpoints import FileChange
 
 def close_open_calls(state: AgentState) -> None:
     """Nothing is run again, since nobody knows how far it got."""
-    if calls := state.window.open_calls():
-        ids = {call["id"] for call in calls}
+    calls = state.window.open_calls()
+    ids = {call["id"] for call in calls}
+    if not state.is_subagent:
+        ids |= state.environment.background.take_lost_calls()
+    if ids:
         commands = [record.entry.text for record in state.log.all(Command) if record.entry.call_id in ids]
         if last := next((text for text in reversed(commands) if not only_reads(text, state.root)), None):
             reason = f"the server was killed before it could record what `{first_line(last)}` did"

@@ -30,7 +30,7 @@ def memory_folder(state: AgentState) -> Path | None:
         return None
     name = re.sub(r"[^\w-]", "-", definition.name)
     if definition.memory == "user":
-        return real(claude_folder()) / "agent-memory" / name
+        return real(claude_folder() / "agent-memory" / name)  # The user may link it to their dotfiles.
     folder = "agent-memory-local" if definition.memory == "local" else "agent-memory"
     return real(state.checkout.project.root) / ".claude" / folder / name
 

@@ -117,7 +117,7 @@ class Toolbox:
             Move(),
             Delete(),
             Bash(shell, state.checkout.shell_variables()),
-            BashOutput(shell),
+            BashOutput(shell) if state.is_subagent else BashOutput(shell, state.environment.background.find),
             *([Navigate()] if languages and languages.can_navigate else []),
             Recall(state.log, state.result_cap, state.window.holdings),
             SkillTool(self._skills.load_for_model, checkout.catalog.skill_named),

@@ -3,6 +3,7 @@
 import re
 
 from lsp_agent.agent.resource_mentions import complete_resources
+from lsp_agent.agent.subagent_mentions import complete_subagents
 from lsp_agent.api.commands import Candidate, CommandInfo, Completion
 from lsp_agent.api.events import Output
 from lsp_agent.commands import habits
@@ -56,7 +57,8 @@ async def complete(session: Session, text: str) -> Completion:
     if word.startswith(("@", "#")):
         files = [Candidate(found) for found in await session.checkout.completer.complete(word)]
         servers = _allowed_servers(session.checkout) if word.startswith("@") else []
-        return Completion(word, [*files, *complete_resources(word, servers)])
+        subagents = complete_subagents(word, session.checkout.catalog)
+        return Completion(word, [*files, *subagents, *complete_resources(word, servers)])
     return Completion(word, [])
 
 

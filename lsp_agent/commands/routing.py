@@ -67,6 +67,11 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
         return Message.of(request, checkout.root)
     if not is_broken and (advice := habits.advice(name)):
         raise UserError(advice)
+    for waiting in [] if skill else checkout.catalog.with_untrusted()[0]:
+        if waiting.plugin and waiting.from_project and name in (waiting.name, *waiting.aliases):
+            raise UserError(
+                f"The plugin {waiting.plugin}, which has /{name}, waits for your trust (/trust or --trust)."
+            )
     skills = [skill.name for skill in checkout.catalog.skills() if skill.user_invocable]
     close = "".join(
         f" Did you mean /{match}?" for match in difflib.get_close_matches(name, [*COMMANDS, *skills], 1)

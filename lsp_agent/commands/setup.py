@@ -60,14 +60,14 @@ async def statusline_command(call: Invocation) -> Message:
 
 @command("[stop ID]", "List or stop background commands and subagents", "always")
 async def jobs_command(call: Invocation) -> Output:
-    shell, subagents = call.session.shell, {run.id: run for run in call.session.background.runs}
+    shell, subagents = call.session.shell, call.session.background
     match call.argument.split():
         case ["stop", name]:
-            await (subagents.get(name) or shell.job(name)).stop()
+            await (subagents.find(name) or shell.job(name)).stop()
         case [_, *_]:
             raise call.usage()
     jobs = [(job.id, job.state, job.command, job.running) for job in shell.jobs()]
-    jobs += [(run.id, run.state, run.title, run.running) for run in subagents.values()]
+    jobs += [(run.id, run.state, run.title, run.running) for run in subagents.runs]
     rows = [[code(id), state, code(what)] for id, state, what, _ in jobs]
     offers = [Offer(f"Stop {id}", f"/jobs stop {id}", what) for id, _, what, running in jobs if running]
     return call.output(

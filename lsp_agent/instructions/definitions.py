@@ -15,7 +15,7 @@ from lsp_agent.instructions.definition_keys import (
     normalized,
     remarks,
 )
-from lsp_agent.instructions.front_matter import Fault, FrontMatter
+from lsp_agent.instructions.front_matter import Fault, Field, FrontMatter
 from lsp_agent.instructions.globs import Glob
 from lsp_agent.instructions.page import Page
 from lsp_agent.instructions.placeholders import with_variables
@@ -93,7 +93,7 @@ def is_note(path: Path, page: Page, sort: Sort) -> bool:
     return sort != "skill" and path.stem.lower() == "readme" and not page.front.fields
 
 
-def definition_fault(page: Page, sort: Sort) -> Fault | None:
+def definition_fault(page: Page, sort: Sort, in_plugin: bool = False) -> Fault | None:
     """Why the file cannot be used. Guessing could drop a limit such as `tools`."""
     front = normalized(page.front)
     if front.fault:
@@ -101,7 +101,7 @@ def definition_fault(page: Page, sort: Sort) -> Fault | None:
     if not page.body.strip():
         return Fault(0, "it has no text below the front matter", valid=bool(front.text("description")))
     if sort == "agent":
-        if not front.text("description"):
+        if not (front.text("description") or in_plugin):
             return Fault(0, "a subagent needs a `description` in its front matter, to say when to use it")
         if (turns := front.word("maxturns")) and not re.fullmatch(r"[1-9][0-9]{0,8}", turns):
             return Fault(front.fields["maxturns"].line, "`maxTurns` must be a whole number above 0")
@@ -115,7 +115,6 @@ def definition_remarks(page: Page, sort: Sort) -> list[Fault]:
 
 def read_skill(path: Path, page: Page, name: str, from_project: bool) -> Skill:
     front = normalized(page.front)
-    description = front.text("description") or page.text.partition("\n")[0].lstrip("# ")[:100]
     title = front.text("code-action")
     if front.word("code-action").lower() in ("true", "yes", "false", "no"):
         title = name if front.flag("code-action", False) else ""
@@ -124,17 +123,17 @@ def read_skill(path: Path, page: Page, name: str, from_project: bool) -> Skill:
     folders = {name: str(path.parent) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_SKILL_DIR")}
     return Skill(
         name=name,
-        description=f"{description} {front.text('when_to_use')}".strip()[:MAX_DESCRIPTION],
+        description=f"{_description(page)} {front.text('when_to_use')}".strip()[:MAX_DESCRIPTION],
         path=path,
         argument_hint=front.text("argument-hint"),
-        allowed_tools=_tools(front, "allowed-tools"),
+        allowed_tools=_tools(front.fields.get("allowed-tools")),
         model=_model(front),
         model_invocable=front.word("disable-model-invocation").lower() in ("", "false", "no", "off", "0"),
         user_invocable=front.flag("user-invocable", True),
         code_action=title or None,
         from_project=from_project,
         body=page.body.strip(),
-        disallowed_tools=_tools(front, "disallowed-tools"),
+        disallowed_tools=_tools(front.fields.get("disallowed-tools")),
         agent=(front.word("agent") or "general-purpose") if is_fork else None,
         argument_names=() if ":" in front.text("arguments") else tuple(filter(_is_name, names)),
         effort=_one_of(front, "effort", EFFORTS),
@@ -151,16 +150,13 @@ def agent_name(path: Path, page: Page) -> str:
 
 def read_agent(path: Path, page: Page, name: str, from_project: bool) -> AgentDefinition:
     front = normalized(page.front)
-    key = "tools" if "tools" in front.fields else "allowed-tools"
-    tools = _tools(front, key)
-    unlimited = tools == ("*",) or not (tools or front.word(key))
     server_names, servers, _ = front_servers(front, Origin(f"the subagent {name}"))
     return AgentDefinition(
         name=name,
-        description=front.text("description")[:MAX_DESCRIPTION],
+        description=_description(page)[:MAX_DESCRIPTION],
         prompt=page.body.strip(),
-        tools=None if unlimited else tools,
-        disallowed_tools=_tools(front, "disallowed-tools"),
+        tools=_only_tools(front.fields.get("tools") or front.fields.get("allowed-tools")),
+        disallowed_tools=_tools(front.fields.get("disallowed-tools")),
         model=_model(front),
         max_turns=int(front.word("maxturns") or 0) or None,
         path=path,
@@ -183,10 +179,27 @@ def _hooks(front: FrontMatter, owner: str, **changes: Any) -> tuple[Hook, ...]:
     return tuple(replace(entry.hook, **changes) for entry in front_hooks(front, Origin(owner)) if entry.hook)
 
 
-def _tools(front: FrontMatter, key: str) -> tuple[str, ...]:
+def _description(page: Page) -> str:
+    return page.front.text("description") or page.text.partition("\n")[0].lstrip("# ")[:100]
+
+
+def _only_tools(given: Field | None) -> tuple[str, ...] | None:
+    """None for all. If the key is given twice, both lists limit the subagent."""
+    lists = []
+    while given:
+        if (tools := _tools(given)) != ("*",) and (tools or given.word()):
+            lists.append(tools)
+        given = given.earlier
+    if not lists:
+        return None
+    named = dict.fromkeys(rule for tools in lists for rule in tools)
+    return tuple(rule for rule in named if all(rule in t or rule.partition("(")[0] in t for t in lists))
+
+
+def _tools(given: Field | None) -> tuple[str, ...]:
     """Commas or spaces part them, but not inside `Bash(git log *)`."""
     rule = r"[^\s(]+\(.*?\)(?=\s+[A-Za-z]|\s*$)|\S+\(.*|\S+"
-    return tuple(found for item in front.items(key) for found in re.findall(rule, item))
+    return tuple(found for item, _ in given.items() for found in re.findall(rule, item)) if given else ()
 
 
 def _is_name(word: str) -> bool:

@@ -41,10 +41,8 @@ class _Filler:
             found[1] or found[2] or found[3] or ""
             for found in re.finditer(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""", arguments)
         ]
-        found = list(placeholders(body, names, variables))
-        given = [each for each in found if each.index < len(self._words) or each.kind != "indexed"]
-        self._found = [each for each in given if each.kind != "code"]
-        self._in_code = {each.index for each in found if each.kind == "code"}
+        found = placeholders(body, names, variables)
+        self._found = [each for each in found if each.index < len(self._words) or each.kind != "indexed"]
 
     def text(self, start: int, end: int) -> str:
         return self._fill(start, end, self._text_of)
@@ -71,10 +69,9 @@ class _Filler:
         return self._fill(start, end, quoted)
 
     def unused_arguments(self) -> str:
-        """What to add if the body shows none of them, or if a `$1` in its code may have meant one."""
+        """What to add unless the body shows every one, so that none of the user's words is lost."""
         used = {each.index for each in self._found if each.kind in ("indexed", "named")}
-        missed = any(index < len(self._words) for index in self._in_code - used)
-        if not self._arguments or any(each.kind == "all" for each in self._found) or (used and not missed):
+        if used.issuperset(range(len(self._words))) or any(each.kind == "all" for each in self._found):
             return ""
         return f"\n\nARGUMENTS: {self._arguments}"
 

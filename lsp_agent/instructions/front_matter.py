@@ -16,6 +16,7 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[ \t]*:(?!//)""")
 _SPACED_KEY = re.compile(r"(\w[\w -]{0,40}):(?!\S)")  # Never the first: that would be prose.
 _LABELS = ("color", "description", "model", "version")  # They restrict nothing, so the last of two counts.
+_REPEATABLE = (*_LABELS, "tools")
 _QUOTED = r"""(?<![^\s,\[])(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 _COMMENT = re.compile(rf"({_QUOTED})|(?<!\S)#.*")
 _BLOCK_SCALAR = re.compile(r"[|>][+-]?\d?[ \t]*(?:#.*)?$", re.MULTILINE)
@@ -28,6 +29,7 @@ class Field:
     key: str
     line: int  # Counted from 0 in the file.
     raw: str  # All its lines as written, so that a rewrite can keep what it does not understand.
+    earlier: "Field | None" = None  # If the key is given twice.
 
     @property
     def value(self) -> str:
@@ -118,8 +120,11 @@ def split(text: str) -> tuple[FrontMatter, str]:
 def _read_fields(block: str, first: int) -> tuple[dict[str, Field], Fault | None]:
     entries: list[tuple[str, int, list[str]]] = []
     faults = []
-    for number, line in enumerate(block.split("\n")[:-1], first):
-        if key := _KEY.match(line) or (_SPACED_KEY.match(line) if entries else None):
+    examples = _example_lines(block_lines := block.split("\n")[:-1])
+    for number, line in enumerate(block_lines, first):
+        if number - first in examples and entries and entries[-1][0].lower() == "description":
+            entries[-1][2].append(line)
+        elif key := _KEY.match(line) or (_SPACED_KEY.match(line) if entries else None):
             entries.append((key[1], number, [line]))
         elif entries and (not line.strip() or line[0] in " \t-#]"):
             entries[-1][2].append(line)
@@ -130,13 +135,26 @@ def _read_fields(block: str, first: int) -> tuple[dict[str, Field], Fault | None
             faults.append(Fault(number, f"expected `key: value`, found `{line.strip()[:60]}`"))
     fields: dict[str, Field] = {}
     for name, number, lines in entries:
-        found = Field(name, number, "\n".join(lines).rstrip())
-        if name.lower() in fields and name.lower() not in _LABELS:
+        found = Field(name, number, "\n".join(lines).rstrip(), fields.get(name.lower()))
+        if found.earlier and name.lower() not in _REPEATABLE:
             faults.append(Fault(number, f"`{name}` is given twice"))
         elif unclosed := _unclosed(found.value):
             faults.append(Fault(number, f"the {unclosed} after `{name}:` is never closed"))
         fields[name.lower()] = found
     return fields, min(faults, key=lambda fault: fault.line, default=None)
+
+
+def _example_lines(lines: list[str]) -> set[int]:
+    """Many subagents' descriptions go on with `<example>` blocks that are not indented."""
+    found: set[int] = set()
+    start = None
+    for number, line in enumerate(lines):
+        if line.rstrip().endswith("<example>"):
+            start = number
+        elif line.rstrip() == "</example>" and start is not None:
+            found.update(range(start, number + 1))
+            start = None
+    return found
 
 
 def _unclosed(value: str) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal
 
 _PRICE = re.compile(r"[.,]\d|[ -](?:[mb]illion|per)\b|/(?:mo|month|yr|year|hr|hour|day|seat)\b(?![/.]\w)")
@@ -14,9 +15,8 @@ _ONE_LINER = re.compile(
     r"""|\b\w{0,2}sh -\w*c '(?P<script>[^']{1,4000}+)' (?:_|--|\w{0,2}sh)\s"""
     r"""|\{\s*printf?\b(?P<action>[^{}\n]{1,400}+)\}"""
 )
-_CELL = re.compile(r"\$[A-Z]{1,3}\Z")  # As in a spreadsheet's `$B$6`.
 _FUNCTION = re.compile(
-    r"(?:\b[\w-]{1,80}+ ?\(\)|\bfunction [\w-]{1,80}+)\s?\{(?:(?P<short>[^\n]{1,400}; ?\})|[ \t]*$)"
+    r"(?:\b[\w-]{1,80}+ ?\(\)|\bfunction [\w-]{1,80}+)\s?\{(?:(?P<short>[^\n]{1,400}; ?\})|[ \t]*(?:#.*)?$)"
     r"|^[ \t]*+(?P<end>\}$|```)",
     re.MULTILINE,
 )
@@ -30,8 +30,7 @@ _LANGUAGES = re.compile(
 class Placeholder:
     start: int
     end: int
-    # "escape": a backslash to leave out. "code": a `$1` that most likely belongs to a script.
-    kind: Literal["all", "indexed", "named", "variable", "escape", "code"]
+    kind: Literal["all", "indexed", "named", "variable", "escape"]  # An escape is a backslash to leave out.
     index: int = 0
     name: str = ""
 
@@ -42,13 +41,20 @@ def placeholders(body: str, names: Sequence[str], variables: Iterable[str]) -> I
     known = "|".join(map(re.escape, variables)) or "(?!)"
     pattern = (
         rf"(?P<escape>(?<!\\)\\(?=\$(?:\d|ARGUMENTS|(?:{named})\b)))\$"
-        rf"|\$(?:ARGUMENTS\[(?P<index>\d{{1,3}})\]|(?P<all>ARGUMENTS)\b|(?P<number>\d|[1-9]\d)(?!\w)"
+        rf"|\$(?:ARGUMENTS\[(?P<index>\d{{1,3}})\]|(?P<all>ARGUMENTS)\b"
+        rf"|(?<![A-Z]\$)(?P<number>\d|[1-9]\d)(?!\w)"  # Not `US$5`, or a spreadsheet's `$B$2`.
         rf"|(?P<name>{named})(?![\w\[])|\{{(?P<variable>{known})\}})"
     )
     found = list(re.finditer(pattern, body))
-    numbers = {int(each["number"]) for each in found if each["number"]}
-    one_liners = _mask(body, (each.span(each.lastgroup or 0) for each in _ONE_LINER.finditer(body)))
-    scripts = _mask(body, _scripts(body))
+    code = _mask(body, _code(body))
+    bare = {
+        each.start(): int(each["number"])
+        for each in found
+        if each["number"] and not (code[each.start()] or _PRICE.match(body, each.end()))
+    }
+    # Arguments count up, and prices do not: `$5` is one only beside `$2`, `$3` and `$4`.
+    numbers = {*bare.values(), *(int(each["index"]) for each in found if each["index"])}
+    highest = next(number for number in count(2) if number not in numbers) - 1
     for each in found:
         start, end = each.span()
         if each["escape"]:
@@ -61,12 +67,8 @@ def placeholders(body: str, names: Sequence[str], variables: Iterable[str]) -> I
             yield Placeholder(start, end, "indexed", int(each["index"]))
         elif each["all"]:
             yield Placeholder(start, end, "all")
-        else:
-            number = int(each["number"])
-            # Any long sentence has an 11th word, so `$10` counts only after `$1` to `$9`.
-            is_price = _PRICE.match(body, end) or (number > 9 and not numbers.issuperset(range(1, number)))
-            if not (is_price or one_liners[start] or _CELL.search(body, max(0, start - 4), start)):
-                yield Placeholder(start, end, "code" if scripts[start] else "indexed", number)
+        elif start in bare and bare[start] <= highest:
+            yield Placeholder(start, end, "indexed", bare[start])
 
 
 def with_variables(text: str, variables: Mapping[str, str]) -> str:
@@ -74,8 +76,9 @@ def with_variables(text: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$\{([^{}]+)\}", lambda found: variables.get(found[1], found[0]), text)
 
 
-def _scripts(body: str) -> Iterator[tuple[int, int]]:
-    """Shell functions, and the code blocks that hold a whole script or are in a programming language."""
+def _code(body: str) -> Iterator[tuple[int, int]]:
+    """One-liners, shell functions, and blocks that hold a whole script or are in a programming language."""
+    yield from (each.span(each.lastgroup or 0) for each in _ONE_LINER.finditer(body))
     starts: list[int] = []
     for each in _FUNCTION.finditer(body):
         if each["short"]:

@@ -192,7 +192,7 @@ class Catalog:
                     page = self._shelf.read(target)
                 if is_note(path, page, place.sort):
                     continue
-                if fault := definition_fault(page, place.sort):
+                if fault := definition_fault(page, place.sort, bool(place.plugin)):
                     name = place.names(path, page)[0]
                     # Another of its name must not run in its place, without its limits.
                     if place.sort == "agent" and page.front.fields and name not in scan.agents:

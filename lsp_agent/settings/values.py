@@ -62,6 +62,7 @@ class McpServer:
     origin: Origin = field(compare=False)
     plugin: str = ""  # The one that brings it.
     scope: str = field(default="project", compare=False)  # Of the settings that it is written in.
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # Its plugin's sensitive options.
 
 
 @dataclass(frozen=True)

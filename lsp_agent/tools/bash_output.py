@@ -1,7 +1,9 @@
 """The BashOutput tool."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.command_output import prints_data
@@ -12,7 +14,16 @@ from lsp_agent.workspace.shell import Shell
 MAX_WAIT_SECONDS = 600
 
 
+class Subagent(Protocol):
+    state: str
+    task: asyncio.Task[str]
+
+    async def stop(self, by: str) -> None: ...
+
+
 class BashOutput(Tool):
+    """`subagent` finds a background subagent by its id."""
+
     name = "BashOutput"
     aliases = {"id": ("bash_id", "shell_id", "task_id")}
     description = describe(__file__)
@@ -22,18 +33,30 @@ class BashOutput(Tool):
         "required": ["id"],
     }
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, subagent: Callable[[str], Subagent | None] = lambda _: None) -> None:
         self._shell = shell
+        self._subagent = subagent
 
-    def shows_output_of(self, arguments: Json) -> str:
-        return self._shell.job(arguments["id"]).command
+    def shows_output_of(self, arguments: Json) -> str | None:
+        return None if self._subagent(arguments["id"]) else self._shell.job(arguments["id"]).command
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
+        verb = "stop" if arguments.get("stop") else "read"
+        call, wait = Call(self.name, name=verb), min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)
+        if subagent := self._subagent(arguments["id"]):
+
+            async def run_for_subagent(_: str | None) -> Outcome:
+                await asyncio.wait([subagent.task], timeout=wait)
+                if arguments.get("stop"):
+                    await subagent.stop(by="You")
+                return Outcome(f"[State: {subagent.state}. Its answer comes as an attachment.]")
+
+            return Action(f"{verb.title()} background subagent {arguments['id']}", call, run_for_subagent)
         job = self._shell.job(arguments["id"])
 
         async def run(_: str | None) -> Outcome:
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)):
+                async with asyncio.timeout(wait):
                     await job.child.wait()
             if arguments.get("stop"):
                 await job.stop()
@@ -43,5 +66,4 @@ class BashOutput(Tool):
             output = job.take_output(prints_data(job.command) != "no").rstrip()
             return Outcome(f"{output or '[No new output.]'}\n[State: {job.state}.]")
 
-        verb = "stop" if arguments.get("stop") else "read"
-        return Action(f"{verb.title()} background command {job.id}", Call(self.name, name=verb), run)
+        return Action(f"{verb.title()} background command {job.id}", call, run)

@@ -6,10 +6,12 @@ import pytest
 
 from lsp_agent.api import events
 from lsp_agent.api.options import Options
+from lsp_agent.api.requests import Answer
 from tests.support.agent import running_agent, user_settings
 from tests.support.checks import create, required, write_checks
 from tests.support.files import git_init
 from tests.support.service import call, http_error, reply, results_of, say, text_of
+from tests.support.settings import hook
 from tests.support.subagents import delegate, requests_of_worker, script_both, skill, worker
 
 
@@ -194,3 +196,39 @@ async def test_a_forked_skill_runs_in_the_background_only_if_it_says_so(agent, h
     gate.set()
     await turn
     assert "It is 42." in text_of(service.requests[-1])
+
+
+async def test_the_main_agent_can_stop_it_and_a_subagent_cannot(project, home, service, gate):
+    user_settings(home, hooks={"PostToolUse": [hook("true", "Bash")]})
+    stop = call("BashOutput", id="a1", stop=True)
+    script_both(service, [delegate(), "Waiting.", stop], [stop, say("The answer is 42.", hold=gate)])
+    async with running_agent(project) as agent:
+        turn = agent.send("Go")
+        await waiting(agent)
+        await agent.event(events.Text, lambda text: text.parent and text.text.startswith("The"))
+        agent.send("Never mind")
+        assert (await turn).outcome == "done"
+    assert "no background command" in results_of(requests_of_worker(service)[-1])[0]
+    assert "State: stopped" in (told := text_of(service.requests[-1])) and "You stopped it" in told
+
+
+async def test_the_spending_cap_ends_it_and_the_turn(project, service):
+    script_both(service, [delegate()], [create(f"{number}.txt", "x") for number in range(200)])
+    async with running_agent(project, permission_mode="acceptEdits", max_budget_usd=0.1) as agent:
+        assert (await agent.send("Go")).outcome == "max_budget"
+        assert [run.state for run in agent.session.background.runs] == ["failed"]
+    assert not (project / "199.txt").exists()
+
+
+async def test_a_write_that_waited_for_a_yes_does_not_undo_its_edit(agent, project, service):
+    (project / "a.txt").write_text("one")
+    read = call("Read", file_path="a.txt")
+    script_both(service, [reply(read, delegate()), create("a.txt", "main")], [read, create("a.txt", "sub")])
+    turn = agent.send("Go")
+    its = await agent.event(events.Question, lambda question: "background" in question.reason)
+    own = await agent.event(events.Question, lambda question: "background" not in question.reason)
+    agent.session.answer(its.id, Answer("allow"))
+    await agent.event(events.Text, lambda text: text.parent)
+    agent.session.answer(own.id, Answer("allow"))
+    await turn
+    assert (project / "a.txt").read_text() == "sub"

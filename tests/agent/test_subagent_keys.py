@@ -148,3 +148,57 @@ async def test_nothing_is_sent_without_the_main_agents_file(agent, home, service
     user_settings(home, agent="w")
     assert "There is no subagent w" in await agent.fails("Go")
     assert not service.requests
+
+
+async def test_the_users_memory_may_link_to_their_dotfiles(project, home, service):
+    worker(home, "memory: user")
+    write(home, {"dotfiles/w/MEMORY.md": "An old note"})
+    (home / MEMORY).parent.symlink_to(home / "dotfiles")
+    await delegated(project, service, create(str(home / MEMORY / "new.md"), "x"))
+    assert (home / "dotfiles/w/new.md").exists() and "An old note" in text_of(service.requests)
+
+
+@pytest.mark.parametrize(
+    ("front", "tools"),
+    [
+        ("tools: Read, Bash\ntools: '*'", ("Read", "Bash")),
+        ("tools: Read, Bash, Edit\ntools: Write, Bash(git *), Read", ("Bash(git *)", "Read")),
+        ("tools: Read\ntools: Edit", ()),
+    ],
+)
+async def test_tools_given_twice_both_limit_it(agent, home, front, tools):
+    worker(home, front)
+    [found] = agent.session.checkout.catalog.agents()
+    assert found.tools == tools and "given twice" in found.remarks[0]
+
+
+async def test_examples_that_are_not_indented_belong_to_the_description(agent, home):
+    example = '<example>\nuser: "Fix it"\n<commentary>\nIt fits.\n</commentary>\nuser: "Now"\n</example>\n'
+    worker(home, f"{example}\n{example}tools: Read")
+    [found] = agent.session.checkout.catalog.agents()
+    assert found.tools == ("Read",) and found.description.count("It fits.") == 2 and not found.remarks
+
+
+@pytest.mark.parametrize(
+    ("prompt", "wanted", "warning"),
+    [
+        ("@agent-w, look", True, ""),
+        ('Ask @"w (agent)".', True, ""),
+        ("`@agent-w` or me@agent-w", False, ""),
+        ("@agent-w.md and @agent-notes", False, ""),
+        ("@agent-nobody", False, "There is no subagent nobody"),
+    ],
+)
+async def test_a_mention_asks_for_a_subagent(agent, project, home, service, prompt, wanted, warning):
+    worker(home)
+    write(project, {"agent-w.md": "A file", "agent-notes": "A file"})
+    await agent.say(prompt)
+    assert ("wants the subagent w" in text_of(service.requests[0])) == wanted
+    assert [text.partition(".")[0] for text in agent.notices()] == [warning] * bool(warning)
+
+
+async def test_a_subagents_mention_is_completed(agent, home):
+    worker(home)
+    assert [each.text for each in (await agent.host.complete(agent.session, "@agent-w")).items] == [
+        "@agent-w"
+    ]

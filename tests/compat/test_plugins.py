@@ -129,3 +129,14 @@ def test_add_dir_brings_definitions_and_the_setting_does_not(program, home, serv
     told = json.dumps(service.requests[0])
     for kind in ("skill", "command", "agent"):
         assert f"given-{kind}" in told and f"setting-{kind}" not in told
+
+
+def test_a_plugins_subagent_needs_no_description_and_can_be_mentioned(program, home, service):
+    install(
+        home, {"agents/bare.md": "Just help.", "agents/twice.md": defined("Help", tools="Read\ntools: Read")}
+    )
+    program.result("Hello")
+    program.result("Ask @agent-p:bare")
+    plain, mentioning = (json.dumps(request) for request in service.requests)
+    assert "p:bare" in plain and "p:twice" in plain
+    assert mentioning.count("p:bare") == plain.count("p:bare") + 2  # In the prompt, and in a note.

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.extensions.guarding import BYPASS, bash, made, unattended
+from tests.extensions.guarding import BYPASS, bash, made, typed, unattended
 from tests.support.agent import running_agent
 from tests.support.cli import run
+from tests.support.hook_server import hook_server
 from tests.support.plugins import HOOKS, MANIFEST, ON, install, put
 from tests.support.service import call, reply, text_of
 from tests.support.settings import configure, hook
@@ -162,3 +163,45 @@ async def test_options_come_from_the_user_and_never_reach_a_shell(project, home,
     configure(home, **ON, pluginConfigs={"p@m": {"options": {"word": "$(touch x)"}}})
     await unattended(project, service, bash("touch a"))
     assert made(project) == ["a", "given"] and (project / "given").read_text() == "$(touch x)\n2\n"
+
+
+SECRET = {MANIFEST: {"name": "p", "userConfig": {"key": {"sensitive": True, "default": "dummy-4711"}}}}
+
+
+@pytest.mark.parametrize("program", ["false", "missing"])
+async def test_a_failing_hook_does_not_show_its_option(project, home, service, program):
+    install(home, {**SECRET, HOOKS: {"hooks": {"PreToolUse": [hook(program, args=["${user_config.key}"])]}}})
+    _, told = await unattended(project, service, bash("touch a"))
+    assert program in told and "dummy-4711" not in told + text_of(service.requests)
+
+
+async def test_an_http_hook_gets_options_in_its_address_and_headers(project, home, service):
+    with hook_server() as server:
+        fields = {"url": server.url + "/${user_config.key}", "headers": {"X-Key": "Key ${user_config.key}"}}
+        install(home, {**SECRET, HOOKS: {"hooks": {"PreToolUse": [typed("http", **fields)]}}})
+        await unattended(project, service, bash("touch a"))
+    [(path, headers, _)] = server.posts
+    assert made(project) == ["a"] and path.endswith("/dummy-4711") and headers["X-Key"] == "Key dummy-4711"
+
+
+async def test_an_option_with_the_name_of_a_credential_reaches_a_hook(project, home, service):
+    install(home, {**SECRET, HOOKS: {"hooks": {"Stop": [hook('touch "$CLAUDE_PLUGIN_OPTION_KEY"')]}}})
+    await unattended(project, service)
+    assert made(project) == ["dummy-4711"]
+
+
+async def test_a_failing_server_does_not_show_its_option(project, home):
+    server = {"command": "sh", "args": ["-c", "echo bad key $0 >&2; exit 1", "${user_config.key}"]}
+    install(home, {**SECRET, ".mcp.json": {"db": server}})
+    async with running_agent(project) as agent:
+        (mcp := agent.session.checkout.mcp).sync()
+        await mcp.settle(120)
+        assert mcp.states()[0].error.endswith("bad key [REDACTED]")
+
+
+async def test_the_command_of_an_untrusted_plugin_says_what_it_waits_for(project, home):
+    install(home, {"commands/c.md": "Do it"})
+    configure(home)
+    configure(project, **ON)
+    async with running_agent(project) as agent:
+        assert "waits for your trust" in await agent.fails("/p:c")

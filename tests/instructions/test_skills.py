@@ -121,12 +121,13 @@ async def shell(command):
         ("!$0", "`echo`", "!`echo`"),
         ("!`printf '%s' '$'0` $0", "x", "$0 x"),
         ("$0 $1", "'$1' '$ARGUMENTS'", "$1 $ARGUMENTS"),
-        ("!`echo a b | awk '{print $1}'` $1", "x y", "a y"),
-        ("!`echo a b | awk -v n=$0 '$2 {print $1 n}'`", "x y", "ax"),
+        ("!`echo a b | awk '{print $1}'` $1", "x y", "a y\n\nARGUMENTS: x y"),
+        ("!`echo a b | awk -v n=$0 '$2 {print $1 n}'`", "x", "ax"),
         ("!`f() { echo $1; }; f $0`", "x y", "x\n\nARGUMENTS: x y"),
-        ("```bash\ngh pr view $1\n```", "x y", "```bash\ngh pr view y\n```"),
+        ("```bash\ngh pr view $0 v$1\n```", "x y", "```bash\ngh pr view x vy\n```"),
+        ("Test it for $1.", "set up my wallet", "Test it for up.\n\nARGUMENTS: set up my wallet"),
         ("awk -F '$0' '{print $ARGUMENTS[1]}' $0/day.txt", "x y", "awk -F 'x' '{print y}' x/day.txt"),
-        ("$1 $2 $3 $4 $5 $6 $7 $8 $9 $10", "a b c d e f g h i j k", "b c d e f g h i j k"),
+        ("$0 $1 $2 $3 $4 $5 $6 $7 $8 $9 $10", "a b c d e f g h i j k", "a b c d e f g h i j k"),
     ],
 )
 async def test_arguments_and_commands_are_filled_in_once(body, arguments, expected):
@@ -136,10 +137,12 @@ async def test_arguments_and_commands_are_filled_in_once(body, arguments, expect
 @pytest.mark.parametrize(
     "body",
     [
-        "=B5*(1+$B$6)",
+        "=B5*(1+$B$2)",
+        "It is US$1, or $3-5 an hour and $5+ at peak.",
         "awk '$1 > 3 {print $0}'",
         "awk -F: '$1==\"x\"'",
         "awk '\n{ total += $2 }\n'",
+        'seed() { # status\n  echo "$1"\n}',
         "perl -pe 's/(a)/$1/'",
         "find . -exec sh -c 'wc $1' _ {} +",
         "From $10 or $12 to $1/month, $2 per seat or $1 million.",

@@ -8,6 +8,7 @@ import pytest
 from tests.lsp.conftest import PLUGIN
 from tests.support.files import git, git_init, write
 from tests.support.service import call, text_of
+from tests.support.subagents import delegate, script_both, worker
 
 TEXT = "".join(f"line {n}\n" for n in range(10))
 
@@ -219,6 +220,19 @@ async def test_the_users_commands_do_not_run_after_a_crash(editor, launch, servi
     await editor.ask("Go on")
     assert "never ran" in text_of(service.requests[-1]) and not (project / "made").exists()
     assert (project / "log").read_text() == "once\n"
+
+
+async def test_a_background_subagents_command_at_a_crash_is_named_once(editor, launch, service, home):
+    worker(home, "background: true")
+    script_both(service, [delegate()], [call("Bash", command="echo more >> a.txt; echo begun; sleep 300")])
+    await editor.command("prompt", text="Go")
+    await editor.until(lambda: any(event["type"] == "toolOutput" for event in editor.events))
+    await editor.until(lambda: any("Waiting for the" in event.get("text", "") for event in editor.events))
+    editor = await restarted(launch, editor, kill=True)
+    await editor.ask("Next")
+    assert "not restored: the server was killed" in (await slash(editor, "/rewind 2"))["text"]
+    warnings = [event["text"] for event in editor.events if event.get("level") == "warning"]
+    assert sum("could record what `echo more" in text for text in warnings) == 1
 
 
 async def test_a_fresh_start_says_how_many_uncommitted_hunks_wait(editor, launch, service, project):

@@ -84,6 +84,7 @@ class Hooks:
         if hook.kind == "http":
             from lsp_agent.extensions.hooks.http import post
 
+            hook = replace(hook, command=_filled(hook.command, dict(hook.variables)))
             return await post(hook, event_json(self._source, payload), self._source.current(), variables)
         if not delegate:
             raise UserError("this event runs only command and http hooks")

@@ -262,7 +262,10 @@ class Connection:
 
     def _fail(self, reason: str) -> None:
         if self.state != "failed":
-            said = " ".join(self._errors.text().split())[-300:]
+            said = self._errors.text()
+            for secret in self.server.secrets:  # A usage error often repeats the arguments.
+                reason, said = reason.replace(secret, "[REDACTED]"), said.replace(secret, "[REDACTED]")
+            said = " ".join(said.split())[-300:]
             self.error = f"{reason} ({self.server.origin.label})" + (f". It said: {said}" if said else "")
             self._become("failed")
             for event in self.listed.values():

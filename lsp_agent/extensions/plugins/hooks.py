@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lsp_agent.extensions.plugins.options import OPTION, Options
+from lsp_agent.extensions.plugins.options import OPTION, Options, variable_of
 from lsp_agent.extensions.plugins.plugin import Plugin
 from lsp_agent.settings.hooks import Hook, HookEntry, broken_entry, unreadable_hooks
 from lsp_agent.settings.values import Origin
@@ -16,15 +16,29 @@ def configured(entry: HookEntry, options: Options) -> HookEntry:
     """A hook that lacks an option might let everything pass, so it does not run."""
     if not (hook := entry.hook) or hook.fault:
         return entry
-    words = [hook.command, *(hook.args or ())]
-    used = [key for word in words for key in OPTION.findall(word)]
-    if used and hook.args is None:
-        return broken_entry(entry.keys, hook, 'an option can stand only in a hook that has "args"')
+    in_headers = [key for _, text in hook.headers for key in OPTION.findall(text)]
+    used = [
+        *in_headers,
+        *(key for word in (hook.command, *(hook.args or ())) for key in OPTION.findall(word)),
+    ]
+    if used and hook.args is None and hook.kind != "http":
+        return broken_entry(entry.keys, hook, 'an option can stand only in an http hook or one with "args"')
     if fault := options.fault([*options.required, *used]):
         return broken_entry(entry.keys, hook, fault)
-    command, *args = (OPTION.sub(lambda found: options.values[found[1]], word) for word in words)
-    hook = replace(hook, command=command, args=hook.args and tuple(args), variables=options.for_hooks())
+    hook = replace(
+        hook,
+        command=_with_variables(hook.command),
+        args=hook.args and tuple(map(_with_variables, hook.args)),
+        headers=tuple((name, _with_variables(text)) for name, text in hook.headers),
+        header_variables=(*hook.header_variables, *map(variable_of, in_headers)),
+        variables=options.for_hooks(),
+    )
     return replace(entry, hook=hook)
+
+
+def _with_variables(text: str) -> str:
+    """The values are filled in only when it runs: messages quote a hook, and an option may be a secret."""
+    return OPTION.sub(lambda found: f"${{{variable_of(found[1])}}}", text)
 
 
 def lost_guards(plugin: str, text: str, fault: str) -> list[HookEntry]:

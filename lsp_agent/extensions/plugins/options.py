@@ -20,12 +20,12 @@ class Options:
         self.required = [key for key, each in declared.items() if each.get("required")]
         self.optional = [key for key in declared if key not in self.required]
         self._sensitive = {key for key, each in declared.items() if each.get("sensitive")}
+        self.secrets = tuple(value for key, value in self.values.items() if key in self._sensitive and value)
         data = plugins_folder() / "data" / re.sub(r"[^\w-]", "-", plugin, flags=re.ASCII)
         self.folders = {"CLAUDE_PLUGIN_ROOT": str(folder), "CLAUDE_PLUGIN_DATA": str(data)}
 
     def for_hooks(self) -> tuple[tuple[str, str], ...]:
-        named = ((re.sub(r"[^0-9A-Z]", "_", key.upper()), value) for key, value in self.values.items())
-        return *self.folders.items(), *((f"CLAUDE_PLUGIN_OPTION_{key}", value) for key, value in named)
+        return *self.folders.items(), *((variable_of(key), value) for key, value in self.values.items())
 
     def for_model(self) -> tuple[tuple[str, str], ...]:
         public = ((key, value) for key, value in self.values.items() if key not in self._sensitive)
@@ -36,6 +36,10 @@ class Options:
         if not missing:
             return ""
         return f'its option {dump(missing[0])[:60]} is not under "pluginConfigs" in your settings'
+
+
+def variable_of(option: str) -> str:
+    return "CLAUDE_PLUGIN_OPTION_" + re.sub(r"[^0-9A-Z]", "_", option.upper())
 
 
 def _text(value: Any) -> str:

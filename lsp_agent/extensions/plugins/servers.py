@@ -38,7 +38,7 @@ def server_layer(plugin: Plugin, configs: Json, options: Options, project: Path)
             config = {**config, "env": {**options.folders, **(config.get("env") or {})}}
         # As written: an option may be a secret, and the plugin's folder changes with each update.
         wish = f"For the plugin {plugin.name}: Start the MCP server {dump(server.name)}: "
-        server = replace(server, config=config, plugin=plugin.name)
+        server = replace(server, config=config, plugin=plugin.name, secrets=options.secrets)
         return Entry(entry.key, server, wish + dump(written[server.name]))
 
     return layer, [as_plugins(each) if each.key == "mcpServers" else each for each in server_entries(layer)]
