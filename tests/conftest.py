@@ -1,6 +1,7 @@
 """Every test gets a scratch home. Those that need a model get a strict one on a loopback port."""
 
 import os
+from unittest import mock
 
 import pytest
 
@@ -19,6 +20,13 @@ def _nothing_of_the_user(tmp_path_factory):
             patch.setenv(name, value)
         tokenizer = scratch.fill_tokenizer_cache(tmp_path_factory.mktemp("tiktoken"))
         patch.setenv("TIKTOKEN_CACHE_DIR", str(tokenizer))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    """The agent exports the settings' variables into this process."""
+    with mock.patch.dict(os.environ):
         yield
 
 

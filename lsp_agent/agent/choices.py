@@ -103,10 +103,12 @@ class Choices:
         flags = self._settings.flags
         limited = flags.allowed_tools is not None
         overridden = {
-            "model": flags.model,
-            "effort": flags.effort,
-            "mode": flags.permission_mode or (limited and self.log.choice("mode") != "plan"),
-            "rules": limited,
+            "model": flags.model or flags.sets("model"),
+            "effort": flags.effort or flags.sets("effortLevel"),
+            "mode": flags.permission_mode
+            or flags.sets("permissions.defaultMode")
+            or (limited and self.log.choice("mode") != "plan"),
+            **dict.fromkeys(("rules", "sandbox write", "sandbox host"), limited),
         }
         self.choose(**{key: None for key, given in overridden.items() if given and self.log.choice(key)})
 

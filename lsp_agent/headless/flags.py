@@ -7,7 +7,7 @@ from pathlib import Path
 from lsp_agent.instructions.given_agents import given_agents
 from lsp_agent.model.allowed import allowed_version, refusal
 from lsp_agent.permissions.rule_set import RuleSet
-from lsp_agent.permissions.rules import TOOLS, parse_rule
+from lsp_agent.permissions.rules import CLAUDE_CODE_TOOLS, TOOLS, parse_rule
 from lsp_agent.settings.entries import entries_of
 from lsp_agent.settings.server_files import given_servers
 from lsp_agent.settings.servers import prefix_of, server_entries
@@ -16,15 +16,6 @@ from lsp_agent.settings.values import Origin, RuleEntry, RuleKind
 from lsp_agent.system.errors import UserError
 
 _OURS = (*TOOLS, "McpCall")
-# Scripts written for Claude Code name these. They do not exist here, so there is nothing to allow or forbid.
-_CLAUDE_CODE_TOOLS = """
-    Artifact BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode
-    EnterWorktree ExitWorktree GlobTool GrepTool KillBash KillShell ListAgents LS LSP
-    Monitor MultiEdit NotebookRead PowerShell PushNotification
-    RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
-    ShareOnboardingGuide SlashCommand Task TaskCreate TaskGet TaskList TaskOutput TaskStop
-    TaskUpdate TodoRead TodoWrite ToolSearch View WaitForMcpServers Workflow
-"""
 
 
 def flag_mistakes(
@@ -38,7 +29,7 @@ def flag_mistakes(
     for flag, (kind, rules) in lists.items():
         yield from (f"{flag}: {fault}" for rule in rules if (fault := _rule_fault(kind, rule, source.root)))
     for name in tools or ():
-        if name not in _OURS and name not in _CLAUDE_CODE_TOOLS.split():
+        if name not in _OURS and name not in CLAUDE_CODE_TOOLS:
             yield f"--tools: {_no_such_tool(name)}"
     if flags.mcp_configs and settings.mcp_flag_refused:
         yield f"--mcp-config: your organisation does not allow it ({settings.mcp_flag_refused})."
@@ -84,7 +75,7 @@ def _rule_fault(kind: RuleKind, text: str, root: Path) -> str | None:
     if malformed := _syntax_fault(text):
         return malformed
     rule = parse_rule(text)
-    names = (*_OURS, *_CLAUDE_CODE_TOOLS.split())
+    names = (*_OURS, *CLAUDE_CODE_TOOLS)
     if not (rule.tool.startswith(("mcp__", "*")) or any(map(rule.names, names)) or rule.names("mcp__a__b")):
         return _no_such_tool(rule.tool)
     for problem in RuleSet([RuleEntry(kind, text, Origin("command line"))], root).problems:

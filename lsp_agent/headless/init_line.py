@@ -5,6 +5,7 @@ import os
 from lsp_agent import __version__
 from lsp_agent.commands.completion import commands
 from lsp_agent.session.session import Session
+from lsp_agent.settings.values import Settings
 from lsp_agent.system.json import Json
 
 _SERVER_STATES = {"starting": "pending", "untrusted": "disabled"}
@@ -31,7 +32,7 @@ def init_line(session: Session) -> Json:
             "model": session.model,
             "permissionMode": session.mode,
             "slash_commands": [command.name for command in slash],
-            "apiKeySource": "ANTHROPIC_API_KEY" if os.environ.get("ANTHROPIC_API_KEY") else "none",
+            "apiKeySource": _key_source(checkout.settings.current()),
             "claude_code_version": __version__,
             "output_style": checkout.settings.current().preferences.output_style or "default",
             "agents": session.subagent_names,
@@ -42,3 +43,9 @@ def init_line(session: Session) -> Json:
             ],
             **({"plugin_errors": errors} if errors else {}),
         }
+
+
+def _key_source(settings: Settings) -> str:
+    if os.environ.get("ANTHROPIC_API_KEY"):
+        return "ANTHROPIC_API_KEY"
+    return "apiKeyHelper" if "apiKeyHelper" in settings.sign_in.commands else "none"

@@ -1,18 +1,18 @@
-"""Opens the conversation that the command line names."""
+"""Opens the conversation that the command line names, and deletes temporary ones."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
+from lsp_agent.commands.conversations import delete_conversation
 from lsp_agent.headless.run_options import Opening
 from lsp_agent.headless.terminal import say
 from lsp_agent.host import Host
 from lsp_agent.log.entries import Choice
-from lsp_agent.log.log import Log
+from lsp_agent.log.log import InUse, Log
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
 
 
-async def open_conversation(host: Host, session: Session, wanted: Opening) -> str | None:
-    """Returns the id of the fork, if it made one."""
+async def open_conversation(host: Host, session: Session, wanted: Opening) -> None:
     store, fork = session.project.store, None
     if wanted.id and store.last_id(wanted.id):
         raise UserError(f"--session-id: the conversation {wanted.id} is already in use. Use --resume.")
@@ -27,6 +27,8 @@ async def open_conversation(host: Host, session: Session, wanted: Opening) -> st
                 copy.append(Choice("forked at", saved.last_id))
                 fork = copy.id
         await host.resume(session, fork or conversation)
+        if fork and wanted.temporary:  # Only now that it is locked, or another run could delete it.
+            store.mark_temporary(fork)
     elif wanted.worktree is not None:
         session, (done, *notes) = await host.move_to_worktree(session, wanted.worktree, wanted.id)
         merge = f"lsp-agent -p '/merge {session.checkout.worktree}'"
@@ -35,7 +37,13 @@ async def open_conversation(host: Host, session: Session, wanted: Opening) -> st
         host.start_as(session, wanted.id)
     if name := " ".join((wanted.name or "").split()):
         host.current(session.root).choices.choose(name=name)
-    return fork
+
+
+async def delete_temporary(beside: Session) -> None:
+    """The closed conversations of `--no-session-persistence`: this run's, and those of a killed one."""
+    for conversation in beside.project.store.temporary():
+        with suppress(InUse):
+            await delete_conversation(beside, conversation)
 
 
 async def conversation_named(host: Host, session: Session, resume: str | bool | None) -> str | None:

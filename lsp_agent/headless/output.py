@@ -34,9 +34,8 @@ class Printer:
         match event:
             case events.Prompt(queued=False):
                 self._lines(session)
-            case events.ApiMessage(message={"role": "assistant", "content": blocks}):
-                # Scripts read `.message.content[0]`, so each block has its own line.
-                messages = (event.message | {"content": [block]} for block in blocks)
+            case events.ApiMessage(message={"role": "assistant"}):
+                messages = _by_block(event.message)
                 self._lines(session, *(_message_line(each, event.parent, "assistant") for each in messages))
             case events.ApiMessage():
                 line = _message_line(event.message, event.parent, "user")
@@ -76,6 +75,13 @@ class Printer:
             ids = {"session_id": session.id, "uuid": line.get("uuid") or str(uuid.uuid4())}
             # Without spaces, as scripts that grep for `"type":"result"` expect.
             print(json.dumps(line | ids, separators=(",", ":")), flush=True)
+
+
+def _by_block(message: Json) -> list[Json]:
+    """Scripts read `.message.content[0]`. Only the last has the stop reason, so that a reply ends once."""
+    blocks = message["content"]
+    earlier = [message | {"content": [block], "stop_reason": None} for block in blocks[:-1]]
+    return [*earlier, message | {"content": blocks[-1:]}]
 
 
 def _message_line(message: Json, parent: str | None, role: str) -> Json:

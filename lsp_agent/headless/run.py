@@ -12,11 +12,10 @@ from pathlib import Path
 
 from lsp_agent.api.events import Event, Question, TurnEnd
 from lsp_agent.api.requests import Request
-from lsp_agent.commands.conversations import delete_conversation
 from lsp_agent.headless.debug import log_event, start_log
 from lsp_agent.headless.flags import flag_mistakes
 from lsp_agent.headless.inputs import one_request, streamed_requests
-from lsp_agent.headless.opening import open_conversation
+from lsp_agent.headless.opening import delete_temporary, open_conversation
 from lsp_agent.headless.output import Printer
 from lsp_agent.headless.run_options import RunOptions
 from lsp_agent.headless.terminal import Keyboard, Progress, inert, say
@@ -54,7 +53,7 @@ class _Run:
         self._signal = 0
         self._in_turn = False
         self._has_offered_options = False
-        self._temporary: dict[str, Session] = {}  # The conversations to delete at the end.
+        self._marked_temporary: set[str] = set()
         options = replace(given.agent, interactive=self._keyboard is not None)
         self._printer = Printer(given.output_format)
         self._host = Host(self._on_event, options, given.flags)
@@ -86,9 +85,10 @@ class _Run:
             return 1
         finally:
             await self._tasks.cancel()
+            session = self._session
             await self._host.close()
-            for session in self._temporary.values():
-                await delete_conversation(session, session.id)
+            if self._given.opening.temporary:
+                await delete_temporary(session)
                 session.project.store.close()
 
     async def _all_requests(self) -> int:
@@ -102,8 +102,8 @@ class _Run:
         except UserError as error:
             raise BadFlag(f"--agent: {error}") from error
         try:
-            if await open_conversation(host, self._session, given.opening) and not given.persists:
-                self._temporary[self._session.id] = self._session
+            await delete_temporary(self._session)
+            await open_conversation(host, self._session, given.opening)
         except UserError as error:
             return await self._one(error)
         if given.only_sets_up:
@@ -141,8 +141,10 @@ class _Run:
         return int(end.outcome != "done")
 
     def _on_event(self, session: Session, event: Event) -> None:
-        if not self._given.persists and session.source != "resume" and session.log.last_id:
-            self._temporary[session.id] = session
+        is_new = session.source != "resume" and session.id not in self._marked_temporary
+        if self._given.opening.temporary and is_new and session.log.last_id:
+            self._marked_temporary.add(session.id)
+            session.project.store.mark_temporary(session.id)
         log_event(event)
         self._progress.show(event)
         try:

@@ -31,6 +31,7 @@ class Opening:
     id: str | None
     name: str | None
     worktree: str | None  # Empty for one with a made-up name.
+    temporary: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,6 @@ class RunOptions:
     input_format: str
     output_format: str
     replays: bool
-    persists: bool
     only_sets_up: bool
     verbose: bool
     debug_file: str | None  # Empty for standard error.
@@ -61,12 +61,13 @@ def run_options(given: Namespace) -> RunOptions:
         prompt=prompt,
         flags=_flags(given),
         agent=_agent_options(given),
-        opening=Opening(resume, fork, given.session_id, given.name, given.worktree),
+        opening=Opening(
+            resume, fork, given.session_id, given.name, given.worktree, given.no_session_persistence
+        ),
         asks=not given.headless and given.permission_prompts != "none",
         input_format=given.input_format,
         output_format=given.output_format,
         replays=given.replay_user_messages,
-        persists=not given.no_session_persistence,
         only_sets_up=given.init_only,
         verbose=given.verbose,
         debug_file=given.debug_file or (None if given.debug is None else ""),
@@ -118,6 +119,7 @@ def _flags(given: Namespace) -> Flags:
         agents={
             name: fields for value in given.agents for name, fields in _object("--agents", value).items()
         },
+        files=tuple(filter(None, map(_regular_file, [*given.settings, *given.agents]))),
     )
 
 
@@ -164,8 +166,14 @@ def _settings(value: str) -> Origin:
     """Read once, so that the run cannot change its own limits by editing the file."""
     if is_json(value):
         return Origin("--settings", None, value)
-    text, path = _file_text("--settings", value), Path(os.path.realpath(os.path.expanduser(value)))  # noqa: PTH111
-    return Origin(value, path, text, folder=path.parent)
+    text, path = _file_text("--settings", value), _regular_file(value)
+    return Origin(value, path, text, folder=path.parent) if path else Origin("--settings", None, text)
+
+
+def _regular_file(value: str) -> Path | None:
+    """None for a pipe, or a JSON text."""
+    name = os.path.expanduser(value)  # noqa: PTH111
+    return Path(os.path.realpath(name)) if os.path.isfile(name) else None  # noqa: PTH113
 
 
 def _file_text(flag: str, name: str) -> str:

@@ -1,7 +1,6 @@
 """One project's conversations in SQLite."""
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from lsp_agent.log.entries import KINDS, Change, Entry, Imported, Record
+from lsp_agent.system.credentials import without_keys
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 
@@ -29,8 +29,6 @@ _TABLES = (
 _SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan", "Output"}
 _CONTENT_FIELDS = ("before", "after", "saved", "seen")
 FILE_KINDS = ("Change", "OtherChange", "Reviewed", "Rewound")
-_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-_FROM_SHELL = {name: os.environ.get(name, "") for name in _CREDENTIALS}  # The settings may replace them.
 
 
 class StoreError(UserError):
@@ -181,7 +179,21 @@ class Store:
         """Those that can be resumed, the latest first. One just begun by `/clear` has an empty name."""
         with self.reading() as db:
             query = "SELECT id, name, updated FROM conversations WHERE parent IS NULL AND name IS NOT NULL"
-            return [Listing(*row) for row in db.execute(query + " ORDER BY updated DESC")]
+            rows, hidden = db.execute(query + " ORDER BY updated DESC"), self.temporary()
+            return [Listing(*row) for row in rows if row[0] not in hidden]
+
+    def mark_temporary(self, conversation: str) -> None:
+        """It is to be deleted once nobody has it open, even if its run is killed. It cannot be resumed."""
+        with self.reading():
+            self._marks.mkdir(exist_ok=True)
+            (self._marks / conversation).touch()
+
+    def temporary(self) -> list[str]:
+        return [mark.name for mark in self._marks.glob("*")]
+
+    @property
+    def _marks(self) -> Path:
+        return self.folder / "temporary"
 
     def copy(self, source: str, target: str, last: int, without: Sequence[str] = ()) -> None:
         """The entries up to the id `last`, except those of these kinds."""
@@ -246,6 +258,7 @@ class Store:
             db.execute(f"DELETE FROM conversations WHERE id {family}", (conversation,))
         with self.reading() as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            (self._marks / conversation).unlink(missing_ok=True)
 
 
 def _searchable(entry: Entry) -> bool:
@@ -264,12 +277,7 @@ def _encode(entry: Entry) -> tuple[str, str, str]:
 
 def as_stored(text: str) -> str:
     """Without the user's key, lone surrogates (no request can carry them) or NULs (SQLite stops there)."""
-    text = text.replace("\0", "␀")
-    for name in _CREDENTIALS:
-        # A short value is a local server's placeholder, and may well be an ordinary word.
-        for secret in {os.environ.get(name, ""), _FROM_SHELL[name]}:
-            if len(secret) >= 16:
-                text = text.replace(secret, f"[{name}]")
+    text = without_keys(text.replace("\0", "␀"))
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 

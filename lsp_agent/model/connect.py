@@ -26,6 +26,7 @@ _GATEWAY = (
     "Give that server's key in ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or apiKeyHelper. "
     "`lsp-agent doctor` checks the result."
 )
+_BOTH = "ANTHROPIC_AUTH_TOKEN and ANTHROPIC_API_KEY"
 _HELPER = "Check that your apiKeyHelper prints a valid key."
 _ADVICE = {
     "anthropic": SET_A_KEY,
@@ -101,6 +102,10 @@ class Connection:
         elif {"authorization", "x-api-key"} & tuning.custom_headers().keys():
             signer.source = signer.source or "ANTHROPIC_CUSTOM_HEADERS"
         advice = SET_A_KEY if sdk.base_url.host == OFFICIAL else _GATEWAY
+        if signer.source == _BOTH and sdk.base_url.host == OFFICIAL:  # The token is some gateway's.
+            signer = Signer("ANTHROPIC_API_KEY", bearer=signer.key, key=signer.key)
+        elif signer.source == _BOTH:
+            advice = f"{_BOTH} were both sent. Unset the one that is not for this server."
         return Direct(sdk, self._http, signer, _HELPER if isinstance(signer, KeyHelper) else advice)
 
     def _users_key(self, key: str = "") -> Signer:
@@ -114,6 +119,8 @@ class Connection:
             token = token if token in commands.keys_beside_helper or not helps else ""
         if helps and not (token and key):
             return KeyHelper(commands, bearer=token, key=key)
+        if token and key and token != key:
+            return Signer(_BOTH, bearer=token, key=key)
         source = "ANTHROPIC_AUTH_TOKEN" if token else "ANTHROPIC_API_KEY" if key else None
         return Signer(source, bearer=token or key, key=key)  # Some servers read only one of the headers.
 

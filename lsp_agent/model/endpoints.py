@@ -28,6 +28,7 @@ SET_A_KEY = (
 PLACEHOLDER = "set-by-lsp-agent"
 """A key for the SDK, which would look for credentials of its own if it had none. It is never sent."""
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_SECRET_NAME = re.compile(r"key|token|auth|secret|password|cookie")
 Sdk = (
     anthropic.AsyncAnthropic
     | anthropic.AsyncAnthropicBedrock
@@ -51,6 +52,7 @@ class Endpoint:
         self._headers: dict[str, Any] = {} if signer.source else {"Authorization": anthropic.omit}
         self._custom = tuning.custom_headers()
         http.event_hooks["request"].append(self._authorize)
+        http.event_hooks["response"].append(self._before_redirect)
 
     @property
     def address(self) -> str:
@@ -84,7 +86,13 @@ class Endpoint:
     def quote(self, text: str) -> str:
         """Another program's words, fit for a message: one short line, and never the key."""
         held = (getattr(self._sdk, name, None) for name in ("api_key", "auth_token", "access_token"))
-        for secret in (*self.signer.secrets, *held):
+        in_headers = (
+            word
+            for name, value in self._custom.items()
+            if _SECRET_NAME.search(name)
+            for word in value.split()
+        )
+        for secret in (*self.signer.secrets, *held, *in_headers):
             if secret and len(secret := secret.strip()) >= 8:
                 text = text.replace(secret, "[key]")
         return " ".join(text[:2000].split())[:400].rstrip(".")
@@ -93,21 +101,24 @@ class Endpoint:
         await self._sdk.close()
 
     async def _authorize(self, request: httpx2.Request) -> None:
-        """Runs for each redirect too. httpx would take every header but Authorization to another host."""
-        url, base, headers = request.url, self._sdk.base_url, request.headers
-        is_ours = url.host == base.host and (url.scheme, url.port) in (
-            (base.scheme, base.port),
-            ("https", None),
-        )
+        """Runs for each redirect too."""
+        headers = request.headers
         for name in _KEY_HEADERS:
-            if PLACEHOLDER in headers.get(name, "") or not (is_ours or name == "authorization"):
-                headers.pop(name, None)
-        if is_ours:
+            if PLACEHOLDER in headers.get(name, ""):
+                del headers[name]
+        if _is_same_server(self._sdk.base_url, request.url):
             bearer, key = self.signer.bearer, self.signer.key
             ours = {"authorization": bearer and f"Bearer {bearer}", "x-api-key": key} | self._custom
             headers.update(
                 {name: ours[name] for name in _KEY_HEADERS if ours.get(name) and name not in headers}
             )
+
+    async def _before_redirect(self, response: httpx2.Response) -> None:
+        """httpx would take every header but Authorization to another server. Any custom one may be a key."""
+        request = response.request
+        if response.has_redirect_location and not _stays(request.url, response.headers["location"]):
+            for name in (*_KEY_HEADERS, "x-amz-security-token", *self._custom):
+                request.headers.pop(name, None)
 
     async def _open(self, payload: bytes, headers: Json) -> Events:
         # The SDK renews a profile's expired token in a retry of its own, which we have turned off.
@@ -211,6 +222,17 @@ class Vertex(Cloud):
 
     def _client_for(self, model: str) -> Sdk:
         return self._in_region(cloud_ids.vertex_region(model))
+
+
+def _is_same_server(old: httpx2.URL, new: httpx2.URL) -> bool:
+    return new.host == old.host and (new.scheme, new.port) in ((old.scheme, old.port), ("https", None))
+
+
+def _stays(url: httpx2.URL, location: str) -> bool:
+    try:
+        return _is_same_server(url, url.join(location))
+    except (httpx2.InvalidURL, ValueError):
+        return False
 
 
 async def _post(sdk: Sdk, headers: Json, **body: Any) -> Events:

@@ -13,6 +13,7 @@ from lsp_agent.model import tuning
 from lsp_agent.model.types import NoCredentials, OnUpdate, Progress
 from lsp_agent.settings.values import SignIn
 from lsp_agent.system import processes
+from lsp_agent.system.credentials import remember_key
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import decode
 
@@ -67,6 +68,7 @@ class KeyHelper(Signer):
             fault = "printed more than a key" if key else "printed nothing"
             raise NoCredentials(f"Your apiKeyHelper {fault}. It must print the key alone, on one line.")
         self.secrets.add(key)
+        remember_key(key)
         self.bearer, self.key = (given or key for given in self._given)
         milliseconds = tuning.number("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")
         self._good_until = time() + (_KEY_SECONDS if milliseconds is None else milliseconds / 1000)

@@ -8,7 +8,14 @@ from pathlib import Path
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.path_patterns import PathPattern
 from lsp_agent.permissions.policy import Policy
-from lsp_agent.permissions.rules import JOB_TOOLS, LOOKALIKE_TOOLS, READERS, TOOLS, WRITERS, Rule, parse_rule
+from lsp_agent.permissions.rules import (
+    CLAUDE_CODE_TOOLS,
+    READERS,
+    TOOLS,
+    WRITERS,
+    Rule,
+    parse_rule,
+)
 from lsp_agent.permissions.shell import parse
 from lsp_agent.permissions.wrappers import program, unwrapped
 from lsp_agent.settings.source import SettingsSource
@@ -43,7 +50,7 @@ def tool_of(text: str) -> Rule:
 def respelled(text: str) -> str:
     """The rule with the tool that it meant, if its own is a slip of the keys."""
     tool = tool_of(text).tool
-    if tool in (*TOOLS, *JOB_TOOLS, *LOOKALIKE_TOOLS) or "*" in tool:
+    if tool in (*TOOLS, *CLAUDE_CODE_TOOLS) or "*" in tool:
         return text
     _, bracket, specifier = text.partition("(")
     return next((close + bracket + specifier for close in get_close_matches(tool, TOOLS, 1, 0.74)), text)

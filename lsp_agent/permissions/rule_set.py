@@ -15,8 +15,7 @@ from lsp_agent.permissions.call import Verdict
 from lsp_agent.permissions.path_patterns import PathPattern
 from lsp_agent.permissions.rules import (
     ARGS,
-    JOB_TOOLS,
-    LOOKALIKE_TOOLS,
+    CLAUDE_CODE_TOOLS,
     READERS,
     TOOLS,
     WRITERS,
@@ -179,7 +178,7 @@ class RuleSet:
         return Listed("ask", Rule(tool if known else "*", None), label, None)
 
     def _warning(self, rule: Rule, root: Path) -> str | None:
-        is_known = rule.tool in (*TOOLS, *JOB_TOOLS, *LOOKALIKE_TOOLS) or "*" in rule.tool
+        is_known = rule.tool in (*TOOLS, *CLAUDE_CODE_TOOLS) or "*" in rule.tool
         if not is_known and (close := difflib.get_close_matches(rule.tool, TOOLS, 1, 0.74)):
             return f"{rule} names no tool. Did you mean {close[0]}?"
         top = re.match(r"/([^/*?[]+)(?:/|$)", rule.specifier or "")

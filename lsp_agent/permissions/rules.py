@@ -32,8 +32,15 @@ MAX_RULE_CHARS = 4000
 ARGS = "<args>"  # In a Bash rule, arguments that are not options.
 # Claude Code's tools for what BashOutput does, with the action that each stands for.
 JOB_TOOLS = {"TaskOutput": "read", "TaskStop": "stop", "KillShell": "stop", "KillBash": "stop"}
-# Its other tools whose names look like misspellings of ours.
-LOOKALIKE_TOOLS = ("CronDelete", "EnterPlanMode", "NotebookRead")
+# Rules and flags that were written for Claude Code name these. They are no misspellings of ours.
+_OTHER_TOOLS = """
+    Artifact BatchTool CronCreate CronDelete CronList EndConversation EnterPlanMode EnterWorktree ExitWorktree
+    GlobTool GrepTool ListAgents LS LSP Monitor MultiEdit NotebookRead PowerShell PushNotification
+    RefreshMcpTools RemoteTrigger Replace ReportFindings ScheduleWakeup SendMessage SendUserFile
+    ShareOnboardingGuide SlashCommand Task TaskCreate TaskGet TaskList TaskUpdate TodoRead TodoWrite
+    ToolSearch View WaitForMcpServers Workflow
+"""
+CLAUDE_CODE_TOOLS = (*JOB_TOOLS, *_OTHER_TOOLS.split())
 
 _NAMES = {name.lower(): name for name in TOOLS} | {"task": "Agent", "multiedit": "Edit"}
 _RULE = re.compile(r"([\w*][\w*.:-]*+)\s*+(?:\((.*)\))?", re.DOTALL)

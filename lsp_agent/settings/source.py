@@ -22,8 +22,9 @@ from lsp_agent.settings.inherited import (
     is_inherited,
     is_personal,
 )
-from lsp_agent.settings.keys import restrictions_in
+from lsp_agent.settings.keys import restrictions_in, value_at
 from lsp_agent.settings.layers import MAX_FILE_BYTES, Layer, Scope, is_placeholder, parse_layer, read_layer
+from lsp_agent.settings.left_out import as_bare, left_out, without
 from lsp_agent.settings.limiting_variables import PREFIX, limit_entries
 from lsp_agent.settings.managed import DROP_INS, MAIN_FILE, device_layers, drop_in_files
 from lsp_agent.settings.merge import merge
@@ -46,7 +47,6 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.text import decode
 
 SOURCES = frozenset(("user", "project", "local"))
-_NOT_IN_BARE = ("hooks", "mcpServers", "enabledPlugins", "statusLine")
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Flags:
     slash_commands: bool = True
     agent: str | None = None
     agents: Json = field(default_factory=dict)
+    files: Sequence[Path] = ()  # Those of `--settings` and `--agents`, which the next run would trust too.
 
     def discovers(self, source: str) -> bool:
         """Whether to look for the instructions, skills, subagents and plugins of one of the `SOURCES`."""
@@ -79,6 +80,10 @@ class Flags:
 
     def settings_layers(self) -> list[Layer]:
         return [replace(parse_layer("flags", origin), given=True) for origin in self.settings]
+
+    def sets(self, key: str) -> bool:
+        """Whether `--settings` gives that key a value. A dot leads into an object."""
+        return any(value_at(layer.data, key) for layer in self.settings_layers())
 
 
 class SettingsSource:
@@ -137,7 +142,7 @@ class SettingsSource:
             *self._worktree_files,
             self._user_file,
         ]
-        return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given]
+        return [*settings, self._managed_servers, self._mcp_file, self._state_file, *given, *self.flags.files]
 
     def _managed_files(self) -> list[Path]:
         """Strongest first."""
@@ -294,11 +299,7 @@ class SettingsSource:
             self._file("user", self._user_file),
             _checked(for_all),
         ]
-        layers = [
-            self._without_other_servers(self._as_bare(each))
-            for each in layers
-            if self._is_loaded(each[0], for_this_project)
-        ]
+        layers = [self._without_other_servers(self._as_loaded(each, for_this_project)) for each in layers]
         if not (self._with_project or self.flags.trust):
             layers = [each for each in layers if not each[0].from_project or is_own_local(each[0])]
         self._merge(layers, trusted)
@@ -315,20 +316,18 @@ class SettingsSource:
             mirror=self.mirror,
         )
 
-    def _is_loaded(self, layer: Layer, for_this_project: Sequence[Layer]) -> bool:
-        """By `--setting-sources`. What `~/.claude.json` says about one project is local."""
+    def _as_loaded(self, checked: Checked, for_this_project: Sequence[Layer]) -> Checked:
+        """By `--setting-sources` and `--bare`. What `~/.claude.json` says about one project is local."""
+        if (layer := checked[0]).scope not in SOURCES:
+            return checked
         name = layer.origin.path and layer.origin.path.name
         is_local = name == self.local_file.name or any(layer is each for each in for_this_project)
-        return layer.scope not in SOURCES or ("local" if is_local else layer.scope) in self.flags.sources
-
-    def _as_bare(self, checked: Checked) -> Checked:
-        if not (self.flags.bare and checked[0].scope in SOURCES):
-            return checked
-        checked[0].hook_problems.clear()
-        return _without(checked, *_NOT_IN_BARE)
+        if ("local" if is_local else layer.scope) not in self.flags.sources:
+            return left_out(checked)
+        return as_bare(checked) if self.flags.bare else checked
 
     def _without_other_servers(self, checked: Checked) -> Checked:
-        return _without(checked, "mcpServers") if self.flags.strict_mcp and not checked[0].given else checked
+        return without(checked, "mcpServers") if self.flags.strict_mcp and not checked[0].given else checked
 
     def _read(self, scope: Scope, path: Path, limit: int = MAX_FILE_BYTES) -> Layer:
         return read_layer(scope, shown(path, self.project), path, limit, self._last_good.get(path))
@@ -399,10 +398,6 @@ def _environment() -> Checked:
 
 def _contents(files: dict[Path, Layer]) -> dict[Path, Hashable]:
     return {path: layer.content for path, layer in files.items()}
-
-
-def _without(checked: Checked, *keys: str) -> Checked:
-    return checked[0], [entry for entry in checked[1] if entry.key not in keys]
 
 
 def _checked(layer: Layer) -> Checked:

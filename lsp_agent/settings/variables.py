@@ -82,9 +82,15 @@ def model_variables(found: Sequence[tuple[Layer, tuple[str, str]]]) -> dict[str,
     """The strongest of each. A key that the user wrote beside an overruled address is left out."""
     own = [(layer, text) for layer, (name, text) in found if name == _ADDRESS and layer.scope != "managed"]
     elsewhere = [layer for layer, address in own if address.rstrip("/") != own[0][1].rstrip("/")]
-    return dict(
-        pair for layer, pair in reversed(found) if not (layer in elsewhere and _ONLY_FOR_MODEL.match(pair[0]))
-    )
+    kept = [
+        (layer, pair) for layer, pair in found if not (layer in elsewhere and _ONLY_FOR_MODEL.match(pair[0]))
+    ]
+    # Both are sent. A token is for a gateway, which must not get a personal key from a weaker file.
+    key, token = _CREDENTIALS
+    first = next((layer for layer, (name, text) in kept if name in _CREDENTIALS and text), None)
+    beside = dict(pair for layer, pair in kept if layer is first)
+    has_only_token = beside.get(token) and not beside.get(key)
+    return dict(pair for _, pair in reversed(kept)) | ({key: ""} if has_only_token else {})
 
 
 def _is_plain(value: object, text: str) -> bool:
@@ -129,9 +135,9 @@ def _to_export(variables: Mapping[str, str], managed: Mapping[str, str]) -> dict
         if any(map(variables.get, _CREDENTIALS)):
             chosen["ANTHROPIC_AUTH_TOKEN"] = ""
         chosen |= {name: variables[name] for name in _CREDENTIALS if name in variables}
-    # Both are sent. A token in the settings is for a gateway, which must not get the shell's personal key.
+    # Nor does a token from the settings go with the shell's key, or the reverse.
     key, token = _CREDENTIALS
-    if chosen.get(token) and not variables.get(key):
+    if (chosen.get(token) or managed.get(token)) and not variables.get(key):
         chosen[key] = ""
     elif os.environ.get(token) and token not in chosen and not os.environ.get(key):
         chosen.pop(key, None)

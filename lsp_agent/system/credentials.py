@@ -1,7 +1,8 @@
-"""The environment variables that no child process gets."""
+"""Keeps the model's credentials from child processes, and out of stored text."""
 
 import os
 import re
+from collections import deque
 from collections.abc import Mapping
 
 from lsp_agent.system.switches import is_on
@@ -14,6 +15,28 @@ _CLOUD_CREDENTIAL = re.compile(
     r"AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN)|GOOGLE_APPLICATION_CREDENTIALS"
     r"|AZURE_CLIENT_(SECRET|CERTIFICATE_PATH)"
 )
+_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_KEY_VARIABLES = (
+    *("ANTHROPIC_API_KEY", _TOKEN, "ANTHROPIC_AWS_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"),
+)
+_SHORTEST_KEY = 16  # A shorter value is a local server's placeholder, and may well be an ordinary word.
+_FROM_SHELL = [(name, os.environ.get(name, "")) for name in _KEY_VARIABLES]  # The settings may replace them.
+_FETCHED: deque[tuple[str, str]] = deque(maxlen=8)  # Like the environment, these belong to the process.
+
+
+def remember_key(key: str) -> None:
+    """For `without_keys`: a key that is in no variable."""
+    if ("", key) not in _FETCHED:
+        _FETCHED.append(("", key))
+
+
+def without_keys(text: str) -> str:
+    current = [(name, os.environ.get(name, "")) for name in _KEY_VARIABLES]
+    for name, value in (*current, *_FROM_SHELL, *_FETCHED):
+        if len(key := value.strip()) >= _SHORTEST_KEY:
+            text = text.replace(key, f"[{_TOKEN}]" if name == _TOKEN else "[ANTHROPIC_API_KEY]")
+    return text
 
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:

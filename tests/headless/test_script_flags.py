@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import subprocess
+import threading
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -18,7 +20,7 @@ from lsp_agent.system.json_schema import schema_fault, value_faults
 from tests.support import cli
 from tests.support.agent import running_agent
 from tests.support.files import write
-from tests.support.service import call, results_of, text_of
+from tests.support.service import call, reply, results_of, text_of
 from tests.support.settings import LOCAL, configure, hook
 
 TOUCH = call("Bash", command="touch made")
@@ -282,3 +284,89 @@ def test_a_resumed_conversation_outlives_a_run_that_keeps_nothing(project, home,
     assert ("ToolCall" in log, "x42" in log, "owls" in log) == (True, False, False)
     assert cli.run_json(project, "More", "-c")["session_id"] == first
     assert "owls" not in text_of(service.requests[-1])
+
+
+def test_what_a_killed_run_should_not_have_kept_is_never_resumed_and_goes_with_the_next(
+    project, home, service
+):
+    def is_stored():
+        return any(b"About owls" in path.read_bytes() for path in home.rglob("*.sqlite3*"))
+
+    first = cli.run_json(project, "About herons")["session_id"]
+    service.script(reply("Owls are birds.", hold=threading.Event()))
+    command = [*cli.COMMAND, "-p", "About owls", "--no-session-persistence"]
+    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL) as running:
+        try:
+            assert service.holding.wait(60)
+            assert cli.run_json(project, "/status", "-c")["session_id"] == first
+            assert is_stored()
+        finally:
+            running.kill()
+    assert "owls" not in cli.run(project, "-p", "--resume").stdout
+    assert not is_stored()
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        (["--bare"], "--bare leaves out these guard hooks"),
+        (["--setting-sources", "project"], "do not apply: deny rules, guard hooks, sandbox."),
+    ],
+)
+def test_a_restriction_that_a_flag_leaves_out_is_named(project, home, flags, told):
+    def problems():
+        return SettingsSource(project, parsed(*flags).flags).current().problems
+
+    permissions = {"deny": [], "allow": ["Edit"], "defaultMode": "default"}
+    configure(home, model="haiku", permissions=permissions, hooks={"Stop": [hook("true")]})
+    assert problems() == ()
+    guards = {"hooks": {"PreToolUse": [hook("exit 2")]}, "sandbox": {"enabled": True}}
+    file = configure(home, permissions={"deny": ["WebFetch"]}, **guards)
+    assert [(problem.path, told in problem.message) for problem in problems()] == [(file, True)]
+
+
+@pytest.mark.parametrize("flags", [["--bare"], ["--setting-sources", ""]])
+async def test_checks_apply_whatever_else_is_left_out(project, service, flags):
+    write(project, {".claude/checks/no-touch.yaml": "rule: Never touch.\nforbid_command: touch *"})
+    service.script(TOUCH)
+    async with started(project, *flags, "--dangerously-skip-permissions") as agent:
+        await agent.say("Go")
+    assert "Never touch" in results_of(service.requests[1])[0] and not (project / "made").exists()
+
+
+async def test_the_files_of_flags_are_protected_since_the_next_run_trusts_them(project, service):
+    files = {"ci.json": "{}", "agents.json": agents()}
+    write(project, files)
+    service.script(
+        [call("Read", file_path=name) for name in files],
+        [call("Write", file_path=name, content="{ }") for name in files],
+    )
+    flags = ["--settings", "ci.json", "--agents", "agents.json", "--permission-mode", "acceptEdits"]
+    async with started(project, *flags) as agent:
+        await agent.say("Go")
+    assert ["is protected" in result for result in results_of(service.requests[-1])] == [True, True]
+
+
+async def test_on_resume_the_flags_beat_what_was_chosen_earlier(project, service):
+    async with started(project) as first:
+        for prompt in ("/mode acceptEdits", "/model haiku", "Hi"):
+            await first.say(prompt)
+        first.session.choices.allow_in_sandbox("write", str(project.parent))
+    given = json.dumps({"model": "sonnet", "permissions": {"defaultMode": "plan"}})
+    async with started(project, "--settings", given) as agent:
+        await agent.host.resume(agent.session, first.conversation)
+        assert (agent.session.mode, agent.session.model) == ("plan", "claude-sonnet-5-6")
+    async with started(project, "--allowedTools", "Read") as agent:
+        await agent.host.resume(agent.session, first.conversation)
+        assert agent.session.choices.allowed_in_sandbox("write") == []
+
+
+def test_each_reply_in_the_stream_ends_once_even_an_empty_one(project, service):
+    service.script(["Looking.", call("Glob", pattern="*")], reply(think=False))
+    messages = [line["message"] for line in cli.run_stream(project, ["Go"]) if line["type"] == "assistant"]
+    assert [([block["type"] for block in each["content"]], each["stop_reason"]) for each in messages] == [
+        (["thinking"], None),
+        (["text"], None),
+        (["tool_use"], "tool_use"),
+        ([], "end_turn"),
+    ]

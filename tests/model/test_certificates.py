@@ -13,6 +13,8 @@ from lsp_agent.model.diagnosis import findings
 from lsp_agent.model.types import ModelError
 from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.system import tls
+from tests.support.agent import running_agent
+from tests.support.service import Service, call, results_of
 from tests.support.service_http import Handler
 from tests.support.settings import configure
 
@@ -104,3 +106,30 @@ async def test_a_project_cannot_add_a_ca(ask, project, tmp_path, monkeypatch, ho
         await ask()
     told = [*map(str, settings.problems), *(text for works, text in findings(settings) if not works)]
     assert len(told) == 1 and "NODE_EXTRA_CA_CERTS" in told[0]
+
+
+async def test_web_fetch_uses_the_certificates_of_the_users_settings(
+    project, home, service, server_context, tmp_path, monkeypatch
+):
+    certificate, key = self_signed(tmp_path, "client")
+    server_context.verify_mode = ssl.CERT_REQUIRED
+    server_context.load_verify_locations(certificate)
+    service.key, service.pages["/wiki"] = None, {"title": "Herons"}
+    fetch = call("WebFetch", url=f"{service.url.replace('http:', 'https:')}/wiki")
+    ca = {"NODE_EXTRA_CA_CERTS": str(tmp_path / "server.pem")}
+    own = {"CLAUDE_CODE_CLIENT_CERT": certificate, "CLAUDE_CODE_CLIENT_KEY": key}
+    own["CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"] = "open"
+    results = []
+    with Service() as model:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+        async with running_agent(project, allowed_tools=["WebFetch"]) as agent:
+            for env in (own, ca, ca | own):
+                configure(home, env=env)
+                model.script(fetch)
+                await agent.say("Fetch it")
+                results += results_of(model.requests[-1])
+    assert [("Cannot fetch" in result, "Herons" in result) for result in results] == [
+        (True, False),
+        (True, False),
+        (False, True),
+    ]

@@ -6,9 +6,15 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from lsp_agent.model import sign_in
-from tests.model.test_clouds import Bedrock
+from lsp_agent.model.connect import Connection
+from lsp_agent.model.providers import ANTHROPIC
+from lsp_agent.model.types import ModelError
+from lsp_agent.settings.values import SignIn
+from tests.model.test_clouds import Bedrock, Cloud
 from tests.support.agent import running_agent, user_settings
 from tests.support.files import write
 from tests.support.service import KEY, Service, call, http_error
@@ -22,6 +28,10 @@ def gateway(service, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     service.key = None
     return service
+
+
+def redirect(location):
+    return http_error(307, headers={"location": location})
 
 
 def keys(service):
@@ -113,12 +123,44 @@ async def test_a_helper_stays_with_the_address_that_it_was_written_beside(
     assert "helped" not in str(service.headers) and KEY not in str(other.headers)
 
 
-async def test_a_redirect_to_another_server_takes_no_key_along(service, ask):
+async def test_a_redirect_to_another_server_takes_no_key_along(service, ask, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", f"X-Gateway: {KEY}")
     with Service() as other:
         other.key = None
-        service.script(http_error(307, headers={"location": f"{other.url}/v1/messages"}))
+        service.script(redirect("?again"), redirect(f"{other.url}/v1/messages"))
         await ask()
-    assert keys(service) == [KEY] and KEY not in str(other.headers)
+    assert keys(service) == [headers["x-gateway"] for headers in service.headers] == [KEY, KEY]
+    assert other.headers and KEY not in str(other.headers)
+
+
+async def test_an_error_does_not_repeat_a_key_from_a_custom_header(service, ask, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway-Auth: Bearer secret-key\nX-Team: payments")
+    service.script(http_error(403, "secret-key is not for payments"))
+    with pytest.raises(ModelError, match=r"\[key\] is not for payments"):
+        await ask()
+
+
+async def test_a_token_beside_a_key_goes_to_a_gateway_and_not_to_anthropic(service, ask, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "token")
+    service.script(http_error(401))
+    with pytest.raises(ModelError, match="ANTHROPIC_AUTH_TOKEN and ANTHROPIC_API_KEY were both sent"):
+        await ask()
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    unused = Connection(ANTHROPIC, SignIn()).endpoint()  # It sends nothing.
+    await unused.close()
+    assert (unused.signer.bearer, unused.signer.key) == (KEY, KEY)
+
+
+@pytest.mark.parametrize("source", ["apiKeyHelper", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"])
+async def test_the_model_is_not_shown_a_key_that_is_in_a_file(project, home, gateway, monkeypatch, source):
+    write(project, {"notes.txt": (key := f"dummy-from-{source}")})
+    user_settings(home, apiKeyHelper=f"echo {key if source == 'apiKeyHelper' else 'other'}")
+    if source != "apiKeyHelper":
+        monkeypatch.setenv(source, key)
+    gateway.script(call("Read", file_path="notes.txt"))
+    async with running_agent(project) as agent:
+        await agent.say("Hi")
+    assert "[ANTHROPIC_API_KEY]" in str(gateway.requests) and key not in str(gateway.requests)
 
 
 @pytest.fixture
@@ -154,6 +196,53 @@ async def test_exported_aws_credentials_sign_the_request(project, home, bedrock)
         await agent.say("Hi")
     assert (signers(bedrock), bedrock.headers[0]["x-amz-security-token"]) == (["EXPORTED"], "session")
     assert "/eu.anthropic.claude-sonnet-4-5-20250929-v1:0/" in bedrock.lookups[0]
+
+
+async def test_a_redirect_takes_no_aws_session_token_along(project, bedrock, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "dummy-aws")
+    with Service(Bedrock) as other:
+        other.key = None
+        bedrock.script(redirect(f"{other.url}/model/claude-opus-5-6/invoke-with-response-stream"))
+        async with running_agent(project) as agent:
+            await agent.say("Hi")
+    assert bedrock.headers[0]["x-amz-security-token"] == "dummy-aws" and "dummy-aws" not in str(other.headers)
+
+
+@pytest.mark.parametrize("before", ["missing", "refused"])
+async def test_google_credentials_are_refreshed_and_read_again(project, home, monkeypatch, before):
+    class Google(Cloud):
+        def do_POST(self):
+            if self.path != "/token":
+                return super().do_POST()
+            self.rfile.read(int(self.headers["content-length"]))
+            return self._send(http_error(200, body={"access_token": next(tokens), "expires_in": 3600}))
+
+    tokens = iter(["old", "new"] if before == "refused" else ["new"])
+    with Service(Google) as vertex:
+        vertex.key = "new"
+        key = rsa.generate_private_key(65537, 2048).private_bytes(
+            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+        )
+        account = {"type": "service_account", "client_email": "ci@shop.invalid", "private_key": key.decode()}
+        account["token_uri"] = f"{vertex.url}/token"
+        write(home, dict.fromkeys(["new.json", *["adc.json"] * (before == "refused")], json.dumps(account)))
+        variables = {
+            "CLAUDE_CODE_USE_VERTEX": "1",
+            "ANTHROPIC_VERTEX_BASE_URL": vertex.url,
+            "ANTHROPIC_VERTEX_PROJECT_ID": "shop",
+            # With this set, google-auth looks nowhere else, and so never for a metadata service.
+            "GOOGLE_APPLICATION_CREDENTIALS": str(home / "adc.json"),
+            # Nor can it reach a host of Google's: any https request ends at this server.
+            "https_proxy": vertex.url,
+        }
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        user_settings(home, gcpAuthRefresh="echo Open the browser; cp new.json adc.json")
+        async with running_agent(project) as agent:
+            await agent.say("Hi")
+            assert agent.notices().count("Open the browser") == 1
+    assert [headers["authorization"] for headers in vertex.headers] == ["Bearer new"]
 
 
 async def test_foundry_signs_in_with_azures_library(service, ask, monkeypatch):

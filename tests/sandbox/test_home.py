@@ -246,8 +246,11 @@ def test_mirrors_are_copied_without_credentials(look, home):
     assert reaches(view, home / "ca.pem")
 
 
-def test_a_credential_file_is_hidden_though_its_variable_is_gone(look, project, monkeypatch):
-    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(put(project / "cloud.json")))
+@pytest.mark.parametrize(
+    "name", ["GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_CLIENT_KEY", "ANTHROPIC_IDENTITY_TOKEN_FILE"]
+)
+def test_a_credential_file_is_hidden_though_its_variable_is_gone(look, project, monkeypatch, name):
+    monkeypatch.setenv(name, str(put(project / "cloud.json")))
     assert project / "cloud.json" in look().hidden
 
 

@@ -1,16 +1,6 @@
-import os
-from unittest import mock
-
 import pytest
 
 from tests.support.settings import configure
-
-
-@pytest.fixture(autouse=True)
-def _own_environment():
-    """The agent exports the settings' variables into this process."""
-    with mock.patch.dict(os.environ):
-        yield
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """`availableModels` and its relatives hold on every route to a model."""
 
+import json
+
 import pytest
 
 from lsp_agent.model import allowed
-from lsp_agent.settings.values import ModelRules, Settings
+from lsp_agent.settings.values import ModelRules, Origin, Settings
 from tests.support import cli
 from tests.support.agent import running_agent
 from tests.support.files import write
@@ -102,3 +104,18 @@ async def test_denied_models_effort_limits_and_overrides_reach_the_request(proje
             await agent.say(prompt)
     assert models(service) == [overrides[SONNET]] * 3
     assert [request["output_config"]["effort"] for request in service.requests] == ["medium", "medium", "low"]
+
+
+@pytest.mark.parametrize(("listed", "sent"), [(None, f"own/{HAIKU}"), (["haiku", "sonnet"], HAIKU)])
+async def test_with_a_managed_list_only_managed_overrides_count(
+    project, home, service, managed, listed, sent
+):
+    managed(availableModels=listed, modelOverrides={SONNET: f"company/{SONNET}"})
+    own = {"modelOverrides": {HAIKU: f"own/{HAIKU}", SONNET: f"own/{SONNET}"}}
+    configure(home, **own)
+    configure(project, **own)
+    given = [Origin("--settings", None, json.dumps(own))]
+    for model in ("haiku", "sonnet"):
+        async with running_agent(project, model=model, trust=True, settings=given) as agent:
+            await agent.say("Hi")
+    assert models(service) == [sent, f"company/{SONNET}"]

@@ -63,6 +63,22 @@ def test_a_key_that_was_set_elsewhere_does_not_go_with_a_token(
     assert KEY not in str(service.headers)
 
 
+@pytest.mark.parametrize("place", ["user", "shell"])
+async def test_a_personal_key_does_not_go_with_the_companys_token(
+    project, home, service, managed, monkeypatch, place
+):
+    service.key = TOKEN
+    managed(env={"ANTHROPIC_AUTH_TOKEN": TOKEN})
+    if place == "user":
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        configure(home, env={"ANTHROPIC_API_KEY": KEY})
+    else:
+        monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "an-old-token")
+    async with running_agent(project) as agent:
+        await agent.say("Hi")
+    assert KEY not in str(service.headers)
+
+
 @pytest.mark.parametrize("name", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
 async def test_credentials_stay_with_the_address_that_they_were_written_beside(
     project, home, service, monkeypatch, name
