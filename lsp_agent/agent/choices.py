@@ -1,5 +1,6 @@
 """What the user chose for a conversation: its name, mode, model and rules. The log keeps them."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from lsp_agent.model import allowed, catalog
 from lsp_agent.settings.source import SettingsSource
 
 SandboxAccess = Literal["read", "write", "host"]
+_FLAG_MODEL = "model flag"
 
 
 class Choices:
@@ -96,14 +98,22 @@ class Choices:
 
     def inherited(self) -> dict[str, object]:
         """What a conversation that goes on with this one's work starts with."""
-        return {key: self.log.choice(key) for key in ("mode", "model", "effort")}
+        kept = {key: self.log.choice(key) for key in ("mode", "model", "effort")}
+        return kept | ({_FLAG_MODEL: named} if (named := self.log.choice(_FLAG_MODEL)) else {})
+
+    def keep_model_flag(self) -> None:
+        """Resumed without `--model`, it must not move to a dearer model, or leave this machine."""
+        named = self._settings.flags.model
+        if named and named == self._settings.current().model and named != self.log.choice(_FLAG_MODEL):
+            self.log.append(Choice(_FLAG_MODEL, named))
 
     def yield_to_flags(self) -> None:
         """In a resumed conversation, what the command line says now beats what was chosen then."""
         flags = self._settings.flags
         limited = flags.allowed_tools is not None
         overridden = {
-            "model": flags.model or flags.sets("model"),
+            "model": (names_model := flags.model or flags.sets("model")),
+            _FLAG_MODEL: names_model or os.environ.get("ANTHROPIC_MODEL"),
             "effort": flags.effort or flags.sets("effortLevel"),
             "mode": flags.permission_mode
             or flags.sets("permissions.defaultMode")
@@ -113,7 +123,8 @@ class Choices:
         self.choose(**{key: None for key, given in overridden.items() if given and self.log.choice(key)})
 
     def _models_wanted(self, preferred: str | None) -> list[str]:
-        names = list(filter(None, [preferred, self.log.choice("model"), self._settings.current().model]))
+        chosen = self.log.choice("model") or self.log.choice(_FLAG_MODEL)
+        names = list(filter(None, [preferred, chosen, self._settings.current().model]))
         planning = [each for name in names for each in catalog.when_planning(name)]
         return planning if planning != names and self.mode == "plan" else names
 

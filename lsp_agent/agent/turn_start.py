@@ -55,6 +55,7 @@ class TurnStart:
             warn(problem, "settings")
         catalog.make_data_folders()
         settle_role(state)
+        state.choices.keep_model_flag()
         sandbox = warm_up(state) if state.mode == "auto" else None
         git = await self._git_beside(self._requester.ready())
         checkout.mcp.sync()

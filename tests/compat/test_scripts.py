@@ -142,6 +142,15 @@ def test_a_conversation_gets_an_id_and_a_name_and_is_forked(program, service):
     )
 
 
+def test_a_conversation_keeps_its_model_until_another_is_named(program, service, monkeypatch):
+    program.run("One", "--model", "claude-haiku-5-5")
+    program.run("Two", "-c")
+    assert service.requests[-1]["model"] == "claude-haiku-5-5"
+    monkeypatch.setenv("ANTHROPIC_MODEL", "claude-opus-5-5")
+    program.run("Three", "-c")
+    assert service.requests[-1]["model"] == "claude-opus-5-5"
+
+
 def test_a_run_without_persistence_leaves_no_words_on_disk(program, home):
     assert program.result("walrus", "--no-session-persistence")["subtype"] == "success"
     assert not [path for path in home.rglob("*") if path.is_file() and b"walrus" in path.read_bytes()]

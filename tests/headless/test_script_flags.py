@@ -286,7 +286,7 @@ def test_a_resumed_conversation_outlives_a_run_that_keeps_nothing(project, home,
     assert "owls" not in text_of(service.requests[-1])
 
 
-def test_what_a_killed_run_should_not_have_kept_is_never_resumed_and_goes_with_the_next(
+def test_a_killed_runs_temporary_conversation_is_never_resumed_and_is_deleted(
     project, home, service
 ):
     def is_stored():
