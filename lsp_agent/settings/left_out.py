@@ -3,6 +3,7 @@
 from lsp_agent.settings.in_force import Checked
 from lsp_agent.settings.keys import RESTRICTIONS, restricts, value_at
 from lsp_agent.settings.layers import Layer
+from lsp_agent.settings.variables import PROVIDER_MENTIONED
 
 _NOT_IN_BARE = ("hooks", "mcpServers", "enabledPlugins", "statusLine")
 _NOT_LIMITS = ("disableAllHooks", "modelOverrides")
@@ -18,6 +19,8 @@ def left_out(checked: Checked) -> Checked:
         if not (restriction.managed_only or key in _NOT_LIMITS)
         if restricts(key, value := value_at(layer.data, key)) and value != "default"
     ]
+    variables = (entry.value[0] for entry in entries if entry.key == "modelEnv")
+    lost += filter(PROVIDER_MENTIONED.match, variables)
     empty = Layer(layer.scope, layer.origin)
     if lost:
         message = f"--setting-sources leaves this file out, so these do not apply: {', '.join(lost)}."

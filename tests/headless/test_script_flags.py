@@ -286,9 +286,7 @@ def test_a_resumed_conversation_outlives_a_run_that_keeps_nothing(project, home,
     assert "owls" not in text_of(service.requests[-1])
 
 
-def test_a_killed_runs_temporary_conversation_is_never_resumed_and_is_deleted(
-    project, home, service
-):
+def test_a_killed_runs_temporary_conversation_is_never_resumed_and_is_deleted(project, home, service):
     def is_stored():
         return any(b"About owls" in path.read_bytes() for path in home.rglob("*.sqlite3*"))
 
@@ -310,7 +308,10 @@ def test_a_killed_runs_temporary_conversation_is_never_resumed_and_is_deleted(
     ("flags", "told"),
     [
         (["--bare"], "--bare leaves out these guard hooks"),
-        (["--setting-sources", "project"], "do not apply: deny rules, guard hooks, sandbox."),
+        (
+            ["--setting-sources", "project"],
+            "do not apply: deny rules, guard hooks, sandbox, ANTHROPIC_BASE_URL.",
+        ),
     ],
 )
 def test_a_restriction_that_a_flag_leaves_out_is_named(project, home, flags, told):
@@ -321,7 +322,8 @@ def test_a_restriction_that_a_flag_leaves_out_is_named(project, home, flags, tol
     configure(home, model="haiku", permissions=permissions, hooks={"Stop": [hook("true")]})
     assert problems() == ()
     guards = {"hooks": {"PreToolUse": [hook("exit 2")]}, "sandbox": {"enabled": True}}
-    file = configure(home, permissions={"deny": ["WebFetch"]}, **guards)
+    gateway = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}
+    file = configure(home, permissions={"deny": ["WebFetch"]}, env=gateway, **guards)
     assert [(problem.path, told in problem.message) for problem in problems()] == [(file, True)]
 
 

@@ -7,6 +7,7 @@ import pytest
 from lsp_agent.context.items import Item
 from lsp_agent.log import store
 from lsp_agent.log.entries import Reply, Result
+from lsp_agent.system import credentials
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.arguments import checked
@@ -90,7 +91,7 @@ async def test_every_placeholder_that_the_product_makes_is_known(bench, project,
             for name in ("long", "many")
         ],
     ]
-    for name in store._CREDENTIALS:
+    for name in credentials._KEY_VARIABLES:
         monkeypatch.setenv(name, f"the-value-of-{name}")
         shown.append(store.as_stored(f"KEY=the-value-of-{name}"))
     assert [text[-100:] for text in shown if not placeholder_in(text)] == []
