@@ -25,8 +25,8 @@ def _nothing_of_the_user(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _own_environment():
-    """The agent exports the settings' variables into this process."""
-    with mock.patch.dict(os.environ):
+    """The agent exports the settings' variables into this process, and remembers a helper's keys."""
+    with mock.patch.dict(os.environ), mock.patch("lsp_agent.system.credentials._FETCHED", []):
         yield
 
 
