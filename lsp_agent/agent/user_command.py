@@ -8,6 +8,7 @@ from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.state import AgentState
 from lsp_agent.log.entries import Attachment, Note
 from lsp_agent.system.errors import UserError
+from lsp_agent.tools.bash import Bash
 
 TASK = (
     "The user ran this shell command. Say briefly what its output shows. Do more only if they asked earlier."
@@ -19,6 +20,8 @@ NOT_RUN = (
 
 async def run_user_command(state: AgentState, calls: Calls, command: str) -> Attachment:
     """Raises `UserError` if it did not run."""
+    if not state.offers(Bash.name):
+        raise UserError("The command did not run. Bash is denied or left out of this conversation's tools.")
     # A script may pass on a stranger's text, and several lines may be a paste.
     caller = Caller(user=True, vouched=state.options.interactive and "\n" not in command)
     try:

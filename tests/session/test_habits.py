@@ -122,6 +122,12 @@ def test_in_a_script_a_command_needs_a_rule_and_a_space_makes_it_text(project, s
     assert [path.name for path in project.iterdir()] == ["allowed"]
 
 
+async def test_no_command_runs_where_bash_is_left_out(project, service):
+    async with running_agent(project, Options(tools=["Read"])) as agent:
+        assert "left out" in (await agent.send("!touch made", typed=True)).text
+    assert not (project / "made").exists()
+
+
 async def test_commands_of_claude_code_work_or_say_what_to_use(agent, service):
     await agent.say("Hello")
     assert await agent.say("/usage") == await agent.say("/cost")
