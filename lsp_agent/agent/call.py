@@ -90,6 +90,13 @@ class Caller:
         return not (self.skill or self.attaches or self.check or self.user)
 
 
+@dataclass(frozen=True)
+class _Consent:
+    amended: str | None  # The user's own version of the proposal.
+    verdict: Verdict
+    by_user: bool
+
+
 class ToolRun:
     """`tool` is None if the model named one that it does not have."""
 
@@ -183,18 +190,9 @@ class ToolRun:
         amended: str | None = None
         approved: list[Path] = []  # By the user.
         if verdict.decision == "ask":
-            answer = await self._ask(hooks, action, verdict, hook, may_approve=not rewritten)
-            if isinstance(answer, HookResult):
-                apply_updates(state, answer.permission_updates)
-                if answer.updated_input not in (None, hooks.arguments):
-                    self.arguments = updated_by_hook(self.arguments, answer.updated_input or {}, tool)
-                    return await self._attempt(rewritten=True)
-                # The mode or the rules may have changed meanwhile.
-                verdict = await self._guards.approval.judge(action, answer, self._caller.agreed)
-                if verdict.decision == "ask":
-                    answer = await self._ask(hooks, action, verdict, hook, may_approve=False)
-            if not isinstance(answer, HookResult):
-                (amended, verdict), approved = answer, written
+            if not (consent := await self._consent(hooks, tool, action, verdict, hook, not rewritten)):
+                return await self._attempt(rewritten=True)
+            amended, verdict, approved = consent.amended, consent.verdict, written if consent.by_user else []
             if amended is None:  # The file or the checks may differ now.
                 await checks.refuse(replace(verdict, decision="allow"))
         self._notes += [self._path_note, checks.let_run()]
@@ -289,6 +287,28 @@ class ToolRun:
             instructions.touch(written)
             names = ", ".join(shown(path, self._state.root) for path in unseen)
             raise UserError(prompt(__file__, "call-held", files=names))
+
+    async def _consent(
+        self,
+        hooks: CallHooks,
+        tool: Tool,
+        action: Action,
+        verdict: Verdict,
+        hook: HookResult,
+        may_approve: bool,
+    ) -> _Consent | None:
+        """None if a hook has approved other arguments, which have to be judged afresh."""
+        answer = await self._ask(hooks, action, verdict, hook, may_approve)
+        if isinstance(answer, HookResult):
+            apply_updates(self._state, answer.permission_updates)
+            if answer.updated_input not in (None, hooks.arguments):
+                self.arguments = updated_by_hook(self.arguments, answer.updated_input or {}, tool)
+                return None
+            # The mode or the rules may have changed meanwhile.
+            verdict = await self._guards.approval.judge(action, answer, self._caller.agreed)
+            if verdict.decision == "ask":
+                answer = await self._ask(hooks, action, verdict, hook, may_approve=False)
+        return _Consent(None, verdict, False) if isinstance(answer, HookResult) else _Consent(*answer, True)
 
     async def _ask(
         self, hooks: CallHooks, action: Action, verdict: Verdict, hook: HookResult, may_approve: bool

@@ -315,11 +315,8 @@ class Loop:
         )
         if result.blocked is None:
             return False
-        if (
-            0
-            < self._guards.hooks.number("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", _MOST_STOP_BLOCKS)
-            <= self._stop_blocks
-        ):
+        most = self._guards.hooks.number("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", _MOST_STOP_BLOCKS)
+        if 0 < most <= self._stop_blocks:
             state.session.emit(
                 Notice(f"A {event} hook still objects, but the turn ends: {result.blocked}", "warning")
             )
