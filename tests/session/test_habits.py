@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from lsp_agent.api import events
+from lsp_agent.api.options import Options
 from lsp_agent.commands import habits
 from tests.support.agent import extends, running_agent, user_settings
 from tests.support.cli import results, run_stream
