@@ -1,4 +1,4 @@
-"""`lsp-agent check` takes time in proportion to rules plus files.
+"""`lsp-agent check` takes time in proportion to rules plus files plus nested instruction files.
 
 Run: python -m benchmarks.lint
 """
@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-FILES = (10_000, 100_000)
+SIZES = ((10_000, 0), (100_000, 0), (100_000, 1_000))  # Files, and nested CLAUDE.md files.
 RULES = (20, 200, 2_000)
 ROUNDS = 3
 # Half of them match nothing, which costs the most.
@@ -40,6 +40,13 @@ def add_rules(root: Path, count: int) -> None:
         (root / f".claude/rules/{number}.md").write_text(rule)
 
 
+def add_nested_files(root: Path, count: int) -> None:
+    for number in range(count):
+        folder = root / f"package{number // 10}/src/module{number}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "CLAUDE.md").write_text(f"Keep module {number} small.\n")
+
+
 def seconds(root: Path, home: str) -> float:
     environment = {"PATH": os.environ["PATH"], "HOME": home, "USERPROFILE": home}
     start = os.times()
@@ -52,16 +59,19 @@ def seconds(root: Path, home: str) -> float:
 
 
 def main() -> None:
-    print(f"| files | {' | '.join(f'{rules:,} rules' for rules in RULES)} |\n|---{'|---' * len(RULES)}|")
+    print(
+        f"| files | nested | {' | '.join(f'{rules:,} rules' for rules in RULES)} |\n|---|---{'|---' * len(RULES)}|"
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        for files in FILES:
-            root, cells = Path(scratch).resolve() / str(files), []
+        for files, nested in SIZES:
+            root, cells = Path(scratch).resolve() / f"{files}-{nested}", []
             subprocess.run(["git", "init", "--quiet", root], check=True)
             add_files(root, files)
+            add_nested_files(root, nested)
             for rules in RULES:
                 add_rules(root, rules)
                 cells.append(f"{statistics.median(seconds(root, scratch) for _ in range(ROUNDS)):.1f} s")
-            print(f"| {files:,} | {' | '.join(cells)} |")
+            print(f"| {files:,} | {nested:,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class _PathRule:
+class PathRule:
     path: Path
     sheet: Sheet
     base: Path
@@ -100,17 +100,20 @@ class Walk:
         self._skipped: list[Skipped] = []
         self._hops: dict[Path, int] = {}  # The fewest by which each real path has been reached.
         self._folders: set[Path] = set()
-        self._rules: list[_PathRule] = []
+        self.path_rules: list[PathRule] = []  # Those that no path has matched yet.
         self._real_folders: dict[Path, Path] = {}
 
     @property
     def skipped(self) -> list[Skipped]:
         """Without the files that did load by another way."""
-        return [
-            skip
-            for skip in self._skipped
-            if skip.cause in ("cycle", "unscoped", "cut") or real(skip.path) not in self._hops
-        ]
+        return list(filter(self.is_still_skipped, self._skipped))
+
+    def skipped_since(self, earlier: "Walk | None") -> list[Skipped]:
+        """What a copy has skipped since it was made, even if it has loaded by another way."""
+        return self._skipped[len(earlier._skipped) if earlier else 0 :]
+
+    def is_still_skipped(self, skip: Skipped) -> bool:
+        return skip.cause in ("cycle", "unscoped", "cut") or real(skip.path) not in self._hops
 
     def copy(self) -> "Walk":
         """To go on from here and leave this one as it is."""
@@ -157,7 +160,7 @@ class Walk:
             for step in self._new_folders(folder):
                 reason = f"folder file, for {shown(step, self._root)}/"
                 self._folder(step, Origin(reason, self.top, "folder", trigger))
-            if self._rules:
+            if self.path_rules:
                 self._matching_rules(path, "/" if folder is path else "", trigger)
 
     def file(self, path: Path, origin: Origin) -> None:
@@ -239,7 +242,7 @@ class Walk:
         if sheet.scope.always:
             self._add(path, sheet, origin)
         elif sheet.scope.globs:
-            self._rules.append(_PathRule(path, sheet, base, origin.inside))
+            self.path_rules.append(PathRule(path, sheet, base, origin.inside))
         elif fault := sheet.front.fault:
             reason = f"its front matter cannot be read (line {fault.line + 1}: {fault.message})"
             self._skipped.append(Skipped(path, reason, cause="unscoped"))
@@ -247,14 +250,14 @@ class Walk:
 
     def _matching_rules(self, path: Path, ending: str, trigger: Path) -> None:
         waiting = []
-        for rule in self._rules:
+        for rule in self.path_rules:
             if glob := _deciding_glob(rule, str(path), ending):
                 self._add(
                     rule.path, rule.sheet, Origin(f"rule for {glob.written}", rule.inside, "rule", trigger)
                 )
             else:
                 waiting.append(rule)
-        self._rules = waiting
+        self.path_rules = waiting
 
     def _add(self, path: Path, sheet: Sheet, origin: Origin) -> None:
         target, hops = real(path), len(origin.via)
@@ -375,7 +378,7 @@ def _with_home(pattern: str) -> str:
 
 
 @lru_cache(2048)
-def _deciding_glob(rule: _PathRule, name: str, ending: str) -> Glob | None:
+def _deciding_glob(rule: PathRule, name: str, ending: str) -> Glob | None:
     """Cached, since each step and each status asks again about the last files touched."""
     path = Path(name)
     if rule.base == path or not within(path, rule.base):

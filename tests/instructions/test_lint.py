@@ -7,7 +7,7 @@ import pytest
 
 from lsp_agent.headless import check
 from tests.instructions.conftest import trust
-from tests.support.files import git_init, write
+from tests.support.files import git, git_init, write
 
 SOURCES = [
     *["README.md", "package.json", "docs/guide.md", "src/app/page.tsx", "src/lib/cart.ts", "api/orders.py"],
@@ -209,6 +209,56 @@ def test_a_path_that_is_gone_is_found(project, findings, line):
 def test_a_path_that_is_not_said_to_be_here_is_left_alone(project, findings, text):
     write(project, {"CLAUDE.md": f"# Shop\n\n{text}\n"})
     assert findings() == []
+
+
+def commit(project, files):
+    write(project, files)
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "Change")
+
+
+HISTORY = """Run `legacy/a.py`.
+Port it to `src/content/agents/`.
+The nightly job keeps `api/progress.json`.
+Totals are in `src/lib/cart.js`.
+Orders are in `api/orderss.py`.
+Tests are in `api/test_orders.py`.
+"""
+
+
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_committed_path_counts_if_it_was_there_has_moved_or_is_misspelled(
+    project, findings, encoding, ending
+):
+    commit(project, {"CLAUDE.md": HISTORY.replace("\n", ending).encode(encoding)})
+    git(project, "rm", "-rq", "legacy")
+    commit(project, {"api/CLAUDE.md": "Beware of `legacy/a.py`."})
+    assert findings() == [f"CLAUDE.md:{line} stale-path" for line in (1, 4, 5, 6)]
+
+
+def test_in_a_shallow_clone_a_path_counts_if_its_folder_exists(project, tmp_path, monkeypatch, findings):
+    commit(project, {"CLAUDE.md": HISTORY})
+    git(tmp_path, "clone", "-q", "--depth=1", project.as_uri(), "shallow")
+    monkeypatch.chdir(tmp_path / "shallow")
+    assert findings() == [f"CLAUDE.md:{line} stale-path" for line in (3, 4, 5, 6)]
+
+
+def test_reading_history_runs_no_program_of_the_project(project, findings):
+    commit(project, {"CLAUDE.md": "Run `legacy/a.py`.", ".gitattributes": "*.md diff=x filter=x"})
+    (project / "legacy/a.py").unlink()
+    for key in ("diff.x.textconv", "filter.x.clean"):
+        git(project, "config", key, "echo > ran; cat")
+    assert findings() == ["CLAUDE.md:1 stale-path"]
+    assert not (project / "ran").exists()
+
+
+def test_a_folder_repeats_only_the_rules_that_match_it(project, findings):
+    rule = "---\npaths: ['src/**', '!src/lib/**']\n---\nAlways run the tests."
+    copies = dict.fromkeys(
+        ("src/app/CLAUDE.md", "src/lib/CLAUDE.md", "api/CLAUDE.md"), "Always run the tests."
+    )
+    write(project, {".claude/rules/a.md": rule, "src/CLAUDE.md": "Hi", **copies})
+    assert findings() == ["src/app/CLAUDE.md:1 repeated-rule"]
 
 
 def test_a_doubt_ends_with_its_section_and_its_list(project, findings):

@@ -29,14 +29,12 @@ class GlobIndex:
         self._sizes = Counter(name for file in files for name in file.split("/"))
         self._costs: dict[str, int] = {}
         for name in by_name:
-            for trigram in _trigrams(f"/{name}/"):
+            for trigram in trigrams(f"/{name}/"):
                 self._names[trigram].append(name)
 
     def candidates(self, pattern: str, limit: int) -> Iterable[str] | None:
         """The files that have the pattern's rarest trigram. None unless they are fewer than `limit`."""
-        plain = re.sub(r"\\.*|\[.*\]|[\[!\s]", "*", pattern)
-        pieces = (piece for name in plain.split("/") for piece in re.split(r"[*?]", f"/{name}/"))
-        rarest = min((each for piece in pieces for each in _trigrams(piece)), key=self._cost, default=None)
+        rarest = min(sorted(required_trigrams(pattern)), key=self._cost, default=None)
         return self._holding(rarest) if rarest and self._cost(rarest) < limit else None
 
     def _cost(self, trigram: str) -> int:
@@ -51,5 +49,12 @@ class GlobIndex:
                 yield from (self._files[number] for number in below) if below else [path]
 
 
-def _trigrams(text: str) -> set[str]:
+def required_trigrams(pattern: str) -> set[str]:
+    """Those that every match has, once it is put between slashes."""
+    plain = re.sub(r"\\.*|\[.*\]|[\[!\s]", "*", pattern)
+    pieces = (piece for name in plain.split("/") for piece in re.split(r"[*?]", f"/{name}/"))
+    return {each for piece in pieces for each in trigrams(piece)}
+
+
+def trigrams(text: str) -> set[str]:
     return {text[start : start + 3] for start in range(len(text) - 2)}

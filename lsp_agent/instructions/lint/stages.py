@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.instructions.lint.rule_index import RuleIndex
 from lsp_agent.instructions.lint.statements import statements
-from lsp_agent.instructions.walk import InstructionFile, Skipped, Walk
-from lsp_agent.system.files import real
+from lsp_agent.instructions.walk import InstructionFile, PathRule, Skipped, Walk
+from lsp_agent.system.files import real, within
 
 
 class Stage:
@@ -19,12 +20,24 @@ class Stage:
             real(file.path): file for file in walk.files[len(before.walk.files) if before else 0 :]
         }
 
+    def extended(self, path: Path, rules: list[PathRule]) -> "Stage":
+        """With the files of the folders down to the path, and those of `rules` that it matches."""
+        walk = self.walk.copy()
+        walk.path_rules = rules
+        walk.toward(path)
+        return Stage(walk, self)
+
+    def rules_for(self, path: Path) -> list[PathRule]:
+        """The path rules that may match it."""
+        return (self._before.rules_for(path) if self._before else []) + self._rules.candidates(path)
+
     def loaded(self, target: Path) -> InstructionFile | None:
         return self._added.get(target) or (self._before.loaded(target) if self._before else None)
 
     def skips(self, target: Path) -> list[Skipped]:
         """Of the file with this real path, and of the chains of imports that it begins or ends."""
-        return self._skips.get(target, [])
+        earlier = self._before.skips(target) if self._before else []
+        return list(filter(self.walk.is_still_skipped, earlier + self._skips.get(target, [])))
 
     def loaded_for(self, reason: str) -> list[InstructionFile]:
         return (self._before.loaded_for(reason) if self._before else []) + self._by_reason.get(reason, [])
@@ -36,9 +49,13 @@ class Stage:
         yield from self._statements.get(words, {}).items()
 
     @cached_property
+    def _rules(self) -> RuleIndex:
+        return RuleIndex(self.walk.path_rules)
+
+    @cached_property
     def _skips(self) -> dict[Path, list[Skipped]]:
         found = defaultdict(list)
-        for skip in self.walk.skipped:
+        for skip in self.walk.skipped_since(self._before.walk if self._before else None):
             for path in {real(skip.via[0][0]), real(skip.via[-1][0])} if skip.via else [real(skip.path)]:
                 found[path].append(skip)
         return found
@@ -62,12 +79,20 @@ class Stage:
 class Stages:
     def __init__(self, base: Walk) -> None:
         self._base = Stage(base)
+        self._folders: dict[Path, Stage] = {}
         self._toward: dict[Path, Stage] = {}
 
     def toward(self, path: Path) -> Stage:
         """The base files, and what this file or folder adds."""
         if path not in self._toward:
-            walk = self._base.walk.copy()
-            walk.toward(path)
-            self._toward[path] = Stage(walk, self._base)
+            before = self._folder_files(path)
+            self._toward[path] = before.extended(path, before.rules_for(path))
         return self._toward[path]
+
+    def _folder_files(self, path: Path) -> Stage:
+        """Without path rules, since one that matches a folder may leave out a folder in it."""
+        if path == self._base.walk.top or not within(path, self._base.walk.top):
+            return self._base
+        if path not in self._folders:
+            self._folders[path] = self._folder_files(path.parent).extended(path, [])
+        return self._folders[path]

@@ -1,5 +1,6 @@
 """Paths in the text that do not exist. Much that has a slash is no path, so each needs evidence."""
 
+import difflib
 import os
 import re
 from collections.abc import Iterator
@@ -72,6 +73,8 @@ def stale_path_findings(subject: Subject, tree: Tree) -> Iterator[Finding]:
         probe = f"{name}file" if name.endswith("/") else name
         if not subject.personal and any(tree.may_lack(locate(probe, folder)) for folder in {start, tree.top}):
             continue
+        if not linked and not _history_agrees(subject, name, tree):
+            continue
         fixes = []
         if not subject.personal and len(found := tree.named(PurePosixPath(name).name)) == 1:
             now = Path(os.path.relpath(tree.top / found[0], start)).as_posix() + "/" * name.endswith("/")
@@ -81,12 +84,32 @@ def stale_path_findings(subject: Subject, tree: Tree) -> Iterator[Finding]:
         yield Finding(subject.path, span, "stale-path", f"{name} does not exist.", fixes=fixes)
 
 
-def _absent(subject: Subject, tree: Tree) -> Iterator[tuple[str, Span, bool]]:
-    starts = dict.fromkeys(
-        (subject.base, real(subject.path).parent, subject.path.parent, subject.root, tree.top)
-    )
+def _starts(subject: Subject, tree: Tree) -> set[Path]:
+    """The folders that a path in the page may be relative to."""
+    return {subject.base, real(subject.path).parent, subject.path.parent, subject.root, tree.top}
 
-    wording = Wording(subject.page)
+
+def _history_agrees(subject: Subject, name: str, tree: Tree) -> bool:
+    """A path that was already absent when its line was committed is mostly meant to be."""
+    commit = tree.history.first_naming(real(subject.path), name)
+    if commit is None:
+        return True
+    places = [start / name for start in _starts(subject, tree)]
+    if tree.history.had_any(commit, places):
+        return True
+    folders = [place.parent for place in places if "/" in name.strip("./") and is_folder(place.parent)]
+    path = PurePosixPath(name)
+    return bool(folders) and (commit.is_first or _has_moved(path, tree) or _is_misspelled(path, folders))
+
+
+def _is_misspelled(path: PurePosixPath, folders: list[Path]) -> bool:
+    """A name with a number may well be the next of a series."""
+    names = [entry.name for folder in folders for entry in folder.glob(f"*{path.suffix}")]
+    return not re.search(r"\d", path.stem) and bool(difflib.get_close_matches(path.name, names, cutoff=0.9))
+
+
+def _absent(subject: Subject, tree: Tree) -> Iterator[tuple[str, Span, bool]]:
+    starts, wording = _starts(subject, tree), Wording(subject.page)
 
     def exists(name: str) -> bool:
         return any(present(locate(name, start)) for start in starts)

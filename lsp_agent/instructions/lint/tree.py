@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lsp_agent.instructions.globs import Glob
 from lsp_agent.instructions.lint.glob_index import GlobIndex, fixed_start, starting_with
+from lsp_agent.instructions.lint.history import History
 from lsp_agent.instructions.mentions import folders_of
 from lsp_agent.instructions.shelf import is_file
 from lsp_agent.system.errors import UserError
@@ -28,6 +29,7 @@ class _UnknownError(Exception):
 class Tree:
     def __init__(self, top: Path, files: Sequence[str] | None = None) -> None:
         self.top = top
+        self.history = History(top)
         self.files = sorted(files or ())
         self.complete = (
             files is not None and len(files) < MAX_FILES

@@ -4,56 +4,33 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
+from lsp_agent.instructions.lint import phrases
 from lsp_agent.instructions.page import MASK, Page, Span
 
 REACH = 300  # Characters on either side of a path that are read.
 
 _PLACEHOLDER = re.compile(
-    r"path/to|owner/repo|\.\.\.|(?i:(?<![a-z])(?:foo|bar|baz|qux|xxx+|xyz|nnn+|yyyy\w*|name|your|my|some|slug"
-    r"|thing|whatever|acme|filename)(?![a-z])|(?:add|new|other)[-_]?(?:feature|module|file|page|component))"
-    r"|(?:[Mm]y|[Yy]our|[Ss]ome|Example|Foo|Xxx)[A-Z]|[a-z](?:Name|Foo|Xxx|Thing)\b|\b[A-Z]\b|[A-Z]{2,}[_/]"
-    r"|(?:^|/)(?:file|example|feature(?:[-_][a-z1])?)(?:\.[\w.]+|/)$"
+    r"""path/to | owner/repo | \.\.\.
+    | (?i: (?<![a-z]) (?:foo|bar|baz|qux|xxx+|xyz|nnn+|yyyy\w*|acme) (?![a-z]) )
+    | (?i: (?<![a-z]) (?:name|filename|your|my|some|slug|thing|whatever) (?![a-z]) )
+    | (?i: (?:add|new|other) [-_]? (?:feature|module|file|page|component) )
+    | (?:[Mm]y|[Yy]our|[Ss]ome|Example|Foo|Xxx) [A-Z]  # myStore
+    | [a-z] (?:Name|Foo|Xxx|Thing) \b                  # ComponentName
+    | \b[A-Z]\b | [A-Z]{2,}[_/]                        # phase-N, TICKET_ID
+    | (?:^|/) (?:file|example|feature(?:[-_][a-z1])?) (?:\.[\w.]+|/) $""",
+    re.VERBOSE,
 )
 _MADE_BY_TOOLS = re.compile(
-    r"(?:^|/)(?:node_modules|dist|build|out|outputs?|target|bin|obj|vendor|coverage|tmp|temp|logs?|venv"
-    r"|generated|__pycache__|\.(?!github/|claude/(?:rules|skills|agents|commands)/)\w[^/]*)(?:/|$)|\.local\b"
+    r"""(?:^|/) (?:
+        node_modules|dist|build|out|outputs?|target|bin|obj|vendor|coverage|tmp|temp|logs?
+        | venv|generated|__pycache__
+        | \. (?!github/|claude/(?:rules|skills|agents|commands)/) \w[^/]*  # Any other hidden name.
+    ) (?:/|$) | \.local\b""",
+    re.VERBOSE,
 )
-# In these, `\0` stands for the path. Words that must come before it would, after it, say what the file does.
-_ILLUSTRATION = (
-    r"\b(?:e\.g|eg|ex|such as|like|for (?:instance|example)|imagin\w*|suppos\w*|hypothetical"
-    r"|ejemplos?|exemplos?|exemples?|esempio|beispiel\w*|z\. ?b|например|пример)\b(?=[^|]*\0)"
-    r"|\b(?:examples?|syntax|format|form|say|good|bad|wrong|(?:in)?correct)\W*\0"
-    r"|(?:\bexamples?\W{0,2}:|[❌✗例]|예[:시]|比如|如[:：\s])(?=.*\0)"
-    r"|\0.*\b(?:for (?:instance|example)|is (?:just |only )?an example|made.up|hypothetical|fictional)\b"
-)
-_CONDITION = (
-    r"\b(?:optional(?:ly)?|exists?|temporar\w+|transient|ephemeral|on demand|at run ?time|not yet"
-    r"|only (?:while|during|after|until|once|present|there|appears?)"
-    r"|while (?:\w+ ){0,4}(?:under|in) (?:review|progress)"
-    r"|if any|if there|(?:if|when|where) (?:\w+ ){0,2}(?:present|missing|absent|found|available))\b"
-    r"|\b(?:appears?|present|there|lives?|kept|holds?)\b.*\b(?:only (?:when|if)|until|while|during)\b"
-    r"|存在|있으면|있다면|\b(?:exist[ea]\w*|vorhanden|существу\w+)\b"
-)
-_OTHER_TIME_OR_PLACE = (
-    r"\b(?:created|generated|produced|emitted|planned|future|upcoming|upstream|former(?:ly)?|previously"
-    r"|deprecated|used to|no longer|todo|removed|deleted|moved|renamed|retired|replaced|gone|branch(?:es)?"
-    r"|if needed|(?:will|would) (?:be|go|live|hold|contain)|gitignored|untracked|siblings?)\b"
-    r"|\b(?:other|separate|external|parent) (?:repos|repositories|projects?|checkouts?|director\w+)\b"
-    r"|(?<!this )(?<!the )\b(?:repo|repository|container|bucket)\b"
-    r"|\b(?:(?:creat|generat|produc|emit|output|scaffold|prefix|example|endpoint)\w*"
-    r"|instead of|rather than|there is no|a new|the old|(?:not|never|\w+n.t) add|(?:look|check|search) for"
-    r"|(?:writ|sav|cop|buil|compil|install|append|mov)\w+ .*\b(?:to|into))\b(?=.*\0)"
-    r"|\b(?:not|no|never|as|or|was|write|add)\W*\0"
-    r"|\0[\s*]*(?:or|was|were|had|subdirectory|subfolder|imports?|prefix|namespace|tags?|labels?|urls?)\b"
-    r"|作成|生成|削除|廃止|予定|创建|新建|删除|생성|삭제|\b(?:cr[eé]e?[ar]r?|criar?|erstell\w+|созда\w+)\b"
-)
-_UNREAL = re.compile(f"{_ILLUSTRATION}|{_CONDITION}", re.IGNORECASE)
-_NOT_HERE = re.compile(f"{_UNREAL.pattern}|{_OTHER_TIME_OR_PLACE}", re.IGNORECASE)
-_NOT_HERE_HEADING = re.compile(
-    r"\b(?:example|plan|roadmap|future|todo|branch|output|generated|history|changelog|pending|propos|removed"
-    r"|deprecated|next steps|reserved|ejemplo|exempl|beispiel|пример)|例|예시",
-    re.IGNORECASE,
-)
+_UNREAL = (phrases.EXAMPLE, phrases.SOMETIMES_THERE)
+_NOT_HERE = (*_UNREAL, phrases.MADE_LATER, phrases.GONE, phrases.ELSEWHERE, phrases.NO_PATH)
+_THIS_REPOSITORY = re.compile(r"\b(?:this|the) (?:repo|repository|container|bucket)\b", re.IGNORECASE)
 _SAMPLE_PAGE = re.compile(r"\bthis (?:file )?is an? (?:example|sample|template)\b", re.IGNORECASE)
 _OTHER_ROOT = re.compile(r"`(?:~/|\$\{?\w+\}?/|/(?:etc|var|opt|usr|home|tmp|srv|Users)/|\.\./|%\w+%)")
 _ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s")
@@ -75,14 +52,14 @@ class Wording:
 
     def is_unreal(self, span: Span) -> bool:
         """Its sentence gives it as an example, or as something that is there only at times."""
-        return any(_UNREAL.search(text) for text in self._around(span))
+        return any(kind.found(*sides) for sides in self._around(span) for kind in _UNREAL)
 
     def doubts(self, span: Span) -> bool:
         """That, or it is made later, gone already, or elsewhere."""
         return (
             self._is_sample
             or self._context(span)[0]
-            or any(_NOT_HERE.search(text) for text in self._around(span))
+            or any(kind.found(*sides) for sides in self._around(span) for kind in _NOT_HERE)
         )
 
     def has_other_root(self, span: Span) -> bool:
@@ -117,7 +94,7 @@ class Wording:
             if block.kind not in ("p", "html"):
                 # The title names the whole page, which is seldom all an example or a plan.
                 headings = {kind: doubt for kind, doubt in headings.items() if "h1" < kind < block.kind}
-                headings[block.kind], leading = bool(_NOT_HERE_HEADING.search(block.text)), {}
+                headings[block.kind], leading = phrases.HEADINGS.found(block.text), {}
             line = self._page.lines[block.first]
             item = _ITEM.match(line)
             indent = len(item[1]) if item else 0 if line.lstrip().startswith(("|", ">")) else -1
@@ -127,8 +104,8 @@ class Wording:
                 leading[indent] = block.end - 1
         return found
 
-    def _around(self, span: Span) -> list[str]:
-        """Its sentence and the lines that introduce it, with a mask in its place."""
+    def _around(self, span: Span) -> list[tuple[str, str]]:
+        """The text before and after it: in its sentence, and in the lines that introduce it."""
         prose, line = self._page.prose, self._page.prose[span.line]
         before, after = line[max(0, span.start - REACH) : span.start], line[span.end : span.end + REACH]
         if not line.lstrip().startswith("|"):  # The words of a table's row end with the row.
@@ -138,6 +115,11 @@ class Wording:
             if span.line + 1 < block.end:
                 after = f"{after} {prose[span.line + 1][:REACH]}"
         stop = r"(?<!e\.g)(?<!\bex)(?<!z\.B)[.!?]\s|。"
-        parts = re.split(stop, before)[-1], re.split(stop, after)[0]
-        sentence = MASK.join(part.replace(MASK, " ") for part in parts)
-        return [sentence, *(prose[n][-REACH:].replace(MASK, " ") + MASK for n in self._context(span)[1])]
+        sentence = re.split(stop, before)[-1], re.split(stop, after)[0]
+        sides = [sentence, *((prose[number][-REACH:], "") for number in self._context(span)[1])]
+        return [(_plain(before), _plain(after)) for before, after in sides]
+
+
+def _plain(text: str) -> str:
+    """Without code, and without "this repository", which names no other place."""
+    return _THIS_REPOSITORY.sub("here", text.replace(MASK, " "))
