@@ -59,9 +59,8 @@ def seconds(root: Path, home: str) -> float:
 
 
 def main() -> None:
-    print(
-        f"| files | nested | {' | '.join(f'{rules:,} rules' for rules in RULES)} |\n|---|---{'|---' * len(RULES)}|"
-    )
+    print(f"| files | nested | {' | '.join(f'{rules:,} rules' for rules in RULES)} |")
+    print("|---" * (2 + len(RULES)) + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for files, nested in SIZES:
             root, cells = Path(scratch).resolve() / f"{files}-{nested}", []

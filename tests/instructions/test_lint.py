@@ -76,7 +76,8 @@ def test_a_sound_file_gets_no_finding(project, findings, sample):
         {".claude/rules/a.md": "---\npaths: ['**/*.py', '**/*.pyi', 'src/**/*.jsx', Dockerfile]\n---\nx"},
         {"CLAUDE.md": "@~/.claude/shop.md\n@reports/latest.md"},
         {"CLAUDE.md": "Read `engine/docs/api.md`.", ".gitmodules": '[submodule "e"]\npath = engine\n'},
-        {"CLAUDE.md": "Rules", "AGENTS.md": "CLAUDE.md has the rules.\n" + "This is for other tools.\n" * 30},
+        {"CLAUDE.md": "Rules", "AGENTS.md": "This is for other tools.\n" * 30 + "CLAUDE.md has the rules."},
+        {"CLAUDE.md": "@a.md @b.md", "a.md": "Check each point below.", "b.md": "Check each point below."},
         {
             "CLAUDE.md": "For Claude\n\n" + "\n".join("abcdef"),
             "AGENTS.md": "For Codex\n\n" + "\n".join("abcdef"),
@@ -236,10 +237,16 @@ def test_a_committed_path_counts_if_it_was_there_has_moved_or_is_misspelled(
     assert findings() == [f"CLAUDE.md:{line} stale-path" for line in (1, 4, 5, 6)]
 
 
-def test_in_a_shallow_clone_a_path_counts_if_its_folder_exists(project, tmp_path, monkeypatch, findings):
+def test_a_shallow_clone_gets_no_finding_that_a_full_one_lacks(project, tmp_path, monkeypatch, findings):
     commit(project, {"CLAUDE.md": HISTORY})
     git(tmp_path, "clone", "-q", "--depth=1", project.as_uri(), "shallow")
     monkeypatch.chdir(tmp_path / "shallow")
+    assert findings() == [f"CLAUDE.md:{line} stale-path" for line in (4, 5, 6)]
+
+
+def test_in_a_repository_of_one_commit_a_path_counts_if_its_folder_exists(project, findings):
+    git(write(project, {"CLAUDE.md": HISTORY}), "add", "-A")
+    git(project, "commit", "-q", "--amend", "--no-edit")
     assert findings() == [f"CLAUDE.md:{line} stale-path" for line in (3, 4, 5, 6)]
 
 

@@ -38,7 +38,8 @@ def lint(subject: Subject, tree: Tree) -> list[Finding]:
         found += [*_cursor_keys(subject), *_globs(subject, tree)]
     if subject.sort == "instructions":
         found += [*_hidden_agents_file(subject), *_unignored_local_file(subject)]
-    if subject.imports_load:
+    # An imported document has readers of its own, for whom it must be complete.
+    if subject.sort in ("instructions", "rule"):
         found += repeat_findings(subject)
     once = {(finding.span.line, finding.span.start, finding.code): finding for finding in reversed(found)}
     return [once[key] for key in sorted(once)][:MAX_FINDINGS]
@@ -181,10 +182,10 @@ def _hidden_agents_file(subject: Subject) -> Iterator[Finding]:
 
 
 def _adds_nothing(agents: str, claude: str) -> bool:
-    """An AGENTS.md that is a copy for other tools, or begins by pointing them to CLAUDE.md."""
+    """An AGENTS.md that is a copy for other tools, or points them to CLAUDE.md."""
     lines = {line.strip() for line in agents.splitlines()} - {""}
     own = lines - {line.strip() for line in claude.splitlines()}
-    return agents in claude or len(own) <= len(lines) // 5 or "CLAUDE.md" in agents[:500]
+    return agents in claude or len(own) <= len(lines) // 5 or "CLAUDE.md" in agents
 
 
 def _unignored_local_file(subject: Subject) -> Iterator[Finding]:

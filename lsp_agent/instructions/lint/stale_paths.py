@@ -99,7 +99,7 @@ def _history_agrees(subject: Subject, name: str, tree: Tree) -> bool:
         return True
     folders = [place.parent for place in places if "/" in name.strip("./") and is_folder(place.parent)]
     path = PurePosixPath(name)
-    return bool(folders) and (commit.is_first or _has_moved(path, tree) or _is_misspelled(path, folders))
+    return bool(folders) and (tree.history.is_new or _has_moved(path, tree) or _is_misspelled(path, folders))
 
 
 def _is_misspelled(path: PurePosixPath, folders: list[Path]) -> bool:
