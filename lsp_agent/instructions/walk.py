@@ -167,6 +167,9 @@ class Walk:
         if self._exists(path) and (sheet := self._open(path, origin)):
             self._add(path, sheet, origin)
 
+    def add_rule(self, rule: PathRule, glob: Glob, trigger: Path) -> None:
+        self._add(rule.path, rule.sheet, Origin(f"rule for {glob.written}", rule.inside, "rule", trigger))
+
     def has_read(self, path: Path) -> bool:
         return real(path) in self._hops
 
@@ -251,10 +254,8 @@ class Walk:
     def _matching_rules(self, path: Path, ending: str, trigger: Path) -> None:
         waiting = []
         for rule in self.path_rules:
-            if glob := _deciding_glob(rule, str(path), ending):
-                self._add(
-                    rule.path, rule.sheet, Origin(f"rule for {glob.written}", rule.inside, "rule", trigger)
-                )
+            if glob := deciding_glob(rule, str(path), ending):
+                self.add_rule(rule, glob, trigger)
             else:
                 waiting.append(rule)
         self.path_rules = waiting
@@ -378,7 +379,7 @@ def _with_home(pattern: str) -> str:
 
 
 @lru_cache(2048)
-def _deciding_glob(rule: PathRule, name: str, ending: str) -> Glob | None:
+def deciding_glob(rule: PathRule, name: str, ending: str) -> Glob | None:
     """Cached, since each step and each status asks again about the last files touched."""
     path = Path(name)
     if rule.base == path or not within(path, rule.base):

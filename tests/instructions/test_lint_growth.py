@@ -13,6 +13,7 @@ from lsp_agent.instructions.lint import stages, tree
 from lsp_agent.instructions.lint.rule_index import RuleIndex
 from lsp_agent.instructions.lint.tree import Tree
 from lsp_agent.instructions.shelf import Shelf
+from lsp_agent.instructions.walk import PathRule
 from lsp_agent.system.errors import UserError
 from tests.support.files import write
 
@@ -47,6 +48,9 @@ def work(tmp_path, monkeypatch):
             scoped = f"---\npaths: '{GLOBS[n % len(GLOBS)].format(n)}'\n---\nThis is path rule {n}."
             write(root, {f".claude/rules/p{n}.md": scoped, f".claude/rules/a{n}.md": f"This is rule {n}."})
             write(root, {f"package{n}/module{n % 7}/CLAUDE.md": f"This is folder {n}."})
+            write(
+                root, {f".claude/rules/b{n}.md": f"---\npaths: 'package*/**'\n---\nThis is broad rule {n}."}
+            )
             nested = f"---\npaths: 'module{n}/**/*.ts'\n---\nThis is nested rule {n}."
             write(root, {f"package0/.claude/rules/{n}.md": nested, f"package0/module{n}/AGENTS.md": "Hi"})
         monkeypatch.setattr(tree, "list_files", list_files)
@@ -97,7 +101,9 @@ def test_the_indexes_find_what_trying_everything_finds(tmp_path):
         below = (file.removeprefix(prefix) for file in files if file.startswith(prefix))
         expected = sorted(filter(glob.matches, below))
         assert indexed.matching(glob, tmp_path / prefix) == expected, glob.written
-        rule = SimpleNamespace(sheet=SimpleNamespace(scope=SimpleNamespace(globs=[glob])))
-        assert all(RuleIndex([rule]).candidates(tmp_path / file) for file in expected[:3]), glob.written
+        sheet = SimpleNamespace(scope=SimpleNamespace(globs=[glob]))
+        rules = RuleIndex([PathRule(tmp_path / "rule.md", sheet, tmp_path / prefix, None)])
+        for file in expected[:3]:
+            assert bool(list(rules.matching(tmp_path / prefix / file))) != glob.negated, glob.written
         matched += bool(expected)
     assert matched > 200

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from lsp_agent.instructions.lint.rule_index import RuleIndex
+from lsp_agent.instructions.globs import Glob
+from lsp_agent.instructions.lint.rule_index import RuleGroup, RuleIndex
 from lsp_agent.instructions.lint.statements import statements
-from lsp_agent.instructions.walk import InstructionFile, PathRule, Skipped, Walk
+from lsp_agent.instructions.walk import InstructionFile, Skipped, Walk
 from lsp_agent.system.files import real, within
 
 
@@ -16,20 +17,28 @@ class Stage:
 
     def __init__(self, walk: Walk, before: "Stage | None" = None) -> None:
         self.walk, self._before = walk, before
+        self._with_rules: dict[tuple[tuple[RuleGroup, str], ...], Stage] = {}
         self._added = {
             real(file.path): file for file in walk.files[len(before.walk.files) if before else 0 :]
         }
 
-    def extended(self, path: Path, rules: list[PathRule]) -> "Stage":
-        """With the files of the folders down to the path, and those of `rules` that it matches."""
-        walk = self.walk.copy()
-        walk.path_rules = rules
+    def with_folders(self, path: Path) -> "Stage":
+        """With the files of the folders down to the path. Itself, if they have none."""
+        walk = self._next_walk()
         walk.toward(path)
-        return Stage(walk, self)
+        is_same = len(walk.files) == len(self.walk.files) and not walk.skipped_since(self.walk)
+        return self if is_same and not walk.path_rules else Stage(walk, self)
 
-    def rules_for(self, path: Path) -> list[PathRule]:
-        """The path rules that may match it."""
-        return (self._before.rules_for(path) if self._before else []) + self._rules.candidates(path)
+    def with_rules(self, path: Path) -> "Stage":
+        """With the path rules that it matches. Paths that match the same ones share a stage."""
+        matched = dict(self._matching(path))
+        if (key := tuple((group, glob.written) for group, glob in matched.items())) not in self._with_rules:
+            walk = self._next_walk()
+            for group, glob in matched.items():
+                for rule in group.rules:
+                    walk.add_rule(rule, glob, path)
+            self._with_rules[key] = Stage(walk, self)
+        return self._with_rules[key]
 
     def loaded(self, target: Path) -> InstructionFile | None:
         return self._added.get(target) or (self._before.loaded(target) if self._before else None)
@@ -47,6 +56,17 @@ class Stage:
         if self._before:
             yield from self._before.stating(words)
         yield from self._statements.get(words, {}).items()
+
+    def _next_walk(self) -> Walk:
+        """It leaves the path rules found so far to the stages that index them."""
+        walk = self.walk.copy()
+        walk.path_rules = []
+        return walk
+
+    def _matching(self, path: Path) -> Iterator[tuple[RuleGroup, Glob]]:
+        if self._before:
+            yield from self._before._matching(path)
+        yield from self._rules.matching(path)
 
     @cached_property
     def _rules(self) -> RuleIndex:
@@ -85,14 +105,13 @@ class Stages:
     def toward(self, path: Path) -> Stage:
         """The base files, and what this file or folder adds."""
         if path not in self._toward:
-            before = self._folder_files(path)
-            self._toward[path] = before.extended(path, before.rules_for(path))
+            self._toward[path] = self._folder_files(path.parent).with_rules(path).with_folders(path)
         return self._toward[path]
 
-    def _folder_files(self, path: Path) -> Stage:
+    def _folder_files(self, folder: Path) -> Stage:
         """Without path rules, since one that matches a folder may leave out a folder in it."""
-        if path == self._base.walk.top or not within(path, self._base.walk.top):
+        if folder == self._base.walk.top or not within(folder, self._base.walk.top):
             return self._base
-        if path not in self._folders:
-            self._folders[path] = self._folder_files(path.parent).extended(path, [])
-        return self._folders[path]
+        if folder not in self._folders:
+            self._folders[folder] = self._folder_files(folder.parent).with_folders(folder)
+        return self._folders[folder]
