@@ -4,7 +4,8 @@ paths:
   - "lsp_agent/**/*.py"
   # These modules are themselves imported late.
   - "!lsp_agent/extensions/mcp/{transport,auth,oauth}.py"
-  - "!lsp_agent/model/{endpoints,failures}.py"
+  - "!lsp_agent/model/{connect,endpoints,failures}.py"
+  - "!lsp_agent/system/json_schema.py"
 forbid_code:
   any: [{kind: import_statement}, {kind: import_from_statement}]
   inside: {kind: module}
