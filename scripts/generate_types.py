@@ -25,7 +25,14 @@ SENT = (
     commands.Completion,
     events.Offer,
 )
-NAMED = {status.State: "State", status.Level: "Level", status.Mode: "Mode", events.TurnOutcome: "TurnOutcome"}
+NAMED = {
+    status.State: "State",
+    status.Level: "Level",
+    status.Mode: "Mode",
+    events.TurnOutcome: "TurnOutcome",
+    events.CallKind: "CallKind",
+    events.CallState: "CallState",
+}
 Fields = dict[str, Any]
 
 

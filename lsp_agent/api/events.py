@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from lsp_agent.api.files import TextChange
+from lsp_agent.api.files import FileEdit, TextChange
 from lsp_agent.api.requests import Answer
 from lsp_agent.system.json import Json
 
 TurnOutcome = Literal["done", "cancelled", "error", "max_turns", "max_budget"]
+CallKind = Literal["read", "search", "edit", "command", "fetch", "agent", "other"]
+CallState = Literal["done", "failed", "denied", "held", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class Withdrawn:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A rewind has taken this prompt back. It belongs in the prompt box, beside what is typed there."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Text:
     """The next piece of a reply. `parent` is the Agent call of a subagent; `aside` the side question."""
 
@@ -74,6 +83,8 @@ class ToolCall:
     name: str
     title: str
     parent: str | None = None
+    kind: CallKind = "other"
+    path: Path | None = None  # The file that its title links to.
 
 
 @dataclass(frozen=True)
@@ -84,9 +95,17 @@ class ToolOutput:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """`text` and `is_error` are what the model was told. The rest is for the user."""
+
     id: str
     text: str
     is_error: bool = False
+    state: CallState = "done"
+    summary: str = ""  # A few words for the end of the call's row.
+    preview: str = ""  # A few lines to show under it.
+    edits: Sequence[FileEdit] = ()  # What it really wrote.
+    exit_code: int | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +113,14 @@ class Option:
     key: str  # What to type for it.
     label: str
     description: str = ""
+
+
+@dataclass(frozen=True)
+class Button:
+    """An answer that a question offers."""
+
+    choice: Literal["allow", "all", "always", "deny"]
+    label: str
 
 
 @dataclass(frozen=True)
@@ -108,6 +135,9 @@ class Question:
     options: Sequence[Option] = ()  # With these it asks for a decision, not for an approval.
     multi_select: bool = False
     header: str = ""  # Its subject, and its place among the questions of a call.
+    call: str | None = None  # The tool call that it is about.
+    buttons: Sequence[Button] = ()
+    upcoming: Sequence[FileEdit] = ()  # The reply's later edits, which "all" allows too.
 
     @property
     def keys_hint(self) -> str:
@@ -125,6 +155,7 @@ class Answered:
     id: str
     choice: Literal["allow", "always", "deny", "cancelled"]
     text: str | None = None  # The answer to a question with options. Empty if it was skipped.
+    summary: str = ""  # The answer as a chat shows it.
 
 
 @dataclass(frozen=True)
@@ -142,6 +173,7 @@ class Output:
     command: str
     text: str
     offers: Sequence[Offer] = ()
+    transient: bool = False  # The status says the same, so a chat leaves it out.
 
 
 @dataclass(frozen=True)
@@ -164,6 +196,8 @@ class TurnEnd:
     text: str = ""  # The last reply, or what went wrong.
     aside: bool = False
     broken: Sequence[BrokenCheck] = ()
+    changes: str = ""  # What the turn did to files, in words.
+    checks: str = ""  # The state of the checks, in words.
 
 
 @dataclass(frozen=True)
@@ -289,6 +323,7 @@ Event = (
     | Structured
     | Closed
     | Withdrawn
+    | Draft
     | Spent
     | CallDenied
     | Switched

@@ -18,6 +18,19 @@ class TextChange:
 
 
 @dataclass(frozen=True)
+class FileEdit:
+    """One call's change to one file, as a chat shows it."""
+
+    path: Path
+    status: FileStatus
+    added: int
+    removed: int
+    line: int  # The first changed line, counted from 0.
+    diff: str  # Unified hunks, with no file header.
+    omitted: int = 0  # Lines cut from the end of `diff`.
+
+
+@dataclass(frozen=True)
 class Hunk:
     """The lines `added` begin at `line`, counted from 0 in the present text. Lines have no ends."""
 

@@ -74,3 +74,4 @@ class Status:
     line: str
     effort: str | None = None  # None for a model that takes none.
     conversations: Sequence[OpenConversation] = ()
+    unreviewed: int = 0  # Hunks that the user has neither kept nor reverted.

@@ -42,6 +42,7 @@ EVENT_TYPES: Mapping[type, str] = {
     events.Closed: "closed",
     events.Prompt: "prompt",
     events.Withdrawn: "withdrawn",
+    events.Draft: "draft",
     events.Text: "text",
     events.Thinking: "thinking",
     events.ToolCall: "toolCall",

@@ -10,6 +10,10 @@ export type Mode = "default" | "acceptEdits" | "auto" | "plan" | "dontAsk" | "by
 
 export type TurnOutcome = "done" | "cancelled" | "error" | "max_turns" | "max_budget";
 
+export type CallKind = "read" | "search" | "edit" | "command" | "fetch" | "agent" | "other";
+
+export type CallState = "done" | "failed" | "denied" | "held" | "cancelled";
+
 export interface Status {
   state: State;
   mode: Mode;
@@ -27,6 +31,7 @@ export interface Status {
   line: string;
   effort: string | null;
   conversations: OpenConversation[];
+  unreviewed: number;
 }
 
 export interface ConversationName {
@@ -186,6 +191,13 @@ export interface WithdrawnEvent {
   id: string;
 }
 
+export interface DraftEvent {
+  type: "draft";
+  root: string;
+  conversation: string;
+  text: string;
+}
+
 export interface TextEvent {
   type: "text";
   root: string;
@@ -212,6 +224,8 @@ export interface ToolCallEvent {
   name: string;
   title: string;
   parent: string | null;
+  kind: CallKind;
+  path: string | null;
 }
 
 export interface ToolOutputEvent {
@@ -229,6 +243,22 @@ export interface ToolResultEvent {
   id: string;
   text: string;
   isError: boolean;
+  state: CallState;
+  summary: string;
+  preview: string;
+  edits: FileEdit[];
+  exitCode: number | null;
+  seconds: number | null;
+}
+
+export interface FileEdit {
+  path: string;
+  status: "changed" | "created" | "deleted" | "moved";
+  added: number;
+  removed: number;
+  line: number;
+  diff: string;
+  omitted: number;
 }
 
 export interface QuestionEvent {
@@ -245,6 +275,9 @@ export interface QuestionEvent {
   options: Option[];
   multiSelect: boolean;
   header: string;
+  call: string | null;
+  buttons: Button[];
+  upcoming: FileEdit[];
 }
 
 export interface TextChange {
@@ -259,6 +292,11 @@ export interface Option {
   description: string;
 }
 
+export interface Button {
+  choice: "allow" | "all" | "always" | "deny";
+  label: string;
+}
+
 export interface AnsweredEvent {
   type: "answered";
   root: string;
@@ -266,6 +304,7 @@ export interface AnsweredEvent {
   id: string;
   choice: "allow" | "always" | "deny" | "cancelled";
   text: string | null;
+  summary: string;
 }
 
 export interface NoticeEvent {
@@ -285,6 +324,7 @@ export interface OutputEvent {
   command: string;
   text: string;
   offers: Offer[];
+  transient: boolean;
 }
 
 export interface TurnEndEvent {
@@ -296,6 +336,8 @@ export interface TurnEndEvent {
   text: string;
   aside: boolean;
   broken: BrokenCheck[];
+  changes: string;
+  checks: string;
 }
 
 export interface BrokenCheck {
@@ -309,6 +351,7 @@ export type AgentEvent =
   | ClosedEvent
   | PromptEvent
   | WithdrawnEvent
+  | DraftEvent
   | TextEvent
   | ThinkingEvent
   | ToolCallEvent

@@ -10,6 +10,10 @@
 
 ---@alias lspagent.TurnOutcome "done" | "cancelled" | "error" | "max_turns" | "max_budget"
 
+---@alias lspagent.CallKind "read" | "search" | "edit" | "command" | "fetch" | "agent" | "other"
+
+---@alias lspagent.CallState "done" | "failed" | "denied" | "held" | "cancelled"
+
 ---@class lspagent.Status
 ---@field state lspagent.State
 ---@field mode lspagent.Mode
@@ -27,6 +31,7 @@
 ---@field line string
 ---@field effort string | nil
 ---@field conversations lspagent.OpenConversation[]
+---@field unreviewed integer
 
 ---@class lspagent.ConversationName
 ---@field id string
@@ -163,6 +168,12 @@
 ---@field conversation string
 ---@field id string
 
+---@class lspagent.DraftEvent
+---@field type "draft"
+---@field root string
+---@field conversation string
+---@field text string
+
 ---@class lspagent.TextEvent
 ---@field type "text"
 ---@field root string
@@ -187,6 +198,8 @@
 ---@field name string
 ---@field title string
 ---@field parent string | nil
+---@field kind lspagent.CallKind
+---@field path string | nil
 
 ---@class lspagent.ToolOutputEvent
 ---@field type "toolOutput"
@@ -202,6 +215,21 @@
 ---@field id string
 ---@field text string
 ---@field isError boolean
+---@field state lspagent.CallState
+---@field summary string
+---@field preview string
+---@field edits lspagent.FileEdit[]
+---@field exitCode integer | nil
+---@field seconds number | nil
+
+---@class lspagent.FileEdit
+---@field path string
+---@field status "changed" | "created" | "deleted" | "moved"
+---@field added integer
+---@field removed integer
+---@field line integer
+---@field diff string
+---@field omitted integer
 
 ---@class lspagent.QuestionEvent
 ---@field type "question"
@@ -217,6 +245,9 @@
 ---@field options lspagent.Option[]
 ---@field multiSelect boolean
 ---@field header string
+---@field call string | nil
+---@field buttons lspagent.Button[]
+---@field upcoming lspagent.FileEdit[]
 
 ---@class lspagent.TextChange
 ---@field path string
@@ -228,6 +259,10 @@
 ---@field label string
 ---@field description string
 
+---@class lspagent.Button
+---@field choice "allow" | "all" | "always" | "deny"
+---@field label string
+
 ---@class lspagent.AnsweredEvent
 ---@field type "answered"
 ---@field root string
@@ -235,6 +270,7 @@
 ---@field id string
 ---@field choice "allow" | "always" | "deny" | "cancelled"
 ---@field text string | nil
+---@field summary string
 
 ---@class lspagent.NoticeEvent
 ---@field type "notice"
@@ -252,6 +288,7 @@
 ---@field command string
 ---@field text string
 ---@field offers lspagent.Offer[]
+---@field transient boolean
 
 ---@class lspagent.TurnEndEvent
 ---@field type "turnEnd"
@@ -262,6 +299,8 @@
 ---@field text string
 ---@field aside boolean
 ---@field broken lspagent.BrokenCheck[]
+---@field changes string
+---@field checks string
 
 ---@class lspagent.BrokenCheck
 ---@field name string
@@ -273,6 +312,7 @@
 ---| lspagent.ClosedEvent
 ---| lspagent.PromptEvent
 ---| lspagent.WithdrawnEvent
+---| lspagent.DraftEvent
 ---| lspagent.TextEvent
 ---| lspagent.ThinkingEvent
 ---| lspagent.ToolCallEvent
