@@ -5,6 +5,8 @@ local M = {}
 ---@class lspagent.Options
 ---@field cmd? string[] The server's whole command line.
 ---@field autostart? boolean Start with the first file, rather than the first `:Agent`.
+---@field answer_delay? integer Milliseconds for which a question must be in view before a key answers it.
+---@field follow? boolean Show each file that the agent reads or edits.
 ---@field root_markers? string[] What marks the top of a project.
 ---@field settings? table<string, any> The keys of a settings file.
 ---@field chat? { side?: "left"|"right", width?: number, auto_open?: boolean }
@@ -12,15 +14,21 @@ local M = {}
 
 local DEFAULTS = {
   autostart = true,
+  answer_delay = 500,
+  follow = false,
   root_markers = { ".git", ".jj", ".hg" },
   settings = {},
   chat = { side = "right", width = 0.4, auto_open = true },
   keys = {
     allow = "<LocalLeader>a",
+    allow_all = "<LocalLeader>y",
     always = "<LocalLeader>A",
+    edit_rule = "<LocalLeader>E",
     deny = "<LocalLeader>d",
     amend = "<LocalLeader>e",
     question = "]?",
+    diff = "<LocalLeader>v",
+    typing = "<C-g>",
     next = "]h",
     prev = "[h",
     keep = "<LocalLeader>k",
