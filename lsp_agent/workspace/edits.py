@@ -170,18 +170,26 @@ def unified_diff(change: TextChange, root: Path) -> str:
     old, new = split_lines(change.before or ""), split_lines(change.after or "")
     name = shown(change.path, root)
     inside = change.path.is_relative_to(root)
-    out = [
+    header = [
         f"--- {'/dev/null' if change.before is None else 'a/' * inside + name}\n",
         f"+++ {'/dev/null' if change.after is None else 'b/' * inside + name}\n",
     ]
+    return "".join([*header, *hunk_lines(old, new, differences(old, new))])
+
+
+def hunk_lines(
+    old: Sequence[str], new: Sequence[str], regions: Sequence[Region], context: int = CONTEXT_LINES
+) -> list[str]:
+    """The body of a unified diff. A "No newline" remark is part of the line that it follows."""
+    out: list[str] = []
     groups: list[list[Region]] = []
-    for region in differences(old, new):
-        if not groups or region.start - groups[-1][-1].end > 2 * CONTEXT_LINES:
+    for region in regions:
+        if not groups or region.start - groups[-1][-1].end > 2 * context:
             groups.append([])
         groups[-1].append(region)
     for group in groups:
         first, last = group[0], group[-1]
-        lead, trail = min(CONTEXT_LINES, first.start), min(CONTEXT_LINES, len(old) - last.end)
+        lead, trail = min(context, first.start), min(context, len(old) - last.end)
         out.append(
             f"@@ -{_extent(first.start - lead, last.end + trail)}"
             f" +{_extent(first.new_start - lead, last.new_end + trail)} @@\n"
@@ -192,7 +200,7 @@ def unified_diff(change: TextChange, root: Path) -> str:
             out += _marked("+", new[new_start:new_end])
             done = end
         out += _marked(" ", old[done : done + trail])
-    return "".join(out)
+    return out
 
 
 def _extent(start: int, end: int) -> str:
