@@ -26,6 +26,10 @@ export interface Draft {
   text: string;
   target?: Target;
   attachments: Attachment[];
+  /** Comes back in the prompt's event. */
+  id?: string;
+  /** The question that the text answers. */
+  answers?: string;
 }
 
 export type ToChat =
@@ -37,7 +41,7 @@ export type ToChat =
   | { type: "linkable"; paths: string[] }
   | { type: "unsent"; conversation?: string; draft: Draft }
   | { type: "replaced"; from: string; to: string }
-  | { type: "focus" };
+  | { type: "focus"; on?: "question" };
 
 /** Each message names the conversation that the user was looking at. */
 export type FromChat = ChatAction & { conversation?: string };
@@ -50,6 +54,7 @@ export type ChatAction =
         | "removeSubject"
         | "cycleMode"
         | "rewind"
+        | "review"
         | "sendQueued"
         | "pickConversation"
         | "goToWaiting"
@@ -60,7 +65,7 @@ export type ChatAction =
     }
   | { type: "send"; draft: Draft }
   | { type: "answer"; answer: Answer }
-  | { type: "showProposal" | "withdraw"; id: string }
+  | { type: "showProposal" | "withdraw" | "rewindTo"; id: string }
   | { type: "editQueued"; id: string; text: string }
   | { type: "complete"; text: string }
   | { type: "findLinkable"; paths: string[] }

@@ -19,7 +19,7 @@ export interface Target {
 
 export interface Answer {
   id: string;
-  choice: "allow" | "always" | "deny";
+  choice: "allow" | "all" | "always" | "deny";
   feedback?: string;
   rule?: string;
   save?: boolean;
@@ -37,5 +37,5 @@ export interface Requests {
   transcript: [object, { events: AgentEvent[] }];
   commands: [object, CommandInfo[]];
   complete: [{ text: string }, Completion];
-  choices: [{ command: string }, Offer[]];
+  choices: [{ command: string; prompt?: string }, Offer[]];
 }

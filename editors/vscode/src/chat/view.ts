@@ -8,6 +8,7 @@ import {
   type WebviewViewProvider,
   window,
 } from "vscode";
+import { pickOffer } from "../commands/slash";
 import type { ActiveFile } from "../editor/activeFile";
 import type { AgentEvent } from "../generated";
 import { withoutLinks } from "../inert";
@@ -27,6 +28,7 @@ const BATCH_MS = 50;
 const PALETTE = {
   cycleMode: "cycleMode",
   rewind: "rewind",
+  review: "reviewAll",
   pickConversation: "switch",
   goToWaiting: "showQuestion",
   pickModel: "model",
@@ -93,9 +95,11 @@ export class ChatView extends Owner implements WebviewViewProvider {
     if (!this.visible) await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
   }
 
-  async focus(): Promise<void> {
+  /** Puts the focus in the prompt box, or on the open question of the conversation in front. */
+  async focus(on?: "question"): Promise<void> {
     await commands.executeCommand(`${VIEW}.focus`);
-    this.postWhenLoaded({ type: "focus" });
+    this.flush();
+    this.postWhenLoaded({ type: "focus", on });
   }
 
   async attach(attachments: Attachment[]): Promise<void> {
@@ -174,6 +178,16 @@ export class ChatView extends Owner implements WebviewViewProvider {
       this.post({ type: "unsent", conversation, draft });
   }
 
+  private async rewindTo(prompt: string, conversation: string | undefined): Promise<void> {
+    const offers = await this.server.request("choices", { command: "rewind", prompt, conversation });
+    if (!offers?.length) {
+      void window.showInformationMessage("The conversation cannot be rewound to this prompt.");
+      return;
+    }
+    const text = await pickOffer("Rewind to before this prompt", offers);
+    if (text && (await this.server.run("prompt", { text, conversation }))) await this.focus();
+  }
+
   private async receive(message: FromChat): Promise<unknown> {
     // Before the first status, the chat knows only the conversation of its last session.
     const conversation = this.server.status && message.conversation;
@@ -200,6 +214,8 @@ export class ChatView extends Owner implements WebviewViewProvider {
       }
       case "answer":
         return this.questions.answer(message.answer);
+      case "rewindTo":
+        return this.rewindTo(message.id, conversation);
       case "showProposal":
         return this.questions.show(message.id);
       case "complete": {

@@ -62,7 +62,7 @@ export function slashCommands(server: Server, active: ActiveFile, chat: ChatView
 }
 
 /** The text of the chosen offer, or of the variant chosen next. */
-async function pickOffer(title: string, offers: Offer[]): Promise<string | undefined> {
+export async function pickOffer(title: string, offers: Offer[]): Promise<string | undefined> {
   const items = offers.map((offer) => ({
     label: withoutIcons(offer.title),
     description: withoutIcons(offer.detail),

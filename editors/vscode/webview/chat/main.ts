@@ -103,14 +103,16 @@ function receive(message: ToChat): void {
       break;
     case "focus":
       // By now the user may have moved on, and taking the focus would close their menu or catch their typing.
-      if (document.hasFocus()) focusPrompt();
-      else window.addEventListener("focus", focusPrompt, { once: true });
+      if (document.hasFocus()) takeFocus(message.on);
+      else window.addEventListener("focus", () => takeFocus(message.on), { once: true });
       break;
   }
 }
 
-function focusPrompt(): void {
-  box.input.focus();
+function takeFocus(on?: "question"): void {
+  const answer =
+    on && scroller.querySelector<HTMLElement>(".question :is(.option input, button.option, .primary)");
+  (answer ?? box.input).focus();
 }
 
 /** Shift+Tab is taken in the prompt box, so Ctrl+Up leads back from it, and Ctrl+Down to it. */
