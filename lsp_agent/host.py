@@ -337,8 +337,8 @@ class Host:
     async def complete(self, session: Session, text: str) -> Completion:
         return await completion.complete(session, text)
 
-    def choices(self, session: Session, command: str) -> list[Offer]:
-        return routing.choices(self, session, command)
+    def choices(self, session: Session, command: str, about: str = "") -> list[Offer]:
+        return routing.choices(self, session, command, about)
 
     def _dispatch(self, session: Session, submission: Submission) -> None:
         request = submission.request = submission.request.with_paths(session.checkout.own)

@@ -1,5 +1,7 @@
 """Keeps a turn going while a breach is open or a required command fails, and says what stays broken."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from lsp_agent.agent.calls import Calls
@@ -63,9 +65,28 @@ class CheckEnding:
             paths = [shown(path, state.root) for path in edited if check.covers(path)][:3]
             offers = [Offer(f"Revert {path}", f"/revert {path}") for path in paths if not state.is_subagent]
             state.session.emit(Notice(listed[-1].sentence, "warning", "check", [*offers, removal(check)]))
+        summary = self._summary(broken)
         self._progress.start_afresh()
         self._in_force.waived.clear()
-        return replace(ending, broken=listed)
+        return replace(ending, broken=listed, checks=summary)
+
+    def _summary(self, broken: Collection[Check]) -> str:
+        """Such as "Checks: 2 passed, 1 broken", of those that cover a file that the turn changed."""
+        in_force, progress = self._in_force, self._progress
+        paths = {change.path for change in progress.changes_after(progress.began) if not change.ignored}
+        warned = {each.breach.check for each in progress.ledger.open}
+
+        def verdict(check: Check) -> str:
+            if check in in_force.waived:
+                return "waived"
+            if in_force.files.waits_for_trust(check):
+                return "not run until you trust this project"
+            return "with warnings" if check in warned else "passed"
+
+        kept = (c for c in in_force.latest if c not in broken and c.kind != "forbid_command")
+        counts = Counter(verdict(check) for check in kept if any(map(check.covers, paths)))
+        parts = [f"{count} {words}" for words, count in [("broken", len(broken)), *counts.items()] if count]
+        return f"Checks: {', '.join(parts)}" if parts else ""
 
     def _broken(self) -> dict[Check, str]:
         root, ledger = self._state.root, self._progress.ledger

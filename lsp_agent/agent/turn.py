@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_agent.agent.follow_ups import FollowUps
-from lsp_agent.api.events import BrokenCheck, TurnOutcome
+from lsp_agent.api.events import BrokenCheck, TurnEnd, TurnOutcome
 from lsp_agent.instructions.skills import Skill
 from lsp_agent.system.json import Json
 
@@ -32,3 +32,8 @@ class Ending:
     text: str = ""
     conversation: str = ""  # The one that a command has taken the user to.
     broken: Sequence[BrokenCheck] = ()
+    changes: str = ""  # With `checks`, as in `TurnEnd`.
+    checks: str = ""
+
+    def event(self, prompts: Sequence[str], aside: bool = False) -> TurnEnd:
+        return TurnEnd(prompts, self.outcome, self.text, aside, self.broken, self.changes, self.checks)

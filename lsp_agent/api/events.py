@@ -201,6 +201,16 @@ class TurnEnd:
 
 
 @dataclass(frozen=True)
+class PastTurn:
+    """A `TurnEnd` in a replay. It is a type of its own because programs wait for the next `TurnEnd`."""
+
+    outcome: TurnOutcome
+    changes: str = ""
+    checks: str = ""
+    broken: Sequence[BrokenCheck] = ()
+
+
+@dataclass(frozen=True)
 class Open:
     """The user asked to see this file."""
 
@@ -314,6 +324,7 @@ Event = (
     | Notice
     | Output
     | TurnEnd
+    | PastTurn
     | Open
     | Browse
     | ApiMessage

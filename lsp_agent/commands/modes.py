@@ -1,5 +1,6 @@
 """Commands that choose the mode and the model."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 
 from lsp_agent.agent.message import Message
@@ -33,13 +34,14 @@ def _mode_offers(call: Invocation) -> list[Offer]:
 def _set_mode(call: Invocation, mode: Mode) -> Output:
     choices = call.session.choices
     if mode not in _available(call):
-        raise UserError(f"disableAutoMode is set in your settings. The mode stays {choices.mode}.")
+        label = MODE_LABELS[choices.mode].lower()
+        raise UserError(f"disableAutoMode is set in your settings. The mode stays {label}.")
     if mode == "plan" and choices.mode != "plan":
         choices.choose(**{"mode before plan": choices.mode})
     choices.choose(mode=mode)
     if mode == "auto":
         warm_up(call.session.agent.state, for_turn=False)
-    return call.output(f"Mode: **{mode}**. {_MODES[mode]}.")
+    return replace(call.output(f"Mode: **{MODE_LABELS[mode].lower()}**. {_MODES[mode]}."), transient=True)
 
 
 @command(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lsp_agent.agent.compaction import OFFERS
-from lsp_agent.api.events import Offer, Output
+from lsp_agent.api.events import Draft, Offer, Output
 from lsp_agent.commands.invocation import Invocation, Picker, command
 from lsp_agent.commands.markdown import code, plain
 from lsp_agent.commands.undo import undo_last
@@ -49,11 +49,20 @@ def _offers(session: Session, lasting: bool = False) -> list[Offer]:
     return offers
 
 
-def _picker_offers(call: Invocation) -> list[Offer]:
-    def ways(offer: Offer) -> list[Offer]:
-        return [Offer(title, f"{offer.text} {way}".strip()) for way, title in _WAYS.items()]
+def _ways(offer: Offer, detail: str = "") -> list[Offer]:
+    return [
+        Offer(title, f"{offer.text} {way}".strip(), detail if way in ("", "code") else "")
+        for way, title in _WAYS.items()
+    ]
 
-    return [replace(offer, variants=ways(offer)) for offer in _offers(call.session)]
+
+def _picker_offers(call: Invocation) -> list[Offer]:
+    """The argument is the id of one prompt, or empty for all."""
+    if not call.argument:
+        return [replace(offer, variants=_ways(offer)) for offer in _offers(call.session)]
+    text = f"/rewind #{call.session.scheduler.entry_of(call.argument)}"
+    offer = next(each for each in _offers(call.session, lasting=True) if each.text == text)
+    return _ways(offer, offer.detail)
 
 
 @command(
@@ -87,6 +96,8 @@ async def rewind_command(call: Invocation) -> Output:
         return await _summarise(call, target, way)
     rewind = Rewind(target.id - target.entry.lead, chat=way != "code", code=way != "chat")
     number, report, told = await go_back(session, rewind)
+    if rewind.chat:
+        session.emit(Draft(target.entry.text))
     what = " and ".join(["the chat"] * rewind.chat + ["the code"] * bool(report.touched))
     lead = [f"Rewound {what} to before: {plain(first_line(target.entry.text))}"] if what else []
     lead += ["No file was changed."] if rewind.code and not report.touched else []

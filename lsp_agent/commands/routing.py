@@ -87,9 +87,9 @@ def _skipped_skills(session: Session) -> list[Path]:
     return [path for path, _ in session.checkout.catalog.skipped() if not is_agent_file(path)]
 
 
-def choices(host: Sessions, session: Session, name: str) -> list[Offer]:
-    """What a front end's picker for that command lists."""
+def choices(host: Sessions, session: Session, name: str, about: str) -> list[Offer]:
+    """What a front end's picker for that command lists. `about` is the id of a prompt, or empty."""
     if name in COMMANDS and (command := command_named(name)).picker:
-        return command.picker.offers(Invocation(host, session, command.info, "", Request()))
+        return command.picker.offers(Invocation(host, session, command.info, about, Request()))
     with_picker = [each for each in COMMANDS if command_named(each).picker]
     raise UserError(f"There are no choices for {name}, only for {', '.join(with_picker)}.")

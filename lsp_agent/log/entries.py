@@ -179,6 +179,17 @@ class Output(Entry):
 
 
 @dataclass(frozen=True)
+class Ended(Entry):
+    """The end of a turn, if the chat shows anything there. The fields are those of the event `TurnEnd`."""
+
+    outcome: Literal["done", "cancelled", "error", "max_turns", "max_budget"]
+    reason: str = ""  # What went wrong, or which limit was reached.
+    changes: str = ""
+    checks: str = ""
+    broken: list[Json] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Seen(Entry):
     """Files as the model knows them, by path. See `seen.version`."""
 

@@ -53,6 +53,7 @@ EVENT_TYPES: Mapping[type, str] = {
     events.Notice: "notice",
     events.Output: "output",
     events.TurnEnd: "turnEnd",
+    events.PastTurn: "pastTurn",
 }
 
 # The commands that are not slash commands. Each name follows `lspAgent.`.

@@ -39,7 +39,7 @@ async def _complete(host: Host, view: SessionView, arguments: Arguments) -> Any:
 
 
 async def _choices(host: Host, view: SessionView, arguments: Arguments) -> Any:
-    return wire(host.choices(view.session, arguments.text("command")))
+    return wire(host.choices(view.session, arguments.text("command"), arguments.id("prompt") or ""))
 
 
 QUERIES: dict[str, Query] = {

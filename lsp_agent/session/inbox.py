@@ -4,7 +4,7 @@ from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.user_command import NOT_RUN
 from lsp_agent.api.requests import Request
-from lsp_agent.log.entries import Choice, Drop, Queued, Record
+from lsp_agent.log.entries import Choice, Drop, Prompt, Queued, Record
 from lsp_agent.system.errors import UserError
 
 
@@ -13,6 +13,7 @@ class Inbox:
         self._agent = agent
         self._log = agent.state.log
         self._messages: dict[int, Message] = {}  # With what came with them, by `Queued` entry.
+        self._entries: dict[str, int] = {}  # The `Queued` entry of each, by the id that front ends know.
 
     def messages(self) -> list[Message]:
         """Oldest first."""
@@ -27,7 +28,7 @@ class Inbox:
             self._check(message)
             resumable = [Choice("name", "")] if self._log.choice("name") is None else []
             message.queued = self._log.append(_entry(message), *resumable)[0].id
-            self._messages[message.queued] = message
+            self._hold(message)
 
     def remove(self, message: Message) -> None:
         self._log.append(Drop(message.queued))
@@ -40,7 +41,19 @@ class Inbox:
         records = self._log.append(*(_entry(each) for each in (new, *later)), *drops)
         for message, record in zip((new, *later), records, strict=False):
             message.queued = record.id
-            self._messages[record.id] = message
+            self._hold(message)
+
+    def entry_of(self, id: str) -> int:
+        """The `Prompt` entry of a message that has joined, by its id in a live or replayed event."""
+        for record in self._log.live(Prompt):
+            queued = record.entry.queued
+            if self._entries.get(id) == queued or id in (f"entry-{record.id}", f"entry-{queued}"):
+                return record.id
+        raise UserError("That prompt is not part of this conversation, so it cannot be rewound.")
+
+    def _hold(self, message: Message) -> None:
+        self._messages[message.queued] = message
+        self._entries[message.request.id] = message.queued
 
     def _check(self, message: Message) -> None:
         for block in self._agent.state.checkout.settings.current().blocks:

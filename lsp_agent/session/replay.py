@@ -6,7 +6,7 @@ from lsp_agent.agent.call import SHOWN_RESULT
 from lsp_agent.agent.calls import SKILL_CALL
 from lsp_agent.api import events
 from lsp_agent.context.items import first_line
-from lsp_agent.log.entries import Command, Epoch, Plan, Prompt, Reply, Result
+from lsp_agent.log.entries import Command, Ended, Epoch, Plan, Prompt, Reply, Result
 from lsp_agent.log.log import Log
 from lsp_agent.model.catalog import remark_in
 from lsp_agent.system.text import head_and_tail
@@ -41,6 +41,11 @@ def replay(log: Log) -> list[events.Event]:
                 call_id = f"entry-{record.id}"
                 drawn.append(events.ToolCall(call_id, "Bash", f"Bash {first_line(entry.text)} (for a skill)"))
                 drawn.append(events.ToolResult(call_id, "Its output went into the skill's text."))
+            case Ended():
+                broken = [events.BrokenCheck(**each) for each in entry.broken]
+                told = filter(None, [entry.reason, *(each.sentence for each in broken)])
+                drawn += map(events.Notice, told)
+                drawn.append(events.PastTurn(entry.outcome, entry.changes, entry.checks, broken))
             case Plan():
                 drawn.append(events.Output("plan", entry.text))
             case Epoch(reason="summary" | "clearing") if record.id not in log.dropped:

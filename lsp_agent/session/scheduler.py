@@ -10,11 +10,12 @@ from typing import Any
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.turn import Ending
-from lsp_agent.api.events import Emit, Notice, Offer, Output, Prompt, StatusChanged, TurnEnd, Withdrawn
+from lsp_agent.api.events import Emit, Notice, Offer, Output, Prompt, StatusChanged, Withdrawn
 from lsp_agent.api.requests import Request
 from lsp_agent.model.types import ModelError, NoCredentials
 from lsp_agent.project.indexer import Indexer
 from lsp_agent.session.inbox import Inbox
+from lsp_agent.session.turn_summary import summed_up
 from lsp_agent.session.work import Aside, CommandRun, Retry, Submission, Work
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
@@ -92,6 +93,9 @@ class Scheduler:
             if message.request.id == id and message not in self._taken:
                 return message
         raise UserError("That message is no longer waiting.")
+
+    def entry_of(self, id: str) -> int:
+        return self._inbox.entry_of(id)
 
     def replace(self, old: Message, new: Message) -> None:
         self._inbox.replace(old, new)
@@ -245,13 +249,19 @@ class Scheduler:
         return task
 
     async def _ending_of(self, task: asyncio.Task[Ending], submission: Submission) -> Ending:
+        state = self._agent.state
+        began_after = state.log.last_id
         await asyncio.wait([task])
         self._cancellable.discard(task)
-        self._reporters.pop(task, None)
         if task.cancelled():
             self._tell_cancelled(submission)
-            return _CANCELLED
-        return self._failure(error) if (error := task.exception()) else task.result()
+            ending = _CANCELLED
+        else:
+            ending = self._failure(error) if (error := task.exception()) else task.result()
+        if submission in self._running and isinstance(submission.work, Message | Retry):
+            ending = await summed_up(state, ending, began_after, isinstance(submission.work, Retry))
+        self._reporters.pop(task, None)  # Only now, so that closing waits for what is still logged.
+        return ending
 
     async def _perform(self, submission: Submission) -> Ending:
         if isinstance(work := submission.work, CommandRun):
@@ -307,7 +317,7 @@ class Scheduler:
         if isinstance(work := submissions[0].work, Message | Retry | Aside):
             aside = isinstance(work, Aside)
             prompts = [each.request.id for each in submissions]
-            self._emit(TurnEnd(prompts, ending.outcome, ending.text, aside, ending.broken))
+            self._emit(ending.event(prompts, aside))
             if not (aside or self._stopped):
                 self._agent.fullness.offer_at_turn_end()
         for submission in submissions:

@@ -86,6 +86,7 @@ class Session:
         self._tasks = Tasks()
         self._warned: set[str] = set()
         self._unlocked = False
+        self._unreviewed = 0  # Hunks, as of the last `review`.
         self._questions = Questions(self.emit, options.interactive)
         self.choices = Choices(log, checkout.settings, self)
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
@@ -148,7 +149,7 @@ class Session:
 
     def status(self) -> Status:
         with self.checkout.settings.steady():
-            return self._status.snapshot(self.state, self.questions())
+            return self._status.snapshot(self.state, self.questions(), self._unreviewed)
 
     def summary(self) -> OpenConversation:
         return self._status.summary(self.state)
@@ -183,7 +184,11 @@ class Session:
         return WindowItem(item.label(self.cwd), item.entry.text)
 
     async def review(self) -> list[ReviewFile]:
-        return await self.changes.review.files()
+        files = await self.changes.review.files()
+        if (count := sum(len(file.hunks) for file in files)) != self._unreviewed:
+            self._unreviewed = count
+            self.emit(StatusChanged())
+        return files
 
     def reviewed_paths(self) -> set[Path]:
         """The files whose text can move a hunk under review."""

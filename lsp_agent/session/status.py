@@ -34,7 +34,7 @@ class StatusSource:
         root = str(checkout.project.root)
         return OpenConversation(state.log.id, state.choices.name, activity, root, checkout.worktree, percent)
 
-    def snapshot(self, activity: State, questions: Sequence[Question]) -> Status:
+    def snapshot(self, activity: State, questions: Sequence[Question], unreviewed: int) -> Status:
         state, checkout, project = self._state, self._checkout, self._checkout.project
         coming, budget = self._agent.pending(checkout.active_file), state.budget
         self._coming = state.window.tokens(coming)
@@ -60,6 +60,7 @@ class StatusSource:
             context=meter,
             instructions=[path for path, entry in files.items() if entry.change != "removed"],
             pending=[PendingQuestion(question.id, question.title) for question in questions],
+            unreviewed=unreviewed,
             cost_usd=state.log.cost,
             line=(has_script and self._script.text) or self._line(meter),
         )
@@ -83,7 +84,7 @@ class StatusSource:
             parts.append(f"worktree {worktree}")
         effort = state.effort
         model = f"{state.model} ({effort})" if effort else state.model
-        return " · ".join(filter(None, [*parts, model, state.mode, f"{meter.percent}%"]))
+        return " · ".join(filter(None, [*parts, model, MODE_LABELS[state.mode].lower(), f"{meter.percent}%"]))
 
     def _script_input(self, meter: Meter) -> Json:
         state, git = self._state, self._checkout.git.status

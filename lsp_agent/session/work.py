@@ -62,6 +62,4 @@ class Submission:
     def finish(self, ending: Ending) -> None:
         if not self.ended.done():
             self.conversation = ending.conversation
-            self.ended.set_result(
-                TurnEnd([self.request.id], ending.outcome, ending.text, broken=ending.broken)
-            )
+            self.ended.set_result(ending.event([self.request.id]))

@@ -346,6 +346,16 @@ export interface BrokenCheck {
   detail: string;
 }
 
+export interface PastTurnEvent {
+  type: "pastTurn";
+  root: string;
+  conversation: string;
+  outcome: TurnOutcome;
+  changes: string;
+  checks: string;
+  broken: BrokenCheck[];
+}
+
 export type AgentEvent =
   | ResetEvent
   | ClosedEvent
@@ -361,4 +371,5 @@ export type AgentEvent =
   | AnsweredEvent
   | NoticeEvent
   | OutputEvent
-  | TurnEndEvent;
+  | TurnEndEvent
+  | PastTurnEvent;

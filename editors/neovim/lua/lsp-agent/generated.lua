@@ -307,6 +307,15 @@
 ---@field rule string
 ---@field detail string
 
+---@class lspagent.PastTurnEvent
+---@field type "pastTurn"
+---@field root string
+---@field conversation string
+---@field outcome lspagent.TurnOutcome
+---@field changes string
+---@field checks string
+---@field broken lspagent.BrokenCheck[]
+
 ---@alias lspagent.Event
 ---| lspagent.ResetEvent
 ---| lspagent.ClosedEvent
@@ -323,3 +332,4 @@
 ---| lspagent.NoticeEvent
 ---| lspagent.OutputEvent
 ---| lspagent.TurnEndEvent
+---| lspagent.PastTurnEvent
