@@ -6,7 +6,7 @@ import { answerCommands } from "./commands/answers";
 import { attachCommands } from "./commands/attach";
 import { codeCommands } from "./commands/code";
 import { conversationCommands } from "./commands/conversations";
-import { reviewCommands } from "./commands/review";
+import { reviewAllCommand, reviewCommands } from "./commands/review";
 import { slashCommands } from "./commands/slash";
 import type { Commands } from "./commands/table";
 import { ContextView } from "./contextView";
@@ -16,9 +16,11 @@ import { ActiveFile } from "./editor/activeFile";
 import { PythonEnvironments } from "./editor/python";
 import { ReadOnlyTexts } from "./editor/readOnly";
 import { HoverLinks } from "./hover";
+import { BeforeTexts } from "./review/before";
 import { Changes } from "./review/changes";
 import { createChangesList } from "./review/list";
 import { Marks } from "./review/marks";
+import { Overview } from "./review/overview";
 import { Questions } from "./review/questions";
 import { Credentials } from "./server/credentials";
 import { Server } from "./server/server";
@@ -40,6 +42,7 @@ export function activate(context: ExtensionContext): void {
   const texts = own(new ReadOnlyTexts());
   const questions = own(new Questions(server, active));
   const changes = own(new Changes(server));
+  const overview = own(new Overview(changes));
   const chat = own(
     new ChatView(server, context.extensionUri, active, questions, own(createChangesList(changes))),
   );
@@ -47,19 +50,22 @@ export function activate(context: ExtensionContext): void {
   const actions = own(new CodeActions(server, active, questions, chat));
   own(showBackgroundNotices(server, questions, chat));
   own(new ExitGuard(server));
-  own(new StatusBar(server));
+  own(new StatusBar(server, changes));
+  own(new BeforeTexts(changes));
   own(new Marks(changes));
   own(new HoverLinks(actions));
   own(new PythonEnvironments(server));
 
   const manifest = context.extension.packageJSON as { contributes: { commands: { command: string }[] } };
-  const names = manifest.contributes.commands.map(({ command }) => command.replace("lsp-agent.", ""));
+  const names = manifest.contributes.commands.flatMap(
+    ({ command }) => /^lsp-agent\.(.+)/.exec(command)?.[1] ?? [],
+  );
   const table: Commands = {
     ...slashCommands(server, active, chat, names),
     ...codeCommands(server, active, chat, actions),
     ...conversationCommands(server, questions, chat),
     ...answerCommands(server, questions),
-    ...reviewCommands(server, changes, active, texts),
+    ...reviewCommands(server, changes, active, texts, overview),
     ...attachCommands(chat),
     chat: () => chat.focus(),
     context: () => contextView.show(),
@@ -72,6 +78,7 @@ export function activate(context: ExtensionContext): void {
       commands.executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`),
   };
   for (const [name, run] of Object.entries(table)) own(commands.registerCommand(`lsp-agent.${name}`, run));
+  own(commands.registerCommand("lspAgent.reviewAll", reviewAllCommand(server, changes, overview)));
 
   own(
     workspace.onDidChangeConfiguration((change) => {

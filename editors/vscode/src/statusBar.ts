@@ -1,8 +1,9 @@
-/** The context meter in the status bar, with the mode and the model, and the count of conversations. */
+/** The context meter in the status bar, with the mode and the model, and the counts of conversations and of changes to review. */
 import { MarkdownString, StatusBarAlignment, ThemeColor, Uri, window } from "vscode";
 import type { Status } from "./generated";
 import { counted, figure, nameOf, shortPath, STATE_ICONS } from "./labels";
 import { Owner } from "./lifetime";
+import { type Changes, extent, hunksIn } from "./review/changes";
 import type { Server } from "./server/server";
 
 const ICONS = { ...STATE_ICONS, idle: "pie-chart" };
@@ -17,15 +18,32 @@ export class StatusBar extends Owner {
   private readonly count = this.own(
     window.createStatusBarItem("conversations", StatusBarAlignment.Right, 1001),
   );
+  private readonly review = this.own(window.createStatusBarItem("review", StatusBarAlignment.Right, 1002));
 
-  constructor(private readonly server: Server) {
+  constructor(
+    private readonly server: Server,
+    private readonly changes: Changes,
+  ) {
     super();
     this.item.name = "Agent Context";
     this.count.name = "Agent Conversations";
+    this.review.name = "Agent Changes";
+    this.review.command = "lspAgent.reviewAll";
+    this.own(changes.onChange(() => this.drawReview()));
     this.own(server.onChange(() => this.draw()));
     this.own(server.onChange(() => this.drawCount()));
     this.draw();
     this.item.show();
+  }
+
+  private drawReview(): void {
+    const { review } = this;
+    const { files } = this.changes;
+    review.text = `$(diff-multiple) ${figure(hunksIn(files))} to review`;
+    review.tooltip = `Review the agent's ${extent(files)}`;
+    review.accessibilityInformation = { label: review.tooltip, role: "button" };
+    if (files.length) review.show();
+    else review.hide();
   }
 
   private drawCount(): void {
@@ -51,7 +69,13 @@ export class StatusBar extends Owner {
     const { item } = this;
     const { status, problem } = this.server;
     item.backgroundColor = BACKGROUNDS[status?.context.level ?? "ok"];
-    item.command = status ? "lsp-agent.context" : "lsp-agent.chat";
+    if (status?.state === "waiting")
+      item.command = {
+        title: "Go to the question",
+        command: "lsp-agent.showQuestion",
+        arguments: [status.conversation.id],
+      };
+    else item.command = status ? "lsp-agent.context" : "lsp-agent.chat";
     if (status) {
       const parts = [`${status.context.percent}%`, status.modeLabel, status.model];
       item.text = `$(${ICONS[status.state]}) ${parts.join(" · ")}`;

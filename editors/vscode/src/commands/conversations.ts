@@ -35,10 +35,11 @@ export function conversationCommands(server: Server, questions: Questions, chat:
     await picked?.run?.();
   };
 
-  /** Goes round those that wait. It starts with the one in front if the chat is hidden. */
-  const goToWaiting = async () => {
+  /** Goes round those that wait. It starts with the one given, or with the one in front if the chat is hidden. */
+  const goToWaiting = async (first?: string) => {
     const { conversations, front } = server;
-    const start = conversations.findIndex(({ id }) => id === front) + Number(chat.visible);
+    const start =
+      conversations.findIndex(({ id }) => id === (first ?? front)) + Number(chat.visible && !first);
     const next = [...conversations.slice(start), ...conversations].find(({ state }) => state === "waiting");
     if (!next) return window.showInformationMessage("No conversation is waiting for you.");
     await go("switch", { conversation: next.id });

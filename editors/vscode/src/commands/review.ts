@@ -1,12 +1,16 @@
 /** Commands that keep, revert, open and step through the changes under review. */
 import path from "node:path";
-import { commands, Range, Uri, window, workspace } from "vscode";
+import { commands, Range, Uri, window } from "vscode";
 import { whose } from "../conversations/pick";
 import type { ActiveFile } from "../editor/activeFile";
 import type { ReadOnlyTexts } from "../editor/readOnly";
+import { beforeOf } from "../review/before";
 import { type ChangedFile, type Changes, type ChangeSet, extent } from "../review/changes";
+import type { Overview } from "../review/overview";
 import type { Server } from "../server/server";
 import type { Commands } from "./table";
+
+const NOTHING = "No change is under review.";
 
 interface Part {
   conversation: string;
@@ -19,6 +23,7 @@ export function reviewCommands(
   changes: Changes,
   active: ActiveFile,
   texts: ReadOnlyTexts,
+  overview: Overview,
 ): Commands {
   const cursor = () => {
     const editor = active.editor;
@@ -41,10 +46,12 @@ export function reviewCommands(
     return found[0];
   };
 
-  /** A lens names its hunk, and the list its file. From the palette, it is the hunk at the cursor. */
-  const settle = (command: string, verb: string) => async (given?: Part) => {
-    const part = given ?? (await hunkAtCursor(verb));
-    if (part) await server.run(command, { conversation: part.conversation, uri: part.uri, hunk: part.hunk });
+  /** A lens names its hunk, and the list its file. From the palette or a menu, it is the hunk at the cursor. */
+  const settle = (command: string, verb: string) => async (given?: Part | Uri) => {
+    const part = given && !(given instanceof Uri) ? given : await hunkAtCursor(verb);
+    if (!part) return;
+    overview.expectChange();
+    await server.run(command, { conversation: part.conversation, uri: part.uri, hunk: part.hunk });
   };
 
   /** All of one conversation's changes, and never another's. */
@@ -57,18 +64,19 @@ export function reviewCommands(
     if (set) await server.run(command, { conversation: set.conversation });
   };
 
-  const diff = async (file: ChangedFile) => {
+  /** The agent may have changed more files since the overview opened. Those stay under review. */
+  const settleListed = (command: string) => async () => {
+    const { files, isAll } = overview.listed;
+    overview.expectChange();
+    for (const { conversation, uri } of isAll ? files.slice(0, 1) : files)
+      await server.run(command, { conversation, uri: isAll ? undefined : uri });
+  };
+
+  const diff = (file: ChangedFile) => {
     const uri = Uri.parse(file.uri);
     const name = path.basename(uri.fsPath);
-    const deleted = file.status === "deleted";
-    const now = deleted ? "" : (await workspace.openTextDocument(uri)).getText();
-    const before = texts.add(name, textBefore(file, now));
-    await commands.executeCommand(
-      "vscode.diff",
-      before,
-      deleted ? texts.add(name, "") : uri,
-      `${name} (agent's changes)`,
-    );
+    const now = file.status === "deleted" ? texts.add(name, "") : uri;
+    return commands.executeCommand("vscode.diff", beforeOf(file), now, `${name} (agent's changes)`);
   };
 
   const open = (file: ChangedFile, line = file.hunks[0]?.line ?? 0) =>
@@ -88,7 +96,7 @@ export function reviewCommands(
     const isHere = ({ file }: { file: ChangedFile }) => here.files.includes(file);
     const further = places.find((place) => isHere(place) && (place.line - here.line) * direction > 0);
     const next = further ?? places[places.findLastIndex(isHere) + 1] ?? places[0];
-    return next ? open(next.file, next.line) : window.showInformationMessage("No change is under review.");
+    return next ? open(next.file, next.line) : window.showInformationMessage(NOTHING);
   };
 
   return {
@@ -96,6 +104,8 @@ export function reviewCommands(
     revert: settle("revert", "Revert"),
     keepAll: settleAll("keep", "Keep"),
     revertAll: settleAll("revert", "Revert"),
+    keepListed: settleListed("keep"),
+    revertListed: settleListed("revert"),
     keepConversation: ({ conversation }: ChangeSet) => server.run("keep", { conversation }),
     revertConversation: ({ conversation }: ChangeSet) => server.run("revert", { conversation }),
     diff,
@@ -105,17 +115,20 @@ export function reviewCommands(
     changes: () =>
       changes.files.length
         ? commands.executeCommand("lspAgent.changesView.focus")
-        : window.showInformationMessage("No change is under review."),
+        : window.showInformationMessage(NOTHING),
   };
 }
 
-function textBefore({ hunks }: ChangedFile, now: string): string {
-  const lines = now.split(/\r?\n/);
-  const pieces: string[][] = [];
-  let end = 0;
-  for (const { line, added, removed } of hunks) {
-    pieces.push(lines.slice(end, line), removed);
-    end = Math.max(end, line + added.length);
-  }
-  return [...pieces, lines.slice(end)].flat().join("\n");
+/** The chat gives a conversation's id, and a row of the list its changes. */
+export function reviewAllCommand(server: Server, changes: Changes, overview: Overview) {
+  return async (given?: string | Partial<ChangeSet>) => {
+    const wanted = typeof given === "string" ? given : given?.conversation;
+    const sets = changes.sets.filter(({ conversation }) => conversation === (wanted ?? conversation));
+    if (!sets.length) return void window.showInformationMessage(NOTHING);
+    const set =
+      sets.length > 1
+        ? await whose(server, "Review the changes of which conversation?", sets, ({ files }) => extent(files))
+        : sets[0];
+    if (set) await overview.show(set.conversation);
+  };
 }

@@ -61,6 +61,10 @@ export class Changes extends Owner {
     return [...this.byConversation.values()].flat();
   }
 
+  by(conversation: string): ChangedFile[] {
+    return this.byConversation.get(conversation) ?? [];
+  }
+
   of(uri: Uri): ChangedFile[] {
     return this.byUri.get(uri.toString()) ?? [];
   }
@@ -83,8 +87,12 @@ export class Changes extends Owner {
   }
 }
 
+export function hunksIn(files: ChangedFile[]): number {
+  return files.reduce((sum, file) => sum + file.hunks.length, 0);
+}
+
 export function extent(files: ChangedFile[]): string {
-  const hunks = files.reduce((sum, file) => sum + file.hunks.length, 0);
+  const hunks = hunksIn(files);
   return hunks
     ? `${counted(hunks, "change")} in ${counted(new Set(files.map(({ uri }) => uri)).size, "file")}`
     : "";

@@ -1,0 +1,50 @@
+/** A file as it would be without the changes under review: the left side of their diff. It follows Keep, Revert and typing. */
+import { EventEmitter, type TextDocumentContentProvider, Uri, workspace } from "vscode";
+import type { Hunk } from "../generated";
+import { Owner } from "../lifetime";
+import { throttle } from "../throttle";
+import type { ChangedFile, Changes } from "./changes";
+
+const SCHEME = "lsp-agent-before";
+const REFRESH_MS = 150;
+
+export function beforeOf({ uri, conversation }: ChangedFile): Uri {
+  return Uri.parse(uri).with({ scheme: SCHEME, query: conversation });
+}
+
+export class BeforeTexts extends Owner implements TextDocumentContentProvider {
+  private readonly stale = this.own(new EventEmitter<Uri>());
+  readonly onDidChange = this.stale.event;
+
+  constructor(private readonly changes: Changes) {
+    super();
+    const refresh = throttle(() => {
+      for (const { uri } of workspace.textDocuments) if (uri.scheme === SCHEME) this.stale.fire(uri);
+    }, REFRESH_MS);
+    this.own(workspace.registerTextDocumentContentProvider(SCHEME, this));
+    this.own(changes.onChange(refresh));
+    this.own(
+      workspace.onDidChangeTextDocument(({ document }) => document.uri.scheme === "file" && refresh()),
+    );
+  }
+
+  async provideTextDocumentContent(before: Uri): Promise<string> {
+    const uri = before.with({ scheme: "file", query: "" });
+    // A file that is deleted, or is no text, has no present lines.
+    const document = await workspace.openTextDocument(uri).then(undefined, () => undefined);
+    const file = this.changes.of(uri).find(({ conversation }) => conversation === before.query);
+    const now = file?.status === "deleted" ? "" : (document?.getText() ?? "");
+    return withoutHunks(now, file?.hunks ?? []);
+  }
+}
+
+function withoutHunks(now: string, hunks: Hunk[]): string {
+  const lines = now.split(/\r?\n/);
+  const pieces: string[][] = [];
+  let end = 0;
+  for (const { line, added, removed } of hunks) {
+    pieces.push(lines.slice(end, line), removed);
+    end = Math.max(end, line + added.length);
+  }
+  return [...pieces, lines.slice(end)].flat().join("\n");
+}
