@@ -28,7 +28,6 @@ const BATCH_MS = 50;
 const PALETTE = {
   cycleMode: "cycleMode",
   rewind: "rewind",
-  review: "reviewAll",
   pickConversation: "switch",
   goToWaiting: "showQuestion",
   pickModel: "model",
@@ -232,6 +231,8 @@ export class ChatView extends Owner implements WebviewViewProvider {
         return env.clipboard.writeText(message.text);
       case "warn":
         return window.showWarningMessage(withoutLinks(message.text));
+      case "review":
+        return commands.executeCommand("lspAgent.reviewAll", conversation);
       case "remedy":
         return this.server.apply(message.remedy);
       default:
