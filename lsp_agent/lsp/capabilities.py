@@ -15,7 +15,9 @@ def offered(editor: Editor) -> types.ServerCapabilities:
         text_document_sync=types.TextDocumentSyncOptions(
             open_close=True, change=types.TextDocumentSyncKind.Incremental, save=True
         ),
-        code_action_provider=types.CodeActionOptions(code_action_kinds=kinds),
+        code_action_provider=types.CodeActionOptions(code_action_kinds=kinds)
+        if editor.takes_action_literals
+        else True,
         code_lens_provider=types.CodeLensOptions(),
         completion_provider=types.CompletionOptions(trigger_characters=["@", "/"]),
         definition_provider=True,

@@ -30,7 +30,7 @@ class CodeActions:
         in_chat = self._projects.chatting_in(document) is not None
         where, diagnostics = params.range, params.context.diagnostics
         invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
-        actions = [] if in_chat else plain.comment_actions(document, where, diagnostics)
+        actions = [] if in_chat else plain.comment_actions(document, where)
         if view.plain:
             sending = plain.send_actions(view.plain) if in_chat else []
             # What is typed under a question with options is most likely its answer.
@@ -86,8 +86,8 @@ def _requests(place: Json, diagnostics: Sequence[types.Diagnostic], draft: str) 
     if problems:
         for name in ("explain", "fix"):
             actions[name] = code_action(TITLES[name], name, place | {"diagnostics": problems})
-        actions["fix"].diagnostics = diagnostics
-    actions["fix"].kind = types.CodeActionKind.QuickFix
+        # It costs money, so it names no diagnostic and is not preferred: editors sort such fixes last.
+        actions["fix"].kind = types.CodeActionKind.QuickFix
     first = [actions.pop("fix")] if problems else []
     told = [code_action("Edit as the chat message says", "edit", place | {"draft": True})] if draft else []
     return [*first, *actions.values(), *told]

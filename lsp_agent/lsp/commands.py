@@ -14,6 +14,7 @@ from lsp_agent.commands.table import COMMANDS
 from lsp_agent.lsp import authoring, messages
 from lsp_agent.lsp.arguments import Arguments, range_json, text_range
 from lsp_agent.lsp.authoring.features import Authoring
+from lsp_agent.lsp.bare_commands import apply_fix
 from lsp_agent.lsp.documents import Document, Documents, Mark
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
@@ -55,7 +56,11 @@ class Commands:
             "send": self._send,
         }
         self._handlers = {messages.command_id(name): handler for name, handler in by_name.items()}
-        self._handlers |= {authoring.IGNORE_FILE: self._ignore_file, authoring.OPEN_CHECK: self._open_check}
+        self._handlers |= {
+            authoring.IGNORE_FILE: self._ignore_file,
+            authoring.OPEN_CHECK: self._open_check,
+            authoring.APPLY_FIX: self._apply_fix,
+        }
 
     async def execute(self, params: types.ExecuteCommandParams) -> Json | None:
         if (handler := self._handlers.get(params.command)) is None:
@@ -163,6 +168,9 @@ class Commands:
 
     def _ignore_file(self, arguments: Arguments) -> None:
         self._in_background(self._authoring.ignore_file(self._file(arguments)))
+
+    def _apply_fix(self, arguments: Arguments) -> None:
+        self._in_background(apply_fix(arguments, self._editor, self._documents))
 
     def _open_check(self, arguments: Arguments) -> None:
         self._in_background(self._projects.views.open(self._file(arguments)))

@@ -44,6 +44,10 @@ class Editor:
         self.applies_stale_edits = emacs
         self.fills_in_first_choice = emacs
         self._cursor_selects = helix
+        self._reads_false_as_true = emacs
+        self.takes_action_literals = bool(
+            self.capability("text_document.code_action.code_action_literal_support")
+        )
 
     def capability(self, dotted_name: str) -> Any:
         return reduce(
@@ -83,8 +87,9 @@ class Editor:
 
     async def open(self, uri: str, *, take_focus: bool, at: types.Range | None = None) -> bool:
         # Tried whatever the capabilities say: Helix shows documents without advertising it.
-        # Emacs reads `false` as true.
-        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus or None, selection=at)
+        # Neovim takes the focus unless it is told not to.
+        focus = (take_focus or None) if self._reads_false_as_true else take_focus
+        params = types.ShowDocumentParams(uri=uri, take_focus=focus, selection=at)
         result = await self.attempt(types.WINDOW_SHOW_DOCUMENT, params)
         return bool(result and result.success)
 

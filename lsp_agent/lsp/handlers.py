@@ -1,6 +1,6 @@
 """Each message from the editor, handed to the part that deals with it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from lsprotocol import types
 from lsp_agent.checks.sources import SOURCE_SUFFIXES
 from lsp_agent.lsp.arguments import Arguments
 from lsp_agent.lsp.authoring.features import Authoring
+from lsp_agent.lsp.bare_commands import as_commands
 from lsp_agent.lsp.checks import rules
 from lsp_agent.lsp.checks.scope import scope_of
 from lsp_agent.lsp.checks.updates import CheckUpdates
@@ -166,18 +167,23 @@ class Handlers:
         arguments = Arguments(params)
         return await query(self._projects.host, self._projects.chosen_by(arguments), arguments)
 
-    async def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+    async def _code_actions(
+        self, params: types.CodeActionParams
+    ) -> Sequence[types.CodeAction | types.Command]:
         if (document := self._documents.get(params.text_document.uri)) is None:
             return []
         self._projects.used(document, params.range)
         actions = self._actions.at(document, params)
         if document.is_file:
-            actions += await self._authoring.quick_fixes(document, params.range)
-            actions += await self._enforce_actions(document, params)
-        if not (only := params.context.only):
+            free = await self._authoring.quick_fixes(document, params.range)
+            actions = [*free, *actions, *await self._enforce_actions(document, params)]
+        wanted = tuple(f"{_kind(kind)}." for kind in params.context.only or [""])
+        actions = [
+            action for action in actions if f"{_kind(action.kind)}.".startswith(wanted) or "." in wanted
+        ]
+        if self._editor.takes_action_literals:
             return actions
-        wanted = tuple(f"{_kind(kind)}." for kind in only)
-        return [action for action in actions if f"{_kind(action.kind)}.".startswith(wanted) or "." in wanted]
+        return list(as_commands(actions, self._editor, self._documents))
 
     async def _enforce_actions(
         self, document: Document, params: types.CodeActionParams

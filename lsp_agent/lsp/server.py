@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from cattrs import Converter
 from lsprotocol import converters, types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest
 from pygls.io_ import run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import (
@@ -45,6 +45,7 @@ class Protocol(LanguageServerProtocol):
         super().__init__(server, converter)
         self.ended = asyncio.Event()
         self.exit_code = 0
+        self._is_shut_down = False  # pygls's own flag would leave later requests unanswered.
         self._params: types.InitializeParams | None = None
         self._handlers: Handlers | None = None
 
@@ -62,12 +63,21 @@ class Protocol(LanguageServerProtocol):
                 async with asyncio.timeout(CLOSING_TIME):
                     await self._handlers.close()
 
+    def handle_message(self, message: Any) -> None:
+        method = getattr(message, "method", None)
+        if self._is_shut_down and method not in (None, types.EXIT):
+            if hasattr(message, "id"):
+                error = JsonRpcInvalidRequest("The server has been shut down.")
+                self._send_response(message.id, error=error.to_response_error())
+            return
+        self._is_shut_down |= method == types.SHUTDOWN
+        super().handle_message(message)
+
     async def _on_shutdown(self, _: None) -> None:
         await self.close()
-        self._shutdown = True
 
     def _on_exit(self, _: None) -> None:
-        self.exit_code = 0 if self._shutdown else 1
+        self.exit_code = 0 if self._is_shut_down else 1
         self.ended.set()
 
     def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:

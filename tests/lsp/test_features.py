@@ -23,7 +23,8 @@ async def test_an_automatic_request_gets_actions_only_for_a_selection_or_a_diagn
     assert not await editor.actions(buffer, trigger_kind=AUTOMATIC)
     assert list(await editor.actions(buffer, "x = 1", trigger_kind=AUTOMATIC)) == SIX
     assert next(iter(await editor.actions(buffer, trigger_kind=AUTOMATIC, diagnostics=[problem]))) == "Fix"
-    assert list(await editor.actions(buffer, only=["quickfix"])) == ["Fix"]
+    assert list(await editor.actions(buffer, only=["quickfix"], diagnostics=[problem])) == ["Fix"]
+    assert not await editor.actions(buffer, only=["quickfix"])
     assert not await editor.actions(buffer, only=["source.fixAll"])
 
 

@@ -2,4 +2,5 @@
 
 IGNORE_FILE = "lspAgent.ignoreFile"
 OPEN_CHECK = "lspAgent.openCheck"
-COMMANDS: tuple[str, ...] = (IGNORE_FILE, OPEN_CHECK)
+APPLY_FIX = "lspAgent.applyFix"
+COMMANDS: tuple[str, ...] = (IGNORE_FILE, OPEN_CHECK, APPLY_FIX)

@@ -1,6 +1,5 @@
 """Code actions in place of a plugin's buttons: comments, answers, the chat, review and offers."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from lsprotocol import types
@@ -15,9 +14,7 @@ from lsp_agent.system.text import one_line
 from lsp_agent.workspace.review import extent, listing_mark
 
 
-def comment_actions(
-    document: Document, where: types.Range, diagnostics: Sequence[types.Diagnostic]
-) -> list[types.CodeAction]:
+def comment_actions(document: Document, where: types.Range) -> list[types.CodeAction]:
     # A selection of whole lines ends at the start of the next.
     last = where.end.line - (where.end.character == 0 and where.end.line > where.start.line)
     if (comment := comment_at(document.content.line, where.start.line, last)) is None:
@@ -34,10 +31,7 @@ def comment_actions(
         "codeAction": True,
         "attachments": [{"label": "AI: comment", "text": note}],
     }
-    action = code_action(f"Run “{one_line(comment.text, 50)}”", "prompt", argument, urgent=True)
-    # Helix sorts preferred actions, and those that fix a diagnostic, to the top.
-    action.is_preferred, action.diagnostics = True, diagnostics or None
-    return [action]
+    return [code_action(f"Run “{one_line(comment.text, 50)}”", "prompt", argument, urgent=True)]
 
 
 def send_actions(view: PlainView) -> list[types.CodeAction]:
