@@ -2,11 +2,13 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lsp_agent.agent.amendments import amendment
 from lsp_agent.agent.denials import denial
+from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.own_memory import is_memory_call
@@ -30,18 +32,31 @@ from lsp_agent.tools.base import Action
 from lsp_agent.workspace.edits import unified_diff
 
 _LONGEST_DETAIL = 20_000
+_LONGEST_VERSION = 4000
 
 
 class Denied(UserError):
     """The call may not run. The message is for the model; `feedback` is the user's own words."""
 
-    def __init__(self, message: str, feedback: str = "") -> None:
+    def __init__(self, message: str, feedback: str = "", amended: bool = False) -> None:
         super().__init__(f"{message} They said: {feedback}" if feedback else message)
         self.feedback = feedback
+        self.amended = amended  # The message holds the user's version of the proposal.
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The call that a question is about."""
+
+    call_id: str | None  # None for a call that is not shown.
+    arguments: Json
+    agreed: bool  # The user has chosen this file, or has already said yes to it.
+    hear: Callable[[str], None]  # Takes what the user says with a yes.
 
 
 class Approval:
-    def __init__(self, state: AgentState, hooks: HookRunner) -> None:
+    def __init__(self, state: AgentState, hooks: HookRunner, files: FileGate) -> None:
+        self._files = files
         self._state = state
         self._hooks = hooks
 
@@ -136,33 +151,49 @@ class Approval:
         self,
         action: Action,
         verdict: Verdict,
-        arguments: Json,
+        asking: Asking,
         failures: Sequence[Failure],
-        agreed: bool,
         answer: Answer | None = None,
     ) -> tuple[str | None, Verdict]:
         """Returns the user's own version of the proposal, if they made one, and the verdict to act on.
 
         With an `answer`, a program has given it in the user's place.
         """
+        question = None
         if answer is None and self._state.options.interactive:
-            answer = await self._state.session.ask(await self._question(action, verdict, arguments))
+            question = await self._question(action, verdict, asking)
+            answer = await self._state.session.ask(question)
         if answer is None:
             raise self._denied(action.call, verdict)
         if answer.choice == "deny":
-            raise Denied("The user denied this call, so it did not run.", answer.feedback)
+            version = self._their_version(question, answer) if question else ""
+            raise Denied(
+                f"The user denied this call, so it did not run.{version}", answer.feedback, bool(version)
+            )
+        asking.hear(answer.feedback)
         if answer.choice == "always" and failures:
             self._hooks.waive(failures)
         elif answer.choice == "always":
             self.remember(answer, verdict)
-        now = await self.judge(action, agreed=agreed)  # The mode or the rules may have changed meanwhile.
+        now = await self.judge(action, agreed=asking.agreed)  # The mode or the rules may have changed.
         return answer.text, _strictest(verdict, now)
 
-    async def _question(self, action: Action, verdict: Verdict, arguments: Json) -> Question:
-        role, reason = self._state.role, verdict.reason
+    def _their_version(self, question: Question, answer: Answer) -> str:
+        """For the model, if the user changed an edit before they denied it."""
+        if (text := amendment(question, answer)) is None:
+            return ""
+        proposed = question.files[0]
+        if not self._files.may_volunteer(proposed.path):
+            return ""  # The diff would show lines of the file.
+        diff = unified_diff(replace(proposed, before=proposed.after, after=text), self._state.root)
+        return f" They had changed your proposal, and wrote nothing:\n{head_and_tail(diff, _LONGEST_VERSION)}"
+
+    async def _question(self, action: Action, verdict: Verdict, asking: Asking) -> Question:
+        role, reason = self._state.role, verdict.for_user or verdict.reason
         if role.definition and role.in_background:
             reason = f"The background subagent {role.definition.name} asks. {reason}"
-        question = Question("", "tool", action.title, reason, rule=", ".join(verdict.suggestion) or None)
+        rule = ", ".join(verdict.suggestion) or None
+        question = Question("", "tool", action.title, reason, rule=rule, call=asking.call_id)
         if action.call.command is not None:
             return replace(question, kind="command", detail=action.call.command)
         if action.preview:
@@ -170,7 +201,7 @@ class Approval:
                 return question
             diff = "".join(unified_diff(change, self._state.root) for change in files)
             return replace(question, kind="edit", detail=diff, files=files)
-        detail = json.dumps(arguments, indent=2, ensure_ascii=False)
+        detail = json.dumps(asking.arguments, indent=2, ensure_ascii=False)
         return replace(question, detail=head_and_tail(detail, _LONGEST_DETAIL))
 
     def remember(self, answer: Answer, verdict: Verdict) -> None:
@@ -184,7 +215,6 @@ class Approval:
                 emit(Notice(f"Saved {', '.join(rules)} in {shown(saved[0], state.root)}."))
             elif rules:
                 state.choices.choose(rules=list(dict.fromkeys([*state.choices.rules, *rules])))
-                emit(Notice(f"Allowed for this conversation: {', '.join(rules)}"))
         except UserError as error:
             emit(Notice(f"Allowed this once only. {error}", "warning"))
 
@@ -234,11 +264,13 @@ def _strictest(first: Verdict, *others: Verdict) -> Verdict:
 
 def _with_hook(verdict: Verdict, hook: HookResult) -> Verdict:
     if hook.failures:
-        reason = f"{failure_text(hook.failures)} {verdict.reason if verdict.decision == 'ask' else ''}"
-        return replace(verdict, decision="ask", reason=reason.strip(), suggestion=(WAIVER,))
+        failed, asks = failure_text(hook.failures), verdict.decision == "ask"
+        reason = f"{failed} {verdict.reason}" if asks else failed
+        for_user = verdict.for_user and f"{failed} {verdict.for_user}"
+        return replace(verdict, decision="ask", reason=reason, suggestion=(WAIVER,), for_user=for_user)
     if not hook.decision or (hook.decision == "allow" and verdict.firm):
         return verdict
     reason = f"A PreToolUse hook says {hook.decision}. {hook.reason}".strip()
     if hook.decision == "ask" and verdict.firm:  # That reason may say that it runs outside the sandbox.
         reason = f"{verdict.reason} {reason}"
-    return replace(verdict, decision=hook.decision, reason=reason, suggestion=())
+    return replace(verdict, decision=hook.decision, reason=reason, suggestion=(), for_user=None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lsp_agent.agent.approval import Approval, Denied
+from lsp_agent.agent.approval import Approval, Asking, Denied
 from lsp_agent.agent.call_hooks import CallHooks
 from lsp_agent.agent.check_refusal import CheckRefusal
 from lsp_agent.agent.check_watch import CheckWatch
@@ -30,7 +30,7 @@ from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
 from lsp_agent.api.requests import Answer
 from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hooks.output import HookResult
-from lsp_agent.log.entries import Command
+from lsp_agent.log.entries import Command, Feedback
 from lsp_agent.log.store import StoreError
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.permissions.command_output import prints_data
@@ -40,7 +40,7 @@ from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.tasks import give_way
-from lsp_agent.system.text import head_and_tail
+from lsp_agent.system.text import head_and_tail, one_line
 from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
@@ -70,7 +70,7 @@ class Guards:
         hooks = HookRunner(state)
         files = FileGate(state, hooks)
         checks = CheckWatch(state, files)
-        return cls(hooks, Trust(state), Approval(state, hooks), files, checks, CommandNotes(state))
+        return cls(hooks, Trust(state), Approval(state, hooks, files), files, checks, CommandNotes(state))
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,7 @@ class ToolRun:
         self.title = self.name
         self.started = False
         self.feedback = ""  # What the user said on denying it.
+        self.quotes_user = False  # Its outcome holds their words, or their version of the proposal.
         self.paths: list[Path] = []  # The files that it read or changed.
         self._outcome: Outcome | None = None
         self._notes: list[str] = []
@@ -150,6 +151,7 @@ class ToolRun:
             raise
         except Denied as error:
             self._outcome, self.feedback = Outcome(str(error), is_error=True), error.feedback
+            self.quotes_user |= bool(error.feedback or error.amended)
             if not self._caller.attaches:
                 self._state.session.emit(CallDenied(self.hook_fields))
         except (UserError, OSError) as error:
@@ -326,13 +328,23 @@ class ToolRun:
                 answer = Answer("allow")
             elif not attended and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
                 self._notes.append("A PermissionDenied hook says that you may try this call again.")
-            return await self._guards.approval.ask(
-                action, verdict, self.arguments, hook.failures, self._caller.agreed, answer
+            asking = Asking(
+                self.id if self._announced else None, self.arguments, self._caller.agreed, self._hear
             )
+            return await self._guards.approval.ask(action, verdict, asking, hook.failures, answer)
 
         may_approve &= not (verdict.firm or hook.failures or hook.decision == "ask")
         rules = verdict.suggestion if may_approve else ()
         return await hooks.asking(call, ask, rules, may_approve=may_approve, attended=attended)
+
+    def _hear(self, feedback: str) -> None:
+        """Logged at once, as the call may run for long."""
+        if feedback:
+            self._state.choices.log.append(
+                Feedback(feedback, f"allowing: {one_line(self.title, 120)}", self.id)
+            )
+            self._notes.append(f"The user allowed this call, and said: {feedback}")
+            self.quotes_user = True
 
     async def _put_to_user(
         self, hooks: CallHooks, call: Call, run: Callable[[], Coroutine[None, None, Outcome]]

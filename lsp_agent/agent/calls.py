@@ -140,7 +140,7 @@ class Calls:
             folded=folded,
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],
-            lasting=bool(run.feedback or (run.tool and run.tool.keeps_result and not outcome.is_error)),
+            lasting=bool(run.quotes_user or (run.tool and run.tool.keeps_result and not outcome.is_error)),
         )
         if run.name == Read.name:
             result = as_repeat(result, state.window.items)

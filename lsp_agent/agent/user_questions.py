@@ -1,6 +1,7 @@
 """Puts the model's questions to the user, and logs each answer as their own words when it is given."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Question
@@ -19,7 +20,7 @@ async def ask_user(state: AgentState, questions: Sequence[Question], call_id: st
     told: list[str] = []
     is_complete = True
     for question in questions:
-        answer = await state.session.ask(question) if can_ask(state) else None
+        answer = await state.session.ask(replace(question, call=call_id)) if can_ask(state) else None
         if answer is None and not told:
             raise UserError(f"Nobody was asked: this run puts no questions to the user. {_GO_ON}")
         if answer is None or not (words := question.in_words(answer)):

@@ -53,7 +53,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Answer:
-    choice: Literal["allow", "always", "deny"]
+    choice: Literal["allow", "all", "always", "deny"]
     feedback: str = ""
     rule: str | None = None  # With "always": the rule as the user edited it.
     save: bool = False  # With "always": keep it beyond this conversation.

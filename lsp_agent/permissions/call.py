@@ -36,3 +36,4 @@ class Verdict:
     firm: bool = False  # An ask rule or a protected file asks, which a hook's allow does not lift.
     sandbox: Confinement | None = None  # Where the command runs once it is allowed. None: outside.
     unvouched: bool = False  # Nothing stands against it, but no rule allows it.
+    for_user: str | None = None  # What a question says in place of a `reason` that reads as a refusal.

@@ -39,6 +39,7 @@ from lsp_agent.system.files import real, within
 
 MAX_FOLDERS = 8
 MAX_SECONDS = 10  # For looking at files, over all parts.
+_ALLOW = "Allow this command?"
 MAX_NESTED_SCRIPTS = 20
 
 
@@ -125,11 +126,11 @@ class CommandJudge:
         if finding:
             self.judged.findings.append(finding)
 
-    def _unvouched(self, reason: str) -> Finding:
+    def _unvouched(self, reason: str, for_user: str | None = None) -> Finding:
         """For what only bare `Bash`, or a rule for exactly this command, can allow."""
         if item := self._exactly or self._anything:
             return item.finding(_quote(self._command))
-        return Finding("ask", reason, suggestion=exact_rule(self._command), unvouched=True)
+        return Finding("ask", reason, suggestion=exact_rule(self._command), unvouched=True, for_user=for_user)
 
     def _part(self, part: Part) -> None:
         subject, words = _quote(str(part)), unwrapped(part.words)
@@ -165,7 +166,8 @@ class CommandJudge:
         else:
             suggestion = self._suggestion(part, part.assignments if loose else [], words)
             reason = f"No rule allows {subject}, which {fault}."
-            self._add(Finding("ask", reason, suggestion=suggestion, unvouched=True))
+            asked = f"{_ALLOW} {subject} {fault}."
+            self._add(Finding("ask", reason, suggestion=suggestion, unvouched=True, for_user=asked))
 
     def _is_plain_edit(self, words: list[Word]) -> bool:
         if not self._file_commands or self._lost:
@@ -371,7 +373,8 @@ class CommandJudge:
             for path in self._targets([word]):
                 self._guard_input(path)
                 if self._files.read(path, "Read").decision != "allow":
-                    self._add(self._unvouched(f"No rule allows the redirect from {word.source}."))
+                    reason = f"No rule allows the redirect from {word.source}."
+                    self._add(self._unvouched(reason, f"{_ALLOW} It reads {word.source}."))
             if self._lost or not word.known:
                 self._unchecked(f"`< {word.source}` is only known when it runs", self._guards_reading)
                 self._add(self._unvouched(f"The file in `< {word.source}` is only known when it runs."))
@@ -384,7 +387,8 @@ class CommandJudge:
                 finding = self._files.write(path, "Edit", accept_edits=self._accept_edits)
                 # Leave to edit files is not leave to use the shell: some rule must allow a command too.
                 if not (is_known and finding.decision == "allow" and self._by_rule):
-                    self._add(self._unvouched(f"No rule allows the redirect that writes {word.source}."))
+                    reason = f"No rule allows the redirect that writes {word.source}."
+                    self._add(self._unvouched(reason, f"{_ALLOW} It writes {word.source}."))
 
 
 def _quote(command: str) -> str:

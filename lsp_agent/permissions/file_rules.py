@@ -160,7 +160,10 @@ class FileRules:
         reason = f"No rule allows {verb} {name}." if inside else f"{name} is outside the workspace."
         # Moving or deleting a link acts where the link is.
         is_ours = inside and self.inside(path.parent)
-        return Finding("ask", reason, suggestion=suggestion, unvouched=is_ours)
+        asked = f"Allow this edit to {name}?" if is_edit else f"Allow {verb} {name}?"
+        return Finding(
+            "ask", reason, suggestion=suggestion, unvouched=is_ours, for_user=asked if inside else None
+        )
 
     def below(self, folder: Path, tool: str) -> Finding | None:
         """What stands against moving or deleting all that a folder holds."""

@@ -66,7 +66,7 @@ class Policy:
         files = self._files(settings, rules, self._free_folders)
         general = _judge_input(call, rules)
         if settings.rules_lost and (call.tool not in FREE or call.reads or call.writes):
-            reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Mend that file."
+            reason = f"The deny rules in {settings.rules_lost[0]} cannot be read. Fix that file."
             general.append(Finding("ask", reason, firm=True))
         if call.command is not None:
             return Placement(call, mode, settings.sandbox, rules, files, general, is_frozen).verdict(
@@ -178,7 +178,10 @@ def _judge_tool(call: Call, rules: RuleSet) -> list[Finding]:
     if allowing := rules.allowing(covers):
         return [allowing[0].finding(subject)]
     suggestion = f"{call.tool}(domain:{host})" if host else None if call.url is not None else call.tool
-    return [Finding("ask", f"No rule allows {subject}.", suggestion=suggestion, unvouched=True)]
+    asked = f"Allow this request to {host}?" if host else "Allow this call?"
+    return [
+        Finding("ask", f"No rule allows {subject}.", suggestion=suggestion, unvouched=True, for_user=asked)
+    ]
 
 
 def _names(call: Call) -> list[str]:

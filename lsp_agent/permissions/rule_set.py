@@ -41,6 +41,7 @@ class Finding:
     unvouched: bool = False  # It asks only because no rule allows it.
     hidden: bool = False  # It asks about a secret that the sandbox hides.
     needs_outside: bool = False  # In the sandbox it would fail even after a yes.
+    for_user: str | None = None  # As in `Verdict`.
 
 
 def strictest(findings: Iterable[Finding]) -> Finding | None:
@@ -62,7 +63,9 @@ def verdict_of(findings: Sequence[Finding], mode: Mode) -> Verdict:
         return Verdict("deny", reason, firm=worst.firm, unvouched=unvouched)
     rules = [finding.suggestion for finding in findings if finding.decision == "ask"]
     suggestion = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
-    return Verdict("ask", worst.reason, suggestion, firm=worst.firm, unvouched=unvouched)
+    return Verdict(
+        "ask", worst.reason, suggestion, firm=worst.firm, unvouched=unvouched, for_user=worst.for_user
+    )
 
 
 @dataclass(frozen=True)

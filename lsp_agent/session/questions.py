@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from lsp_agent.api.events import Answered, Emit, Question, StatusChanged
 from lsp_agent.api.requests import Answer
+from lsp_agent.session.answer_words import buttons, summary
 from lsp_agent.system.errors import UserError
 
 
@@ -24,7 +25,7 @@ class Questions:
         if not self._interactive:
             return None
         # Random, so that a late answer cannot land on another project's or another process's question.
-        question = replace(question, id=secrets.token_hex(4))
+        question = replace(question, id=secrets.token_hex(4), buttons=question.buttons or buttons(question))
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._open[question.id] = (question, future)
         self._emit(question)
@@ -35,7 +36,8 @@ class Questions:
             del self._open[question.id]
             answer = None if future.cancelled() else future.result()
             words = question.in_words(answer) if answer and question.options else None
-            self._emit(Answered(question.id, answer.choice if answer else "cancelled", words))
+            choice = "cancelled" if not answer else "allow" if answer.choice == "all" else answer.choice
+            self._emit(Answered(question.id, choice, words, summary(question, answer)))
             self._emit(StatusChanged())
 
     def answer(self, question_id: str | None, answer: Answer) -> bool:

@@ -14,7 +14,7 @@ class ExitPlanMode(Tool):
     keeps_result = True
     asks_user = True
 
-    def __init__(self, propose: Callable[[str], Awaitable[str]]) -> None:
+    def __init__(self, propose: Callable[[str, str], Awaitable[str]]) -> None:
         self._propose = propose
         self.description = describe(__file__)
         self.schema = {
@@ -25,6 +25,6 @@ class ExitPlanMode(Tool):
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         async def run(_: str | None) -> Outcome:
-            return Outcome(await self._propose(arguments["plan"]))
+            return Outcome(await self._propose(arguments["plan"], scope.call_id))
 
         return Action("Propose a plan", Call(self.name), run)
