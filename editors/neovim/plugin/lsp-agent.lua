@@ -53,6 +53,8 @@ end
 on({ "BufReadPost", "BufNewFile", "BufWritePost" }, "lsp-agent.buffers", "on_disk")
 on({ "BufEnter", "BufFilePost" }, "lsp-agent.buffers", "on_enter")
 on("LspAttach", "lsp-agent.serve.diagnostics", "on_attach")
+on("BufFilePre", "lsp-agent.sessions", "on_rename")
+on("SessionLoadPost", "lsp-agent.sessions", "on_load")
 on("ColorScheme", "lsp-agent.highlights", "define")
 
 require("lsp-agent.highlights").define()

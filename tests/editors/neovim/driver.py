@@ -93,6 +93,10 @@ class Neovim:
     def type(self, keys):
         self.nvim.input(keys)
 
+    def resize(self, columns, rows):
+        self.nvim.ui_try_resize(columns, rows)
+        self.size = columns, rows
+
     def until(self, condition):
         """Neovim has no event for most of what a user sees, so this looks until it is there."""
         deadline = time.monotonic() + PATIENCE

@@ -37,8 +37,6 @@ end
 
 ---@type table<string, fun(call: lspagent.Call)>
 local SUBCOMMANDS = {
-  toggle = panel.toggle,
-  open = panel.open,
   close = panel.close,
   question = questions.show,
   allow = questions.allow,
@@ -46,6 +44,16 @@ local SUBCOMMANDS = {
   restart = client.restart,
   install = require("lsp-agent.install").install,
 }
+
+for _, name in ipairs({ "toggle", "open" }) do
+  WORDS[name] = require("lsp-agent.config").LAYOUTS
+  SUBCOMMANDS[name] = function(call)
+    if call.text ~= "" and not vim.list_contains(WORDS[name], call.text) then
+      return notify.warn(("The layouts are %s."):format(table.concat(WORDS[name], ", ")))
+    end
+    panel[name](call.text ~= "" and call.text or nil)
+  end
+end
 
 function SUBCOMMANDS.ask(call)
   if call.text ~= "" then

@@ -9,8 +9,17 @@ local M = {}
 ---@field follow? boolean Show each file that the agent reads or edits.
 ---@field root_markers? string[] What marks the top of a project.
 ---@field settings? table<string, any> The keys of a settings file.
----@field chat? { side?: "left"|"right", width?: number, auto_open?: boolean }
+---@field chat? lspagent.ChatOptions
 ---@field keys? table<string, string|string[]|false> Buffer-local keys.
+
+---@class lspagent.ChatOptions
+---@field layout? "auto"|lspagent.Layout
+---@field side? "left"|"right"
+---@field width? number Of the side layout: a share of the screen, or columns.
+---@field height? number Of the bottom layout: a share of the screen, or rows.
+---@field auto_open? boolean
+
+M.LAYOUTS = { "auto", "side", "bottom", "float", "tab" }
 
 local DEFAULTS = {
   autostart = true,
@@ -18,7 +27,7 @@ local DEFAULTS = {
   follow = false,
   root_markers = { ".git", ".jj", ".hg" },
   settings = {},
-  chat = { side = "right", width = 0.4, auto_open = true },
+  chat = { layout = "auto", side = "right", width = 0.4, height = 0.4, auto_open = true },
   keys = {
     allow = "<LocalLeader>a",
     allow_all = "<LocalLeader>y",
@@ -61,7 +70,10 @@ end
 
 ---@return table
 function M.get()
-  return vim.tbl_deep_extend("force", DEFAULTS, vim.g.lsp_agent or {}, given)
+  local options = vim.tbl_deep_extend("force", vim.g.lsp_agent or {}, given)
+  local chat = options.chat
+  local implied = type(chat) == "table" and (chat.side or chat.width) and { chat = { layout = "side" } }
+  return vim.tbl_deep_extend("force", DEFAULTS, implied or {}, options)
 end
 
 ---@return string[]
@@ -73,6 +85,8 @@ function M.problems()
         table.insert(problems, ("There is no option %s%s. See :help lsp-agent-options."):format(prefix, name))
       elseif prefix ~= "keys." and type(value) ~= type(defaults[name]) then
         table.insert(problems, ("The option %s%s must be a %s."):format(prefix, name, type(defaults[name])))
+      elseif prefix .. name == "chat.layout" and not vim.list_contains(M.LAYOUTS, value) then
+        table.insert(problems, ("The option chat.layout must be one of %s."):format(table.concat(M.LAYOUTS, ", ")))
       elseif name == "chat" or name == "keys" then
         check(value, defaults[name], name .. ".")
       end

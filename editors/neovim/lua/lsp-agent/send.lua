@@ -109,7 +109,7 @@ function M.prompt(text, options)
     attachments.clear(to.conversation)
   end
   if origin == "chat" then
-    require("lsp-agent.chat.panel").reveal()
+    require("lsp-agent.chat.panel").reveal(true)
   end
   return true
 end

@@ -51,6 +51,9 @@ function M.part(options)
   end
   local part = coloured(text.for_statusline(options.full and status.line or brief(status)), M.highlight())
   local waiting = M.waiting()
+  if status.unreviewed > 0 then
+    part = ("%s · %d to review"):format(part, status.unreviewed)
+  end
   return waiting and part .. " · " .. coloured(waiting, "LspAgentQuestion") or part
 end
 

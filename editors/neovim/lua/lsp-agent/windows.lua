@@ -6,6 +6,8 @@ local api = vim.api
 
 local M = {}
 
+local reserved = {} ---@type table<integer, integer> The buffer that belongs in each of our windows.
+
 ---A buffer that is no file. Its text is never read as a modeline.
 ---@param name? string
 ---@param lines? string[]
@@ -14,7 +16,7 @@ function M.scratch(name, lines)
   local buf = api.nvim_create_buf(false, true)
   vim.bo[buf].modeline = false
   if name then
-    api.nvim_buf_set_name(buf, "agent://" .. name)
+    require("lsp-agent.sessions").name(buf, name)
   end
   if lines then
     local levels = vim.bo[buf].undolevels
@@ -54,6 +56,64 @@ function M.bar(chunks)
   end, chunks))
 end
 
+---Move a buffer that was opened in a reserved window to the user's own, with its cursor and the focus.
+---@param win integer
+local function pass_on(win)
+  local home = reserved[win]
+  if not api.nvim_win_is_valid(win) then
+    reserved[win] = nil
+    return
+  end
+  local buf, cursor = api.nvim_win_get_buf(win), api.nvim_win_get_cursor(win)
+  if buf == home or vim.fn.getcmdwintype() ~= "" then
+    return
+  end
+  local focused, target = win == api.nvim_get_current_win(), M.for_files()
+  api.nvim_win_call(target, function()
+    vim.cmd("normal! m'")
+    local hidden = vim.o.hidden
+    vim.o.hidden = true -- The buffer that it replaces may have unsaved changes.
+    api.nvim_win_set_buf(target, buf)
+    vim.o.hidden = hidden
+    api.nvim_win_set_cursor(target, cursor)
+    vim.cmd("silent! foldopen!")
+  end)
+  if focused then
+    api.nvim_set_current_win(target)
+  end
+  if not api.nvim_win_is_valid(win) then
+    return
+  elseif api.nvim_buf_is_loaded(home) then
+    api.nvim_win_set_buf(win, home)
+  else
+    M.close(win)
+  end
+end
+
+---Keep a window for one buffer. Unlike with 'winfixbuf', opening a file there works: it lands in the user's window.
+---@param win integer
+---@param buf? integer By default, the one that it shows.
+function M.reserve(win, buf)
+  if reserved[win] then
+    pass_on(win)
+  end
+  reserved[win] = buf or api.nvim_win_get_buf(win)
+  if api.nvim_win_get_buf(win) ~= reserved[win] then
+    api.nvim_win_set_buf(win, reserved[win])
+  end
+  api.nvim_create_autocmd({ "BufWinEnter", "BufEnter" }, {
+    group = api.nvim_create_augroup("lsp-agent.reserved", {}),
+    -- Later, because the command that opens a file has yet to place the cursor.
+    callback = vim.schedule_wrap(function()
+      for _, one in ipairs(vim.tbl_keys(reserved)) do
+        if reserved[one] then
+          pass_on(one)
+        end
+      end
+    end),
+  })
+end
+
 ---A focused float in the middle of the screen, which goes when the user leaves it.
 ---@param buf integer
 ---@param title string
@@ -73,6 +133,7 @@ function M.float(buf, title, footer)
     title = " " .. text.one_line(title, width - 4) .. " ",
     footer = footer,
   })
+  M.reserve(win)
   vim.bo[buf].bufhidden = "wipe"
   vim.bo[buf].modifiable = false
   local function close()
@@ -93,24 +154,49 @@ end
 
 ---@param win? integer
 function M.close(win)
-  if win and api.nvim_win_is_valid(win) and not pcall(api.nvim_win_close, win, true) then
-    -- It is the last window, so it stays, as an ordinary one.
-    vim.wo[win].winfixbuf = false
+  if not (win and api.nvim_win_is_valid(win)) or pcall(api.nvim_win_close, win, true) then
+    return
+  end
+  -- It is the last window, so it stays, as an ordinary one.
+  reserved[win] = nil
+  M.set_options(win, { winfixbuf = false, winfixwidth = false, winfixheight = false })
+  local file = require("lsp-agent.buffers").active()
+  if file then
+    api.nvim_win_set_buf(win, file)
+  else
     api.nvim_win_call(win, vim.cmd.enew)
   end
 end
 
----The window that the user last edited in, or a new one.
+---@param tab integer Its number.
+---@return integer? win
+local function editing_window(tab)
+  local wins = {
+    vim.fn.win_getid(vim.fn.tabpagewinnr(tab), tab),
+    vim.fn.win_getid(vim.fn.tabpagewinnr(tab, "#"), tab),
+  }
+  local all = api.nvim_tabpage_list_wins(api.nvim_list_tabpages()[tab])
+  local last = vim.fn.win_findbuf(require("lsp-agent.state").active or -1)
+  vim.list_extend(vim.list_extend(wins, last), all)
+  return vim.iter(wins):find(function(win)
+    return vim.list_contains(all, win)
+      and vim.fn.win_gettype(win) == ""
+      and not (reserved[win] or vim.wo[win].winfixbuf)
+      and vim.bo[api.nvim_win_get_buf(win)].buftype == ""
+  end)
+end
+
+---The window that the user last edited in, or a new one. From a tab page of ours, it is in the one before.
 ---@return integer
 function M.for_files()
-  local wins = { api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
-  for _, win in ipairs(vim.list_extend(wins, api.nvim_tabpage_list_wins(0))) do
-    local ordinary = win ~= 0 and vim.fn.win_gettype(win) == "" and not vim.wo[win].winfixbuf
-    if ordinary and vim.bo[api.nvim_win_get_buf(win)].buftype == "" then
-      return win
-    end
+  local win = editing_window(vim.fn.tabpagenr())
+  local is_ours = vim.iter(api.nvim_tabpage_list_wins(0)):all(function(one)
+    return reserved[one] ~= nil or vim.fn.win_gettype(one) ~= ""
+  end)
+  for _, tab in ipairs(is_ours and { vim.fn.tabpagenr("#"), unpack(vim.fn.range(1, vim.fn.tabpagenr("$"))) } or {}) do
+    win = win or tab > 0 and editing_window(tab) or nil
   end
-  return api.nvim_open_win(api.nvim_create_buf(true, false), false, { split = "left", win = -1 })
+  return win or api.nvim_open_win(api.nvim_create_buf(true, false), false, { split = "left", win = -1 })
 end
 
 ---@param path string

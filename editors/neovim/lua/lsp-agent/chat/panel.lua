@@ -1,16 +1,16 @@
 -- The chat's two windows: the conversation, and the prompt below it.
 
+local bars = require("lsp-agent.chat.bars")
 local config = require("lsp-agent.config")
 local conversations = require("lsp-agent.conversations")
+local layout = require("lsp-agent.chat.layout")
 local state = require("lsp-agent.state")
-local text = require("lsp-agent.text")
 local windows = require("lsp-agent.windows")
 
 local api = vim.api
 
 local M = {}
 
-local MIN_PROMPT_HEIGHT, MAX_PROMPT_HEIGHT = 3, 12
 local OPTIONS = {
   number = false,
   relativenumber = false,
@@ -30,12 +30,11 @@ local OPTIONS = {
   cursorbind = false,
   diff = false,
   fillchars = "eob: ",
-  winfixwidth = true,
-  winfixbuf = true,
 }
 
 local views = {} ---@type table<string, lspagent.View> By conversation.
-local chat_win, prompt_win ---@type integer?, integer?
+local frame ---@type lspagent.Frame?
+local shown ---@type integer? The buffer that belongs in the conversation's window.
 
 ---@param id string
 ---@return lspagent.View
@@ -55,12 +54,12 @@ end
 ---@param win integer
 ---@return boolean
 function M.owns(win)
-  return win == chat_win or win == prompt_win
+  return frame ~= nil and (win == frame.chat or win == frame.prompt)
 end
 
 ---@return boolean # Whether it is in this tab page.
 function M.is_open()
-  return chat_win ~= nil and vim.list_contains(api.nvim_tabpage_list_wins(0), chat_win)
+  return frame ~= nil and vim.list_contains(api.nvim_tabpage_list_wins(0), frame.chat)
 end
 
 ---@param conversation string
@@ -71,7 +70,7 @@ end
 
 ---@return lspagent.Block? block The one under the cursor, if that is in the chat.
 function M.block_at_cursor()
-  return api.nvim_get_current_win() == chat_win and M.current():at(vim.fn.line(".")) or nil
+  return frame and api.nvim_get_current_win() == frame.chat and M.current():at(vim.fn.line(".")) or nil
 end
 
 function M.interrupt_all()
@@ -162,62 +161,6 @@ function M.on_status(status, restarted)
   end
 end
 
----@param width integer
----@return string bar Who waits, and the status line less as many of its first parts as do not fit.
-local function chat_bar(width)
-  local statusline, chunks = require("lsp-agent.statusline"), { { " " } }
-  local parts = vim.split(state.status and state.status.line or "", " · ", { plain = true })
-  local function add(part, group)
-    table.insert(chunks, { part, group })
-    width = width - api.nvim_strwidth(part)
-  end
-  local waiting, several = statusline.waiting(), #conversations.all() > 1
-  if waiting and several then
-    add(waiting, "LspAgentQuestion")
-    add((" %s  "):format(require("lsp-agent.keys").label("question") or ":Agent question"), "LspAgentKey")
-  end
-  if several then -- Which one this is matters more than the rest.
-    if parts[1] == assert(state.status).conversation.name then
-      table.remove(parts, 1)
-    end
-    add(conversations.title(state.front, math.max(math.min(width - 9, 30), 4)), "LspAgentUser")
-    add(" · ")
-  end
-  while #parts > 1 and api.nvim_strwidth(table.concat(parts, " · ")) >= width - 1 do
-    table.remove(parts, 1)
-  end
-  return windows.bar(chunks)
-    .. "%<"
-    .. windows.bar({ { table.concat(parts, " · "), statusline.highlight() } })
-end
-
----@return string
-local function prompt_bar()
-  local status, buffers = state.status, require("lsp-agent.buffers")
-  local active = status and buffers.active_in(status.root) or not status and buffers.active() or nil
-  local chunks = { { " " } }
-  if not status then
-    table.insert(chunks, { "not connected", "LspAgentMuted" })
-  elseif #status.pending > 0 then
-    table.insert(chunks, { "waiting for you", "LspAgentQuestion" })
-  else
-    table.insert(
-      chunks,
-      status.state == "idle" and { "ready", "LspAgentOk" } or { "working…", "LspAgentTool" }
-    )
-  end
-  if status and status.mode ~= "default" then
-    table.insert(chunks, { " · " .. status.modeLabel, "LspAgentKey" })
-  end
-  local labels = { active and text.short_path(api.nvim_buf_get_name(active)) }
-  for _, attachment in ipairs(require("lsp-agent.attachments").pending()) do
-    if not vim.list_contains(labels, "+ " .. attachment.label) then
-      table.insert(labels, "+ " .. attachment.label)
-    end
-  end
-  return windows.bar(chunks) .. "  %<" .. windows.bar({ { table.concat(labels, "  "), "LspAgentMuted" } })
-end
-
 ---@param win integer
 local function dress_chat(win)
   windows.set_options(win, OPTIONS)
@@ -225,103 +168,154 @@ local function dress_chat(win)
     conceallevel = 2,
     concealcursor = "nc",
     smoothscroll = true,
-    breakindentopt = "list:-1",
+    breakindentopt = "list:-1,min:10",
     statusline = "%#WinSeparator#%=",
     fillchars = "eob: ,stl:─,stlnc:─",
   })
-  api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
+  M.follow()
+end
+
+---@return lspagent.Frame? # Nil also while one of the two is closed and the other has yet to follow.
+local function whole()
+  return frame and api.nvim_win_is_valid(frame.chat) and api.nvim_win_is_valid(frame.prompt) and frame or nil
 end
 
 ---Show the conversation in front, and bring both title bars up to date.
 function M.refresh()
-  if
-    not (chat_win and prompt_win and api.nvim_win_is_valid(chat_win) and api.nvim_win_is_valid(prompt_win))
-  then
+  local open = whole()
+  if not open then
     return
   end
-  local buf = M.current():buffer()
-  if api.nvim_win_get_buf(chat_win) ~= buf then
-    vim.wo[chat_win].winfixbuf = false
-    api.nvim_win_set_buf(chat_win, buf)
-    dress_chat(chat_win)
+  local view = M.current()
+  local buf = view:buffer()
+  if shown ~= buf then
+    shown = buf
+    windows.reserve(open.chat, buf)
+    dress_chat(open.chat)
   end
-  windows.set_options(chat_win, { winbar = chat_bar(api.nvim_win_get_width(chat_win)) })
-  windows.set_options(prompt_win, { winbar = prompt_bar() })
+  if api.nvim_win_get_buf(open.chat) ~= buf or vim.bo[api.nvim_win_get_buf(open.prompt)].buftype == "" then
+    return -- A file is on its way to the user's window.
+  end
+  windows.set_options(open.chat, { winbar = bars.chat(api.nvim_win_get_width(open.chat)) })
+  windows.set_options(open.prompt, { winbar = bars.prompt() })
 end
 
 function M.fit_prompt()
-  if prompt_win and api.nvim_win_is_valid(prompt_win) then
-    local rows = api.nvim_win_text_height(prompt_win, {}).all
-    api.nvim_win_set_height(prompt_win, math.min(math.max(rows, MIN_PROMPT_HEIGHT), MAX_PROMPT_HEIGHT) + 1)
+  if whole() then
+    layout.fit_prompt(assert(frame))
   end
 end
 
 function M.close()
-  local wins = { prompt_win, chat_win }
-  chat_win, prompt_win = nil, nil
+  local closing = frame
+  frame, shown = nil, nil
   api.nvim_create_augroup("lsp-agent.panel", {})
-  for _, win in pairs(wins) do
-    windows.close(win)
+  if closing then
+    layout.close(closing)
   end
   require("lsp-agent.preview").draw()
 end
 
----The two windows go together, and do not keep Neovim open once the user quits their last one.
-local function watch_windows()
-  local group = api.nvim_create_augroup("lsp-agent.panel", {})
-  api.nvim_create_autocmd("WinClosed", {
+---The two windows go together. `:only` in one of them gives the chat a tab page.
+---@param closed integer
+local function on_closed(closed)
+  local before, current = frame, api.nvim_get_current_win()
+  local from_the_other = closed ~= current and M.owns(current)
+  vim.schedule(function()
+    if frame == before then
+      local is_only = from_the_other and vim.fn.winnr("$") == 1
+      M.close()
+      if is_only then
+        M.open("tab")
+      end
+    end
+  end)
+end
+
+---A float covers the user's text, so it goes when they turn to that.
+---@param group integer
+local function close_when_left(group)
+  local function place()
+    return { api.nvim_get_current_win(), api.nvim_win_get_cursor(0) }
+  end
+  local before, tick, floats = place(), vim.b.changedtick, frame
+  api.nvim_create_autocmd({ "WinEnter", "CursorMoved", "InsertEnter" }, {
     group = group,
-    pattern = { tostring(chat_win), tostring(prompt_win) },
     callback = vim.schedule_wrap(function(event)
-      if tonumber(event.match) == chat_win or tonumber(event.match) == prompt_win then
+      local is_edit = event.event == "CursorMoved" and tick ~= vim.b.changedtick -- The agent's moves the cursor too.
+      local moved = event.event == "InsertEnter" or not is_edit and not vim.deep_equal(before, place())
+      before, tick = place(), vim.b.changedtick
+      if frame == floats and moved and vim.fn.win_gettype() == "" then
         M.close()
       end
     end),
   })
-  api.nvim_create_autocmd("QuitPre", {
+end
+
+---@param open lspagent.Frame
+local function watch_windows(open)
+  local group = api.nvim_create_augroup("lsp-agent.panel", {})
+  api.nvim_create_autocmd("WinClosed", {
+    group = group,
+    pattern = { tostring(open.chat), tostring(open.prompt) },
+    callback = function(event)
+      on_closed(assert(tonumber(event.match)))
+    end,
+  })
+  api.nvim_create_autocmd("QuitPre", { -- The chat does not keep Neovim open once the user quits their last window.
     group = group,
     callback = function()
       local theirs = vim.tbl_filter(function(win)
         return not M.owns(win) and api.nvim_win_get_config(win).relative == ""
       end, api.nvim_tabpage_list_wins(0))
-      if M.is_open() and #theirs == 1 and theirs[1] == api.nvim_get_current_win() then
+      if M.is_open() and #theirs == 1 and theirs[1] == api.nvim_get_current_win() and open.layout ~= "tab" then
         M.close()
       end
     end,
   })
-  api.nvim_create_autocmd("WinResized", { group = group, callback = vim.schedule_wrap(M.refresh) })
-  api.nvim_create_autocmd({ "BufEnter", "TabEnter" }, {
+  api.nvim_create_autocmd({ "WinResized", "WinScrolled" }, { group = group, callback = vim.schedule_wrap(M.refresh) })
+  api.nvim_create_autocmd({ "BufEnter", "TabEnter", "VimResized", "CmdwinLeave" }, {
     group = group,
     callback = vim.schedule_wrap(function()
+      if whole() and M.is_open() then
+        layout.fit_screen(assert(frame))
+      end
       M.refresh()
       require("lsp-agent.preview").draw()
     end),
   })
+  if open.layout == "float" then
+    close_when_left(group)
+  end
 end
 
----Show the chat, and leave the focus where it is.
-function M.open()
-  if M.is_open() or vim.fn.getcmdwintype() ~= "" then
+---Show the chat. The focus stays where it is, unless the chat has a tab page of its own.
+---@param wanted? string A layout to use until the chat is closed, in place of the option's.
+function M.open(wanted)
+  local open = whole()
+  if vim.fn.getcmdwintype() ~= "" then
     return
+  elseif open and (wanted or open.layout) == open.layout and (M.is_open() or open.layout == "tab") then
+    return api.nvim_set_current_tabpage(api.nvim_win_get_tabpage(open.chat))
   end
   M.close()
-  local options = config.get().chat
-  local width = math.floor(options.width < 1 and vim.o.columns * options.width or options.width)
-  chat_win = api.nvim_open_win(M.current():buffer(), false, { split = options.side, win = -1, width = width })
-  local prompt = require("lsp-agent.chat.prompt").buffer()
-  prompt_win = api.nvim_open_win(prompt, false, { split = "below", win = chat_win })
-  dress_chat(chat_win)
-  windows.set_options(prompt_win, OPTIONS)
-  windows.set_options(prompt_win, { winfixheight = true, statusline = " Agent prompt" })
-  watch_windows()
-  M.refresh()
+  require("lsp-agent.sessions").sweep()
+  shown = M.current():buffer()
+  frame = layout.open(wanted or config.get().chat.layout, shown, require("lsp-agent.chat.prompt").buffer())
+  dress_chat(frame.chat)
+  windows.set_options(frame.prompt, OPTIONS)
+  windows.set_options(frame.prompt, { statusline = " Agent prompt" })
+  watch_windows(frame)
   M.fit_prompt()
+  M.refresh()
   require("lsp-agent.preview").draw()
 end
 
 ---Open it for an answer, unless the user prefers it to stay hidden.
-function M.reveal()
-  if config.get().chat.auto_open then
+---@param at_once? boolean The user has just sent a prompt. Otherwise, going to a tab page would interrupt them.
+function M.reveal(at_once)
+  local options = config.get().chat
+  if options.auto_open and (at_once or (frame or options).layout ~= "tab") then
     M.open()
   end
 end
@@ -329,8 +323,8 @@ end
 function M.focus_prompt()
   require("lsp-agent.client").start()
   M.open()
-  if prompt_win then
-    api.nvim_set_current_win(prompt_win)
+  if frame then
+    api.nvim_set_current_win(frame.prompt)
     vim.cmd("startinsert!")
   end
 end
@@ -338,26 +332,29 @@ end
 ---@param question lspagent.QuestionEvent
 function M.focus_question(question)
   M.open()
-  if chat_win then
-    api.nvim_set_current_win(chat_win)
+  if frame then
+    api.nvim_set_current_win(frame.chat)
     local line = M.current():find(function(block)
       return block.kind == "question" and block.event.id == question.id and not block.ending
     end)[1]
-    api.nvim_win_set_cursor(chat_win, { line or vim.fn.line("$"), 0 })
+    api.nvim_win_set_cursor(frame.chat, { line or vim.fn.line("$"), 0 })
   end
 end
 
 ---Go to the end, and so follow the stream again.
 function M.follow()
-  if chat_win and api.nvim_win_is_valid(chat_win) then
-    api.nvim_win_set_cursor(chat_win, { api.nvim_buf_line_count(api.nvim_win_get_buf(chat_win)), 0 })
+  local open = whole()
+  if open then
+    api.nvim_win_set_cursor(open.chat, { api.nvim_buf_line_count(api.nvim_win_get_buf(open.chat)), 0 })
   end
 end
 
-function M.toggle()
-  if M.is_open() then
+---@param wanted? string A layout.
+function M.toggle(wanted)
+  if M.is_open() and (wanted or assert(frame).layout) == assert(frame).layout then
     M.close()
   else
+    M.open(wanted)
     M.focus_prompt()
   end
 end

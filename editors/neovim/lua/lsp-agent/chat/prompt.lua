@@ -12,6 +12,7 @@ local api = vim.api
 local M = {}
 
 local buf ---@type integer?
+local unloaded = "" -- What the buffer held when it was deleted, or cleared by `:edit`.
 local history = {} ---@type string[]
 local drafts = {} ---@type table<string, string> Of the conversations that are not in front.
 local browsing ---@type { entries: string[], index: integer }? The last entry is the draft.
@@ -38,7 +39,7 @@ end
 
 ---@return string
 local function draft_in_front()
-  return buf and api.nvim_buf_is_loaded(buf) and content() or ""
+  return buf and api.nvim_buf_is_loaded(buf) and content() or unloaded
 end
 
 ---@param text string
@@ -213,7 +214,19 @@ function M.buffer()
   elseif buf and api.nvim_buf_is_valid(buf) then
     api.nvim_buf_delete(buf, { force = true })
   end
-  buf = require("lsp-agent.windows").scratch("prompt")
+  buf = require("lsp-agent.windows").scratch("prompt", vim.split(unloaded, "\n", { plain = true }))
+  api.nvim_create_autocmd("BufUnload", {
+    buffer = buf,
+    callback = function()
+      unloaded = draft_in_front()
+    end,
+  })
+  api.nvim_create_autocmd("BufReadCmd", {
+    buffer = buf,
+    callback = function(event)
+      api.nvim_buf_set_lines(event.buf, 0, -1, false, vim.split(unloaded, "\n", { plain = true }))
+    end,
+  })
   vim.bo[buf].completeopt = "menuone,noselect"
   vim.bo[buf].textwidth = 0
   vim.b[buf].completion = false -- blink.cmp would draw a second menu.

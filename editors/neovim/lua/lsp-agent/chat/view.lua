@@ -55,14 +55,19 @@ function View:buffer()
     if self.buf and api.nvim_buf_is_valid(self.buf) then
       api.nvim_buf_delete(self.buf, { force = true })
     end
-    self.buf, self.drawn = windows.scratch("chat/" .. self.id), nil
+    self.buf = windows.scratch(("%s/chat"):format(self.id ~= "" and self.id or "new"))
     vim.bo[self.buf].undolevels = -1
     vim.bo[self.buf].formatlistpat = [[^\s*\(\d\+\.\|[-*•?❯]\) ]] -- What a wrapped line is indented past.
     vim.treesitter.language.register("markdown", "lsp-agent-chat")
     self.prepare(self.buf)
     vim.bo[self.buf].filetype = "lsp-agent-chat"
-    pcall(vim.treesitter.start, self.buf, "markdown") -- Some builds of Neovim lack the parser.
-    self:draw()
+    local function fill()
+      self.drawn = nil
+      pcall(vim.treesitter.start, self.buf, "markdown") -- Some builds of Neovim lack the parser.
+      self:draw()
+    end
+    api.nvim_create_autocmd("BufReadCmd", { buffer = self.buf, callback = fill }) -- `:edit` empties it.
+    fill()
   end
   return self.buf
 end
