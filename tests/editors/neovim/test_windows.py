@@ -51,6 +51,7 @@ def test_a_file_opened_from_the_chat_lands_in_the_users_window(start, service):
     editing = nvim.lua("vim.fn.win_getid()")
     service.script("See api/orders.py:5 first.")
     nvim.ask("Where?")
+    nvim.command("Agent close")
     for layout in ("side", "bottom", "tab", "float"):
         nvim.type(f":Agent toggle {layout}<CR>{layout} <Esc>:e web/page.py<CR>")
         is_at(nvim, editing, "page.py", 1)
