@@ -86,7 +86,10 @@ function M.problems()
       elseif prefix ~= "keys." and type(value) ~= type(defaults[name]) then
         table.insert(problems, ("The option %s%s must be a %s."):format(prefix, name, type(defaults[name])))
       elseif prefix .. name == "chat.layout" and not vim.list_contains(M.LAYOUTS, value) then
-        table.insert(problems, ("The option chat.layout must be one of %s."):format(table.concat(M.LAYOUTS, ", ")))
+        table.insert(
+          problems,
+          ("The option chat.layout must be one of %s."):format(table.concat(M.LAYOUTS, ", "))
+        )
       elseif name == "chat" or name == "keys" then
         check(value, defaults[name], name .. ".")
       end

@@ -193,7 +193,9 @@ function M.for_files()
   local is_ours = vim.iter(api.nvim_tabpage_list_wins(0)):all(function(one)
     return reserved[one] ~= nil or vim.fn.win_gettype(one) ~= ""
   end)
-  for _, tab in ipairs(is_ours and { vim.fn.tabpagenr("#"), unpack(vim.fn.range(1, vim.fn.tabpagenr("$"))) } or {}) do
+  for _, tab in
+    ipairs(is_ours and { vim.fn.tabpagenr("#"), unpack(vim.fn.range(1, vim.fn.tabpagenr("$"))) } or {})
+  do
     win = win or tab > 0 and editing_window(tab) or nil
   end
   return win or api.nvim_open_win(api.nvim_create_buf(true, false), false, { split = "left", win = -1 })

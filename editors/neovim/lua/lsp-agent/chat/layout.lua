@@ -39,8 +39,13 @@ local function split_for(layout)
     local width = options.width < 1 and vim.o.columns * options.width or options.width
     return { split = options.side, win = -1, width = math.max(math.floor(width), 1) }
   end
-  local height = options.height < 1 and math.max(vim.o.lines * options.height, MIN_BOTTOM_ROWS) or options.height
-  return { split = "below", win = -1, height = math.max(math.min(math.floor(height), vim.o.lines - MIN_FILE_ROWS), 4) }
+  local height = options.height < 1 and math.max(vim.o.lines * options.height, MIN_BOTTOM_ROWS)
+    or options.height
+  return {
+    split = "below",
+    win = -1,
+    height = math.max(math.min(math.floor(height), vim.o.lines - MIN_FILE_ROWS), 4),
+  }
 end
 
 ---@param prompt_rows integer
@@ -63,7 +68,10 @@ end
 
 ---@param frame lspagent.Frame
 local function fix_sizes(frame)
-  windows.set_options(frame.chat, { winfixwidth = frame.layout == "side", winfixheight = frame.layout == "bottom" })
+  windows.set_options(
+    frame.chat,
+    { winfixwidth = frame.layout == "side", winfixheight = frame.layout == "bottom" }
+  )
   windows.set_options(frame.prompt, { winfixwidth = frame.layout == "side", winfixheight = true })
 end
 
@@ -84,11 +92,13 @@ function M.open(wanted, chat, prompt)
     if layout == "tab" then
       vim.cmd("tab sbuffer " .. chat)
     end
-    above = layout == "tab" and api.nvim_get_current_win() or api.nvim_open_win(chat, false, split_for(layout))
+    above = layout == "tab" and api.nvim_get_current_win()
+      or api.nvim_open_win(chat, false, split_for(layout))
     below = api.nvim_open_win(prompt, false, { split = "below", win = above, height = 2 })
   end
   local screen = { vim.o.columns, vim.o.lines }
-  local frame = { chat = above, prompt = below, wanted = wanted, layout = layout, screen = screen, back = back }
+  local frame =
+    { chat = above, prompt = below, wanted = wanted, layout = layout, screen = screen, back = back }
   windows.reserve(above)
   windows.reserve(below)
   fix_sizes(frame)

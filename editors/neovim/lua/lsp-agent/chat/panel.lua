@@ -262,18 +262,29 @@ local function watch_windows(open)
       on_closed(assert(tonumber(event.match)))
     end,
   })
-  api.nvim_create_autocmd("QuitPre", { -- The chat does not keep Neovim open once the user quits their last window.
-    group = group,
-    callback = function()
-      local theirs = vim.tbl_filter(function(win)
-        return not M.owns(win) and api.nvim_win_get_config(win).relative == ""
-      end, api.nvim_tabpage_list_wins(0))
-      if M.is_open() and #theirs == 1 and theirs[1] == api.nvim_get_current_win() and open.layout ~= "tab" then
-        M.close()
-      end
-    end,
-  })
-  api.nvim_create_autocmd({ "WinResized", "WinScrolled" }, { group = group, callback = vim.schedule_wrap(M.refresh) })
+  api.nvim_create_autocmd(
+    "QuitPre",
+    { -- The chat does not keep Neovim open once the user quits their last window.
+      group = group,
+      callback = function()
+        local theirs = vim.tbl_filter(function(win)
+          return not M.owns(win) and api.nvim_win_get_config(win).relative == ""
+        end, api.nvim_tabpage_list_wins(0))
+        if
+          M.is_open()
+          and #theirs == 1
+          and theirs[1] == api.nvim_get_current_win()
+          and open.layout ~= "tab"
+        then
+          M.close()
+        end
+      end,
+    }
+  )
+  api.nvim_create_autocmd(
+    { "WinResized", "WinScrolled" },
+    { group = group, callback = vim.schedule_wrap(M.refresh) }
+  )
   api.nvim_create_autocmd({ "BufEnter", "TabEnter", "VimResized", "CmdwinLeave" }, {
     group = group,
     callback = vim.schedule_wrap(function()
