@@ -66,7 +66,7 @@ export type ChatAction =
   | { type: "send"; draft: Draft }
   | { type: "answer"; answer: Answer }
   | { type: "showProposal" | "withdraw" | "rewindTo"; id: string }
-  | { type: "editQueued"; id: string; text: string }
+  | { type: "editQueued" | "feedback"; id: string; text: string }
   | { type: "complete"; text: string }
   | { type: "findLinkable"; paths: string[] }
   | { type: "openFile"; reference: string }

@@ -17,6 +17,8 @@ interface Open {
   /** The text that the user may amend: a plan, or the one file of an edit. */
   amendable?: { uri: Uri; text: string };
   shown?: Thenable<unknown>;
+  /** What is typed under the question in the chat. */
+  feedback?: string;
 }
 
 export class Questions extends Owner {
@@ -94,11 +96,15 @@ export class Questions extends Owner {
     this.showUnasked(conversation);
   }
 
+  keepFeedback(id: string, text: string): void {
+    const open = this.open.get(id);
+    if (open) open.feedback = text;
+  }
+
   async answer(answer: Answer): Promise<void> {
-    const { amendable, question } = this.open.get(answer.id) ?? {};
-    const text =
-      amendable && answer.choice !== "deny" ? await amended(amendable.uri, amendable.text) : undefined;
-    await this.server.run("answer", { ...answer, text, conversation: question?.conversation });
+    const { amendable, question, feedback } = this.open.get(answer.id) ?? {};
+    const text = amendable && (await amended(amendable.uri, amendable.text));
+    await this.server.run("answer", { feedback, ...answer, text, conversation: question?.conversation });
   }
 
   async show(id: string, preserveFocus = false): Promise<void> {
