@@ -29,17 +29,26 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.base import Action
+from lsp_agent.tools.facts import Explained, Facts
 from lsp_agent.workspace.edits import unified_diff
+from lsp_agent.workspace.previews import output_head
 
+NOBODY = "There is nobody to ask."
 _LONGEST_DETAIL = 20_000
 _LONGEST_VERSION = 4000
 
 
-class Denied(UserError):
-    """The call may not run. The message is for the model; `feedback` is the user's own words."""
+class Denied(Explained):
+    """The call may not run. The message is for the model; `feedback` is the user's own words.
 
-    def __init__(self, message: str, feedback: str = "", amended: bool = False) -> None:
-        super().__init__(f"{message} They said: {feedback}" if feedback else message)
+    The chat shows `by` whom it was denied, and `why`.
+    """
+
+    def __init__(
+        self, message: str, feedback: str = "", amended: bool = False, *, by: str = "you", why: str = ""
+    ) -> None:
+        facts = Facts("denied", f"denied by {by}" if by else "denied", output_head(why))
+        super().__init__(f"{message} They said: {feedback}" if feedback else message, facts)
         self.feedback = feedback
         self.amended = amended  # The message holds the user's version of the proposal.
 
@@ -102,7 +111,9 @@ class Approval:
             allowed = self.by_rules(edit, state.mode).decision == "allow" and not Limits(state).verdicts(edit)
             return allowed and state.offers("Edit")
 
-        return Denied(denial(call, verdict, state.checkout.policy.rules(self.added_rules()), may_edit))
+        message = denial(call, verdict, state.checkout.policy.rules(self.added_rules()), may_edit)
+        why = verdict.reason if verdict.decision == "deny" else f"{NOBODY} {verdict.reason}"
+        return Denied(message, by="", why=why)
 
     async def _verdict(self, action: Action) -> Verdict:
         state, call = self._state, action.call

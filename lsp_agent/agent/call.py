@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lsp_agent.agent.approval import Approval, Asking, Denied
 from lsp_agent.agent.call_hooks import CallHooks
+from lsp_agent.agent.call_row import CallRow
 from lsp_agent.agent.check_refusal import CheckRefusal
 from lsp_agent.agent.check_watch import CheckWatch
 from lsp_agent.agent.command_notes import CommandNotes, Stamps
@@ -26,7 +27,7 @@ from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.trust import Trust
 from lsp_agent.agent.user_questions import unfinished
-from lsp_agent.api.events import CallDenied, ToolCall, ToolOutput, ToolResult
+from lsp_agent.api.events import CallDenied, ToolResult
 from lsp_agent.api.requests import Answer
 from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hooks.output import HookResult
@@ -40,18 +41,18 @@ from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.tasks import give_way
-from lsp_agent.system.text import head_and_tail, one_line
+from lsp_agent.system.text import one_line
 from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.ask_user_question import AskUserQuestion
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool
 from lsp_agent.tools.exit_plan_mode import ExitPlanMode
+from lsp_agent.tools.facts import Explained, Facts, failure, held
 from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.tools.recall import Recall
 from lsp_agent.workspace.checkpoints import at_once
 from lsp_agent.workspace.folding import ROUTINE_ABOVE, folded
 
 logger = logging.getLogger(__name__)
-SHOWN_RESULT = 4000  # Characters of a result that a front end gets.
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class ToolRun:
         self.id: str = call["id"]
         self.name: str = call["name"]
         self.arguments: Json = call["input"]
-        self.title = self.name
+        self.row = CallRow(state, self.id, self.name, self.arguments)
         self.started = False
         self.feedback = ""  # What the user said on denying it.
         self.quotes_user = False  # Its outcome holds their words, or their version of the proposal.
@@ -116,8 +117,8 @@ class ToolRun:
         self._outcome: Outcome | None = None
         self._notes: list[str] = []
         self._folded = ""
-        self._output = self._path_note = ""
-        self._read_only = self._announced = False
+        self._path_note = ""
+        self._read_only = False
         self._sandbox: Confinement | None = None
 
     @property
@@ -150,20 +151,19 @@ class ToolRun:
         except StoreError:
             raise
         except Denied as error:
-            self._outcome, self.feedback = Outcome(str(error), is_error=True), error.feedback
+            self._outcome, self.feedback = Outcome.of_error(error), error.feedback
             self.quotes_user |= bool(error.feedback or error.amended)
             if not self._caller.attaches:
                 self._state.session.emit(CallDenied(self.hook_fields))
         except (UserError, OSError) as error:
-            self._outcome = Outcome(str(error), is_error=True)
+            self._outcome = Outcome.of_error(error)
         except Exception as error:
             logger.exception("The tool %s failed", self.name)
-            self._outcome = Outcome(f"{self.name} failed: {error!r}", is_error=True)
+            facts = Facts("failed", "internal error", one_line(repr(error), 300))
+            self._outcome = Outcome(f"{self.name} failed: {error!r}", is_error=True, facts=facts)
 
-    def show(self, text: str) -> None:
-        self._announce()
-        if not self._state.environment.background.has_call(self.id):  # That shows as running until it ends.
-            self._state.session.emit(ToolResult(self.id, head_and_tail(text, SHOWN_RESULT), self.failed))
+    def result(self) -> ToolResult:
+        return self.row.result(self._outcome, self.outcome.text, self.failed)
 
     async def _attempt(self, rewritten: bool = False) -> None:
         """`rewritten`: a PermissionRequest hook or the permission tool approved these new arguments."""
@@ -171,7 +171,8 @@ class ToolRun:
         if not tool:
             names = (each["name"] for each in state.window.frame.tools)
             built_in = ", ".join(name for name in names if not name.startswith("mcp__")) or "none"
-            raise UserError(f"The tool {self.name} is not available here. These are: {built_in}.")
+            message = f"The tool {self.name} is not available here. These are: {built_in}."
+            raise failure(message, "no such tool here")
         await state.turn.follow_ups.finish()
         await give_way()
         action, hook = await self._prepare(tool)
@@ -215,8 +216,8 @@ class ToolRun:
                 self._outcome = outcome = await (
                     self._put_to_user(hooks, call, run) if tool.asks_user else run()
                 )
-                seconds = time.monotonic() - began
-            await self._after(hooks, call, outcome, seconds)
+                self.row.ran(outcome, seconds := time.monotonic() - began)
+            await self.row.settle(hooks_ran=await self._after(hooks, call, outcome, seconds))
             await self._check_changes(call, outcome, approved)
         await self._after_command(tool, call, stamps)
         budget = state.budget
@@ -229,7 +230,8 @@ class ToolRun:
     async def _prepare(self, tool: Tool) -> tuple[Action, HookResult]:
         state, caller = self._state, self._caller
         if reason := state.turn.stopped:
-            raise UserError(f"This call did not run, because a hook ended the turn: {reason}")
+            facts = Facts("cancelled", "a hook ended the turn")
+            raise Explained(f"This call did not run, because a hook ended the turn: {reason}", facts)
         if not caller.attaches:  # Those arguments are our own.
             arguments = checked(self.arguments, tool)
             self.arguments, self._path_note = with_existing_paths(arguments, tool, state.checkout.workspace)
@@ -242,7 +244,9 @@ class ToolRun:
 
         hook = await self._hooks(tool).before(described, caller.skill)
         if hook.blocked is not None:
-            raise Denied(f"A PreToolUse hook blocked this call: {hook.blocked}")
+            raise Denied(
+                f"A PreToolUse hook blocked this call: {hook.blocked}", by="a hook", why=hook.blocked
+            )
         self._notes.append(hook.context)
         if hook.updated_input is not None:
             self.arguments = updated_by_hook(self.arguments, hook.updated_input, tool)
@@ -255,8 +259,7 @@ class ToolRun:
             action = replace(action, title=f"{action.title} (for the check {check.name})")
             if check.file and not hook.decision:  # The user wrote it or has trusted it, as with a hook.
                 hook = replace(hook, decision="allow")
-        self.title = action.title
-        self._announce()
+        self.row.prepared(action.title, self.arguments)
         return action, hook
 
     async def _action(self, tool: Tool) -> Action:
@@ -271,7 +274,8 @@ class ToolRun:
                 seen=state.log.seen,
                 unread=state.log.seen_files.unread,
                 readable=files.within_call(),
-                progress=self._progress,
+                progress=self.row.progress,
+                wrote=self.row.wrote,
                 changed=state.record_changes,
                 read_only=lambda: self._read_only,
                 sandbox=lambda: self._sandbox and access_for(state, self._sandbox),
@@ -288,7 +292,7 @@ class ToolRun:
         if written and self._caller.is_model and (unseen := instructions.unseen(written)):
             instructions.touch(written)
             names = ", ".join(shown(path, self._state.root) for path in unseen)
-            raise UserError(prompt(__file__, "call-held", files=names))
+            raise held(prompt(__file__, "call-held", files=names), f"must read {names} first")
 
     async def _consent(
         self,
@@ -317,7 +321,7 @@ class ToolRun:
     ) -> tuple[str | None, Verdict] | HookResult:
         """The user's answer, or a hook's approval. Only the user lifts what a guard or an ask rule asks."""
         if self._caller.unattended:
-            raise Denied(verdict.reason)
+            raise Denied(verdict.reason, by="", why=verdict.reason)
         state, call, attended = self._state, action.call, self._state.options.interactive
 
         async def ask() -> tuple[str | None, Verdict] | HookResult:
@@ -329,7 +333,7 @@ class ToolRun:
             elif not attended and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
                 self._notes.append("A PermissionDenied hook says that you may try this call again.")
             asking = Asking(
-                self.id if self._announced else None, self.arguments, self._caller.agreed, self._hear
+                self.id if self.row.is_shown else None, self.arguments, self._caller.agreed, self._hear
             )
             return await self._guards.approval.ask(action, verdict, asking, hook.failures, answer)
 
@@ -341,7 +345,7 @@ class ToolRun:
         """Logged at once, as the call may run for long."""
         if feedback:
             self._state.choices.log.append(
-                Feedback(feedback, f"allowing: {one_line(self.title, 120)}", self.id)
+                Feedback(feedback, f"allowing: {one_line(self.row.call.title, 120)}", self.id)
             )
             self._notes.append(f"The user allowed this call, and said: {feedback}")
             self.quotes_user = True
@@ -385,9 +389,10 @@ class ToolRun:
             short = await asyncio.to_thread(folded, text, data == "partly")
             self._folded = "" if short == text else short
 
-    async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome, seconds: float) -> None:
+    async def _after(self, hooks: CallHooks, call: Call, outcome: Outcome, seconds: float) -> bool:
+        """Whether any hook ran."""
         if not (selected := hooks.output_hooks(call, outcome)):
-            return
+            return False
         # Until the hooks have answered, a cancel must not record what they would take out.
         paths, self.paths = self.paths, self.paths if call.writes or call.removes else []
         self._outcome = hooks.withheld(outcome, "Its PostToolUse hooks did not finish.")
@@ -396,6 +401,7 @@ class ToolRun:
         self._notes += notes
         if self._outcome is outcome:  # Otherwise compaction would read the file again, whole.
             self.paths = paths
+        return True
 
     async def _check_changes(self, call: Call, outcome: Outcome, approved: list[Path]) -> None:
         if call.command and not (outcome.is_error or self.arguments.get("run_in_background")):
@@ -408,21 +414,12 @@ class ToolRun:
     def _hooks(self, tool: Tool) -> CallHooks:
         return CallHooks.of(self._guards.hooks, self._state.root, tool, self.id, self.arguments)
 
-    def _progress(self, text: str) -> None:
-        self._output = (self._output + text)[-SHOWN_RESULT:]
-        self._state.session.emit(ToolOutput(self.id, text))
-
-    def _announce(self) -> None:
-        if not self._announced:
-            self._announced = True
-            self._state.session.emit(ToolCall(self.id, self.name, self.title, self._state.role.parent))
-
     def _cancelled(self) -> Outcome:
         if not self.started:
             return Outcome("Cancelled by the user before it ran.", is_error=True)
         if self.name == AskUserQuestion.name:
             return Outcome(unfinished(self._state.log, self.id, "The turn was cancelled"))
-        output = f" Its last output:\n{self._output}" if self._output else ""
+        output = f" Its last output:\n{self.row.output}" if self.row.output else ""
         return Outcome(
             f"Cancelled by the user while it ran. It may have done part of its work.{output}", True
         )
@@ -434,4 +431,4 @@ async def _outcome_of(action: Action, amended: str | None) -> Outcome:
     except (StoreError, Denied):
         raise
     except (UserError, OSError) as error:
-        return Outcome(str(error), is_error=True)
+        return Outcome.of_error(error)

@@ -90,7 +90,8 @@ class CallHooks:
         if not result.blocked:
             result = combined([result, await self._as_command("PermissionRequest")])
         if result.blocked:
-            raise Denied(f"A PermissionRequest hook denied this call: {result.blocked}")
+            message = f"A PermissionRequest hook denied this call: {result.blocked}"
+            raise Denied(message, by="a hook", why=result.blocked)
         if result.decision == "allow" and not may_approve:
             self.runner.warn_once(
                 f"A PermissionRequest hook approved a {self.name} call that only you can approve."

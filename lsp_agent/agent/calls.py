@@ -4,15 +4,19 @@ import asyncio
 import itertools
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lsp_agent.agent.call import Caller, Guards, ToolRun
+from lsp_agent.agent.call_row import SHOWN_RESULT
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.stored_rows import row_entry, stored, without_diffs
 from lsp_agent.api.events import ApiMessage, StatusChanged
 from lsp_agent.checks.check import Check
 from lsp_agent.context.items import first_line
 from lsp_agent.context.repeats import as_repeat
 from lsp_agent.log.entries import Entry, Feedback, Note, Output, Result, Seen
 from lsp_agent.log.seen import none_read
+from lsp_agent.permissions.effects import Flow
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import head_and_tail
@@ -73,11 +77,10 @@ class Calls:
     ) -> str:
         """The result goes to the skill, not to the window. Raises `UserError` if there is none."""
         run = self._run_of({"id": call_id, "name": tool, "input": arguments}, Caller(skill))
-        run.title = f"{tool} {first_line(arguments.get('command', ''))}".strip()  # If a hook blocks it.
         try:
             await run.perform()
         finally:
-            run.show(run.outcome.text)
+            self._end(run)
         if not run.started or (tool != Bash.name and run.failed):
             raise UserError(run.outcome.text)
         return self.shortened(run) if folds else run.outcome.text
@@ -90,7 +93,7 @@ class Calls:
         if most_chars:
             short = head_and_tail(short, most_chars, f"Recall with id {number} returns all of it")
         if short != text:
-            log.append(Output(text, run.id, first_line(run.title, 120)))
+            log.append(Output(text, run.id, first_line(run.row.call.title, 120)))
         return short
 
     async def run_for_check(self, check: Check, command: str) -> ToolRun:
@@ -105,7 +108,7 @@ class Calls:
         try:
             await run.perform()
         finally:
-            run.show(run.outcome.text)
+            self._end(run)
         return run
 
     async def run_for_attachment(self, tool: Tool, arguments: Json, caller: Caller) -> Outcome:
@@ -127,20 +130,34 @@ class Calls:
         tool = state.tool_called(call["name"])
         return ToolRun(state, self._guards, tool, call, caller)
 
+    def _end(self, run: ToolRun) -> None:
+        """For a call that has no result in the window."""
+        state, result = self._state, run.result()
+        run.row.end(result)
+        printed = Flow.of(run.arguments.get("command", ""), state.root).shown
+        if not self._guards.files.may_quote(*printed):
+            result = replace(result, preview="")
+        state.log.append(row_entry(run.row.call, result))
+
     def _record(self, run: ToolRun) -> None:
         state, outcome = self._state, run.outcome
         folded = run.folded(state.log.last_id + 1)
+        call, shown = run.row.call, run.result()
+        title = first_line(call.title, 120)
+        # A diff has lines that a hook might keep from a Read.
+        is_guarded = shown.edits and self._guards.files.reads_are_hooked()
         result = Result(
             text=outcome.text,
             call_id=run.id,
             tool=run.name,
-            title=first_line(run.title, 120),
+            title=title,
             is_error=run.failed,
             cap=state.result_cap(folded or outcome.text, outcome.max_bytes),
             folded=folded,
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],
             lasting=bool(run.quotes_user or (run.tool and run.tool.keeps_result and not outcome.is_error)),
+            row=stored(call, without_diffs(shown) if is_guarded else shown, title),
         )
         if run.name == Read.name:
             result = as_repeat(result, state.window.items)
@@ -151,7 +168,7 @@ class Calls:
         if run.feedback:
             state.choices.log.append(Feedback(run.feedback, f"denying: {result.title}", run.id))
         item = state.window.items[-1]
-        run.show(item.entry.text)
+        run.row.end(replace(shown, text=head_and_tail(item.entry.text, SHOWN_RESULT)))
         details = (
             run.tool.hook_response(run.arguments, outcome)
             if run.tool and not run.failed

@@ -1,6 +1,6 @@
 """Waives or removes a check. Only the user can, by a command or by answering the model's question."""
 
-from lsp_agent.agent.approval import Denied
+from lsp_agent.agent.approval import NOBODY, Denied
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Question
@@ -27,7 +27,8 @@ async def ask_to_lift(state: AgentState, how: Lift, name: str, reason: str) -> s
     why = f"The model says: {one_line(reason, 600)}" if reason.strip() else "The model gave no reason."
     answer = await state.session.ask(Question("", "tool", title, why, "\n\n".join(detail)))
     if answer is None:
-        raise Denied(f"Only the user can {how} a check, and nobody is here to ask. Keep the rule, or stop.")
+        message = f"Only the user can {how} a check, and nobody is here to ask. Keep the rule, or stop."
+        raise Denied(message, by="", why=NOBODY)
     if answer.choice == "deny":
         raise Denied(f"The user keeps the check {check.name}. Keep its rule.", answer.feedback)
     state.session.emit(Notice(lift(checks, how, check), topic="check"))

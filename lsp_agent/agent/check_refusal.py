@@ -58,7 +58,9 @@ class CheckRefusal:
         lines += [f"{heading(check)}:\n{part}" for check, part in commands.items()]
         moving = " To move old code to another file, take it out first." * any(b.match for b in breaches)
         advice = moving + " " + way_out(state, fired)
-        raise Denied(prompt(__file__, "check-refused", breaches="\n".join(lines), advice=advice))
+        message = prompt(__file__, "check-refused", breaches="\n".join(lines), advice=advice)
+        by = f"the check{'s' * (len(fired) > 1)} {', '.join(check.name for check in fired)}"
+        raise Denied(message, by=by, why="\n".join(check.rule for check in fired))
 
     def let_run(self) -> str:
         """Uses up the waivers that the command needs. Returns the warnings for the model."""

@@ -64,4 +64,5 @@ async def _refuse_denied_command(state: AgentState, check: Check) -> None:
         call = Call(Bash.name, command=check.value)
         verdict = await asyncio.to_thread(state.checkout.policy.judge, call, "default")
         if verdict.decision == "deny":
-            raise Denied(f"No check was made, since its command may not run. {verdict.reason}")
+            message = f"No check was made, since its command may not run. {verdict.reason}"
+            raise Denied(message, by="", why=message)

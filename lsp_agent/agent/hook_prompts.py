@@ -3,13 +3,15 @@
 import json
 import re
 import secrets
+import time
 from contextlib import suppress
 from dataclasses import replace
 
+from lsp_agent.agent.call_row import result_of
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.state import AgentState
-from lsp_agent.api.events import ToolCall, ToolResult
+from lsp_agent.api.events import ToolCall
 from lsp_agent.context.items import text_block
 from lsp_agent.log.entries import Frame, Prompt, Reply, Result, Summary
 from lsp_agent.log.log import Log
@@ -18,6 +20,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.system.text import head_and_tail
+from lsp_agent.tools.facts import Facts
 
 MAX_STEPS = 50
 _RESULT_CHARS = 2000
@@ -49,12 +52,13 @@ async def judge(state: AgentState, hook: Hook, payload: Json) -> str:
 
 async def _investigate(state: AgentState, hook: Hook, role: Role, question: str) -> str:
     """It shows as a call, so that its steps are not taken for the agent's own."""
-    call_id, said = str(role.parent), ""
-    state.session.emit(ToolCall(call_id, "Agent", hook.label, state.role.parent))
+    call_id, said, began = str(role.parent), "", time.monotonic()
+    state.session.emit(ToolCall(call_id, "Agent", hook.label, state.role.parent, "agent"))
     try:
         said = await state.environment.hooks.investigate(state, replace(role, max_turns=MAX_STEPS), question)
     finally:
-        state.session.emit(ToolResult(call_id, head_and_tail(said, _RESULT_CHARS), not said))
+        facts = Facts() if said else Facts("failed", "no verdict")
+        state.session.emit(result_of(call_id, said, not said, facts, seconds=time.monotonic() - began))
     return said
 
 

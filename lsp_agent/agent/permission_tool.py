@@ -7,16 +7,19 @@ from lsp_agent.agent.state import AgentState
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 
+_BY = "the permission tool"
+
 
 async def approved_input(tool: str, state: AgentState, call: Json, may_change: bool) -> Json | None:
     """The tool's own version of the input, if it made one. `call` is as hooks see it. Raises `Denied`."""
     name, arguments = call["tool_name"], call["tool_input"]
     if state.checkout.mcp.needs_user(name):
-        raise Denied(f"Only a person can approve {name}.")
+        raise Denied(f"Only a person can approve {name}.", by="", why="Only a person can approve it.")
     question = {"tool_name": name, "input": arguments, "tool_use_id": call["tool_use_id"]}
     match await _answer(tool, state, question):
         case {"behavior": "deny", **rest}:
-            raise Denied(f"The permission tool denied this call. {rest.get('message') or ''}".strip())
+            why = str(rest.get("message") or "")
+            raise Denied(f"The permission tool denied this call. {why}".strip(), by=_BY, why=why)
         case {"behavior": "allow", **rest} if rest.get("updatedInput") in (None, {}, arguments):
             return None
         case {"behavior": "allow", "updatedInput": dict(updated)}:
@@ -43,4 +46,5 @@ async def _answer(tool: str, state: AgentState, question: Json) -> object:
 
 def _unusable(tool: str, state: AgentState, fault: str) -> Denied:
     state.session.warn_once(f"--permission-prompt-tool: a call is refused, because {tool} failed: {fault}.")
-    return Denied("The permission tool gave no usable answer, so this call did not run.")
+    message = "The permission tool gave no usable answer, so this call did not run."
+    return Denied(message, by=_BY, why="It gave no usable answer.")

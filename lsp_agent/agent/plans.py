@@ -1,7 +1,7 @@
 """Puts a plan before the user."""
 
 from lsp_agent.agent.amendments import amendment
-from lsp_agent.agent.approval import Denied
+from lsp_agent.agent.approval import NOBODY, Denied
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.supervisor import Supervisor
 from lsp_agent.api.events import Button, Output, Question
@@ -22,7 +22,8 @@ async def propose(session: Supervisor, choices: Choices, plan: str, call_id: str
     question = Question("", "plan", "Approve the plan", detail=plan, call=call_id, buttons=buttons)
     answer = await session.ask(question)
     if answer is None:
-        raise Denied("Nobody is here to approve the plan. Give it as your final answer, and change nothing.")
+        message = "Nobody is here to approve the plan. Give it as your final answer, and change nothing."
+        raise Denied(message, by="", why=NOBODY)
     edited = amendment(question, answer)
     if answer.choice == "deny":
         version = f" They edited it. Go on from their version:\n\n{edited}\n\n" if edited else ""

@@ -112,6 +112,7 @@ class Result(Entry):
     short: str = ""
     folded: str = ""  # What is sent of a command's long output, in place of `text`. `cap` applies to it.
     as_text: bool = False  # Of an imported call to a tool that we lack. No reply holds that call.
+    row: Json = field(default_factory=dict)  # How the chat shows it. Entries before format 5 have none.
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,21 @@ class Output(Entry):
     text: str
     call_id: str
     title: str
+
+
+@dataclass(frozen=True)
+class Row(Entry):
+    """How the chat shows a call that has no `Result`: a skill's, a check's or the user's own.
+
+    For a background subagent, it replaces the row of the call that started it.
+    """
+
+    text: str
+    call_id: str
+    tool: str
+    title: str
+    is_error: bool
+    row: Json
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from lsp_agent.system.credentials import without_keys
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 
-FORMAT = 4  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
+FORMAT = 5  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
 _TABLES = (
     # `name` is null until there is something to resume. `parent` marks a subagent's.
     "CREATE TABLE conversations (id TEXT PRIMARY KEY, parent TEXT, name TEXT, updated REAL NOT NULL)",
@@ -105,7 +105,7 @@ class Store:
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON")
         if version == 0:
             db.executescript(f"BEGIN; {';'.join(_TABLES)}; PRAGMA user_version={FORMAT}; COMMIT")
-        elif version < FORMAT:  # Formats 2 to 4 only add kinds of entry, and fields that have defaults.
+        elif version < FORMAT:  # Formats 2 to 5 only add kinds of entry, and fields that have defaults.
             db.execute(f"PRAGMA user_version={FORMAT}")
 
     def close(self) -> None:

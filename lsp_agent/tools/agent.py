@@ -28,6 +28,9 @@ class AgentTool(Tool):
     """`resolve` gives a subagent's proper name."""
 
     name = "Agent"
+    kind = "agent"
+    label = "Subagent:"
+    subject = "description"
     unlisted = {
         "model": {"enum": ["sonnet", "opus", "haiku", "fable", "inherit"]},
         "run_in_background": {"type": "boolean"},

@@ -9,6 +9,7 @@ from typing import Any
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Tool
+from lsp_agent.tools.facts import failure
 from lsp_agent.tools.placeholders import refuse_placeholders
 
 _COMMON_ALIASES = {
@@ -64,7 +65,8 @@ def _properties(tool: Tool) -> Json:
 
 def _refusal(tool: Tool, fault: str) -> UserError:
     names = ", ".join(name for name, schema in _properties(tool).items() if "const" not in schema)
-    return UserError(f"Bad arguments for {tool.name}, which did not run. {fault} It accepts: {names}.")
+    message = f"Bad arguments for {tool.name}, which did not run. {fault} It accepts: {names}."
+    return failure(message, "invalid arguments")
 
 
 def _renamed(arguments: Json, tool: Tool) -> Json:

@@ -36,6 +36,7 @@ _QUESTION = {
 
 class AskUserQuestion(Tool):
     name = "AskUserQuestion"
+    label = "Ask a question"
     unlisted = {"questions": {"items": _QUESTION, "minItems": 1, "maxItems": MAX_QUESTIONS}}
     harmless = ("metadata",)
     only_reports = True

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lsp_agent.api.events import CallKind
 from lsp_agent.api.files import TextChange
 from lsp_agent.extensions.mcp.requests import Elicit, decline
 from lsp_agent.log.seen import Spans
 from lsp_agent.permissions.call import Call, Verdict
 from lsp_agent.sandbox.access import Access
-from lsp_agent.system.files import absolute_path
+from lsp_agent.system.files import absolute_path, shown
 from lsp_agent.system.json import Json
+from lsp_agent.tools.facts import Explained, Facts, Heading, first_sentence
 from lsp_agent.workspace.checkpoints import Checkpoints, FileChange, Later, at_once
 from lsp_agent.workspace.protocol import Workspace
 
@@ -32,6 +34,18 @@ class Outcome:
     is_answer: bool = False
     max_bytes: int = 0  # How much of it the model gets, if not the usual amount.
     total_lines: int = 0  # Of the file that was read.
+    facts: Facts | None = None  # For the user, if `Tool.facts` could not tell them from the text.
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "Outcome":
+        return cls(str(error), is_error=True, facts=error.facts if isinstance(error, Explained) else None)
+
+
+@dataclass(frozen=True)
+class Written:
+    change: TextChange
+    private: bool = False  # Its text is not shown.
+    moved: bool = False  # It came here unchanged.
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,7 @@ class Scope:
     later: Later = at_once  # For work that the call's result does not depend on.
     unread: Mapping[Path, Spans] = field(default_factory=dict)  # Of the versions in `seen`.
     elicit: Elicit = decline  # Answers an MCP server's questions.
+    wrote: Callable[[Written], None] = lambda _: None  # Report each file for the call's row, once it is done.
 
 
 class Tool(ABC):
@@ -75,6 +90,9 @@ class Tool(ABC):
     name: str
     description: str
     schema: Json
+    kind: CallKind = "other"
+    label = ""  # What a call does, in plain words. By default, the tool's name.
+    subject = ""  # The argument that follows the label in a title.
     parallel = False  # Its calls may run beside their neighbours in a reply.
     keeps_result = False  # Its result holds instructions, so it is not cleared as old output.
     only_reports = False  # Its result says what it did, and holds nothing that a hook might redact.
@@ -94,6 +112,30 @@ class Tool(ABC):
     @abstractmethod
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         """The arguments already fit `schema`. A `UserError`, here or later, becomes an error result."""
+
+    # How the user sees a call. These also serve stored calls, so the arguments may be anything.
+
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        """Its title stands until the call is prepared."""
+        subject, path = str(arguments.get(cls.subject) or ""), None
+        if cls.subject.endswith("_path") and subject and subject.isprintable():
+            subject = shown(path := absolute_path(subject, root), root)
+        return Heading(f"{cls.label or cls.name} {subject}".strip(), cls.kind, path)
+
+    @classmethod
+    def facts(cls, arguments: Json, text: str, is_error: bool) -> Facts:
+        """From what the model was told."""
+        return Facts("failed", "failed", first_sentence(text)) if is_error else cls.success(arguments, text)
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return Facts()
+
+    @classmethod
+    def change_in(cls, arguments: Json, text: str) -> tuple[str | None, str] | None:
+        """The text before and after, if the arguments tell. For a stored call that lacks its edits."""
+        return None
 
     # How hooks see a call. They are written for Claude Code's tools.
 

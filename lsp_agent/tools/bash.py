@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.command_output import answer_of, prints_data
@@ -16,12 +17,17 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import entering
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, Heading
 from lsp_agent.tools.placeholders import explained, placeholder_in
 from lsp_agent.workspace.jobs import BackgroundJob
+from lsp_agent.workspace.previews import output_tail
 from lsp_agent.workspace.shell import Shell
 
 TITLE_CHARS = 120
 _NO_OUTPUT = "[No output.]"
+_STARTED = "Started in the background, with id "
+# Claude Code's transcripts have the exit code in the first line.
+_END = re.compile(r"\n\[Exit code (-?\d{1,9})\.|\AExit code (\d{1,9})|\n\[Stopped: (.*)\.\]")
 _MILLISECONDS = re.compile(r"[1-9][0-9]{0,11}")
 
 
@@ -58,8 +64,18 @@ def command_response(outcome: Outcome) -> Json:
     }
 
 
+def command_facts(output: str, code: int, stopped: str = "", is_answer: bool = False) -> Facts:
+    """`stopped` says why we ended it. With `is_answer`, the exit code is no failure."""
+    if stopped:
+        return Facts("failed", stopped.removeprefix("it "), output_tail(output))
+    failed = bool(code) and not is_answer
+    return Facts("failed" if failed else "done", f"exit {code}", output_tail(output, failed), code)
+
+
 class Bash(Tool):
     name = "Bash"
+    kind = "command"
+    subject = "command"
     aliases = {"command": ("cmd",), "timeout": ("timeout_ms",), "run_in_background": ("background",)}
     description = describe(__file__)
 
@@ -91,6 +107,27 @@ class Bash(Tool):
         output = outcome.text[: ends[-1].start()].removeprefix(_NO_OUTPUT) + outcome.text[ends[-1].end() :]
         return f"{ends[-1][1]}\n{output}".strip()
 
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        # The title is the command, not the model's description of it: some editors show nothing else.
+        line = " ⏎ ".join(str(arguments.get("command") or "").strip().splitlines())
+        title = line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…"
+        return Heading(f"Bash {title}".strip(), cls.kind)
+
+    @classmethod
+    def facts(cls, arguments: Json, text: str, is_error: bool) -> Facts:
+        if text.startswith(_STARTED):
+            return Facts(summary="started in the background")
+        if not (ends := list(_END.finditer(text))):
+            return super().facts(arguments, text, is_error)
+        end = ends[-1]
+        output = (text[: end.start()] or text[end.end() :]).removeprefix(_NO_OUTPUT)
+        return command_facts(output, int(end[1] or end[2] or 0), end[3] or "", not is_error)
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return command_facts(text.removeprefix(_NO_OUTPUT), 0)
+
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         command: str = arguments["command"]
         if not command.strip():
@@ -111,7 +148,8 @@ class Bash(Tool):
             async with nullcontext() if scope.read_only() else scope.checkpoints.starting(writer):
                 job = await shell.start_job(command, scope.sandbox(), job_timeout)
                 writer.child = job.child
-            return Outcome(f"Started in the background, with id {job.id}. Read or stop it with BashOutput.")
+            facts = Facts(summary=f"started in the background as job {job.id}")
+            return Outcome(f"{_STARTED}{job.id}. Read or stop it with BashOutput.", facts=facts)
 
         async def foreground() -> Outcome:
             checkpoints, is_data = scope.checkpoints, prints_data(command) != "no"
@@ -133,7 +171,8 @@ class Bash(Tool):
             if ran.stopped:
                 end = f"[Stopped: {ran.stopped}.]"
             text = "\n".join(filter(None, [output, end, ran.notes]))
-            return Outcome(text, is_error=bool(end), is_answer=bool(answer))
+            facts = command_facts(ran.output, ran.code, ran.stopped, bool(answer))
+            return Outcome(text, is_error=bool(end), is_answer=bool(answer), facts=facts)
 
         async def run(_: str | None) -> Outcome:
             if not scope.read_only():
@@ -141,8 +180,5 @@ class Bash(Tool):
                 await asyncio.to_thread(SecretCopies().note, flow.copies(), scope.readable)
             return await (background if arguments.get("run_in_background") else foreground)()
 
-        # The title is the command, not the model's description of it: some editors show nothing else.
-        line = " ⏎ ".join(command.strip().splitlines())
-        title = line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…"
         call = Call(self.name, command=command, unsandboxed=bool(arguments.get("dangerouslyDisableSandbox")))
-        return Action(f"Bash {title}", call, run)
+        return Action(self.heading(arguments, root).title, call, run)

@@ -1,6 +1,7 @@
 """The BashOutput tool."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
@@ -9,9 +10,13 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.permissions.command_output import prints_data
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.bash import command_facts
+from lsp_agent.tools.facts import Facts
+from lsp_agent.workspace.previews import output_tail
 from lsp_agent.workspace.shell import Shell
 
 MAX_WAIT_SECONDS = 600
+_NOTHING_NEW = "[No new output.]"
 
 
 class Subagent(Protocol):
@@ -25,6 +30,9 @@ class BashOutput(Tool):
     """`subagent` finds a background subagent by its id."""
 
     name = "BashOutput"
+    kind = "command"
+    label = "Read background job"
+    subject = "id"
     aliases = {"id": ("bash_id", "shell_id", "task_id")}
     description = describe(__file__)
     schema = {
@@ -39,6 +47,15 @@ class BashOutput(Tool):
 
     def shows_output_of(self, arguments: Json) -> str | None:
         return None if self._subagent(arguments["id"]) else self._shell.job(arguments["id"]).command
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        output, mark, rest = text.rpartition("[State: ")
+        state = rest.partition(".")[0] if mark else ""
+        output = (output if mark else text).removeprefix(_NOTHING_NEW)
+        if code := re.fullmatch(r"exited with code (-?\d{1,9})", state):
+            return command_facts(output, int(code[1]))
+        return Facts(summary=state, preview=output_tail(output))
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         verb = "stop" if arguments.get("stop") else "read"
@@ -64,6 +81,6 @@ class BashOutput(Tool):
                 await scope.checkpoints.catch_up()
             await scope.workspace.refresh(scope.checkpoints.catch_up)
             output = job.take_output(prints_data(job.command) != "no").rstrip()
-            return Outcome(f"{output or '[No new output.]'}\n[State: {job.state}.]")
+            return Outcome(f"{output or _NOTHING_NEW}\n[State: {job.state}.]")
 
         return Action(f"{verb.title()} background command {job.id}", call, run)

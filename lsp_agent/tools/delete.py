@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
@@ -11,8 +12,9 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
-from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, Written, describe
+from lsp_agent.tools.facts import Heading
+from lsp_agent.tools.paths import empty_out, entry, files_in, may_show, missing, name_of, path_argument
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to
 
@@ -21,6 +23,8 @@ PREVIEW_BYTES = 1 << 20
 
 class Delete(Tool):
     name = "Delete"
+    kind = "edit"
+    subject = "file_path"
     unlisted = {"recursive": {"type": "boolean", "const": True}}
     only_reports = True
     description = describe(__file__)
@@ -32,6 +36,10 @@ class Delete(Tool):
 
     def as_command(self, arguments: Json, root: Path) -> str:
         return as_command([absolute_path(arguments["file_path"], root)], root)
+
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        return replace(super().heading(arguments, root), path=None)  # There will be nothing to open.
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)
@@ -57,16 +65,17 @@ class Delete(Tool):
 
         lost: list[str] = []
 
-        async def delete(file: Path) -> None:
-            change = await scope.checkpoints.record_delete(file)
+        async def delete(file: TextChange) -> None:
+            private = not may_show(file.path, scope)
+            change = await scope.checkpoints.record_delete(file.path)
             scope.changed([change])
+            scope.wrote(Written(file, private))
             if change.lost:
                 lost.append(f" This cannot be undone: {change.lost}")
 
         async def run(_: str | None) -> Outcome:
-            check()
-            for file in files:
-                await uninterrupted(delete(entry(file)))
+            for file in await preview():
+                await uninterrupted(delete(file))
             with failing_to(f"remove the folder {path}"):
                 empty_out(path)
             return Outcome(

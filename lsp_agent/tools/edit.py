@@ -10,11 +10,12 @@ from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, held
 from lsp_agent.tools.hook_responses import change_response
 from lsp_agent.tools.notebook import notebook_in, replace_in_cells
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.tools.placeholders import explained, placeholder_in, refuse_placeholders
-from lsp_agent.tools.proposal import Proposal
+from lsp_agent.tools.proposal import AMENDED, Proposal
 from lsp_agent.workspace.edits import NotFound, replace, replace_loosely
 
 _AROUND_REDACTION = "Read it, and leave out of old_string any text that a hook has replaced."
@@ -23,6 +24,8 @@ _LOOSE = " old_string matched at line {line} but for white space or quotes. The 
 
 class Edit(Tool):
     name = "Edit"
+    kind = "edit"
+    subject = "file_path"
     aliases = {"old_string": ("old_str", "old_text"), "new_string": ("new_str", "new_text")}
     only_reports = True
     description = describe(__file__)
@@ -45,6 +48,21 @@ class Edit(Tool):
             "newString": arguments["new_string"],
             "replaceAll": arguments.get("replace_all", False),
         }
+
+    @classmethod
+    def facts(cls, arguments: Json, text: str, is_error: bool) -> Facts:
+        if not (is_error and text.startswith("old_string ")):
+            return super().facts(arguments, text, is_error)
+        if text.startswith("old_string and new_string"):
+            return Facts("failed", "nothing to change")
+        is_absent = text.startswith(("old_string was not found", "old_string is empty"))
+        return Facts("failed", "text to replace not found" if is_absent else "no unique match")
+
+    @classmethod
+    def change_in(cls, arguments: Json, text: str) -> tuple[str | None, str] | None:
+        old, new = arguments.get("old_string"), arguments.get("new_string")
+        is_exact = AMENDED not in text and not arguments.get("replace_all")
+        return (old, new) if is_exact and isinstance(old, str) and isinstance(new, str) else None
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         edit = _Edit(path_argument(arguments["file_path"], scope), arguments, scope)
@@ -98,7 +116,7 @@ class _Edit:
         if self._unread:
             refuse_placeholders(new, outcome=f"{name_of(path, scope)} was not changed.")
         if self._unread and not self._asked:
-            raise UserError(
+            raise held(
                 f"{name_of(path, scope)} is private, and you have not read it as it is now. Read it first."
             )
         if mark := placeholder_in(old, text):

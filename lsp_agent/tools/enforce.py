@@ -20,6 +20,8 @@ _STRUCTURED = ("paths", "forbid_code", "examples")
 
 class Enforce(Tool):
     name = "Enforce"
+    label = "Make a check:"
+    subject = "rule"
     checks_own_arguments = True
     description = describe(__file__)
     asks_user = False  # It may, but PermissionRequest hooks must not run for a call that only makes a check.
@@ -46,7 +48,7 @@ class Enforce(Tool):
             name = name if fields[lift] is True else str(fields[lift])
             title, work = f"Ask to {lift} the check {name}", partial(self._lift, lift, name, reason)
         else:
-            title, work = f"Enforce: {fields.get('rule', '')}", partial(self._make, fields, name)
+            title, work = f"{self.label} {fields.get('rule', '')}", partial(self._make, fields, name)
 
         async def run(_: str | None) -> Outcome:
             return Outcome(await work())

@@ -9,6 +9,7 @@ from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 class ExitPlanMode(Tool):
     name = "ExitPlanMode"
+    label = "Propose a plan"
     harmless = ("allowedPrompts", "planFilePath")
     only_reports = True
     keeps_result = True

@@ -9,8 +9,9 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts
 from lsp_agent.tools.hook_responses import files_response
-from lsp_agent.tools.listing import listing, shown_files
+from lsp_agent.tools.listing import found_in, listing, shown_files
 from lsp_agent.tools.paths import look_alike, missing, name_of, path_argument
 from lsp_agent.workspace.globs import glob_matcher, literal_start
 from lsp_agent.workspace.search import list_files
@@ -20,6 +21,9 @@ RESULT_LIMIT = 200
 
 class Glob(Tool):
     name = "Glob"
+    kind = "search"
+    label = "Find files"
+    subject = "pattern"
     description = describe(__file__)
     parallel = True
     schema = {
@@ -32,6 +36,10 @@ class Glob(Tool):
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
         return {**super().hook_response(arguments, outcome), **files_response(outcome)}
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return found_in(text, "file")
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         given = folder = path_argument(arguments.get("path") or ".", scope)
@@ -50,7 +58,7 @@ class Glob(Tool):
             names = await list_files(folder, limit=None) if folder.is_dir() else []
             return Outcome(await asyncio.to_thread(_matching, folder, names, pattern, arguments, scope))
 
-        return Action(f"Glob {arguments['pattern']}", Call(self.name, reads=(folder,)), run)
+        return Action(f"{self.label} {arguments['pattern']}", Call(self.name, reads=(folder,)), run)
 
 
 def _matching(folder: Path, names: list[str], pattern: str, arguments: Json, scope: Scope) -> str:

@@ -12,8 +12,9 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts
 from lsp_agent.tools.hook_responses import files_response, listed
-from lsp_agent.tools.listing import listing, shown_files
+from lsp_agent.tools.listing import found_in, listing, shown_files
 from lsp_agent.tools.paths import may_show, missing, name_of, path_argument
 from lsp_agent.workspace.git import is_ignored
 from lsp_agent.workspace.globs import glob_matcher, split_globs
@@ -38,6 +39,8 @@ _ABOUT_LINES = ("-A", "-B", "-C", "-n", "-o")
 
 class Grep(Tool):
     name = "Grep"
+    kind = "search"
+    subject = "pattern"
     description = describe(__file__)
     parallel = True
     schema = {
@@ -94,8 +97,12 @@ class Grep(Tool):
     def hook_response(self, arguments: Json, outcome: Outcome) -> Json:
         mode = arguments.get("output_mode", "files_with_matches")
         lines = {"filenames": [], "numFiles": 0, "numLines": len(listed(outcome))}
-        found = files_response(outcome) if mode == "files_with_matches" else lines
-        return {**super().hook_response(arguments, outcome), "mode": mode, **found}
+        own = files_response(outcome) if mode == "files_with_matches" else lines
+        return {**super().hook_response(arguments, outcome), "mode": mode, **own}
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return found_in(text, "line" if arguments.get("output_mode") == "content" else "file")
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments.get("path") or ".", scope)

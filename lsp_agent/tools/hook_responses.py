@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Outcome
+from lsp_agent.tools.listing import CUT, results_in
 from lsp_agent.workspace.edits import unified_diff
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@\n", re.MULTILINE)
-_REMARK = re.compile(r"\[.*\.\]|No files match\.|No matches\.|Nothing is left after offset \d+\.")
 
 
 def text_blocks(outcome: Outcome) -> list[Json]:
@@ -16,15 +16,12 @@ def text_blocks(outcome: Outcome) -> list[Json]:
 
 
 def listed(outcome: Outcome) -> list[str]:
-    """The lines of a search's result, without our remarks."""
-    return (
-        [] if outcome.is_error else [line for line in outcome.text.split("\n") if not _REMARK.fullmatch(line)]
-    )
+    return [] if outcome.is_error else results_in(outcome.text)
 
 
 def files_response(outcome: Outcome) -> Json:
     names = listed(outcome)
-    return {"filenames": names, "numFiles": len(names), "truncated": "; the rest is cut." in outcome.text}
+    return {"filenames": names, "numFiles": len(names), "truncated": CUT in outcome.text}
 
 
 def change_response(outcome: Outcome) -> Json:

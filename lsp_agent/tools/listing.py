@@ -1,13 +1,17 @@
 """Search results: only those that the rules allow, and cut to size."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
 from lsp_agent.system.files import real
 from lsp_agent.tools.base import Scope
+from lsp_agent.tools.facts import Facts, counted
 
 NOTE_BYTES = 200
+CUT = "; the rest is cut."
+_REMARK = re.compile(r"\[.*\.\]|No (files match|matches)\.|Nothing (found|is left after offset \d+)\.")
 
 
 def shown_files(folder: Path, names: Iterable[str], limit: int, scope: Scope) -> tuple[list[str], bool]:
@@ -37,7 +41,16 @@ def listing(
         total = "" if more else f" of {len(lines):,}"
         if offset is not None:
             advice = f"{advice} For more, use offset={offset + len(kept)}."
-        kept.append(
-            f"[Only the {'next' if offset else 'first'} {len(kept):,}{total}; the rest is cut. {advice}]"
-        )
+        kept.append(f"[Only the {'next' if offset else 'first'} {len(kept):,}{total}{CUT} {advice}]")
     return "\n".join(kept)
+
+
+def results_in(text: str) -> list[str]:
+    """The lines of a search's result, without our remarks."""
+    return [line for line in text.split("\n") if not _REMARK.fullmatch(line)]
+
+
+def found_in(text: str, noun: str) -> Facts:
+    if not (count := sum(line not in ("", "--") for line in results_in(text))):
+        return Facts(summary="no matches")
+    return Facts(summary="first " * (CUT in text) + counted(count, noun))

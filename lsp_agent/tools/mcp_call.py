@@ -7,8 +7,10 @@ from lsp_agent.extensions.mcp.servers import McpServers
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, Heading
 from lsp_agent.tools.hook_responses import text_blocks
-from lsp_agent.tools.mcp_direct import mcp_action
+from lsp_agent.tools.mcp_direct import mcp_action, mcp_title
+from lsp_agent.workspace.previews import output_head
 
 
 class McpCall(Tool):
@@ -31,6 +33,14 @@ class McpCall(Tool):
 
     def hook_response(self, arguments: Json, outcome: Outcome) -> list[Json]:
         return text_blocks(outcome)
+
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        return Heading(mcp_title(str(arguments.get("name") or "")))
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return Facts(preview=output_head(text))
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = arguments["name"]

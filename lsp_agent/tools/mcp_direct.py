@@ -30,6 +30,11 @@ class McpDirect(Tool):
         return mcp_action(self._servers, self.name, arguments, scope)
 
 
+def mcp_title(name: str) -> str:
+    server, _, tool = name.removeprefix("mcp__").partition("__")
+    return f"{server}: {tool} (MCP)" if tool else "Call an MCP tool"
+
+
 def mcp_action(servers: McpServers, name: str, arguments: Json, scope: Scope) -> Action:
     asks = servers.needs_user(name)  # If so, it runs only after the user's yes.
 
@@ -41,4 +46,4 @@ def mcp_action(servers: McpServers, name: str, arguments: Json, scope: Scope) ->
         reason = f"The server of {name} wants a person to approve each call."
         return Verdict("ask", reason, firm=True) if servers.needs_user(name) else None
 
-    return Action(name, Call(name), run, restriction=restriction, opaque=True)
+    return Action(mcp_title(name), Call(name), run, restriction=restriction, opaque=True)

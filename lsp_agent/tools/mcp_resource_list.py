@@ -13,6 +13,8 @@ WAIT_SECONDS = 10
 
 class ListMcpResources(Tool):
     name = "ListMcpResourcesTool"
+    kind = "search"
+    label = "List MCP resources"
     parallel = True
 
     def __init__(self, servers: McpServers, is_denied: Callable[[str], bool]) -> None:

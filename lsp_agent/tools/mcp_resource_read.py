@@ -17,6 +17,9 @@ from lsp_agent.tools.mcp_content import of_resource
 
 class ReadMcpResource(Tool):
     name = "ReadMcpResourceTool"
+    kind = "read"
+    label = "Read"
+    subject = "uri"
     parallel = True
 
     def __init__(self, servers: McpServers) -> None:

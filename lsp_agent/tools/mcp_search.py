@@ -16,6 +16,9 @@ WAIT_SECONDS = 3
 
 class McpSearch(Tool):
     name = "McpSearch"
+    kind = "search"
+    label = "Find MCP tools"
+    subject = "query"
     parallel = True
 
     def __init__(self, servers: McpServers) -> None:

@@ -14,6 +14,7 @@ from lsp_agent.tools.placeholders import refuse_placeholders
 
 class MemoryTool(Tool):
     name = "Memory"
+    subject = "name"
 
     def __init__(
         self, memory: Memory, settings: SettingsSource, on_change: Callable[[MemoryChange], None]

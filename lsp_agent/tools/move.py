@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.api.files import TextChange
@@ -12,7 +13,8 @@ from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
-from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.base import Action, Outcome, Scope, Tool, Written, describe
+from lsp_agent.tools.facts import Heading
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to, occupied
@@ -20,6 +22,8 @@ from lsp_agent.workspace.disk import failing_to, occupied
 
 class Move(Tool):
     name = "Move"
+    kind = "edit"
+    subject = "source"
     aliases = {"source": ("src", "from", "old_path"), "destination": ("dest", "dst", "to", "new_path")}
     only_reports = True
     description = describe(__file__)
@@ -31,6 +35,12 @@ class Move(Tool):
 
     def as_command(self, arguments: Json, root: Path) -> str:
         return as_command([absolute_path(arguments[key], root) for key in ("source", "destination")], root)
+
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        target = str(arguments.get("destination") or "")
+        path = absolute_path(target, root) if target and target.isprintable() else None
+        return replace(super().heading(arguments, root), path=path)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         source = path_argument(arguments["source"], scope)
@@ -53,6 +63,7 @@ class Move(Tool):
 
         async def move(old: Path, new: Path) -> None:
             scope.changed([await scope.checkpoints.record_move(old, new)])
+            scope.wrote(Written(TextChange(new, "", ""), moved=True))
 
         async def run(_: str | None) -> Outcome:
             await check()

@@ -10,7 +10,8 @@ from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
-from lsp_agent.tools.listing import listing
+from lsp_agent.tools.facts import Facts, Heading
+from lsp_agent.tools.listing import found_in, listing
 from lsp_agent.tools.paths import may_show, name_of, path_argument
 from lsp_agent.tools.proposal import Proposal, onto_latest
 from lsp_agent.workspace.protocol import Languages, Place
@@ -27,6 +28,9 @@ NEEDS = {
 
 class Navigate(Tool):
     name = "Navigate"
+    kind = "search"
+    label = "Find"
+    subject = "name"
     description = describe(__file__)
     parallel = False  # A rename writes.
     schema = {
@@ -40,6 +44,16 @@ class Navigate(Tool):
         },
         "required": ["operation"],
     }
+
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        if arguments.get("operation") == "rename":
+            return Heading(f"Rename {arguments.get('name') or 'a symbol'}", "edit")
+        return super().heading(arguments, root)
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return Facts() if arguments.get("operation") == "rename" else found_in(text, "result")
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         languages = scope.workspace.languages

@@ -12,6 +12,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.languages import is_notebook
 from lsp_agent.system.text import digest
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import held
 from lsp_agent.tools.notebook import NotANotebook, Notebook
 from lsp_agent.tools.paths import missing, name_of, path_argument
 from lsp_agent.tools.proposal import Proposal
@@ -21,6 +22,9 @@ _FOR_EDIT_HOOKS = {"file_path": "notebook_path", "new_string": "new_source"}
 
 class NotebookEdit(Tool):
     name = "NotebookEdit"
+    kind = "edit"
+    label = "Edit"
+    subject = "notebook_path"
     only_reports = True
     aliases = {"notebook_path": ("path",), "new_source": ("source",)}
     description = describe(__file__)
@@ -85,7 +89,7 @@ class NotebookEdit(Tool):
                 raise missing(path, scope)
             # A cell is replaced whole, so what the user has typed into it since would be lost.
             if scope.seen.get(real(path)) != digest(text):
-                raise UserError(f"You have not read {name} as it is now. Read it first.")
+                raise held(f"You have not read {name} as it is now. Read it first.")
             try:
                 notebook = Notebook(text)
             except NotANotebook as error:
@@ -93,7 +97,7 @@ class NotebookEdit(Tool):
             at = notebook.index(cell_id) if cell_id else -1
             unread = scope.unread.get(real(path), ())
             if (mode != "insert" or not notebook.has_ids) and any(a <= at + 1 <= b for a, b in unread):
-                raise UserError(f"You have not read the cell that is now {cell_id}. Read it first.")
+                raise held(f"You have not read the cell that is now {cell_id}. Read it first.")
             if mode == "replace":
                 new = notebook.with_sources({at: arguments["new_source"]}, kind)
                 note = " The cell's output was cleared." * bool(

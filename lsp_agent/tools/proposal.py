@@ -10,7 +10,8 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.languages import is_notebook
 from lsp_agent.system.text import digest, head_and_tail, split_lines
-from lsp_agent.tools.base import Outcome, Scope
+from lsp_agent.tools.base import Outcome, Scope, Written
+from lsp_agent.tools.facts import REREAD, held
 from lsp_agent.tools.new_errors import ErrorWatch
 from lsp_agent.tools.notebook import notebook_in, refuse_broken
 from lsp_agent.tools.paths import may_show, name_of
@@ -19,6 +20,7 @@ from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.diff import differences, merge
 from lsp_agent.workspace.edits import keep_line_ends, unified_diff
 
+AMENDED = "The user amended your proposal first."
 AMENDMENT_CHARS = 6000
 Transform = Callable[[str | None], str]
 
@@ -30,8 +32,8 @@ def onto_latest(change: TextChange, scope: Scope) -> Transform:
         gone = latest is None and change.before is not None
         merged = None if gone else merge(change.before or "", latest or "", change.after or "")
         if merged is None:
-            raise UserError(
-                f"The same lines of {name_of(change.path, scope)} changed meanwhile. Read it again."
+            raise held(
+                f"The same lines of {name_of(change.path, scope)} changed meanwhile. Read it again.", REREAD
             )
         return merged
 
@@ -93,7 +95,7 @@ class Proposal:
                 transforms = {
                     proposed.path: onto_latest(TextChange(proposed.path, proposed.before, amended), scope)
                 }
-                note = "\nThe user amended your proposal first. Keep their changes"
+                note = f"\n{AMENDED} Keep their changes"
                 if private:
                     note += ". They are not shown, as the file is private."
                 else:
@@ -107,7 +109,7 @@ class Proposal:
         changes: list[TextChange] = []
         try:
             for path, transform in transforms.items():
-                changes.append(await uninterrupted(self._apply(path, transform)))
+                changes.append(await uninterrupted(self._apply(path, transform, path in private)))
         except UserError as error:
             if not changes:
                 raise
@@ -121,10 +123,11 @@ class Proposal:
         edits = [change for change in changes if change.path not in private]
         return Outcome(self._summary(changes) + note + await errors.report(edits), seen=seen, edits=edits)
 
-    async def _apply(self, path: Path, transform: Transform) -> TextChange:
+    async def _apply(self, path: Path, transform: Transform, private: bool) -> TextChange:
         change, record = await self._scope.checkpoints.record_change(path, transform)
         if change.before != change.after:
             self._scope.changed([record])
+            self._scope.wrote(Written(change, private))
         return change
 
     def _summary(self, changes: list[TextChange]) -> str:

@@ -17,6 +17,7 @@ from lsp_agent.system.json import Json
 from lsp_agent.system.languages import is_notebook, language_of
 from lsp_agent.system.text import decode, digest, one_line
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, counted
 from lsp_agent.tools.images import IMAGE_SUFFIXES, read_image
 from lsp_agent.tools.notebook import NotANotebook, Notebook
 from lsp_agent.tools.notebook_view import cells_of
@@ -37,6 +38,8 @@ SKIP_LIMIT = 256 << 20
 
 class Read(Tool):
     name = "Read"
+    kind = "read"
+    subject = "file_path"
     aliases = {"offset": ("start_line",)}
     unlisted = {
         "offset": {"minimum": 0},
@@ -63,6 +66,16 @@ class Read(Tool):
             file["content"] = "\n".join(line for _, line in rows)
             file |= {"numLines": len(rows), "startLine": int(rows[0][0]), "totalLines": outcome.total_lines}
         return {**super().hook_response(arguments, outcome), "type": "text", "file": file}
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        page = text.partition("\n[Outline.")[0]
+        if not (numbers := re.findall(r"^(\d+)\t", page, re.MULTILINE)):
+            return Facts(summary="empty" if text.startswith("[The file is empty.]") else "")
+        is_whole = numbers[0] == "1" and numbers[-1] == str(len(numbers)) and "\n[Lines " not in page
+        if is_whole or int(numbers[-1]) - int(numbers[0]) != len(numbers) - 1:
+            return Facts(summary=counted(len(numbers), "line"))
+        return Facts(summary=f"lines {numbers[0]}-{numbers[-1]}" if numbers[1:] else f"line {numbers[0]}")
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         path = path_argument(arguments["file_path"], scope)

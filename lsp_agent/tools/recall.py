@@ -15,6 +15,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import one_line
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, Heading
 
 _SIZES = (900, 500, 400, 300, 300)  # Characters of each excerpt, the best first.
 _WEAKEST = 0.7  # Of the best hit's score.
@@ -29,6 +30,7 @@ class Recall(Tool):
     """`cap` says how many characters of a result would be sent, or 0 if all."""
 
     name = "Recall"
+    kind = "search"
     parallel = True
 
     def __init__(self, log: Log, cap: Callable[[str], int], holdings: Callable[[], list[Held]]) -> None:
@@ -47,6 +49,16 @@ class Recall(Tool):
             },
         }
 
+    @classmethod
+    def heading(cls, arguments: Json, root: Path) -> Heading:
+        wanted, query = str(arguments.get("id", "")).strip(), str(arguments.get("query") or "").strip()
+        title = f"Look up item {wanted}" if wanted else f"Search history for {query}"
+        return Heading(title.strip(), cls.kind)
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        return Facts(summary="no matches" if text.startswith("Nothing found") else "")
+
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         wanted, query = str(arguments.get("id", "")).strip(), arguments.get("query", "").strip()
         if not wanted and not query:
@@ -64,7 +76,7 @@ class Recall(Tool):
                 return self._page(entry, offset, length, scope.result_bytes)
             return await self._search(query, arguments.get("earlier", False), scope)
 
-        return Action(f"Recall {wanted or query}", Call(self.name), run)
+        return Action(self.heading(arguments, scope.workspace.root).title, Call(self.name), run)
 
     def _entry(self, wanted: str, scope: Scope) -> _Recallable:
         log: Log | None = self._log

@@ -12,6 +12,7 @@ class SkillTool(Tool):
     """`load` takes the skill's name and its arguments."""
 
     name = "Skill"
+    subject = "skill"
     aliases = {"skill": ("name", "command"), "args": ("arguments",)}
     only_reports = True
     keeps_result = True

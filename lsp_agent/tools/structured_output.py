@@ -12,6 +12,7 @@ from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
 
 class StructuredOutput(Tool):
     name = ANSWER_TOOL
+    label = "Give the answer"
     only_reports = True
     checks_own_arguments = True
     takes_raw_arguments = True

@@ -30,6 +30,9 @@ _TEXT = re.compile(r"text/|application/(.*\+)?(json|xml|javascript|yaml|x-yaml|t
 
 class WebFetch(Tool):
     name = "WebFetch"
+    kind = "fetch"
+    label = "Fetch"
+    subject = "url"
     unlisted = {"offset": {"type": "integer", "minimum": 0}}
     harmless = ("prompt",)  # The model gets the page itself.
     parallel = True

@@ -34,6 +34,9 @@ class Searcher(Protocol):
 
 class WebSearch(Tool):
     name = "WebSearch"
+    kind = "fetch"
+    label = "Search the web for"
+    subject = "query"
     unlisted = {"query": {"pattern": r"\S", "maxLength": MAX_QUERY_CHARS}} | dict.fromkeys(_FILTERS, _DOMAINS)
     aliases = {"query": ("q", "search_query", "search_term"), "allowed_domains": ("domains",)}
     parallel = True
