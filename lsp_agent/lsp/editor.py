@@ -33,6 +33,7 @@ class Editor:
         # Lua has one kind of table, and writes an empty one as a list.
         self.has_plugin = isinstance(flags, dict) or flags == []
         self._flags: Json = flags if isinstance(flags, dict) else {}
+        self.asks_for_key = self._flags.get("apiKey") is True
 
         # No capability tells of these habits, so they go by name.
         name = params.client_info.name.lower() if params.client_info else ""

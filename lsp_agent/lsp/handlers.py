@@ -52,6 +52,7 @@ class Handlers:
             lambda path: projects.view_of(path).session.tokens,
             partial(publish, "authoring"),
             self._refresh_lenses,
+            projects.has_root,
         )
         self._checks = CheckUpdates(documents, projects, partial(publish, "checks"), self._refresh_lenses)
         self._hovers = Hovers(editor)
@@ -171,6 +172,8 @@ class Handlers:
         self, params: types.CodeActionParams
     ) -> Sequence[types.CodeAction | types.Command]:
         if (document := self._documents.get(params.text_document.uri)) is None:
+            return []
+        if not self._projects.has_root(document.name if document.is_file else None):
             return []
         self._projects.used(document, params.range)
         actions = self._actions.at(document, params)

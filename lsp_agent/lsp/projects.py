@@ -22,6 +22,10 @@ from lsp_agent.system.folders import claude_folder, data_folder
 from lsp_agent.system.json import Json
 from lsp_agent.workspace.git import repository_root
 
+NO_FOLDER = (
+    "Open a project's folder, or a file in one. The agent does not take your whole home folder unasked."
+)
+
 
 class Projects:
     """Each workspace folder is a project. It is opened when it is first needed."""
@@ -50,7 +54,8 @@ class Projects:
             editor.show(f"lsp-agent's initializationOptions are wrong. {error}", "error")
         uris = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
         self._folders = [root for uri in uris if (root := documents.folder(uri))]
-        if not self._folders and params.root_path:
+        # Helix sends its working directory here if it has found no project.
+        if not self._folders and params.root_path and not _is_too_wide(real(Path(params.root_path))):
             self._folders = [real(Path(params.root_path))]
         self._file: Path | None = None
         self._closed_file: Path | None = None  # It had the focus, and no other file has had it since.
@@ -68,9 +73,12 @@ class Projects:
 
     def root_of(self, path: Path | None) -> Path:
         """A file outside every folder is seen from the project in focus. With no folder it has its own."""
-        if path and (root := self._folder_of(path)):
-            return self._opened(root)
-        return self.views.focused or self._opened(self._folders[0] if self._folders else real(Path.cwd()))
+        if (root := self._choose_root(path)) is None:
+            raise UserError(NO_FOLDER)
+        return self._opened(root)
+
+    def has_root(self, path: Path | None) -> bool:
+        return self._choose_root(path) is not None
 
     def open_root_of(self, path: Path) -> Path | None:
         """Like `root_of`, but it opens no project."""
@@ -116,6 +124,8 @@ class Projects:
         if chat := self._chat_at(path):
             self.views.bring_forward(chat.session.root)
             return
+        if not self.has_root(path):
+            return
         self._file, self._closed_file = path, None
         self.host.focus(root := self.root_of(path), path)
         self.views.bring_forward(root)
@@ -123,7 +133,7 @@ class Projects:
     def opened(self, document: Document) -> None:
         if view := self.chatting_in(document):
             view.chat.opened(document)
-        elif document.is_file and not self.host.roots():
+        elif document.is_file and not self.host.roots() and self.has_root(document.name):
             self.root_of(document.name)
         if document.name == self._closed_file:  # Editors close and reopen a document to reload it.
             self.focus(document.name)
@@ -188,6 +198,13 @@ class Projects:
             if not view.session.reviewed_paths().isdisjoint((document.path, document.name)):
                 view.review_changed()
 
+    def _choose_root(self, path: Path | None) -> Path | None:
+        if root := (path and self._folder_of(path)) or self.views.focused:
+            return root
+        if self._folders:
+            return self._folders[0]
+        return None if _is_too_wide(here := real(Path.cwd())) else here
+
     def _folder_of(self, path: Path) -> Path | None:
         if chat := self._chat_at(path):
             return chat.session.root
@@ -197,7 +214,8 @@ class Projects:
         if self._folders or any(path.is_relative_to(real(own)) for own in (claude_folder(), data_folder())):
             return None
         folder = next(parent for parent in (path, *path.parents) if parent.is_dir())
-        return real(repository_root(folder) or folder)
+        guesses = (real(guess) for guess in (repository_root(folder), folder) if guess)
+        return next((guess for guess in guesses if not _is_too_wide(guess)), None)
 
     def _chat_at(self, path: Path | None) -> PlainView | None:
         return next((view.plain for view in self.views if view.plain and view.plain.chat.path == path), None)
@@ -221,3 +239,8 @@ class Projects:
         roots, self._to_recheck = self._to_recheck, set()
         for root in roots.intersection(self.host.roots()):
             self._on_files_changed(root)
+
+
+def _is_too_wide(folder: Path) -> bool:
+    """The home folder, or one above it, is a project only if the editor names it as a workspace folder."""
+    return real(Path.home()).is_relative_to(folder)

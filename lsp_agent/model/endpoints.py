@@ -14,13 +14,16 @@ import httpx2
 from lsp_agent.model import catalog, cloud_ids, failures, tuning
 from lsp_agent.model.retries import Cause, Transient
 from lsp_agent.model.sign_in import Signer
-from lsp_agent.model.types import Limits, NoCredentials, OnUpdate
+from lsp_agent.model.types import Limits, NoCredentials, NoKey, OnUpdate
 from lsp_agent.system.json import Json
 
 OFFICIAL = "api.anthropic.com"
 LOOKUP_SECONDS = 2
+_GET_A_KEY = (
+    "Create an API key at https://platform.claude.com/settings/keys (a Claude subscription is not one)"
+)
 SET_A_KEY = (
-    "Create an API key at https://platform.claude.com/settings/keys (a Claude subscription is not one), run "
+    f"{_GET_A_KEY}, run "
     "`export ANTHROPIC_API_KEY=your-key` in a shell, and start the editor or lsp-agent from that shell. "
     "With no account, set ANTHROPIC_MODEL=local:FILE.gguf, or ANTHROPIC_BASE_URL to a server of your own. "
     "`lsp-agent doctor` checks the result."
@@ -61,7 +64,11 @@ class Endpoint:
     def require_credentials(self) -> None:
         """Another server may need none, and says so itself if it does."""
         if not self.credentials and self.address == OFFICIAL:
-            raise NoCredentials(f"No API key is set. {self.sign_in}")
+            raise NoKey(f"No API key is set. {self.sign_in}", f"No API key is set. {_GET_A_KEY}.")
+
+    def refusal(self, answer: str) -> NoCredentials:
+        """The error for an answer that refuses the credentials."""
+        return NoCredentials(f"{answer}. {self.sign_in}")
 
     async def stream(
         self, model: str, payload: bytes, betas: Sequence[str], on_event: Callable[[Any], None]
@@ -133,6 +140,12 @@ class Endpoint:
 
 class Direct(Endpoint):
     """Anthropic, or a server with the same API. These can be asked about their models."""
+
+    def refusal(self, answer: str) -> NoCredentials:
+        error = super().refusal(answer)
+        if self.credentials == "ANTHROPIC_API_KEY":
+            return NoKey(str(error), f"{self.address} refused the API key. It may be mistyped or revoked.")
+        return error if self.credentials else NoKey(str(error), f"{self.address} needs an API key.")
 
     async def limits(self, model: str, on_update: OnUpdate) -> Limits | None:
         assumed = catalog.assumed_limits(model)

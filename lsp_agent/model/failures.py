@@ -102,6 +102,8 @@ class Server(Protocol):
 
     def quote(self, text: str) -> str: ...
 
+    def refusal(self, answer: str) -> NoCredentials: ...
+
 
 def explain(error: anthropic.AnthropicError, server: Server, model: str) -> ModelError | Transient:
     if isinstance(error, anthropic.APIStatusError):
@@ -137,7 +139,7 @@ def _refusal(error: anthropic.APIStatusError, server: Server, model: str) -> Mod
     if _may_pass(error, status):
         return (Overloaded if status >= 500 else Transient)(what, Cause.BUSY, _asked_wait(error))
     if status == 401 or (status in BAD_KEY and re.search(BAD_KEY[status], message, re.IGNORECASE)):
-        return NoCredentials(f"{what}. {server.sign_in}")
+        return server.refusal(what)
     if status == 413:
         return TooLarge()
     if status in (400, 422) and (repairable := _repairable(message, what)):

@@ -136,6 +136,14 @@ class NoCredentials(ModelError):
     """There is no key, or the service does not accept it."""
 
 
+class NoKey(NoCredentials):
+    """Another API key is all that it takes. `problem` says so in brief, with no advice for a shell."""
+
+    def __init__(self, message: str, problem: str) -> None:
+        super().__init__(message)
+        self.problem = problem
+
+
 class TooLong(ModelError):
     """The request does not fit the model's window. The sizes are given where the service told them."""
 

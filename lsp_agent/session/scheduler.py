@@ -12,7 +12,7 @@ from lsp_agent.agent.message import Message
 from lsp_agent.agent.turn import Ending
 from lsp_agent.api.events import Emit, Notice, Offer, Output, Prompt, StatusChanged, Withdrawn
 from lsp_agent.api.requests import Request
-from lsp_agent.model.types import ModelError, NoCredentials
+from lsp_agent.model.types import ModelError, NoCredentials, NoKey
 from lsp_agent.project.indexer import Indexer
 from lsp_agent.session.inbox import Inbox
 from lsp_agent.session.turn_summary import summed_up
@@ -25,6 +25,7 @@ _RETRY = Offer("Retry", "/retry")
 _KEPT = Notice(
     "Your waiting message is kept, and will go with your next prompt.", offers=[Offer("Send now", "/retry")]
 )
+_SET_THE_KEY = "Set ANTHROPIC_API_KEY, and start the editor again."
 _CANCELLED = Ending("cancelled")
 
 
@@ -304,7 +305,11 @@ class Scheduler:
         if not isinstance(error, UserError | OSError):
             logger.error("The agent failed", exc_info=error)
             text = f"lsp-agent hit a fault of its own: {error!r}. The conversation is saved."
-        topic = "credentials" if isinstance(error, NoCredentials) else ""
+        options = self._agent.state.options
+        if isinstance(error, NoKey) and options.editor:
+            text = error.problem if options.asks_for_key else f"{error.problem} {_SET_THE_KEY}"
+        # A box for the key is no help with a cloud's sign-in.
+        topic = "credentials" if isinstance(error, NoKey if options.asks_for_key else NoCredentials) else ""
         may_retry = isinstance(error, ModelError) and any(
             isinstance(each.work, Message | Retry) for each in self._running
         )

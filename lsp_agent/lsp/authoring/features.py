@@ -41,9 +41,10 @@ class Authoring:
         counter_for: Callable[[Path], Callable[[str], int]],
         publish: Callable[[str, list[types.Diagnostic]], None],
         refresh_lenses: Callable[[], None],
+        has_project: Callable[[Path], bool],
     ) -> None:
         self._documents, self._project_of = documents, project_of
-        self._counter_for = counter_for
+        self._counter_for, self._has_project = counter_for, has_project
         self._publish, self._refresh_lenses = publish, refresh_lenses
         self._tasks = Tasks()
         self._worker: asyncio.Task[None] | None = None
@@ -159,7 +160,7 @@ class Authoring:
         return message
 
     async def study(self, document: Document) -> Subject | None:
-        if not _is_markdown(document):
+        if not _is_markdown(document) or not self._has_project(document.name):
             return None
         project = self._project_of(document.name)
         if project not in self._loaders:
