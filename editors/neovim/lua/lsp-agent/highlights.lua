@@ -8,6 +8,7 @@ local LINKS = {
   Muted = "Comment",
   Tool = "Function",
   Key = "Special",
+  Link = "Underlined",
   Ok = "DiagnosticOk",
   Question = "DiagnosticWarn",
   Warning = "DiagnosticWarn",

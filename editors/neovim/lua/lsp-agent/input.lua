@@ -11,6 +11,7 @@ local M = {}
 ---@class lspagent.Input
 ---@field to? lspagent.Address
 ---@field selection? lspagent.Selection
+---@field answers? string The id of the question that the text answers.
 ---@field interactive? boolean A command with no argument may open a view, a picker or an input box.
 
 ---Neovim has a better view than the server's text for these commands.
@@ -25,21 +26,21 @@ local VIEWS = {
   switch = conversations.pick,
 }
 
----@param command lspagent.CommandInfo
+---@param name string The command's.
 ---@param title string
 ---@param offers lspagent.Offer[]
 ---@param to lspagent.Address
-local function choose(command, title, offers, to)
+local function choose(name, title, offers, to)
   vim.ui.select(offers, {
     prompt = text.one_line(title),
-    kind = "lsp-agent." .. command.name,
+    kind = "lsp-agent." .. name,
     format_item = function(offer)
       return text.one_line(offer.title .. (offer.detail ~= "" and " · " .. offer.detail or ""))
     end,
   }, function(offer)
     if offer and #offer.variants > 0 then
       vim.cmd.redraw() -- Or Neovim's own picker is drawn below the previous one.
-      choose(command, offer.title, offer.variants, to)
+      choose(name, offer.title, offer.variants, to)
     elseif offer then
       send.prompt(offer.text, { to = to })
     end
@@ -53,7 +54,16 @@ local function pick(command)
     if #offers == 0 then
       return notify.quiet(("/%s has nothing to choose from."):format(command.name))
     end
-    choose(command, assert(command.picker), offers, to)
+    choose(command.name, assert(command.picker), offers, to)
+  end)
+end
+
+---Offer the ways back to before a prompt.
+---@param prompt lspagent.PromptEvent
+---@param to lspagent.Address
+function M.rewind(prompt, to)
+  client.request("lspAgent/choices", vim.tbl_extend("force", to, { command = "rewind", prompt = prompt.id }), function(offers)
+    choose("rewind", ("Rewind to before “%s”"):format(text.one_line(prompt.text, 40)), offers, to)
   end)
 end
 
@@ -81,7 +91,7 @@ end
 function M.submit(typed, input)
   local name, argument = send.command_in(typed)
   local function forward(attach)
-    return send.prompt(typed, { to = input.to, selection = input.selection, attach = attach })
+    return send.prompt(typed, { to = input.to, selection = input.selection, attach = attach, answers = input.answers })
   end
   if not name and client.get() then
     return client.when_ready(function() -- An earlier command may yet take the attachments.

@@ -1,5 +1,7 @@
 -- Lines of text with their highlights, and what each does when the user picks it.
 
+local text = require("lsp-agent.text")
+
 ---@alias lspagent.Chunk [string, string?] Text and highlight group.
 
 ---@class lspagent.Page
@@ -18,7 +20,7 @@ function Page.new()
 end
 
 ---@param chunks lspagent.Chunk[]
----@param extra? { target?: any, fill?: string } `fill` highlights the whole line.
+---@param extra? { target?: any, fill?: string, hint?: lspagent.Chunk[] } `fill` highlights the whole line.
 function Page:add(chunks, extra)
   local row, line = #self.lines, ""
   for _, chunk in ipairs(chunks) do
@@ -33,6 +35,10 @@ function Page:add(chunks, extra)
   if extra and extra.fill then
     table.insert(self.marks, { row = row, col = 0, options = { line_hl_group = extra.fill } })
   end
+  if extra and extra.hint then
+    local options = { virt_text = extra.hint, virt_text_pos = "eol_right_align", hl_mode = "combine" }
+    table.insert(self.marks, { row = row, col = 0, options = options })
+  end
 end
 
 ---@param lines string[]
@@ -44,16 +50,14 @@ function Page:add_lines(lines, indent, group)
   end
 end
 
----@param line string
----@param fence? string The marks that opened the code block that the line is in.
----@return string? fence Those of the block that the next line is in.
-local function fence_after(line, fence)
-  local marks = line:match("^%s*([`~][`~][`~]+)")
-  if not fence then
-    return marks
+---@param width integer
+---@return integer # About how many screen rows it takes.
+function Page:rows(width)
+  local rows = 0
+  for _, line in ipairs(self.lines) do
+    rows = rows + math.max(math.ceil(vim.api.nvim_strwidth(line) / width), 1)
   end
-  local closes = marks and vim.trim(line) == marks and vim.startswith(marks, fence)
-  return not closes and fence or nil
+  return rows
 end
 
 ---Long text is cut into sections, so that only the last is parsed again as it grows. A code block cannot
@@ -73,7 +77,7 @@ function Page:add_markdown(lines)
         end_section()
       end
     end
-    fence = fence_after(line, fence)
+    fence = text.fence_after(line, fence)
     table.insert(self.lines, line)
   end
   if #lines > 0 then

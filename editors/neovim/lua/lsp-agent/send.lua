@@ -83,12 +83,13 @@ end
 
 ---Send a prompt or a slash command as it is. With no selection, the server adds the file in focus.
 ---@param text string
----@param options { to?: lspagent.Address, selection?: lspagent.Selection, attach?: boolean }
+---@param options { to?: lspagent.Address, selection?: lspagent.Selection, attach?: boolean, answers?: string }
 ---@return boolean sent
 function M.prompt(text, options)
   local to, selection = options.to or {}, options.selection
   local argument = vim.tbl_extend("force", to, {
     text = text,
+    answers = options.answers or false,
     attachments = options.attach and vim.list_slice(attachments.pending(to.conversation)) or {},
   })
   if selection and buffers.is_file(selection.buf) then

@@ -23,12 +23,27 @@ function M.output_lines(text)
   end, M.lines((text:gsub("\27%[[%d;?]*%a", ""))))
 end
 
+---@param line string
+---@param fence? string The marks that opened the code block that the line is in.
+---@return string? fence Those of the block that the next line is in.
+function M.fence_after(line, fence)
+  local marks = line:match("^%s*([`~][`~][`~]+)")
+  if not fence then
+    return marks
+  end
+  local closes = marks and vim.trim(line) == marks and vim.startswith(marks, fence)
+  return not closes and fence or nil
+end
+
 ---@param text string
----@param width? integer Cut it to this many screen cells.
+---@param width integer In screen cells.
 ---@return string
-function M.one_line(text, width)
-  text = vim.trim((text:gsub("[%z\1-\31\127]+", " ")))
-  if not width or vim.api.nvim_strwidth(text) <= width then
+function M.cut(text, width)
+  if #text <= width then
+    return text
+  end
+  text = text:gsub("%z", " ") -- A Vimscript function would take it for a blob.
+  if vim.api.nvim_strwidth(text) <= width then
     return text
   end
   text = vim.fn.strcharpart(text, 0, width - 1)
@@ -36,6 +51,14 @@ function M.one_line(text, width)
     text = vim.fn.slice(text, 0, -1)
   end
   return text .. "…"
+end
+
+---@param text string
+---@param width? integer Cut it to this many screen cells.
+---@return string
+function M.one_line(text, width)
+  text = vim.trim((text:gsub("[%z\1-\31\127]+", " ")))
+  return width and M.cut(text, width) or text
 end
 
 ---@param text string

@@ -38,8 +38,24 @@ function M.chat(width)
     .. windows.bar({ { table.concat(parts, " · "), statusline.highlight() } })
 end
 
+---@param question lspagent.QuestionEvent
+---@param width integer
 ---@return string
-function M.prompt()
+local function answer_bar(question, width)
+  local key = require("lsp-agent.keys").label("send") or ""
+  local how = question.options[1] and "in your own words" or "yes, or what to do instead"
+  local chunks = { { " " .. key, "LspAgentKey" }, { " answers: ", "LspAgentQuestion" } }
+  return windows.bar(chunks) .. windows.bar({ { text.cut(how, math.max(width - #key - 11, 1)), "LspAgentMuted" } })
+end
+
+---@param width integer
+---@param typed string
+---@return string
+function M.prompt(width, typed)
+  local question = require("lsp-agent.chat.answering").question(typed)
+  if question then
+    return answer_bar(question, width)
+  end
   local status, buffers = state.status, require("lsp-agent.buffers")
   local active = status and buffers.active_in(status.root) or not status and buffers.active() or nil
   local chunks = { { " " } }
@@ -47,6 +63,9 @@ function M.prompt()
     table.insert(chunks, { "not connected", "LspAgentMuted" })
   elseif #status.pending > 0 then
     table.insert(chunks, { "waiting for you", "LspAgentQuestion" })
+    if typed:find("^%s*[^%s/!]") then
+      table.insert(chunks, { " · this will be queued", "LspAgentMuted" })
+    end
   else
     table.insert(
       chunks,

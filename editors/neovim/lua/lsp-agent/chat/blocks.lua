@@ -1,38 +1,51 @@
 -- How each block of the chat looks.
 
 local Page = require("lsp-agent.page")
+local calls = require("lsp-agent.chat.calls")
 local keys = require("lsp-agent.keys")
+local markdown = require("lsp-agent.chat.markdown")
 local text = require("lsp-agent.text")
 
 local M = {}
 
----@alias lspagent.Target { offer?: lspagent.Offer, queued?: lspagent.PromptEvent, question?: lspagent.QuestionEvent, option?: integer }
+---What a line of the chat stands for.
+---@class lspagent.Target
+---@field offer? lspagent.Offer
+---@field queued? lspagent.PromptEvent
+---@field rewind? lspagent.PromptEvent
+---@field question? lspagent.QuestionEvent
+---@field option? integer
+---@field review? boolean
+---@field call? lspagent.Block What folds there, which may be a part of the block.
+---@field path? string A link.
+---@field line? integer Its line, from 1.
+---@field file? string What `gf` opens, where <CR> unfolds.
+
+---What a page depends on, besides its block.
+---@class lspagent.Room
+---@field width integer
+---@field height integer
+---@field reviewable? boolean The conversation has changes under review.
+
+M.DEFAULT_ROOM = { width = 72, height = math.huge }
 
 local MUTED = "LspAgentMuted"
-local LIVE_LINES = 5
 local LISTED_QUESTIONS = 3
-
-local ENDINGS = {
-  done = { "✓", "LspAgentOk" },
-  failed = { "✗", "LspAgentError" },
-  cancelled = { "✗", MUTED, "Not answered" },
-  allow = { "✓", "LspAgentOk", "Allowed" },
-  always = { "✓", "LspAgentOk", "Always allowed" },
-  deny = { "✗", "LspAgentError", "Denied" },
-  answered = { "✓", "LspAgentOk", "Answered" },
-  skipped = { "-", MUTED, "Skipped" },
-}
 local LEVELS = { info = MUTED, warning = "LspAgentWarning", error = "LspAgentError" }
-local DIFF = { ["+"] = "LspAgentAdded", ["-"] = "LspAgentRemoved" }
+local FOLDS = { tool = true, run = true, thinking = true, void = true }
+local REWIND = { { "<CR> rewind ", MUTED } }
 
 ---@param block lspagent.Block
 ---@return boolean
 function M.folds(block)
-  return block.kind == "tool"
-    or block.kind == "thinking"
-    or block.kind == "void"
-    or block.kind == "merged"
-    or block.kind == "question" and block.ending ~= nil
+  return FOLDS[block.kind] or block.kind == "question" and block.ending ~= nil
+end
+
+---@param block lspagent.Block
+---@param previous? lspagent.Block The last one before it that shows anything.
+---@return boolean # Whether an empty line goes between them.
+function M.is_apart(block, previous)
+  return previous ~= nil and not (M.folds(block) and M.folds(previous))
 end
 
 ---@param block lspagent.Block
@@ -40,12 +53,6 @@ end
 local function streamed(block)
   block.pieces = { table.concat(block.pieces) }
   return block.pieces[1]
-end
-
----@param block lspagent.Block
----@return lspagent.Chunk
-local function arrow(block)
-  return { block.unfolded and "▾ " or "▸ ", MUTED }
 end
 
 ---@param page lspagent.Page
@@ -60,53 +67,20 @@ local function add_offers(page, offers)
   end
 end
 
----@param call lspagent.Block
----@return lspagent.Chunk[]
-local function call_title(call)
-  local sign = ENDINGS[call.ending] or { "●", "LspAgentQuestion" }
-  local first, rest = text.one_line(call.event.title, 200):match("^(%S*)(.*)$")
-  return { { sign[1] .. " ", sign[2] }, { first, "LspAgentTool" }, { rest } }
-end
+---@type table<string, fun(page: lspagent.Page, block: lspagent.Block, room: lspagent.Room)>
+local draw = { question = require("lsp-agent.chat.question").draw }
 
----@param page lspagent.Page
----@param question lspagent.QuestionEvent
-local function add_detail(page, question)
-  if question.kind == "plan" then
-    return page:add_markdown(text.lines(question.detail))
-  end
-  local in_header = question.kind == "edit"
-  local lines = text.lines(question.detail)
+function draw.prompt(page, block, room)
+  local event = block.event
+  local extra = { fill = "LspAgentPrompt", target = not event.aside and { rewind = event } or nil }
+  local lines = text.lines(event.text)
   for index, line in ipairs(lines) do
-    if question.kind == "command" then
-      page:add({ { index == 1 and "  $ " or "    ", MUTED }, { line } })
-    elseif question.kind ~= "edit" then
-      page:add({ { "  " .. line } })
-    elseif vim.startswith(line, "@@") then
-      in_header = false
-      page:add({ { line, MUTED } })
-    elseif
-      in_header or line:match("^%-%-%- ") and (lines[index + 2] or ""):match("^@@") and #question.files > 1
-    then
-      in_header = true
-      -- The title names the only file.
-      if #question.files > 1 or not (line:match("^%-%-%- ") or line:match("^%+%+%+ ")) then
-        page:add({ { line, "LspAgentTool" } })
-      end
-    else
-      page:add({ { line } }, { fill = DIFF[line:sub(1, 1)] })
-    end
-  end
-end
-
----@type table<string, fun(page: lspagent.Page, block: lspagent.Block)>
-local draw = {}
-
-function draw.prompt(page, block)
-  local event, extra = block.event, { fill = "LspAgentPrompt" }
-  for index, line in ipairs(text.lines(event.text)) do
     local lead = index > 1 and "  " or event.aside and "❯ (aside) " or "❯ "
+    local has_room = index == #lines and (vim.api.nvim_strwidth(line) + 2) % room.width < room.width - 14
+    extra.hint = extra.target and has_room and REWIND or nil
     page:add({ { lead, "LspAgentKey" }, { line, "LspAgentUser" } }, extra)
   end
+  extra.hint = nil
   local shown = {}
   for _, label in ipairs(event.attachments) do
     if not shown[label] then
@@ -116,66 +90,37 @@ function draw.prompt(page, block)
   end
 end
 
-function draw.text(page, block)
-  page:add_markdown(text.lines(vim.trim(streamed(block))))
+function draw.text(page, block, room)
+  markdown.draw(page, vim.trim(streamed(block)), room.width)
 end
 
 function draw.thinking(page, block)
-  local thought = vim.trim(streamed(block))
-  page:add({ arrow(block), { block.kind == "void" and "Interrupted reply" or "Thinking", MUTED } })
-  if block.unfolded then
-    page:add_lines(text.lines(thought), "  ", MUTED)
-  end
+  calls.draw_thinking(page, block, "")
 end
 draw.void = draw.thinking
 
-function draw.tool(page, block)
-  page:add(vim.list_extend({ arrow(block) }, call_title(block)))
-  if not block.unfolded and block.ending == "failed" then
-    page:add({ { "    " .. text.one_line(block.result:sub(1, 1000):match("[^\n]*"), 160), MUTED } })
-  end
-  if not block.unfolded and block.ending then
-    return
-  end
-  if block.unfolded and block.allowed then
-    add_detail(page, block.allowed)
-  end
-  local steps = block.steps or {}
-  for index = block.unfolded and 1 or math.max(#steps - 2, 1), #steps do
-    local step = steps[index]
-    if step.kind == "tool" then
-      page:add(vim.list_extend({ { "    " } }, call_title(step)))
-    elseif block.unfolded and step.kind == "text" and not (block.ending and index == #steps) then
-      page:add_lines(text.lines(vim.trim(streamed(step))), "    ", MUTED)
-    end
-  end
-  local lines = text.output_lines(block.result or streamed(block))
-  page:add_lines(
-    block.unfolded and lines or vim.list_slice(lines, math.max(#lines - LIVE_LINES + 1, 1)),
-    "    ",
-    MUTED
-  )
+function draw.tool(page, block, room)
+  calls.draw(page, block, room.width)
 end
 
-function draw.question(page, block)
-  local question = block.event --[[@as lspagent.QuestionEvent]]
-  local ending = ENDINGS[block.ending]
-  local title = text.one_line(question.title)
-  if ending then
-    page:add({ arrow(block), { ending[1] .. " ", ending[2] }, { ending[3] .. ": " .. title, MUTED } })
-    if block.unfolded then
-      add_detail(page, question)
-    end
-    return page:add_lines(text.lines(block.result or ""), "    ", "LspAgentUser")
-  elseif question.options[1] then
-    return require("lsp-agent.options").draw(page, question)
+function draw.run(page, block, room)
+  calls.draw_run(page, block, room.width)
+end
+
+function draw.ending(page, block, room)
+  local event = block.event
+  if event.outcome == "cancelled" then -- Any other stop comes with a notice.
+    page:add({ { "■ Stopped", MUTED } })
   end
-  page:add({ { "? " .. title, "LspAgentQuestion" } })
-  page:add_lines(text.lines(question.reason), "  ", MUTED)
-  add_detail(page, question)
-  page:add(vim.list_extend({ { "  " } }, require("lsp-agent.questions").hints(question)))
-  if question.rule and question.kind ~= "plan" then
-    page:add({ { "  always means " .. text.one_line(question.rule), MUTED } })
+  if event.changes ~= "" then
+    page:add({ { "Changed ", MUTED }, unpack(calls.counts(event.changes, MUTED)) })
+  end
+  if event.checks ~= "" then
+    page:add({ { event.checks, event.broken[1] and "LspAgentWarning" or MUTED } })
+  end
+  if event.changes ~= "" and room.reviewable then
+    local link = { { "→ Review changes", "LspAgentKey" }, { "  :Agent diff", MUTED } }
+    page:add(link, { target = { review = true } })
   end
 end
 
@@ -188,22 +133,23 @@ function draw.notice(page, block)
   add_offers(page, block.event.offers)
 end
 
-function draw.output(page, block)
+function draw.output(page, block, room)
   page:add({ { "/" .. block.event.command:gsub("^/", ""), "LspAgentUser" } }, { fill = "LspAgentPrompt" })
-  page:add_markdown(text.lines(block.event.text))
+  markdown.draw(page, block.event.text, room.width)
   add_offers(page, block.event.offers)
 end
 
 ---@param block lspagent.Block
----@param previous? lspagent.Block
+---@param apart? boolean It begins with an empty line, if it shows anything.
+---@param room? lspagent.Room
 ---@return lspagent.Page
-function M.page(block, previous)
+function M.page(block, apart, room)
   local page = Page.new()
-  if previous and not (M.folds(block) and M.folds(previous)) then
+  if apart then
     page:add({})
   end
-  draw[block.kind](page, block)
-  return page
+  draw[block.kind](page, block, room or M.DEFAULT_ROOM)
+  return apart and #page.lines == 1 and Page.new() or page
 end
 
 ---@param page lspagent.Page

@@ -1,14 +1,16 @@
 -- Gathers one conversation's events into the blocks that the chat shows.
 
 ---@class lspagent.Block
----@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"question"|"merged"|"notice"|"output"
+---@field kind "prompt"|"text"|"thinking"|"void"|"tool"|"run"|"question"|"merged"|"notice"|"output"|"ending"
 ---@field event lspagent.Event The one that began it.
 ---@field pieces string[] Streamed text.
----@field steps? lspagent.Block[] What a subagent has said and done.
----@field owner? lspagent.Block The Agent call that this is a step of.
+---@field steps? lspagent.Block[] What a subagent has said and done, or the members of a run of reads.
+---@field owner? lspagent.Block The Agent call or the run that this is a step of.
 ---@field ending? string How a call or a question ended.
----@field result? string
----@field allowed? lspagent.QuestionEvent The question that a call was allowed by.
+---@field result? lspagent.ToolResultEvent
+---@field answer? lspagent.AnsweredEvent
+---@field asked? lspagent.Block[] A call's questions, once they are answered.
+---@field stand_in? lspagent.Block The waiting question that is shown in place of a call's row.
 ---@field unfolded? boolean
 
 ---@class lspagent.Conversation
@@ -18,12 +20,15 @@
 ---@field private questions table<string, lspagent.Block> Open questions.
 ---@field private streams table<string, lspagent.Block> The block that each speaker is writing.
 ---@field private progress? lspagent.Block What a stream with no text is doing.
+---@field private run? lspagent.Block The run that the next read would join.
+---@field private thoughts lspagent.Block[] The thinking since its last read.
 ---@field private changed fun(block?: lspagent.Block)
 local Conversation = {}
 Conversation.__index = Conversation
 
 local MAIN = ""
 local MAX_LIVE_OUTPUT = 20000
+local READS = { read = true, search = true }
 
 ---@param changed fun(block?: lspagent.Block)
 ---@return lspagent.Conversation
@@ -35,14 +40,16 @@ end
 
 function Conversation:reset()
   self.blocks, self.queued, self.calls, self.questions, self.streams = {}, {}, {}, {}, {}
-  self.progress = nil
+  self.progress, self.run, self.thoughts = nil, nil, {}
   self.changed()
 end
 
----@private
 ---@param block lspagent.Block
 function Conversation:touch(block)
-  self.changed(block.owner or block)
+  while block.owner do
+    block = block.owner
+  end
+  self.changed(block)
 end
 
 ---@private
@@ -56,6 +63,11 @@ function Conversation:add(kind, event)
     owner.steps = owner.steps or {}
   end
   table.insert(owner and owner.steps or self.blocks, block)
+  if kind == "thinking" and not owner and self.run then
+    table.insert(self.thoughts, block)
+  elseif not (owner or event.call or event.topic == "progress") then
+    self.run, self.thoughts = nil, {}
+  end
   self:touch(block)
   return block
 end
@@ -119,7 +131,21 @@ Conversation.thinking = Conversation.text
 ---@param event lspagent.ToolCallEvent
 function Conversation:toolCall(event)
   self.streams[event.parent or MAIN] = nil
-  self.calls[event.id] = self:add("tool", event)
+  if event.parent or not READS[event.kind] then
+    self.calls[event.id] = self:add("tool", event)
+    return
+  end
+  local run = self.run or self:add("run", event)
+  run.steps = run.steps or {}
+  for _, thought in ipairs(self.thoughts) do
+    table.insert(run.steps, vim.tbl_extend("force", thought, { owner = run }))
+    thought.kind = "merged"
+    self:touch(thought)
+  end
+  self.run, self.thoughts = run, {}
+  self.calls[event.id] = { kind = "tool", event = event, pieces = {}, owner = run }
+  table.insert(run.steps, self.calls[event.id])
+  self:touch(run)
 end
 
 ---@package
@@ -138,7 +164,7 @@ function Conversation:toolResult(event)
   local block = self.calls[event.id]
   if block then
     self.calls[event.id], self.streams[event.id] = nil, nil
-    block.ending, block.result, block.pieces = event.isError and "failed" or "done", event.text, {}
+    block.ending, block.result, block.pieces, block.stand_in = event.state, event, {}, nil
     self:touch(block)
   end
 end
@@ -146,27 +172,44 @@ end
 ---@package
 ---@param event lspagent.QuestionEvent
 function Conversation:question(event)
-  self.questions[event.id] = self.questions[event.id] or self:add("question", event)
+  if self.questions[event.id] then
+    return
+  end
+  local block, call = self:add("question", event), self.calls[event.call]
+  self.questions[event.id] = block
+  -- It waits at the end of the chat, where it is seen, and other calls may have begun since its own.
+  if call and not (call.pieces[1] or call.steps) and (event.title == call.event.title or event.options[1] or event.kind == "plan") then
+    call.stand_in = block
+    self:touch(call)
+  end
+end
+
+---@param id string
+---@return boolean
+function Conversation:is_open(id)
+  return self.questions[id] ~= nil
+end
+
+---@return lspagent.Block[]
+function Conversation:open_questions()
+  return vim.tbl_values(self.questions)
 end
 
 ---@package
 ---@param event lspagent.AnsweredEvent
 function Conversation:answered(event)
   local block = self.questions[event.id]
-  if block then
-    self.questions[event.id], block.ending = nil, event.choice
-    if event.text then
-      block.result, block.ending = event.text, event.text == "" and "skipped" or "answered"
-    end
-    self:touch(block)
+  if not block then
+    return
   end
-  for _, call in pairs(block and block.ending == "allow" and self.calls or {}) do
-    if call.event.title == block.event.title and not call.owner then
-      -- One line says enough.
-      block.kind, call.allowed = "merged", block.event --[[@as lspagent.QuestionEvent]]
-      return self:touch(call)
-    end
+  local call = self.calls[block.event.call]
+  self.questions[event.id], block.ending, block.answer = nil, event.choice, event
+  if call then
+    block.kind, call.asked = "merged", vim.list_extend(call.asked or {}, { block })
+    call.stand_in = call.stand_in ~= block and call.stand_in or nil
+    self:touch(call)
   end
+  self:touch(block)
 end
 
 ---@package
@@ -191,32 +234,41 @@ end
 ---@package
 ---@param event lspagent.OutputEvent
 function Conversation:output(event)
-  self:add("output", event)
+  if not event.transient then
+    self:add("output", event)
+  end
 end
 
 ---@package
 ---@param event lspagent.TurnEndEvent
 function Conversation:turnEnd(event)
   self.streams[event.aside and event.prompts[1] or MAIN] = nil
-  if event.outcome == "cancelled" then -- Any other stop comes with a notice.
-    self:add("notice", { text = "Cancelled.", level = "info", offers = {} } --[[@as any]])
+  self:pastTurn(event)
+end
+
+---@package
+---@param event lspagent.TurnEndEvent|lspagent.PastTurnEvent
+function Conversation:pastTurn(event)
+  if event.outcome == "cancelled" or event.changes ~= "" or event.checks ~= "" then
+    self:add("ending", event)
   end
 end
 
 ---The server has gone, and with it whatever was running or asking. The queue is saved.
 function Conversation:interrupt()
-  for _, open in ipairs({ self.calls, self.questions }) do
-    for _, block in pairs(open) do
-      block.ending = "cancelled"
-      self:touch(block)
-    end
+  for id in pairs(self.questions) do
+    self:answered({ id = id, choice = "cancelled", summary = "Cancelled" } --[[@as any]])
+  end
+  for _, block in pairs(self.calls) do
+    block.ending = "cancelled"
+    self:touch(block)
   end
   self.calls, self.questions, self.streams = {}, {}, {}
   self.changed()
 end
 
 local HANDLED =
-  "reset prompt withdrawn text thinking toolCall toolOutput toolResult question answered notice output turnEnd"
+  "reset prompt withdrawn text thinking toolCall toolOutput toolResult question answered notice output turnEnd pastTurn"
 local HANDLERS = {}
 for name in HANDLED:gmatch("%S+") do
   HANDLERS[name] = Conversation[name]

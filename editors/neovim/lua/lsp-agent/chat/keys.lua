@@ -45,20 +45,31 @@ function M.for_chat(buf, view)
   local function map(key, desc, action)
     vim.keymap.set("n", key, action, { buffer = buf, desc = "Agent: " .. desc })
   end
-  local function fold(unfolded)
-    local block = view:at(vim.fn.line("."))
-    if not block or not require("lsp-agent.chat.blocks").folds(block) then
-      return false
-    end
-    view:fold({ block }, vim.F.if_nil(unfolded, not block.unfolded))
-    api.nvim_win_set_cursor(0, { view:find(function(other)
-      return other == block
-    end)[1] or 1, 0 })
-    return true
-  end
   ---@return lspagent.Target
   local function target()
     return select(2, view:at(vim.fn.line("."))) or {}
+  end
+  local function fold(unfolded)
+    local block, part = view:at(vim.fn.line(".")), target().call
+    if not block or not require("lsp-agent.chat.blocks").folds(block) then
+      return false
+    end
+    -- Closing a part that is closed closes what holds it, as with Vim's folds.
+    part = part and (unfolded == false and not part.unfolded and part.owner or part) or block
+    view:fold({ part }, vim.F.if_nil(unfolded, not part.unfolded))
+    api.nvim_win_set_cursor(0, { view:line_of(block, part), 0 })
+    return true
+  end
+  local function open_file()
+    local picked = target()
+    local path = picked.path or picked.file
+    if path and vim.uv.fs_stat(path) then
+      require("lsp-agent.windows").open_file(path, picked.line)
+    elseif path then
+      require("lsp-agent.notify").quiet(require("lsp-agent.text").short_path(path) .. " does not exist.")
+    else
+      open_named_file(view.cwd)
+    end
   end
   keys.map(buf, "n", {
     withdraw = function()
@@ -80,13 +91,15 @@ function M.for_chat(buf, view)
       require("lsp-agent.options").pick(picked.question, picked.option)
     elseif picked.question then
       require("lsp-agent.questions").go_to(picked.question)
-    elseif not fold() then
-      open_named_file(view.cwd)
+    elseif picked.rewind then
+      require("lsp-agent.input").rewind(picked.rewind, { conversation = view.id })
+    elseif picked.review then
+      vim.cmd("Agent diff")
+    elseif picked.path or not fold() then
+      open_file()
     end
   end)
-  map("gf", "open file", function()
-    open_named_file(view.cwd)
-  end)
+  map("gf", "open file", open_file)
   map("za", "toggle fold", fold)
   for key, unfolded in pairs({ zo = true, zc = false }) do
     map(key, unfolded and "unfold" or "fold", function()
@@ -95,7 +108,7 @@ function M.for_chat(buf, view)
   end
   for key, unfolded in pairs({ zR = true, zM = false }) do
     map(key, unfolded and "unfold all" or "fold all", function()
-      view:fold(view.conversation.blocks, unfolded)
+      view:fold(view.conversation.blocks, unfolded, true)
     end)
   end
   for key, forward in pairs({ ["]]"] = true, ["[["] = false }) do

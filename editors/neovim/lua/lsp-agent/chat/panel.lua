@@ -1,5 +1,6 @@
 -- The chat's two windows: the conversation, and the prompt below it.
 
+local answering = require("lsp-agent.chat.answering")
 local bars = require("lsp-agent.chat.bars")
 local config = require("lsp-agent.config")
 local conversations = require("lsp-agent.conversations")
@@ -109,6 +110,8 @@ function M.on_event(event)
   local id = event.conversation
   if event.type == "closed" then
     return discard(id)
+  elseif event.type == "draft" then
+    return require("lsp-agent.chat.prompt").take_back(id, event.text)
   elseif event.type == "reset" then
     view_of(id).stale = nil
     if event.replaces == state.front then
@@ -119,6 +122,9 @@ function M.on_event(event)
     end
   end
   view_of(id).conversation:apply(event)
+  if event.type == "answered" then
+    M.refresh()
+  end
 end
 
 ---The server replays only each project's current conversation, and does not reopen an empty one.
@@ -196,8 +202,13 @@ function M.refresh()
   if api.nvim_win_get_buf(open.chat) ~= buf or vim.bo[api.nvim_win_get_buf(open.prompt)].buftype == "" then
     return -- A file is on its way to the user's window.
   end
-  windows.set_options(open.chat, { winbar = bars.chat(api.nvim_win_get_width(open.chat)) })
-  windows.set_options(open.prompt, { winbar = bars.prompt() })
+  local width, typed = api.nvim_win_get_width(open.chat), require("lsp-agent.chat.prompt").text()
+  windows.set_options(open.chat, { winbar = bars.chat(width) })
+  view:fit(open.chat, state.status ~= nil and state.status.unreviewed > 0)
+  if M.is_open() then
+    answering.look(view, open.chat, typed)
+  end
+  windows.set_options(open.prompt, { winbar = bars.prompt(width, typed) })
 end
 
 function M.fit_prompt()
@@ -209,6 +220,7 @@ end
 function M.close()
   local closing = frame
   frame, shown = nil, nil
+  answering.forget()
   api.nvim_create_augroup("lsp-agent.panel", {})
   if closing then
     layout.close(closing)
@@ -295,6 +307,13 @@ local function watch_windows(open)
       require("lsp-agent.preview").draw()
     end),
   })
+  api.nvim_create_autocmd("User", {
+    group = group,
+    pattern = "LspAgentKeys",
+    callback = function()
+      M.current():redraw_questions()
+    end,
+  })
   if open.layout == "float" then
     close_when_left(group)
   end
@@ -317,6 +336,7 @@ function M.open(wanted)
   windows.set_options(frame.prompt, OPTIONS)
   windows.set_options(frame.prompt, { statusline = " Agent prompt" })
   watch_windows(frame)
+  M.current():redraw_questions()
   M.fit_prompt()
   M.refresh()
   require("lsp-agent.preview").draw()
@@ -355,8 +375,8 @@ end
 ---Go to the end, and so follow the stream again.
 function M.follow()
   local open = whole()
-  if open then
-    api.nvim_win_set_cursor(open.chat, { api.nvim_buf_line_count(api.nvim_win_get_buf(open.chat)), 0 })
+  if open and api.nvim_win_get_buf(open.chat) == M.current():buffer() then
+    M.current():follow(open.chat)
   end
 end
 

@@ -1,5 +1,6 @@
 -- The buffer in which prompts are written, with its history, its completion and each conversation's draft.
 
+local answering = require("lsp-agent.chat.answering")
 local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
 local keys = require("lsp-agent.keys")
@@ -38,14 +39,14 @@ function M.remember(text)
 end
 
 ---@return string
-local function draft_in_front()
+function M.text()
   return buf and api.nvim_buf_is_loaded(buf) and content() or unloaded
 end
 
 ---@param text string
 local function show_draft(text)
   browsing = nil
-  if text == draft_in_front() then
+  if text == M.text() then
     return
   end
   local prompt, lines = M.buffer(), vim.split(text, "\n", { plain = true })
@@ -64,7 +65,7 @@ end
 ---@param takes_over? boolean The draft stays as it is, unless that conversation has one.
 function M.switch(to, takes_over)
   if not takes_over or (drafts[to] or "") ~= "" then
-    drafts[state.front] = draft_in_front()
+    drafts[state.front] = M.text()
     show_draft(drafts[to] or "")
   end
   drafts[to] = nil
@@ -83,11 +84,31 @@ function M.hand_over(from, to)
   end
 end
 
+---Put a prompt that was rewound above what is typed.
+---@param conversation string
+---@param text string
+function M.take_back(conversation, text)
+  local typed = conversation == state.front and M.text() or drafts[conversation] or ""
+  if vim.startswith(typed .. "\n", text .. "\n") then
+    return
+  elseif conversation ~= state.front then
+    drafts[conversation] = typed == "" and text or text .. "\n\n" .. typed
+    return
+  elseif typed == "" then
+    show_draft(text)
+  else -- The cursor stays in what is typed.
+    api.nvim_buf_set_lines(M.buffer(), 0, 0, false, vim.split(text .. "\n", "\n", { plain = true }))
+    panel.fit_prompt()
+  end
+  answering.restart(text)
+end
+
 local function submit()
   local text = vim.trim(content())
-  if
-    text ~= "" and require("lsp-agent.input").submit(text, { to = conversations.front(), interactive = true })
-  then
+  local question = answering.question(text)
+  local input = { to = conversations.front(), interactive = true, answers = question and question.id }
+  if text ~= "" and require("lsp-agent.input").submit(text, input) then
+    answering.restart("")
     M.remember(text)
     browsing = nil
     if api.nvim_get_current_buf() == buf then
@@ -218,7 +239,7 @@ function M.buffer()
   api.nvim_create_autocmd("BufUnload", {
     buffer = buf,
     callback = function()
-      unloaded = draft_in_front()
+      unloaded = M.text()
     end,
   })
   api.nvim_create_autocmd("BufReadCmd", {
@@ -232,7 +253,15 @@ function M.buffer()
   vim.b[buf].completion = false -- blink.cmp would draw a second menu.
   map_keys(buf)
   api.nvim_create_autocmd({ "TextChangedI", "TextChangedP" }, { buffer = buf, callback = complete })
-  api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, { buffer = buf, callback = panel.fit_prompt })
+  api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, {
+    buffer = buf,
+    callback = function()
+      panel.fit_prompt()
+      if state.status and state.status.pending[1] then
+        panel.refresh() -- Its title bar says whether the text answers.
+      end
+    end,
+  })
   vim.bo[buf].filetype = "lsp-agent-prompt"
   return buf
 end

@@ -18,6 +18,9 @@ local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
 ---@field private buf? integer
 ---@field private drawn? lspagent.Block[] The list that `pages` shows. A reset makes a new one.
 ---@field private pages lspagent.Page[] One for each block, and then the footer.
+---@field private apart boolean[] For each page, whether it was drawn apart from the one before.
+---@field private room lspagent.Room
+---@field private held table<integer, { block: lspagent.Block, line: integer }> Windows that were stopped at the top of a long question.
 ---@field private dirty table<lspagent.Block, true>
 ---@field private due boolean
 ---@field private prepare fun(buf: integer)
@@ -29,6 +32,7 @@ View.__index = View
 ---@return lspagent.View
 function View.new(id, prepare)
   local self = setmetatable({ id = id, prepare = prepare, pages = {}, dirty = {}, due = false }, View)
+  self.apart, self.room, self.held = {}, blocks.DEFAULT_ROOM, {}
   self.conversation = Conversation.new(function(block)
     self:changed(block)
   end)
@@ -45,8 +49,33 @@ function View:changed(block)
     vim.defer_fn(function()
       self.due = false
       self:draw()
+      if self.conversation:open_questions()[1] then
+        require("lsp-agent.chat.panel").refresh() -- The prompt says which it answers.
+      end
     end, BATCH_MS)
   end
+end
+
+function View:redraw_questions()
+  for _, block in ipairs(self.conversation:open_questions()) do
+    self.dirty[block] = true
+  end
+  self:changed()
+end
+
+---Draw again whatever depends on the window's size, or on there being changes to review.
+---@param win integer
+---@param reviewable boolean
+function View:fit(win, reviewable)
+  local before = self.room
+  self.room = { width = math.max(api.nvim_win_get_width(win) - 1, 10), height = vim.fn.winheight(win), reviewable = reviewable }
+  if vim.deep_equal(before, self.room) then
+    return
+  end
+  for _, block in ipairs(self.conversation.blocks) do
+    self.dirty[block] = (before.width ~= self.room.width or block.kind == "ending" or block.kind == "question") or self.dirty[block]
+  end
+  self:draw()
 end
 
 ---@return integer buf Made anew if the user has deleted it.
@@ -89,7 +118,9 @@ function View:replace(top, old, page)
   while same < #old and old[same + 1] == page.lines[same + 1] do
     same = same + 1
   end
-  api.nvim_buf_clear_namespace(self.buf, NAMESPACE, top, top + #old)
+  if #old > 0 then
+    api.nvim_buf_clear_namespace(self.buf, NAMESPACE, top, top + #old)
+  end
   if same < #old or same < #page.lines then
     windows.set_lines(self.buf, top + same, top + #old, vim.list_slice(page.lines, same + 1))
   end
@@ -120,9 +151,64 @@ end
 function View:followers()
   local last = api.nvim_buf_line_count(self.buf)
   return vim.tbl_filter(function(win)
-    return api.nvim_win_get_cursor(win)[1] == last
+    local line = api.nvim_win_get_cursor(win)[1]
+    return line == last
+      or self.held[win] ~= nil and self.held[win].line == line
       or win ~= api.nvim_get_current_win() and vim.fn.line("w$", win) == last
   end, vim.fn.win_findbuf(self.buf))
+end
+
+---@private
+---@return { block: lspagent.Block, first: integer, last: integer }[] # The open questions and their lines, from 1.
+function View:waiting()
+  local found, top = {}, 0
+  for index, block in ipairs(self.conversation:open_questions()[1] and self.drawn or {}) do
+    local page = self.pages[index]
+    if not page or index == #self.pages then
+      break -- It has yet to be drawn.
+    elseif block.kind == "question" and not block.ending then
+      table.insert(found, { block = block, first = top + (self.apart[index] and 2 or 1), last = top + #page.lines })
+    end
+    top = top + #page.lines
+  end
+  return found
+end
+
+---@param win integer
+---@return lspagent.QuestionEvent? # The oldest that is on the screen.
+function View:question_in_view(win)
+  for _, one in ipairs(self:waiting()) do
+    if one.first <= vim.fn.line("w$", win) and one.last >= vim.fn.line("w0", win) then
+      return one.block.event --[[@as lspagent.QuestionEvent]]
+    end
+  end
+end
+
+---Show the end. If that would hide the top of a waiting question, stop there, until the user scrolls on.
+---@param win integer
+function View:follow(win)
+  local last, question, held = api.nvim_buf_line_count(self.buf), self:waiting()[1], self.held[win]
+  local has_read = question and held and held.block == question.block and held.line ~= api.nvim_win_get_cursor(win)[1]
+  api.nvim_win_set_cursor(win, { last, 0 })
+  if has_read then
+    return
+  end
+  self.held[win] = nil
+  api.nvim_win_call(win, function()
+    local height, top = vim.fn.winheight(win), vim.fn.line("w0")
+    local function rows_from(line)
+      return api.nvim_win_text_height(win, { start_row = line - 1 }).all
+    end
+    if question and (last - question.first >= height or rows_from(question.first) > height) then
+      vim.fn.winrestview({ topline = question.first, lnum = question.first, col = 0, skipcol = 0 })
+      self.held[win] = { block = question.block, line = question.first }
+    elseif top > 1 and rows_from(top) < height then -- The text has become shorter, or the window taller.
+      while top > 1 and rows_from(top - 1) <= height do
+        top = top - 1
+      end
+      vim.fn.winrestview({ topline = top, skipcol = 0 })
+    end
+  end)
 end
 
 function View:draw()
@@ -137,21 +223,22 @@ function View:draw()
     self.pages[1]:add({})
     followers = vim.fn.win_findbuf(self.buf)
   end
-  local footer, top = table.remove(self.pages), 0
+  local footer, top, previous = table.remove(self.pages), 0, nil
   for index, block in ipairs(list) do
-    local old = self.pages[index]
-    if not old or self.dirty[block] or self.dirty[list[index - 1]] and blocks.folds(block) then
-      self.pages[index] = blocks.page(block, list[index - 1])
+    local old, apart = self.pages[index], blocks.is_apart(block, previous)
+    if not old or self.dirty[block] or apart ~= self.apart[index] then
+      self.pages[index], self.apart[index] = blocks.page(block, apart, self.room), apart
       self:replace(top, old and old.lines or {}, self.pages[index])
     end
     top = top + #self.pages[index].lines
+    previous = self.pages[index].lines[1] and block or previous
   end
   table.insert(self.pages, blocks.footer(self.conversation, self.id))
   self:replace(top, footer.lines, self.pages[#self.pages])
   self.dirty = {}
   self:mark_markdown()
   for _, win in ipairs(followers) do
-    api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(self.buf), 0 })
+    self:follow(win)
   end
 end
 
@@ -182,13 +269,35 @@ function View:find(is_wanted)
   return lines
 end
 
----@param list lspagent.Block[]
----@param unfolded boolean
-function View:fold(list, unfolded)
-  for _, block in ipairs(list) do
-    if blocks.folds(block) then
-      block.unfolded, self.dirty[block] = unfolded, true
+---@param block lspagent.Block
+---@param part lspagent.Block The block itself, or a call in it.
+---@return integer line Where that begins, from 1.
+function View:line_of(block, part)
+  local first = self:find(function(other)
+    return other == block
+  end)[1] or 1
+  for line = first, part == block and 0 or api.nvim_buf_line_count(self.buf) do
+    local at, target = self:at(line)
+    if at ~= block then
+      break
+    elseif target and target.call == part then
+      return line
     end
+  end
+  return first
+end
+
+---@param list lspagent.Block[] Blocks, or parts of them.
+---@param unfolded boolean
+---@param deep? boolean Their parts too.
+function View:fold(list, unfolded, deep)
+  local function set(block)
+    block.unfolded = unfolded
+    vim.tbl_map(set, deep and block.steps or {})
+  end
+  for _, block in ipairs(vim.tbl_filter(blocks.folds, list)) do
+    set(block)
+    self.conversation:touch(block)
   end
   self:draw()
 end
