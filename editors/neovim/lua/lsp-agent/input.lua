@@ -62,9 +62,13 @@ end
 ---@param prompt lspagent.PromptEvent
 ---@param to lspagent.Address
 function M.rewind(prompt, to)
-  client.request("lspAgent/choices", vim.tbl_extend("force", to, { command = "rewind", prompt = prompt.id }), function(offers)
-    choose("rewind", ("Rewind to before “%s”"):format(text.one_line(prompt.text, 40)), offers, to)
-  end)
+  client.request(
+    "lspAgent/choices",
+    vim.tbl_extend("force", to, { command = "rewind", prompt = prompt.id }),
+    function(offers)
+      choose("rewind", ("Rewind to before “%s”"):format(text.one_line(prompt.text, 40)), offers, to)
+    end
+  )
 end
 
 ---@param command lspagent.CommandInfo
@@ -91,7 +95,10 @@ end
 function M.submit(typed, input)
   local name, argument = send.command_in(typed)
   local function forward(attach)
-    return send.prompt(typed, { to = input.to, selection = input.selection, attach = attach, answers = input.answers })
+    return send.prompt(
+      typed,
+      { to = input.to, selection = input.selection, attach = attach, answers = input.answers }
+    )
   end
   if not name and client.get() then
     return client.when_ready(function() -- An earlier command may yet take the attachments.

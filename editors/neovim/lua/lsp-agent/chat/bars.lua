@@ -45,7 +45,8 @@ local function answer_bar(question, width)
   local key = require("lsp-agent.keys").label("send") or ""
   local how = question.options[1] and "in your own words" or "yes, or what to do instead"
   local chunks = { { " " .. key, "LspAgentKey" }, { " answers: ", "LspAgentQuestion" } }
-  return windows.bar(chunks) .. windows.bar({ { text.cut(how, math.max(width - #key - 11, 1)), "LspAgentMuted" } })
+  return windows.bar(chunks)
+    .. windows.bar({ { text.cut(how, math.max(width - #key - 11, 1)), "LspAgentMuted" } })
 end
 
 ---@param width integer

@@ -31,7 +31,12 @@ function M.counts(summary, group)
   if not before then
     return { { summary, group } }
   end
-  return { { before, group }, { added, "LspAgentAddedSign" }, { removed, "LspAgentRemovedSign" }, { after, group } }
+  return {
+    { before, group },
+    { added, "LspAgentAddedSign" },
+    { removed, "LspAgentRemovedSign" },
+    { after, group },
+  }
 end
 
 ---@param answer lspagent.AnsweredEvent
@@ -70,12 +75,18 @@ end
 ---@param width integer
 local function add_row(page, call, lead, width)
   local sign, summary, target = SIGNS[call.ending] or RUNNING, summary_of(call), target_of(call)
-  local title = text.one_line(call.event.title, not call.unfolded and math.max(2 * width - #summary - 16, 30) or nil)
+  local title =
+    text.one_line(call.event.title, not call.unfolded and math.max(2 * width - #summary - 16, 30) or nil)
   local verb, subject = title:match("^(%S*%s?)(.*)$")
-  if target.line and target.line > 1 and vim.endswith(title, vim.fs.basename(target.path)) then
+  if target.line and target.line > 1 and vim.endswith(title, vim.fs.basename(target.path or "")) then
     subject = subject .. ":" .. target.line
   end
-  local chunks = { lead, { sign[1] .. " ", sign[2] }, { verb, "LspAgentTool" }, { subject, target.path and "LspAgentLink" } }
+  local chunks = {
+    lead,
+    { sign[1] .. " ", sign[2] },
+    { verb, "LspAgentTool" },
+    { subject, target.path and "LspAgentLink" },
+  }
   if summary ~= "" then
     vim.list_extend(chunks, M.counts("  " .. summary, call.ending == "failed" and "LspAgentError" or MUTED))
   end
@@ -92,11 +103,17 @@ local function add_edits(page, call, width)
     if #edits > 1 or call.event.kind ~= "edit" then
       local status = edit.status ~= "changed" and edit.status .. " " or ""
       local counts = M.counts(("  %s+%d −%d"):format(status, edit.added, edit.removed), MUTED)
-      page:add({ { INDENT }, { text.short_path(edit.path), target and "LspAgentLink" }, unpack(counts) }, { target = target })
+      page:add(
+        { { INDENT }, { text.short_path(edit.path), target and "LspAgentLink" }, unpack(counts) },
+        { target = target }
+      )
     end
     diff.draw(page, edit.diff, { path = edit.path, context = call.unfolded and 3 or 1, width = width })
     if edit.omitted > 0 and edit.diff ~= "" then
-      page:add({ { ("%s… %s"):format(INDENT, text.count(edit.omitted, "more line")), MUTED } }, { target = target })
+      page:add(
+        { { ("%s… %s"):format(INDENT, text.count(edit.omitted, "more line")), MUTED } },
+        { target = target }
+      )
     end
   end
 end
@@ -105,7 +122,8 @@ end
 ---@param call lspagent.Block
 local function add_answers(page, call)
   for _, asked in ipairs(call.asked or {}) do
-    local question, answer = asked.event --[[@as lspagent.QuestionEvent]], assert(asked.answer)
+    local question = asked.event --[[@as lspagent.QuestionEvent]]
+    local answer = assert(asked.answer)
     -- What was written shows by itself.
     if call.unfolded and not question.options[1] and not (call.result and call.result.edits[1]) then
       require("lsp-agent.chat.question").add_detail(page, question, 3)
@@ -192,7 +210,9 @@ end
 function M.draw_run(page, run, width)
   local members = assert(run.steps)
   local function is_routine(member)
-    return member.kind == "tool" and not (member.asked or member.stand_in) and (member.ending or "done") == "done"
+    return member.kind == "tool"
+      and not (member.asked or member.stand_in)
+      and (member.ending or "done") == "done"
   end
   local routine = vim.tbl_filter(is_routine, members)
   if #routine > 1 then
@@ -202,7 +222,12 @@ function M.draw_run(page, run, width)
     local title, names = describe(routine)
     local room = width - #title - 7
     local listed = room > 8 and names[1] and "  " .. text.one_line(table.concat(names, ", "), room) or ""
-    page:add({ M.arrow(run.unfolded), { sign[1] .. " ", sign[2] }, { title, "LspAgentTool" }, { listed, MUTED } })
+    page:add({
+      M.arrow(run.unfolded),
+      { sign[1] .. " ", sign[2] },
+      { title, "LspAgentTool" },
+      { listed, MUTED },
+    })
   end
   for _, member in ipairs(members) do
     local is_inside = #routine > 1 and run.unfolded

@@ -46,8 +46,8 @@ end
 
 ---@param block lspagent.Block
 function Conversation:touch(block)
-  while block.owner do
-    block = block.owner
+  if block.owner then
+    return self:touch(block.owner)
   end
   self.changed(block)
 end
@@ -178,7 +178,11 @@ function Conversation:question(event)
   local block, call = self:add("question", event), self.calls[event.call]
   self.questions[event.id] = block
   -- It waits at the end of the chat, where it is seen, and other calls may have begun since its own.
-  if call and not (call.pieces[1] or call.steps) and (event.title == call.event.title or event.options[1] or event.kind == "plan") then
+  if
+    call
+    and not (call.pieces[1] or call.steps)
+    and (event.title == call.event.title or event.options[1] or event.kind == "plan")
+  then
     call.stand_in = block
     self:touch(call)
   end

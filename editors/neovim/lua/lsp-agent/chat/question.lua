@@ -58,7 +58,8 @@ end
 ---@param block lspagent.Block
 ---@param room lspagent.Room
 function M.draw(page, block, room)
-  local question, answer = block.event --[[@as lspagent.QuestionEvent]], block.answer
+  local question = block.event --[[@as lspagent.QuestionEvent]]
+  local answer = block.answer
   if answer then -- It belongs to no call.
     page:add({ calls.arrow(block.unfolded), { text.one_line(question.title), MUTED } })
     if block.unfolded then

@@ -32,7 +32,9 @@ end
 ---@return integer? # Nil unless a table begins at `first`.
 function M.last_line(lines, first)
   local rule = lines[first + 1]
-  if not (rule and rule:find("^[%s|:-]+$") and rule:find("|") and rule:find("-") and lines[first]:find("|")) then
+  if
+    not (rule and rule:find("^[%s|:-]+$") and rule:find("|") and rule:find("-") and lines[first]:find("|"))
+  then
     return nil
   elseif #split(rule) ~= #split(lines[first]) then
     return nil
@@ -141,7 +143,9 @@ local function row_lines(row, widths, rule)
     for column, width in ipairs(widths) do
       local part = wrapped[column][index] or { chunks = {}, width = 0 }
       local spare = width - part.width
-      local before = rule[column]:find("^:.*:$") and math.floor(spare / 2) or rule[column]:find(":$") and spare or 0
+      local before = rule[column]:find("^:.*:$") and math.floor(spare / 2)
+        or rule[column]:find(":$") and spare
+        or 0
       table.insert(lines[index], { (" "):rep(before) })
       vim.list_extend(lines[index], part.chunks)
       if column < #widths then
@@ -159,7 +163,10 @@ local function as_records(rows)
   for index = math.min(2, #rows), #rows do
     for column, cell in ipairs(rows[index]) do
       local line = { { column == 1 and "• " or "  ", MUTED }, unpack(rows[1][column].chunks) }
-      table.insert(lines, index == 1 and line or vim.list_extend(line, { { ": ", MUTED }, unpack(cell.chunks) }))
+      table.insert(
+        lines,
+        index == 1 and line or vim.list_extend(line, { { ": ", MUTED }, unpack(cell.chunks) })
+      )
     end
   end
   return lines
@@ -177,7 +184,8 @@ local function lay_out(source, room)
   for index, cells in ipairs(texts) do
     rows[index] = {}
     for column = 1, columns do
-      rows[index][column], rule[column] = cell_of(cells[column] or "", index == 1 and HEADING or nil), rule[column] or ""
+      rows[index][column], rule[column] =
+        cell_of(cells[column] or "", index == 1 and HEADING or nil), rule[column] or ""
     end
   end
   local widths = column_widths(rows, room)

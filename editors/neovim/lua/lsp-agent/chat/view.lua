@@ -68,12 +68,20 @@ end
 ---@param reviewable boolean
 function View:fit(win, reviewable)
   local before = self.room
-  self.room = { width = math.max(api.nvim_win_get_width(win) - 1, 10), height = vim.fn.winheight(win), reviewable = reviewable }
+  self.room = {
+    width = math.max(api.nvim_win_get_width(win) - 1, 10),
+    height = vim.fn.winheight(win),
+    reviewable = reviewable,
+  }
   if vim.deep_equal(before, self.room) then
     return
   end
   for _, block in ipairs(self.conversation.blocks) do
-    self.dirty[block] = (before.width ~= self.room.width or block.kind == "ending" or block.kind == "question") or self.dirty[block]
+    self.dirty[block] = (
+      before.width ~= self.room.width
+      or block.kind == "ending"
+      or block.kind == "question"
+    ) or self.dirty[block]
   end
   self:draw()
 end
@@ -167,7 +175,10 @@ function View:waiting()
     if not page or index == #self.pages then
       break -- It has yet to be drawn.
     elseif block.kind == "question" and not block.ending then
-      table.insert(found, { block = block, first = top + (self.apart[index] and 2 or 1), last = top + #page.lines })
+      table.insert(
+        found,
+        { block = block, first = top + (self.apart[index] and 2 or 1), last = top + #page.lines }
+      )
     end
     top = top + #page.lines
   end
@@ -188,7 +199,10 @@ end
 ---@param win integer
 function View:follow(win)
   local last, question, held = api.nvim_buf_line_count(self.buf), self:waiting()[1], self.held[win]
-  local has_read = question and held and held.block == question.block and held.line ~= api.nvim_win_get_cursor(win)[1]
+  local has_read = question
+    and held
+    and held.block == question.block
+    and held.line ~= api.nvim_win_get_cursor(win)[1]
   api.nvim_win_set_cursor(win, { last, 0 })
   if has_read then
     return
