@@ -7,7 +7,7 @@ local M = {}
 
 local MUTED = "LspAgentMuted"
 local INDENT = "    "
-local LIVE_LINES, LIVE_STEPS = 5, 3
+local LIVE_LINES, LIVE_STEPS, DIFF_LINES = 5, 3, 10
 local RUNNING = { "●", "LspAgentQuestion" }
 local SIGNS = {
   done = { "✓", "LspAgentOk" },
@@ -76,7 +76,7 @@ end
 local function add_row(page, call, lead, width)
   local sign, summary, target = SIGNS[call.ending] or RUNNING, summary_of(call), target_of(call)
   local title =
-    text.one_line(call.event.title, not call.unfolded and math.max(2 * width - #summary - 16, 30) or nil)
+    text.one_line(call.event.title, not call.unfolded and math.max(2 * width - 16, 30) or nil)
   local verb, subject = title:match("^(%S*%s?)(.*)$")
   if target.line and target.line > 1 and vim.endswith(title, vim.fs.basename(target.path or "")) then
     subject = subject .. ":" .. target.line
@@ -87,10 +87,15 @@ local function add_row(page, call, lead, width)
     { verb, "LspAgentTool" },
     { subject, target.path and "LspAgentLink" },
   }
-  if summary ~= "" then
-    vim.list_extend(chunks, M.counts("  " .. summary, call.ending == "failed" and "LspAgentError" or MUTED))
+  local ending = M.counts(summary, call.ending == "failed" and "LspAgentError" or MUTED)
+  local fits = vim.api.nvim_strwidth(lead[1] .. verb .. subject .. summary) + 4 <= width
+  if summary ~= "" and fits then
+    vim.list_extend(chunks, { { "  " }, unpack(ending) })
   end
   page:add(chunks, { target = target })
+  if summary ~= "" and not fits then
+    page:add({ { INDENT }, unpack(ending) }, { target = target })
+  end
 end
 
 ---@param page lspagent.Page
@@ -108,10 +113,15 @@ local function add_edits(page, call, width)
         { target = target }
       )
     end
-    diff.draw(page, edit.diff, { path = edit.path, context = call.unfolded and 3 or 1, width = width })
-    if edit.omitted > 0 and edit.diff ~= "" then
+    local left_out = edit.omitted + diff.draw(page, edit.diff, {
+      path = edit.path,
+      context = call.unfolded and 3 or 1,
+      width = width,
+      most = not call.unfolded and DIFF_LINES or nil,
+    })
+    if left_out > 0 and edit.diff ~= "" then
       page:add(
-        { { ("%s… %s"):format(INDENT, text.count(edit.omitted, "more line")), MUTED } },
+        { { ("%s… %s"):format(INDENT, text.count(left_out, "more line")), MUTED } },
         { target = target }
       )
     end

@@ -55,18 +55,23 @@ end
 ---@field context integer How many unchanged lines to show around a change.
 ---@field path? string The only file. Without it, the diff's own headers name each.
 ---@field width? integer Cut longer lines. Never for a diff that waits for approval.
+---@field most? integer Stop after this many lines. Never for one that waits either.
 
 ---@param page lspagent.Page
 ---@param diff string
 ---@param options lspagent.DiffOptions
+---@return integer # How many lines `most` left out.
 function M.draw(page, diff, options)
   local rows, digits = parse(diff), 1
   for _, row in ipairs(rows) do
     digits = math.max(digits, #tostring(row.number or 0))
   end
   local expected ---@type integer? The line that follows the last one drawn.
+  local stop = #page.lines + (options.most or math.huge)
   for index, row in ipairs(rows) do
-    if not row.sign then
+    if #page.lines >= stop and index < #rows - options.context then
+      return #rows - index + 1
+    elseif not row.sign then
       local is_header = row.text:find("^%-%-%- ") or row.text:find("^%+%+%+ ")
       if not (is_header and options.path) then
         page:add({ { "  " .. row.text, is_header and "LspAgentTool" or MUTED } })
@@ -84,6 +89,7 @@ function M.draw(page, diff, options)
       }, { fill = FILLS[row.sign], target = options.path and { path = options.path, line = row.line } })
     end
   end
+  return 0
 end
 
 return M

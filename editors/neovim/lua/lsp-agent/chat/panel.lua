@@ -175,7 +175,7 @@ local function dress_chat(win)
     concealcursor = "nc",
     smoothscroll = true,
     breakindentopt = "list:-1,min:10",
-    statusline = "%#WinSeparator#%=",
+    statusline = vim.fn.win_gettype(win) ~= "popup" and "%#WinSeparator#%=" or nil, -- A float has none by default.
     fillchars = "eob: ,stl:─,stlnc:─",
   })
   M.follow()
@@ -334,7 +334,7 @@ function M.open(wanted)
   frame = layout.open(wanted or config.get().chat.layout, shown, require("lsp-agent.chat.prompt").buffer())
   dress_chat(frame.chat)
   windows.set_options(frame.prompt, OPTIONS)
-  windows.set_options(frame.prompt, { statusline = " Agent prompt" })
+  windows.set_options(frame.prompt, { statusline = frame.layout ~= "float" and " Agent prompt" or nil })
   watch_windows(frame)
   M.current():redraw_questions()
   M.fit_prompt()

@@ -8,6 +8,8 @@ local windows = require("lsp-agent.windows")
 local api = vim.api
 
 local BATCH_MS = 40
+-- What a wrapped line is indented past: a bullet, a call's signs or a diff's line number.
+local HANGING = [[^\s*\(\d\+\.\|[-*•?❯]\( [☐☑]\)\?\|[▸▾] .\) \|^  \+\d\+ [-+ ]\s*]]
 local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
 
 ---@class lspagent.View
@@ -94,7 +96,7 @@ function View:buffer()
     end
     self.buf = windows.scratch(("%s/chat"):format(self.id ~= "" and self.id or "new"))
     vim.bo[self.buf].undolevels = -1
-    vim.bo[self.buf].formatlistpat = [[^\s*\(\d\+\.\|[-*•?❯]\) ]] -- What a wrapped line is indented past.
+    vim.bo[self.buf].formatlistpat = HANGING
     vim.treesitter.language.register("markdown", "lsp-agent-chat")
     self.prepare(self.buf)
     vim.bo[self.buf].filetype = "lsp-agent-chat"
