@@ -87,7 +87,7 @@ def test_live_output_and_a_subagents_steps_show_under_their_call(nvim, service, 
     nvim.sees("    42!")
     (shop / "gate").write_text("")
     nvim.sees("Done.")
-    assert "42!" not in nvim.chat()
+    assert "    42!" in nvim.chat()
     assert "Read web/page.py" not in nvim.chat()
     nvim.go_to(CHAT, "Look around")
     nvim.type("za")

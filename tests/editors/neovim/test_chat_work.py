@@ -43,9 +43,9 @@ def test_calls_show_what_they_did_and_a_turn_ends_with_its_changes(accepting, se
     nvim.question(2)
     nvim.sees("? Bash sh")
     nvim.command("Agent deny Not that")
-    nvim.sees("Changed 1 file, +1 −1")
+    nvim.sees("Changed 2 files, +1 −1")
     nvim.sees("→ Review changes")
-    assert nvim.lua("require('lsp-agent').statusline()").endswith(" · 1 to review")
+    assert nvim.lua("require('lsp-agent').statusline()").endswith(" · 2 to review")
     chat = nvim.chat()
     assert "✓ Read 2 files, searched once  orders.py, CLAUDE.md\n▸ ✗ Read gone.py" in chat
     assert "✓ Edit api/orders.py:6  +1 −1" in chat
@@ -84,7 +84,7 @@ def test_calls_show_what_they_did_and_a_turn_ends_with_its_changes(accepting, se
     nvim.until(lambda: len(nvim.events("pastTurn")) == 2)
     nvim.sees("■ Stopped")
     nvim.until(lambda: "6 +    return len(list(items))" in nvim.chat())
-    assert "Changed 1 file, +1 −1" in nvim.chat()
+    assert "Changed 2 files, +1 −1" in nvim.chat()
 
 
 def test_tables_and_task_lists_fit_the_window(nvim, service):

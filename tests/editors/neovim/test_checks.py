@@ -62,7 +62,7 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     )
     nvim.command("Agent ask Print it.")
     nvim.question()
-    nvim.sees(r"\a allow" if chat_opens == "true" else "Waive the check no-print once?")
+    nvim.sees(r"\a Allow" if chat_opens == "true" else "Waive the check no-print once?")
     service.script(call("Bash", command="echo 'print(1)' > new.py"), *["Finished."] * 4)
     nvim.command("Agent deny")
     [broken] = nvim.turn_end()["broken"]
@@ -86,7 +86,7 @@ def test_the_code_action_proposes_a_check_and_the_line_gets_its_lens(start, shop
     nvim.run(
         "vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title:find('Enforce') end })"
     )
-    nvim.sees(r"\a allow")
+    nvim.sees(r"\a Allow")
     assert "api/old.py:1" in nvim.chat()
     nvim.command("Agent allow")
     nvim.turn_end()

@@ -26,8 +26,8 @@ def test_enter_picks_and_ticks_and_keys_type_and_skip(start, service):
     nvim.turn_end()
     (result,) = results_of(service.requests[1])
     assert all(part in result for part in ("user: SQLite", "user: API; Docs", "user: 2\n", "skipped"))
-    nvim.until(lambda: "Skipped: Which parts?" in nvim.chat())
-    assert "Answered: Which parts?\n    API; Docs" in nvim.chat()
+    nvim.until(lambda: "Which parts?\n    → Skipped" in nvim.chat())
+    assert "Which parts?\n    → API; Docs" in nvim.chat()
 
 
 def test_a_question_of_a_background_conversation_waits_and_a_picker_answers_it(start, service):

@@ -84,7 +84,7 @@ def test_a_denial_carries_feedback_and_a_closed_dialog_answers_nothing(nvim, ser
     nvim.until("vim.bo.filetype == 'lsp-agent-chat'")
     assert not nvim.events("answered")
     nvim.type("\\dNot like that<CR>")
-    nvim.sees("Denied: Edit api/orders.py")
+    nvim.sees("Denied: Not like that")
     nvim.turn_end()
     assert "Not like that" in text_of(service.requests[-1])
 
@@ -107,7 +107,7 @@ def test_always_shows_its_rule_for_editing_and_can_save_it(start, service, shop)
     service.script(call("Bash", command="touch one"), call("Bash", command="touch two"))
     nvim.command("Agent ask Go")
     rule = nvim.question()["rule"]
-    nvim.sees(rule)
+    nvim.sees("Always: touch commands")
     nvim.type(":Agent always<CR>")
     nvim.until(lambda: nvim.lua("vim.fn.getcmdline()") == rule)
     nvim.type("<C-u>Bash(touch *)<CR>")
