@@ -70,7 +70,7 @@ def test_a_refusal_names_its_rule_and_a_broken_turn_is_not_called_done(start, sh
     warning = nvim.events("notice")[-1]["text"]
     if chat_opens == "true":
         nvim.until(lambda: nvim.chat().count(warning) == 1)
-        assert f'Refused. The rule "{RULE}"' in nvim.chat()
+        assert f"denied by the check no-print\n    {RULE}" in nvim.chat()
     else:
         assert warning[:30] in nvim.lua("seen.notices")[-1]
 

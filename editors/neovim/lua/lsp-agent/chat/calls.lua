@@ -75,8 +75,7 @@ end
 ---@param width integer
 local function add_row(page, call, lead, width)
   local sign, summary, target = SIGNS[call.ending] or RUNNING, summary_of(call), target_of(call)
-  local title =
-    text.one_line(call.event.title, not call.unfolded and math.max(2 * width - 16, 30) or nil)
+  local title = text.one_line(call.event.title, not call.unfolded and math.max(2 * width - 16, 30) or nil)
   local verb, subject = title:match("^(%S*%s?)(.*)$")
   if target.line and target.line > 1 and vim.endswith(title, vim.fs.basename(target.path or "")) then
     subject = subject .. ":" .. target.line
@@ -113,12 +112,13 @@ local function add_edits(page, call, width)
         { target = target }
       )
     end
-    local left_out = edit.omitted + diff.draw(page, edit.diff, {
-      path = edit.path,
-      context = call.unfolded and 3 or 1,
-      width = width,
-      most = not call.unfolded and DIFF_LINES or nil,
-    })
+    local left_out = edit.omitted
+      + diff.draw(page, edit.diff, {
+        path = edit.path,
+        context = call.unfolded and 3 or 1,
+        width = width,
+        most = not call.unfolded and DIFF_LINES or nil,
+      })
     if left_out > 0 and edit.diff ~= "" then
       page:add(
         { { ("%s… %s"):format(INDENT, text.count(left_out, "more line")), MUTED } },
