@@ -41,7 +41,7 @@ def long_turn(nvim, service, *then):
 
 def chats(nvim):
     names = nvim.lua("vim.tbl_map(vim.api.nvim_buf_get_name, vim.api.nvim_list_bufs())")
-    return {name.removeprefix("agent://chat/") for name in names if name.startswith("agent://chat/")}
+    return {name.split("/")[2] for name in names if name.startswith("agent://") and name.endswith("/chat")}
 
 
 def test_each_conversation_keeps_its_chat_draft_and_attachments(start, service):
