@@ -34,6 +34,7 @@ from lsp_agent.project.project import FOR_ACTION, Project
 from lsp_agent.session.changes.review_state import HUNK_PREFIX
 from lsp_agent.session.forking import forked_log
 from lsp_agent.session.session import Session, Sink
+from lsp_agent.session.typed_answers import answer_with
 from lsp_agent.session.work import Submission
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
@@ -305,7 +306,9 @@ class Host:
         checkout = self._checkouts[session.root]
         if session.checkout is checkout and not (session.scheduler.in_turn or session.scheduler.left_over()):
             return session
-        finished = [each for each in self._for_actions if each.state == "idle" and not each.reviewed_paths()]
+        finished = [
+            each for each in self._for_actions if each.state == "idle" and not each.changes.review.is_waiting
+        ]
         for each in finished[:-_FINISHED_ACTIONS_KEPT]:
             self._close(each)
         self._check_room()
@@ -348,7 +351,12 @@ class Host:
         except UserError as error:
             session.scheduler.reject(submission, error)
         else:
-            session.scheduler.submit(submission, work)
+            if isinstance(work, Message) and answer_with(session, work):
+                session.answering_prompts.add(submission, session.scheduler.in_turn)
+            else:
+                # If it waits and is handed on, it is no answer to a question that has opened since.
+                submission.request = replace(request, answers=False)
+                session.scheduler.submit(submission, work)
 
     def _open(self, checkout: Checkout, log: Log, source: str, replaces: Session | None = None) -> Session:
         """Background commands outlast `/clear` and `/resume`: the successor takes over the shell."""

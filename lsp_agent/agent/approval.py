@@ -8,12 +8,14 @@ from pathlib import Path
 
 from lsp_agent.agent.amendments import amendment
 from lsp_agent.agent.denials import denial
+from lsp_agent.agent.edit_series import EditSeries
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hooks import WAIVER, HookRunner, failure_text
 from lsp_agent.agent.limits import Limits
 from lsp_agent.agent.own_memory import is_memory_call
 from lsp_agent.agent.sandboxing import access_for, frozen_files, in_private_tmp, tell_fault
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.supervisor import Relay
 from lsp_agent.api.events import Notice, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.api.status import Mode
@@ -61,6 +63,8 @@ class Asking:
     arguments: Json
     agreed: bool  # The user has chosen this file, or has already said yes to it.
     hear: Callable[[str], None]  # Takes what the user says with a yes.
+    relay: Relay | None
+    series: EditSeries | None
 
 
 class Approval:
@@ -168,12 +172,12 @@ class Approval:
     ) -> tuple[str | None, Verdict]:
         """Returns the user's own version of the proposal, if they made one, and the verdict to act on.
 
-        With an `answer`, a program has given it in the user's place.
+        With an `answer`, a program has given it in the user's place, or the user has done so earlier.
         """
         question = None
         if answer is None and self._state.options.interactive:
             question = await self._question(action, verdict, asking)
-            answer = await self._state.session.ask(question)
+            answer = await self._put(question, asking)
         if answer is None:
             raise self._denied(action.call, verdict)
         if answer.choice == "deny":
@@ -188,6 +192,14 @@ class Approval:
             self.remember(answer, verdict)
         now = await self.judge(action, agreed=asking.agreed)  # The mode or the rules may have changed.
         return answer.text, _strictest(verdict, now)
+
+    async def _put(self, question: Question, asking: Asking) -> Answer | None:
+        if not (asking.series and asking.call_id):
+            return await self._state.session.ask(question, asking.relay)
+        question = await asking.series.placed(asking.call_id, question)
+        if answer := await self._state.session.ask(question, asking.relay):
+            asking.series.answered(asking.call_id, answer)
+        return answer
 
     def _their_version(self, question: Question, answer: Answer) -> str:
         """For the model, if the user changed an edit before they denied it."""
@@ -229,7 +241,7 @@ class Approval:
         except UserError as error:
             emit(Notice(f"Allowed this once only. {error}", "warning"))
 
-    async def save_for_command(self) -> list[Path]:
+    async def save_for_command(self, call_id: str) -> list[Path]:
         """The shell sees only the disk. Returns the buffers that stay unsaved."""
         state, workspace, turn = self._state, self._state.checkout.workspace, self._state.turn
 
@@ -246,7 +258,10 @@ class Approval:
             reason = (
                 "The command sees only what is on disk. If your editor cannot save for us, save, then allow."
             )
-            answer = await state.session.ask(Question("", "save", f"Save {names(unsaved)} first?", reason))
+            question = Question("", "save", f"Save {names(unsaved)} first?", reason, call=call_id)
+            answer = await state.session.ask(question)
+            if answer and answer.message_follows:
+                raise Denied("The user stopped this call, so it did not run.")
             turn.may_save = bool(answer and answer.choice != "deny")
         if turn.may_save:
             await workspace.save(unsaved_here())

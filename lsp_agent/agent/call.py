@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from lsp_agent.agent.check_refusal import CheckRefusal
 from lsp_agent.agent.check_watch import CheckWatch
 from lsp_agent.agent.command_notes import CommandNotes, Stamps
 from lsp_agent.agent.config_guard import check_config
+from lsp_agent.agent.edit_series import EditSeries, Foreseen, is_ordinary, seen_after
 from lsp_agent.agent.elicitation import elicit
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.hook_events import tell_changed_files
@@ -25,9 +26,11 @@ from lsp_agent.agent.plans import approve
 from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
+from lsp_agent.agent.supervisor import Relay
 from lsp_agent.agent.trust import Trust
 from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.api.events import CallDenied, ToolResult
+from lsp_agent.api.files import TextChange
 from lsp_agent.api.requests import Answer
 from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hooks.output import HookResult
@@ -49,7 +52,7 @@ from lsp_agent.tools.exit_plan_mode import ExitPlanMode
 from lsp_agent.tools.facts import Explained, Facts, failure, held
 from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.tools.recall import Recall
-from lsp_agent.workspace.checkpoints import at_once
+from lsp_agent.workspace.checkpoints import FileChange, at_once
 from lsp_agent.workspace.folding import ROUTINE_ABOVE, folded
 
 logger = logging.getLogger(__name__)
@@ -85,6 +88,7 @@ class Caller:
     check: Check | None = None  # The one that requires the command.
     user: bool = False  # A `!command`.
     vouched: bool = False  # The user has just typed it, so only a guard makes it ask.
+    series: EditSeries | None = None  # The edits of its reply, if it is one of them.
 
     @property
     def is_model(self) -> bool:
@@ -119,6 +123,7 @@ class ToolRun:
         self._folded = ""
         self._path_note = ""
         self._read_only = False
+        self._is_allowed_edit = False  # The user saw its changes and said yes.
         self._sandbox: Confinement | None = None
 
     @property
@@ -165,6 +170,26 @@ class ToolRun:
     def result(self) -> ToolResult:
         return self.row.result(self._outcome, self.outcome.text, self.failed)
 
+    async def foresee(self, earlier: Mapping[Path, TextChange]) -> Foreseen | None:
+        """What this edit would do after the `earlier` ones. It runs no hook and changes nothing."""
+        state, tool = self._state, self.tool
+        assert tool
+        try:
+            arguments = checked(self.arguments, tool)
+            self.arguments, _ = with_existing_paths(arguments, tool, state.checkout.workspace)
+            action = await self._action(tool, earlier)
+            verdict, paths = await self._guards.approval.judge(action), action.call.writes
+            if state.instructions.unseen(paths):
+                return None
+            asks = verdict.decision == "ask"
+            if (asks and not is_ordinary(verdict)) or not (
+                action.preview and self._guards.files.may_quote(*paths)
+            ):
+                return Foreseen(asks)
+            return Foreseen(asks, next(iter(await action.preview()), None))
+        except (UserError, OSError):
+            return None
+
     async def _attempt(self, rewritten: bool = False) -> None:
         """`rewritten`: a PermissionRequest hook or the permission tool approved these new arguments."""
         state, tool = self._state, self.tool
@@ -178,6 +203,10 @@ class ToolRun:
         action, hook = await self._prepare(tool)
         if rewritten and not hook.decision:
             hook = replace(hook, decision="allow")
+        if (series := self._caller.series) and series.skips(self.id):
+            raise Denied(
+                "It did not run, as the user denied an earlier edit.", why="Skipped with the edit before it."
+            )
         call, hooks = action.call, self._hooks(tool)
         checks = CheckRefusal(state, self._guards.checks, self._guards.files, action)
         try:
@@ -196,6 +225,7 @@ class ToolRun:
             if not (consent := await self._consent(hooks, tool, action, verdict, hook, not rewritten)):
                 return await self._attempt(rewritten=True)
             amended, verdict, approved = consent.amended, consent.verdict, written if consent.by_user else []
+            self._is_allowed_edit = bool(approved and action.preview and not state.options.permission_tool)
             if amended is None:  # The file or the checks may differ now.
                 await checks.refuse(replace(verdict, decision="allow"))
         self._notes += [self._path_note, checks.let_run()]
@@ -262,7 +292,7 @@ class ToolRun:
         self.row.prepared(action.title, self.arguments)
         return action, hook
 
-    async def _action(self, tool: Tool) -> Action:
+    async def _action(self, tool: Tool, earlier: Mapping[Path, TextChange] | None = None) -> Action:
         state, checkout, files = self._state, self._state.checkout, self._guards.files
         with checkout.settings.steady():
             state.environment.shell.variables = state.environment.shell_variables()
@@ -271,12 +301,13 @@ class ToolRun:
                 workspace=checkout.workspace,
                 checkpoints=checkout.checkpoints,
                 result_bytes=state.budget.result_bytes,
-                seen=state.log.seen,
+                seen=seen_after(earlier, state.log.seen) if earlier else state.log.seen,
                 unread=state.log.seen_files.unread,
                 readable=files.within_call(),
                 progress=self.row.progress,
                 wrote=self.row.wrote,
-                changed=state.record_changes,
+                changed=self._changed,
+                coming={path: change.after for path, change in (earlier or {}).items()},
                 read_only=lambda: self._read_only,
                 sandbox=lambda: self._sandbox and access_for(state, self._sandbox),
                 reads_are_hooked=files.reads_are_hooked,
@@ -285,6 +316,11 @@ class ToolRun:
             )
         action = await tool.prepare(self.arguments, scope)
         return replace(action, call=replace(action.call, arguments=self._hooks(tool).arguments))
+
+    def _changed(self, changes: Sequence[FileChange]) -> None:
+        if self._is_allowed_edit:
+            changes = [replace(change, allowed=True) for change in changes]
+        self._state.record_changes(changes)
 
     def _require_instructions(self, written: list[Path]) -> None:
         """The model changes a file only after it has seen the instructions for it."""
@@ -332,14 +368,28 @@ class ToolRun:
                 answer = Answer("allow")
             elif not attended and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
                 self._notes.append("A PermissionDenied hook says that you may try this call again.")
-            asking = Asking(
-                self.id if self.row.is_shown else None, self.arguments, self._caller.agreed, self._hear
-            )
-            return await self._guards.approval.ask(action, verdict, asking, hook.failures, answer)
+            return await self._guards.approval.ask(action, verdict, self._asking(), hook.failures, answer)
+
+        async def ask_unless_allowed() -> tuple[str | None, Verdict] | HookResult:
+            series = self._caller.series
+            if series and await series.covers(self.id, action):
+                return await self._guards.approval.ask(action, verdict, self._asking(), (), Answer("allow"))
+            return await ask()
 
         may_approve &= not (verdict.firm or hook.failures or hook.decision == "ask")
         rules = verdict.suggestion if may_approve else ()
-        return await hooks.asking(call, ask, rules, may_approve=may_approve, attended=attended)
+        unopposed = ask_unless_allowed if is_ordinary(verdict) else None
+        return await hooks.asking(
+            call, ask, rules, may_approve=may_approve, attended=attended, unopposed=unopposed
+        )
+
+    def _asking(self) -> Asking:
+        caller = self._caller
+        relay: Relay | None = (
+            None if not caller.is_model else "subagent" if self._state.is_subagent else "any"
+        )
+        call_id = self.id if self.row.is_shown else None
+        return Asking(call_id, self.arguments, caller.agreed, self._hear, relay, caller.series)
 
     def _hear(self, feedback: str) -> None:
         """Logged at once, as the call may run for long."""
@@ -368,7 +418,7 @@ class ToolRun:
         if verdict.read_only:
             self._notes.append(notes.unsaved(command))
         else:
-            self._notes.append(notes.saw_disk(await self._guards.approval.save_for_command()))
+            self._notes.append(notes.saw_disk(await self._guards.approval.save_for_command(self.id)))
         state.log.append(Command(command, self.id))
         if state.role.parent and not verdict.read_only:  # A rewind must know what it cannot restore.
             state.choices.log.append(Command(command, state.role.parent))

@@ -61,20 +61,23 @@ class CallHooks:
         *,
         may_approve: bool,
         attended: bool,
+        unopposed: Callable[[], Coroutine[None, None, Answer]] | None = None,
     ) -> Answer | HookResult:
         """The user's answer, or a PermissionRequest hook's approval. A hook's refusal raises `Denied`.
 
         Either withdraws the question. `rules` are what "always" would allow.
+        `unopposed` is called in place of `ask` if no hook can still refuse.
         """
         if not self.runner.select("PermissionRequest"):
-            return await ask()
+            return await (unopposed or ask)()
         verdict = asyncio.create_task(self._request(call, rules, may_approve))
         tasks: list[asyncio.Task[Any]] = [verdict]
         try:
             await asyncio.wait(tasks, timeout=_HEAD_START if attended else None)
             if verdict.done() and (approval := verdict.result()):
                 return approval
-            tasks.append(question := asyncio.create_task(ask()))
+            put = unopposed if unopposed and verdict.done() else ask
+            tasks.append(question := asyncio.create_task(put()))
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if verdict.done() and (approval := verdict.result()) and not question.done():
                 return approval

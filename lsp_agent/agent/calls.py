@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from lsp_agent.agent.call import Caller, Guards, ToolRun
 from lsp_agent.agent.call_row import SHOWN_RESULT
+from lsp_agent.agent.edit_series import EditSeries
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.stored_rows import row_entry, stored, without_diffs
 from lsp_agent.api.events import ApiMessage, StatusChanged
@@ -23,11 +24,15 @@ from lsp_agent.system.text import head_and_tail
 from lsp_agent.tools.base import Outcome, Tool
 from lsp_agent.tools.bash import Bash
 from lsp_agent.tools.dependents import check_dependents
+from lsp_agent.tools.edit import Edit
 from lsp_agent.tools.mcp_call import McpCall
+from lsp_agent.tools.notebook_edit import NotebookEdit
 from lsp_agent.tools.read import Read
+from lsp_agent.tools.write import Write
 
 SKILL_CALL = "skill-"  # Begins the id of a call that a skill makes.
 _AT_ONCE = 10
+_EDITS = (Edit, Write, NotebookEdit)
 
 
 class Calls:
@@ -37,7 +42,8 @@ class Calls:
 
     async def run_for_model(self, calls: Sequence[Json]) -> None:
         """Neighbours that only read run at once; the rest in order."""
-        runs = [self._run_of(call, Caller()) for call in calls]
+        series = EditSeries()
+        runs = [self._run_of(call, self._caller_in(series, call)) for call in calls]
         unrecorded = dict.fromkeys(runs)
         most = self._state.checkout.settings.current().max_parallel_calls or _AT_ONCE
         slots = asyncio.Semaphore(min(_AT_ONCE, most))
@@ -119,6 +125,12 @@ class Calls:
         if (outcome := run.outcome).is_error:
             raise UserError(outcome.text)
         return outcome
+
+    def _caller_in(self, series: EditSeries, call: Json) -> Caller:
+        if not (self._state.options.editor and isinstance(self._state.tool_called(call["name"]), _EDITS)):
+            return Caller()
+        series.add(call["id"], lambda earlier: self._run_of(call, Caller()).foresee(earlier))
+        return Caller(series=series)
 
     def _run_of(self, call: Json, caller: Caller) -> ToolRun:
         state, name = self._state, call["name"]

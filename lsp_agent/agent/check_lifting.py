@@ -25,7 +25,7 @@ async def ask_to_lift(state: AgentState, how: Lift, name: str, reason: str) -> s
     ]
     title = f"Waive the check {check.name} once?" if how == "waive" else f"Remove the check {check.name}?"
     why = f"The model says: {one_line(reason, 600)}" if reason.strip() else "The model gave no reason."
-    answer = await state.session.ask(Question("", "tool", title, why, "\n\n".join(detail)))
+    answer = await state.session.ask(Question("", "tool", title, why, "\n\n".join(detail)), "denial")
     if answer is None:
         message = f"Only the user can {how} a check, and nobody is here to ask. Keep the rule, or stop."
         raise Denied(message, by="", why=NOBODY)

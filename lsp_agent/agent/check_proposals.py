@@ -50,7 +50,7 @@ class Proposals:
         found = await survey(check, state.checkout.workspace, checks.files.matcher, readable, _SURVEY_SECONDS)
         matches = found.text(check) if found else ""
         question = self._question(check, destination, matches)
-        answer = await state.session.ask(question)
+        answer = await state.session.ask(question, "denial")
         seen = "" if self._gate.reads_are_hooked() else matches  # A hook might keep these lines from it.
         if answer is None:
             parts = [f"Proposed, and not saved: “{check.rule}”", question.reason, matches]

@@ -132,7 +132,7 @@ class Hosts:
             running = state.environment.shell.running_with_network()
             detail = "\n".join(f"Running: {first_line(command)}" for command in running)
             question = Question("", "tool", f"Connect to {subject}", reason, detail, rule=finding.suggestion)
-            answer = await state.session.ask(question)
+            answer = await state.session.ask(question, "denial")
         if not answer or answer.choice == "deny":
             said = f" They said: {answer.feedback}" if answer and answer.feedback else ""
             self._refused[subject] = f"The user denied it.{said}"

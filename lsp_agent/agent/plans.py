@@ -20,7 +20,7 @@ async def propose(session: Supervisor, choices: Choices, plan: str, call_id: str
     if earlier not in _ACCEPT_EDITS:
         buttons.insert(1, Button("always", "Approve and auto-accept"))
     question = Question("", "plan", "Approve the plan", detail=plan, call=call_id, buttons=buttons)
-    answer = await session.ask(question)
+    answer = await session.ask(question, "any")
     if answer is None:
         message = "Nobody is here to approve the plan. Give it as your final answer, and change nothing."
         raise Denied(message, by="", why=NOBODY)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from lsp_agent.agent.message import Message
 from lsp_agent.api.events import Event, Offer, Question
@@ -12,6 +12,8 @@ from lsp_agent.log.log import Log
 from lsp_agent.workspace.checkpoints import FileChange
 
 T = TypeVar("T")
+# Which feedback the asker passes on: that with any answer, that with a denial, or any but only to a subagent.
+Relay = Literal["any", "denial", "subagent"]
 
 
 class Supervisor(Protocol):
@@ -19,8 +21,8 @@ class Supervisor(Protocol):
 
     def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None: ...
 
-    async def ask(self, question: Question) -> Answer | None:
-        """None if there is nobody to ask."""
+    async def ask(self, question: Question, relay: Relay | None = None) -> Answer | None:
+        """None if there is nobody to ask. Feedback that the asker does not `relay` becomes a message."""
 
     def take_messages(self) -> Sequence[Message]:
         """What the user has sent since the turn's last step."""

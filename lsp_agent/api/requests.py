@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 CodeAction = Literal["explain", "fix", "edit", "test", "document", "review"]
+Choice = Literal["allow", "all", "always", "deny"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Request:
     typed: bool = False  # Not from a pipe or a comment, so a `!` at the start makes it a shell command.
     focused: Path | None = None  # The active file. The host fills it in.
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
+    # The open question that the user could see, or False if it answers none. None stands for the oldest.
+    answers: str | Literal[False] | None = None
 
     @property
     def active(self) -> Path | None:
@@ -53,9 +56,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Answer:
-    choice: Literal["allow", "all", "always", "deny"]
+    choice: Choice
     feedback: str = ""
     rule: str | None = None  # With "always": the rule as the user edited it.
     save: bool = False  # With "always": keep it beyond this conversation.
     text: str | None = None  # The plan, or the whole proposed file, as the user edited it.
     picked: Sequence[int] | None = None  # Indexes of options. If None, `feedback` may give their keys.
+    message_follows: bool = False  # The user typed a message in place of an answer.

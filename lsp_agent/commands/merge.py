@@ -113,7 +113,7 @@ async def _end_review(session: Session, top: Path, merge: Merge) -> None:
     """The work is now under review in the user's files. Reverting it must not empty the worktree too."""
     review = session.changes.review
     everything = await review.choose()
-    files = [file for file in everything.files if within(file.path, top)]
+    files = [file for file in (*everything.files, *everything.allowed) if within(file.path, top)]
     merged = [file for file in files if file.path.relative_to(top).as_posix() not in merge.left_out]
     if ids := frozenset(hunk.id for file in merged for hunk in file.hunks):
         await review.keep(replace(everything, ids=ids))

@@ -18,6 +18,7 @@ from lsp_agent.workspace.review import LISTED, extent, listing_mark
 _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
 _NOTHING = "No change is under review."
+_ALLOWED = "allowed"
 _BEYOND_REACH = "Whatever commands did outside the project or to git-ignored build output stays."
 
 
@@ -36,7 +37,7 @@ async def revert_changes(session: Session, hunk: str | None, path: Path | None) 
 
 
 async def _keep(session: Session, choice: ChosenHunks) -> None:
-    await session.changes.review.keep(choice)
+    await session.changes.review.keep(choice, with_allowed=not choice.by_name)
     session.emit(ReviewChanged())
 
 
@@ -56,7 +57,22 @@ async def _revert(
     lead = f"Reverted {_extent(choice)}." if choice.ids else _NOTHING
     offers = [Offer("Undo", f"/undo revert {number}")] if number else []
     reminder = [_BEYOND_REACH] if everything and report.of_commands else []
+    if everything and (staying := [file for file in choice.allowed if file.path not in choice.paths]):
+        reminder.append(_about_allowed(staying, session.cwd))
+        offers.append(_revert_allowed(staying))
     return [lead, *report.done(), *report.problems(), *report.cautions, *reminder], offers, report
+
+
+def _about_allowed(files: Sequence[ReviewFile], root: Path) -> str:
+    names = Report(root).names(file.path for file in files)
+    return (
+        f"What you allowed is not under review: {extent(files)} ({names}). "
+        f"To take it back, use /revert FILE or /revert {_ALLOWED}."
+    )
+
+
+def _revert_allowed(files: Sequence[ReviewFile]) -> Offer:
+    return Offer(f"Revert what you allowed ({extent(files)})", f"/revert {listing_mark(files)}")
 
 
 async def _may_remove_typing(session: Session, choice: ChosenHunks) -> bool:
@@ -72,7 +88,7 @@ async def _may_remove_typing(session: Session, choice: ChosenHunks) -> bool:
 
 
 def _extent(choice: ChosenHunks) -> str:
-    return extent(choice.files, choice.ids)
+    return extent([*choice.files, *choice.allowed], choice.ids)
 
 
 async def _everything(session: Session) -> ChosenHunks:
@@ -102,6 +118,9 @@ def _listing(call: Invocation, choice: ChosenHunks, lead: Sequence[str] = ()) ->
         Offer(f"{name.title()} all ({extent(files)})", f"/{name} {listing_mark(files)}")
         for name in (("keep", "revert") if files else ())
     ]
+    if choice.allowed:
+        parts.append(plain(_about_allowed(choice.allowed, root)))
+        offers.append(_revert_allowed(choice.allowed))
     return call.output("\n\n".join(parts), offers)
 
 
@@ -120,12 +139,14 @@ async def _chosen(call: Invocation) -> tuple[ChosenHunks, bool] | Output:
     session, argument = call.session, call.argument
     everything, review = await _everything(session), session.changes.review
     files = everything.files
+    if everything.allowed and argument in (_ALLOWED, listing_mark(everything.allowed)):
+        return await review.choose(allowed=True), True
     if argument.startswith(LISTED) and argument != listing_mark(files):
         return _listing(call, everything, ["Nothing was done: the changes are no longer those of that list."])
     is_all = argument in ("", "all") or argument.startswith(LISTED)
-    if is_all and (files or everything.missed):
+    if is_all and (files or everything.missed or everything.allowed):
         return everything, True
-    if not files:
+    if not (files or everything.allowed):
         raise UserError(f"{_NOTHING} `/rewind 1 code` takes back the last turn's, even if you kept them.")
     if argument in everything.ids:
         return await review.choose(hunk=argument), False
@@ -143,7 +164,7 @@ async def keep_command(call: Invocation) -> Output:
     return call.output(f"Kept {_extent(choice)}." if choice.ids else _NOTHING)
 
 
-@command("[HUNK | FILE]", "Revert changes under review")
+@command("[HUNK | FILE | allowed]", "Revert changes under review")
 async def revert_command(call: Invocation) -> Output:
     if isinstance(chosen := await _chosen(call), Output):
         return chosen

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
 from lsprotocol import types
 
 from lsp_agent.api.events import TurnEnd
-from lsp_agent.api.requests import Answer, Attached, CodeAction, Request, Selection
+from lsp_agent.api.requests import Answer, Attached, Choice, CodeAction, Request, Selection
 from lsp_agent.commands.table import COMMANDS
 from lsp_agent.lsp import authoring, messages
 from lsp_agent.lsp.arguments import Arguments, range_json, text_range
@@ -131,13 +131,13 @@ class Commands:
 
     def _answer(self, arguments: Arguments, choice: str | None = None) -> None:
         choice = choice or arguments.text("choice")
-        if choice not in messages.ANSWERS:
-            raise UserError("`choice` must be allow, always or deny.")
+        if choice not in get_args(Choice):
+            raise UserError("`choice` must be allow, all, always or deny.")
         wanted = arguments.id("id")
         for view, question in self._projects.questions(None if wanted else arguments):
             if wanted in (None, question.id):
                 answer = Answer(
-                    "allow" if choice == "allow" else "always" if choice == "always" else "deny",
+                    cast(Choice, choice),
                     feedback=self._words(arguments, "feedback"),
                     rule=arguments.get("rule", str),
                     save=bool(arguments.get("save", bool)),
@@ -228,6 +228,7 @@ class Commands:
             attached=attached,
             typed=not is_code_action,  # That may be the text of a comment.
             id=arguments.id("id") or "",
+            answers=False if arguments.fields.get("answers") is False else arguments.id("answers"),
         )
         view = self._projects.chosen_by(arguments)
         session = self._host.for_code_action(view.session) if is_code_action else view.session

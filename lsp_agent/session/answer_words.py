@@ -30,7 +30,7 @@ def buttons(question: Question) -> list[Button]:
     yes, no = _YES_AND_NO.get(question.kind, ("Allow", "Deny"))
     offered = [Button("allow", yes)]
     if question.upcoming:
-        offered.append(Button("all", f"Allow all {len(question.upcoming) + 1} edits"))
+        offered.append(Button("all", f"Allow {_all_edits(question)}"))
     if question.rule and (allowed := _allowed_by(question.rule, question)):
         offered.append(Button("always", f"Always: {allowed} {_HOW_LONG}"))
     return [*offered, Button("deny", no)]
@@ -51,14 +51,21 @@ def summary(question: Question, answer: Answer | None) -> str:
 def _chosen(question: Question, answer: Answer) -> str:
     labels = {button.choice: button.label for button in question.buttons}
     if answer.choice == "all" and question.upcoming:
-        return f"Allowed all {len(question.upcoming) + 1} edits"
+        return f"Allowed {_all_edits(question)}"
     if answer.choice == "always" and question.rule:
         if not (allowed := _allowed_by(answer.rule or question.rule, question)):
             return "Allowed once"
         is_saved = answer.save and question.rule != WAIVER
         return f"Always allowed: {allowed} {'(saved)' if is_saved else _HOW_LONG}"
+    if answer.message_follows and question.kind == "save":
+        return "Denied"
     label = labels.get(answer.choice, labels["allow"])
     return _DONE.get(label, label)
+
+
+def _all_edits(question: Question) -> str:
+    count = len(question.upcoming) + 1
+    return "both edits" if count == 2 else f"all {count} edits"
 
 
 def _allowed_by(rules: str, question: Question) -> str:

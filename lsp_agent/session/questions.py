@@ -3,31 +3,59 @@
 import asyncio
 import re
 import secrets
-from dataclasses import replace
+import time
+from dataclasses import dataclass, replace
 
+from lsp_agent.agent.supervisor import Relay
 from lsp_agent.api.events import Answered, Emit, Question, StatusChanged
 from lsp_agent.api.requests import Answer
 from lsp_agent.session.answer_words import buttons, summary
 from lsp_agent.system.errors import UserError
+
+_IN_FLIGHT = 3.0  # Seconds in which a reply may still be meant for a question that was withdrawn.
+
+
+@dataclass(frozen=True)
+class Waiting:
+    question: Question
+    relay: Relay | None
+    answer: asyncio.Future[Answer]
+
+    def relays(self, answer: Answer) -> bool:
+        """Whether the asker passes on the feedback of this answer."""
+        return bool(
+            self.question.options or (self.relay and (self.relay != "denial" or answer.choice == "deny"))
+        )
 
 
 class Questions:
     def __init__(self, emit: Emit, interactive: bool) -> None:
         self._emit = emit
         self._interactive = interactive
-        self._open: dict[str, tuple[Question, asyncio.Future[Answer]]] = {}
+        self._open: dict[str, Waiting] = {}
+        self._withdrawn_at: float | None = None
 
     def open(self) -> list[Question]:
-        return [question for question, answer in self._open.values() if not answer.done()]
+        return [each.question for each in self._open.values() if not each.answer.done()]
 
-    async def ask(self, question: Question) -> Answer | None:
+    def meant(self, question_id: str | None) -> Waiting | None:
+        """That question, or else the oldest. None if it is not open."""
+        waiting = (each for each in self._open.values() if not each.answer.done())
+        return next((each for each in waiting if question_id in (None, each.question.id)), None)
+
+    @property
+    def was_just_withdrawn(self) -> bool:
+        """Whether a question has just closed without the user's answer."""
+        return self._withdrawn_at is not None and time.monotonic() - self._withdrawn_at < _IN_FLIGHT
+
+    async def ask(self, question: Question, relay: Relay | None = None) -> Answer | None:
         """None if there is nobody to ask. The question's id is filled in here."""
         if not self._interactive:
             return None
         # Random, so that a late answer cannot land on another project's or another process's question.
         question = replace(question, id=secrets.token_hex(4), buttons=question.buttons or buttons(question))
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._open[question.id] = (question, future)
+        self._open[question.id] = Waiting(question, relay, future)
         self._emit(question)
         self._emit(StatusChanged())
         try:
@@ -35,6 +63,7 @@ class Questions:
         finally:
             del self._open[question.id]
             answer = None if future.cancelled() else future.result()
+            self._withdrawn_at = self._withdrawn_at if answer else time.monotonic()
             words = question.in_words(answer) if answer and question.options else None
             choice = "cancelled" if not answer else "allow" if answer.choice == "all" else answer.choice
             self._emit(Answered(question.id, choice, words, summary(question, answer)))
@@ -42,13 +71,11 @@ class Questions:
 
     def answer(self, question_id: str | None, answer: Answer) -> bool:
         """Answers that question, or else the oldest. False if it is not open."""
-        for question in self.open():
-            if question_id in (None, question.id):
-                self._open[question.id][1].set_result(
-                    _resolved(question, answer) if question.options else answer
-                )
-                return True
-        return False
+        if waiting := self.meant(question_id):
+            waiting.answer.set_result(
+                _resolved(waiting.question, answer) if waiting.question.options else answer
+            )
+        return bool(waiting)
 
 
 def _resolved(question: Question, answer: Answer) -> Answer:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from lsp_agent.agent.hosts import Hosts
 from lsp_agent.agent.message import Message
 from lsp_agent.agent.state import Environment
 from lsp_agent.agent.subagents import all_definitions, definition_of
+from lsp_agent.agent.supervisor import Relay
 from lsp_agent.api.context import Breakdown, WindowItem
 from lsp_agent.api.events import (
     Closed,
@@ -41,6 +42,7 @@ from lsp_agent.log.entries import Choice, Spend
 from lsp_agent.log.log import Log
 from lsp_agent.project.checkout import Checkout
 from lsp_agent.project.open_worktrees import OpenWorktrees
+from lsp_agent.session.answering_prompts import AnsweringPrompts
 from lsp_agent.session.changes.changes import Changes
 from lsp_agent.session.notifications import Notifications
 from lsp_agent.session.questions import Questions
@@ -87,7 +89,8 @@ class Session:
         self._warned: set[str] = set()
         self._unlocked = False
         self._unreviewed = 0  # Hunks, as of the last `review`.
-        self._questions = Questions(self.emit, options.interactive)
+        self.open_questions = Questions(self.emit, options.interactive)
+        self.answering_prompts = AnsweringPrompts(self.emit)
         self.choices = Choices(log, checkout.settings, self)
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
         shell.record_changes = partial(self.record_changes, subagent=None)
@@ -155,10 +158,16 @@ class Session:
         return self._status.summary(self.state)
 
     def questions(self) -> list[Question]:
-        return self._questions.open()
+        return self.open_questions.open()
 
     def answer(self, question_id: str | None, answer: Answer) -> bool:
-        return self._questions.answer(question_id, answer)
+        """Answers that question, or else the oldest. False if it is not open."""
+        waiting = self.open_questions.meant(question_id)
+        if waiting and self.options.editor and answer.feedback.strip() and not waiting.relays(answer):
+            submission = Submission(Request(answer.feedback, focused=self.project.active_file))
+            self.scheduler.submit(submission, Message.of(submission.request, self.cwd))
+            answer = replace(answer, feedback="")
+        return self.open_questions.answer(question_id, answer)
 
     async def set_up(self) -> None:
         """Runs the Setup and SessionStart hooks, for a run that sends no prompt."""
@@ -261,15 +270,15 @@ class Session:
             self.checkout.git.refresh()
         if self.options.interactive and not self.is_closed:
             self._notifications.hear(event)
-        self._sink(self, event)
+        self._sink(self, self.answering_prompts.named_in(event))
 
     def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None:
         if text not in self._warned:
             self._warned.add(text)
             self.emit(Notice(text, "warning", topic, offers))
 
-    async def ask(self, question: Question) -> Answer | None:
-        return await self._questions.ask(question)
+    async def ask(self, question: Question, relay: Relay | None = None) -> Answer | None:
+        return await self.open_questions.ask(question, relay)
 
     def take_messages(self) -> list[Message]:
         return self.scheduler.take_messages()

@@ -82,6 +82,8 @@ class Scope:
     unread: Mapping[Path, Spans] = field(default_factory=dict)  # Of the versions in `seen`.
     elicit: Elicit = decline  # Answers an MCP server's questions.
     wrote: Callable[[Written], None] = lambda _: None  # Report each file for the call's row, once it is done.
+    # For a preview ahead of the call's turn: the texts that the reply's earlier edits will leave.
+    coming: Mapping[Path, str | None] = field(default_factory=dict)
 
 
 class Tool(ABC):

@@ -77,9 +77,9 @@ class Proposal:
         return checked
 
     async def preview(self) -> list[TextChange]:
-        changes = []
+        changes, coming = [], self._scope.coming
         for path, transform in self._transforms.items():
-            text = await self._scope.workspace.read(path)
+            text = coming[path] if path in coming else await self._scope.workspace.read(path)
             changes.append(TextChange(path, text, await asyncio.to_thread(transform, text)))
         self._previewed = changes
         return changes

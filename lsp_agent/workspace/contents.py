@@ -56,6 +56,7 @@ class FileChange:
     ignored: bool = False  # A command rewrote a git-ignored file. A rewind restores it, but it is no hunk.
     by_other: bool = False  # Another conversation made it, and has it under review.
     deleted_at: str = ""  # Where it was last, if it comes back at an earlier place.
+    allowed: bool = False  # The user saw it and said yes, so it needs no review.
 
     @classmethod
     def missed(cls, path: Path, reason: str) -> "FileChange":

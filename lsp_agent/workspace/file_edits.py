@@ -1,6 +1,7 @@
 """A change to a file as a chat shows it: line counts and a short diff."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from lsp_agent.api.files import FileEdit, FileStatus, TextChange
@@ -41,6 +42,15 @@ def file_edit(change: TextChange, most_lines: int = DIFF_LINES) -> FileEdit:
         diff="".join(_clipped(line.partition("\n")[0], starts) + "\n" for line in shown),
         omitted=len(lines) - len(shown),
     )
+
+
+def whole_edit(change: TextChange) -> FileEdit:
+    """With no line left out or cut short. Binary content has no diff."""
+    edit = file_edit(change, most_lines=0)
+    if not edit.omitted:
+        return edit
+    old, new = split_lines(change.before or ""), split_lines(change.after or "")
+    return replace(edit, diff="".join(hunk_lines(old, new, differences(old, new))), omitted=0)
 
 
 def _clipped(line: str, starts: dict[str, int]) -> str:

@@ -59,6 +59,7 @@ class History:
     covered: Sequence[Covered] = ()  # Hunks that another conversation has changed.
     taken_from: Path | None = None  # Where it was before another conversation moved it.
     stashed: bool = False  # Its hunks went into a stash, so it is the disk that they come back to.
+    allowed: bool = False  # The user allowed all of its hunks, so they are not under review.
     # As in the `FileChange`:
     head: str = ""
     merging: bool = False  # At any of its changes.
@@ -199,7 +200,7 @@ class History:
         )
 
     def changed(
-        self, before: Content, after: Content, saved: Content, new_id: Callable[[], str]
+        self, before: Content, after: Content, saved: Content, new_id: Callable[[], str], apart: bool = False
     ) -> "History":
         """After one more change of the series. `before` is what the file held when it was last followed."""
         covered = self._covered_after(after, lambda marked, text: marked.edited_by_agent(text, lambda: ""))
@@ -211,7 +212,7 @@ class History:
         # A new file that is empty has no line to mark.
         has_lines = (old is not None or start is None) and (new or this.original is not None)
         if new is not None and has_lines and not recoded(start, after):
-            text = (this.text or MarkedText(split_lines(old or ""))).edited_by_agent(new, new_id)
+            text = (this.text or MarkedText(split_lines(old or ""))).edited_by_agent(new, new_id, apart)
             mode = this._mode_changed(start, after, new_id)
             return replace(this, latest=after, text=text, whole="", mode=mode)
         original = this.reverted(set(this.ids) - this.parts).latest if this.changes_content else this.original
@@ -341,17 +342,26 @@ class Histories:
         self._missed.pop((change.path, NOT_YET), None)
         at = self._place(Path(change.moved_from or path), change.beneath)
         old = self.files[at]
-        if change.moved_from:
-            new = self._moved(old, path, new_id)
-        else:
+        followed = old
+        if not change.moved_from:
             on_followed(old, followed := old.followed(before))
-            new = followed.changed(before, after, saved, new_id)
+        # A file's hunks are all allowed or all under review. Where the two meet, the allowed ones are kept.
+        if followed.allowed and not change.allowed:
+            followed = followed.kept(followed.ids)
+        joins_review = change.allowed and not followed.allowed and bool(followed.ids or followed.covered)
+        if change.moved_from:
+            new = self._moved(followed, path, new_id)
+        else:
+            new = followed.changed(before, after, saved, new_id, apart=joins_review)
             on_disk = [each for each in (after, before) if isinstance(each, Stored)]
             new = replace(new, last_saved=on_disk[0]) if on_disk else new
             if before is None and new.created:
                 new = replace(new, copy_of=change.copy_of)
             if new.move and new.deleted:  # It comes back where it was first.
                 new = replace(new, path=new.move.origin, move=None, deleted_at=change.path)
+        if joins_review:
+            new = new.kept(set(new.ids) - set(followed.ids))
+        new = replace(new, allowed=change.allowed and not joins_review)
         names = old.names | {change.path, change.moved_from or change.path}
         merging, unsure = old.merging or change.merging, change.unsure or (old.unsure and bool(old.ids))
         new = replace(new, maybe_users=change.maybe_users or (old.maybe_users and bool(old.ids)))

@@ -41,12 +41,14 @@ class MarkedText:
     marks: Sequence[Mark] = ()
     displaced: bool = False  # The last edit took away the place of lines that a mark had removed.
 
-    def edited_by_agent(self, text: str, new_id: Callable[[], str]) -> "MarkedText":
-        """Each change is a new mark, or joins the marks that it touches."""
+    def edited_by_agent(self, text: str, new_id: Callable[[], str], apart: bool = False) -> "MarkedText":
+        """Each change is a new mark, or joins the marks that it touches. If `apart`, it must overlap them."""
         lines, marks = split_lines(text), []
         edges = {at for mark in self.marks if mark.part_of for at in (mark.start, mark.end)}
         regions = differences(self.lines, lines)
-        for group, start, end in self.groups(regions, lambda region: edges.isdisjoint(region[:2])):
+        for group, start, end in self.groups(
+            regions, lambda region: not apart and edges.isdisjoint(region[:2])
+        ):
             mark = Mark(group.marks[0].id if group.marks else new_id(), start, end, self.original(group))
             if lines[start:end] != mark.removed:
                 by_hand = any(old.by_hand for old in group.marks)

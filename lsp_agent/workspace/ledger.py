@@ -62,7 +62,9 @@ class Ledger:
         only = replace(history.kept(set(history.ids) - ids), covered=())
         here = self.absent.setdefault(history.path, [])
         if only.move:
-            here.insert(0, Absent(History(only.path, move=only.move, head=only.head), lasting))
+            here.insert(
+                0, Absent(History(only.path, move=only.move, head=only.head, allowed=only.allowed), lasting)
+            )
         if only.changes_content:
             here.append(Absent(replace(only, move=None), lasting))
         del here[:-ABSENT_IN_A_FILE]
@@ -131,6 +133,8 @@ class Ledger:
         """These absent hunks are in their file again, by this change. They keep their ids."""
         here = self.absent.get(path := Path(change.path), [])
         earlier = dict.fromkeys(id for each in here for id in each.history.ids if id in ids)
+        owners = [each.history for each in here if not set(each.history.ids).isdisjoint(ids)]
+        change = replace(change, allowed=bool(owners) and all(each.allowed for each in owners))
         self.absent[path] = [each._replace(history=each.history.kept(ids)) for each in here]
         self._forget_remade(change, is_return=True)
         self.histories.add(change, chain(earlier, fresh).__next__, on_followed)
@@ -173,7 +177,7 @@ class Ledger:
         if at is None or not (histories.files[at].ids or histories.files[at].covered):
             return
         if change.moved_from:
-            histories.add(change, fresh.__next__)
+            histories.add(replace(change, allowed=histories.files[at].allowed), fresh.__next__)
             histories.put(at, replace(histories.files[at], move=None))
         else:
             with suppress(UserError):
@@ -213,6 +217,7 @@ def _found(absent: History, content: Content) -> set[str]:
 def summed_up(changes: Sequence[FileChange], store: ContentStore, files: Files) -> Histories:
     """For a rewind: with the hunks that were away, as in a stash, and are in their files now. Blocks."""
     ledger, fresh = Ledger(store), map(str, count())
+    changes = [replace(change, allowed=False) if change.allowed else change for change in changes]
     # Stashing an edit reverses it exactly, and yet the edit may come back.
     stashed, needed = {c.path for c in changes if c.stash}, set(map(id, without_round_trips(changes)))
     changes = [

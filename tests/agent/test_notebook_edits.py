@@ -23,7 +23,7 @@ async def test_it_asks_with_a_diff_and_can_be_reverted(agent, service, file):
     question = await agent.answer("allow")
     await ended
     assert "b = 2" in str(question) and file.read_text() == saved(cell("c", "b = 2"))
-    await agent.say("/revert")
+    await agent.say("/revert allowed")
     assert file.read_text() == saved(CODE)
 
 

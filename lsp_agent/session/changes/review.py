@@ -29,17 +29,24 @@ class ChosenHunks:
     unsaved_typing: Sequence[Path]  # The files in which reverting them would remove some.
     missed: Sequence[FileChange]  # Changes since the last finished review that cannot be taken back.
     by_name: bool  # The user chose a hunk or a file, and not everything.
+    allowed: Sequence[ReviewFile]  # The changes that the user allowed, and that a revert can still take back.
 
     @property
     def paths(self) -> set[Path]:
-        chosen = (file for file in self.files if any(hunk.id in self.ids for hunk in file.hunks))
+        chosen = (
+            file for file in (*self.files, *self.allowed) if any(hunk.id in self.ids for hunk in file.hunks)
+        )
         return {path for file in chosen for path in (file.path, file.moved_from) if path}
 
 
 async def still_to_review(checkpoints: Checkpoints, log: Log) -> str:
     """Such as "3 changes in 2 files still to review", or nothing. For a conversation that is not open."""
-    files = listed(await ReviewViews(checkpoints, log).peek())
+    files = listed(each for each in await ReviewViews(checkpoints, log).peek() if not each.allowed)
     return f"{extent(files)} still to review" if files else ""
+
+
+def _listed(views: Sequence[View], allowed: bool = False) -> list[ReviewFile]:
+    return listed(view.now for view in views if view.history.allowed == allowed)
 
 
 class Review:
@@ -58,25 +65,44 @@ class Review:
         """The files whose text can move a hunk."""
         return self._views.paths
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether, when last looked at, a hunk was under review or could return to it."""
+        state = self._views.state
+        histories = [*state.histories.files, *(each.history for each in state.ledger.all_absent())]
+        return any((each.ids or each.covered) and not each.allowed for each in histories)
+
     async def files(self) -> list[ReviewFile]:
         async with self._current() as views:
-            return listed(view.now for view in views)
+            return _listed(views)
 
-    async def choose(self, hunk: str | None = None, path: Path | None = None) -> ChosenHunks:
-        """One hunk, one file's, or all."""
+    async def choose(
+        self, hunk: str | None = None, path: Path | None = None, allowed: bool = False
+    ) -> ChosenHunks:
+        """One hunk, one file's, or all: those under review, or else those that the user `allowed`.
+
+        A file with nothing under review stands for its allowed changes.
+        """
         await self._checkpoints.catch_up()
         async with self._current() as views:
             missed = self._views.state.histories.missed
         chosen = [view for view in views if path is None or hunk or view.now.path in (path, real(path))]
+        if hunk is None:
+            allowed |= path is not None and not _listed(chosen)
+            chosen = [view for view in chosen if view.history.allowed == allowed]
         ids = frozenset(id for view in chosen for id in view.now.ids if hunk in (None, id))
         if hunk is not None and not ids:
             raise UserError(f"Change {hunk} is not under review. /changes lists those that are.")
         typed = [view.now.path for view in chosen if has_unsaved_typing(*view, ids)]
-        return ChosenHunks(ids, listed(view.now for view in views), typed, missed, bool(hunk or path))
+        return ChosenHunks(
+            ids, _listed(views), typed, missed, bool(hunk or path), _listed(views, allowed=True)
+        )
 
-    async def keep(self, choice: ChosenHunks) -> None:
+    async def keep(self, choice: ChosenHunks, with_allowed: bool = False) -> None:
+        """`with_allowed` also settles the changes that the user allowed, so that the review can finish."""
+        kept = choice.ids.union(hunk.id for file in choice.allowed if with_allowed for hunk in file.hunks)
         async with self._current() as views:
-            chosen = [(view, ids) for view in views if (ids := choice.ids.intersection(view.now.ids))]
+            chosen = [(view, ids) for view in views if (ids := kept.intersection(view.now.ids))]
             files = await self._views.with_content(
                 [(view, view.verdict("kept", ids)) for view, ids in chosen]
             )
