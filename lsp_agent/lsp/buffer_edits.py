@@ -25,6 +25,8 @@ ATTEMPTS = 50
 PROMPT_REPORT, DOUBTFUL_REPORT, FURTHER_REPORT = 30.0, 1.0, 0.3
 REST_OF_REPORT = 0.02
 
+Plan = Callable[[Lines, str], list[types.TextEdit]]  # The edits that lead from one text to another.
+
 
 class Closed(UserError):
     """The buffer was closed before the edit reached it."""
@@ -41,11 +43,12 @@ class Landing:
 class Trial:
     """One edit on its way, and the texts that the editor has reported since it left."""
 
-    def __init__(self, document: Document, wanted: str) -> None:
+    def __init__(self, document: Document, wanted: str, plan: Plan, may_shift: bool) -> None:
         self.document = document
         self.base = document.content
         self.wanted = wanted
-        self.edits = text_edits(self.base, wanted)
+        self.edits = plan(self.base, wanted)
+        self._may_shift = may_shift
         self.landing: Landing | None = None
         self.reports = 0
         self.latest = self.base
@@ -58,7 +61,7 @@ class Trial:
             return
         if (before := self._outcomes.get(essence(content.text))) is not None:
             self.landing = Landing(before, content.text)
-        else:
+        elif self._may_shift:
             self._outcomes.setdefault(essence(content.edited(self.edits)), content.text)
 
 
@@ -67,23 +70,23 @@ class BufferEdits:
         self._editor = editor
         self._turns: WeakKeyDictionary[Document, asyncio.Lock] = WeakKeyDictionary()
 
-    async def change(self, document: Document, transform: Callable[[str], str]) -> Landing:
+    async def change(self, document: Document, transform: Callable[[str], str], plan: Plan | None = None) -> Landing:
         """Make the buffer `transform(its text)`, trying again for as long as typing gets in between."""
         async with self._turns.setdefault(document, asyncio.Lock()):
-            return await self._change(document, transform)
+            return await self._change(document, transform, plan or text_edits)
 
-    async def _change(self, document: Document, transform: Callable[[str], str]) -> Landing:
+    async def _change(self, document: Document, transform: Callable[[str], str], plan: Plan) -> Landing:
         for _ in range(ATTEMPTS):
             if not document.is_open:
                 raise Closed(f"{document.name} was closed in the editor before it could be changed.")
-            trial = Trial(document, transform(document.text))
+            trial = Trial(document, transform(document.text), plan, not self._editor.refuses_stale_edits)
             if not trial.edits:
                 return Landing(document.text, document.text)
             if (landing := await self._send(trial)) is None:
                 continue
             if landing.before == trial.base.text or _is_right(landing, transform):
                 return landing
-            await self._change(document, _undoing(landing, trial.edits, trial.base))
+            await self._change(document, _undoing(landing, trial.edits, trial.base), text_edits)
         raise UserError(f"{document.name} was not changed: the user is typing in it. Try again shortly.")
 
     async def _send(self, trial: Trial) -> Landing | None:

@@ -44,6 +44,10 @@ class Editor:
         self.reports_promptly = neovim or helix or "code" in name
         self.applies_stale_edits = emacs
         self.fills_in_first_choice = emacs
+        self.refuses_stale_edits = helix
+        self.focuses_new_split = helix
+        self.view_stays_behind = helix  # It does not follow a cursor that an edit has moved.
+        self.cuts_long_lines = helix
         self._cursor_selects = helix
         self._reads_false_as_true = emacs
         self.takes_action_literals = bool(

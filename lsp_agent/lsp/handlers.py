@@ -22,6 +22,7 @@ from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
 from lsp_agent.lsp.messages import EXTENSION, Method
+from lsp_agent.lsp.plain.links import linked_place
 from lsp_agent.lsp.projects import Projects
 from lsp_agent.lsp.queries import QUERIES, Query
 from lsp_agent.system.errors import UserError
@@ -224,6 +225,8 @@ class Handlers:
 
     async def _definition(self, params: types.DefinitionParams) -> types.Location | None:
         document = self._file(params)
+        if document and (view := self._projects.chatting_in(document)):
+            return linked_place(document, params.position, view.session.cwd, self._documents)
         return await self._authoring.definition(document, params.position) if document else None
 
     async def _links(self, params: types.DocumentLinkParams) -> list[types.DocumentLink]:

@@ -25,6 +25,10 @@ def outcome_of(end: events.TurnEnd) -> str:
     return end.text if end.outcome == "error" else OUTCOMES[end.outcome] + broken_note(end)
 
 
+def turn_summary(end: events.TurnEnd) -> str:
+    return " · ".join(filter(None, (end.changes, end.checks)))
+
+
 def broken_note(end: events.TurnEnd) -> str:
     """For a line that takes the place of the warning, or that stands for it elsewhere."""
     if not end.broken:

@@ -12,6 +12,7 @@ from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import is_chat_file
+from lsp_agent.lsp.plain.saving import answer_if_saved
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.session_view import SessionView
 from lsp_agent.lsp.views import Views
@@ -149,6 +150,7 @@ class Projects:
     def saved(self, document: Document, before: str | None) -> None:
         self.host.user_saved(document.path, before, as_file(document, document.text))
         self.files_changed()
+        self._go_on_if_saved()
 
     def closed(self, document: Document) -> None:
         """A file that the user has closed no longer goes with their prompts."""
@@ -156,6 +158,7 @@ class Projects:
             view.chat.closed(document)
         self._text_changed(document)
         self.host.file_closed(document.name)
+        self._go_on_if_saved()
         if document.name == self._file:
             self._file, self._closed_file = None, self._file
 
@@ -192,6 +195,11 @@ class Projects:
     def configure(self, settings: Json) -> None:
         self.host.configure(settings)
         self.files_changed()
+
+    def _go_on_if_saved(self) -> None:
+        for view in self.views:
+            if view.plain:
+                answer_if_saved(view.session)
 
     def _text_changed(self, document: Document) -> None:
         for view in self.views:

@@ -9,6 +9,8 @@ from lsp_agent.lsp.arguments import range_json
 from lsp_agent.lsp.documents import Document
 from lsp_agent.lsp.messages import code_action
 from lsp_agent.lsp.plain.comments import comment_at
+from lsp_agent.lsp.plain.dialogs import placed_title
+from lsp_agent.lsp.plain.saving import as_offered
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.system.text import one_line
 from lsp_agent.workspace.review import extent, listing_mark
@@ -37,12 +39,13 @@ def comment_actions(document: Document, where: types.Range) -> list[types.CodeAc
 def send_actions(view: PlainView) -> list[types.CodeAction]:
     if not (draft := view.chat.draft()):
         return []
-    return [code_action(f"Send “{one_line(draft, 50)}”", "send", view.address, urgent=True)]
+    role = " as the answer" if view.session.questions() and not draft.startswith(("/", "!")) else ""
+    return [code_action(f"Send “{one_line(draft, 50)}”{role}", "send", view.address, urgent=True)]
 
 
 def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[types.CodeAction]:
     whose = f" (in “{one_line(view.session.title, 30)}”)" if of_other else ""
-    answers = (_decisions if question.options else _approvals)(question, view.chat.draft())
+    answers = (_decisions if question.options else _approvals)(as_offered(question), view.chat.draft())
     return [
         code_action(text + whose, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
         for text, answer in answers
@@ -60,17 +63,17 @@ def _decisions(question: Question, draft: str) -> list[tuple[str, dict[str, obje
 
 
 def _approvals(question: Question, draft: str) -> list[tuple[str, dict[str, object]]]:
-    title = one_line(question.title, 60)
-    answers: list[tuple[str, dict[str, object]]] = [(f"Allow: {title}", {"choice": "allow"})]
-    if question.rule:
-        answers.append((f"Always allow {question.rule}", {"choice": "always"}))
-        answers.append(
-            (f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True})
-        )
-    answers.append((f"Deny: {title}", {"choice": "deny"}))
-    if draft:
-        answers.append(("Deny, with the chat message as feedback", {"choice": "deny", "draft": True}))
-    return answers
+    answers: list[tuple[str, dict[str, object]]] = []
+    for button in question.buttons:
+        about = f": {placed_title(question, 60)}" if button.choice in ("allow", "deny") else ""
+        answers.append((button.label + about, {"choice": button.choice}))
+        if button.choice == "always" and question.rule:
+            answers.append((f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True}))
+    return answers + [
+        (f"{button.label}, with the chat message as feedback", {"choice": button.choice, "draft": True})
+        for button in question.buttons
+        if draft and button.choice in ("allow", "deny")
+    ]
 
 
 def saving_actions(view: PlainView) -> list[types.CodeAction]:
@@ -99,7 +102,7 @@ def other_actions(view: PlainView, document: Document, where: types.Range) -> li
         code_action(f"Context {status.context.percent}%: show what fills it", "context", view.address)
     )
     if in_chat:
-        actions.append(code_action(f"Mode {status.mode}: switch to the next", "mode", view.address))
+        actions.append(code_action(f"Mode “{status.mode_label}”: switch to the next", "mode", view.address))
         actions.append(code_action("Compact the conversation", "compact", view.address))
         actions.append(code_action("Clear, for new work", "clear", view.address))
         actions.append(

@@ -8,11 +8,19 @@ from lsprotocol import types
 from lsp_agent.api.events import Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.lsp.editor import Editor
+from lsp_agent.lsp.plain.saving import HOW_TO_SAVE
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
 from lsp_agent.system.text import head_and_tail, one_line
+from lsp_agent.workspace.file_edits import line_counts
 
 LONGEST_DETAIL = 1200
+
+
+def placed_title(question: Question, longest: int = 200) -> str:
+    """With its place among a reply's edits, as in "1 of 3"."""
+    place = f" ({question.header})" if question.header and not question.options else ""
+    return (question.title if question.options else one_line(question.title, longest)) + place
 
 
 class Dialogs:
@@ -42,13 +50,14 @@ class Dialogs:
             how = "A code action picks an option, or sends what you type in the chat."
             self._editor.show(f"{asker} asks: {one_line(question.title, 100)} {how}", "warning")
         else:
-            self._editor.show(f"{asker} asks: {question.title}. Answer with a code action.", "warning")
+            how = HOW_TO_SAVE if question.kind == "save" else "Answer with a code action."
+            asked = placed_title(question)
+            self._editor.show(f"{asker} asks: {asked}{'' if asked.endswith('?') else '.'} {how}", "warning")
 
     async def _approval(self, question: Question, asker: str) -> Answer | None:
-        buttons = {"Allow": Answer("allow")}
-        if question.rule:
-            buttons[f"Always allow {question.rule}"] = Answer("always")
-        buttons["Deny"] = Answer("deny")
+        # A dialog may block the editor, and the user needs it to save.
+        buttons: dict[str, Answer | None] = {"I will save": None} if question.kind == "save" else {}
+        buttons |= {button.label: Answer(button.choice) for button in question.buttons}
         return buttons.get(await self._pressed(question, asker, buttons))
 
     async def _decision(self, question: Question, asker: str) -> Answer | None:
@@ -73,11 +82,13 @@ class Dialogs:
         # Emacs fills in the first choice, so a stray Return while typing must not be a yes.
         titles = ["Later", *buttons] if self._editor.fills_in_first_choice else buttons
         detail = head_and_tail(question.detail, LONGEST_DETAIL, "The chat has it whole")
-        if question.kind == "trust":  # It says what a no means.
+        if question.kind in ("trust", "save"):  # It says what each answer means.
             detail = f"{question.reason}\n{detail}"
+        if later := ", ".join(f"{edit.path.name} {line_counts([edit])}" for edit in question.upcoming):
+            detail += f"\nThen, as the chat shows: {one_line(later, LONGEST_DETAIL)}"
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
-            message=f"{asker}: {question.title}\n{detail}".strip(),
+            message=f"{asker}: {placed_title(question)}\n{detail}".strip(),
             actions=[types.MessageActionItem(title=title) for title in titles],
         )
         try:

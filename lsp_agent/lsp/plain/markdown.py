@@ -1,55 +1,135 @@
 """The agent's events as the text of the chat file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from lsp_agent.api import events
+from lsp_agent.api.files import FileEdit
 from lsp_agent.commands.markdown import fenced
-from lsp_agent.system.text import head_and_tail, one_line
+from lsp_agent.lsp.progress import OUTCOMES, turn_summary
+from lsp_agent.system.files import shown
+from lsp_agent.system.text import one_line
+from lsp_agent.workspace.file_edits import line_counts
 
 LANGUAGES = {"edit": "diff", "command": "sh", "plan": "markdown"}
-ANSWERS = {
-    "allow": "Allowed.",
-    "always": "Allowed, from now on.",
-    "deny": "Denied.",
-    "cancelled": "Withdrawn.",
-}
-HOW_TO_ANSWER = "Answer with a code action in any file, or the command `lspAgent.allow` or `lspAgent.deny`."
+MARKS = {"failed": "✗ "}
+STATES = {"denied": "denied", "cancelled": "stopped", "held": "not run yet"}
+TITLES_IN_A_RUN = 8
 
 
 def paragraph(event: events.Event) -> str:
-    """Empty for an event that is left out. Replies are streamed, and do not come through here."""
+    """Empty for an event that is left out. Replies, calls and questions do not come through here."""
     match event:
         case events.Prompt():
             heading = "You (queued)" if event.queued else "You (on the side)" if event.aside else "You"
             attached = f"\n\n*Attached: {', '.join(event.attachments)}*" if event.attachments else ""
             return f"## {heading}\n\n{event.text}{attached}"
-        case events.ToolCall():
-            return f"{'  ' if event.parent else ''}- {one_line(event.title, 200)}"
-        case events.ToolResult(is_error=True):
-            return fenced(head_and_tail(event.text, 600), "text")
-        case events.Question(options=[_, *_]):
-            asked = fenced(f"{event.title}{event.header and f' ({event.header})'}\n{event.detail}", "text")
-            how = f"Answer with a code action, or first type {event.keys_hint} or your own answer below."
-            return f"### Question\n\n{asked}\n\n{how}"
-        case events.Answered(text=str(words)):
-            return f"## You\n\n{words}" if words else "*Skipped.*"
-        case events.Question():
-            detail = fenced(event.detail, LANGUAGES.get(event.kind, "text")) if event.detail else ""
-            parts = (f"### Question: {one_line(event.title, 200)}", event.reason, detail, HOW_TO_ANSWER)
-            return "\n\n".join(part for part in parts if part)
-        case events.Answered():
-            return f"*{ANSWERS[event.choice]}*"
         case events.Notice():
             return "> " + event.text.replace("\n", "\n> ") + _offers(event.offers)
-        case events.Output():
+        case events.Output(transient=False):
             return f"## /{event.command}\n\n{event.text}" + _offers(event.offers)
-        case events.TurnEnd(outcome="cancelled"):
-            return "*Stopped.*"
+        case events.TurnEnd():
+            stopped = "" if event.outcome in ("done", "error") else f"*{OUTCOMES[event.outcome]}.*"
+            review = "To review, use the code actions Keep and Revert." if event.changes else ""
+            summary = turn_summary(event)
+            return "\n".join(filter(None, (stopped, summary and f"*{summary}*", review)))
         case events.Reset():
             return "# Conversation"
     return ""
 
 
-def _offers(offers: Sequence[events.Offer]) -> str:
+def call_row(
+    call: events.ToolCall, result: events.ToolResult | None, notes: Sequence[str], body: str, folder: Path
+) -> str:
+    """`notes` are the answers to its questions, and `body` what those showed that is worth keeping."""
+    title = one_line(call.title, 200)
+    if result is None:
+        return _row(call, _dotted(title, *notes, "…"), body)
+    edits = result.edits
+    if is_named := len(edits) == 1 and title.endswith(shown(edits[0].path, folder)):
+        title = title.removesuffix(shown(edits[0].path, folder)) + _place(edits[0], folder)
+    summary = result.summary or STATES.get(result.state, "")
+    if notes and result.state in ("denied", "cancelled"):
+        summary = ""
+    diffs = [_diff(edit) if is_named else _named_diff(edit, folder) for edit in edits]
+    preview = fenced(result.preview, "text") if result.preview.strip() else ""
+    return _row(call, MARKS.get(result.state, "") + _dotted(title, summary, *notes), body, *diffs, preview)
+
+
+def run_row(calls: Sequence[events.ToolCall]) -> str:
+    """Several reads and searches. A verb that repeats is said once."""
+    pieces, verb = [], ""
+    for call in calls[:TITLES_IN_A_RUN]:
+        first, _, rest = (title := one_line(call.title, 60)).partition(" ")
+        pieces.append(rest if first == verb and rest else title)
+        verb = first
+    more = len(calls) - len(pieces)
+    return _row(calls[0], ", ".join(pieces) + (f", and {more} more" if more else ""))
+
+
+def open_question(question: events.Question, folder: Path) -> str:
+    """What is asked comes last, since a small window shows only the end."""
+    if question.options:
+        how = f"Answer with a code action, or first type {question.keys_hint} or your own answer below."
+        return f"{_decision(question)}\n\n{how}"
+    later = ["Then, if you allow all:", *(_named_diff(edit, folder) for edit in question.upcoming)]
+    place = question.header and f" ({question.header})"
+    labels = " / ".join(button.label for button in question.buttons)
+    return _row(
+        None,
+        one_line(question.title, 200),
+        _detail(question),
+        *(later if question.upcoming else ()),
+        f"**Question{place}:** {question.reason}".rstrip(),
+        f"Code actions: {labels}",
+    )
+
+
+def closed_question(question: events.Question, answered: events.Answered) -> str:
+    """For one that is not part of a call's row."""
+    if question.options:
+        return f"{_decision(question)}\n\n" + (f"## You\n\n{answered.text}" if answered.text else "*Skipped.*")
+    title = one_line(question.title, 200)
+    return _row(None, _dotted(title, answered.summary), lasting_detail(question, title))
+
+
+def lasting_detail(question: events.Question, title: str) -> str:
+    """What a question showed that neither the row's title nor the call's result will."""
+    is_kept = question.kind in ("plan", "command", "trust") and question.detail.strip() not in title
+    return _detail(question) if is_kept else ""
+
+
+def _decision(question: events.Question) -> str:
+    subject = question.header and f" ({question.header})"
+    return "### Question\n\n" + fenced(f"{question.title}{subject}\n{question.detail}", "text")
+
+
+def _detail(question: events.Question) -> str:
+    return fenced(question.detail, LANGUAGES.get(question.kind, "text")) if question.detail else ""
+
+
+def _row(call: events.ToolCall | None, line: str, *parts: str) -> str:
+    indent = "  " if call and call.parent else ""
+    return indent + "\n".join(filter(None, (f"- {line}", *parts))).replace("\n", f"\n{indent}  ")
+
+
+def _dotted(*parts: str) -> str:
+    return " · ".join(filter(None, parts))
+
+
+def _place(edit: FileEdit, folder: Path) -> str:
+    return shown(edit.path, folder) + (f":{edit.line + 1}" if edit.status == "changed" else "")
+
+
+def _named_diff(edit: FileEdit, folder: Path) -> str:
+    return "\n".join(filter(None, (_dotted(_place(edit, folder), line_counts([edit])), _diff(edit))))
+
+
+def _diff(edit: FileEdit) -> str:
+    more = f"… {edit.omitted} more line{'s' * (edit.omitted > 1)}" if edit.omitted else ""
+    return fenced(edit.diff + more, "diff") if edit.diff else ""
+
+
+def _offers(offers: Iterable[events.Offer]) -> str:
     lines = "".join(f"\n- {offer.title}: `{one_line(offer.text, 100)}`" for offer in offers)
     return lines and f"\n{lines}"

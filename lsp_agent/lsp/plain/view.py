@@ -1,5 +1,6 @@
 """What happens, told through the chat file, dialogs and `window/showMessage`."""
 
+import asyncio
 from collections.abc import Sequence
 
 from lsprotocol import types
@@ -11,9 +12,11 @@ from lsp_agent.host import Host
 from lsp_agent.lsp.buffer_edits import BufferEdits
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
-from lsp_agent.lsp.plain.chat import Chat
+from lsp_agent.lsp.plain.chat import Chat, Place
 from lsp_agent.lsp.plain.dialogs import Dialogs
-from lsp_agent.lsp.plain.markdown import paragraph
+from lsp_agent.lsp.plain.saving import as_offered
+from lsp_agent.lsp.plain.transcript import Transcript
+from lsp_agent.lsp.plain.wrapping import wrapped
 from lsp_agent.lsp.progress import outcome_of
 from lsp_agent.session.session import Session
 from lsp_agent.system.text import one_line
@@ -26,7 +29,8 @@ class PlainView:
         self, editor: Editor, documents: Documents, edits: BufferEdits, host: Host, session: Session
     ) -> None:
         self.session = session  # After `/clear` or `/resume`, its successor takes over the chat file.
-        self.chat = Chat(editor, documents, edits, session.root)
+        self._transcript = Transcript(wrapped if editor.cuts_long_lines else str)
+        self.chat = Chat(editor, documents, edits, session.root, lambda: self._transcript.take(self.session.cwd))
         self._host = host
         self._is_typing = False
         self._draft = self.chat.draft()
@@ -36,8 +40,8 @@ class PlainView:
         self.latest: Status | None = None
         self._editor = editor
         self._dialogs = Dialogs(editor, lambda id, answer: self.session.answer(id, answer))
-        self._last: object = None  # What the chat ends with: a type of event, or who is speaking.
-        self._held: list[events.ToolCall] = []  # A background subagent's, which would split the reply.
+        self._awaits_answer = self._is_replaying = False
+        self._back_to: Place | None = None
         self._announced: tuple[str | None, ...] | None = None
         self._last_error = ""
 
@@ -49,6 +53,10 @@ class PlainView:
         """For the checks made since the last prompt, while they are still only the conversation's."""
         own = {check.name for check in self.session.checks.own().values()} if self._new_checks else set()
         return {name: offer for name, offer in self._new_checks.items() if name in own}
+
+    def asked(self, place: Place | None) -> None:
+        """The user has sent something, from that place. The chat opens if the answer goes there."""
+        self._awaits_answer, self._back_to = True, place
 
     def come_forward(self) -> None:
         if not self._is_typing:
@@ -70,6 +78,10 @@ class PlainView:
             if event.level != "info" or not self._editor.capability("window.work_done_progress"):
                 self._editor.show(f"Agent: {event.text}", event.level)
             return
+        if isinstance(event, events.Question):
+            event = as_offered(event)
+        if isinstance(event, events.TurnEnd) and event.outcome == "error" and event.text != self._last_error:
+            (self._write if self._is_replaying else self.event)(events.Notice(event.text, "error"))
         self._write(event)
         in_front = self._host.is_current(self.session)
         match event:
@@ -77,6 +89,8 @@ class PlainView:
                 self._dialogs.ask(event, "Agent" if in_front else f"Agent, in “{self.session.title}”")
             case events.Answered():
                 self._dialogs.withdraw(event.id)
+            case events.Draft():
+                self.chat.put_back(event.text)
             case events.Prompt() | events.Reset():
                 self.offers, self._new_checks, self._last_error = (), {}, ""
             case events.Output():
@@ -90,13 +104,9 @@ class PlainView:
                 self._last_error = event.text
                 if in_front or event.level != "info":
                     self._editor.show(f"Agent: {event.text}", event.level)
-            case events.TurnEnd(outcome="error"):
-                if event.text != self._last_error:
-                    self.event(events.Notice(event.text, "error"))
-            case events.TurnEnd() if in_front:
-                self._editor.show(
-                    f"Agent: {outcome_of(event)} · {self._meter()}", "warning" if event.broken else "info"
-                )
+            case events.TurnEnd() if in_front and event.outcome != "error" and not self._is_replaying:
+                parts = filter(None, (outcome_of(event), self._meter(), event.changes))
+                self._editor.show(f"Agent: {' · '.join(parts)}", "warning" if event.broken else "info")
 
     def status(self, status: Status) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""
@@ -129,26 +139,18 @@ class PlainView:
             for item in found.items
         ]
 
+    def _write(self, event: events.Event) -> None:
+        if isinstance(event, events.Reset):  # Its replay comes all at once.
+            self._is_replaying = True
+            asyncio.get_running_loop().call_soon(setattr, self, "_is_replaying", False)
+        if isinstance(event, events.Thinking | events.ToolOutput):
+            return
+        if self._awaits_answer and not (isinstance(event, events.Output) and event.transient):
+            self.chat.show(take_focus=False, back_to=self._back_to)
+        self._awaits_answer = False
+        self._transcript.add(event)
+        self.chat.update()
+
     def _meter(self) -> str:
         context = self.session.status().context
         return f"context {context.percent}% ({context.used:,} of {context.window:,} tokens)"
-
-    def _write(self, event: events.Event) -> None:
-        if (held := self._held) and isinstance(event, events.TurnEnd | events.Notice | events.Question):
-            self._held, self._last = [], None
-            for call in held:
-                self._write(call)
-        if isinstance(event, events.Text):
-            if event.parent is None:
-                speaker = ("reply", event.aside)
-                heading = "## Agent (on the side)" if event.aside else "## Agent"
-                opening = f"\n\n{heading}\n\n" if self._last is events.Prompt or event.aside else "\n\n"
-                self.chat.append(event.text if self._last == speaker else opening + event.text)
-                self._last = speaker
-        elif isinstance(event, events.ToolCall) and event.parent and self._last == ("reply", None):
-            self._held.append(event)
-        elif text := paragraph(event):
-            in_list = self._last is type(event) is events.ToolCall
-            self.chat.append(("\n" if in_list else "\n\n") + text)
-            has_heading = isinstance(event, events.Answered) and event.text
-            self._last = events.Prompt if has_heading else type(event)
