@@ -1,6 +1,7 @@
 """Real Helix with no plugin, set up by the very lines in the docs."""
 
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.support.editor_terminal import Terminal, program
 from tests.support.files import git_init, write
 from tests.support.questions import BOTH
-from tests.support.service import call, reply, text_of
+from tests.support.service import call, reply, say, text_of
 
 DOC = (Path(__file__).parents[2] / "docs/other-editors.md").read_text(encoding="utf-8")
 SOURCE = "# AI: make it add\ndef total(a, b):\n    return 'é' and a - b\n"
@@ -45,7 +46,6 @@ def test_a_comment_asks_an_action_approves_and_one_undo_takes_the_edit_back(heli
     helix.until("It adds now.")
     helix.until("Done · context")
 
-    helix.press("C-w", "h")
     helix.type(":write\r")
     helix.until(lambda: file.read_text() == SOURCE.replace("a - b", "a + b"))
     # Until Helix has noted its own save, it takes the file for one that another program changed.
@@ -54,20 +54,60 @@ def test_a_comment_asks_an_action_approves_and_one_undo_takes_the_edit_back(heli
     helix.until(lambda: file.read_text() == SOURCE)
 
 
-def test_the_chat_sends_a_message_and_a_bare_command_denies(helix, service, project):
-    service.script(call("Bash", command="touch made"), "As you wish.")
-    helix.type(":lsp-workspace-command lspAgent.chat\r")
+def test_the_documented_keys_chat_answer_stop_and_change_the_mode(helix, service, project):
+    touch = {name: call("Bash", command=f"touch {name}") for name in ("denied", "allowed", "always")}
+    service.script(*touch.values(), touch["always"], say("Thinking it over.", hold=threading.Event()))
+    helix.press("Space", "A", "c")
     helix.until("Type below this line")
     helix.type("iPlease make a file")
     helix.until("Please make a file")
     helix.press("Escape")
     helix.until("NOR")
-    first_action(helix, "Send “Please make a file”")
-    helix.until("Question:")
-    helix.type(":lsp-workspace-command lspAgent.deny\r")
-    helix.until("As you wish.")
+    helix.press("Space", "A", "s")
+    for name, key in zip(touch, "nya", strict=True):
+        helix.until(lambda name=name: re.search(rf"touch {name}\s.*Code actions:", helix.screen, re.DOTALL))
+        helix.press("Space", "A", key)
+    helix.until("Thinking")
+    helix.until(lambda: len(service.requests) == 5)
+    helix.press("Space", "A", "x")
+    helix.until("*Stopped.*")
     assert "API rule." in text_of(service.requests[0])
-    assert not (project / "made").exists()
+    assert [name for name in touch if (project / name).exists()] == ["allowed", "always"]
+    helix.press("Space", "A", "m")
+    helix.until(lambda: re.search("accept", helix.screen, re.IGNORECASE))
+    assert "/mode" not in helix.screen
+
+
+def test_the_chat_follows_beside_the_file_a_save_answers_and_quitting_keeps_the_draft(helix, service, project, home):
+    file = project / "api/orders.py"
+    prose = " ".join(f"word{number}" for number in range(40))
+    steps = "".join(f"Step {number}.\n" for number in range(150))
+    edit = call("Edit", file_path=str(file), old_string="a - b", new_string="a + b")
+    service.script(reply(steps + prose, edit), call("Bash", command="cp api/orders.py seen"), "It adds now.")
+
+    first_action(helix, "Run “make it add”")
+    helix.until("Code actions: Allow")
+    assert re.findall(r"word\d+", helix.screen) == prose.split()
+    assert "Step 135." in helix.screen
+    assert re.search(r"NOR .*api/orders.py", helix.screen)
+    helix.press("Space", "A", "y")
+    helix.until("Code actions: Run without saving")
+    helix.press("Space", "A", "y")
+    helix.until("The agent cannot save here.")
+    assert not (project / "seen").exists()
+    helix.type(":write\r")
+    helix.until("It adds now.")
+    assert "a + b" in (project / "seen").read_text()
+
+    helix.until("Done · context")
+    helix.press("C-w", "h")
+    helix.type("iNot sent yet")
+    helix.until("Not sent yet")
+    helix.press("Escape")
+    helix.until("NOR")
+    helix.type(":qa!\r")
+    (chat,) = home.rglob("chat.md")
+    helix.until(lambda: chat.read_text().endswith("-->\nNot sent yet\n"))
 
 
 def test_the_first_action_saves_a_new_check_and_typing_a_breach_shows_its_rule(helix, service, project):
@@ -99,4 +139,7 @@ def test_an_action_picks_an_option_and_the_chat_takes_several(helix, service):
     helix.until("NOR")
     first_action(helix, "Answer “1 3”")
     helix.until("Decided.")
+    helix.until("Done · context")
+    helix.type(":write-all\r")
+    helix.until(lambda: "[+]" not in helix.screen)
     assert "user: Postgres\n\nQ: Which parts?\nThe user: API; Docs" in text_of(service.requests[1])

@@ -1,14 +1,16 @@
 """Real Neovim's own client, whose handling of edits has corners that no imitation would find."""
 
+import re
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pynvim
 import pytest
 
-from tests.support.editor_terminal import PATIENCE, program
-from tests.support.files import write
+from tests.support.editor_terminal import PATIENCE, Terminal, program
+from tests.support.files import git_init, write
 from tests.support.service import call, results_of
 
 START = """
@@ -92,3 +94,20 @@ def test_edits_land_between_keystrokes(neovim, service, project):
     assert neovim.current.buffer[:] == ["é"] * keys + ["", *steps, "the end"], results_of(
         service.requests[-1]
     )
+
+
+def test_the_documented_setup_opens_the_chat_beside_the_file_and_follows_the_reply(service, project, home):
+    doc = (Path(__file__).parents[2] / "docs/other-editors.md").read_text(encoding="utf-8")
+    (setup,) = re.findall(r"```lua\n(.*?)```", doc, re.DOTALL)
+    write(home, {"init.lua": setup})
+    git_init(write(project, {"a.py": "# AI: count\n"}))
+    service.script("".join(f"Step {number}.\n" for number in range(150)))
+    with Terminal([program("nvim"), "--clean", "-n", "-u", home / "init.lua", "a.py"], project) as neovim:
+        neovim.until("Agent: ")
+        neovim.type("gra")
+        neovim.until("1: Agent: Run “count”")
+        neovim.type("1\r")
+        neovim.until("Step 149.")
+        neovim.until("Done · context")
+        neovim.type("\rggA twice\x1b:write\r")
+        neovim.until(lambda: (project / "a.py").read_text() == "# AI: count twice\n")
