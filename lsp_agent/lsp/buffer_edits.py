@@ -70,7 +70,9 @@ class BufferEdits:
         self._editor = editor
         self._turns: WeakKeyDictionary[Document, asyncio.Lock] = WeakKeyDictionary()
 
-    async def change(self, document: Document, transform: Callable[[str], str], plan: Plan | None = None) -> Landing:
+    async def change(
+        self, document: Document, transform: Callable[[str], str], plan: Plan | None = None
+    ) -> Landing:
         """Make the buffer `transform(its text)`, trying again for as long as typing gets in between."""
         async with self._turns.setdefault(document, asyncio.Lock()):
             return await self._change(document, transform, plan or text_edits)

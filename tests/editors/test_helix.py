@@ -28,9 +28,11 @@ def helix(service, project, home):
 
 
 def first_action(helix, title):
+    """Chooses the agent's first action, which comes after those of Ruff."""
     helix.press("Space", "a")
     helix.until(f"Agent: {title}")
-    helix.press("Enter")
+    above = helix.screen.split(f"Agent: {title}")[0]
+    helix.press(*["Down"] * above.count("Ruff"), "Enter")
 
 
 def test_a_comment_asks_an_action_approves_and_one_undo_takes_the_edit_back(helix, service, project):
@@ -78,7 +80,9 @@ def test_the_documented_keys_chat_answer_stop_and_change_the_mode(helix, service
     assert "/mode" not in helix.screen
 
 
-def test_the_chat_follows_beside_the_file_a_save_answers_and_quitting_keeps_the_draft(helix, service, project, home):
+def test_the_chat_follows_beside_the_file_a_save_answers_and_quitting_keeps_the_draft(
+    helix, service, project, home
+):
     file = project / "api/orders.py"
     prose = " ".join(f"word{number}" for number in range(40))
     steps = "".join(f"Step {number}.\n" for number in range(150))

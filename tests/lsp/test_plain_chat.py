@@ -27,7 +27,9 @@ async def test_a_turn_shows_its_reads_edits_commands_and_summary(launch, service
     editor = await launch(profile)
     chat = await open_chat(editor)
     reads = reply(call("Read", file_path="a.py"), call("Read", file_path="b.py"))
-    service.script(reads, edit("a.py", "1", "2\nz = 3"), call("Bash", command="seq 40; touch c; exit 3"), "Over.")
+    service.script(
+        reads, edit("a.py", "1", "2\nz = 3"), call("Bash", command="seq 40; touch c; exit 3"), "Over."
+    )
     await editor.command("prompt", text="Go")
     for number in (1, 2):
         await editor.question(number)
@@ -141,7 +143,9 @@ def test_the_text_is_the_same_however_often_it_is_taken(seed):
             [
                 events.Text(chance.choice(["some words " * 5, "\n", "```\n"])),
                 events.ToolCall(number, "Tool", f"Read {number}", parent, kind),
-                events.ToolResult(chance.choice(running or [""]), "", state=chance.choice(["done", "done", "failed"])),
+                events.ToolResult(
+                    chance.choice(running or [""]), "", state=chance.choice(["done", "done", "failed"])
+                ),
                 events.Notice("Note", topic=chance.choice(["", "retry"])),
             ]
         )

@@ -103,7 +103,7 @@ async def test_typing_in_the_chat_while_a_reply_streams_loses_neither(launch, se
     answer = " ".join(f"word{number}" for number in range(300))
     service.script(say(answer))
     await editor.ask("Count")
-    await editor.until(lambda: answer in chat.text)
+    await editor.until(lambda: answer in " ".join(chat.text.split()))
     assert chat.text.endswith("\n" + "next"[: 4 - len(keys)])
     assert chat.text.count("word7 ") == 1
 
@@ -143,7 +143,7 @@ async def test_a_dialog_without_an_answer_leaves_the_question_open(launch, servi
 async def test_a_dialogs_button_answers_and_emacs_fills_in_a_harmless_one(launch, service, project):
     editor = await launch("eglot")
     editor.press = lambda dialog: next(
-        a.title for a in dialog.actions if a.title.startswith("Always allow Bash(")
+        a.title for a in dialog.actions if a.title.startswith("Always: ")
     )
     service.script(call("Bash", command="make all"), call("Bash", command="make all"))
     await editor.ask("Go")
@@ -190,7 +190,7 @@ async def test_a_change_is_reverted_by_a_code_action_on_it(launch, service, proj
     buffer = editor.open(project / "a.py")
     service.script(call("Edit", file_path=str(buffer.path), old_string="1", new_string="2"))
     await editor.ask("Go")
-    await editor.until(lambda: "Done." in editor.chat.text)
+    await editor.until(lambda: "Keep and Revert" in editor.chat.text)
     await editor.choose(buffer, "Revert this change")
     await editor.until(lambda: buffer.text == "x = 1\n")
 

@@ -68,7 +68,9 @@ def _approvals(question: Question, draft: str) -> list[tuple[str, dict[str, obje
         about = f": {placed_title(question, 60)}" if button.choice in ("allow", "deny") else ""
         answers.append((button.label + about, {"choice": button.choice}))
         if button.choice == "always" and question.rule:
-            answers.append((f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True}))
+            answers.append(
+                (f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True})
+            )
     return answers + [
         (f"{button.label}, with the chat message as feedback", {"choice": button.choice, "draft": True})
         for button in question.buttons

@@ -38,7 +38,12 @@ class Chat:
     """`news` gives the text that has become final since it was last called, and what follows that for now."""
 
     def __init__(
-        self, editor: Editor, documents: Documents, edits: BufferEdits, root: Path, news: Callable[[], tuple[str, str]]
+        self,
+        editor: Editor,
+        documents: Documents,
+        edits: BufferEdits,
+        root: Path,
+        news: Callable[[], tuple[str, str]],
     ) -> None:
         self._editor = editor
         self._documents = documents

@@ -30,9 +30,8 @@ def paragraph(event: events.Event) -> str:
             return f"## /{event.command}\n\n{event.text}" + _offers(event.offers)
         case events.TurnEnd():
             stopped = "" if event.outcome in ("done", "error") else f"*{OUTCOMES[event.outcome]}.*"
-            review = "To review, use the code actions Keep and Revert." if event.changes else ""
             summary = turn_summary(event)
-            return "\n".join(filter(None, (stopped, summary and f"*{summary}*", review)))
+            return "\n".join(filter(None, (stopped, summary and f"*{summary}*")))
         case events.Reset():
             return "# Conversation"
     return ""
@@ -88,7 +87,9 @@ def open_question(question: events.Question, folder: Path) -> str:
 def closed_question(question: events.Question, answered: events.Answered) -> str:
     """For one that is not part of a call's row."""
     if question.options:
-        return f"{_decision(question)}\n\n" + (f"## You\n\n{answered.text}" if answered.text else "*Skipped.*")
+        return f"{_decision(question)}\n\n" + (
+            f"## You\n\n{answered.text}" if answered.text else "*Skipped.*"
+        )
     title = one_line(question.title, 200)
     return _row(None, _dotted(title, answered.summary), lasting_detail(question, title))
 

@@ -1,7 +1,7 @@
 """Keeps the end of the chat in view in Helix, where a server cannot scroll without taking the focus.
 
-Helix remembers the top of a view as a position in the text, and moves that position with each edit. So the last
-lines are rewritten in place, as a terminal scrolls, and the new ones are in effect inserted above the view.
+Helix remembers the top of a view as a position in the text, and moves that position with each edit. So the
+last lines are rewritten in place, as a terminal scrolls, and the file grows above the view.
 A view at the very top of a file never moves, so a short chat is padded.
 """
 

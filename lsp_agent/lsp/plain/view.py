@@ -22,6 +22,7 @@ from lsp_agent.session.session import Session
 from lsp_agent.system.text import one_line
 
 MOST_OFFERS = 10
+HOW_TO_REVIEW = "To review, use the code actions Keep and Revert."
 
 
 class PlainView:
@@ -30,7 +31,9 @@ class PlainView:
     ) -> None:
         self.session = session  # After `/clear` or `/resume`, its successor takes over the chat file.
         self._transcript = Transcript(wrapped if editor.cuts_long_lines else str)
-        self.chat = Chat(editor, documents, edits, session.root, lambda: self._transcript.take(self.session.cwd))
+        self.chat = Chat(
+            editor, documents, edits, session.root, lambda: self._transcript.take(self.session.cwd)
+        )
         self._host = host
         self._is_typing = False
         self._draft = self.chat.draft()
@@ -107,6 +110,8 @@ class PlainView:
             case events.TurnEnd() if in_front and event.outcome != "error" and not self._is_replaying:
                 parts = filter(None, (outcome_of(event), self._meter(), event.changes))
                 self._editor.show(f"Agent: {' · '.join(parts)}", "warning" if event.broken else "info")
+                if event.changes and self.session.status().unreviewed:
+                    self._write(events.Notice(HOW_TO_REVIEW))
 
     def status(self, status: Status) -> None:
         """There is no status line, so it is shown as a message: at the start, and when it matters."""
