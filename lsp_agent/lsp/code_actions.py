@@ -30,7 +30,7 @@ class CodeActions:
         in_chat = self._projects.chatting_in(document) is not None
         where, diagnostics = params.range, params.context.diagnostics
         invoked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
-        actions = [] if in_chat else plain.comment_actions(document, where)
+        actions: list[types.CodeAction] = []
         if view.plain:
             sending = plain.send_actions(view.plain) if in_chat else []
             # What is typed under a question with options is most likely its answer.
@@ -41,7 +41,9 @@ class CodeActions:
                     plain.answer_actions(owner.plain, question, owner is not view) if owner.plain else []
                 )
             actions += sending if is_answer else []
-            actions += plain.saving_actions(view.plain)
+        # After the answers: the cursor is still on the comment when its run asks a question.
+        actions += [] if in_chat else plain.comment_actions(document, where)
+        actions += plain.saving_actions(view.plain) if view.plain else []
         if not in_chat and is_wanted(params):
             place: Json = {"uri": document.uri, "range": range_json(where)}
             draft = view.plain.chat.draft() if view.plain else ""

@@ -50,6 +50,7 @@ class Editor:
         self.cuts_long_lines = helix
         self._cursor_selects = helix
         self._reads_false_as_true = emacs
+        self._prints_labels = neovim  # Over the message that was showing.
         self.takes_action_literals = bool(
             self.capability("text_document.code_action.code_action_literal_support")
         )
@@ -112,6 +113,6 @@ class Editor:
         if not versioned and isinstance(change, types.TextDocumentEdit):
             edits = [edit for edit in change.edits if isinstance(edit, types.TextEdit)]
             edit = types.WorkspaceEdit(changes={change.text_document.uri: edits})
-        params = types.ApplyWorkspaceEditParams(edit=edit, label="Agent")
+        params = types.ApplyWorkspaceEditParams(edit=edit, label=None if self._prints_labels else "Agent")
         result = await self.request(types.WORKSPACE_APPLY_EDIT, params)
         return None if result.applied else result.failure_reason or "it gave no reason"

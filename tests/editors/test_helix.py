@@ -91,9 +91,11 @@ def test_the_chat_follows_beside_the_file_a_save_answers_and_quitting_keeps_the_
 
     first_action(helix, "Run “make it add”")
     helix.until("Code actions: Allow")
+    helix.until("Step 145.")
     assert re.findall(r"word\d+", helix.screen) == prose.split()
-    assert "Step 135." in helix.screen
     assert re.search(r"NOR .*api/orders.py", helix.screen)
+    helix.press("Space", "A", "y")
+    helix.until("Allow this command?")
     helix.press("Space", "A", "y")
     helix.until("Code actions: Run without saving")
     helix.press("Space", "A", "y")

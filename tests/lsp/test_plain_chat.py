@@ -114,7 +114,7 @@ async def test_a_rewind_returns_the_prompt_and_a_replay_says_what_was_stopped(la
     await editor.until(lambda: editor.turns)
     await editor.ask("Second")
     editor.type(chat, "half typed")
-    await editor.command("rewind", text="2")
+    await editor.command("rewind", text="1")
     await editor.until(lambda: "-->\nSecond\n\n" in chat.text)
     assert chat.text.endswith("half typed") and "/mode" not in chat.text
     replay = chat.text.split("# Conversation")[1]
