@@ -25,7 +25,7 @@ def outcome_of(end: events.TurnEnd) -> str:
     return end.text if end.outcome == "error" else OUTCOMES[end.outcome] + broken_note(end)
 
 
-def turn_summary(end: events.TurnEnd) -> str:
+def turn_summary(end: events.TurnEnd | events.PastTurn) -> str:
     return " · ".join(filter(None, (end.changes, end.checks)))
 
 

@@ -142,9 +142,7 @@ async def test_a_dialog_without_an_answer_leaves_the_question_open(launch, servi
 
 async def test_a_dialogs_button_answers_and_emacs_fills_in_a_harmless_one(launch, service, project):
     editor = await launch("eglot")
-    editor.press = lambda dialog: next(
-        a.title for a in dialog.actions if a.title.startswith("Always: ")
-    )
+    editor.press = lambda dialog: next(a.title for a in dialog.actions if a.title.startswith("Always: "))
     service.script(call("Bash", command="make all"), call("Bash", command="make all"))
     await editor.ask("Go")
     (dialog,) = editor.dialogs

@@ -39,8 +39,14 @@ def comment_actions(document: Document, where: types.Range) -> list[types.CodeAc
 def send_actions(view: PlainView) -> list[types.CodeAction]:
     if not (draft := view.chat.draft()):
         return []
-    role = " as the answer" if view.session.questions() and not draft.startswith(("/", "!")) else ""
-    return [code_action(f"Send “{one_line(draft, 50)}”{role}", "send", view.address, urgent=True)]
+    # It does what its title says, even if a question comes or goes before it is chosen.
+    waiting = [] if draft.startswith(("/", "!")) else view.session.questions()
+    role, answers = (" as the answer", waiting[0].id) if waiting else ("", False)
+    return [
+        code_action(
+            f"Send “{one_line(draft, 50)}”{role}", "send", {**view.address, "answers": answers}, urgent=True
+        )
+    ]
 
 
 def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[types.CodeAction]:

@@ -28,7 +28,7 @@ def paragraph(event: events.Event) -> str:
             return "> " + event.text.replace("\n", "\n> ") + _offers(event.offers)
         case events.Output(transient=False):
             return f"## /{event.command}\n\n{event.text}" + _offers(event.offers)
-        case events.TurnEnd():
+        case events.TurnEnd() | events.PastTurn():
             stopped = "" if event.outcome in ("done", "error") else f"*{OUTCOMES[event.outcome]}.*"
             summary = turn_summary(event)
             return "\n".join(filter(None, (stopped, summary and f"*{summary}*")))

@@ -112,7 +112,7 @@ class Transcript:
                 self._needs_heading |= bool(void.heading)
             case events.TurnEnd(aside=True):
                 self._replies = {key: reply for key, reply in self._replies.items() if key is None}
-            case events.TurnEnd() | events.Notice():
+            case events.TurnEnd() | events.PastTurn() | events.Notice():
                 self._replies.pop(None, None)
             case events.Reset():
                 for waiting in (self._replies, self._running, self._questions, self._queued):

@@ -1,6 +1,5 @@
 """What happens, told through the chat file, dialogs and `window/showMessage`."""
 
-import asyncio
 from collections.abc import Sequence
 
 from lsprotocol import types
@@ -43,7 +42,7 @@ class PlainView:
         self.latest: Status | None = None
         self._editor = editor
         self._dialogs = Dialogs(editor, lambda id, answer: self.session.answer(id, answer))
-        self._awaits_answer = self._is_replaying = False
+        self._awaits_answer = False
         self._back_to: Place | None = None
         self._announced: tuple[str | None, ...] | None = None
         self._last_error = ""
@@ -84,7 +83,7 @@ class PlainView:
         if isinstance(event, events.Question):
             event = as_offered(event)
         if isinstance(event, events.TurnEnd) and event.outcome == "error" and event.text != self._last_error:
-            (self._write if self._is_replaying else self.event)(events.Notice(event.text, "error"))
+            self.event(events.Notice(event.text, "error"))
         self._write(event)
         in_front = self._host.is_current(self.session)
         match event:
@@ -98,7 +97,7 @@ class PlainView:
                 self.offers, self._new_checks, self._last_error = (), {}, ""
             case events.Output():
                 self.offers = event.offers[:MOST_OFFERS]
-                self._editor.show(f"Agent: {one_line(event.text, 160)} · {self._meter()}")
+                self._editor.show(f"Agent: {one_line(event.text.replace('**', ''), 160)} · {self._meter()}")
             case events.Notice(topic="check", level="info", offers=[save, *others]):
                 self._new_checks[save.text.split()[-1]], self.offers = save, others
                 self._editor.show(f"Agent: {event.text} A code action saves it.")
@@ -107,7 +106,7 @@ class PlainView:
                 self._last_error = event.text
                 if in_front or event.level != "info":
                     self._editor.show(f"Agent: {event.text}", event.level)
-            case events.TurnEnd() if in_front and event.outcome != "error" and not self._is_replaying:
+            case events.TurnEnd() if in_front and event.outcome != "error":
                 parts = filter(None, (outcome_of(event), self._meter(), event.changes))
                 self._editor.show(f"Agent: {' · '.join(parts)}", "warning" if event.broken else "info")
                 if event.changes and self.session.status().unreviewed:
@@ -145,9 +144,6 @@ class PlainView:
         ]
 
     def _write(self, event: events.Event) -> None:
-        if isinstance(event, events.Reset):  # Its replay comes all at once.
-            self._is_replaying = True
-            asyncio.get_running_loop().call_soon(setattr, self, "_is_replaying", False)
         if isinstance(event, events.Thinking | events.ToolOutput):
             return
         if self._awaits_answer and not (isinstance(event, events.Output) and event.transient):
