@@ -255,13 +255,13 @@ class Approval:
             return []
         # Auto mode does not wait for typing that the agent had no part in: the user may have left.
         if turn.may_save is None and (state.mode != "auto" or self._has_changed(unsaved)):
-            reason = (
-                "The command sees only what is on disk. If your editor cannot save for us, save, then allow."
-            )
+            reason = "The command sees only what is on disk."
             question = Question("", "save", f"Save {names(unsaved)} first?", reason, call=call_id)
             answer = await state.session.ask(question)
             if answer and answer.message_follows:
                 raise Denied("The user stopped this call, so it did not run.")
+            if not unsaved_here():  # The user has saved by hand, and may have to for the next command too.
+                return []
             turn.may_save = bool(answer and answer.choice != "deny")
         if turn.may_save:
             await workspace.save(unsaved_here())

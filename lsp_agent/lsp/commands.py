@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import cast, get_args
+from typing import Literal, cast, get_args
 
 from lsprotocol import types
 
@@ -19,6 +19,7 @@ from lsp_agent.lsp.documents import Document, Documents, Mark
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.hovers import Hovers
 from lsp_agent.lsp.lines import Lines
+from lsp_agent.lsp.plain.saving import HOW_TO_SAVE
 from lsp_agent.lsp.projects import Projects
 from lsp_agent.lsp.session_view import SessionView
 from lsp_agent.system.errors import UserError
@@ -119,7 +120,7 @@ class Commands:
     def _send(self, arguments: Arguments) -> None:
         view = self._projects.chosen_by(arguments)
         if view.plain and (draft := view.plain.chat.take_draft()):
-            self._start(view, Request(draft, typed=True))
+            self._start(view, Request(draft, typed=True, answers=_answered_by(arguments)))
         else:
             self._chat(arguments)
             self._editor.show("Type a message at the end of the chat, then send it.")
@@ -135,6 +136,9 @@ class Commands:
             raise UserError("`choice` must be allow, all, always or deny.")
         wanted = arguments.id("id")
         for view, question in self._projects.questions(None if wanted else arguments):
+            if view.plain and question.kind == "save" and wanted is None and choice != "deny":
+                self._editor.show(f"The agent cannot save here. {HOW_TO_SAVE}", "warning")
+                return
             if wanted in (None, question.id):
                 answer = Answer(
                     cast(Choice, choice),
@@ -228,20 +232,25 @@ class Commands:
             attached=attached,
             typed=not is_code_action,  # That may be the text of a comment.
             id=arguments.id("id") or "",
-            answers=False if arguments.fields.get("answers") is False else arguments.id("answers"),
+            answers=_answered_by(arguments),
         )
         view = self._projects.chosen_by(arguments)
         session = self._host.for_code_action(view.session) if is_code_action else view.session
         end_of_turn = (
-            self._start(view, request) if session is view.session else self._host.submit(session, request)
+            self._start(view, request, document)
+            if session is view.session
+            else self._host.submit(session, request)
         )
         if document and mark:
             end_of_turn.add_done_callback(partial(self._remember, document, mark))
         return None if session is view.session else {"conversation": session.id}
 
-    def _start(self, view: SessionView, request: Request) -> asyncio.Future[TurnEnd]:
+    def _start(
+        self, view: SessionView, request: Request, about: Document | None = None
+    ) -> asyncio.Future[TurnEnd]:
         if view.plain:
-            view.plain.chat.show(take_focus=False)
+            place = self._projects.last_place
+            view.plain.asked(place if place and place[0] is about else None)
         return self._host.submit(view.session, request)
 
     def _remember(self, document: Document, mark: Mark, turn: asyncio.Future[TurnEnd]) -> None:
@@ -273,6 +282,10 @@ class Commands:
             self._documents.origin(item.text("uri")),
             item.get("image", str),
         )
+
+
+def _answered_by(arguments: Arguments) -> str | Literal[False] | None:
+    return False if arguments.fields.get("answers") is False else arguments.id("answers")
 
 
 def _diagnostic(item: Arguments) -> str:
