@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from lsp_agent.agent import user_command
 from lsp_agent.agent.attachments import Attachments
-from lsp_agent.agent.background import UNFINISHED
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.hooks import HookRunner
@@ -18,6 +17,7 @@ from lsp_agent.context.items import Item, first_line, text_block
 from lsp_agent.log.entries import Attachment, Choice, Drop, Entry, Note, Prompt, Reply, SkillUse
 from lsp_agent.log.store import StoreError
 from lsp_agent.system.errors import UserError
+from lsp_agent.tools.agent import UNFINISHED
 
 
 class Refused(UserError):

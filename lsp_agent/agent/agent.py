@@ -157,6 +157,7 @@ class Agent:
     async def _delegate(self, task: Delegation) -> str:
         state, role = self.state, subagents.role_for(self.state, task, self.toolbox.passed_on())
         log, turn = Log(state.log.store, parent=state.log.id), state.turn
+        state.environment.rows.delegated(task.call_id, log.id)
         if skill := turn.forks.get(task.call_id):
             log.append(SkillUse(task.prompt, skill.name))
 

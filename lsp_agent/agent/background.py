@@ -2,26 +2,28 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lsp_agent.agent.row_results import result_of
+from lsp_agent.agent.stored_rows import row_entry
 from lsp_agent.agent.supervisor import Supervisor
-from lsp_agent.api.events import Notice, Offer, ToolResult
+from lsp_agent.api.events import Notice, Offer, ToolCall
 from lsp_agent.log.entries import Choice
 from lsp_agent.log.log import Log
 from lsp_agent.log.store import StoreError
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.text import head_and_tail
+from lsp_agent.tools.agent import UNFINISHED, AgentTool
+from lsp_agent.tools.facts import Facts
 from lsp_agent.workspace.checkpoints import uninterrupted
 
 logger = logging.getLogger(__name__)
 MOST_RUNNING = 10
-UNFINISHED = "The subagent did not finish."
 STOPPED = "It may have done part of its work."
 _STARTED = "background subagents"  # A choice in the log: how many the conversation has started.
-_SHOWN_ANSWER = 4000
 
 
 @dataclass
@@ -34,6 +36,7 @@ class BackgroundRun:
     state: str = "running"
     answer: str = ""
     stopped_by: str = ""  # As the main agent is told.
+    began: float = field(default_factory=time.monotonic)
 
     @property
     def running(self) -> bool:
@@ -144,6 +147,10 @@ class Background:
         if run.state == "stopped":
             run.answer = run.answer.replace(UNFINISHED, f"{UNFINISHED} {run.stopped_by} stopped it.", 1)
         self._untold.append(run)
-        self._session.emit(ToolResult(run.call_id, head_and_tail(run.answer, _SHOWN_ANSWER), failed))
+        facts = Facts("cancelled", "stopped") if run.state == "stopped" else AgentTool.success({}, run.answer)
+        result = result_of(run.call_id, run.answer, failed, facts, seconds=time.monotonic() - run.began)
+        self._session.emit(result)
         with suppress(StoreError):  # The loop reports it, when it logs the answer.
+            call = ToolCall(run.call_id, AgentTool.name, run.title, kind=AgentTool.kind)
+            self._log.append(replace(row_entry(call, result, {}), replaces=True))
             self._log_running()

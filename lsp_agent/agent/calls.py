@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lsp_agent.agent.call import Caller, Guards, ToolRun
-from lsp_agent.agent.call_row import SHOWN_RESULT
 from lsp_agent.agent.edit_series import EditSeries
+from lsp_agent.agent.row_results import SHOWN_RESULT
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.stored_rows import row_entry, stored, without_diffs
 from lsp_agent.api.events import ApiMessage, StatusChanged
@@ -149,7 +149,7 @@ class Calls:
         printed = Flow.of(run.arguments.get("command", ""), state.root).shown
         if not self._guards.files.may_quote(*printed):
             result = replace(result, preview="")
-        state.log.append(row_entry(run.row.call, result))
+        state.log.append(row_entry(run.row.call, result, state.environment.rows.take(run.id)))
 
     def _record(self, run: ToolRun) -> None:
         state, outcome = self._state, run.outcome
@@ -158,6 +158,7 @@ class Calls:
         title = first_line(call.title, 120)
         # A diff has lines that a hook might keep from a Read.
         is_guarded = shown.edits and self._guards.files.reads_are_hooked()
+        row = stored(call, without_diffs(shown) if is_guarded else shown, title)
         result = Result(
             text=outcome.text,
             call_id=run.id,
@@ -169,7 +170,7 @@ class Calls:
             images=list(outcome.images),
             paths=[str(path) for path in run.paths],
             lasting=bool(run.quotes_user or (run.tool and run.tool.keeps_result and not outcome.is_error)),
-            row=stored(call, without_diffs(shown) if is_guarded else shown, title),
+            row=row | state.environment.rows.take(run.id),
         )
         if run.name == Read.name:
             result = as_repeat(result, state.window.items)

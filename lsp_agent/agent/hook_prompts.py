@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from lsp_agent.agent.call_row import result_of
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.role import Role
+from lsp_agent.agent.row_results import result_of
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import ToolCall
 from lsp_agent.context.items import text_block

@@ -8,6 +8,7 @@ from lsp_agent.permissions.effects import only_reads
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.ask_user_question import AskUserQuestion
+from lsp_agent.tools.by_name import heading_of
 from lsp_agent.workspace.checkpoints import FileChange
 
 
@@ -27,7 +28,8 @@ def close_open_calls(state: AgentState) -> None:
 
 def _lost(state: AgentState, call: Json) -> Result:
     name = call["name"]
+    title = first_line(heading_of(name, call["input"], state.root).title, 120)
     if name == AskUserQuestion.name:
         text = unfinished(state.log, call["id"], "The program was interrupted")
-        return Result(text, call["id"], name, name, lasting=True)
-    return Result(prompt(__file__, "call-lost"), call["id"], name, name, True)
+        return Result(text, call["id"], name, title, lasting=True)
+    return Result(prompt(__file__, "call-lost"), call["id"], name, title, True)

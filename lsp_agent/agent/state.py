@@ -10,6 +10,7 @@ from lsp_agent.agent.check_progress import CheckProgress
 from lsp_agent.agent.checks_in_force import ChecksInForce
 from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.hook_state import HookState
+from lsp_agent.agent.open_rows import OpenRows
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.supervisor import Supervisor
 from lsp_agent.agent.turn import Turn
@@ -44,6 +45,7 @@ class Environment:
     checks: ChecksInForce
     check_progress: CheckProgress
     background: Background
+    rows: OpenRows
     isolated: bool = False  # A subagent's own worktree, whose changes are not the conversation's.
     hooks: HookState = field(default_factory=HookState)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 
-from lsp_agent.agent.background import UNFINISHED
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.turn import Ending
@@ -12,7 +11,7 @@ from lsp_agent.instructions.skills import AgentDefinition, Catalog
 from lsp_agent.log.entries import Reply
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.prompts import prompt
-from lsp_agent.tools.agent import Delegation
+from lsp_agent.tools.agent import UNFINISHED, Delegation
 
 _EXPLORER_TOOLS = ("Read", "Glob", "Grep", "Bash", "Navigate", "Recall")
 _ALIASES = {"explorer": "explore", "plan": "explore"} | dict.fromkeys(

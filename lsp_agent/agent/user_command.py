@@ -10,6 +10,7 @@ from lsp_agent.log.entries import Attachment, Note
 from lsp_agent.system.errors import UserError
 from lsp_agent.tools.bash import Bash
 
+USER_CALL = "user-"  # Begins the id of its call.
 TASK = (
     "The user ran this shell command. Say briefly what its output shows. Do more only if they asked earlier."
 )
@@ -25,7 +26,7 @@ async def run_user_command(state: AgentState, calls: Calls, command: str) -> Att
     # A script may pass on a stranger's text, and several lines may be a paste.
     caller = Caller(user=True, vouched=state.options.interactive and "\n" not in command)
     try:
-        run = await calls.run_command(f"user-{secrets.token_hex(8)}", command, caller)
+        run = await calls.run_command(f"{USER_CALL}{secrets.token_hex(8)}", command, caller)
     except asyncio.CancelledError:
         state.window.append(
             Note(f"The user stopped their own command, which may have run in part: {command}")

@@ -69,7 +69,7 @@ def _transcript(log: Log) -> str:
                 parts.append(entry.said)
             case Result():
                 parts += [
-                    f"**{plain(entry.title)}**{' (failed)' if entry.is_error else ''}",
+                    f"**{plain(entry.title)}**{_ending(entry)}",
                     fenced(entry.text),
                 ]
             case Summary() | Plan() | Pin():
@@ -102,3 +102,8 @@ async def handoff_command(call: Invocation) -> Output:
     name = await _write(call, path, text)
     fresh = code(f"Carry on from @{name}")
     return call.output(f"Wrote {code(name)}. After `/clear`, say: {fresh}", [Offer("Clear", "/clear")])
+
+
+def _ending(result: Result) -> str:
+    state = result.row.get("state", "failed" if result.is_error else "")
+    return state and f" ({state})"

@@ -85,6 +85,8 @@ class Item:
         """Its title, for the user."""
         if isinstance(self.entry, Instruction):
             return shown(Path(self.entry.path), root)
+        if isinstance(self.entry, Reply) and not self.entry.said:
+            return "Tool call" if (count := len(self.entry.calls)) == 1 else f"{count} tool calls"
         if self.key.startswith("pin:"):
             return "Pin: " + first_line(self.entry.text.partition("\n")[2] or "removed")
         if self.key.startswith("mcp:"):

@@ -8,8 +8,10 @@ from lsp_agent.api import events
 from lsp_agent.api.events import Event, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.headless.inputs import blocking
+from lsp_agent.workspace.terminal_text import last_frames
 
 _ALWAYS_TOLD = ("memory", "compaction", "worktree", "check")
+_MARKS = {"done": "✓", "failed": "✗", "denied": "⊘", "cancelled": "⊘", "held": "…"}
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -39,8 +41,15 @@ class Progress:
     def __init__(self, verbose: bool) -> None:
         self._verbose = verbose
         self._said = ""
+        self._calls: dict[str, events.ToolCall] = {}  # Those that have not ended.
+        self._streamed: set[str] = set()  # Those of them whose output has been shown.
+        self._last = ""  # The call that the last line is about.
+        self._mid_line = False
 
     def show(self, event: Event) -> None:
+        if self._mid_line and isinstance(event, events.Notice | events.ToolCall | events.ToolResult):
+            self._mid_line = False
+            say("")
         match event:
             case events.Notice() if event.level != "info" or self._verbose or event.topic in _ALWAYS_TOLD:
                 say(event.text if event.level == "info" else f"lsp-agent: {event.text}")
@@ -55,12 +64,28 @@ class Progress:
                     say(self._said.strip())
                 self._said = ""
                 say(f"{'    ' if event.parent else ''}● {event.title}")
-            case events.ToolOutput():
-                say(event.text, end="")
-            case events.ToolResult(is_error=True):
-                say(f"  ✗ {event.text.splitlines()[0][:200] if event.text else ''}")
+                self._calls[event.id], self._last = event, event.id
+            case events.ToolOutput() if text := last_frames(event.text):
+                say(text, end="")
+                self._streamed.add(event.id)
+                self._mid_line = not text.endswith("\n")
+            case events.ToolResult() if call := self._calls.pop(event.id, None):
+                for line in self._ending(call, event):
+                    say(f"{'    ' if call.parent else ''}  {line}")
+                self._streamed.discard(event.id)
             case events.TurnEnd():
                 self._said = ""
+
+    def _ending(self, call: events.ToolCall, result: events.ToolResult) -> list[str]:
+        below = [] if call.id in self._streamed else result.preview.splitlines()
+        for edit in (edit for edit in result.edits if edit.diff):
+            below += [edit.path.name] * (len(result.edits) > 1) + edit.diff.removesuffix("\n").split("\n")
+            below += [f"… {edit.omitted:,} more line{'s' * (edit.omitted > 1)}"] * bool(edit.omitted)
+        if result.state == "done" and not (result.summary or below):
+            return []
+        words = " · ".join(filter(None, [call.title * (call.id != self._last), result.summary]))
+        self._last = call.id
+        return [f"{_MARKS[result.state]} {words}".rstrip(), *(f"  {line}" for line in below)]
 
 
 class Keyboard:

@@ -181,10 +181,7 @@ class Output(Entry):
 
 @dataclass(frozen=True)
 class Row(Entry):
-    """How the chat shows a call that has no `Result`: a skill's, a check's or the user's own.
-
-    For a background subagent, it replaces the row of the call that started it.
-    """
+    """How the chat shows a call that has no `Result`: a skill's, a check's or the user's own."""
 
     text: str
     call_id: str
@@ -192,6 +189,7 @@ class Row(Entry):
     title: str
     is_error: bool
     row: Json
+    replaces: bool = False  # It is how a background subagent ended, for the call that started it.
 
 
 @dataclass(frozen=True)

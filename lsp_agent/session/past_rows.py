@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.agent.call_row import TITLE_CHARS, result_of
+from lsp_agent.agent.call_row import TITLE_CHARS
+from lsp_agent.agent.row_results import result_of
 from lsp_agent.api.events import ToolCall, ToolResult
 from lsp_agent.api.files import FileEdit, TextChange
 from lsp_agent.log.entries import Result
@@ -25,7 +26,7 @@ _ERRORS = {
     r"Refused\. ": Facts("denied", "denied by a check"),
     r"Permission (denied[.,]|to use )|The permission tool": Facts("denied", "denied"),
     r"Cancelled by the user|\[Request interrupted": Facts("cancelled", "cancelled"),
-    r"The program was interrupted": Facts("cancelled", "interrupted"),
+    r"The program was interrupted|The transcript holds no result": Facts("cancelled", "interrupted"),
     r"Nothing was changed yet\. ": Facts("held", "must read the instructions first"),
     r"File has (not been read|been modified since)|You have (not read|read only part)"
     r"|\S+ (exists and you have not read|has changed since you read|is private, and you have not)": Facts(
@@ -36,7 +37,11 @@ _ERRORS = {
 
 
 def past_row(
-    entry: Result, arguments: Json | None, root: Path, edits: Sequence[FileEdit] = ()
+    entry: Result,
+    arguments: Json | None,
+    root: Path,
+    parent: str | None = None,
+    edits: Sequence[FileEdit] = (),
 ) -> tuple[ToolCall, ToolResult]:
     """`arguments` is None if the call is not at hand."""
     text, tool = entry.text, tool_named(entry.tool)
@@ -52,5 +57,5 @@ def past_row(
     facts = next(known, None) or tool.facts(arguments, text, entry.is_error)
     if heading.path and not (edits or entry.is_error) and (texts := tool.change_in(arguments, text)):
         edits = [replace(file_edit(TextChange(heading.path, *texts), 0), line=0, omitted=0)]
-    call = ToolCall(entry.call_id, entry.tool, title, None, heading.kind, heading.path)
+    call = ToolCall(entry.call_id, entry.tool, title, parent, heading.kind, heading.path)
     return call, result_of(entry.call_id, entry.text, entry.is_error, facts, edits)

@@ -15,6 +15,7 @@ from lsp_agent.agent.choices import Choices
 from lsp_agent.agent.hook_events import end_session, start_session
 from lsp_agent.agent.hosts import Hosts
 from lsp_agent.agent.message import Message
+from lsp_agent.agent.open_rows import OpenRows
 from lsp_agent.agent.state import Environment
 from lsp_agent.agent.subagents import all_definitions, definition_of
 from lsp_agent.agent.supervisor import Relay
@@ -91,6 +92,7 @@ class Session:
         self._unreviewed = 0  # Hunks, as of the last `review`.
         self.open_questions = Questions(self.emit, options.interactive)
         self.answering_prompts = AnsweringPrompts(self.emit)
+        self._rows = OpenRows()
         self.choices = Choices(log, checkout.settings, self)
         self.changes = Changes(checkout.checkpoints, log, self.emit, shell)
         shell.record_changes = partial(self.record_changes, subagent=None)
@@ -98,7 +100,16 @@ class Session:
         progress = CheckProgress(checkout, log)
         self.background = Background(self, log)
         environment = Environment(
-            self, self.choices, options, checkout, shell, worktrees, self.checks, progress, self.background
+            self,
+            self.choices,
+            options,
+            checkout,
+            shell,
+            worktrees,
+            self.checks,
+            progress,
+            self.background,
+            self._rows,
         )
         self.agent = Agent.main(environment, source)
         self._notifications = Notifications(self.agent.guards.hooks)
@@ -182,7 +193,7 @@ class Session:
         self.scheduler.withdraw(request_id)
 
     def transcript(self) -> list[Event]:
-        return [*replay(self.log), *self.scheduler.waiting_prompts(), *self.questions()]
+        return [*replay(self.log, self._rows.calls), *self.scheduler.waiting_prompts(), *self.questions()]
 
     def context(self, active: Path | None = None) -> Breakdown:
         pending = self.agent.pending(self.checkout.own(active) if active else self.checkout.active_file)
@@ -270,6 +281,7 @@ class Session:
             self.checkout.git.refresh()
         if self.options.interactive and not self.is_closed:
             self._notifications.hear(event)
+        self._rows.hear(event)
         self._sink(self, self.answering_prompts.named_in(event))
 
     def warn_once(self, text: str, topic: str = "", offers: Sequence[Offer] = ()) -> None:

@@ -7,7 +7,11 @@ from lsp_agent.permissions.call import Call
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
+from lsp_agent.tools.facts import Facts, first_sentence
 from lsp_agent.tools.hook_responses import text_blocks
+
+UNFINISHED = "The subagent did not finish."
+IN_BACKGROUND = "The subagent is running in the background"  # As `background-started.md` begins.
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class AgentTool(Tool):
     aliases = {"subagent_type": ("agent_type", "agent")}
     harmless = ("name", "team_name")
     parallel = True
+    is_timed = True
 
     def __init__(self, resolve: Callable[[str], str], delegate: Delegate) -> None:
         self._resolve = resolve
@@ -58,6 +63,16 @@ class AgentTool(Tool):
             "agentType": arguments.get("subagent_type"),
         }
         return {"success": not outcome.is_error, "content": text_blocks(outcome), **own}
+
+    @classmethod
+    def success(cls, arguments: Json, text: str) -> Facts:
+        if text.startswith(UNFINISHED):
+            return Facts("failed", "did not finish", first_sentence(text.removeprefix(UNFINISHED)))
+        return (
+            Facts(summary="started in the background", goes_on=True)
+            if text.startswith(IN_BACKGROUND)
+            else Facts()
+        )
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         name = self._resolve(arguments.get("subagent_type") or "general-purpose")

@@ -95,6 +95,7 @@ class Tool(ABC):
     kind: CallKind = "other"
     label = ""  # What a call does, in plain words. By default, the tool's name.
     subject = ""  # The argument that follows the label in a title.
+    is_timed = False  # Its row says how long it ran.
     parallel = False  # Its calls may run beside their neighbours in a reply.
     keeps_result = False  # Its result holds instructions, so it is not cleared as old output.
     only_reports = False  # Its result says what it did, and holds nothing that a hook might redact.

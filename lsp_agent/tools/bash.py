@@ -28,6 +28,7 @@ _NO_OUTPUT = "[No output.]"
 _STARTED = "Started in the background, with id "
 # Claude Code's transcripts have the exit code in the first line.
 _END = re.compile(r"\n\[Exit code (-?\d{1,9})\.|\AExit code (\d{1,9})|\n\[Stopped: (.*)\.\]")
+_NOTES = re.compile(r"\n\nNote: (the command|the user|this ran) .*", re.DOTALL)
 _MILLISECONDS = re.compile(r"[1-9][0-9]{0,11}")
 
 
@@ -76,6 +77,7 @@ class Bash(Tool):
     name = "Bash"
     kind = "command"
     subject = "command"
+    is_timed = True
     aliases = {"command": ("cmd",), "timeout": ("timeout_ms",), "run_in_background": ("background",)}
     description = describe(__file__)
 
@@ -126,7 +128,7 @@ class Bash(Tool):
 
     @classmethod
     def success(cls, arguments: Json, text: str) -> Facts:
-        return command_facts(text.removeprefix(_NO_OUTPUT), 0)
+        return command_facts(_NOTES.sub("", text).removeprefix(_NO_OUTPUT), 0)
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         command: str = arguments["command"]
@@ -148,7 +150,7 @@ class Bash(Tool):
             async with nullcontext() if scope.read_only() else scope.checkpoints.starting(writer):
                 job = await shell.start_job(command, scope.sandbox(), job_timeout)
                 writer.child = job.child
-            facts = Facts(summary=f"started in the background as job {job.id}")
+            facts = Facts(summary=f"started in the background as job {job.id}", goes_on=True)
             return Outcome(f"{_STARTED}{job.id}. Read or stop it with BashOutput.", facts=facts)
 
         async def foreground() -> Outcome:

@@ -51,11 +51,7 @@ class BashOutput(Tool):
     @classmethod
     def success(cls, arguments: Json, text: str) -> Facts:
         output, mark, rest = text.rpartition("[State: ")
-        state = rest.partition(".")[0] if mark else ""
-        output = (output if mark else text).removeprefix(_NOTHING_NEW)
-        if code := re.fullmatch(r"exited with code (-?\d{1,9})", state):
-            return command_facts(output, int(code[1]))
-        return Facts(summary=state, preview=output_tail(output))
+        return _facts(output.removeprefix(_NOTHING_NEW), rest.partition(".")[0]) if mark else _facts(text, "")
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         verb = "stop" if arguments.get("stop") else "read"
@@ -80,7 +76,16 @@ class BashOutput(Tool):
             if not job.running:
                 await scope.checkpoints.catch_up()
             await scope.workspace.refresh(scope.checkpoints.catch_up)
-            output = job.take_output(prints_data(job.command) != "no").rstrip()
-            return Outcome(f"{output or _NOTHING_NEW}\n[State: {job.state}.]")
+            printed, notes = job.take_output(prints_data(job.command) != "no")
+            output = f"{printed}\n{notes}".rstrip()
+            return Outcome(
+                f"{output or _NOTHING_NEW}\n[State: {job.state}.]", facts=_facts(printed, job.state)
+            )
 
         return Action(f"{verb.title()} background command {job.id}", call, run)
+
+
+def _facts(output: str, state: str) -> Facts:
+    if code := re.fullmatch(r"exited with code (-?\d{1,9})", state):
+        return command_facts(output, int(code[1]))
+    return Facts(summary=state, preview=output_tail(output))

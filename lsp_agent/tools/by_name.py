@@ -49,7 +49,7 @@ class _TodoWrite(Tool):
         tasks = [each for each in todos if isinstance(each, dict)] if isinstance(todos, list) else []
         done = [task.get("status") == "completed" for task in tasks]
         lines = [
-            f"- [{'x' if is_done else ' '}] {one_line(str(task.get('content', '')), 200)}"
+            f"{'☑' if is_done else '☐'} {one_line(str(task.get('content', '')), 200)}"
             for task, is_done in zip(tasks[:_TASKS_SHOWN], done, strict=False)
         ]
         return Facts(summary=f"{sum(done)} of {len(done)} done" * bool(done), preview="\n".join(lines))

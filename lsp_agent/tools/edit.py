@@ -61,7 +61,7 @@ class Edit(Tool):
     @classmethod
     def change_in(cls, arguments: Json, text: str) -> tuple[str | None, str] | None:
         old, new = arguments.get("old_string"), arguments.get("new_string")
-        is_exact = AMENDED not in text and not arguments.get("replace_all")
+        is_exact = old != new and AMENDED not in text and not arguments.get("replace_all")
         return (old, new) if is_exact and isinstance(old, str) and isinstance(new, str) else None
 
     async def prepare(self, arguments: Json, scope: Scope) -> Action:

@@ -28,6 +28,7 @@ class Facts:
     summary: str = ""
     preview: str = ""
     exit_code: int | None = None
+    goes_on: bool = False  # The call only started the work, so its time says nothing.
 
 
 class Explained(UserError):

@@ -15,6 +15,7 @@ from lsp_agent.workspace.previews import output_head
 
 class McpCall(Tool):
     name = "McpCall"
+    is_timed = True
 
     def __init__(self, servers: McpServers) -> None:
         self._servers = servers

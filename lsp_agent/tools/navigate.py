@@ -10,7 +10,7 @@ from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, describe
-from lsp_agent.tools.facts import Facts, Heading
+from lsp_agent.tools.facts import Facts, Heading, failure
 from lsp_agent.tools.listing import found_in, listing
 from lsp_agent.tools.paths import may_show, name_of, path_argument
 from lsp_agent.tools.proposal import Proposal, onto_latest
@@ -58,7 +58,8 @@ class Navigate(Tool):
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         languages = scope.workspace.languages
         if not languages or not languages.can_navigate:
-            raise UserError("Navigate needs an editor with the lsp-agent plugin. Use Grep instead.")
+            message = "Navigate needs an editor with the lsp-agent plugin. Use Grep instead."
+            raise failure(message, "needs the editor's plugin")
         operation = arguments["operation"]
         if absent := [key for key in NEEDS[operation] if not arguments.get(key)]:
             raise UserError(f"{operation} needs {' and '.join(absent)}.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lsp_agent.log.store import as_stored
-from lsp_agent.system.errors import UserError
+from lsp_agent.tools.facts import failure
 
 # Right after a name it is code, as in `os.environ[ANTHROPIC_API_KEY]`. `\n` and `%20` are not names.
 _SUBSCRIPT = re.compile(r"(?<![\\%\w])[A-Za-z_]\w*\Z|[\])]\Z|\?\.\Z")
@@ -61,7 +61,7 @@ def _is_code(mark: re.Match[str]) -> bool:
 def refuse_placeholders(new: str, old: str = "", *, outcome: str) -> None:
     """`outcome` says what did not happen."""
     if mark := placeholder_in(new, old):
-        raise UserError(f"{outcome} {explained(mark)}")
+        raise failure(f"{outcome} {explained(mark)}", "has a placeholder instead of real text")
 
 
 def explained(mark: str) -> str:

@@ -33,6 +33,7 @@ class WebFetch(Tool):
     kind = "fetch"
     label = "Fetch"
     subject = "url"
+    is_timed = True
     unlisted = {"offset": {"type": "integer", "minimum": 0}}
     harmless = ("prompt",)  # The model gets the page itself.
     parallel = True

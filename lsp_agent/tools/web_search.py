@@ -37,6 +37,7 @@ class WebSearch(Tool):
     kind = "fetch"
     label = "Search the web for"
     subject = "query"
+    is_timed = True
     unlisted = {"query": {"pattern": r"\S", "maxLength": MAX_QUERY_CHARS}} | dict.fromkeys(_FILTERS, _DOMAINS)
     aliases = {"query": ("q", "search_query", "search_term"), "allowed_domains": ("domains",)}
     parallel = True

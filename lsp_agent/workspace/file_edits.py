@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from lsp_agent.api.files import FileEdit, FileStatus, TextChange
 from lsp_agent.system.text import split_lines
@@ -51,6 +52,20 @@ def whole_edit(change: TextChange) -> FileEdit:
         return edit
     old, new = split_lines(change.before or ""), split_lines(change.after or "")
     return replace(edit, diff="".join(hunk_lines(old, new, differences(old, new))), omitted=0)
+
+
+def patch_edit(path: Path, hunks: Sequence[tuple[int, int, Sequence[str]]]) -> FileEdit:
+    """From a unified diff's hunks: each has its first old line, its first new line, and its marked lines."""
+    lines: list[str] = []
+    for start, new_start, marked in hunks:
+        body = [line.rstrip("\r").replace("\n", " ") for line in marked if line[:1] in (" ", "+", "-")]
+        old, new = (sum(line[0] != other for line in body) for other in "+-")
+        lines += [f"@@ -{start},{old} +{new_start},{new} @@", *body]
+    marks = "".join(line[0] for line in lines)
+    first = hunks[0][1] - 1 + len(marks[1:]) - len(marks[1:].lstrip(" ")) if hunks else 0
+    diff = "".join(_clipped(line, {}) + "\n" for line in lines[:DIFF_LINES])
+    omitted = max(0, len(lines) - DIFF_LINES)
+    return FileEdit(path, "changed", marks.count("+"), marks.count("-"), max(0, first), diff, omitted)
 
 
 def _clipped(line: str, starts: dict[str, int]) -> str:

@@ -75,12 +75,12 @@ class Job:
         if self.confined and self.confined.network:
             self.confined.network.watch.poke()
 
-    def take_output(self, is_data: bool = False) -> str:
+    def take_output(self, is_data: bool = False) -> tuple[str, str]:
         """What it has printed since this was last called, and what the sandbox has blocked."""
         unread, self._unread = self._unread, Capture()
         text = last_frames(unread.text(), is_data)
         notes = self.confined.notes("", text, bool(self.child.code)) if self.confined else ""
-        return f"{text.rstrip()}\n{notes}" if notes else text
+        return text.rstrip(), notes
 
     async def stop_after(self, seconds: float) -> None:
         try:

@@ -25,7 +25,22 @@ def test_the_answer_alone_goes_to_standard_output(project, service):
     service.script(reply("Looking.", call("Glob", pattern="*")), "The answer.")
     done = cli.run(project, "-p", "Go", "--verbose")
     assert (done.returncode, done.stdout) == (0, "The answer.\n")
-    assert "Glob" in done.stderr
+    assert "● Find files *\n  ✓ no matches\n" in done.stderr
+
+
+def test_progress_shows_each_calls_diff_exit_code_and_state(project, service):
+    (project / "a.txt").write_text("old\n")
+    service.script(
+        call("Write", file_path="a.txt", content="new\n"),
+        call("Edit", file_path="a.txt", old_string="old", new_string="new"),
+        call("Bash", command="printf broken; exit 3"),
+    )
+    done = cli.run(project, "-p", "Go", "--verbose", "--permission-mode", "bypassPermissions")
+    assert (
+        "● Write a.txt\n  … must read the file first\n"
+        "● Edit a.txt\n  ✓ +1 −1\n    @@ -1 +1 @@\n    -old\n    +new\n"
+        "● Bash printf broken; exit 3\nbroken\n  ✗ exit 3 · "
+    ) in done.stderr
 
 
 def test_a_piped_review_never_waits_and_lists_what_it_refused(project, service):

@@ -55,6 +55,14 @@ async def test_the_history_the_cost_and_the_window_are_whole(editor, stored, ser
     assert editor.status["mode"] == "acceptEdits"
     events = (await editor.request("lspAgent/transcript", {}))["events"]
     assert prompts(events) == ["Plan the tax, after reading @notes.txt", "Edit the files", "Build and tidy"]
+    titles = {event["id"]: event["title"] for event in events if event["type"] == "toolCall"}
+    rows = {(titles[each["id"]], each["state"], each["summary"]) for each in events if "isError" in each}
+    assert rows >= {
+        ("Propose a plan", "denied", "denied by you"),
+        ("plain: echo (MCP)", "done", ""),
+        ("Edit orders.py", "done", "+1 −1"),
+        ("Bash sh build.sh", "done", "exit 0"),
+    }
 
     service.script(call("Recall", query="heron waits"))
     await editor.ask("Where is the bird?")

@@ -7,9 +7,11 @@ import re
 import uuid
 from collections.abc import Container, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lsp_agent.agent.stored_rows import stored
+from lsp_agent.api.files import FileEdit, TextChange
 from lsp_agent.context.budget import Budget
 from lsp_agent.context.items import first_line
 from lsp_agent.context.window import Window
@@ -22,11 +24,13 @@ from lsp_agent.session.imported.private_text import (
     without_text,
 )
 from lsp_agent.session.imported.rows import as_blocks, get
+from lsp_agent.session.past_rows import CALLED_WITH, past_row
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, real, shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
 from lsp_agent.tools.images import ACCEPTED
+from lsp_agent.workspace.file_edits import file_edit, patch_edit
 
 LARGEST_OUTPUT = 16 << 20
 _PREVIEW = 4000  # Characters that are sent of an output that Claude Code saved to a file.
@@ -66,7 +70,7 @@ class Calls:
         text, images, command = whole or text, images_in(content), get(str, arguments, "command")
         paths, original = files_named(arguments, folder), text
         printed, written = files_of_command(command, folder) if command else ([], [])
-        if self._private.covers([*paths, *written]):
+        if is_private := self._private.covers([*paths, *written]):
             arguments, text, images = without_text(arguments), WITHHELD, []
             command = command and WITHHELD
         elif self._private.covers(printed):
@@ -83,7 +87,7 @@ class Calls:
         if name == "Bash" and command and not was_refused:
             facts.append(Command(command, call_id))
         if not is_ours:
-            text = f"Called with {json.dumps(arguments, ensure_ascii=False)}\n\n{text}"
+            text = f"{CALLED_WITH}{json.dumps(arguments, ensure_ascii=False)}\n\n{text}"
         result = Result(
             text,
             call_id,
@@ -96,6 +100,9 @@ class Calls:
             lasting=is_lasting,
             as_text=not is_ours,
         )
+        if paths and not is_error and not is_private and (edit := _edit_in(row, paths[0])):
+            shown_call, end = past_row(result, arguments, folder, edits=[edit])
+            result = replace(result, row=stored(shown_call, end, title))
         sent = {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         return Step(sent if is_ours else None, result, facts)
 
@@ -119,6 +126,18 @@ class Calls:
             if path.parent == self._outputs:
                 return read_bytes(path, LARGEST_OUTPUT).decode(errors="replace")
         return ""
+
+
+def _edit_in(row: Json, path: Path) -> FileEdit | None:
+    """What a call wrote, if the transcript says."""
+    details = get(dict, row, "toolUseResult")
+    if details.get("type") == "create":
+        return file_edit(TextChange(path, None, get(str, details, "content")))
+    hunks = [
+        (get(int, hunk, "oldStart"), get(int, hunk, "newStart"), [*map(str, get(list, hunk, "lines"))])
+        for hunk in get(list, details, "structuredPatch")
+    ]
+    return patch_edit(path, hunks) if hunks else None
 
 
 def _users_part(name: str, title: str, call_id: str, row: Json, text: str, is_error: bool) -> list[Entry]:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from lsp_agent.system.json import Json
 
-T = TypeVar("T", str, list[Any], dict[str, Any])
+T = TypeVar("T", str, list[Any], dict[str, Any], int)
 LONGEST_LINE = 64 << 20
 _LINKED = ("user", "assistant", "attachment", "system")
 _NOT_TYPED = re.compile(
