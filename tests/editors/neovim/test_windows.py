@@ -23,17 +23,17 @@ def size(nvim, filetype):
 
 def test_a_session_brings_the_chat_back_in_a_new_or_a_running_neovim(start):
     first = start("api/orders.py").ready()
-    first.type(":Agent<CR>a draft<Esc>")
+    first.type(":split web/page.py<CR>:Agent<CR>a draft<Esc>")
     first.sees("a draft")
     first.command("mksession")
     for _ in range(2):
         first.command("source Session.vim")
-        shows(first, "orders.py", "chat", "prompt")
+        shows(first, "orders.py", "page.py", "chat", "prompt")
         first.until(lambda: first.text_in(PROMPT) == "a draft")
 
     second = start(init="vim.schedule(function() vim.cmd.source('Session.vim') end)").ready()
     second.until(lambda: second.window(PROMPT))
-    shows(second, "orders.py", "chat", "prompt")
+    shows(second, "orders.py", "page.py", "chat", "prompt")
     second.ask("Hello")
     second.sees("Done.")
 
@@ -43,7 +43,7 @@ def test_a_session_brings_the_chat_back_in_a_new_or_a_running_neovim(start):
     second.command("set eventignore=SessionLoadPost | source Session.vim | set eventignore=")
     second.command("Agent open")
     second.sees("Done.")
-    assert len(second.lua(NAMES)) == 3
+    assert len(second.lua(NAMES)) == 4
 
 
 def test_a_file_opened_from_the_chat_lands_in_the_users_window(start, service):

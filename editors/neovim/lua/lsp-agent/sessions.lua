@@ -37,6 +37,12 @@ function M.name(buf, name)
   api.nvim_buf_set_name(buf, names[buf])
 end
 
+---@param buf integer
+---@return boolean
+function M.has_named(buf)
+  return names[buf] ~= nil
+end
+
 ---@param rename fun(name: string): string
 local function rename_all(rename)
   for buf, name in pairs(names) do

@@ -114,6 +114,20 @@ function M.reserve(win, buf)
   })
 end
 
+---Let a reserved window show any buffer again.
+---@param win integer
+function M.release(win)
+  reserved[win] = nil
+  M.set_options(win, { winfixbuf = false, winfixwidth = false, winfixheight = false })
+end
+
+---@param win integer
+---@return boolean # Whether it is reserved, or was and still shows a buffer of ours.
+function M.is_ours(win)
+  return api.nvim_win_is_valid(win)
+    and (reserved[win] ~= nil or require("lsp-agent.sessions").has_named(api.nvim_win_get_buf(win)))
+end
+
 ---A focused float in the middle of the screen, which goes when the user leaves it.
 ---@param buf integer
 ---@param title string
@@ -158,8 +172,7 @@ function M.close(win)
     return
   end
   -- It is the last window, so it stays, as an ordinary one.
-  reserved[win] = nil
-  M.set_options(win, { winfixbuf = false, winfixwidth = false, winfixheight = false })
+  M.release(win)
   local file = require("lsp-agent.buffers").active()
   if file then
     api.nvim_win_set_buf(win, file)

@@ -112,8 +112,7 @@ function M.close(frame)
   if inside and (frame.layout == "tab" or frame.layout == "float") and api.nvim_win_is_valid(frame.back) then
     api.nvim_set_current_win(frame.back)
   end
-  windows.close(frame.prompt)
-  windows.close(frame.chat)
+  vim.tbl_map(windows.close, vim.tbl_filter(windows.is_ours, { frame.prompt, frame.chat }))
 end
 
 ---The prompt grows with its text, at the cost of the conversation.

@@ -233,9 +233,12 @@ end
 local function on_closed(closed)
   local before, current = frame, api.nvim_get_current_win()
   local from_the_other = closed ~= current and M.owns(current)
+  if from_the_other and vim.fn.win_gettype(current) == "" then
+    windows.release(current) -- A session that is being loaded builds its windows from this one.
+  end
   vim.schedule(function()
     if frame == before then
-      local is_only = from_the_other and vim.fn.winnr("$") == 1
+      local is_only = from_the_other and windows.is_ours(current) and vim.fn.winnr("$") == 1
       M.close()
       if is_only then
         M.open("tab")

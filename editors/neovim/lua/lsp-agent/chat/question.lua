@@ -68,6 +68,8 @@ function M.draw(page, block, room)
     page:add_lines(text.lines(answer.summary), "    → ", "LspAgentUser")
   elseif question.options[1] then
     require("lsp-agent.options").draw(page, question)
+  elseif select(2, question.detail:gsub("\n", "")) > 4 * room.height then -- No need to measure it.
+    add_waiting(page, question, room, true)
   else
     local trial = Page.new()
     add_waiting(trial, question, room, false)
