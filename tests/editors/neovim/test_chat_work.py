@@ -4,7 +4,7 @@ import random
 import threading
 import unicodedata
 
-from tests.support.service import call, reply, say, thinking
+from tests.support.service import call, reply, say, text_of, thinking
 
 CHAT, PROMPT = "lsp-agent-chat", "lsp-agent-prompt"
 EDIT = call("Edit", file_path="api/orders.py", old_string="len(items)", new_string="len(list(items))")
@@ -132,3 +132,30 @@ def test_rewinding_from_a_prompt_puts_it_above_what_is_typed(start, service):
     nvim.type("<CR>")
     nvim.until(lambda: nvim.text_in(PROMPT) == "Two\n\nhalf typed")
     nvim.until(lambda: "First answer." in nvim.chat() and "Second answer." not in nvim.chat())
+
+
+def test_the_prompt_answers_only_a_question_that_was_seen_before_the_typing(nvim, service, shop):
+    hold = threading.Event()
+    long = call("Write", file_path="api/long.py", content="".join(f"x{n} = 1\n" for n in range(99)))
+    service.script(reply("Here is the file.", long, hold=hold), call("Bash", command="sh -c 'touch no'"))
+    nvim.type(":Agent<CR>Go<CR>yes")
+    nvim.until(lambda: nvim.text_in(PROMPT) == "yes")
+    hold.set()
+    nvim.sees("? Write api/long.py")
+    nvim.sees("this will be queued")
+    assert " Amend" in nvim.screen()
+    assert "x98" not in nvim.screen()
+    nvim.type("<CR>")
+    nvim.until(lambda: "(queued) yes" in nvim.chat())
+    assert not nvim.events("answered")
+
+    nvim.sees("<CR> answers")
+    nvim.type("yes<CR>")
+    nvim.sees("? Bash sh")
+    assert (shop / "api/long.py").exists()
+    nvim.sees("<CR> answers")
+    nvim.type("use make<CR>")
+    nvim.sees("Denied: use make")
+    nvim.turn_end()
+    assert "use make" in text_of(service.requests[-1])
+    assert not (shop / "no").exists()

@@ -108,6 +108,7 @@ function M.ask(selection, question)
   })
   local room = math.max(math.min((downward and below or above) - 2, MAX_HEIGHT), 1)
   hover = { id = id, win = win, buf = buf, room = room, text = "", note = "Thinking…" }
+  windows.reserve(win)
   vim.bo[buf].bufhidden = "wipe"
   windows.set_options(win, { wrap = true, linebreak = true, conceallevel = 2, foldenable = false })
   pcall(vim.treesitter.start, buf, "markdown") -- Some builds of Neovim lack the parser.
