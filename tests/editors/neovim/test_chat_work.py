@@ -1,6 +1,8 @@
 """What the chat shows of the agent's work, and what can be done from there."""
 
+import difflib
 import random
+import re
 import threading
 import unicodedata
 
@@ -17,6 +19,11 @@ TABLE = """\
 DRAW = """
 local page, source, width = require("lsp-agent.page").new(), ...
 require("lsp-agent.chat.markdown").draw(page, source, width)
+return page.lines
+"""
+DRAW_DIFF = """
+local page = require("lsp-agent.page").new()
+require("lsp-agent.chat.diff").draw(page, ..., { path = "a", context = 1 })
 return page.lines
 """
 
@@ -119,6 +126,23 @@ def test_tables_and_task_lists_fit_the_window(nvim, service):
             assert "".join(each[column] for each in parts).replace(" ", "").replace("─", "") == written
 
 
+def test_a_diff_shows_every_changed_line_with_its_number(start):
+    nvim, chance = start(init="vim.g.lsp_agent = { autostart = false }"), random.Random(2)
+    texts = ["", "a", "b", "-- a/x", "++ b/x", "@@ -1 +1 @@", "\\ no", " c"]
+    for _ in range(150):
+        old = chance.choices(texts, k=chance.randint(0, 25))
+        new = list(old)
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randint(0, len(new))
+            new[at : at + chance.randint(0, 2)] = chance.choices(texts, k=chance.randint(0, 2))
+        diff = list(difflib.unified_diff(old, new, "a", "b", lineterm=""))
+        drawn = [line for line in nvim.run(DRAW_DIFF, "\n".join(diff)) if line.strip() != "⋮"]
+        rows = [re.fullmatch(r" +(\d+) ([-+ ])(.*)", line).groups() for line in drawn]
+        assert all((old if sign == "-" else new)[int(number) - 1] == text for number, sign, text in rows)
+        changed = [line for line in diff[2:] if line[0] in "+-"]
+        assert [sign + text for _, sign, text in rows if sign != " "] == changed
+
+
 def test_rewinding_from_a_prompt_puts_it_above_what_is_typed(start, service):
     picker = "vim.ui.select = function(items, _, choose) choose(items[1]) end"
     nvim = start("api/orders.py", init=picker).ready()
@@ -132,6 +156,9 @@ def test_rewinding_from_a_prompt_puts_it_above_what_is_typed(start, service):
     nvim.type("<CR>")
     nvim.until(lambda: nvim.text_in(PROMPT) == "Two\n\nhalf typed")
     nvim.until(lambda: "First answer." in nvim.chat() and "Second answer." not in nvim.chat())
+    nvim.go_to(CHAT, "❯ One")  # The rewind has replayed it.
+    nvim.type("<CR>")
+    nvim.until(lambda: nvim.text_in(PROMPT) == "One\n\nTwo\n\nhalf typed")
 
 
 def test_the_prompt_answers_only_a_question_that_was_seen_before_the_typing(nvim, service, shop):
