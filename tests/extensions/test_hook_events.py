@@ -15,7 +15,7 @@ from lsp_agent.api.options import Options
 from lsp_agent.session import notifications
 from tests.extensions.guarding import BYPASS, Recorder, bash, made, specific, unattended, waiting_for
 from tests.support.agent import running_agent
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, heeding
 from tests.support.editor import running_editor
 from tests.support.files import write
 from tests.support.plugins import install
@@ -203,9 +203,9 @@ async def test_a_closed_terminal_runs_session_end_once(project, home, service, s
     failing = {"SessionEnd": [seen.hook(), hook("exit 1")]}
     configure(home, hooks=failing | {"Stop": [seen.hook(), hook("sleep 600")]})
     ours, terminal = os.openpty()
-    run = await asyncio.create_subprocess_exec(
-        *COMMAND, "-p", "Go", cwd=project, stdin=asyncio.subprocess.DEVNULL, stdout=terminal, stderr=terminal
-    )
+    streams = {"stdin": asyncio.subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
+    with heeding(signal.SIGHUP):
+        run = await asyncio.create_subprocess_exec(*COMMAND, "-p", "Go", cwd=project, **streams)
     await seen.first("Stop")
     os.close(ours)
     os.close(terminal)

@@ -87,7 +87,9 @@ def test_after_kill_9_the_conversation_is_whole_and_the_command_is_not_run_again
 def test_an_interrupt_ends_the_run_with_a_result(project, service):
     service.script(say("A reply that hangs", hold=threading.Event()))
     command = [*cli.COMMAND, "-p", "Go", "--output-format", "json"]
-    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with cli.heeding(signal.SIGINT):
+        process = subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    with process:
         assert service.holding.wait(60)
         process.send_signal(signal.SIGINT)
         assert json.loads(process.stdout.read())["is_error"]

@@ -199,6 +199,7 @@ async def test_exported_aws_credentials_sign_the_request(project, home, bedrock)
 
 
 async def test_a_redirect_takes_no_aws_session_token_along(project, bedrock, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-south-2")  # The SDK keeps a region's first credentials for good.
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
         monkeypatch.setenv(name, "dummy-aws")
     with Service(Bedrock) as other:

@@ -1,8 +1,10 @@
 """The real command, as a shell or another program would run it."""
 
 import json
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 COMMAND = [sys.executable, "-P", "-m", "lsp_agent"]
@@ -44,3 +46,13 @@ def approver(asked, *answers):
     return json.dumps(
         {"mcpServers": {"gate": {"command": sys.executable, "args": [str(program)], "env": env}}}
     )
+
+
+@contextmanager
+def heeding(number):
+    """A process started here does not ignore that signal, as it would if the tests ran under nohup."""
+    before = signal.signal(number, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)

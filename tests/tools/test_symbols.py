@@ -113,8 +113,9 @@ async def test_a_class_too_long_to_send_is_cut_and_outlined(bench, project):
 
 
 async def test_a_parser_that_takes_too_long_costs_only_the_outline(bench, project, monkeypatch):
-    monkeypatch.setattr(symbols, "PARSE_SECONDS", 0)
-    write(project, {"a.py": LONG})
+    write(project, {"a.py": LONG, "slow_parser.py": "import time; time.sleep(600)"})
+    monkeypatch.setattr(symbols, "_WORKER", project / "slow_parser.py")
+    monkeypatch.setattr(symbols, "PARSE_SECONDS", 0.05)
     assert (await bench.text("Read", file_path="a.py")).endswith("offset=2001.]")
 
 

@@ -252,11 +252,11 @@ async def test_hooks_replace_git_once_they_are_trusted(repo, trees, tmp_path):
     assert "waits for your trust" in trees.notes[0]
     trees.settings.grant_trust()
     assert await trees.make() == made
-    assert '"name": "fix"' in (tmp_path / "input").read_text()
+    assert '"name":"fix"' in (tmp_path / "input").read_text()
     write(made, {"new.txt": "new", ".env": "edited"})
     await trees.merge()
     await trees.remove("fix")
-    assert f'"worktree_path": "{made}"' in (tmp_path / "input").read_text()
+    assert f'"worktree_path":"{made}"' in (tmp_path / "input").read_text()
     assert (repo / "new.txt").exists() and not made.exists()
     assert (await trees.make() / ".env").read_text() == "edited"
 

@@ -46,7 +46,7 @@ async def test_hooks_run_in_the_worktree_with_the_projects_folder(repo, trees, h
     configure(home, hooks={"SessionStart": [hook("echo $CLAUDE_PROJECT_DIR; pwd; grep -o '\"cwd[^,]*'")]})
     hooks = Hooks(trees.settings.for_worktree(tree := await trees.make()))
     result = await hooks.run(hooks.select("SessionStart"), {})
-    assert result.context.splitlines() == [str(repo), str(tree), f'"cwd": "{tree}"']
+    assert result.context.splitlines() == [str(repo), str(tree), f'"cwd":"{tree}"']
 
 
 @pytest.mark.parametrize("rule", ["Read(/src/**)", "Read(./src/b.py)", "Read(/{repo}/src/**)"])
