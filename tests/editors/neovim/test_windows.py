@@ -68,6 +68,10 @@ def test_a_file_opened_from_the_chat_lands_in_the_users_window(start, service):
         is_at(nvim, editing, "orders.py", 5)
         nvim.command("Agent close")
 
+    nvim.type(":Agent open tab<CR>:copen<CR><CR>")
+    is_at(nvim, editing, "orders.py", 6)
+    nvim.command("tabonly")
+
     nvim.type(":Agent context<CR>")
     nvim.sees("compacts at")
     nvim.type(":e web/page.py<CR>")
@@ -108,6 +112,13 @@ def test_the_layout_suits_the_screen_and_shows_a_waiting_proposal(start, service
         nvim.command(f"Agent open {layout}")
         nvim.sees("+title = 'Store'")
         nvim.sees("\\a ")
+
+    nvim.command("Agent open auto")
+    nvim.resize(160, 12)
+    nvim.until(lambda: size(nvim, CHAT)[0] == 64)
+    nvim.resize(80, 24)
+    nvim.until(lambda: size(nvim, CHAT) == small)
+    nvim.sees("+title = 'Store'")
 
     nvim.command("Agent close")
     nvim.run("require('lsp-agent').setup({ chat = { side = 'left', width = 30 } })")

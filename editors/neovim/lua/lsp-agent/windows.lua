@@ -114,6 +114,13 @@ function M.reserve(win, buf)
   })
 end
 
+---Close a window, and show its buffer in the user's own.
+---@param win integer
+function M.move_to_files(win)
+  reserved[win] = -1 -- No buffer comes back to it.
+  pass_on(win)
+end
+
 ---Let a reserved window show any buffer again.
 ---@param win integer
 function M.release(win)

@@ -175,7 +175,7 @@ local function dress_chat(win)
     concealcursor = "nc",
     smoothscroll = true,
     breakindentopt = "list:-1,min:10",
-    statusline = vim.fn.win_gettype(win) ~= "popup" and "%#WinSeparator#%=" or nil, -- A float has none by default.
+    statusline = vim.fn.win_gettype(win) ~= "popup" and "%#WinSeparator#%=" or "", -- A float has none by default.
     fillchars = "eob: ,stl:─,stlnc:─",
   })
   M.follow()
@@ -267,6 +267,24 @@ local function close_when_left(group)
   })
 end
 
+---In a tab page with no file, a jump from the quickfix window makes a window of its own.
+---@param group integer
+local function pass_on_quickfix_jumps(group)
+  api.nvim_create_autocmd("WinNew", {
+    group = group,
+    callback = function()
+      local win = api.nvim_get_current_win()
+      if M.is_open() and vim.bo.buftype == "quickfix" then
+        vim.schedule(function()
+          if win == api.nvim_get_current_win() and vim.bo.buftype == "" then
+            windows.move_to_files(win)
+          end
+        end)
+      end
+    end,
+  })
+end
+
 ---@param open lspagent.Frame
 local function watch_windows(open)
   local group = api.nvim_create_augroup("lsp-agent.panel", {})
@@ -319,6 +337,8 @@ local function watch_windows(open)
   })
   if open.layout == "float" then
     close_when_left(group)
+  elseif open.layout == "tab" then
+    pass_on_quickfix_jumps(group)
   end
 end
 
@@ -337,7 +357,7 @@ function M.open(wanted)
   frame = layout.open(wanted or config.get().chat.layout, shown, require("lsp-agent.chat.prompt").buffer())
   dress_chat(frame.chat)
   windows.set_options(frame.prompt, OPTIONS)
-  windows.set_options(frame.prompt, { statusline = frame.layout ~= "float" and " Agent prompt" or nil })
+  windows.set_options(frame.prompt, { statusline = frame.layout ~= "float" and " Agent prompt" or "" })
   watch_windows(frame)
   M.current():redraw_questions()
   M.fit_prompt()

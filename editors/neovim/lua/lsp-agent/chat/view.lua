@@ -22,7 +22,7 @@ local NAMESPACE = api.nvim_create_namespace("lsp-agent.chat")
 ---@field private pages lspagent.Page[] One for each block, and then the footer.
 ---@field private apart boolean[] For each page, whether it was drawn apart from the one before.
 ---@field private room lspagent.Room
----@field private held table<integer, { block: lspagent.Block, line: integer }> Windows that were stopped at the top of a long question.
+---@field private held table<integer, { block: lspagent.Block, line?: integer }> Windows that were stopped at the top of a long question.
 ---@field private dirty table<lspagent.Block, true>
 ---@field private due boolean
 ---@field private prepare fun(buf: integer)
@@ -197,19 +197,36 @@ function View:question_in_view(win)
   end
 end
 
----Show the end. If that would hide the top of a waiting question, stop there, until the user scrolls on.
+---@private
+---@param win integer
+---@return lspagent.Block? # The long question at whose top the window was stopped, if the user has moved on.
+function View:passed(win)
+  local held = self.held[win]
+  if held and held.line ~= api.nvim_win_get_cursor(win)[1] then
+    held.line = nil
+  end
+  return held and not held.line and held.block or nil
+end
+
+---Go to the end, and so follow the stream.
 ---@param win integer
 function View:follow(win)
-  local last, question, held = api.nvim_buf_line_count(self.buf), self:waiting()[1], self.held[win]
-  local has_read = question
-    and held
-    and held.block == question.block
-    and held.line ~= api.nvim_win_get_cursor(win)[1]
-  api.nvim_win_set_cursor(win, { last, 0 })
-  if has_read then
-    return
+  self:show_end(win, self:passed(win))
+end
+
+---If the end would hide the top of a waiting question, stop there instead.
+---@private
+---@param win integer
+---@param passed? lspagent.Block A question not to stop at.
+function View:show_end(win, passed)
+  local last = api.nvim_buf_line_count(self.buf)
+  local question = self:waiting()[1] ---@type table?
+  if question and question.block == passed then
+    question = nil
+  else
+    self.held[win] = nil
   end
-  self.held[win] = nil
+  api.nvim_win_set_cursor(win, { last, 0 })
   api.nvim_win_call(win, function()
     local height, top = vim.fn.winheight(win), vim.fn.line("w0")
     local function rows_from(line)
@@ -232,6 +249,10 @@ function View:draw()
     return
   end
   local followers, list = self:followers(), self.conversation.blocks
+  local passed = {} -- Drawing may move the cursor.
+  for _, win in ipairs(followers) do
+    passed[win] = self:passed(win)
+  end
   if self.drawn ~= list then
     api.nvim_buf_clear_namespace(self.buf, NAMESPACE, 0, -1)
     windows.set_lines(self.buf, 0, -1, {})
@@ -254,7 +275,7 @@ function View:draw()
   self.dirty = {}
   self:mark_markdown()
   for _, win in ipairs(followers) do
-    self:follow(win)
+    self:show_end(win, passed[win])
   end
 end
 
