@@ -29,17 +29,21 @@ end
 ---@param page lspagent.Page
 ---@param question lspagent.QuestionEvent
 ---@param room lspagent.Room
----@param keys_first boolean The keys also go above the detail.
-local function add_waiting(page, question, room, keys_first)
+---@param is_tall boolean It does not fit the window, so the keys also go above the detail.
+local function add_waiting(page, question, room, is_tall)
   local function add_keys()
     for _, chunks in ipairs(require("lsp-agent.choices").lines(question, room.width - 2)) do
       page:add({ { "  " }, unpack(chunks) })
     end
   end
   local place = question.header ~= "" and "  " .. text.one_line(question.header) or ""
-  page:add({ { "? " .. text.one_line(question.title), "LspAgentQuestion" }, { place, "LspAgentKey" } })
+  page:add({
+    { "? " .. text.one_line(question.title), "LspAgentQuestion" },
+    { place, "LspAgentKey" },
+    { is_tall and "  ↓ more below" or "", MUTED },
+  })
   page:add_lines(text.lines(question.reason), "  ", MUTED)
-  if keys_first then
+  if is_tall then
     add_keys()
   end
   M.add_detail(page, question, room.height < ROWS_FOR_CONTEXT and 1 or 3, room.width)
