@@ -4,7 +4,7 @@ import pytest
 
 from lsp_agent.api import events
 from lsp_agent.permissions.rule_words import in_words
-from tests.support.service import call, reply, results_of
+from tests.support.service import call, reply, results_of, text_of
 
 CREATE = call("Write", file_path="new.txt", content="x\n")
 PLAN = call("ExitPlanMode", plan="Use Redis")
@@ -97,6 +97,9 @@ async def test_feedback_with_a_yes_reaches_the_model_as_the_users_words(agent, p
     await turn
     assert (project / "new.txt").exists() and "Then rename it" in results_of(service.requests[1])[0]
     assert agent.session.log.user_words()[-1].entry.text == "Then rename it"
+    for text in ("Something else", "/compact", "Go on"):
+        await agent.say(text)
+    assert "Then rename it" in text_of(service.requests[-1])
 
 
 async def test_an_edit_that_is_amended_and_denied_reaches_the_model_unless_the_file_is_secret(
