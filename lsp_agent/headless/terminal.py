@@ -116,7 +116,9 @@ class Keyboard:
         detail = "" if question.title == f"Bash {question.detail}" else question.detail.rstrip()
         say("\n".join(filter(None, [question.title, detail, question.reason])))
         always = f", [a]lways {question.rule}" if question.rule else ""
-        may_save = bool(question.rule) and question.kind != "plan"
+        if question.kind == "plan" and any(button.choice == "always" for button in question.buttons):
+            always = ", [a]pprove and auto-accept edits"
+        may_save = bool(question.rule)
         always += ", [s]ave that rule" if may_save else ""
         while (
             typed := await self.line(f"Allow? [y]es{always}, [n]o with any feedback after it: ")
@@ -127,7 +129,7 @@ class Keyboard:
                 return Answer("allow")
             if word in ("n", "no"):
                 return Answer("deny", feedback=rest.strip())
-            if word in ("a", "always") and question.rule:
+            if word in ("a", "always") and always:
                 return Answer("always", rule=rest.strip() or None)
             if word in ("s", "save") and may_save:
                 return Answer("always", rule=rest.strip() or None, save=True)
