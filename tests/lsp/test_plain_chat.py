@@ -94,6 +94,8 @@ async def test_each_command_waits_for_the_users_own_save(launch, service, projec
         await editor.question(number)
         editor.save(buffer)
     await editor.question(3)
+    await editor.command("allow")
+    await editor.until(lambda: any(text.startswith("The agent cannot save here") for text in editor.said))
     assert [action.title for action in editor.dialogs[0].actions] == ["I will save", "Run without saving"]
     assert not [title for title in await editor.actions(buffer) if title.startswith(("Allow", "Save"))]
     await editor.choose(buffer, "Run without saving")
