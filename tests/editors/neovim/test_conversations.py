@@ -290,8 +290,8 @@ def test_a_restart_brings_back_every_conversation_with_its_queue(nvim, service, 
     nvim.ready().until(lambda: front(nvim) == second and nvim.text_in(PROMPT) == "A draft")
     assert {each["id"] for each in nvim.status()["conversations"]} == before
     go(nvim, f"switch {first}")
-    nvim.until(lambda: "Stopped" not in nvim.chat())
     nvim.sees("Now in “A long task”")  # It moves the queued message down.
+    assert nvim.chat().count("■ Stopped") == 1
     nvim.type("<Esc>")
     nvim.until("vim.fn.mode() == 'n'")
     nvim.go_to(CHAT, "(queued) Later")
