@@ -21,6 +21,7 @@ import { Changes } from "./review/changes";
 import { createChangesList } from "./review/list";
 import { Marks } from "./review/marks";
 import { Overview } from "./review/overview";
+import { ProposalLenses } from "./review/proposalLenses";
 import { Questions } from "./review/questions";
 import { Credentials } from "./server/credentials";
 import { Server } from "./server/server";
@@ -53,6 +54,7 @@ export function activate(context: ExtensionContext): void {
   own(new StatusBar(server, changes));
   own(new BeforeTexts(changes));
   own(new Marks(changes));
+  own(new ProposalLenses(questions));
   own(new HoverLinks(actions));
   own(new PythonEnvironments(server));
 
@@ -64,7 +66,7 @@ export function activate(context: ExtensionContext): void {
     ...slashCommands(server, active, chat, names),
     ...codeCommands(server, active, chat, actions),
     ...conversationCommands(server, questions, chat),
-    ...answerCommands(server, questions),
+    ...answerCommands(server, questions, texts),
     ...reviewCommands(server, changes, active, texts, overview),
     ...attachCommands(chat),
     chat: () => chat.focus(),

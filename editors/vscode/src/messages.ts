@@ -2,16 +2,17 @@
 import type { AgentEvent, Breakdown, Completion, Status } from "./generated";
 import type { Answer, Attachment, Target } from "./protocol";
 
-export type Remedy = "install" | "restart" | "log" | "settings";
+export type Remedy = "install" | "restart" | "log" | "settings" | "openFolder";
 
 export const REMEDY_TITLES: Record<Remedy, string> = {
   install: "Install",
   restart: "Restart",
   log: "Show Log",
   settings: "Open Settings",
+  openFolder: "Open Folder",
 };
 
-/** Why no server is running, and what the user can do about it. */
+/** Why the agent cannot work, and what the user can do about it. */
 export interface Problem {
   text: string;
   remedies: Remedy[];

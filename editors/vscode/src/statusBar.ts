@@ -4,7 +4,7 @@ import type { Status } from "./generated";
 import { counted, figure, nameOf, shortPath, STATE_ICONS } from "./labels";
 import { Owner } from "./lifetime";
 import { type Changes, extent, hunksIn } from "./review/changes";
-import type { Server } from "./server/server";
+import { NO_FOLDER, type Server } from "./server/server";
 
 const ICONS = { ...STATE_ICONS, idle: "pie-chart" };
 const BACKGROUNDS = {
@@ -84,6 +84,11 @@ export class StatusBar extends Owner {
         label: `Agent ${status.state}, context ${parts.join(", ")}`,
         role: "button",
       };
+    } else if (problem === NO_FOLDER) {
+      item.text = "$(folder-opened) Agent: Open a folder";
+      item.tooltip = problem.text;
+      item.command = "vscode.openFolder";
+      item.accessibilityInformation = undefined;
     } else {
       item.text = problem ? "$(warning) Agent not running" : "$(loading~spin) 0% · Agent starting";
       item.tooltip = problem?.text;

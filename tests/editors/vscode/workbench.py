@@ -38,6 +38,7 @@ class Workbench:
         self.keys = self.page.keyboard
         self.meter = self.page.locator('[id="lsp-agent.lsp-agent.meter"]')
         self.count = self.page.locator('[id="lsp-agent.lsp-agent.conversations"]')
+        self.to_review = self.page.locator('[id="lsp-agent.lsp-agent.review"]')
         self.quick_input = self.page.locator(".quick-input-widget")
         self.group = self.page.locator(".editor-group-container.active")
         self.editor = self.group.locator(".editor-instance > .monaco-editor")
@@ -115,6 +116,11 @@ class Workbench:
     def line(self, text):
         return self.editor.locator(".view-line", has_text=text)
 
+    def text_after(self, line):
+        """What a decoration shows at the end of that line."""
+        read = "all => all.map(one => getComputedStyle(one, '::after').content).find(text => text != 'none')"
+        return until(lambda: self.line(line).locator("span").evaluate_all(read), "a decoration")
+
     def tab(self, name):
         return self.page.locator(".editor-group-container .tab", has_text=name)
 
@@ -125,7 +131,8 @@ class Workbench:
             self.command("Notifications: Show Notifications")
         return centre.locator(".monaco-list-row", has_text=text).first
 
-    def code_action(self, title):
+    def code_action_row(self, title):
+        """Opens the lightbulb's menu."""
         item = self.page.locator(".action-widget .monaco-list-row", has_text=title)
 
         def open_the_lightbulb():
@@ -135,6 +142,10 @@ class Workbench:
             item.wait_for(timeout=GLANCE_MS)
 
         insist(open_the_lightbulb)
+        return item
+
+    def code_action(self, title):
+        item = self.code_action_row(title)
         # A menu that has just opened ignores the mouse until it moves.
         item.hover(force=True)
         item.click()

@@ -1,17 +1,23 @@
 /** Commands that answer a question: that of the proposal whose button was pressed, or else one that is in view. */
-import { type Uri, window } from "vscode";
+import { type Uri, window, workspace } from "vscode";
 import { whose } from "../conversations/pick";
 import { askChoice, askChoices, askText } from "../dialogs";
-import type { QuestionEvent } from "../generated";
+import type { ReadOnlyTexts } from "../editor/readOnly";
+import type { Button, FileEdit, QuestionEvent } from "../generated";
+import { withoutIcons } from "../inert";
+import { counted } from "../labels";
 import type { Answer } from "../protocol";
 import type { Questions } from "../review/questions";
+import { CHOICE_ICONS } from "../review/proposalLenses";
 import { PROPOSAL } from "../review/proposals";
 import type { Server } from "../server/server";
 import type { Commands } from "./table";
 
+const CONFIRMATION_MS = 8000;
+
 type Decision = Omit<Answer, "id"> | undefined;
 
-export function answerCommands(server: Server, questions: Questions): Commands {
+export function answerCommands(server: Server, questions: Questions, texts: ReadOnlyTexts): Commands {
   const choose = async (verb: string, editor?: Uri) => {
     if (editor?.scheme === PROPOSAL) return questions.shownAs(editor);
     const inView = questions.inView();
@@ -27,21 +33,59 @@ export function answerCommands(server: Server, questions: Questions): Commands {
       if (decision) await questions.answer({ id: question.id, ...decision });
     };
 
+  const showUpcoming = async (editor: Uri) => {
+    const edits = questions.shownAs(editor)?.upcoming;
+    if (edits) await window.showTextDocument(texts.add("Later edits.diff", edits.map(asPatch).join("\n")));
+  };
+
   return {
+    answer: answering("Answer", askForAnswer),
     allow: answering("Allow", (question) =>
       question.options.length ? askForOptions(question) : { choice: "allow" },
     ),
-    always: answering("Always allow", askForRule),
+    allowAll: answering("Allow", (question) => ifOffered(question, "all")),
+    always: answering("Always allow", (question) => ifOffered(question, "always")),
+    alwaysWithRule: answering("Always allow", askForRule),
     deny: answering("Deny", () => ({ choice: "deny" })),
-    denyWithFeedback: answering("Deny", async (question) => {
-      if (question.options.length) return askForWords(question, []);
-      const feedback = await askText({
-        title: `Deny: ${question.title}`,
-        prompt: "What should the agent do instead?",
-      });
-      return feedback === undefined ? undefined : { choice: "deny", feedback };
-    }),
+    denyWithFeedback: answering("Deny", askForFeedback),
+    showUpcoming,
   };
+}
+
+function asPatch({ path, status, diff, omitted }: FileEdit): string {
+  const rest = omitted ? `… ${counted(omitted, "more line")}\n` : "";
+  return `=== ${workspace.asRelativePath(path)} (${status})\n${diff.trimEnd()}\n${rest}`;
+}
+
+/** The palette does not show the button's label, which says how much is allowed. So the status bar does. */
+function ifOffered(question: QuestionEvent, choice: Button["choice"]): Decision | Promise<Decision> {
+  const button = question.buttons.find((each) => each.choice === choice);
+  if (!button) return askForAnswer(question);
+  window.setStatusBarMessage(withoutIcons(button.label), CONFIRMATION_MS);
+  return { choice };
+}
+
+async function askForAnswer(question: QuestionEvent): Promise<Decision> {
+  if (question.options.length) return askForOptions(question);
+  const items = question.buttons.map(({ choice, label }) => ({
+    label: `$(${CHOICE_ICONS[choice]}) ${withoutIcons(label)}`,
+    decide: (): Decision | Promise<Decision> => ({ choice }),
+  }));
+  if (question.rule !== null)
+    items.push({ label: "$(edit) Edit the rule for Always…", decide: () => askForRule(question) });
+  if (question.kind !== "trust" && question.kind !== "save")
+    items.push({ label: "$(comment) Say what to do instead…", decide: () => askForFeedback(question) });
+  const title = [question.title, question.header].filter(Boolean).join(" · ");
+  return (await askChoice(items, { title, placeHolder: question.reason }))?.decide();
+}
+
+async function askForFeedback(question: QuestionEvent): Promise<Decision> {
+  if (question.options.length) return askForWords(question, []);
+  const feedback = await askText({
+    title: `Deny: ${question.title}`,
+    prompt: "What should the agent do instead?",
+  });
+  return feedback === undefined ? undefined : { choice: "deny", feedback };
 }
 
 async function askForOptions(question: QuestionEvent): Promise<Decision> {
@@ -65,10 +109,7 @@ async function askForWords({ title }: QuestionEvent, picked: number[]): Promise<
 }
 
 async function askForRule(question: QuestionEvent): Promise<Decision> {
-  if (question.rule === null) {
-    void window.showInformationMessage("This question can only be allowed once, or denied.");
-    return undefined;
-  }
+  if (question.rule === null) return askForAnswer(question);
   const rule = await askText({
     title: "Always allow",
     prompt: "The rule to add",

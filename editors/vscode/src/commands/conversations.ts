@@ -42,7 +42,7 @@ export function conversationCommands(server: Server, questions: Questions, chat:
       conversations.findIndex(({ id }) => id === (first ?? front)) + Number(chat.visible && !first);
     const next = [...conversations.slice(start), ...conversations].find(({ state }) => state === "waiting");
     if (!next) return window.showInformationMessage("No conversation is waiting for you.");
-    await go("switch", { conversation: next.id });
+    if (await server.run("switch", { conversation: next.id })) await chat.focus("question");
     const [question] = questions.of(next.id);
     return question?.files.length && questions.show(question.id, true);
   };

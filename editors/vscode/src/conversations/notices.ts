@@ -20,12 +20,11 @@ export function showBackgroundNotices(server: Server, questions: Questions, chat
     }));
     if (question?.files.length) {
       const { id } = question;
-      // An editor's own Allow and Deny show only while it has the focus.
-      if (questions.wasShown(id))
-        buttons.unshift(
-          { title: "Allow", run: () => questions.answer({ id, choice: "allow" }) },
-          { title: "Deny", run: () => questions.answer({ id, choice: "deny" }) },
-        );
+      // Later edits are not on screen, so "all" is not offered here.
+      const answers = question.buttons
+        .filter(({ choice }) => choice !== "all")
+        .map(({ choice, label }) => ({ title: label, run: () => questions.answer({ id, choice }) }));
+      if (questions.wasShown(id)) buttons.unshift(...answers);
       else buttons.push({ title: "Open diff", run: () => questions.show(id) });
     }
     const message = withoutLinks(text);

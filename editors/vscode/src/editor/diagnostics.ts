@@ -1,24 +1,21 @@
 /** Serves `lspAgent/diagnostics`: what the other language servers say of a file's present text. */
 import {
-  commands,
   type Diagnostic,
   type Event,
   EventEmitter,
   languages,
   type TextDocument,
   Uri,
-  window,
   workspace,
 } from "vscode";
 import { type LanguageClient, State } from "vscode-languageclient/node";
-import { Owner, waitFor } from "../lifetime";
+import { Owner, waitFor, within } from "../lifetime";
+import { LentTabs, mayBeChecked, tabsOf } from "./lentTabs";
 import { catchUp } from "./reload";
-import { tabsShowing } from "./tabs";
+import { TYPESCRIPT_SOURCE, typeScriptErrors } from "./typescript";
 
 /** Servers report in bursts: syntax first, types after. */
 const SETTLE_MS = 400;
-/** Long enough to span the check before an edit and the one after it. */
-const BORROW_MS = 10_000;
 const OWN_SOURCE = "lsp-agent";
 
 interface Check {
@@ -27,16 +24,21 @@ interface Check {
   dependent?: boolean;
 }
 
+interface Verdict {
+  checked: boolean;
+  found: Diagnostic[];
+}
+
 /** `onOwnReport` fires just before VS Code is given our own diagnostics for a file. */
-export function serveDiagnostics(client: LanguageClient, onOwnReport: Event<Uri>): void {
-  const checker = new Checker(onOwnReport);
+export function serveDiagnostics(client: LanguageClient, onOwnReport: Event<Uri>, onIdle: Event<void>): void {
+  const checker = new Checker(onOwnReport, onIdle);
   client.onDidChangeState(({ newState }) => {
     if (newState === State.Stopped) checker.dispose();
   });
   client.onRequest("lspAgent/diagnostics", async (params: Check) => {
-    const uri = Uri.parse(params.uri);
-    const checked = await checker.check(uri, Date.now() + params.timeoutMs, params.dependent);
-    return { checked, diagnostics: await client.code2ProtocolConverter.asDiagnostics(othersOf(uri)) };
+    const deadline = Date.now() + params.timeoutMs;
+    const { checked, found } = await checker.check(Uri.parse(params.uri), deadline, params.dependent);
+    return { checked, diagnostics: await client.code2ProtocolConverter.asDiagnostics(found) };
   });
 }
 
@@ -45,13 +47,14 @@ class Checker extends Owner {
   private readonly judged = new WeakMap<TextDocument, number>();
   /** The version at which servers last lost sight of a buffer. They then clear its report, which is no verdict. */
   private readonly withdrawn = new WeakMap<TextDocument, number>();
-  private readonly borrowed = new Map<TextDocument, NodeJS.Timeout>();
+  private readonly tabs: LentTabs;
   private readonly reports = this.own(new EventEmitter<TextDocument>());
   /** What the others had said of a file when our own report came. That report is no verdict of theirs. */
   private readonly beforeOwn = new Map<string, Diagnostic[]>();
 
-  constructor(onOwnReport: Event<Uri>) {
+  constructor(onOwnReport: Event<Uri>, onIdle: Event<void>) {
     super();
+    this.tabs = this.own(new LentTabs(onIdle));
     this.own(
       onOwnReport((uri) => {
         if (!this.beforeOwn.has(uri.toString())) this.beforeOwn.set(uri.toString(), othersOf(uri));
@@ -68,10 +71,26 @@ class Checker extends Owner {
     );
   }
 
-  async check(uri: Uri, deadline: number, dependent = false): Promise<boolean> {
+  async check(uri: Uri, deadline: number, dependent = false): Promise<Verdict> {
     const document = await workspace.openTextDocument(uri);
-    if (!document.isDirty && !(await catchUp(document))) return false;
-    await this.lendTab(document);
+    if (!document.isDirty && !(await catchUp(document))) return { checked: false, found: othersOf(uri) };
+    const errors = await within(deadline - Date.now(), typeScriptErrors(document)).catch(
+      () => "late" as const,
+    );
+    if (errors === "late") return { checked: false, found: othersOf(uri) };
+    if (!errors)
+      return { checked: await this.awaitReport(document, deadline, dependent), found: othersOf(uri) };
+    // A linter may be at work on a file that has a tab.
+    const isLinted = tabsOf(document).length > 0 && (await this.awaitReport(document, deadline, false));
+    const linted = isLinted ? othersOf(uri).filter(({ source }) => source !== TYPESCRIPT_SOURCE) : [];
+    return { checked: true, found: [...errors, ...linted] };
+  }
+
+  private async awaitReport(document: TextDocument, deadline: number, dependent: boolean): Promise<boolean> {
+    if (!tabsOf(document).length && mayBeChecked(document)) {
+      this.withdraw(document);
+      await this.tabs.lend(document);
+    }
     const report = (withinMs: number) =>
       waitFor(this.reports.event, (one) => one === document, Math.min(withinMs, deadline - Date.now()));
     const current = () => this.judged.get(document) === document.version;
@@ -99,31 +118,6 @@ class Checker extends Owner {
     this.withdrawn.set(document, document.version);
     this.judged.delete(document);
   }
-
-  /** Several servers, TypeScript's among them, check only files that have a tab. This one stays in the background. */
-  private async lendTab(document: TextDocument): Promise<void> {
-    this.borrowed.get(document)?.refresh();
-    if (tabsOf(document).length) return;
-    this.withdraw(document);
-    const options = { background: true, preserveFocus: true, preview: false };
-    await commands.executeCommand("vscode.open", document.uri, options);
-    let adopted = false;
-    const adoption = window.onDidChangeActiveTextEditor((editor) => {
-      if (editor?.document === document) adopted = true;
-    });
-    const giveBack = () => {
-      adoption.dispose();
-      this.borrowed.delete(document);
-      const unseen = tabsOf(document).filter((tab) => !tab.isActive && !tab.isDirty);
-      if (!adopted) void window.tabGroups.close(unseen, true);
-    };
-    clearTimeout(this.borrowed.get(document));
-    this.borrowed.set(document, setTimeout(giveBack, BORROW_MS));
-  }
-}
-
-function tabsOf(document: TextDocument) {
-  return tabsShowing((uri) => uri.toString() === document.uri.toString());
 }
 
 function othersOf(uri: Uri) {

@@ -6,6 +6,9 @@ import { counted } from "../labels";
 import { Owner } from "../lifetime";
 import type { ChangedFile, Changes } from "./changes";
 
+/** Of the removed text, beside one line. */
+const MAX_CHARACTERS = 200;
+
 const color = (name: string) => new vscode.ThemeColor(name);
 
 export class Marks extends Owner implements vscode.CodeLensProvider {
@@ -26,6 +29,15 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
       borderColor: color("editorGutter.deletedBackground"),
       overviewRulerColor: color("editorOverviewRuler.deletedForeground"),
       overviewRulerLane: vscode.OverviewRulerLane.Left,
+    }),
+  );
+  private readonly removedText = this.own(
+    vscode.window.createTextEditorDecorationType({
+      after: {
+        margin: "0 0 0 2em",
+        color: color("editor.foreground"),
+        backgroundColor: color("diffEditor.removedTextBackground"),
+      },
     }),
   );
 
@@ -62,7 +74,12 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const { document } = editor;
-      const hunks = this.changes.of(document.uri).flatMap((file) => file.hunks);
+      // A side of a diff has no column, and shows all this by itself.
+      const hunks = editor.viewColumn ? this.changes.of(document.uri).flatMap((file) => file.hunks) : [];
+      editor.setDecorations(
+        this.removedText,
+        hunks.flatMap((hunk) => removedBeside(hunk, document)),
+      );
       const added = hunks.filter((hunk) => hunk.added.length);
       editor.setDecorations(
         this.added,
@@ -82,6 +99,24 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
       );
     }
   }
+}
+
+/** An extension cannot add rows to an editor. So each removed line goes after the one in its place, and the last takes the rest. */
+function removedBeside(
+  { line, added, removed }: Hunk,
+  document: vscode.TextDocument,
+): vscode.DecorationOptions[] {
+  const rows = Math.min(removed.length, Math.max(added.length, 1));
+  return removed.slice(0, rows).map((_, row) => {
+    const lines = removed.slice(row, row === rows - 1 ? undefined : row + 1);
+    const text = lines
+      .slice(0, MAX_CHARACTERS)
+      .map((each) => each.trim())
+      .join(" ↵ ");
+    const shown = text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}…` : text;
+    const { end } = document.lineAt(Math.min(line + row, document.lineCount - 1)).range;
+    return { range: new vscode.Range(end, end), renderOptions: { after: { contentText: `− ${shown}` } } };
+  });
 }
 
 export function startOf(hunk: Hunk, document: vscode.TextDocument): vscode.Range {

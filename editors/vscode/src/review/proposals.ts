@@ -3,18 +3,21 @@ import {
   Disposable,
   EventEmitter,
   type FileChangeEvent,
+  FileChangeType,
   type FileStat,
   FilePermission,
   FileSystemError,
   type FileSystemProvider,
   FileType,
   Uri,
+  workspace,
 } from "vscode";
 
 export const PROPOSAL = "lsp-agent-proposal";
 
 export class ProposalFiles implements FileSystemProvider {
-  readonly onDidChangeFile = new EventEmitter<FileChangeEvent[]>().event;
+  private readonly changes = new EventEmitter<FileChangeEvent[]>();
+  readonly onDidChangeFile = this.changes.event;
   private readonly files = new Map<string, { bytes: Uint8Array; editable: boolean }>();
 
   /** The question's id travels in the query, so that a button on the editor knows what it answers. */
@@ -22,6 +25,22 @@ export class ProposalFiles implements FileSystemProvider {
     const uri = Uri.file(path).with({ scheme: PROPOSAL, query: question, fragment: side });
     this.files.set(uri.toString(), { bytes: Buffer.from(text), editable });
     return uri;
+  }
+
+  /** With what is typed in its editor, saved or not. */
+  textOf(uri: Uri): string {
+    const document = workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
+    return document?.getText() ?? Buffer.from(this.get(uri).bytes).toString();
+  }
+
+  /** Typing in an answered proposal would go nowhere. */
+  freeze(question: string): void {
+    for (const [key, file] of this.files) {
+      const uri = Uri.parse(key);
+      if (uri.query !== question || !file.editable) continue;
+      file.editable = false;
+      this.changes.fire([{ type: FileChangeType.Changed, uri }]);
+    }
   }
 
   remove(question: string): void {

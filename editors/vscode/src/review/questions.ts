@@ -1,22 +1,25 @@
 /** The open questions: shows a proposed edit or plan in an editor, and sends the user's amendments with the answer. */
 import path from "node:path";
-import { commands, EventEmitter, type TabGroup, type Uri, ViewColumn, window, workspace } from "vscode";
+import { commands, EventEmitter, type Uri, window, workspace } from "vscode";
 import { askChoice } from "../dialogs";
 import type { ActiveFile } from "../editor/activeFile";
-import { fileOf, tabsShowing } from "../editor/tabs";
 import type { QuestionEvent } from "../generated";
+import { withoutLinks } from "../inert";
 import { Owner } from "../lifetime";
 import type { Answer } from "../protocol";
 import type { Server } from "../server/server";
 import { setting } from "../settings";
 import { PROPOSAL, ProposalFiles } from "./proposals";
+import { ProposalTabs } from "./proposalTabs";
 
 interface Open {
   question: QuestionEvent;
   diffs: { file: string; before: Uri; after: Uri }[];
   /** The text that the user may amend: a plan, or the one file of an edit. */
   amendable?: { uri: Uri; text: string };
-  shown?: Thenable<unknown>;
+  /** The amended text that went with an answer. */
+  sent?: string;
+  shown?: boolean;
   /** What is typed under the question in the chat. */
   feedback?: string;
 }
@@ -27,6 +30,7 @@ export class Questions extends Owner {
   private readonly origins = new Map<string, string>();
   private front?: string;
   private readonly files = new ProposalFiles();
+  private readonly tabs = new ProposalTabs(this.files, (uri) => this.shownAs(uri));
   private readonly changes = this.own(new EventEmitter<void>());
   readonly onChange = this.changes.event;
 
@@ -36,16 +40,22 @@ export class Questions extends Owner {
   ) {
     super();
     this.own(workspace.registerFileSystemProvider(PROPOSAL, this.files, { isCaseSensitive: true }));
-    this.own(server.onWillStart(() => this.open.forEach((_, id) => void this.close(id))));
+    this.own(
+      server.onWillStart(() => {
+        this.open.forEach((_, id) => this.close(id));
+        this.tabs.tidyAll();
+      }),
+    );
     this.own(
       server.onEvent((event) => {
         if (event.type === "question") this.add(event);
-        else if (event.type === "answered") void this.close(event.id);
+        else if (event.type === "answered") this.close(event.id);
         else if (event.type === "turnEnd" && !event.aside) this.origins.delete(event.conversation);
         else if (event.type === "closed") {
           this.origins.delete(event.conversation);
-          for (const { id } of this.of(event.conversation)) void this.close(id);
+          for (const { id } of this.of(event.conversation)) this.close(id);
         }
+        this.tabs.follow(event);
       }),
     );
     this.own(
@@ -54,11 +64,6 @@ export class Questions extends Owner {
         this.front = server.front;
         this.showUnasked(this.front);
       }),
-    );
-    // VS Code restores the tabs of a closed window, but their questions are gone.
-    void window.tabGroups.close(
-      tabsShowing((uri) => uri.scheme === PROPOSAL),
-      true,
     );
   }
 
@@ -82,12 +87,12 @@ export class Questions extends Owner {
   /** The oldest of the conversation in front, and those of others whose proposals are on screen. */
   inView(): QuestionEvent[] {
     const { front } = this.server;
-    const onScreen = new Set(window.tabGroups.all.flatMap((group) => this.shownIn(group) ?? []));
+    const onScreen = new Set(window.tabGroups.all.flatMap((group) => this.tabs.shownIn(group) ?? []));
     return [...this.of(front).slice(0, 1), ...[...onScreen].filter((each) => each.conversation !== front)];
   }
 
   wasShown(id: string): boolean {
-    return this.open.get(id)?.shown !== undefined;
+    return this.open.get(id)?.shown ?? false;
   }
 
   /** Lets a background conversation's proposals open, for as long as the user stays in this file. */
@@ -102,44 +107,29 @@ export class Questions extends Owner {
   }
 
   async answer(answer: Answer): Promise<void> {
-    const { amendable, question, feedback } = this.open.get(answer.id) ?? {};
-    const text = amendable && (await amended(amendable.uri, amendable.text));
+    const open = this.open.get(answer.id);
+    const text = amended(open, this.files);
+    if (open) open.sent = text;
+    const { feedback, question } = open ?? {};
     await this.server.run("answer", { feedback, ...answer, text, conversation: question?.conversation });
   }
 
-  async show(id: string, preserveFocus = false): Promise<void> {
+  async show(id: string, quietly = false): Promise<void> {
     const open = this.open.get(id);
     if (!open) return;
-    const { conversation } = open.question;
-    const options = { preserveFocus, preview: false, ...this.placeFor(conversation, preserveFocus) };
+    const { conversation, header } = open.question;
     const [first, ...others] = open.diffs;
     if (first) {
-      const diff = others.length && !preserveFocus ? await pickDiff(open.diffs) : first;
-      if (!diff) return;
+      const diff = others.length && !quietly ? await pickDiff(open.diffs) : first;
+      if (!diff || !this.open.has(id)) return;
       const owner = this.server.conversations.length > 1 && this.server.conversation(conversation)?.name;
-      const title = `${path.basename(diff.file)} (proposed)${owner ? ` · ${owner}` : ""}`;
-      open.shown = commands.executeCommand("vscode.diff", diff.before, diff.after, title, options);
+      const title = [`${path.basename(diff.file)} (proposed)`, header, owner].filter(Boolean).join(" · ");
+      open.shown = true;
+      await this.tabs.show(conversation, quietly, "vscode.diff", diff.before, diff.after, title);
     } else if (open.amendable) {
-      open.shown = window.showTextDocument(open.amendable.uri, options);
+      open.shown = true;
+      await this.tabs.show(conversation, quietly, "vscode.open", open.amendable.uri);
     }
-    await open.shown;
-  }
-
-  private shownIn({ activeTab }: TabGroup): QuestionEvent | undefined {
-    return this.shownAs(activeTab && fileOf(activeTab));
-  }
-
-  /** Never over the user's editor, where it would catch their typing, nor over another conversation's Allow button. */
-  private placeFor(conversation: string, quietly: boolean): { viewColumn: number; background?: boolean } {
-    const { all, activeTabGroup } = window.tabGroups;
-    const isFree = (group: TabGroup) => (this.shownIn(group)?.conversation ?? conversation) === conversation;
-    const own = all.find(
-      (group) => isFree(group) && group.activeTab && fileOf(group.activeTab)?.scheme === PROPOSAL,
-    );
-    const beside = all[all.indexOf(activeTabGroup) + 1];
-    if (!own && (!beside || isFree(beside))) return { viewColumn: ViewColumn.Beside };
-    // A column that is given by its number becomes the active one, unless the tab opens in the background.
-    return { viewColumn: own?.viewColumn ?? all.length + 1, background: quietly };
   }
 
   /** Opens the proposals of a conversation that has the user's attention. */
@@ -165,33 +155,46 @@ export class Questions extends Owner {
     this.open.set(id, { question, diffs, amendable });
     this.changed();
     this.showUnasked(question.conversation);
+    if (!this.wasShown(id)) this.tabs.tidy(question.conversation);
   }
 
-  private async close(id: string): Promise<void> {
+  private close(id: string): void {
     const open = this.open.get(id);
     if (!open) return;
+    const text = amended(open, this.files);
+    if (open.amendable && text !== undefined && text !== open.sent)
+      void offerUnsent(open.amendable.uri, text);
     this.open.delete(id);
     this.changed();
-    await open.shown;
-    const ours = (uri: Uri) => uri.scheme === PROPOSAL && uri.query === id;
-    // Saved to memory, so that closing an amended proposal does not ask about it.
-    for (const document of workspace.textDocuments)
-      if (ours(document.uri) && document.isDirty) await document.save();
-    await window.tabGroups.close(tabsShowing(ours), true);
-    this.files.remove(id);
+    this.tabs.retire(open.question);
   }
 
+  /** The title bar of a proposal's editor has the buttons that its question offers. */
   private changed(): void {
+    for (const choice of ["allow", "all"]) {
+      const uris = [...this.open.values()]
+        .filter(({ question }) => question.buttons.some((button) => button.choice === choice))
+        .flatMap(({ diffs, amendable }) => [...diffs.map(({ after }) => after), amendable?.uri ?? []].flat());
+      void commands.executeCommand("setContext", `lspAgent.offers.${choice}`, uris.map(String));
+    }
     void commands.executeCommand("setContext", "lspAgent.asking", this.open.size > 0);
     this.changes.fire();
   }
 }
 
 /** The editor's text, if the user changed it. An editor evens out line ends, which is no change of theirs. */
-async function amended(uri: Uri, proposed: string): Promise<string | undefined> {
-  const text = (await workspace.openTextDocument(uri)).getText();
+function amended(open: Open | undefined, files: ProposalFiles): string | undefined {
+  if (!open?.amendable) return undefined;
+  const text = files.textOf(open.amendable.uri);
   const lines = (whole: string) => whole.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
-  return lines(text) === lines(proposed) ? undefined : text;
+  return lines(text) === lines(open.amendable.text) ? undefined : text;
+}
+
+/** The turn was stopped, or the answer came from elsewhere. */
+async function offerUnsent(uri: Uri, content: string): Promise<void> {
+  const message = withoutLinks(`Your changes to the proposed ${path.basename(uri.path)} were not sent.`);
+  if (await window.showWarningMessage(message, "Open Your Version"))
+    await window.showTextDocument(await workspace.openTextDocument({ content }));
 }
 
 async function pickDiff(diffs: Open["diffs"]) {

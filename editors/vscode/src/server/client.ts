@@ -1,6 +1,14 @@
 /** Configures VS Code's language client for one run of the server. */
 import { homedir } from "node:os";
-import { EventEmitter, Hover, type LogOutputChannel, MarkdownString, type Uri, window } from "vscode";
+import {
+  type Event,
+  EventEmitter,
+  Hover,
+  type LogOutputChannel,
+  MarkdownString,
+  type Uri,
+  window,
+} from "vscode";
 import {
   CloseAction,
   ErrorAction,
@@ -27,10 +35,12 @@ export interface Launch {
   log: LogOutputChannel;
   executeCommand: Middleware["executeCommand"];
   onClosed: () => void;
+  /** No conversation is at work any more. */
+  onIdle: Event<void>;
 }
 
 export class AgentClient extends LanguageClient {
-  constructor({ program, apiKey, resume, log, executeCommand, onClosed }: Launch) {
+  constructor({ program, apiKey, resume, log, executeCommand, onClosed, onIdle }: Launch) {
     const env = { ...process.env };
     // It belongs to the extension host, and would break any Electron program that the agent ran.
     delete env.ELECTRON_RUN_AS_NODE;
@@ -77,13 +87,13 @@ export class AgentClient extends LanguageClient {
     );
     this.onNotification(ShowMessageNotification.type, ({ type, message }) => showMessage(type, message));
     for (const serve of [serveSave, serveReload, serveNavigation]) serve(this);
-    serveDiagnostics(this, ownReports.event);
+    serveDiagnostics(this, ownReports.event, onIdle);
   }
 
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
     params.capabilities.experimental = {
-      lspAgent: { save: true, reload: true, diagnostics: true, navigate: true },
+      lspAgent: { save: true, reload: true, diagnostics: true, navigate: true, apiKey: true },
     };
   }
 

@@ -1,5 +1,6 @@
-/** Asks for the API key when a prompt finds none, and keeps it in SecretStorage. */
+/** Asks for the API key when a prompt finds none that works, and keeps it in SecretStorage. */
 import { type SecretStorage, window } from "vscode";
+import { withoutLinks } from "../inert";
 import { Owner } from "../lifetime";
 import { API_KEY, type Server } from "./server";
 
@@ -18,18 +19,18 @@ export class Credentials extends Owner {
         if (["prompt", "reset", "closed"].includes(event.type)) this.failed.delete(event.conversation);
         if (event.type !== "notice" || event.topic !== "credentials") return;
         this.failed.add(event.conversation);
-        void this.ask();
+        void this.ask(event.text);
       }),
     );
   }
 
-  async ask(): Promise<void> {
+  /** `problem` is why the last key, if any, will not do. */
+  async ask(problem?: string): Promise<void> {
     if (this.asking) return;
     this.asking = true;
     const key = await window.showInputBox({
       title: "Anthropic API key",
-      prompt:
-        "Make one in the Claude Console; a Claude subscription is not a key. It is kept in VS Code's secret storage.",
+      prompt: `${withoutLinks(problem ?? "Create a key in the Claude Console; a Claude subscription is not one.")} The key that you enter stays in VS Code's secret storage.`,
       placeHolder: "sk-ant-…",
       password: true,
       ignoreFocusOut: true,

@@ -1,5 +1,5 @@
 /** Starts, watches and restarts the server, and carries messages to and from it. */
-import { commands, EventEmitter, type ExtensionContext, window } from "vscode";
+import { commands, EventEmitter, type ExtensionContext, window, workspace } from "vscode";
 import { ExecuteCommandRequest, type Middleware } from "vscode-languageclient/node";
 import { type AgentEvent, type OpenConversation, PROTOCOL, type Review, type Status } from "../generated";
 import { messageOf, withoutLinks } from "../inert";
@@ -17,6 +17,10 @@ export const API_KEY = "anthropicApiKey";
 /** A second crash this soon after the first would only repeat. */
 const CRASH_LOOP_MS = 60_000;
 const START_MS = 180_000;
+export const NO_FOLDER: Problem = {
+  text: "Open a folder for the agent to work in.",
+  remedies: ["openFolder"],
+};
 
 /** What a command returns: the conversation that it opened, if any. */
 export interface Taken {
@@ -36,6 +40,7 @@ export class Server extends Owner {
   private readonly starts = this.own(new EventEmitter<void>());
   private readonly events = this.own(new EventEmitter<AgentEvent>());
   private readonly reviews = this.own(new EventEmitter<Review>());
+  private readonly idles = this.own(new EventEmitter<void>());
   /** `status` or `problem` has changed. */
   readonly onChange = this.changes.event;
   /** A new process is about to start: all that the last one said is void. */
@@ -96,11 +101,11 @@ export class Server extends Owner {
     await this.stop();
   }
 
-  /** Waits for a start in progress. If no server runs after that, tells the user why. */
+  /** Waits for a start in progress. If the agent cannot work after that, tells the user why. */
   async ready(): Promise<boolean> {
     await this.transition;
-    if (!this.client && this.problem) void this.offer(this.problem);
-    return this.client !== undefined;
+    if (this.problem) void this.offer(this.problem);
+    return this.client !== undefined && !this.problem;
   }
 
   /** Runs `lspAgent.<name>`. Undefined if the server did not take it; the user has then been told. */
@@ -138,6 +143,7 @@ export class Server extends Owner {
     if (remedy === "log") this.log.show();
     else if (remedy === "settings")
       await commands.executeCommand("workbench.action.openSettings", "lspAgent.");
+    else if (remedy === "openFolder") await commands.executeCommand("vscode.openFolder");
     else if (remedy === "restart") await this.restart();
     else if (!this.installing) {
       this.installing = true;
@@ -166,6 +172,7 @@ export class Server extends Owner {
       resume: this.resumeList.ids(),
       log: this.log,
       executeCommand: this.intercept,
+      onIdle: this.idles.event,
       onClosed: () => {
         if (started && client === this.client) this.recover();
       },
@@ -207,6 +214,8 @@ export class Server extends Owner {
       throw new ServerProblem(`The server ${program} is too old. ${update}`, "restart", "settings");
     if (protocol > PROTOCOL)
       throw new ServerProblem(`This extension is too old for ${program}. Update the extension.`, "settings");
+    // With no folder, the server has a project only once the user is in a file of one. It then sends a status.
+    if (!workspace.workspaceFolders?.length && !this.status) this.show(undefined, NO_FOLDER);
     this.starts.fire();
     if (!front) return;
     // It may belong to another project than the active file. An empty one was not saved, and is refused.
@@ -266,6 +275,7 @@ export class Server extends Owner {
     this.status = status;
     this.problem = problem;
     this.changes.fire();
+    if (!this.busy.length) this.idles.fire();
   }
 
   private async offer({ text, remedies }: Problem): Promise<void> {

@@ -1,9 +1,11 @@
-/** The size of each request over the conversation, with its compactions marked. */
+/** The size of each request over the conversation, as a share of the window, with its compactions marked. */
 import { counted, figure } from "../../src/labels";
 import type { Breakdown } from "../../src/generated";
 import { h } from "../dom";
 
 const SIZE = 100;
+/** Shares of the window. */
+const TICKS = [0, 0.5, 1];
 
 function shape(
   tag: string,
@@ -16,12 +18,11 @@ function shape(
   return element;
 }
 
-export function plot({ history, used, compactsAt }: Breakdown): HTMLElement {
+export function plot({ history, used, compactsAt, window }: Breakdown): HTMLElement {
   if (!history.length) return h("p.muted", {}, "Nothing has been sent yet.");
   const points = [...history, { tokens: used, compacted: false }];
   const peak = points.reduce((most, { tokens }) => Math.max(most, tokens), 1);
-  // Early on, a scale that reached the compaction point would flatten the line.
-  const top = 1.1 * (peak > compactsAt / 3 ? Math.max(peak, compactsAt) : peak);
+  const top = Math.max(window, peak);
   const x = (index: number) => (SIZE * index) / (points.length - 1);
   const y = (tokens: number) => SIZE * (1 - tokens / top);
   const line = points.map(({ tokens }, index) => `${x(index)},${y(tokens)}`).join(" ");
@@ -32,21 +33,30 @@ export function plot({ history, used, compactsAt }: Breakdown): HTMLElement {
       : [];
   });
   const summary = `Peak ${figure(peak)} tokens, ${counted(marks.length, "compaction")}`;
-  const limited = compactsAt <= top;
   const picture = shape(
     "svg",
     { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none", role: "img", "aria-label": summary },
+    ...TICKS.map((share) =>
+      shape("line", { class: "tick", x1: 0, x2: SIZE, y1: y(share * window), y2: y(share * window) }),
+    ),
     shape("polygon", { class: "area", points: `0,${SIZE} ${line} ${SIZE},${SIZE}` }),
     shape("polyline", { class: "usage", points: line }),
-    ...(limited
-      ? [shape("line", { class: "limit", x1: 0, x2: SIZE, y1: y(compactsAt), y2: y(compactsAt) })]
-      : []),
+    shape("line", { class: "limit", x1: 0, x2: SIZE, y1: y(compactsAt), y2: y(compactsAt) }),
     ...marks,
   );
   const key = (name: string, label: string) => h("span", {}, h(`span.key.${name}`), label);
-  const keys = [
-    marks.length > 0 && key("compaction", "Compaction"),
-    limited && key("limit", "Compaction point"),
-  ];
-  return h("figure", {}, picture, h("figcaption.muted", {}, h("span", {}, summary), ...keys));
+  const keys = [marks.length > 0 && key("compaction", "Compaction"), key("limit", "Compaction point")];
+  const labels = TICKS.map((share) => {
+    const label = h("span", { title: `${figure(Math.round(share * window))} tokens` }, `${100 * share}%`);
+    label.style.top = `${y(share * window)}%`;
+    return label;
+  });
+  return h(
+    "figure",
+    {},
+    h("div.axis.up.muted", { ariaHidden: "true" }, ...labels),
+    picture,
+    h("div.axis.across.muted", { ariaHidden: "true" }, h("span", {}, "Request 1"), h("span", {}, "Now")),
+    h("figcaption.muted", {}, h("span", {}, summary), ...keys),
+  );
 }

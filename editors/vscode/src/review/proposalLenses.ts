@@ -1,0 +1,50 @@
+/** A question's answers, above the first changed line of its proposal. */
+import { CodeLens, type CodeLensProvider, type Event, languages, Range, type TextDocument } from "vscode";
+import { withoutIcons } from "../inert";
+import { counted } from "../labels";
+import { Owner } from "../lifetime";
+import { PROPOSAL } from "./proposals";
+import type { Questions } from "./questions";
+
+export const CHOICE_COMMANDS = { allow: "allow", all: "allowAll", always: "always", deny: "deny" };
+export const CHOICE_ICONS = { allow: "check", all: "check-all", always: "pass", deny: "close" };
+
+export class ProposalLenses extends Owner implements CodeLensProvider {
+  readonly onDidChangeCodeLenses: Event<void>;
+
+  constructor(private readonly questions: Questions) {
+    super();
+    this.onDidChangeCodeLenses = questions.onChange;
+    this.own(languages.registerCodeLensProvider({ scheme: PROPOSAL }, this));
+  }
+
+  provideCodeLenses(document: TextDocument): CodeLens[] {
+    const { uri } = document;
+    const question = this.questions.shownAs(uri);
+    if (!question || uri.fragment !== "after") return [];
+    const file = question.files.find(({ path }) => path === uri.fsPath);
+    const line = Math.min(file ? firstDifference(file.before, file.after) : 0, document.lineCount - 1);
+    const lens = (icon: string, label: string, command: string) =>
+      new CodeLens(new Range(line, 0, line, 0), {
+        title: `$(${icon})\u00a0${withoutIcons(label)}`,
+        tooltip: label,
+        command: `lsp-agent.${command}`,
+        arguments: [uri],
+      });
+    // The label of "always" is long, and a narrow editor cuts the row off at its end.
+    const [always, others] = [true, false].map((wanted) =>
+      question.buttons
+        .filter(({ choice }) => (choice === "always") === wanted)
+        .map(({ choice, label }) => lens(CHOICE_ICONS[choice], label, CHOICE_COMMANDS[choice])),
+    ) as [CodeLens[], CodeLens[]];
+    const { length } = question.upcoming;
+    const later = length ? [lens("eye", counted(length, "later edit"), "showUpcoming")] : [];
+    return [...others, ...later, ...always];
+  }
+}
+
+function firstDifference(before: string | null, after: string | null): number {
+  const [old, proposed] = [(before ?? "").split("\n"), (after ?? "").split("\n")];
+  const line = proposed.findIndex((text, index) => text !== old[index]);
+  return line < 0 ? proposed.length : line;
+}
