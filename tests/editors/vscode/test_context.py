@@ -45,6 +45,17 @@ def test_the_context_view_opens_pins_and_drops_items_and_marks_a_compaction(vsco
     vscode.meter.click()
     view = vscode.context
     expect(view.locator(".grid .cell.results").first).to_be_visible()
+    expect(view.locator(".axis.up span")).to_have_text(["0%", "50%", "100%"])
+    assert view.locator("svg .area").evaluate("area => area.getBBox().height") < 10
+    narrow = """async () => {
+      frameElement.style.width = "175px";
+      await new Promise(requestAnimationFrame);
+      const all = [...document.querySelectorAll("main *")];
+      const clipped = all.filter((each) => each.getBoundingClientRect().right > innerWidth);
+      frameElement.style.width = "100%";
+      return clipped.map((each) => each.outerHTML);
+    }"""
+    assert view.locator("main").evaluate(narrow) == []
 
     def row(title):
         return view.get_by_role("table", name="Items").get_by_role("row").filter(has_text=title)

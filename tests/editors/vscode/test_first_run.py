@@ -65,6 +65,10 @@ def test_from_an_untrusted_folder_with_nothing_installed_to_the_first_reply(brow
 
             service.script("Welcome.")
             vscode.prompt.press("Enter")
+            expect(vscode.quick_input).to_contain_text("needs an API key")
+            vscode.quick_input.locator(".quick-input-box input").fill("a-wrong-key")
+            vscode.keys.press("Enter")
+            expect(vscode.quick_input).to_contain_text("refused the API key")
             vscode.answer_input("API key", KEY)
             vscode.wait_for_reply("Welcome.")
             assert text_of(service.requests[0]).count("Hello there") == 1
@@ -78,3 +82,17 @@ def test_from_an_untrusted_folder_with_nothing_installed_to_the_first_reply(brow
                 vscode.command("Agent: Restart Server")
                 expect(problem).to_contain_text(complaint)
         assert not service.refused
+
+
+def test_a_window_with_no_folder_asks_for_one(browser, shared, service):
+    editor = shared[0].code_server
+    with Workbench(browser, editor, None) as vscode:
+        expect(vscode.meter).to_contain_text("Open a folder", timeout=START_PATIENCE * 1000)
+        vscode.show_chat()
+        vscode.prompt.fill("Hello there")
+        vscode.prompt.press("Enter")
+        expect(vscode.toast("Open a folder")).to_be_visible()
+        expect(vscode.prompt).to_have_value("Hello there")
+        vscode.chat.get_by_role("alert").get_by_role("button", name="Open Folder").click()
+        expect(vscode.quick_input).to_contain_text("Open Folder")
+        assert not service.requests

@@ -24,16 +24,17 @@ def test_the_status_bar_leads_to_one_diff_with_keep_and_revert(vscode, service):
     vscode.open("all/cart.ts", CART)
     vscode.accept_edits()
     service.script(
-        [call("Read", file_path=f"all/{name}.ts") for name in ["cart", "gone", "late"]],
+        [call("Read", file_path=f"all/{name}.ts") for name in ["cart", "late"]],
         [
             edit("all/cart.ts", "net = 1", "net = 100"),
             edit("all/cart.ts", "tax = 2", "tax = 200"),
             call("Write", file_path="all/new.ts", content="export const fresh = 3;\n"),
-            call("Delete", file_path="all/gone.ts"),
+            call("Bash", command="rm all/gone.ts"),
         ],
         "Changed.",
     )
     vscode.send("Use cents")
+    vscode.press("Allow")
     vscode.wait_for_reply("Changed.")
     assert "− export const net = 1;" in vscode.text_after("net = 100")
 
@@ -43,6 +44,7 @@ def test_the_status_bar_leads_to_one_diff_with_keep_and_revert(vscode, service):
     for text in ["net = 1;", "tax = 2;", "old = 0;"]:
         expect(removed.filter(has_text=text)).to_be_visible()
     expect(view.locator(".editor.modified .view-line", has_text="fresh = 3")).to_be_visible()
+    expect(view.locator(".multiDiffEntry", has_text="gone.ts")).to_contain_text("Revert")
     lenses = view.locator(".multiDiffEntry", has_text="cart.ts").locator(".codelens-decoration a")
     lenses.filter(has_text="Keep").first.click()
     expect(removed.filter(has_text="net = 1;")).to_have_count(0)

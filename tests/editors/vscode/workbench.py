@@ -49,8 +49,11 @@ class Workbench:
         self.prompt = self.chat.get_by_role("textbox", name="Prompt")
         self.question = self.chat.locator(".question")
         self.switcher = self.chat.get_by_role("navigation", name="Conversations")
-        opened = {"folder" if project.is_dir() else "workspace": project}
-        self.project = project if project.is_dir() else project.parent
+        if project is None:
+            opened = {"ew": "true"}  # An empty window.
+        else:
+            opened = {"folder" if project.is_dir() else "workspace": project}
+            self.project = project if project.is_dir() else project.parent
         self.page.goto(f"{code_server.url}/?{urlencode(opened)}")
 
     def __enter__(self):

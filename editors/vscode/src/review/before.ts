@@ -5,11 +5,20 @@ import { Owner } from "../lifetime";
 import { throttle } from "../throttle";
 import type { ChangedFile, Changes } from "./changes";
 
-const SCHEME = "lsp-agent-before";
+export const BEFORE = "lsp-agent-before";
 const REFRESH_MS = 150;
 
 export function beforeOf({ uri, conversation }: ChangedFile): Uri {
-  return Uri.parse(uri).with({ scheme: SCHEME, query: conversation });
+  return Uri.parse(uri).with({ scheme: BEFORE, query: conversation });
+}
+
+/** The changes that this text is without. */
+export function undoneIn(before: Uri, changes: Changes): ChangedFile | undefined {
+  return changes.of(presentOf(before)).find(({ conversation }) => conversation === before.query);
+}
+
+function presentOf(before: Uri): Uri {
+  return before.with({ scheme: "file", query: "" });
 }
 
 export class BeforeTexts extends Owner implements TextDocumentContentProvider {
@@ -19,9 +28,9 @@ export class BeforeTexts extends Owner implements TextDocumentContentProvider {
   constructor(private readonly changes: Changes) {
     super();
     const refresh = throttle(() => {
-      for (const { uri } of workspace.textDocuments) if (uri.scheme === SCHEME) this.stale.fire(uri);
+      for (const { uri } of workspace.textDocuments) if (uri.scheme === BEFORE) this.stale.fire(uri);
     }, REFRESH_MS);
-    this.own(workspace.registerTextDocumentContentProvider(SCHEME, this));
+    this.own(workspace.registerTextDocumentContentProvider(BEFORE, this));
     this.own(changes.onChange(refresh));
     this.own(
       workspace.onDidChangeTextDocument(({ document }) => document.uri.scheme === "file" && refresh()),
@@ -29,10 +38,9 @@ export class BeforeTexts extends Owner implements TextDocumentContentProvider {
   }
 
   async provideTextDocumentContent(before: Uri): Promise<string> {
-    const uri = before.with({ scheme: "file", query: "" });
     // A file that is deleted, or is no text, has no present lines.
-    const document = await workspace.openTextDocument(uri).then(undefined, () => undefined);
-    const file = this.changes.of(uri).find(({ conversation }) => conversation === before.query);
+    const document = await workspace.openTextDocument(presentOf(before)).then(undefined, () => undefined);
+    const file = undoneIn(before, this.changes);
     const now = file?.status === "deleted" ? "" : (document?.getText() ?? "");
     return withoutHunks(now, file?.hunks ?? []);
   }

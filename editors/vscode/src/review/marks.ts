@@ -4,6 +4,7 @@ import type { Hunk } from "../generated";
 import { withoutIcons } from "../inert";
 import { counted } from "../labels";
 import { Owner } from "../lifetime";
+import { BEFORE, undoneIn } from "./before";
 import type { ChangedFile, Changes } from "./changes";
 
 /** Of the removed text, beside one line. */
@@ -44,12 +45,15 @@ export class Marks extends Owner implements vscode.CodeLensProvider {
   constructor(private readonly changes: Changes) {
     super();
     this.onDidChangeCodeLenses = changes.onChange;
-    this.own(vscode.languages.registerCodeLensProvider({ scheme: "file" }, this));
+    this.own(vscode.languages.registerCodeLensProvider([{ scheme: "file" }, { scheme: BEFORE }], this));
     this.own(changes.onChange(() => this.draw()));
     this.own(vscode.window.onDidChangeVisibleTextEditors(() => this.draw()));
   }
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
+    // A deleted file has only the left side of its diff.
+    const undone = document.uri.scheme === BEFORE ? undoneIn(document.uri, this.changes) : undefined;
+    if (undone?.status === "deleted") return this.lensesFor(undone, document);
     return this.changes.of(document.uri).flatMap((file) => this.lensesFor(file, document));
   }
 
