@@ -66,7 +66,7 @@ export function activate(context: ExtensionContext): void {
     ...slashCommands(server, active, chat, names),
     ...codeCommands(server, active, chat, actions),
     ...conversationCommands(server, questions, chat),
-    ...answerCommands(server, questions, texts),
+    ...answerCommands(server, questions, texts, chat),
     ...reviewCommands(server, changes, active, texts, overview),
     ...attachCommands(chat),
     chat: () => chat.focus(),

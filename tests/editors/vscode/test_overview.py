@@ -91,12 +91,17 @@ def test_a_run_of_proposals_shares_a_column_and_leaves_the_focus(vscode, service
     lenses = vscode.page.locator(".editor.modified .codelens-decoration a")
     lenses.filter(has_text="Deny").click()
     expect(vscode.tab("c.txt (proposed)")).to_be_visible()
-    lenses.filter(has_text="Allow all 2 edits").click()
+    vscode.command("View: Show Explorer")
+    lenses.filter(has_text="Allow both edits").click()
+    # With the chat hidden, the later edit is shown first.
+    expect(vscode.line("+In run/d.txt")).to_be_visible()
+    vscode.pick("Allow both edits")
+    vscode.show_chat()
     vscode.wait_for_reply("Written.")
     expect(vscode.tab("(proposed)")).to_have_count(0)
     assert [(vscode.project / name).exists() for name in names] == [True, False, True, True]
     assert "like this" in results_of(service.requests[-1])[1]
-    assert vscode.page.evaluate("window.columns") == [1, 2, 1]
+    assert vscode.page.evaluate("window.columns") == [1, 2]
 
 
 def test_the_palette_has_a_plans_own_answers_and_always_in_one_step(vscode, service):

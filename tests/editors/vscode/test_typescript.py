@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.editors.vscode.test_review import edit
+from tests.editors.vscode.workbench import GLANCE_MS, insist
 from tests.support.files import write
 from tests.support.service import call, results_of, text_of
 
@@ -22,13 +23,19 @@ def test_the_free_fix_comes_first_and_the_agents_leaves_no_selection(vscode, ser
     expect(rows.first).to_contain_text("Change spelling")
     vscode.keys.press("Escape")
 
-    hover = vscode.show_hover(re.compile(r"Quick.fix:.Change.spelling[\s\S]*Agent:"))
-    hover.get_by_role("link", name="Fix", exact=True).dispatch_event("click")
+    def hover_on_the_typo():
+        vscode.park_mouse()
+        vscode.line("amont").locator("span span").first.hover(timeout=GLANCE_MS)
+        hover = vscode.hover.filter(has_text=re.compile(r"Quick fix: Change.spelling[\s\S]*Agent:"))
+        hover.wait_for(timeout=GLANCE_MS)
+        return hover
+
+    insist(hover_on_the_typo).get_by_role("link", name="Fix", exact=True).dispatch_event("click")
     vscode.wait_for_reply("Done.")
     assert "Cannot find name" in text_of(service.requests[0])
     expect(vscode.chat.get_by_role("listitem")).to_have_text("typo.ts")
 
-    vscode.show_hover("Change spelling").get_by_role("link", name="Change spelling").dispatch_event("click")
+    insist(hover_on_the_typo).get_by_role("link", name="Change spelling").dispatch_event("click")
     expect(vscode.line(re.compile("^amount;"))).to_be_visible()
 
 

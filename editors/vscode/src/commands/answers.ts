@@ -1,5 +1,6 @@
 /** Commands that answer a question: that of the proposal whose button was pressed, or else one that is in view. */
 import { type Uri, window, workspace } from "vscode";
+import type { ChatView } from "../chat/view";
 import { whose } from "../conversations/pick";
 import { askChoice, askChoices, askText } from "../dialogs";
 import type { ReadOnlyTexts } from "../editor/readOnly";
@@ -17,7 +18,7 @@ const CONFIRMATION_MS = 8000;
 
 type Decision = Omit<Answer, "id"> | undefined;
 
-export function answerCommands(server: Server, questions: Questions, texts: ReadOnlyTexts): Commands {
+export function answerCommands(server: Server, questions: Questions, texts: ReadOnlyTexts, chat: ChatView): Commands {
   const choose = async (verb: string, editor?: Uri) => {
     if (editor?.scheme === PROPOSAL) return questions.shownAs(editor);
     const inView = questions.inView();
@@ -25,18 +26,25 @@ export function answerCommands(server: Server, questions: Questions, texts: Read
     void window.showInformationMessage("This conversation is not waiting for an answer.");
     return undefined;
   };
+  const showUpcoming = ({ upcoming }: QuestionEvent) =>
+    window.showTextDocument(texts.add("Later edits.diff", upcoming.map(asPatch).join("\n")));
+
+  /** The chat lists the later edits. Without it they are shown here, and the user confirms. */
+  const seesUpcoming = async (question: QuestionEvent) => {
+    if (chat.visible && question.conversation === server.front) return true;
+    await showUpcoming(question);
+    const rows = question.buttons.filter(({ choice }) => choice === "all").map(({ label }) => ({ label }));
+    return Boolean(await askChoice(rows, { title: "These are the later edits" }));
+  };
+
   const answering =
     (verb: string, decide: (question: QuestionEvent) => Decision | Promise<Decision>) =>
     async (editor?: Uri) => {
       const question = await choose(verb, editor);
       const decision = question && (await decide(question));
-      if (decision) await questions.answer({ id: question.id, ...decision });
+      if (!decision || (decision.choice === "all" && !(await seesUpcoming(question)))) return;
+      await questions.answer({ id: question.id, ...decision });
     };
-
-  const showUpcoming = async (editor: Uri) => {
-    const edits = questions.shownAs(editor)?.upcoming;
-    if (edits) await window.showTextDocument(texts.add("Later edits.diff", edits.map(asPatch).join("\n")));
-  };
 
   return {
     answer: answering("Answer", askForAnswer),
@@ -48,7 +56,10 @@ export function answerCommands(server: Server, questions: Questions, texts: Read
     alwaysWithRule: answering("Always allow", askForRule),
     deny: answering("Deny", () => ({ choice: "deny" })),
     denyWithFeedback: answering("Deny", askForFeedback),
-    showUpcoming,
+    showUpcoming: (editor: Uri) => {
+      const question = questions.shownAs(editor);
+      return question && showUpcoming(question);
+    },
   };
 }
 
@@ -57,11 +68,11 @@ function asPatch({ path, status, diff, omitted }: FileEdit): string {
   return `=== ${workspace.asRelativePath(path)} (${status})\n${diff.trimEnd()}\n${rest}`;
 }
 
-/** The palette does not show the button's label, which says how much is allowed. So the status bar does. */
+/** The palette does not show the label of "always", which says how much is allowed. So the status bar does. */
 function ifOffered(question: QuestionEvent, choice: Button["choice"]): Decision | Promise<Decision> {
   const button = question.buttons.find((each) => each.choice === choice);
   if (!button) return askForAnswer(question);
-  window.setStatusBarMessage(withoutIcons(button.label), CONFIRMATION_MS);
+  if (choice === "always") window.setStatusBarMessage(withoutIcons(button.label), CONFIRMATION_MS);
   return { choice };
 }
 

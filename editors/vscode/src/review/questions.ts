@@ -106,11 +106,15 @@ export class Questions extends Owner {
     if (open) open.feedback = text;
   }
 
+  /** The user's version of the proposal, to go with an answer. */
+  amendment(id: string): string | undefined {
+    const open = this.open.get(id);
+    return open && (open.sent = amended(open, this.files));
+  }
+
   async answer(answer: Answer): Promise<void> {
-    const open = this.open.get(answer.id);
-    const text = amended(open, this.files);
-    if (open) open.sent = text;
-    const { feedback, question } = open ?? {};
+    const { feedback, question } = this.open.get(answer.id) ?? {};
+    const text = this.amendment(answer.id);
     await this.server.run("answer", { feedback, ...answer, text, conversation: question?.conversation });
   }
 
