@@ -43,6 +43,7 @@ class Request:
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
     # The open question that the user could see, or False if it answers none. None stands for the oldest.
     answers: str | Literal[False] | None = None
+    amended: str | None = None  # The user's version of what the question named by `answers` proposes.
 
     @property
     def active(self) -> Path | None:

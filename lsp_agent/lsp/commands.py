@@ -233,6 +233,7 @@ class Commands:
             typed=not is_code_action,  # That may be the text of a comment.
             id=arguments.id("id") or "",
             answers=_answered_by(arguments),
+            amended=arguments.get("amended", str),
         )
         view = self._projects.chosen_by(arguments)
         session = self._host.for_code_action(view.session) if is_code_action else view.session

@@ -34,8 +34,9 @@ def answer_with(session: Session, message: Message) -> bool:
         text = f"Your reply was queued, as it may not be meant for this question: {question.title}"
         session.emit(Notice(text))
         return False
+    amended = request.amended if request.answers else None
     if choice:
-        session.answer(question.id, Answer(choice))
+        session.answer(question.id, Answer(choice, text=amended))
         return not request.attached
     if question.kind == "trust" or (question.options and not words):
         return False  # A first prompt is no refusal of trust, and an attachment picks no option.
@@ -46,7 +47,7 @@ def answer_with(session: Session, message: Message) -> bool:
     is_feedback = (
         bool(waiting.relay) and len(words) <= _LONGEST_FEEDBACK and not _prompts_are_guarded(session)
     )
-    answer = Answer("deny", words)
+    answer = Answer("deny", words, text=amended)
     if waiting.relay == "subagent" and is_feedback:
         session.answer(question.id, answer)
         return False  # The words may well be meant for the main agent too.

@@ -154,3 +154,13 @@ async def test_an_answer_outside_a_turn_has_its_own_end(launch, service, project
     await reply_to(editor, 1, "no", id="1")
     await editor.until(lambda: editor.of_type("turnEnd")[-1]["prompts"] == ["1"])
     assert "mine" in buffer.text
+
+
+async def test_an_amended_proposal_goes_with_a_typed_answer(editor, service, project):
+    service.script(create("a"), create("b"))
+    await editor.command("prompt", text="Go")
+    await reply_to(editor, 1, "yes", amended="mine\n")
+    await reply_to(editor, 2, "more like this", amended="a sketch\n")
+    await ended(editor)
+    assert (project / "a").read_text() == "mine\n"
+    assert "a sketch" in last_message(service)
