@@ -91,6 +91,7 @@ def test_a_run_of_proposals_shares_a_column_and_leaves_the_focus(vscode, service
     lenses = vscode.page.locator(".editor.modified .codelens-decoration a")
     lenses.filter(has_text="Deny").click()
     expect(vscode.tab("c.txt (proposed)")).to_be_visible()
+    expect(lenses.filter(has_text="Allow both edits")).to_be_visible()
     vscode.command("View: Show Explorer")
     lenses.filter(has_text="Allow both edits").click()
     # With the chat hidden, the later edit is shown first.

@@ -16,8 +16,8 @@ def test_the_free_fix_comes_first_and_the_agents_leaves_no_selection(vscode, ser
     write(vscode.project, PROJECT)
     vscode.open("ts/typo.ts", "const amount = 1;\nexport const total =\namont;\n")
     expect(vscode.editor.locator(".squiggly-error")).to_be_attached()
-    vscode.keys.press("ArrowDown")
-    vscode.keys.press("ArrowDown")
+    for key in ["Control+Home", "ArrowDown", "ArrowDown"]:
+        vscode.keys.press(key)
     vscode.code_action_row("Agent: Fix")
     rows = vscode.page.locator(".action-widget .monaco-list-row.action")
     expect(rows.first).to_contain_text("Change spelling")

@@ -18,7 +18,12 @@ const CONFIRMATION_MS = 8000;
 
 type Decision = Omit<Answer, "id"> | undefined;
 
-export function answerCommands(server: Server, questions: Questions, texts: ReadOnlyTexts, chat: ChatView): Commands {
+export function answerCommands(
+  server: Server,
+  questions: Questions,
+  texts: ReadOnlyTexts,
+  chat: ChatView,
+): Commands {
   const choose = async (verb: string, editor?: Uri) => {
     if (editor?.scheme === PROPOSAL) return questions.shownAs(editor);
     const inView = questions.inView();

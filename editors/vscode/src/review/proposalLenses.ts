@@ -1,20 +1,33 @@
 /** A question's answers, above the first changed line of its proposal. */
-import { CodeLens, type CodeLensProvider, type Event, languages, Range, type TextDocument } from "vscode";
+import {
+  CodeLens,
+  type CodeLensProvider,
+  EventEmitter,
+  languages,
+  Range,
+  type TextDocument,
+  window,
+} from "vscode";
 import { withoutIcons } from "../inert";
 import { counted } from "../labels";
 import { Owner } from "../lifetime";
+import { throttle } from "../throttle";
 import { PROPOSAL } from "./proposals";
 import type { Questions } from "./questions";
 
-export const CHOICE_COMMANDS = { allow: "allow", all: "allowAll", always: "always", deny: "deny" };
+const ASK_AGAIN_MS = 1000;
+const CHOICE_COMMANDS = { allow: "allow", all: "allowAll", always: "always", deny: "deny" };
 export const CHOICE_ICONS = { allow: "check", all: "check-all", always: "pass", deny: "close" };
 
 export class ProposalLenses extends Owner implements CodeLensProvider {
-  readonly onDidChangeCodeLenses: Event<void>;
+  private readonly changes = this.own(new EventEmitter<void>());
+  readonly onDidChangeCodeLenses = this.changes.event;
 
   constructor(private readonly questions: Questions) {
     super();
-    this.onDidChangeCodeLenses = questions.onChange;
+    this.own(questions.onChange(() => this.changes.fire()));
+    // An editor that loses the focus just after it has opened drops its request for lenses.
+    this.own(window.onDidChangeVisibleTextEditors(throttle(() => this.changes.fire(), ASK_AGAIN_MS)));
     this.own(languages.registerCodeLensProvider({ scheme: PROPOSAL }, this));
   }
 
