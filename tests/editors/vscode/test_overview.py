@@ -14,7 +14,8 @@ COUNT_COLUMNS = """() => {
     const count = document.querySelectorAll(".editor-group-container").length;
     if (window.columns.at(-1) !== count) window.columns.push(count);
   };
-  new MutationObserver(note).observe(document.querySelector(".part.editor"), {childList: true, subtree: true});
+  const editors = document.querySelector(".part.editor");
+  new MutationObserver(note).observe(editors, {childList: true, subtree: true});
   note();
 }"""
 
