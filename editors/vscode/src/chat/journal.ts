@@ -3,6 +3,7 @@ import { EventEmitter } from "vscode";
 import type { AgentEvent, TextEvent, ThinkingEvent } from "../generated";
 import { Owner } from "../lifetime";
 import type { Server } from "../server/server";
+import { withDefaults } from "./defaults";
 
 const LIVE_OUTPUT_CHARS = 20_000;
 
@@ -23,7 +24,7 @@ export class Journal extends Owner {
   constructor(private readonly server: Server) {
     super();
     this.own(server.onWillStart(() => this.chats.clear()));
-    this.own(server.onEvent((event) => this.add(event)));
+    this.own(server.onEvent((event) => this.add(withDefaults(event))));
     this.own(
       server.onChange(() => {
         for (const { id, state } of server.conversations) if (state === "idle") void this.load(id);
@@ -41,7 +42,8 @@ export class Journal extends Owner {
     if (event.type === "closed") return;
     const chat = this.chat(event.conversation);
     chat.begun ||= event.type === "reset" || event.type === "prompt";
-    appendEvent(chat.events, event);
+    // A draft is put in the prompt box once, not with each redraw.
+    if (event.type !== "draft") appendEvent(chat.events, event);
     this.additions.fire(event);
   }
 
@@ -51,7 +53,7 @@ export class Journal extends Owner {
     chat.begun = true;
     const transcript = await this.server.request("transcript", { conversation });
     if (!transcript?.events.length || this.chats.get(conversation) !== chat) return;
-    chat.events = [...transcript.events, ...chat.events];
+    chat.events = [...transcript.events.map(withDefaults), ...chat.events];
     this.loads.fire(conversation);
   }
 

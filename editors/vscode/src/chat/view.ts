@@ -109,6 +109,11 @@ export class ChatView extends Owner implements WebviewViewProvider {
   private record(event: AgentEvent): void {
     if (event.type === "reset" && event.replaces)
       this.postWhenLoaded({ type: "replaced", from: event.replaces, to: event.conversation });
+    if (event.type === "draft") {
+      const draft = { text: event.text, attachments: [] };
+      this.postWhenLoaded({ type: "unsent", conversation: event.conversation, draft });
+      return;
+    }
     if (event.type === "turnEnd" && event.outcome !== "cancelled") {
       this.finishedUnseen++;
       this.showBadge();
@@ -130,8 +135,6 @@ export class ChatView extends Owner implements WebviewViewProvider {
 
   private showStatus(): void {
     const { status, problem } = this.server;
-    // With several open, the chat's own first row has the name.
-    if (this.view) this.view.description = status?.conversations.length === 1 ? status.conversation.name : "";
     this.post({ type: "status", status, problem });
     if (!status) return;
     this.cwd = status.cwd;
@@ -170,10 +173,10 @@ export class ChatView extends Owner implements WebviewViewProvider {
   }
 
   private async send(draft: Draft, conversation: string | undefined): Promise<void> {
-    const { text, attachments } = draft;
+    const { text, attachments, id, answers = false } = draft;
     // A chip that was on its way when the user removed it shows again for a moment.
     const target = this.active.subject && draft.target;
-    if (!(await this.server.run("prompt", { text, ...target, attachments, conversation })))
+    if (!(await this.server.run("prompt", { text, ...target, attachments, id, answers, conversation })))
       this.post({ type: "unsent", conversation, draft });
   }
 

@@ -3,6 +3,7 @@ import type { Draft, Subject } from "../../src/messages";
 import type { Attachment } from "../../src/protocol";
 import { h, icon, iconButton, present } from "../dom";
 import { post } from "./host";
+import { thumbnailOf } from "./thumbnails";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const IMAGE_MIB = 20;
@@ -12,7 +13,10 @@ export class Chips {
   private subject?: Subject;
   private attachments: Attachment[] = [];
 
-  constructor(private readonly onRemove: () => void) {}
+  constructor(
+    private readonly onRemove: () => void,
+    private readonly onChange: () => void,
+  ) {}
 
   get hasAttachments(): boolean {
     return this.attachments.length > 0;
@@ -57,25 +61,26 @@ export class Chips {
   private draw(): void {
     const { subject } = this;
     const chips = this.attachments.map((attachment) =>
-      this.chip("image" in attachment ? "file-media" : "attach", attachment.label, () => {
+      this.chip(thumbnailOf(attachment) ?? icon("attach"), attachment.label, () => {
         this.attachments = this.attachments.filter((other) => other !== attachment);
       }),
     );
     const first =
       subject &&
-      this.chip(subject.range ? "selection" : "file", subject.label, () => {
+      this.chip(icon(subject.range ? "selection" : "file"), subject.label, () => {
         this.subject = undefined;
         post({ type: "removeSubject" });
       });
     this.element.replaceChildren(...present([first, ...chips]));
+    this.onChange();
   }
 
-  private chip(glyph: string, label: string, remove: () => void): HTMLElement {
+  private chip(picture: HTMLElement, label: string, remove: () => void): HTMLElement {
     const close = iconButton("close", `Remove ${label}`, () => {
       remove();
       this.draw();
       this.onRemove();
     });
-    return h("span.chip", { role: "listitem" }, icon(glyph), h("span.label", {}, label), close);
+    return h("span.chip", { role: "listitem" }, picture, h("span.label", { title: label }, label), close);
   }
 }

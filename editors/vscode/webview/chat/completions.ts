@@ -5,6 +5,7 @@ import { post } from "./host";
 
 /** Enough of the prompt for the server to see the word at the cursor. */
 const SENT_CHARS = 1000;
+const ISSUE_NUMBER = /^#\d+\W*$/;
 
 export class Completions {
   readonly element = h("ul.completions", {
@@ -16,7 +17,8 @@ export class Completions {
   private completion: Completion = { word: "", items: [] };
   /** The text before the cursor that `completion` was made for. */
   private before = "";
-  private index = 0;
+  /** The item that Enter takes, if any. Tab takes the first where there is none. */
+  private index?: number;
 
   constructor(private readonly input: HTMLTextAreaElement) {
     input.ariaAutoComplete = "list";
@@ -29,7 +31,7 @@ export class Completions {
     if (text !== this.beforeCursor() || document.activeElement !== this.input) return;
     this.completion = completion;
     this.before = text;
-    if (!completion.items.length) {
+    if (!completion.items.length || ISSUE_NUMBER.test(completion.word)) {
       this.hide();
       return;
     }
@@ -47,13 +49,9 @@ export class Completions {
           h("span.muted", {}, detail),
         );
       }),
+      h("li.hint.muted.small", { role: "presentation" }, "Tab completes"),
     );
-    this.select(
-      Math.max(
-        0,
-        completion.items.findIndex((item) => item.text.trim() === completion.word),
-      ),
-    );
+    this.select(meant(completion));
   }
 
   hide(): void {
@@ -65,10 +63,11 @@ export class Completions {
   handle({ key, shiftKey }: KeyboardEvent): boolean {
     if (this.element.hidden || shiftKey || this.before !== this.beforeCursor()) return false;
     const { word, items } = this.completion;
-    const complete = items[this.index]?.text.trim() === word;
-    if (key === "ArrowDown") this.select((this.index + 1) % items.length);
-    else if (key === "ArrowUp") this.select((this.index + items.length - 1) % items.length);
-    else if (key === "Tab" || (key === "Enter" && !complete)) this.accept(this.index);
+    const { index } = this;
+    if (key === "ArrowDown") this.select(((index ?? -1) + 1) % items.length);
+    else if (key === "ArrowUp") this.select(((index ?? 0) + items.length - 1) % items.length);
+    else if (key === "Tab") this.accept(index ?? 0);
+    else if (key === "Enter" && index !== undefined && items[index]?.text.trim() !== word) this.accept(index);
     else if (key === "Escape") this.hide();
     else return false;
     return true;
@@ -82,9 +81,10 @@ export class Completions {
     post({ type: "complete", text: this.beforeCursor() });
   }
 
-  private select(index: number): void {
+  private select(index: number | undefined): void {
     this.index = index;
-    [...this.element.children].forEach((option, at) => {
+    this.input.removeAttribute("aria-activedescendant");
+    this.element.querySelectorAll("[role=option]").forEach((option, at) => {
       option.ariaSelected = String(at === index);
       if (at !== index) return;
       option.scrollIntoView({ block: "nearest" });
@@ -99,4 +99,15 @@ export class Completions {
     this.input.setRangeText(text.endsWith("/") ? text : `${text} `, start, this.input.selectionStart, "end");
     this.input.dispatchEvent(new Event("input"));
   }
+}
+
+/**
+ * The item that the word is plainly the start of: a command, or a path with a folder in it.
+ * Anything else, such as `@Override` or `#fff`, may be prose that only happens to match a file.
+ */
+function meant({ word, items }: Completion): number | undefined {
+  const whole = items.findIndex(({ text }) => text.trim() === word);
+  if (whole >= 0) return whole;
+  const begun = /^(\/|@.*\/)./.test(word) ? items.findIndex(({ text }) => text.startsWith(word)) : -1;
+  return begun < 0 ? undefined : begun;
 }

@@ -1,4 +1,5 @@
 /** Makes links of the paths in a reply, once the extension has found that they name files. */
+import { shortPath } from "../../src/labels";
 import { throttle } from "../../src/throttle";
 import { h } from "../dom";
 import { post } from "./host";
@@ -7,6 +8,8 @@ const LIKE_A_PATH = /^[^\s<>|*?"()]*[./][^\s<>|*?"()]+$/;
 const LONGEST_PATH = 260;
 
 export class FileLinks {
+  /** The folder that the conversation works in. */
+  cwd = "";
   private readonly files = new Set<string>();
   private readonly candidates = new Map<string, HTMLElement[]>();
   private readonly unasked = new Set<string>();
@@ -14,6 +17,18 @@ export class FileLinks {
     post({ type: "findLinkable", paths: [...this.unasked] });
     this.unasked.clear();
   }, 0);
+
+  nameOf(path: string): string {
+    return shortPath(path, this.cwd);
+  }
+
+  /** A link to a file that the server has named. `line` counts from 0. */
+  to(path: string, text: string, line?: number): HTMLElement {
+    const place = line === undefined ? "" : `:${line + 1}`;
+    const link = h("a", { title: `Open ${this.nameOf(path)}${place}` }, text);
+    this.adopt(link, path + place);
+    return link;
+  }
 
   adopt(link: HTMLAnchorElement, reference: string): void {
     link.href = "#";

@@ -6,10 +6,13 @@ import { button, h, icon, present } from "../dom";
 import { Drafts } from "./drafts";
 import { post } from "./host";
 import { PromptBox } from "./promptBox";
+import { Questions } from "./questions";
 import { Queue } from "./queue";
+import { Scroller } from "./scroller";
 import { Switcher } from "./switcher";
 import { Transcript } from "./transcript";
 
+const FIRST_ANSWER = ".question :is(.option input, button.option, .primary)";
 const HINTS = [
   ["@", "names a file"],
   ["/", "lists commands and skills"],
@@ -18,8 +21,11 @@ const HINTS = [
 ];
 
 const announcer = h("div.screen-reader-only", { ariaLive: "polite" });
-const queue = new Queue((text) => box.restore({ text, attachments: [] }));
-const transcript = new Transcript(announce, queue);
+const box = new PromptBox(() => scroller.toEnd());
+const rescue = (text: string) => box.restore({ text, attachments: [] });
+const queue = new Queue(rescue);
+const questions = new Questions(box.answering, rescue);
+const transcript = new Transcript(announce, queue, questions);
 const switcher = new Switcher();
 const activity = h("div.activity");
 const welcome = h(
@@ -28,8 +34,8 @@ const welcome = h(
   h("h2", {}, "What shall we work on?"),
   h("dl", {}, ...HINTS.flatMap(([key, use]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, use)])),
 );
-const scroller = h("main", {}, h("div.page", {}, transcript.element, welcome, activity, queue.element));
-const box = new PromptBox(() => (scroller.scrollTop = 0));
+const page = h("div.page", {}, transcript.element, welcome, activity, queue.element);
+const scroller = new Scroller(page, () => box.input.focus());
 const drafts = new Drafts(box);
 let shown: Status | undefined;
 
@@ -42,7 +48,8 @@ function showStatus(status: Status | undefined, problem: Problem | undefined): v
     if (status.conversation.id !== shown.conversation.id) {
       // First, so that an unfinished edit goes into the draft of its own conversation.
       queue.clear();
-      scroller.scrollTop = 0;
+      questions.clear();
+      scroller.toEnd();
       announce(`Conversation: ${nameOf(status.conversation)}`);
     } else if (status.mode !== shown.mode) announce(`Mode: ${status.modeLabel}`);
   }
@@ -50,6 +57,8 @@ function showStatus(status: Status | undefined, problem: Problem | undefined): v
     activity.replaceChildren(...present([activityFor(status, problem)]));
   shown = status;
   document.body.dataset.state = status?.state;
+  document.body.classList.toggle("unreviewed", Boolean(status?.unreviewed));
+  if (status) transcript.links.cwd = status.cwd;
   drafts.follow(status);
   switcher.show(status);
   box.showStatus(status);
@@ -110,8 +119,8 @@ function receive(message: ToChat): void {
 }
 
 function takeFocus(on?: "question"): void {
-  const answer =
-    on && scroller.querySelector<HTMLElement>(".question :is(.option input, button.option, .primary)");
+  const answer = on && page.querySelector<HTMLElement>(FIRST_ANSWER);
+  answer?.closest(".question")?.scrollIntoView({ block: "nearest" });
   (answer ?? box.input).focus();
 }
 
@@ -120,7 +129,7 @@ function moveFocus(event: KeyboardEvent): void {
   if (!(event.ctrlKey || event.metaKey) || (event.key !== "ArrowUp" && event.key !== "ArrowDown")) return;
   const log = transcript.element;
   const above =
-    scroller.querySelector<HTMLElement>(".question .option input, .question button, .queued .edit") ??
+    page.querySelector<HTMLElement>(`${FIRST_ANSWER}, .queued .edit`) ??
     (log.lastElementChild as HTMLElement | null);
   if (above && above.tabIndex < 0) above.tabIndex = -1;
   (event.key === "ArrowUp" ? above : box.input)?.focus();
@@ -128,7 +137,10 @@ function moveFocus(event: KeyboardEvent): void {
   event.stopPropagation();
 }
 
-document.body.append(switcher.element, scroller, box.element, announcer);
+document.body.append(switcher.element, scroller.element, box.element, announcer);
 document.body.addEventListener("keydown", moveFocus);
+document.body.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.isComposing) box.escape(event.timeStamp);
+});
 window.addEventListener("message", ({ data }: MessageEvent<ToChat>) => receive(data));
 post({ type: "ready" });

@@ -1,7 +1,7 @@
 /** Renders Markdown from the model: no raw HTML, no images, and links only to the web and to files. */
 import hljs from "highlight.js/lib/common";
 import MarkdownIt, { type Token } from "markdown-it";
-import { h, iconButton } from "../dom";
+import { h, icon, iconButton } from "../dom";
 import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 
@@ -62,6 +62,7 @@ export class Markdown {
       if (!WEB.test(address)) this.links.adopt(link, link.title);
     }
     for (const code of block.querySelectorAll<HTMLElement>(":not(pre, a) > code")) this.links.consider(code);
+    for (const item of block.querySelectorAll("li")) tick(item);
     for (const pre of block.querySelectorAll("pre")) {
       const text = pre.textContent;
       const frame = h("div.code");
@@ -73,6 +74,19 @@ export class Markdown {
       );
     }
   }
+}
+
+/** Draws the `[ ]` or `[x]` that begins an item of a task list. */
+function tick(item: HTMLElement): void {
+  const loose = item.firstElementChild?.tagName === "P" && !item.firstChild?.nodeValue?.trim();
+  const text = (loose ? item.firstElementChild : item).firstChild;
+  const box = text instanceof Text && /^\[([ xX])\] /.exec(text.data);
+  if (!box) return;
+  const done = box[1] !== " ";
+  const mark = icon(done ? "pass-filled" : "circle-large");
+  text.deleteData(0, box[0].length);
+  text.before(h("span.tick", { role: "img", ariaLabel: done ? "done" : "to do" }, mark));
+  item.classList.add("task");
 }
 
 function topLevelBlocks(tokens: Token[]): Token[][] {

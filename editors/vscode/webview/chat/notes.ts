@@ -1,7 +1,9 @@
-/** The chat's simple entries: the user's prompts, notices, and offers. */
-import type { NoticeEvent, Offer, PromptEvent } from "../../src/generated";
-import { button, h, icon, withCode } from "../dom";
+/** The chat's simple entries: the user's prompts, notices, offers and the ends of turns. */
+import type { NoticeEvent, Offer, PromptEvent, TurnEndEvent } from "../../src/generated";
+import { button, h, icon, iconButton, withCode } from "../dom";
+import { withCounts } from "./diff";
 import { post } from "./host";
+import { thumbnailsOf } from "./thumbnails";
 
 const TOPIC_ICONS: Record<string, string> = {
   compaction: "fold",
@@ -13,18 +15,44 @@ const TOPIC_ICONS: Record<string, string> = {
   check: "shield",
 };
 
-export function promptEntry({ text, attachments, aside }: PromptEvent): HTMLElement {
+export function promptEntry({ id, text, attachments, aside }: PromptEvent): HTMLElement {
+  const thumbnails = thumbnailsOf(id, attachments);
+  const chips = attachments.map((label, index) =>
+    h("span.chip", {}, thumbnails[index] ?? icon("attach"), h("span.label", { title: label }, label)),
+  );
+  const rewind = iconButton("discard", "Rewind to before this prompt", () => post({ type: "rewindTo", id }));
+  rewind.classList.add("rewind");
   return h(
     "article.prompt",
     { ariaLabel: "You" },
     aside && h("div.muted.small", {}, "Side question"),
     h("div.plain", {}, text),
-    attachments.length > 0 &&
-      h(
-        "div.chips",
-        {},
-        ...attachments.map((label) => h("span.chip", {}, icon("attach"), h("span.label", {}, label))),
-      ),
+    chips.length > 0 && h("div.chips", {}, ...chips),
+    !aside && rewind,
+  );
+}
+
+/** What a turn changed, and the state of the checks. */
+export function turnEntry({ changes, checks, broken }: TurnEndEvent): HTMLElement {
+  const review = button("Review", () => post({ type: "review" }));
+  review.classList.add("review");
+  review.title = "Open the diff of the changes under review";
+  return h(
+    "div.turn",
+    { role: "note" },
+    h(
+      "div.facts",
+      {},
+      changes && h("span", {}, icon("diff-multiple"), h("span", {}, ...withCounts(changes))),
+      checks &&
+        h(
+          `span.${broken.length ? "broken" : "muted"}`,
+          {},
+          icon(broken.length ? "warning" : "shield"),
+          h("span", {}, checks),
+        ),
+    ),
+    changes && review,
   );
 }
 

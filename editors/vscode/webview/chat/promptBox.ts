@@ -2,10 +2,12 @@
 import type { Status } from "../../src/generated";
 import type { ChatAction, Draft } from "../../src/messages";
 import { h, iconButton } from "../dom";
+import { Answering } from "./answering";
 import { Chips } from "./chips";
 import { Completions } from "./completions";
 import { History } from "./history";
 import { keep, kept, post } from "./host";
+import { keepThumbnails } from "./thumbnails";
 
 const DOUBLE_PRESS_MS = 800;
 
@@ -21,7 +23,15 @@ export class PromptBox {
     ariaLabel: "Prompt",
     ariaDescription: "Enter sends. Shift+Tab changes the mode. Control+Up goes to the conversation.",
   });
-  readonly chips = new Chips(() => this.input.focus());
+  readonly chips = new Chips(
+    () => this.input.focus(),
+    () => this.answering.draw(),
+  );
+  readonly answering: Answering = new Answering(this.input, {
+    write: (text) => this.write(text),
+    hasAttachments: () => this.chips.hasAttachments,
+    onChange: () => this.showPlaceholder(),
+  });
   readonly completions = new Completions(this.input);
   readonly history = new History();
   private readonly mode = control("mode", "Change the mode (Shift+Tab)", { type: "cycleMode" });
@@ -33,9 +43,27 @@ export class PromptBox {
   constructor(private readonly onSend: () => void) {
     const attach = iconButton("attach", "Attach…", () => post({ type: "pickAttachment" }));
     const send = iconButton("send", "Send (Enter)", () => this.send());
-    const controls = h("div.controls", {}, attach, this.mode, this.model, this.meter, this.stop, send);
-    this.element = h("div.box", {}, this.completions.element, this.chips.element, this.input, controls);
-    this.input.addEventListener("input", () => keep({ draft: this.input.value }));
+    const controls = h(
+      "div.controls",
+      {},
+      h("div.settings", {}, this.mode, this.model, this.meter),
+      attach,
+      this.stop,
+      send,
+    );
+    this.element = h(
+      "div.box",
+      {},
+      this.completions.element,
+      this.answering.element,
+      this.chips.element,
+      this.input,
+      controls,
+    );
+    this.input.addEventListener("input", () => {
+      keep({ draft: this.input.value });
+      this.answering.draw();
+    });
     this.input.onkeydown = (event) => {
       if (event.key !== "Escape") this.escapedAt = -Infinity;
       if (event.isComposing || !(this.completions.handle(event) || this.handle(event))) return;
@@ -54,7 +82,7 @@ export class PromptBox {
     const busy = status !== undefined && status.state !== "idle";
     if (!busy && document.activeElement === this.stop) this.input.focus();
     this.stop.hidden = !busy;
-    this.input.placeholder = busy ? "Add a message for the next step" : "Ask, or type @ or /";
+    this.showPlaceholder();
     for (const part of [this.mode, this.model, this.meter]) part.hidden = !status;
     if (!status) return;
     this.element.dataset.mode = status.mode;
@@ -77,6 +105,22 @@ export class PromptBox {
   restore({ text, attachments }: Draft): void {
     this.write([text, this.input.value].filter(Boolean).join("\n"));
     for (const attachment of attachments) this.chips.attach(attachment);
+    if (text) this.answering.setApart();
+  }
+
+  /** Stops the turn, or rewinds if it comes twice. */
+  escape(time: number): void {
+    const twice = time - this.escapedAt < DOUBLE_PRESS_MS;
+    this.escapedAt = twice ? -Infinity : time;
+    if (twice) post({ type: "rewind" });
+    else if (!this.stop.hidden) post({ type: "cancel" });
+  }
+
+  private showPlaceholder(): void {
+    const { question } = this.answering;
+    const usual = this.stop.hidden ? "Ask, or type @ or /" : "Queue a message";
+    const answer = question?.options.length ? "Your answer" : "Yes, or what to do instead";
+    this.input.placeholder = question ? answer : usual;
   }
 
   private handle({ key, shiftKey, ctrlKey, metaKey, altKey, timeStamp }: KeyboardEvent): boolean {
@@ -93,16 +137,12 @@ export class PromptBox {
   private send(): void {
     const text = this.input.value.trim();
     if (!text && !this.chips.hasAttachments) return;
-    post({ type: "send", draft: { ...this.take(), text } });
+    const answers = this.answering.question?.id;
+    const draft = { ...this.take(), text, answers, id: crypto.randomUUID() };
+    keepThumbnails(draft.id, draft.attachments);
+    post({ type: "send", draft });
     this.history.add(text);
     this.onSend();
-  }
-
-  private escape(time: number): void {
-    const twice = time - this.escapedAt < DOUBLE_PRESS_MS;
-    this.escapedAt = twice ? -Infinity : time;
-    if (twice) post({ type: "rewind" });
-    else if (!this.stop.hidden) post({ type: "cancel" });
   }
 
   /** Up recalls from the start of the text, or from anywhere in a single line; Down likewise from the end. */
@@ -119,5 +159,6 @@ export class PromptBox {
     this.input.value = text;
     this.completions.hide();
     keep({ draft: text });
+    this.answering.draw();
   }
 }

@@ -1,40 +1,36 @@
-/** A question to the user, with its diff, command or plan, and the ways to answer it. */
-import type { AnsweredEvent, QuestionEvent } from "../../src/generated";
+/** A request for approval, with its diff, command or plan, and the ways to answer it. */
+import type { Button, QuestionEvent } from "../../src/generated";
+import { counted } from "../../src/labels";
 import type { Answer } from "../../src/protocol";
 import { button, h, icon, iconButton, withCode } from "../dom";
+import { diffBlock } from "./diff";
+import { namedEdit } from "./edits";
 import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 import { codeBlock, Markdown } from "./markdown";
 
-const DIFF_LINES = 400;
-const VERBS: Partial<Record<QuestionEvent["kind"], [string, string]>> = {
-  plan: ["Approve", "Keep planning"],
-  trust: ["Trust", "Not now"],
-  save: ["Save", "Don't save"],
-};
-const OUTCOMES = { allow: "Allowed", always: "Always allowed", deny: "Denied", cancelled: "Cancelled" };
-
 export class QuestionCard {
   readonly element: HTMLElement;
-  private readonly detail: HTMLElement;
+  readonly detail: HTMLElement;
+  readonly words = h("input", {
+    placeholder: "Feedback",
+    title: "Goes with any answer. Enter denies, and sends it.",
+    ariaLabel: "Feedback: goes with any answer. Enter denies, and sends it.",
+  });
 
   constructor(
-    private readonly question: QuestionEvent,
+    readonly question: QuestionEvent,
     links: FileLinks,
+    private readonly answer: (answer: Omit<Answer, "id">) => void,
   ) {
-    const { title, reason, kind, rule } = question;
-    const [yes, no] = VERBS[kind] ?? ["Allow", "Deny"];
-    const deny = () => this.answer({ choice: "deny", feedback: feedback.value.trim() });
-    const feedback = h("input", {
-      placeholder: "Or say what to do instead",
-      ariaLabel: "Feedback: Enter denies, and sends it",
-      hidden: kind === "trust" || kind === "save",
-      onkeydown: (event) => {
-        if (event.key === "Enter" && !event.isComposing && feedback.value.trim()) deny();
-      },
-    });
-    const always = rule === null ? undefined : this.ruleForm(rule);
-    const show = () => post({ type: "showProposal", id: question.id });
+    const { id, title, header, reason, kind, rule, buttons, upcoming } = question;
+    const show = () => post({ type: "showProposal", id });
+    const editable = rule !== null && kind !== "plan" && buttons.some(({ choice }) => choice === "always");
+    const form = editable ? this.ruleForm(rule) : undefined;
+    this.words.hidden = kind === "trust" || kind === "save";
+    this.words.onkeydown = ({ key, isComposing }) => {
+      if (key === "Enter" && !isComposing && this.words.value.trim()) answer({ choice: "deny" });
+    };
     this.detail = detailOf(question, links);
     this.element = h(
       "section.question",
@@ -43,68 +39,92 @@ export class QuestionCard {
         "header",
         {},
         icon("question"),
-        h("b", {}, kind === "command" ? "Run this command?" : title),
+        h(
+          "span.words",
+          {},
+          h("b", {}, kind === "command" ? "Run this command?" : title),
+          " ",
+          header && h("span.outcome", {}, header),
+        ),
         kind === "edit" && iconButton("diff", "Open diff", show),
+        kind === "plan" && iconButton("edit", "Edit plan", show),
       ),
       reason && h("div.muted", {}, ...withCode(reason)),
       this.detail,
-      h(
-        "div.buttons",
-        {},
-        button(yes, () => this.answer({ choice: "allow" }), "primary"),
-        always &&
-          button("Always…", () => {
-            always.hidden = !always.hidden;
-            always.querySelector("input")?.focus();
-          }),
-        button(no, deny),
-        kind === "plan" && button("Edit plan", show),
-      ),
-      always,
-      feedback,
+      upcoming.length > 0 &&
+        h(
+          "div.upcoming",
+          {},
+          h("div.muted", {}, `Then ${counted(upcoming.length, "more edit")}:`),
+          ...upcoming.map((edit) => namedEdit(edit, links)),
+        ),
+      h("div.buttons", {}, ...buttons.map((each, index) => this.choice(each, index === 0, form))),
+      form,
+      this.words,
     );
   }
 
-  /** Folds the question to a line. */
-  close({ choice }: AnsweredEvent): void {
-    const allowed = choice === "allow" || choice === "always";
-    const label = h("span.label", {}, `${OUTCOMES[choice]}: ${this.question.title}`);
-    const summary = h("summary", {}, icon(allowed ? "pass" : "circle-slash"), label, icon("chevron-right"));
-    this.element.replaceWith(h("details.fold.answered", {}, summary, this.detail));
+  private choice({ choice, label }: Button, first: boolean, form: HTMLElement | undefined): HTMLElement {
+    const element = button(label, () => this.answer({ choice }), first ? "primary" : "secondary");
+    element.dataset.choice = choice;
+    if (choice !== "always" || !form) return element;
+    const rule = form.querySelector("input");
+    element.title = `Allow ${this.question.rule ?? ""} for the rest of this conversation`;
+    const more = h(
+      "button.secondary",
+      {
+        title: "Edit the rule, or save it to the project",
+        ariaLabel: "Edit the rule",
+        ariaExpanded: "false",
+      },
+      icon("chevron-down"),
+    );
+    const show = (open: boolean) => {
+      form.hidden = !open;
+      // Its label describes the rule as proposed, which the form may have changed.
+      element.disabled = open;
+      more.ariaExpanded = String(open);
+      (open ? rule : more)?.focus();
+    };
+    more.onclick = () => show(more.ariaExpanded === "false");
+    form.onkeydown = (event) => {
+      if (event.key !== "Escape") return;
+      event.stopPropagation();
+      show(false);
+    };
+    return h("span.split", {}, element, more);
   }
 
   private ruleForm(proposed: string): HTMLElement {
-    const rule = h("input.rule", { value: proposed, ariaLabel: "The rule to add", spellcheck: false });
-    const allow = (save: boolean) => () => this.answer({ choice: "always", rule: rule.value.trim(), save });
-    const saved = button("In this project", allow(true));
+    const allow = (save: boolean) => {
+      if (rule.value.trim()) this.answer({ choice: "always", rule: rule.value.trim(), save });
+    };
+    const rule = h("input.rule", {
+      value: proposed,
+      ariaLabel: "The rule to add",
+      spellcheck: false,
+      onkeydown: ({ key, isComposing }) => {
+        if (key === "Enter" && !isComposing) allow(false);
+      },
+    });
+    const saved = button("In this project", () => allow(true));
     saved.title = "Saved in .claude/settings.local.json";
-    const buttons = h("div.buttons", {}, button("In this conversation", allow(false)), saved);
+    const buttons = h(
+      "div.buttons",
+      {},
+      button("In this conversation", () => allow(false)),
+      saved,
+    );
     return h("div.always", { hidden: true }, h("span.muted", {}, "Always allow what matches"), rule, buttons);
-  }
-
-  private answer(answer: Omit<Answer, "id">): void {
-    post({ type: "answer", answer: { id: this.question.id, ...answer } });
   }
 }
 
 function detailOf({ kind, detail }: QuestionEvent, links: FileLinks): HTMLElement {
-  if (kind === "edit") return diffOf(detail);
+  if (kind === "edit")
+    return Object.assign(diffBlock(detail, "Proposed change", 0, ": open the diff"), { tabIndex: 0 });
   if (kind !== "plan")
     return h("div.detail", { hidden: !detail }, codeBlock(detail, kind === "command" ? "bash" : ""));
   const plan = new Markdown(links);
   plan.text = detail;
   return plan.draw().element;
-}
-
-function diffOf(diff: string): HTMLElement {
-  const all = diff.trimEnd().split("\n");
-  const oneFile = all[0]?.startsWith("--- ") && all.filter((line) => line.startsWith("+++ ")).length === 1;
-  const lines = oneFile ? all.slice(2) : all;
-  const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "muted" };
-  const rows = lines
-    .slice(0, DIFF_LINES)
-    .map((line) => h(`div.${kinds[line.charAt(0)] ?? "same"}`, {}, line || " "));
-  if (lines.length > DIFF_LINES)
-    rows.push(h("div.muted", {}, `${lines.length - DIFF_LINES} more lines: open the diff`));
-  return h("pre.diff", { tabIndex: 0, ariaLabel: "Proposed change" }, h("code", {}, ...rows));
 }

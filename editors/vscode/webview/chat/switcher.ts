@@ -1,4 +1,4 @@
-/** The row above the chat: which conversation this is, how many are open, and how many wait for the user. */
+/** The row above the chat: which conversation this is, its folder, how many are open, and how many wait for the user. */
 import type { Status } from "../../src/generated";
 import { nameOf } from "../../src/labels";
 import { h, icon } from "../dom";
@@ -6,7 +6,9 @@ import { post } from "./host";
 
 export class Switcher {
   private readonly name = h("span.label");
-  private readonly count = h("span.muted");
+  private readonly count = h("span.count.muted");
+  private readonly folder = h("span.label");
+  private readonly place = h("span.folder.muted", {}, icon("folder"), this.folder);
   private readonly worktree = icon("git-branch");
   private readonly current = h(
     "button.quiet.current",
@@ -23,6 +25,7 @@ export class Switcher {
     "nav.switcher",
     { ariaLabel: "Conversations", hidden: true },
     this.current,
+    this.place,
     this.count,
     this.waiting,
   );
@@ -30,12 +33,14 @@ export class Switcher {
   show(status: Status | undefined): void {
     const all = status?.conversations ?? [];
     const own = all.find(({ id }) => id === status?.conversation.id);
-    this.element.hidden = !own || (all.length < 2 && !own.worktree);
-    if (!own) return;
+    this.element.hidden = !own;
+    if (!status || !own) return;
     const waiting = all.filter(({ state }) => state === "waiting").length;
     this.name.textContent = nameOf(own);
     this.worktree.hidden = !own.worktree;
-    this.current.title = `Switch conversation. This one works in ${status?.cwd ?? own.root}`;
+    this.current.title = `${nameOf(own)}: switch conversation`;
+    this.folder.textContent = status.folder;
+    this.place.title = `This conversation works in ${status.cwd}`;
     this.count.textContent = `${all.length} open`;
     this.count.hidden = all.length < 2;
     this.waiting.textContent = `${waiting} waiting`;

@@ -1,12 +1,20 @@
 /** Draws the conversation from its events. */
-import type { AgentEvent, PromptEvent, TextEvent, ThinkingEvent, TurnEndEvent } from "../../src/generated";
+import type {
+  AgentEvent,
+  PromptEvent,
+  QuestionEvent,
+  TextEvent,
+  ThinkingEvent,
+  ToolCallEvent,
+  TurnEndEvent,
+} from "../../src/generated";
 import { h, icon } from "../dom";
 import { FileLinks } from "./fileLinks";
 import { Markdown } from "./markdown";
-import { noticeEntry, offerButtons, promptEntry } from "./notes";
-import { OptionsCard } from "./options";
-import { QuestionCard } from "./question";
+import { noticeEntry, offerButtons, promptEntry, turnEntry } from "./notes";
+import type { Questions } from "./questions";
 import type { Queue } from "./queue";
+import { isRead, Reads } from "./reads";
 import { ToolCall } from "./toolCall";
 
 const NEAR_ENTRIES = 30;
@@ -38,16 +46,20 @@ export class Transcript {
   private readonly streams = new Map<HTMLElement, Stream>();
   private readonly stale = new Set<Markdown>();
   private readonly calls = new Map<string, ToolCall>();
-  private readonly questions = new Map<string, QuestionCard | OptionsCard>();
+  /** The latest run of reads in the chat, and in each subagent's steps. */
+  private readonly reads = new Map<HTMLElement, Reads>();
   private readonly asides = new Map<string, HTMLElement>();
   /** What a stream with no text is doing. The next event takes its place. */
   private progress: HTMLElement | undefined;
+  /** Only the latest turn that changed files keeps its Review button. */
+  private review: Element | null = null;
   private lastNotice = "";
   private resting = false;
 
   constructor(
     private readonly announce: (text: string) => void,
     private readonly queue: Queue,
+    private readonly questions: Questions,
   ) {}
 
   apply(events: AgentEvent[], replay: boolean): void {
@@ -78,7 +90,15 @@ export class Transcript {
     this.element.classList.remove("begun");
     this.element.replaceChildren();
     this.queue.clear();
-    for (const kept of [this.streams, this.stale, this.calls, this.questions, this.asides, this.links])
+    for (const kept of [
+      this.streams,
+      this.stale,
+      this.calls,
+      this.reads,
+      this.questions,
+      this.asides,
+      this.links,
+    ])
       kept.clear();
   }
 
@@ -99,28 +119,20 @@ export class Transcript {
       case "thinking":
         this.drawSpeech(event);
         break;
-      case "toolCall": {
-        const call = new ToolCall(event.name, event.title);
-        const parent = this.calls.get(event.parent ?? "");
-        parent?.progress(event.title);
-        this.calls.set(event.id, call);
-        this.add(call.element, parent?.steps);
+      case "toolCall":
+        this.drawCall(event);
         break;
-      }
       case "toolOutput":
         this.calls.get(event.id)?.append(event.text);
         break;
       case "toolResult":
-        take(this.calls, event.id)?.finish(event.isError ? "failed" : "done", event.text);
+        take(this.calls, event.id)?.finish(event);
         break;
-      case "question": {
-        const card = event.options.length ? new OptionsCard(event) : new QuestionCard(event, this.links);
-        this.questions.set(event.id, card);
-        this.add(card.element);
+      case "question":
+        this.drawQuestion(event);
         break;
-      }
       case "answered":
-        take(this.questions, event.id)?.close(event);
+        this.questions.close(event);
         break;
       case "notice":
         if (event.topic === "progress") {
@@ -134,9 +146,7 @@ export class Transcript {
         this.add(noticeEntry(event.text, event.level, event.topic, event.offers));
         break;
       case "output": {
-        // Cycling through the modes leaves one line, not one for each.
-        const last = this.element.lastElementChild;
-        if (event.command === "mode" && last?.ariaLabel === "Answer to /mode") last.remove();
+        if (event.transient) break;
         const markdown = new Markdown(this.links);
         markdown.text = event.text;
         this.add(
@@ -170,6 +180,28 @@ export class Transcript {
     }
   }
 
+  private drawCall(event: ToolCallEvent): void {
+    const call = new ToolCall(event, this.links);
+    const parent = this.calls.get(event.parent ?? "");
+    const place = parent?.steps ?? this.element;
+    parent?.progress(event.title);
+    this.calls.set(event.id, call);
+    if (isRead(call) && this.reads.get(place)?.join(call)) {
+      this.streams.delete(place);
+      return;
+    }
+    this.add(call.element, place);
+    if (isRead(call)) this.reads.set(place, new Reads(call));
+  }
+
+  private drawQuestion(event: QuestionEvent): void {
+    const call = this.calls.get(event.call ?? "");
+    const card = this.questions.ask(event, call, this.links);
+    // A row that is folded away, or has others after it, would keep the question out of sight.
+    if (call?.element === this.element.lastElementChild) call.element.append(card);
+    else this.add(card);
+  }
+
   private drawSpeech({ type, text, parent, aside }: TextEvent | ThinkingEvent): void {
     const place = this.asides.get(aside ?? "") ?? this.calls.get(parent ?? "")?.steps ?? this.element;
     let stream = this.streams.get(place);
@@ -184,12 +216,21 @@ export class Transcript {
     this.stale.add(stream.markdown);
   }
 
-  private drawEnd({ prompts, outcome, text, aside }: TurnEndEvent): void {
+  private drawEnd(event: TurnEndEvent): void {
+    const { prompts, outcome, text, aside, changes, checks } = event;
     const place = aside ? take(this.asides, prompts[0] ?? "") : undefined;
-    if (outcome === "done") return;
-    const said = outcome === "cancelled" || !text ? ENDINGS[outcome] : text;
-    if (said !== this.lastNotice)
-      this.add(noticeEntry(said, outcome === "cancelled" ? "info" : "error"), place);
+    if (outcome !== "done") {
+      if (!aside) for (const call of this.calls.values()) call.abandon();
+      const said = outcome === "cancelled" || !text ? ENDINGS[outcome] : text;
+      if (said !== this.lastNotice)
+        this.add(noticeEntry(said, outcome === "cancelled" ? "info" : "error"), place);
+    }
+    if (!changes && !checks) return;
+    const entry = turnEntry(event);
+    this.add(entry, place);
+    if (!changes) return;
+    this.review?.remove();
+    this.review = entry.querySelector(".review");
   }
 
   private add(entry: HTMLElement, place = this.element): void {
@@ -202,14 +243,18 @@ export class Transcript {
 }
 
 function thought(markdown: Markdown): HTMLElement {
-  const summary = h("summary", {}, icon("lightbulb"), h("span.label", {}, "Thinking"), icon("chevron-right"));
+  const summary = h("summary", {}, icon("lightbulb"), h("span.words", {}, "Thinking"), icon("chevron-right"));
   return h("details.fold.thinking", {}, summary, markdown.element);
 }
 
 function spoken(event: AgentEvent): string | undefined {
   if (event.type === "question") return `The agent asks: ${event.title}`;
   if (event.type === "notice" && event.topic === "progress" && event.level === "info") return undefined;
-  return event.type === "turnEnd" || event.type === "notice" ? event.text : undefined;
+  if (event.type === "turnEnd") {
+    const said = event.outcome === "cancelled" ? ENDINGS.cancelled : event.text;
+    return [said, event.changes, event.checks].filter(Boolean).join("\n");
+  }
+  return event.type === "notice" ? event.text : undefined;
 }
 
 function take<Value>(map: Map<string, Value>, key: string): Value | undefined {
