@@ -1,5 +1,5 @@
 /** The chat's simple entries: the user's prompts, notices, offers and the ends of turns. */
-import type { NoticeEvent, Offer, PromptEvent, TurnEndEvent } from "../../src/generated";
+import type { NoticeEvent, Offer, PastTurnEvent, PromptEvent, TurnEndEvent } from "../../src/generated";
 import { button, h, icon, iconButton, withCode } from "../dom";
 import { withCounts } from "./diff";
 import { post } from "./host";
@@ -33,7 +33,7 @@ export function promptEntry({ id, text, attachments, aside }: PromptEvent): HTML
 }
 
 /** What a turn changed, and the state of the checks. */
-export function turnEntry({ changes, checks, broken }: TurnEndEvent): HTMLElement {
+export function turnEntry({ changes, checks, broken }: PastTurnEvent | TurnEndEvent): HTMLElement {
   const review = button("Review", () => post({ type: "review" }));
   review.classList.add("review");
   review.title = "Open the diff of the changes under review";

@@ -100,11 +100,6 @@ export class ToolCall {
     this.drawMore();
   }
 
-  /** The turn has ended. A call with no result was stopped. */
-  abandon(): void {
-    this.show("cancelled");
-  }
-
   private preview(text: string): HTMLElement | undefined {
     if (!text) return undefined;
     return this.call.kind === "command"

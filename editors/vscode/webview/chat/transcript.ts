@@ -1,6 +1,7 @@
 /** Draws the conversation from its events. */
 import type {
   AgentEvent,
+  PastTurnEvent,
   PromptEvent,
   QuestionEvent,
   TextEvent,
@@ -161,7 +162,10 @@ export class Transcript {
         break;
       }
       case "turnEnd":
-        this.drawEnd(event);
+        this.drawEnd(event, event.text, event.aside ? take(this.asides, event.prompts[0] ?? "") : undefined);
+        break;
+      case "pastTurn":
+        this.drawEnd(event, "");
         break;
     }
   }
@@ -216,11 +220,9 @@ export class Transcript {
     this.stale.add(stream.markdown);
   }
 
-  private drawEnd(event: TurnEndEvent): void {
-    const { prompts, outcome, text, aside, changes, checks } = event;
-    const place = aside ? take(this.asides, prompts[0] ?? "") : undefined;
+  private drawEnd(event: TurnEndEvent | PastTurnEvent, text: string, place?: HTMLElement): void {
+    const { outcome, changes, checks } = event;
     if (outcome !== "done") {
-      if (!aside) for (const call of this.calls.values()) call.abandon();
       const said = outcome === "cancelled" || !text ? ENDINGS[outcome] : text;
       if (said !== this.lastNotice)
         this.add(noticeEntry(said, outcome === "cancelled" ? "info" : "error"), place);
