@@ -216,6 +216,9 @@ export class ChatView extends Owner implements WebviewViewProvider {
       }
       case "answer":
         return this.questions.answer(message.answer);
+      case "feedback":
+        this.questions.keepFeedback(message.id, message.text);
+        return;
       case "rewindTo":
         return this.rewindTo(message.id, conversation);
       case "showProposal":

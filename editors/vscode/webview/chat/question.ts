@@ -28,6 +28,8 @@ export class QuestionCard {
     const editable = rule !== null && kind !== "plan" && buttons.some(({ choice }) => choice === "always");
     const form = editable ? this.ruleForm(rule) : undefined;
     this.words.hidden = kind === "trust" || kind === "save";
+    // For an answer that is given elsewhere, as with the diff editor's buttons.
+    this.words.oninput = () => post({ type: "feedback", id, text: this.words.value.trim() });
     this.words.onkeydown = ({ key, isComposing }) => {
       if (key === "Enter" && !isComposing && this.words.value.trim()) answer({ choice: "deny" });
     };

@@ -57,11 +57,17 @@ export class Questions {
       const summary = h("summary", {}, glyph, label, icon("chevron-right"));
       card.element.replaceWith(h("details.fold.answered", {}, summary, card.detail));
     }
+    // An answer from an editor or the palette takes the card's feedback with it, and its summary quotes that.
+    const typed = card.words.value.trim();
+    if (event.summary.endsWith(`: ${typed}`)) open.sent ??= { own: typed, prompt: "" };
     this.drop(event.id, event.choice !== "cancelled");
   }
 
   clear(): void {
-    for (const id of this.open.keys()) this.drop(id, true);
+    for (const [id, { card }] of this.open) {
+      if (card.words.value) post({ type: "feedback", id, text: "" });
+      this.drop(id, true);
+    }
   }
 
   private answer(id: string, answer: Omit<Answer, "id">): void {
