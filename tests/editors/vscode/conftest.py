@@ -78,7 +78,7 @@ def vscode(shared, service, tmp_path):
     workbench.keys.press("Escape")
     if workbench.count.is_visible():
         workbench.command("Agent: Open Chat")
-        expect(workbench.switcher.or_(workbench.question).first).to_be_visible()
+        expect(workbench.switcher).to_be_visible()
         workbench.close_other_conversations()
         workbench.command("Notifications: Clear All Notifications")
     if not workbench.meter.locator(".codicon-pie-chart").count():
@@ -91,12 +91,11 @@ def vscode(shared, service, tmp_path):
         workbench.command("View: Close All Editor Groups")
         expect(workbench.tab("")).to_have_count(0)
     workbench.show_chat()
+    workbench.send("/mode default")
     workbench.name_conversation("The last test")
     workbench.send("/clear")
-    expect(workbench.chat.get_by_label("Answer to /rename")).to_have_count(0)
-    workbench.send("/mode default")
+    expect(workbench.switcher.locator(".current")).to_have_text("Untitled")
     expect(workbench.chat.locator(".prompt")).to_have_count(0)
-    expect(workbench.chat.get_by_label("Answer to /mode")).to_be_visible()
     expect(workbench.meter).to_contain_text("Default")
     yield workbench
     workbench.page.screenshot(path=tmp_path / "end.png")

@@ -24,14 +24,6 @@ def test_discount():
 """
 
 
-def widen_side_bar(page):
-    box = page.locator(".part.sidebar").bounding_box()
-    page.mouse.move(box["x"] + box["width"] + 1, 50)
-    page.mouse.down()
-    page.mouse.move(470, 50, steps=4)
-    page.mouse.up()
-
-
 def stage(vscode, service):
     def turn(prompt, *replies):
         service.script(*(reply(*blocks, think=False) for blocks in replies))
@@ -42,7 +34,7 @@ def stage(vscode, service):
 
     vscode.open("api/orders.py")
     vscode.show_chat()
-    widen_side_bar(vscode.page)
+    vscode.resize_side_bar(420)
     turn("How are orders priced?", *reads(FILES), ["In whole cents, from the cart to the refund."])
     vscode.wait_for_reply("from the cart")
     vscode.send("/compact")

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.editors.vscode.code_server import until
 from tests.support.service import call, cut, reply, say, text_of, thinking
 
 
@@ -42,16 +43,17 @@ def test_markup_commands_and_images_in_a_reply_stay_inert(vscode, service):
     vscode.send(markup)
 
     vscode.wait_for_reply(markup)
-    vscode.chat.locator(".tool > summary").click()
-    expect(vscode.chat.locator(".tool > pre")).to_contain_text(markup)
+    vscode.chat.get_by_role("button", name="Details").click()
+    expect(vscode.chat.locator(".tool .output")).to_contain_text(markup)
     expect(vscode.chat.locator(".prompt")).to_contain_text(markup)
     expect(vscode.reply("[run](command:workbench.action.terminal.new)")).to_be_visible()
     expect(vscode.chat.locator(".log img")).to_have_count(0)
-    expect(vscode.chat.locator(".log a")).to_have_text(["pixel"])
+    expect(vscode.chat.locator(".log a")).to_have_text(["markup.txt", "pixel"])
     assert vscode.prompt.evaluate("() => document.title") != "ran"
     policy = vscode.chat.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
     assert "default-src 'none'" in policy
     assert "unsafe" not in policy
+    assert "img-src" not in policy
 
 
 def test_thinking_and_a_subagents_steps_are_folded_and_a_retry_voids_the_cut_reply(vscode, service):
@@ -66,11 +68,11 @@ def test_thinking_and_a_subagents_steps_are_folded_and_a_retry_voids_the_cut_rep
     vscode.wait_for_reply("Found it.")
 
     expect(vscode.chat.locator(".log > .reply")).to_have_text(["Found it."])
-    for fold, inside in [(".thinking", "A search will tell."), (".tool", "In the web folder.")]:
+    for fold, inside in [("summary", "A search will tell."), (".toggle", "In the web folder.")]:
         expect(vscode.chat.get_by_text(inside)).to_be_hidden()
-        vscode.chat.locator(f".log > {fold} > summary").first.press("Enter")
+        vscode.chat.locator(f".log {fold}").first.press("Enter")
         expect(vscode.chat.get_by_text(inside)).to_be_visible()
-    expect(vscode.chat.locator(".steps > .tool > summary")).to_contain_text("Grep CART")
+    expect(vscode.chat.locator(".steps > .tool > .row")).to_contain_text("CART")
 
 
 def test_the_prompt_box_completes_files_and_commands_and_recalls_history(vscode, service):
@@ -85,9 +87,24 @@ def test_the_prompt_box_completes_files_and_commands_and_recalls_history(vscode,
     vscode.wait_for_reply("Done.")
     assert "return sum(items)" in text_of(service.requests[0])
 
+    prose = {"see issue #1": None, "mind the @orders": "@api/orders.py", "ask me@web": None, "#cart": "web/cart.py"}
+    for text, offered in prose.items():
+        vscode.prompt.fill(text)
+        if offered:
+            expect(vscode.chat.get_by_role("option").first).to_contain_text(offered)
+        vscode.prompt.press("Enter")
+        expect(vscode.chat.locator(".log .prompt .plain").last).to_have_text(text)
+        vscode.wait_until_idle()
+    for text, keys in [("@api/orde", ["Enter"]), ("@orders", ["ArrowDown", "Enter"])]:
+        vscode.prompt.fill(text)
+        expect(vscode.chat.get_by_role("option").first).to_contain_text("@api/orders.py")
+        for key in keys:
+            vscode.prompt.press(key)
+        expect(vscode.prompt).to_have_value("@api/orders.py ")
+
     vscode.prompt.fill("half typed")
     vscode.prompt.press("ArrowUp")
-    expect(vscode.prompt).to_have_value("Read @api/orders.py")
+    expect(vscode.prompt).to_have_value("#cart")
     vscode.prompt.press("ArrowDown")
     expect(vscode.prompt).to_have_value("half typed")
 
@@ -139,7 +156,9 @@ def test_an_image_the_problems_list_and_a_terminal_selection_can_be_attached(vsc
     }"""
     chips = vscode.chat.get_by_role("listitem")
     vscode.prompt.evaluate(paste, list(picture.getvalue()))
-    expect(chips.filter(has_text="red.png")).to_be_visible()
+    middle = "canvas => [...canvas.getContext('2d').getImageData(48, 48, 1, 1).data]"
+    thumbnail = chips.filter(has_text="red.png").locator("canvas")
+    until(lambda: thumbnail.evaluate(middle) == [255, 0, 0, 255], "the thumbnail")
 
     vscode.open("broken.json", '{"a": }\n')
     expect(vscode.editor.locator(".squiggly-error")).to_be_attached()
@@ -159,6 +178,7 @@ def test_an_image_the_problems_list_and_a_terminal_selection_can_be_attached(vsc
     vscode.send("What is wrong?")
     vscode.wait_for_reply("Done.")
     assert "broken.json:1:7: error: Value expected" in text_of(service.requests[0])
+    assert vscode.chat.locator(".prompt canvas").evaluate(middle) == [255, 0, 0, 255]
     assert "terminal-42" in text_of(service.requests[0])
     assert base64.b64encode(picture.getvalue()).decode() in json.dumps(service.requests[0])
 
@@ -225,6 +245,7 @@ def test_shift_tab_leads_to_plan_mode_and_an_amended_plan_is_approved(vscode, se
     for mode in ["Auto-accept", re.compile(r"Auto(?!-)"), "Plan"]:
         vscode.prompt.press("Shift+Tab")
         expect(vscode.meter).to_contain_text(mode)
+    expect(vscode.chat.get_by_label("Answer to /mode")).to_have_count(0)
     service.script(call("ExitPlanMode", plan="# Steps\n\n1. Round the total\n"), "Carried out.")
     vscode.send("Plan it")
     expect(vscode.question.get_by_role("heading", name="Steps")).to_be_visible()
@@ -270,6 +291,10 @@ def test_streaming_scrolls_the_chat_only_if_it_was_at_the_end(vscode, service):
     hold.set()
     vscode.wait_for_reply("Paragraph 199.")
     expect(paragraph(20)).to_be_in_viewport()
+    jump = vscode.chat.get_by_role("button", name="Jump to latest")
+    jump.click()
+    expect(paragraph(199)).to_be_in_viewport()
+    expect(jump).to_be_hidden()
 
 
 def test_a_long_write_shows_its_progress_until_it_is_whole(vscode, service):

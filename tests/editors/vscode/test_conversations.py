@@ -280,7 +280,7 @@ def test_a_worktree_is_opened_from_the_picker_linked_to_and_merged(vscode, servi
     expect(vscode.editor.locator(".codelens-decoration").first).to_contain_text("Revert")
     vscode.page.screenshot(path=tmp_path / "merged.png")
     vscode.command("Agent: Close Conversation")
-    expect(vscode.switcher).to_be_hidden()
+    expect(vscode.switcher.locator(".codicon-git-branch")).to_be_hidden()
 
 
 @pytest.fixture

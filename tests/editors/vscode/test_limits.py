@@ -47,15 +47,15 @@ def test_a_diff_live_output_and_code(capped, service):
         "```python\nreturn 1\n```\n\n```python\n" + "return 2\n" * 2500 + "```\n\nThe end.",
     )
     capped.send("Go")
-    expect(capped.question).to_contain_text("601 more lines: open the diff")
+    expect(capped.question).to_contain_text("600 more lines: open the diff")
     capped.press("Deny")
     expect(capped.question.filter(has_text="seq")).to_be_visible()
     capped.press("Allow")
     tool = capped.chat.locator(".tool", has_text="seq")
-    tool.locator("summary").click()
+    tool.get_by_role("button", name="Details").click()
     for n in range(1, 5):
-        expect(tool.locator("pre")).to_contain_text(f"part{n}-700")
-        shown = tool.locator("pre").text_content()
+        expect(tool.locator(".output")).to_contain_text(f"part{n}-700")
+        shown = tool.locator(".output").text_content()
         (capped.project / f"go{n}").touch()
     assert len(shown) == 20_000
     capped.wait_for_reply("The end.")

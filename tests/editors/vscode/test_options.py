@@ -34,4 +34,4 @@ def test_buttons_check_boxes_own_words_the_palette_and_skip(vscode, service):
     assert all(
         part in result for part in ("user: SQLite", "API; Docs\nand the CLI", "skipped", "user: Postgres")
     )
-    expect(vscode.chat.locator(".answered").first).to_contain_text("Answered “SQLite”: Which database?")
+    expect(vscode.chat.locator(".answered").first).to_contain_text("Which database? — SQLite")

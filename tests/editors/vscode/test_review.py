@@ -55,7 +55,7 @@ def test_a_denial_carries_feedback_and_always_adds_the_rule_as_edited(vscode, se
     expect(vscode.question.filter(has_text="mkdir one")).to_be_visible()
     assert "Folders, please" in text_of(service.requests[1])
 
-    vscode.press("Always…")
+    vscode.press("Edit the rule")
     vscode.question.get_by_role("textbox", name="The rule to add").fill("Bash(mkdir *)")
     vscode.press("In this conversation")
     vscode.wait_for_reply("Made.")

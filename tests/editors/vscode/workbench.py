@@ -202,7 +202,7 @@ class Workbench:
 
     def name_conversation(self, name):
         self.send(f"/rename {name}")
-        expect(self.chat.get_by_label("Answer to /rename").last).to_contain_text(name)
+        expect(self.switcher.locator(".current")).to_have_text(name)
 
     def new_conversation(self, name):
         """Leaves a named conversation for a new one."""
@@ -216,7 +216,7 @@ class Workbench:
         expect(self.switcher.locator(".current")).to_have_text(name)
 
     def close_other_conversations(self):
-        while self.switcher.is_visible():
+        while self.switcher.locator(".count").is_visible():
             before = self.switcher_text()
             self.send("/close")
             until(lambda was=before: self.switcher_text() != was, "a conversation to close")
@@ -237,6 +237,18 @@ class Workbench:
     def press(self, label):
         """A button of the open question."""
         self.question.get_by_role("button", name=label, exact=True).click()
+
+    def row(self, text):
+        """A call in the chat."""
+        return self.chat.locator(".tool").filter(has=self.chat.locator(".row", has_text=text))
+
+    def resize_side_bar(self, width):
+        box = self.page.locator(".part.sidebar").bounding_box()
+        self.page.mouse.move(box["x"] + box["width"] + 1, 50)
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + width + 1, 50, steps=4)
+        self.page.mouse.up()
+        self.park_mouse()
 
     def wait_for_file(self, name, text):
         path = self.project / name
