@@ -71,7 +71,9 @@ export function noticeEntry(
         button("Set API key", () => post({ type: "setApiKey" }), "primary"),
       ),
     );
-  return h(`div.notice.${level}`, { role: "note" }, icon(TOPIC_ICONS[topic] ?? level), body);
+  const entry = h(`div.notice.${level}`, { role: "note" }, icon(TOPIC_ICONS[topic] ?? level), body);
+  entry.dataset.topic = topic;
+  return entry;
 }
 
 export function offerButtons(offers: Offer[]): HTMLElement | undefined {

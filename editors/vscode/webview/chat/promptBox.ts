@@ -43,14 +43,8 @@ export class PromptBox {
   constructor(private readonly onSend: () => void) {
     const attach = iconButton("attach", "Attach…", () => post({ type: "pickAttachment" }));
     const send = iconButton("send", "Send (Enter)", () => this.send());
-    const controls = h(
-      "div.controls",
-      {},
-      h("div.settings", {}, this.mode, this.model, this.meter),
-      attach,
-      this.stop,
-      send,
-    );
+    const actions = h("div.actions", {}, this.meter, attach, this.stop, send);
+    const controls = h("div.controls", {}, this.mode, this.model, actions);
     this.element = h(
       "div.box",
       {},

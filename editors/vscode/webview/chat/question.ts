@@ -33,6 +33,9 @@ export class QuestionCard {
     this.words.onkeydown = ({ key, isComposing }) => {
       if (key === "Enter" && !isComposing && this.words.value.trim()) answer({ choice: "deny" });
     };
+    // Its label is long, so it comes last, and the short answers share a line.
+    const last = ({ choice }: Button) => Number(editable && choice === "always");
+    const choices = buttons.toSorted((a, b) => last(a) - last(b));
     this.detail = detailOf(question, links);
     this.element = h(
       "section.question",
@@ -44,7 +47,7 @@ export class QuestionCard {
         h(
           "span.words",
           {},
-          h("b", {}, kind === "command" ? "Run this command?" : title),
+          h("b", {}, kind === "command" ? "Run a command" : title),
           " ",
           header && h("span.outcome", {}, header),
         ),
@@ -60,7 +63,7 @@ export class QuestionCard {
           h("div.muted", {}, `Then ${counted(upcoming.length, "more edit")}:`),
           ...upcoming.map((edit) => namedEdit(edit, links)),
         ),
-      h("div.buttons", {}, ...buttons.map((each, index) => this.choice(each, index === 0, form))),
+      h("div.buttons", {}, ...choices.map((each, index) => this.choice(each, index === 0, form))),
       form,
       this.words,
     );

@@ -21,14 +21,14 @@ export class Reads {
     this.element = first.element;
   }
 
-  /** False if anything but thinking has come since the run's last call. */
+  /** False if anything but thinking, or news of the instructions that a read loaded, has come since the run's last call. */
   join(call: ToolCall): boolean {
     // Folded, the row would take its open question with it.
     if (this.calls.length === 1 && this.element.querySelector(".question")) return false;
     const thoughts = [];
     for (let next = this.element.nextElementSibling; next; next = next.nextElementSibling) {
-      if (!next.matches(".thinking")) return false;
-      thoughts.push(next);
+      if (next.matches(".thinking")) thoughts.push(next);
+      else if (!next.matches(".notice[data-topic=instructions]")) return false;
     }
     if (this.calls.length === 1) this.fold();
     this.steps.append(...thoughts, call.element);

@@ -5,9 +5,9 @@ import { h, icon } from "../dom";
 import { post } from "./host";
 
 export class Switcher {
-  private readonly name = h("span.label");
+  private readonly name = h("span.name");
   private readonly count = h("span.count.muted");
-  private readonly folder = h("span.label");
+  private readonly folder = h("span.name");
   private readonly place = h("span.folder.muted", {}, icon("folder"), this.folder);
   private readonly worktree = icon("git-branch");
   private readonly current = h(
@@ -44,6 +44,6 @@ export class Switcher {
     this.count.textContent = `${all.length} open`;
     this.count.hidden = all.length < 2;
     this.waiting.textContent = `${waiting} waiting`;
-    this.waiting.hidden = !waiting;
+    this.waiting.hidden = !waiting || all.length < 2;
   }
 }
