@@ -51,7 +51,7 @@ export class Questions {
     if (call) {
       // An allowed edit's row shows what was written, and a command's title is the command.
       const repeats = (kind === "edit" && allowed) || call.call.title.endsWith(card.question.detail);
-      call.answered(h("div.answered", {}, glyph, label), repeats ? undefined : card.detail);
+      call.answered(h(`div.answered.${allowed ? "yes" : "no"}`, {}, glyph, label), repeats ? undefined : card.detail);
       card.element.remove();
     } else {
       const summary = h("summary", {}, glyph, label, icon("chevron-right"));

@@ -1,5 +1,6 @@
 /** Folds a run of reads and searches, and the thinking between them, into one row. */
 import { counted, figure } from "../../src/labels";
+import { throttle } from "../../src/throttle";
 import { h, icon } from "../dom";
 import { type RowState, stateMark, type ToolCall } from "./toolCall";
 
@@ -15,6 +16,7 @@ export class Reads {
   private readonly calls: ToolCall[];
   private readonly summary = h("summary");
   private readonly steps = h("div.steps");
+  private readonly drawSoon = throttle(() => this.draw(), 0);
 
   constructor(first: ToolCall) {
     this.calls = [first];
@@ -33,8 +35,8 @@ export class Reads {
     if (this.calls.length === 1) this.fold();
     this.steps.append(...thoughts, call.element);
     this.calls.push(call);
-    call.onChange = () => this.draw();
-    this.draw();
+    call.onChange = this.drawSoon;
+    this.drawSoon();
     return true;
   }
 
@@ -45,7 +47,8 @@ export class Reads {
     this.element = h("details.fold.reads", { open }, this.summary, this.steps);
     first.replaceWith(this.element);
     this.steps.append(first);
-    for (const call of this.calls) call.onChange = () => this.draw();
+    for (const call of this.calls) call.onChange = this.drawSoon;
+    this.draw();
   }
 
   private draw(): void {
