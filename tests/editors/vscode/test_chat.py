@@ -87,7 +87,12 @@ def test_the_prompt_box_completes_files_and_commands_and_recalls_history(vscode,
     vscode.wait_for_reply("Done.")
     assert "return sum(items)" in text_of(service.requests[0])
 
-    prose = {"see issue #1": None, "mind the @orders": "@api/orders.py", "ask me@web": None, "#cart": "web/cart.py"}
+    prose = {
+        "see issue #1": None,
+        "mind the @orders": "@api/orders.py",
+        "ask me@web": None,
+        "#cart": "web/cart.py",
+    }
     for text, offered in prose.items():
         vscode.prompt.fill(text)
         if offered:

@@ -52,11 +52,17 @@ def test_the_prompt_box_answers_only_a_question_that_was_there_before_the_typing
     vscode.wait_for_reply("Answered.")
     assert "Too late for that" in text_of(service.requests[-1])
     expect(vscode.prompt).to_have_value("")
-    assert [(vscode.project / f"{name}.txt").exists() for name in ("yes", "no", "late")] == [True, False, False]
+    assert [(vscode.project / f"{name}.txt").exists() for name in ("yes", "no", "late")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_feedback_goes_with_any_answer_and_outlives_a_stop(vscode, service):
-    service.script(*(bash(f"mkdir -p {name}") for name in ("fed1", "fed2", "fed3", "fed4")), bash("touch never"))
+    service.script(
+        *(bash(f"mkdir -p {name}") for name in ("fed1", "fed2", "fed3", "fed4")), bash("touch never")
+    )
     feedback = vscode.question.get_by_role("textbox", name="Feedback")
     vscode.send("Go")
     asked(vscode, "fed1")
@@ -64,6 +70,8 @@ def test_feedback_goes_with_any_answer_and_outlives_a_stop(vscode, service):
     vscode.press("Allow")
     asked(vscode, "fed2")
     assert "Said before Allow" in text_of(service.requests[-1])
+    second_click = "button => button.dispatchEvent(new MouseEvent('click', {detail: 2, bubbles: true}))"
+    vscode.question.get_by_role("button", name="Allow", exact=True).evaluate(second_click)
     feedback.fill("Said before the palette")
     vscode.command("Agent: Allow")
     asked(vscode, "fed3")
@@ -81,7 +89,9 @@ def test_feedback_goes_with_any_answer_and_outlives_a_stop(vscode, service):
 
 def test_a_replys_edits_are_one_review_that_fits_a_narrow_side_bar(vscode, service):
     names = [f"together{number}.txt" for number in range(3)]
-    service.script([call("Write", file_path=name, content=f"The text of {name}\n") for name in names], "Written.")
+    service.script(
+        [call("Write", file_path=name, content=f"The text of {name}\n") for name in names], "Written."
+    )
     vscode.send("Write three")
     asked(vscode, "1 of 3")
     expect(vscode.question.locator(".upcoming .added")).to_have_text([f"+The text of {n}" for n in names[1:]])
@@ -89,7 +99,9 @@ def test_a_replys_edits_are_one_review_that_fits_a_narrow_side_bar(vscode, servi
     width = vscode.page.locator(".part.sidebar").bounding_box()["width"]
     vscode.resize_side_bar(175)
     try:
-        vscode.prompt.evaluate("async () => { while (innerWidth > 180) await new Promise(requestAnimationFrame) }")
+        vscode.prompt.evaluate(
+            "async () => { while (innerWidth > 180) await new Promise(requestAnimationFrame) }"
+        )
         assert vscode.chat.locator("body").evaluate(CLIPPED) == []
         vscode.press("Allow all 3 edits")
     finally:

@@ -65,7 +65,10 @@ function parse(diff: string): Line[] {
     } else if (text.startsWith("--- ")) {
       oldName = text.slice(4);
     } else if (text.startsWith("+++ ")) {
-      lines.push({ kind: "file", text: (text === "+++ /dev/null" ? oldName : text.slice(4)).replace(/^[ab]\//, "") });
+      lines.push({
+        kind: "file",
+        text: (text === "+++ /dev/null" ? oldName : text.slice(4)).replace(/^[ab]\//, ""),
+      });
     } else {
       lines.push({ kind: "note", text });
     }

@@ -31,6 +31,7 @@ export class Questions {
     const card = question.options.length
       ? new OptionsCard(question, answer)
       : new QuestionCard(question, links, answer);
+    card.element.addEventListener("click", ignoreSecondClick, { capture: true });
     this.open.get(question.id)?.card.element.remove();
     this.open.set(question.id, { card, call });
     call?.wait();
@@ -51,7 +52,10 @@ export class Questions {
     if (call) {
       // An allowed edit's row shows what was written, and a command's title is the command.
       const repeats = (kind === "edit" && allowed) || call.call.title.endsWith(card.question.detail);
-      call.answered(h(`div.answered.${allowed ? "yes" : "no"}`, {}, glyph, label), repeats ? undefined : card.detail);
+      call.answered(
+        h(`div.answered.${allowed ? "yes" : "no"}`, {}, glyph, label),
+        repeats ? undefined : card.detail,
+      );
       card.element.remove();
     } else {
       const summary = h("summary", {}, glyph, label, icon("chevron-right"));
@@ -96,4 +100,9 @@ export class Questions {
     const [oldest] = this.open.values();
     this.answering.watch(oldest?.card);
   }
+}
+
+/** The second half of a double click would answer the next question, which takes the place of the first. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1 && (event.target as Element).closest("button")) event.stopPropagation();
 }
