@@ -34,10 +34,12 @@ export class Drafts {
   /** `/clear` or `/resume` has put one conversation in another's place. */
   handOver(from: string, to: string): void {
     if (from === kept().conversation) keep({ conversation: to });
+    // The status may have shown the new one first.
+    else if (to === kept().conversation) this.box.restore(this.unpark(from));
     else this.park(to, this.unpark(from));
   }
 
-  /** Puts back a prompt that no server took. */
+  /** Puts back a prompt that no server took, or that a rewind took back. */
   restore(conversation: string | undefined, draft: Draft): void {
     if (conversation && conversation in kept().parked) this.park(conversation, draft);
     else this.box.restore(draft);
