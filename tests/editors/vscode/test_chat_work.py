@@ -1,10 +1,16 @@
 """What the chat shows of the agent's work."""
 
+import random
 import re
 import threading
+from pathlib import Path
 
 from playwright.sync_api import expect
 
+from lsp_agent.api.events import ToolCall, ToolResult
+from lsp_agent.api.files import TextChange
+from lsp_agent.lsp.messages import event_json
+from lsp_agent.workspace.file_edits import file_edit
 from tests.editors.vscode.test_review import edit
 from tests.support.files import write
 from tests.support.service import call, say
@@ -102,19 +108,31 @@ def test_escape_stops_from_anywhere_and_a_prompt_is_rewound_into_the_box(vscode,
     expect(vscode.prompt).to_have_value("")
 
 
-def test_a_thousand_calls_leave_only_the_latest_laid_out(vscode):
-    change = {"path": "/a.py", "status": "changed", "added": 1, "removed": 1, "line": 0, "omitted": 0}
-    change["diff"] = "@@ -1,2 +1,2 @@\n same\n-price = 1.5\n+price = 150\n"
-    result = {"type": "toolResult", "text": "For the model", "state": "done", "summary": "", "preview": ""}
-    events = []
+def test_a_thousand_random_edits_are_numbered_rightly_and_only_the_latest_are_laid_out(vscode):
+    chance = random.Random(18)
+    # Some look like a diff's own headers once they have a sign.
+    pool = ["-- a/x", "++ b/x", "@@ -1 +1 @@", "", "price = 1.5", "price = 150", "<b>é 😀</b>", "\\ x"]
+    texts, events = [], []
     for id in map(str, range(1000)):
-        events.append({"type": "toolCall", "id": id, "title": f"Edit {id}", "kind": "edit", "path": "/a.py"})
-        events.append(result | {"id": id, "edits": [change]})
-    message = {"type": "events", "events": events, "replay": True}
+        before = chance.choices(pool, k=chance.randrange(14))
+        after = [chance.choice(pool) if chance.random() < 0.2 else line for line in before]
+        after.insert(chance.randint(0, len(after)), "new")
+        texts.append((before, after))
+        change = TextChange(Path("/a.py"), *("".join(f"{line}\n" for line in each) for each in texts[-1]))
+        row = ToolCall(id, "Edit", "Edit a.py", kind="edit", path=change.path)
+        events += [row, ToolResult(id, "", edits=[file_edit(change, most_lines=100)])]
+    message = {"type": "events", "events": [event_json(e, Path("/"), "") for e in events], "replay": True}
     vscode.prompt.evaluate("(_, data) => dispatchEvent(new MessageEvent('message', {data}))", message)
 
-    last = vscode.chat.locator(".tool").last
-    expect(last.locator("mark")).to_have_text(["1.5", "150"])
-    expect(last).to_be_in_viewport()
+    diffs = vscode.chat.locator(".diff")
+    expect(diffs.last).to_be_in_viewport()
     laid_out = "diffs => diffs.filter(each => each.checkVisibility({contentVisibilityAuto: true})).length"
-    assert 0 < vscode.chat.locator(".diff").evaluate_all(laid_out) < 100
+    assert 0 < diffs.evaluate_all(laid_out) < 100
+    rows = """diffs => diffs.map(diff => [...diff.querySelectorAll(':scope > :not(.gap)')]
+        .map(row => [row.className, Number(row.dataset.line), row.textContent]))"""
+    for (before, after), drawn in zip(texts, diffs.evaluate_all(rows), strict=True):
+        for kind, number, text in drawn:
+            sign, lines = {"removed": ("-", before), "added": ("+", after), "same": (" ", after)}[kind]
+            assert text == sign + lines[number - 1]
+        kinds = [kind for kind, _, _ in drawn]
+        assert kinds.count("added") - kinds.count("removed") == 1

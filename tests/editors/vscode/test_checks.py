@@ -75,7 +75,7 @@ def test_a_refusal_names_its_rule_and_our_report_is_no_other_servers_verdict(vsc
     )
     vscode.send("Edit it")
     expect(vscode.question).to_contain_text("Waive the check no-print once?")
-    expect(vscode.chat.locator(".tool[data-state=failed] .preview")).to_contain_text(RULE)
+    expect(vscode.row("judged.py").filter(has_text=RULE).locator(".preview")).to_contain_text(RULE)
     assert "Not checked" in results_of(service.requests[-1])[0]
     vscode.press("Deny")
     vscode.wait_for_reply("Edited.")

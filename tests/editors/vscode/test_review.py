@@ -17,6 +17,7 @@ def test_an_inline_edit_shows_its_diff_and_once_allowed_one_undo_takes_it_back(v
     vscode.answer_input("Agent: Edit", "Use cents")
 
     expect(vscode.question.locator(".added")).to_have_text("+price = 150")
+    expect(vscode.question.locator("mark")).to_have_text(["1.5", "150"])
     expect(vscode.page.locator(".monaco-diff-editor .editor.modified")).to_contain_text("150")
     expect(vscode.editor).to_contain_class("focused")
     assert "Use cents" in text_of(service.requests[0])
