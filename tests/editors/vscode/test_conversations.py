@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.editors.vscode.code_server import PROGRAMS, CodeServer
 from tests.editors.vscode.test_review import edit
-from tests.editors.vscode.workbench import Workbench
+from tests.editors.vscode.workbench import GLANCE_MS, Workbench, insist
 from tests.support.files import git_init, write
 from tests.support.service import Service, call, reply, say, text_of
 
@@ -150,8 +150,13 @@ def test_two_conversations_hunks_in_one_file_are_kept_and_reverted_apart(vscode,
     vscode.wait_for_file("shared.txt", f"top\n{middle}BOTTOM\n")
 
     row = vscode.page.get_by_role("treeitem").filter(has_text="Lower")
-    row.hover()
-    row.get_by_role("button", name="Keep This Conversation's Changes").click()
+
+    def keep_from_the_row():
+        """Its buttons show only under the mouse, and the list may still be moving."""
+        row.hover()
+        row.get_by_role("button", name="Keep This Conversation's Changes").click(timeout=GLANCE_MS)
+
+    insist(keep_from_the_row)
     expect(lenses).to_have_count(0)
 
 

@@ -48,7 +48,10 @@ export function codeCommands(
         placeHolder: "A question, a task or a /command",
       });
       if (text?.trim())
-        await Promise.all([server.run("prompt", { text, ...target, conversation }), chat.reveal()]);
+        await Promise.all([
+          server.run("prompt", { text, ...target, conversation, answers: false }),
+          chat.reveal(),
+        ]);
     },
   };
 }

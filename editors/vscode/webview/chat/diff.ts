@@ -3,7 +3,6 @@ import type { FileEdit } from "../../src/generated";
 import { counted } from "../../src/labels";
 import { h } from "../dom";
 
-const MOST_LINES = 400;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 const WORDS = /[\p{L}\p{N}_]+|[^]/gu;
 
@@ -13,13 +12,14 @@ interface Line {
   number?: number;
 }
 
-/** `omitted` lines were cut from its end. `rest` says where to find them. */
-export function diffBlock(diff: string, label: string, omitted = 0, rest = ""): HTMLElement {
+/** `omitted` lines were cut from its end already. Past `most` lines, it points to the diff editor. */
+export function diffBlock(diff: string, label: string, omitted = 0, most = Infinity): HTMLElement {
   const all = parse(diff);
-  const lines = all.slice(0, MOST_LINES);
+  const lines = all.slice(0, most);
   const partners = pairUp(lines);
   const rows = lines.map((line) => row(line, partners.get(line)));
   const cut = omitted + all.length - lines.length;
+  const rest = all.length > most ? ": open the diff" : "";
   if (cut) rows.push(h("div.note", {}, counted(cut, "more line") + rest));
   const block = h("pre.diff", { role: "group", ariaLabel: label, hidden: !rows.length }, ...rows);
   const highest = Math.max(0, ...lines.map(({ number }) => number ?? 0));
@@ -80,8 +80,10 @@ function parse(diff: string): Line[] {
 /** Where as many lines were added as removed, each with the one that it replaces or is replaced by. */
 function pairUp(lines: Line[]): Map<Line, Line> {
   const partners = new Map<Line, Line>();
-  const endOf = (kind: Line["kind"], start: number): number =>
-    lines[start]?.kind === kind ? endOf(kind, start + 1) : start;
+  const endOf = (kind: Line["kind"], start: number): number => {
+    while (lines[start]?.kind === kind) start++;
+    return start;
+  };
   for (let start = 0; start < lines.length;) {
     const middle = endOf("removed", start);
     const end = endOf("added", middle);

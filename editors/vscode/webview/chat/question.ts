@@ -9,6 +9,8 @@ import type { FileLinks } from "./fileLinks";
 import { post } from "./host";
 import { codeBlock, Markdown } from "./markdown";
 
+const DIFF_LINES = 400;
+
 export class QuestionCard {
   readonly element: HTMLElement;
   readonly detail: HTMLElement;
@@ -126,7 +128,7 @@ export class QuestionCard {
 
 function detailOf({ kind, detail }: QuestionEvent, links: FileLinks): HTMLElement {
   if (kind === "edit")
-    return Object.assign(diffBlock(detail, "Proposed change", 0, ": open the diff"), { tabIndex: 0 });
+    return Object.assign(diffBlock(detail, "Proposed change", 0, DIFF_LINES), { tabIndex: 0 });
   if (kind !== "plan")
     return h("div.detail", { hidden: !detail }, codeBlock(detail, kind === "command" ? "bash" : ""));
   const plan = new Markdown(links);
