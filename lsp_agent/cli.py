@@ -76,10 +76,12 @@ def _check(arguments: Sequence[str]) -> int:
 
 
 def _doctor(arguments: Sequence[str]) -> int:
-    _parser("doctor").parse_args(arguments)
+    parser = _parser("doctor")
+    parser.add_argument("--no-request", action="store_true", help="send the model nothing, so that it is free")
+    given = parser.parse_args(arguments)
     from lsp_agent.headless import doctor
 
-    return doctor.run()
+    return doctor.run(may_request=not given.no_request)
 
 
 _SUBCOMMANDS: dict[str, Callable[[Sequence[str]], int]] = {

@@ -36,15 +36,20 @@ class Degraded(UserError):
     """The agent works, but less well than it could."""
 
 
-def run() -> int:
+class Skipped(UserError):
+    """The user did not ask for this check."""
+
+
+def run(may_request: bool = True) -> int:
     """Print a line for each check. The exit code is 1 if any failed."""
-    return asyncio.run(Doctor(Path.cwd().resolve()).run())
+    return asyncio.run(Doctor(Path.cwd().resolve(), may_request).run())
 
 
 class Doctor:
     """Each check returns what it found, or raises an error that says what to do."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, may_request: bool = True) -> None:
+        self._may_request = may_request
         self._root = root
         self._source = SettingsSource(root)
         settings = self._source.exported()
@@ -68,6 +73,8 @@ class Doctor:
             for check in checks:
                 try:
                     verdict, text = "ok", await check()
+                except Skipped as error:
+                    verdict, text = "skip", str(error)
                 except Degraded as error:
                     verdict, text = "note", str(error)
                 except UserError as error:
@@ -82,11 +89,11 @@ class Doctor:
         elif self._noted:
             self._tell("note", "verdict", f"It works, apart from the notes on: {', '.join(self._noted)}.")
         else:
-            self._tell("ok", "verdict", "Everything works.")
+            self._tell("ok", "verdict", "Everything works." if self._may_request else "All that was tried works.")
         return 1 if self._failed else 0
 
     def _tell(self, verdict: str, name: str, text: str) -> None:
-        if verdict != "ok":
+        if verdict in ("FAIL", "note"):
             (self._failed if verdict == "FAIL" else self._noted).append(name)
         print(f"{verdict:<6}{name:<13}" + inert(text).replace("\n", "\n" + " " * 19), flush=True)
 
@@ -115,6 +122,8 @@ class Doctor:
         """Only a real request shows that the key, the account and the model's name are all good."""
         if self._failed:
             raise Degraded(f"{self._model} was not tried. Fix the credentials first.")
+        if not self._may_request:
+            raise Skipped(f"{self._model} was not tried. `lsp-agent doctor` sends it a request of a few tokens.")
         is_local = self._model.startswith(catalog.LOCAL)
         if is_local and "--hf-repo" in local.command(self._model.removeprefix(catalog.LOCAL)):
             raise Degraded(

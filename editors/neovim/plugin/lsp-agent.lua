@@ -33,10 +33,13 @@ end
 for subcommand in ("ask attach hover explain fix edit test document review keep revert"):gmatch("%S+") do
   plug(subcommand, true)
 end
-for subcommand in
-  ("toggle question allow always deny cancel mode context changes next prev switch new"):gmatch("%S+")
-do
+for subcommand in ("toggle question cancel mode context changes diff follow next prev switch new"):gmatch("%S+") do
   plug(subcommand)
+end
+for name in ("allow allow_all always edit_rule deny amend"):gmatch("%S+") do
+  vim.keymap.set("n", ("<Plug>(lsp-agent-%s)"):format((name:gsub("_", "-"))), function()
+    require("lsp-agent.answers").KEYS[name]()
+  end, { desc = "Agent " .. name:gsub("_", " ") })
 end
 plug("keep all")
 plug("revert all")
@@ -56,6 +59,13 @@ on("LspAttach", "lsp-agent.serve.diagnostics", "on_attach")
 on("BufFilePre", "lsp-agent.sessions", "on_rename")
 on("SessionLoadPost", "lsp-agent.sessions", "on_load")
 on("ColorScheme", "lsp-agent.highlights", "define")
+
+on("VimEnter", "lsp-agent.highlights", "define")
+vim.api.nvim_create_autocmd("OptionSet", {
+  group = group,
+  pattern = "background",
+  callback = require("lsp-agent.highlights").define,
+})
 
 require("lsp-agent.highlights").define()
 -- A plugin manager may load this after the first file.

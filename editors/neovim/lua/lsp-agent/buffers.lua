@@ -152,7 +152,6 @@ M.on_enter = vim.schedule_wrap(function()
   M.sync_focus()
   if client.get() then
     require("lsp-agent.preview").draw()
-    require("lsp-agent.new_checks").map_key()
   end
 end)
 

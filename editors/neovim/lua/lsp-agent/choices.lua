@@ -43,4 +43,24 @@ function M.lines(question, width)
   return vim.list_extend(lines, { keys.hints(line) })
 end
 
+---@param question lspagent.QuestionEvent
+---@param width integer
+---@return lspagent.Chunk[] # The answers for one line: all of them, or allow and deny, or those two with plain labels.
+function M.fitting(question, width)
+  local all = vim.list_slice(M.of(question), 1, #question.buttons)
+  local main = vim.tbl_filter(function(action)
+    return action[1] == "allow" or action[1] == "deny"
+  end, all)
+  for _, actions in ipairs({ all, main }) do
+    local chunks, used = keys.hints(actions), 0
+    for _, chunk in ipairs(chunks) do
+      used = used + vim.api.nvim_strwidth(chunk[1])
+    end
+    if used <= width then
+      return chunks
+    end
+  end
+  return keys.hints({ { "allow", "Yes" }, { "deny", "No" } })
+end
+
 return M

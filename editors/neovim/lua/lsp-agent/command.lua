@@ -1,5 +1,6 @@
 -- `:Agent` and its completion. A subcommand that is not defined here is the server's slash command.
 
+local answers = require("lsp-agent.answers")
 local attachments = require("lsp-agent.attachments")
 local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
@@ -20,6 +21,7 @@ local M = {}
 
 local WHOLE_FILE = { test = true, review = true } -- With no range. The other actions take the cursor's line.
 local WORDS = {
+  allow = { "all" },
   keep = { "file", "all" },
   revert = { "file", "all" },
   attach = { "quickfix", "loclist", "diagnostics" },
@@ -39,8 +41,9 @@ end
 local SUBCOMMANDS = {
   close = panel.close,
   question = questions.show,
-  allow = questions.allow,
-  amend = questions.amend,
+  amend = answers.amend,
+  diff = require("lsp-agent.diff").open,
+  follow = require("lsp-agent.follow").toggle,
   restart = client.restart,
   install = require("lsp-agent.install").install,
 }
@@ -101,12 +104,20 @@ for _, action in ipairs(send.ACTIONS) do
   end
 end
 
+function SUBCOMMANDS.allow(call)
+  if call.text == "all" then
+    answers.give("all")
+  else
+    answers.give("allow", call.text)
+  end
+end
+
 function SUBCOMMANDS.always(call)
-  questions.always(call.text ~= "" and call.text or nil, call.bang)
+  answers.always(call.text ~= "" and call.text or nil, call.bang)
 end
 
 function SUBCOMMANDS.deny(call)
-  questions.deny(call.text)
+  answers.give("deny", call.text)
 end
 
 function SUBCOMMANDS.cancel()

@@ -1,5 +1,6 @@
 -- Hands each message from the server to the modules that draw or serve it.
 
+require("lsp-agent.answers") -- It offers its keys.
 local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
 local notify = require("lsp-agent.notify")
@@ -37,11 +38,11 @@ local function on_status(status)
   end
   if state.front ~= before then
     require("lsp-agent.questions").on_switch(before)
-    require("lsp-agent.new_checks").map_key()
   end
   unload_if_idle()
   panel.refresh()
   require("lsp-agent.review").on_status()
+  require("lsp-agent.lending").on_status()
   require("lsp-agent.context").refresh()
   announce("LspAgentStatus", status)
   vim.cmd("redrawstatus!")
@@ -113,6 +114,8 @@ local function on_event(event)
   end
   require("lsp-agent.questions").on_event(event)
   require("lsp-agent.hover").on_event(event)
+  require("lsp-agent.diff").on_event(event)
+  require("lsp-agent.follow").on_event(event)
   if event.type == "closed" then
     require("lsp-agent.review").update({ root = event.root, conversation = event.conversation, files = {} })
   elseif event.type == "turnEnd" and not event.aside then

@@ -12,7 +12,7 @@ local function check_doctor(command)
   if serve < 1 then
     return health.info("Run `lsp-agent doctor` to check credentials and settings.")
   end
-  local doctor = vim.list_extend(vim.list_slice(command, 1, serve), { "doctor" })
+  local doctor = vim.list_extend(vim.list_slice(command, 1, serve), { "doctor", "--no-request" })
   local status = require("lsp-agent").status()
   -- It examines its working folder, where `python -m` would otherwise look for modules first.
   local options = { text = true, cwd = status and status.root, env = { PYTHONSAFEPATH = "1" } }
@@ -21,9 +21,11 @@ local function check_doctor(command)
     return health.warn("It did not finish in 30 seconds.")
   end
   for _, line in ipairs(require("lsp-agent.text").lines(result.stdout .. result.stderr)) do
-    local passed = line:match("^ok%s+(.*)")
+    local passed, skipped = line:match("^ok%s+(.*)"), line:match("^skip%s+(.*)")
     if passed then
       health.ok(passed)
+    elseif skipped then
+      health.info(skipped)
     elseif line:match("^%S") then
       health.warn(line)
     else

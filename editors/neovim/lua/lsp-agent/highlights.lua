@@ -5,6 +5,7 @@ local M = {}
 local LINKS = {
   User = "Title",
   Prompt = "CursorLine",
+  DiffFile = "CursorLine",
   Muted = "Comment",
   Tool = "Function",
   Key = "Special",
@@ -13,7 +14,6 @@ local LINKS = {
   Question = "DiagnosticWarn",
   Warning = "DiagnosticWarn",
   Error = "DiagnosticError",
-  Added = "DiffAdd",
   AddedSign = "Added",
   RemovedSign = "Removed",
   ContextFree = "NonText",
@@ -34,11 +34,30 @@ local COLOURS = {
   ContextSummary = { "#f47067", "#cf222e", 1 },
 }
 
-function M.define()
-  local function set(name, definition)
-    definition.default = true
-    vim.api.nvim_set_hl(0, "LspAgent" .. name, definition)
+-- Backgrounds alone, dark and light, so that syntax colours show on them. A scheme's DiffAdd may colour the text.
+local BACKGROUNDS = {
+  Added = { { "#1d3b28", 22 }, { "#c9efd0", 194 } },
+  AddedWord = { { "#2b6a3f", 28 }, { "#8fdca0", 157 } },
+  Removed = { { "#4a2328", 52 }, { "#ffd7d5", 224 } },
+  RemovedWord = { { "#86343c", 88 }, { "#ffa9a6", 217 } },
+}
+
+local ours = {} ---@type table<string, table> The definitions that nobody has overruled.
+
+---@param name string
+---@param definition vim.api.keyset.highlight
+local function set(name, definition)
+  local function present()
+    return vim.api.nvim_get_hl(0, { name = "LspAgent" .. name })
   end
+  if not next(present()) or vim.deep_equal(present(), ours[name]) then
+    definition.default, definition.force = true, true
+    vim.api.nvim_set_hl(0, "LspAgent" .. name, definition)
+    ours[name] = present()
+  end
+end
+
+function M.define()
   local dark = vim.o.background == "dark"
   for name, link in pairs(LINKS) do
     set(name, { link = link })
@@ -46,8 +65,10 @@ function M.define()
   for name, colour in pairs(COLOURS) do
     set(name, { fg = colour[dark and 1 or 2], ctermfg = colour[3], bold = name == "Warn" or name == "High" })
   end
-  -- Many schemes draw DiffDelete for filler lines, with its text invisible or on no background.
-  set("Removed", { bg = dark and "#55262b" or "#ffd7d5", ctermfg = 1 })
+  for name, colours in pairs(BACKGROUNDS) do
+    local colour = colours[dark and 1 or 2]
+    set(name, { bg = colour[1], ctermbg = colour[2] })
+  end
 end
 
 return M

@@ -3,12 +3,9 @@
 local keys = require("lsp-agent.keys")
 local state = require("lsp-agent.state")
 
-local api = vim.api
-
 local M = {}
 
 local unsaved = {} ---@type lspagent.NoticeEvent[] Oldest first.
-local borrowed = {} ---@type table<integer, fun()> Gives back each buffer's key.
 
 ---@param conversation string
 ---@return lspagent.NoticeEvent?
@@ -18,22 +15,8 @@ local function latest(conversation)
   end)
 end
 
----The user's own buffers have the key only while there is a check to save.
-function M.map_key()
-  for buf, give_back in pairs(borrowed) do
-    borrowed[buf] = nil
-    give_back()
-  end
-  for _, win in ipairs(latest(state.front) and api.nvim_tabpage_list_wins(0) or {}) do
-    local buf = api.nvim_win_get_buf(win)
-    if require("lsp-agent.buffers").is_file(buf) and not borrowed[buf] then
-      borrowed[buf] = keys.borrow(buf, { save_check = M.save })
-    end
-  end
-end
-
 local function redraw()
-  M.map_key()
+  require("lsp-agent.lending").sync()
   require("lsp-agent.chat.panel").current():changed()
 end
 
@@ -93,5 +76,9 @@ function M.save()
     require("lsp-agent.notify").quiet("There is no new check to save.", nil, "(:Agent checks)")
   end
 end
+
+require("lsp-agent.lending").offer({ save_check = M.save }, function()
+  return latest(state.front) ~= nil
+end)
 
 return M

@@ -1,7 +1,8 @@
--- Shows a waiting edit in the file that it would change, and lends the user's buffers the keys to answer.
+-- Shows a waiting edit in the file that it would change.
 
 local buffers = require("lsp-agent.buffers")
 local conversations = require("lsp-agent.conversations")
+local marks = require("lsp-agent.marks")
 local questions = require("lsp-agent.questions")
 local state = require("lsp-agent.state")
 local text = require("lsp-agent.text")
@@ -11,15 +12,8 @@ local api = vim.api
 local M = {}
 
 local NAMESPACE = api.nvim_create_namespace("lsp-agent.preview")
-local diff = vim.text.diff or vim.diff ---@diagnostic disable-line: deprecated
 
-local shown = {} ---@type table<integer, fun()> Gives back each buffer's keys.
-
----@param buf integer
----@param actions table<string, function>
-local function lend_keys(buf, actions)
-  shown[buf] = shown[buf] or require("lsp-agent.keys").borrow(buf, actions)
-end
+local shown = {} ---@type table<integer, true> By buffer.
 
 ---@return lspagent.QuestionEvent[] # Those that may be drawn in a file. A code action's come first.
 local function drawable()
@@ -39,32 +33,36 @@ end
 ---@param before string[]
 ---@param after string[]
 local function show(buf, question, before, after)
-  local function joined(lines)
-    return table.concat(lines, "\n") .. "\n"
+  local markings = vim.tbl_map(function(hunk)
+    return { row = hunk.old, count = #hunk.removed, lines = hunk.added }
+  end, require("lsp-agent.differences").lines(before, after))
+  if markings[1] then
+    markings[1].hint = function()
+      local place = question.header ~= "" and text.one_line(question.header) .. "  " or ""
+      local hints = require("lsp-agent.choices").fitting(question, 28)
+      return vim.list_extend({ { place, "LspAgentQuestion" } }, hints)
+    end
   end
-  local hunks = diff(joined(before), joined(after), { result_type = "indices" }) --[[@as integer[][] ]]
-  for index, hunk in ipairs(hunks) do
-    local old_start, old_count, new_start, new_count = unpack(hunk)
-    require("lsp-agent.marks").draw(buf, NAMESPACE, {
-      row = old_count == 0 and old_start or old_start - 1,
-      count = old_count,
-      group = "LspAgentRemoved",
-      lines = vim.list_slice(after, new_start, new_start + new_count - 1),
-      lines_group = "LspAgentAdded",
-      lines_above = false,
-      hint = index == 1 and require("lsp-agent.keys").hints({ { "allow", "allow" }, { "deny", "deny" } })
-        or nil,
-    })
-  end
-  vim.b[buf].lsp_agent_question = question.id
-  lend_keys(buf, questions.key_actions())
+  marks.draw(buf, NAMESPACE, "Removed", markings)
+  shown[buf], vim.b[buf].lsp_agent_question = true, question.id
+end
+
+---@param win integer
+---@return boolean # Whether some of a waiting edit is among the lines that the window shows.
+function M.in_view(win)
+  local first, last = { vim.fn.line("w0", win) - 1, 0 }, { vim.fn.line("w$", win) - 1, -1 }
+  local found = api.nvim_buf_get_extmarks(api.nvim_win_get_buf(win), NAMESPACE, first, last, { overlap = true })
+  return vim.iter(found):any(function(extmark)
+    return api.nvim_win_call(win, function()
+      return vim.fn.foldclosed(extmark[2] + 1) < 0
+    end)
+  end)
 end
 
 function M.draw()
-  for buf, give_back in pairs(shown) do
-    give_back()
+  for buf in pairs(shown) do
     if api.nvim_buf_is_valid(buf) then
-      api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
+      marks.clear(buf, NAMESPACE)
       vim.b[buf].lsp_agent_question = nil
     end
   end
@@ -80,13 +78,6 @@ function M.draw()
         end
       end
     end
-  end
-  local current = api.nvim_get_current_buf()
-  local is_ours = vim.startswith(api.nvim_buf_get_name(current), "agent://") or vim.b.lsp_agent_question
-  if questions.all()[1] and not is_ours then
-    -- The keys answer only a question in view: the user may press them for something else.
-    local in_view = questions.of(state.front) and require("lsp-agent.chat.panel").is_open()
-    lend_keys(current, in_view and questions.key_actions() or { question = questions.show })
   end
 end
 

@@ -9,6 +9,7 @@ local M = {}
 
 local owned = {} ---@type table<string, integer[]> Every buffer made for a question, by its id.
 local editable = {} ---@type table<string, integer>
+local sent = {} ---@type table<string, string?> The amended text that went with an answer.
 
 ---@param question lspagent.QuestionEvent
 ---@return string?
@@ -50,24 +51,39 @@ function M.amended(question)
   return whole ~= original and whole or nil
 end
 
----Give a buffer the keys that answer the question, and end it with the question.
+---@param question lspagent.QuestionEvent
+---@return string? text The user's version, to go with an answer.
+function M.take(question)
+  sent[question.id] = M.amended(question)
+  return sent[question.id]
+end
+
+---Make a buffer stand for the question, and end it with the question.
 ---@param buf integer
 ---@param question lspagent.QuestionEvent
 function M.bind(buf, question)
   vim.b[buf].lsp_agent_question = question.id
-  require("lsp-agent.keys").map(buf, "n", require("lsp-agent.questions").key_actions())
   owned[question.id] = vim.list_extend(owned[question.id] or {}, { buf })
 end
 
 ---@param question lspagent.QuestionEvent
-function M.discard(question)
-  for _, buf in ipairs(owned[question.id] or {}) do
-    if api.nvim_buf_is_valid(buf) then
-      vim.tbl_map(windows.close, vim.fn.win_findbuf(buf))
-      pcall(api.nvim_buf_delete, buf, { force = true }) -- Closing its window may have wiped it.
-    end
+local function save_unsent(question)
+  local amended = M.amended(question)
+  if amended and amended ~= sent[question.id] then
+    local buf = windows.scratch(nil, lines_of(amended))
+    vim.bo[buf].filetype, vim.bo[buf].buflisted = vim.bo[editable[question.id]].filetype, true
+    vim.schedule(function() -- After the message that says why the question has gone.
+      local where = ("(:buffer %d)"):format(buf)
+      require("lsp-agent.notify").quiet("Your amendment was not sent. It is kept.", vim.log.levels.WARN, where)
+    end)
   end
-  owned[question.id], editable[question.id] = nil, nil
+end
+
+---@param question lspagent.QuestionEvent
+function M.discard(question)
+  save_unsent(question)
+  require("lsp-agent.tabs").close(owned[question.id] or {})
+  owned[question.id], editable[question.id], sent[question.id] = nil, nil, nil
 end
 
 ---@param question lspagent.QuestionEvent
@@ -112,12 +128,29 @@ local function open_diff(question, buf)
   vim.bo[before].filetype = filetype_of(question)
   vim.bo[before].modifiable = false
   vim.bo[before].bufhidden = "wipe"
-  vim.cmd("tab sbuffer " .. before)
+  require("lsp-agent.tabs").open(before)
+  vim.b[buf].lsp_agent_own_tab = true
   windows.set_options(0, { winbar = " " .. text.for_statusline(text.short_path(question.files[1].path)) })
   vim.cmd.diffthis()
   local win = api.nvim_open_win(buf, true, { split = "right" })
   vim.cmd.diffthis()
+  local first = require("lsp-agent.differences").lines(
+    api.nvim_buf_get_lines(before, 0, -1, false),
+    api.nvim_buf_get_lines(buf, 0, -1, false)
+  )[1]
+  vim.fn.cursor(first and first.new + 1 or 1, 1)
+  vim.cmd("normal! ^zvzz")
   return win
+end
+
+---@param question lspagent.QuestionEvent
+local function draw_bar(question)
+  local choices = require("lsp-agent.choices")
+  for _, win in ipairs(editable[question.id] and vim.fn.win_findbuf(editable[question.id]) or {}) do
+    local title = question.kind == "plan" and " Plan  " or " Proposal  "
+    local hints = choices.fitting(question, api.nvim_win_get_width(win) - #title)
+    windows.set_options(win, { winbar = windows.bar(vim.list_extend({ { title, "LspAgentQuestion" } }, hints)) })
+  end
 end
 
 ---@param question lspagent.QuestionEvent
@@ -132,13 +165,19 @@ function M.open(question, focus)
     local is_plan = question.kind == "plan"
     win = is_plan and api.nvim_open_win(buf, false, { split = "below", win = windows.for_files() })
       or open_diff(question, buf)
-    local title = { { is_plan and " Plan  " or " Proposal  ", "LspAgentQuestion" } }
-    local bar = windows.bar(vim.list_extend(title, require("lsp-agent.questions").hints(question, true)))
-    windows.set_options(win, { winbar = bar, winfixbuf = true, linebreak = true })
+    windows.set_options(win, { winfixbuf = true, linebreak = true })
+    draw_bar(question)
   end
   if focus then
     api.nvim_set_current_win(win)
   end
 end
+
+local group = api.nvim_create_augroup("lsp-agent.proposal", {})
+local function draw_bars()
+  vim.tbl_map(draw_bar, require("lsp-agent.questions").all())
+end
+api.nvim_create_autocmd("User", { group = group, pattern = "LspAgentKeys", callback = draw_bars })
+api.nvim_create_autocmd("WinResized", { group = group, callback = draw_bars })
 
 return M

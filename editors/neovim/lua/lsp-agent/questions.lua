@@ -1,18 +1,19 @@
--- The open questions, and the user's answers to them.
+-- The open questions: which one the user means, whether it is in view, and the way to it.
 
-local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
-local keys = require("lsp-agent.keys")
 local notify = require("lsp-agent.notify")
 local options = require("lsp-agent.options")
 local panel = require("lsp-agent.chat.panel")
 local proposal = require("lsp-agent.proposal")
 local state = require("lsp-agent.state")
-local text = require("lsp-agent.text")
+
+local api = vim.api
 
 local M = {}
 
 local open = {} ---@type lspagent.QuestionEvent[] Oldest first.
+local watched ---@type { id: string, since: number }? The question that a key would answer, while it is in view.
+local asking = {} ---@type table<string, true> The conversations whose present turn has asked something.
 
 ---@return lspagent.QuestionEvent[]
 function M.all()
@@ -27,9 +28,102 @@ function M.of(conversation)
   end)
 end
 
+---@param id? string
+---@return lspagent.QuestionEvent?
+local function find(id)
+  return vim.iter(open):find(function(one)
+    return one.id == id
+  end)
+end
+
+---@param block? lspagent.Block
+---@return lspagent.QuestionEvent?
+local function of_block(block)
+  return block and block.kind == "question" and find(block.event.id) or nil
+end
+
+---@return lspagent.QuestionEvent? # The one under the cursor in the chat, or the one that this buffer shows.
+local function here()
+  return of_block(panel.block_at_cursor()) or find(vim.b.lsp_agent_question)
+end
+
+---@param win integer
+---@return lspagent.QuestionEvent? # The one that this window shows, outside the chat.
+local function shown_in(win)
+  local buf = api.nvim_win_get_buf(win)
+  local question = find(vim.b[buf].lsp_agent_question)
+  local is_file = require("lsp-agent.buffers").is_file(buf)
+  return question and (not is_file or require("lsp-agent.preview").in_view(win)) and question or nil
+end
+
+---@param question lspagent.QuestionEvent
+---@return boolean
+local function in_chat_view(question)
+  if not panel.shows(question.conversation) then
+    return false
+  end
+  local view = panel.current()
+  local win = vim.fn.bufwinid(view:buffer())
+  local first, last = vim.fn.line("w0", win), vim.fn.line("w$", win)
+  for line = first, last do
+    if of_block((view:at(line))) == question then
+      return true
+    end
+  end
+  return false
+end
+
+---@param question lspagent.QuestionEvent
+---@return boolean
+local function in_view(question)
+  return vim.iter(api.nvim_tabpage_list_wins(0)):any(function(win)
+    return shown_in(win) == question
+  end) or in_chat_view(question)
+end
+
+---@return lspagent.QuestionEvent? # The one at the cursor, the oldest of the conversation in front, or one in a window.
+function M.meant()
+  return here() or M.of(state.front) or vim.iter(api.nvim_tabpage_list_wins(0)):map(shown_in):next()
+end
+
+---@return number milliseconds
+local function now()
+  return vim.uv.hrtime() / 1e6
+end
+
+local function watch()
+  local question = open[1] and M.meant()
+  if not (question and in_view(question)) then
+    watched = nil
+  elseif not watched or watched.id ~= question.id then
+    watched = { id = question.id, since = now() }
+  end
+end
+
+---@return lspagent.QuestionEvent? # The one meant, once it has been in view for long enough to be seen.
+function M.seen()
+  if open[1] and panel.is_open() then
+    panel.current():draw()
+  end
+  watch()
+  local delay = require("lsp-agent.config").get().answer_delay
+  return watched and now() - watched.since >= delay and find(watched.id) or nil
+end
+
+---A key has been pressed. The wait begins again, so that repeating it gets nothing through.
+function M.wait_again()
+  watched = nil
+  watch()
+end
+
 local function redraw()
   require("lsp-agent.preview").draw()
   panel.current():changed()
+  if open[1] and panel.is_open() then
+    panel.current():draw()
+  end
+  require("lsp-agent.lending").sync()
+  watch()
 end
 
 ---@param is_closed fun(question: lspagent.QuestionEvent): boolean
@@ -48,6 +142,7 @@ local function forget(is_closed)
 end
 
 function M.forget_all()
+  asking = {}
   forget(function()
     return true
   end)
@@ -60,6 +155,7 @@ function M.on_event(event)
   end
   if event.type == "question" and not vim.iter(open):any(is_this) then
     table.insert(open, event)
+    asking[event.conversation] = true
     redraw()
     if event.kind == "plan" and panel.shows(event.conversation) then
       proposal.open(event --[[@as lspagent.QuestionEvent]], false)
@@ -82,127 +178,6 @@ function M.on_switch(left)
   end
 end
 
----@return lspagent.QuestionEvent? # The one under the cursor in the chat, or the one that this buffer shows.
-local function here()
-  local block = panel.block_at_cursor()
-  local id = block and block.kind == "question" and block.event.id or vim.b.lsp_agent_question
-  return vim.iter(open):find(function(one)
-    return one.id == id
-  end)
-end
-
----Run `act` on the question that the user is looking at, or else the oldest of the conversation in front.
----@param act fun(question: lspagent.QuestionEvent)
-local function with_meant(act)
-  local shown, in_front = here(), M.of(state.front)
-  local in_file = require("lsp-agent.buffers").is_file(vim.api.nvim_get_current_buf())
-  if shown and in_front and in_file and shown.conversation ~= state.front then
-    -- The same key stands beside both.
-    vim.ui.select({ shown, in_front }, {
-      prompt = "Which question?",
-      kind = "lsp-agent.question",
-      format_item = function(one)
-        return ("%s · %s"):format(text.one_line(one.title, 60), conversations.title(one.conversation, 30))
-      end,
-    }, function(chosen)
-      if chosen then
-        act(chosen)
-      end
-    end)
-  elseif shown or in_front then
-    act(shown or assert(in_front))
-  elseif open[1] then
-    notify.quiet("The question is in another conversation.", nil, "(:Agent question)")
-  else
-    notify.quiet("No question is waiting.")
-  end
-end
-
----@param question lspagent.QuestionEvent
----@param answer { choice: string, feedback: string?, rule: string?, save: boolean? }
-local function reply(question, answer)
-  local amended = answer.choice ~= "deny" and proposal.amended(question) or nil
-  local which = { id = question.id, conversation = question.conversation, text = amended }
-  client.execute("answer", vim.tbl_extend("force", answer, which))
-  if panel.block_at_cursor() then
-    panel.follow()
-  end
-end
-
-function M.allow()
-  with_meant(function(question)
-    if question.options[1] then
-      return options.choose(question)
-    end
-    reply(question, { choice = "allow" })
-  end)
-end
-
----@param feedback string
-function M.deny(feedback)
-  with_meant(function(question)
-    reply(question, { choice = "deny", feedback = feedback })
-  end)
-end
-
-local function deny_with_feedback()
-  with_meant(function(question)
-    if question.options[1] then
-      return options.skip(question)
-    end
-    vim.ui.input({ prompt = "Deny. Tell the agent why (optional): " }, function(feedback)
-      if feedback then
-        reply(question, { choice = "deny", feedback = feedback })
-      end
-    end)
-  end)
-end
-
----@param question lspagent.QuestionEvent
----@param rule? string
----@param save? boolean
-local function allow_always(question, rule, save)
-  if not question.rule then
-    return notify.quiet('"Always" is not offered for this question.', vim.log.levels.WARN)
-  elseif rule or question.kind == "plan" then
-    return reply(question, { choice = "always", rule = rule, save = save })
-  end
-  vim.ui.input({ prompt = "Always allow: ", default = question.rule }, function(edited)
-    if not edited or vim.trim(edited) == "" then
-      return
-    elseif save then
-      return reply(question, { choice = "always", rule = edited, save = true })
-    end
-    local spans = { "In this conversation", "In this project, from now on" }
-    vim.ui.select(spans, { prompt = "Allow " .. edited, kind = "lsp-agent.always" }, function(_, index)
-      if index then
-        reply(question, { choice = "always", rule = edited, save = index == 2 })
-      end
-    end)
-  end)
-end
-
----@param rule? string Without one, the user is shown the proposed rule to edit, and asked how long it holds.
----@param save? boolean
-function M.always(rule, save)
-  with_meant(function(question)
-    allow_always(question, rule, save)
-  end)
-end
-
----Open the plan or the proposed file, to change it before allowing it. Or type an answer.
-function M.amend()
-  with_meant(function(question)
-    if question.options[1] then
-      options.type(question)
-    elseif proposal.can_amend(question) then
-      proposal.open(question, true)
-    else
-      notify.quiet("Only a plan, or an edit of one file, can be amended.", vim.log.levels.WARN)
-    end
-  end)
-end
-
 ---@param question lspagent.QuestionEvent
 local function open_float(question)
   local page = require("lsp-agent.chat.blocks").page({ kind = "question", event = question, pieces = {} })
@@ -211,6 +186,24 @@ local function open_float(question)
   page:highlight(buf, vim.api.nvim_create_namespace("lsp-agent.chat"), 0)
   proposal.bind(buf, question)
   windows.float(buf, conversations.title(question.conversation))
+end
+
+---Bring a question into view. The focus moves only where the chat has no room.
+---@param question lspagent.QuestionEvent
+function M.reveal(question)
+  if in_view(question) or vim.fn.getcmdwintype() ~= "" then
+    return
+  end
+  local in_own_tab = vim.b.lsp_agent_own_tab and not panel.is_open()
+  if question.conversation == state.front and not in_own_tab then
+    panel.open()
+    panel.follow()
+    vim.cmd.redraw()
+  end
+  if not in_view(question) then
+    vim.cmd.stopinsert()
+    open_float(question)
+  end
 end
 
 ---Go to a question. That of a code action in the background is shown where the user is.
@@ -244,7 +237,9 @@ function M.show()
   local question = shown or M.of(state.front) or open[1]
   if not question then
     return notify.quiet("No question is waiting.")
-  elseif shown and not require("lsp-agent.buffers").is_file(vim.api.nvim_get_current_buf()) then
+  end
+  vim.cmd.stopinsert()
+  if shown and not require("lsp-agent.buffers").is_file(vim.api.nvim_get_current_buf()) then
     for index, one in ipairs(open) do
       question = one == shown and open[index % #open + 1] or question
     end
@@ -252,24 +247,24 @@ function M.show()
   M.go_to(question)
 end
 
----@return table<string, function>
-function M.key_actions()
-  return { allow = M.allow, always = M.always, deny = deny_with_feedback, amend = M.amend, question = M.show }
+---@return boolean # Whether a question is open, or a turn that has asked one may ask the next.
+function M.expected()
+  for id in pairs(asking) do
+    local conversation = conversations.find(id)
+    asking[id] = (M.of(id) or conversation and conversation.state ~= "idle") and true or nil
+  end
+  return next(asking) ~= nil
 end
 
 ---@param question lspagent.QuestionEvent
----@param amending? boolean
 ---@return lspagent.Chunk[]
-function M.hints(question, amending)
-  local actions = { { "allow", question.kind == "plan" and "approve" or "allow" } }
-  if question.rule then
-    table.insert(actions, { "always", question.kind == "plan" and "and accept edits" or "always" })
-  end
-  table.insert(actions, { "deny", question.kind == "plan" and "reject" or "deny" })
-  if proposal.can_amend(question) and not amending then
-    table.insert(actions, { "amend", "amend" })
-  end
-  return keys.hints(actions)
+function M.hints(question)
+  return require("lsp-agent.keys").hints(require("lsp-agent.choices").of(question))
 end
+
+api.nvim_create_autocmd({ "SafeState", "WinScrolled" }, {
+  group = api.nvim_create_augroup("lsp-agent.questions", {}),
+  callback = watch,
+})
 
 return M

@@ -4,6 +4,8 @@ local buffers = require("lsp-agent.buffers")
 local client = require("lsp-agent.client")
 local conversations = require("lsp-agent.conversations")
 local keys = require("lsp-agent.keys")
+local lending = require("lsp-agent.lending")
+local marks = require("lsp-agent.marks")
 local notify = require("lsp-agent.notify")
 local state = require("lsp-agent.state")
 local text = require("lsp-agent.text")
@@ -13,6 +15,7 @@ local api = vim.api
 local M = {}
 
 local NAMESPACE = api.nvim_create_namespace("lsp-agent.review")
+local REPEAT_MS = 1500 -- A key within this time of the last may be a slip.
 local TITLE = "Agent changes"
 
 ---@class lspagent.Change A hunk, as `keep` and `revert` name it. Its id is unique only in its conversation.
@@ -21,16 +24,17 @@ local TITLE = "Agent changes"
 ---@field hunk? string
 
 local reviews = {} ---@type table<string, lspagent.ReviewEntry[]> By conversation.
-local marked = {} ---@type table<integer, { hunks: table<integer, lspagent.Change>, give_back: fun() }> By buffer.
+local marked = {} ---@type table<integer, table<integer, lspagent.Change>> By buffer, then extmark.
 local labels = {} ---@type table<string, string> As drawn, by conversation.
 local list_id ---@type integer? Our quickfix list.
+local decided_at = 0 -- In milliseconds.
 
----@return { conversation: string, file: lspagent.ReviewEntry }[] # A file is there once for each conversation.
-local function files()
+---@return { conversation: string, label: string?, file: lspagent.ReviewEntry }[] # A file is there once for each conversation.
+function M.files()
   local all = {}
   for conversation, some in vim.spairs(reviews) do
     for _, file in ipairs(some) do
-      table.insert(all, { conversation = conversation, file = file })
+      table.insert(all, { conversation = conversation, label = labels[conversation], file = file })
     end
   end
   return all
@@ -56,60 +60,38 @@ end
 ---@param buf integer
 local function unmark(buf)
   if marked[buf] then
-    marked[buf].give_back()
     marked[buf] = nil
     if api.nvim_buf_is_valid(buf) then
-      api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
+      marks.clear(buf, NAMESPACE)
     end
   end
-end
-
----@return table<string, function>
-local function key_actions()
-  local actions = {}
-  for name, command in pairs({
-    next = "next",
-    prev = "prev",
-    keep = "keep",
-    revert = "revert",
-    keep_file = "keep file",
-    revert_file = "revert file",
-  }) do
-    actions[name] = function()
-      vim.cmd.Agent(command)
-    end
-  end
-  return actions
 end
 
 ---@param buf integer
 ---@param conversation string
 ---@param file lspagent.ReviewEntry
 local function mark(buf, conversation, file)
-  marked[buf] = marked[buf] or { hunks = {}, give_back = keys.borrow(buf, key_actions()) }
-  local hint = keys.hints({ { "keep", "keep" }, { "revert", "revert" } })
-  if labels[conversation] then
-    table.insert(hint, { "  " .. labels[conversation], "LspAgentMuted" })
-  end
-  for _, hunk in ipairs(file.hunks) do
-    local is_act = #hunk.added + #hunk.removed == 0
-    local id = require("lsp-agent.marks").draw(buf, NAMESPACE, {
-      row = hunk.line,
-      count = #hunk.added,
-      group = "LspAgentAdded",
-      lines = hunk.removed,
-      lines_group = "LspAgentRemoved",
-      lines_above = true,
-      hint = is_act and vim.list_extend({ { file.status .. "  ", "LspAgentQuestion" } }, hint) or hint,
-    })
-    marked[buf].hunks[id] = { conversation = conversation, uri = file.uri, hunk = hunk.id }
+  local markings = vim.tbl_map(function(hunk)
+    local function hint()
+      local is_act = #hunk.added + #hunk.removed == 0
+      local chunks = { { is_act and file.status .. "  " or "", "LspAgentQuestion" } }
+      if not keys.is_typing() then -- Or they would be text.
+        vim.list_extend(chunks, keys.hints({ { "keep", "keep" }, { "revert", "revert" } }))
+      end
+      return vim.list_extend(chunks, { labels[conversation] and { "  " .. labels[conversation], "LspAgentMuted" } })
+    end
+    return { row = hunk.line, count = #hunk.added, lines = hunk.removed, hint = hint }
+  end, file.hunks)
+  marked[buf] = marked[buf] or {}
+  for index, id in ipairs(marks.draw(buf, NAMESPACE, "Added", markings)) do
+    marked[buf][id] = { conversation = conversation, uri = file.uri, hunk = file.hunks[index].id }
   end
 end
 
 ---@param buf integer
 function M.draw(buf)
   unmark(buf)
-  for _, each in ipairs(files()) do
+  for _, each in ipairs(M.files()) do
     if buffer_of(each.file) == buf then
       mark(buf, each.conversation, each.file)
     end
@@ -119,7 +101,7 @@ end
 ---@return vim.quickfix.entry[]
 local function entries()
   local items = {}
-  for _, each in ipairs(files()) do
+  for _, each in ipairs(M.files()) do
     local file = each.file
     for _, hunk in ipairs(file.hunks) do
       local summary = ("+%d -%d  %s"):format(
@@ -151,7 +133,7 @@ end
 local function redraw()
   vim.tbl_map(unmark, vim.tbl_keys(marked))
   labels = wanted_labels()
-  for _, each in ipairs(files()) do
+  for _, each in ipairs(M.files()) do
     local buf = buffer_of(each.file)
     if buf then
       mark(buf, each.conversation, each.file)
@@ -161,6 +143,8 @@ local function redraw()
     local index = vim.fn.getqflist({ id = list_id, idx = 0 }).idx
     vim.fn.setqflist({}, "r", { id = list_id, items = entries(), idx = math.max(index, 1) })
   end
+  require("lsp-agent.diff").refresh()
+  lending.sync()
 end
 
 ---@param review lspagent.Review
@@ -189,9 +173,6 @@ function M.list()
   list_id = vim.fn.getqflist({ id = 0 }).id
   api.nvim_set_current_win(require("lsp-agent.windows").for_files())
   vim.cmd(("belowright copen %d"):format(math.min(#items + 1, 10)))
-  local actions = key_actions()
-  actions.next, actions.prev = nil, nil
-  keys.map(api.nvim_get_current_buf(), "n", actions)
 end
 
 ---@param buf integer
@@ -199,7 +180,7 @@ end
 local function places(buf)
   local found = {}
   for _, extmark in ipairs(api.nvim_buf_get_extmarks(buf, NAMESPACE, 0, -1, { details = true })) do
-    local change = marked[buf] and marked[buf].hunks[extmark[1]]
+    local change = marked[buf] and marked[buf][extmark[1]]
     if change then
       table.insert(
         found,
@@ -213,7 +194,7 @@ end
 ---@return { file: lspagent.ReviewEntry, first: integer, last: integer }[] # Each file once, with the lines of its outer hunks.
 local function reachable_files()
   local found, by_uri = {}, {}
-  for _, each in ipairs(files()) do
+  for _, each in ipairs(M.files()) do
     local file = each.file
     for _, hunk in ipairs(file.status ~= "deleted" and file.hunks or {}) do
       if not by_uri[file.uri] then
@@ -232,7 +213,9 @@ end
 function M.jump(step)
   local windows = require("lsp-agent.windows")
   local reachable = reachable_files()
-  if #reachable == 0 then
+  if require("lsp-agent.diff").is_current() then
+    return require("lsp-agent.diff").jump(step)
+  elseif #reachable == 0 then
     return notify.quiet("There are no changes to go to.")
   end
   api.nvim_set_current_win(windows.for_files())
@@ -254,10 +237,12 @@ end
 
 ---@param first integer
 ---@param last integer
----@return lspagent.Change[] hunks On these lines of a file, or of our quickfix list.
+---@return lspagent.Change[] hunks On these lines of a file, of the diff view or of our quickfix list.
 local function hunks_on(first, last)
   local buf, found = api.nvim_get_current_buf(), {}
-  if vim.fn.win_gettype() == "quickfix" and list_is_current() then
+  if require("lsp-agent.diff").is_current() then
+    return require("lsp-agent.diff").changes_on(first, last)
+  elseif vim.fn.win_gettype() == "quickfix" and list_is_current() then
     for _, item in ipairs(vim.list_slice(vim.fn.getqflist(), first, last)) do
       table.insert(found, item.user_data)
     end
@@ -270,9 +255,24 @@ local function hunks_on(first, last)
   return found
 end
 
+---@return lspagent.Change[] # The hunks that the windows of this tab page show.
+local function in_view()
+  local found = {}
+  for _, win in ipairs(api.nvim_tabpage_list_wins(0)) do
+    for _, place in ipairs(places(api.nvim_win_get_buf(win))) do
+      local is_shown = place.first <= vim.fn.line("w$", win) and place.last >= vim.fn.line("w0", win)
+      if is_shown and not vim.list_contains(found, place.change) then
+        table.insert(found, place.change)
+      end
+    end
+  end
+  return found
+end
+
 ---@param verdict "keep"|"revert"
 ---@param changes lspagent.Change[]
 local function apply(verdict, changes)
+  decided_at = vim.uv.now()
   for index = #changes, 1, -1 do
     client.execute(verdict, changes[index])
   end
@@ -357,5 +357,58 @@ function M.decide(verdict, scope, first, last)
     notify.warn(('Use ":Agent %s" alone, or with "file" or "all".'):format(verdict))
   end
 end
+
+---A key works away from the change too, if only one is in view. Among several, it goes to one.
+---@param verdict "keep"|"revert"
+---@param scope ""|"file"
+---@return fun()
+local function key(verdict, scope)
+  return function()
+    local first, last, is_visual = vim.fn.line("v"), vim.fn.line("."), vim.fn.mode():match("^[vV\22]")
+    first, last = math.min(first, last), math.max(first, last)
+    if is_visual then
+      vim.cmd("normal! \27")
+    end
+    local shown = in_view()
+    local is_here = hunks_on(first, last)[1] or scope == "file" and marked[api.nvim_get_current_buf()]
+    if not next(reviews) then
+      notify.quiet("There are no changes to review.")
+    elseif is_here or is_visual or not shown[1] or vim.uv.now() - decided_at < REPEAT_MS then
+      M.decide(verdict, scope, first, last)
+    elseif #shown == 1 and scope == "" then
+      apply(verdict, shown)
+    else
+      M.jump(1)
+      notify.quiet(("Press it again to %s this %s."):format(verdict, scope == "" and "change" or "file"))
+    end
+  end
+end
+
+lending.offer({
+  keep = key("keep", ""),
+  revert = key("revert", ""),
+  keep_file = key("keep", "file"),
+  revert_file = key("revert", "file"),
+}, function()
+  return next(reviews) ~= nil
+    and (
+      require("lsp-agent.diff").is_current()
+      or vim.fn.win_gettype() == "quickfix" and list_is_current()
+      or vim.iter(vim.fn.tabpagebuflist()):any(function(buf)
+        return marked[buf] ~= nil
+      end)
+    )
+end)
+
+lending.offer({
+  next = function()
+    M.jump(1)
+  end,
+  prev = function()
+    M.jump(-1)
+  end,
+}, function()
+  return next(reviews) ~= nil or require("lsp-agent.diff").is_current()
+end, { moves = true })
 
 return M

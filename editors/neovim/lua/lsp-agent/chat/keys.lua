@@ -10,11 +10,9 @@ local M = {}
 ---@param buf integer
 function M.for_both(buf)
   local state = require("lsp-agent.state")
-  keys.map(buf, "n", require("lsp-agent.questions").key_actions())
   keys.map(buf, "n", {
     close = require("lsp-agent.chat.panel").close,
     switch = require("lsp-agent.conversations").pick,
-    save_check = require("lsp-agent.new_checks").save,
   })
   keys.map(buf, { "n", "i" }, {
     mode = function()

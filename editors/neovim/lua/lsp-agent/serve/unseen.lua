@@ -58,6 +58,15 @@ function M.refresh_all()
   end
 end
 
+---No modeline runs: the model may have written this file, and the user has not chosen to open it.
+---@param buf integer
+function M.load_quietly(buf)
+  local modeline = vim.bo[buf].modeline
+  vim.bo[buf].modeline = false
+  vim.cmd(("silent! call bufload(%d)"):format(buf))
+  vim.bo[buf].modeline = modeline
+end
+
 ---@async
 ---@param uri string
 ---@return integer? buf With the file's present text. Nil if it is no ordinary file, or too large.
@@ -76,11 +85,7 @@ function M.load(uri)
   buf = vim.fn.bufadd(path)
   held[buf] = true
   vim.bo[buf].swapfile = false
-  -- The model may have written this file, and the user has not chosen to open it.
-  local modeline = vim.bo[buf].modeline
-  vim.bo[buf].modeline = false
-  vim.cmd(("silent! call bufload(%d)"):format(buf))
-  vim.bo[buf].modeline = modeline
+  M.load_quietly(buf)
   others.wait_until(others.now() + ATTACH_MS, function()
     return #others.clients(buf) > 0
   end)
