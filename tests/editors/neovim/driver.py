@@ -30,6 +30,8 @@ vim.api.nvim_create_autocmd("User", {
   callback = function(event) table.insert(seen.events, event.data) end,
 })
 """
+# A test reads a question at once. Those of the delay itself set one.
+NO_DELAY = "vim.g.lsp_agent = vim.tbl_extend('keep', vim.g.lsp_agent or {}, { answer_delay = 0 })"
 FIND_WINDOW = """
 local found
 for _, win in ipairs(vim.api.nvim_tabpage_list_wins(0)) do
@@ -44,7 +46,7 @@ class Neovim:
     def __init__(self, program, folder, *arguments, init="", plugin=PLUGIN, size=(140, 40)):
         script = Path.home() / "init.lua"
         runtime = f"vim.opt.runtimepath:prepend([[{plugin}]])" if plugin else ""
-        script.write_text(f"vim.fn.chdir([[{folder}]])\n{runtime}\n{RECORDER}\n{init}")
+        script.write_text(f"vim.fn.chdir([[{folder}]])\n{runtime}\n{RECORDER}\n{init}\n{NO_DELAY}")
         files = [str(folder / argument) for argument in arguments]
         self.nvim = pynvim.attach(
             "child", argv=[str(program), "--embed", "-i", "NONE", "-u", str(script), *files]

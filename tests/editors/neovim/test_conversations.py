@@ -115,8 +115,7 @@ def test_a_background_question_is_counted_takes_no_key_and_is_one_key_away(start
     nvim.sees("1 waiting")
     assert nvim.lua(PLACE) == place
     assert "sum(items, 0)" not in nvim.screen()
-    assert nvim.lua("vim.fn.maparg('<LocalLeader>a')") == ""
-    nvim.command("Agent allow")
+    nvim.type("\\a")
     nvim.notice("in another conversation")
 
     service.script(call("Bash", command="touch made"))

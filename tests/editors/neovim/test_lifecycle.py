@@ -104,14 +104,19 @@ def test_with_no_key_the_first_prompt_says_how_to_set_one(start, monkeypatch):
     nvim.sees("ANTHROPIC_API_KEY")
 
 
-def test_the_repositorys_root_works_as_a_runtime_path(start):
+def test_the_repositorys_root_works_as_a_runtime_path_and_only_a_prompt_costs_money(start, service):
     nvim = start("api/orders.py", plugin=REPOSITORY).ready()
-    assert nvim.ask("Hello")["outcome"] == "done"
     nvim.command("help :Agent")
     nvim.command("silent checkhealth lsp-agent")
     report = nvim.until(lambda: "lsp-agent doctor" in (text := "\n".join(nvim.lines())) and text)
     assert "The server is running" in report
     assert "ERROR" not in report
+    assert "was not tried" in report
+    nvim.command("tabclose | Agent open | Agent context")
+    nvim.sees("System prompt")
+    assert not service.requests
+    assert nvim.ask("Hello")["outcome"] == "done"
+    assert len(service.requests) == 1
 
 
 def test_vim_pack_installs_it_and_setup_may_follow_at_once(start, program, tmp_path):

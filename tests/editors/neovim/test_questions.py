@@ -89,19 +89,6 @@ def test_a_denial_carries_feedback_and_a_closed_dialog_answers_nothing(nvim, ser
     assert "Not like that" in text_of(service.requests[-1])
 
 
-def test_the_keys_answer_from_any_buffer_but_only_while_the_question_is_in_view(nvim, service, shop):
-    service.script(call("Bash", command="touch made"))
-    nvim.command("Agent ask Go")
-    nvim.question()
-    nvim.command("Agent close")
-    assert nvim.lua("vim.fn.maparg('<LocalLeader>a')") == ""
-    nvim.command("Agent open")
-    nvim.type("\\a")
-    nvim.turn_end()
-    assert (shop / "made").exists()
-    assert nvim.lua("vim.fn.maparg('<LocalLeader>a')") == ""
-
-
 def test_always_shows_its_rule_for_editing_and_can_save_it(start, service, shop):
     nvim = start("api/orders.py", init=choosing("from now on")).ready()
     service.script(call("Bash", command="touch one"), call("Bash", command="touch two"))

@@ -121,7 +121,7 @@ end
 ---@param question lspagent.QuestionEvent
 ---@param save? boolean Without it, the user is asked how long the rule holds.
 local function edit_rule(question, save)
-  if not question.rule or question.kind == "plan" then
+  if not question.rule then
     return notify.quiet("This question has no rule to edit.", vim.log.levels.WARN)
   end
   vim.ui.input({ prompt = "Always allow: ", default = question.rule }, function(edited)

@@ -20,7 +20,7 @@ function M.of(question)
   if question.upcoming[1] then
     table.insert(actions, { "diff", "See all" })
   end
-  if question.rule and question.kind ~= "plan" then
+  if question.rule then
     table.insert(actions, { "edit_rule", "Edit rule" })
   end
   return actions

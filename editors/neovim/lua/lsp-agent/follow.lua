@@ -56,7 +56,7 @@ local function show(win, path, line)
 end
 
 local function go()
-  local win = target and require("lsp-agent.windows").file_window()
+  local win = target and require("lsp-agent.windows").editing_window(vim.fn.tabpagenr())
   local is_busy = api.nvim_get_mode().mode ~= "n" or vim.uv.now() - last_key < IDLE_MS
   if target and (win == api.nvim_get_current_win() and is_busy or vim.fn.getcmdwintype() ~= "") then
     vim.defer_fn(go, RETRY_MS)

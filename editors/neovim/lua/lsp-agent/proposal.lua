@@ -127,7 +127,6 @@ local function open_diff(question, buf)
   M.bind(before, question)
   vim.bo[before].filetype = filetype_of(question)
   vim.bo[before].modifiable = false
-  vim.bo[before].bufhidden = "wipe"
   require("lsp-agent.tabs").open(before)
   vim.b[buf].lsp_agent_own_tab = true
   windows.set_options(0, { winbar = " " .. text.for_statusline(text.short_path(question.files[1].path)) })
@@ -165,7 +164,8 @@ function M.open(question, focus)
     local is_plan = question.kind == "plan"
     win = is_plan and api.nvim_open_win(buf, false, { split = "below", win = windows.for_files() })
       or open_diff(question, buf)
-    windows.set_options(win, { winfixbuf = true, linebreak = true })
+    windows.reserve(win)
+    windows.set_options(win, { linebreak = true })
     draw_bar(question)
   end
   if focus then

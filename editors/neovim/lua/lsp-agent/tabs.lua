@@ -10,6 +10,7 @@ local M = {}
 function M.open(buf)
   local origin = api.nvim_get_current_win()
   vim.cmd("tab sbuffer " .. buf)
+  windows.reserve(api.nvim_get_current_win())
   vim.b[buf].lsp_agent_own_tab, vim.t.lsp_agent_origin = true, origin
 end
 

@@ -190,7 +190,7 @@ end
 
 ---@param tab integer Its number.
 ---@return integer? win
-local function editing_window(tab)
+function M.editing_window(tab)
   local wins = {
     vim.fn.win_getid(vim.fn.tabpagewinnr(tab), tab),
     vim.fn.win_getid(vim.fn.tabpagewinnr(tab, "#"), tab),
@@ -209,14 +209,14 @@ end
 ---The window that the user last edited in, or a new one. From a tab page of ours, it is in the one before.
 ---@return integer
 function M.for_files()
-  local win = editing_window(vim.fn.tabpagenr())
+  local win = M.editing_window(vim.fn.tabpagenr())
   local is_ours = vim.iter(api.nvim_tabpage_list_wins(0)):all(function(one)
     return reserved[one] ~= nil or vim.fn.win_gettype(one) ~= ""
   end)
   for _, tab in
     ipairs(is_ours and { vim.fn.tabpagenr("#"), unpack(vim.fn.range(1, vim.fn.tabpagenr("$"))) } or {})
   do
-    win = win or tab > 0 and editing_window(tab) or nil
+    win = win or tab > 0 and M.editing_window(tab) or nil
   end
   return win or api.nvim_open_win(api.nvim_create_buf(true, false), false, { split = "left", win = -1 })
 end

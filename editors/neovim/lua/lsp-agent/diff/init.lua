@@ -25,7 +25,6 @@ local OPTIONS = {
   scrollbind = false,
   cursorbind = false,
   diff = false,
-  winfixbuf = true,
 }
 
 ---@class lspagent.DiffView
@@ -201,7 +200,7 @@ end
 ---@return integer buf
 local function create()
   local buf = windows.scratch("diff")
-  vim.bo[buf].undolevels, vim.bo[buf].bufhidden = -1, "wipe"
+  vim.bo[buf].undolevels = -1
   keys.map(buf, "n", {
     close = M.close,
     keep_all = function()
@@ -221,6 +220,14 @@ local function create()
         draw(win)
       end
     end,
+  })
+  api.nvim_create_autocmd("WinClosed", {
+    group = group,
+    callback = vim.schedule_wrap(function()
+      if view and view.buf == buf and not vim.fn.win_findbuf(buf)[1] then
+        M.close()
+      end
+    end),
   })
   api.nvim_create_autocmd("BufUnload", {
     group = group,
