@@ -41,9 +41,11 @@ def test_hunks_are_marked_and_kept_or_reverted_one_by_one_while_the_user_edits(c
     nvim.until(lambda: "return sum(items)" not in nvim.screen())
     nvim.type("]h\\r")
     nvim.until(lambda: nvim.lines() == ["# mine", *ORDERS.replace("sum(items)", "0").splitlines()])
+    nvim.until(lambda: "\\k keep" not in nvim.screen())
+    nvim.type("]h")
+    nvim.until(lambda: nvim.lines() == ["RATE = 0.2"])
+    nvim.type("\\K<C-o>")
     nvim.until("vim.fn.maparg(']h', 'n', false, true).desc == 'mine'")
-    nvim.command("Agent next")
-    assert nvim.lines() == ["RATE = 0.2"]
     nvim.ask("And now?")
     assert "revert" in text_of({"messages": service.requests[-1]["messages"][-1:]}).lower()
 
@@ -100,6 +102,7 @@ def test_a_key_away_from_the_change_takes_the_only_one_in_view_and_no_other(acce
     nvim.until(lambda: "\\k keep" not in nvim.screen())  # In Insert mode it would be text.
     nvim.type("<Esc>\\r")
     nvim.until(lambda: nvim.lines(1) == ORDERS.splitlines())
+    nvim.until("not require('lsp-agent.review').files()[1]")
     nvim.type("\\r")
     nvim.notice("no changes to review")
     assert nvim.lua("vim.bo.filetype") == "lsp-agent-prompt"
@@ -132,7 +135,7 @@ def test_the_diff_view_shows_every_file_side_by_side_and_follows_the_review(chan
     nvim.sees("api/orders.py  +1 −1")
     assert "len(items)" in nvim.lua("vim.fn.getline('.')")
     assert nvim.lines(1) == ORDERS.replace("len(items)", "1").splitlines()
-    nvim.run("vim.api.nvim_buf_set_lines(1, 4, 5, true, { 'def count(items):  # ' .. ('é語'):rep(20) .. 'end' })")
+    nvim.type(f"gT5GA  # {'é語' * 20}end<Esc>gt")
     nvim.until(lambda: nvim.screen().count("語") == 40 and nvim.screen().count("end") == 2)
     nvim.type("]h\\R")
     nvim.until(lambda: "tax.py  +" not in nvim.screen() and not (shop / "api/tax.py").exists())

@@ -51,7 +51,7 @@ local function set(name, definition)
     return vim.api.nvim_get_hl(0, { name = "LspAgent" .. name })
   end
   if not next(present()) or vim.deep_equal(present(), ours[name]) then
-    definition.default, definition.force = true, true
+    definition.default = not next(present())
     vim.api.nvim_set_hl(0, "LspAgent" .. name, definition)
     ours[name] = present()
   end

@@ -31,7 +31,6 @@ local OPTIONS = {
 ---@field buf integer
 ---@field rows lspagent.DiffRow[]
 ---@field width? integer
----@field stale? boolean It has changed while out of sight.
 ---@field question? lspagent.QuestionEvent Without one it shows the review.
 local view ---@type lspagent.DiffView?
 
@@ -95,7 +94,7 @@ local function draw(win)
     end
   end
   local was_on = identity(shown.rows[starts()[place]])
-  shown.width, shown.stale = api.nvim_win_get_width(win), nil
+  shown.width = api.nvim_win_get_width(win)
   local listed = shown.question and files.of_question(shown.question) or files.of_review()
   shown.rows = require("lsp-agent.diff.columns").rows(listed, shown.width)
   shown.rows[1] = shown.rows[1] or { chunks = { { " There are no changes to review.", { "LspAgentMuted" } } } }
@@ -114,11 +113,10 @@ local function draw(win)
   draw_bar(win)
 end
 
+---Out of sight, it is left until its tab page is entered.
 function M.refresh()
-  local win = view and vim.fn.bufwinid(view.buf)
-  if view and win == -1 then
-    view.stale = true
-  elseif win then
+  local win = view and vim.fn.bufwinid(view.buf) or -1
+  if win ~= -1 then
     draw(win)
   end
 end
@@ -212,12 +210,19 @@ local function create()
   })
   vim.keymap.set("n", "<CR>", open_file, { buffer = buf, desc = "Agent: open the file" })
   local group = api.nvim_create_augroup("lsp-agent.diff", {})
-  api.nvim_create_autocmd({ "WinResized", "VimResized", "TabEnter" }, {
+  api.nvim_create_autocmd({ "WinResized", "VimResized" }, {
     group = group,
     callback = function()
-      local win = vim.fn.bufwinid(buf)
-      if view and win ~= -1 and (view.stale or view.width ~= api.nvim_win_get_width(win)) then
-        draw(win)
+      if view and view.width ~= vim.fn.winwidth(vim.fn.bufwinid(buf)) then
+        M.refresh()
+      end
+    end,
+  })
+  api.nvim_create_autocmd({ "TabEnter", "TextChanged" }, {
+    group = group,
+    callback = function(event)
+      if event.event == "TabEnter" or require("lsp-agent.buffers").is_file(event.buf) then
+        M.refresh()
       end
     end,
   })
