@@ -77,7 +77,9 @@ def _check(arguments: Sequence[str]) -> int:
 
 def _doctor(arguments: Sequence[str]) -> int:
     parser = _parser("doctor")
-    parser.add_argument("--no-request", action="store_true", help="send the model nothing, so that it is free")
+    parser.add_argument(
+        "--no-request", action="store_true", help="send the model nothing, so that it is free"
+    )
     given = parser.parse_args(arguments)
     from lsp_agent.headless import doctor
 

@@ -89,7 +89,9 @@ class Doctor:
         elif self._noted:
             self._tell("note", "verdict", f"It works, apart from the notes on: {', '.join(self._noted)}.")
         else:
-            self._tell("ok", "verdict", "Everything works." if self._may_request else "All that was tried works.")
+            self._tell(
+                "ok", "verdict", "Everything works." if self._may_request else "All that was tried works."
+            )
         return 1 if self._failed else 0
 
     def _tell(self, verdict: str, name: str, text: str) -> None:
@@ -123,7 +125,9 @@ class Doctor:
         if self._failed:
             raise Degraded(f"{self._model} was not tried. Fix the credentials first.")
         if not self._may_request:
-            raise Skipped(f"{self._model} was not tried. `lsp-agent doctor` sends it a request of a few tokens.")
+            raise Skipped(
+                f"{self._model} was not tried. `lsp-agent doctor` sends it a request of a few tokens."
+            )
         is_local = self._model.startswith(catalog.LOCAL)
         if is_local and "--hf-repo" in local.command(self._model.removeprefix(catalog.LOCAL)):
             raise Degraded(

@@ -33,7 +33,9 @@ end
 for subcommand in ("ask attach hover explain fix edit test document review keep revert"):gmatch("%S+") do
   plug(subcommand, true)
 end
-for subcommand in ("toggle question cancel mode context changes diff follow next prev switch new"):gmatch("%S+") do
+for subcommand in
+  ("toggle question cancel mode context changes diff follow next prev switch new"):gmatch("%S+")
+do
   plug(subcommand)
 end
 for name in ("allow allow_all always edit_rule deny amend"):gmatch("%S+") do

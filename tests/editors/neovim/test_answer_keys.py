@@ -1,4 +1,4 @@
-"""The keys that answer: they work wherever the user is, approve only what was seen, and never fall through."""
+"""The keys that answer: they work everywhere, approve only what was seen, and never fall through."""
 
 import sys
 import threading
@@ -120,7 +120,9 @@ def test_a_key_pressed_early_or_twice_or_out_of_sight_approves_nothing(start, se
 
 def test_always_takes_one_key_and_another_edits_the_rule(start, service, shop):
     nvim = start("api/orders.py", init=choosing("this conversation")).ready()
-    service.script(touch("one"), touch("one"), call("Bash", command="mkdir a"), call("Bash", command="mkdir b"))
+    service.script(
+        touch("one"), touch("one"), call("Bash", command="mkdir a"), call("Bash", command="mkdir b")
+    )
     nvim.command("Agent ask Go")
     nvim.question()
     nvim.type("\\A")
@@ -212,7 +214,9 @@ def test_a_fix_with_a_test_run_and_a_lint_run_takes_six_keys_or_two(start, servi
             nvim.sees("\\k keep")
         nvim.type(key)
     assert nvim.turn_end()["outcome"] == "done"
-    nvim.until(lambda: [nvim.status()[name] for name in ("state", "pending", "unreviewed")] == ["idle", [], 0])
+    nvim.until(
+        lambda: [nvim.status()[name] for name in ("state", "pending", "unreviewed")] == ["idle", [], 0]
+    )
     nvim.until(lambda: "\\k keep" not in nvim.screen())
     assert len("".join(keys)) == {"default": 6, "auto": 2}[mode]
     assert "1 passed" in text_of(service.requests[-1])

@@ -112,14 +112,18 @@ def test_a_key_away_from_the_change_takes_the_only_one_in_view_and_no_other(acce
 def test_a_proposed_line_has_syntax_colours_and_its_changed_word_stands_out(start, service, shop, path):
     write(shop, {path: "return one + alpha\n"})
     nvim = start(path, init="vim.g.lsp_agent = { chat = { auto_open = false } }").ready()
-    service.script(call("Read", file_path=path), call("Edit", file_path=path, old_string="alpha", new_string="beta"))
+    service.script(
+        call("Read", file_path=path), call("Edit", file_path=path, old_string="alpha", new_string="beta")
+    )
     nvim.command("highlight Statement guifg=#ff00ff | Agent ask Go")
     nvim.sees("one + beta")
     backgrounds = set()
     for background in ("dark", "light"):
         nvim.command(f"set background={background} | highlight Statement guifg=#ff00ff")
         assert nvim.style_of("return one + beta")["foreground"] == 0xFF00FF
-        backgrounds |= {nvim.style_of(text)["background"] for text in ("one + alpha", "alpha", "one + beta", "beta")}
+        backgrounds |= {
+            nvim.style_of(text)["background"] for text in ("one + alpha", "alpha", "one + beta", "beta")
+        }
     assert len(backgrounds) == 8
 
 
@@ -152,12 +156,15 @@ def test_the_two_sides_of_any_diff_are_the_two_texts(start):
     nvim, random = start(), Random(18)
     sides = """
     local before, after, width = ...
-    local question = { files = { { path = "a.txt", before = before, after = after } }, upcoming = {}, header = "" }
+    local files = { { path = "a.txt", before = before, after = after } }
+    local question = { files = files, upcoming = {}, header = "" }
     local file = require("lsp-agent.diff.files").of_question(question)[1]
     local widths = {}
     for _, row in ipairs(require("lsp-agent.diff.columns").rows({ file }, width)) do
       local line = table.concat(vim.tbl_map(function(chunk) return chunk[1] end, row.chunks))
-      if row.line then table.insert(widths, { vim.api.nvim_strwidth(line:match("^(.*)│")), vim.api.nvim_strwidth(line) }) end
+      if row.line then
+        table.insert(widths, vim.tbl_map(vim.api.nvim_strwidth, { line:match("^(.*)│"), line }))
+      end
     end
     return { file.parts, widths }
     """

@@ -51,7 +51,11 @@ local function once_seen(act)
     if meant and not is_seen then
       questions.reveal(meant)
       questions.wait_again()
-      return notify.quiet(meant.title, vim.log.levels.WARN, "(not answered: read it, then press the key again)")
+      return notify.quiet(
+        meant.title,
+        vim.log.levels.WARN,
+        "(not answered: read it, then press the key again)"
+      )
     end
     questions.wait_again()
     with_meant(act)
@@ -60,7 +64,7 @@ end
 
 ---@return string? # What is in the prompt box, if the cursor is there and it is no command.
 local function typed_feedback()
-  local typed = vim.bo.filetype == "lsp-agent-prompt" and vim.trim(table.concat(vim.fn.getline(1, "$"), "\n"))
+  local typed = vim.bo.filetype == "lsp-agent-prompt" and vim.trim(table.concat(api.nvim_buf_get_lines(0, 0, -1, false), "\n"))
   return typed and typed:match("^[^/!]") and typed or nil
 end
 
@@ -71,7 +75,10 @@ local function reply(question, answer)
     return button.choice == answer.choice
   end)
   if not is_offered and (answer.choice == "all" or answer.choice == "always") then
-    return notify.quiet(("“%s” is not offered for this question."):format(answer.choice), vim.log.levels.WARN)
+    return notify.quiet(
+      ("“%s” is not offered for this question."):format(answer.choice),
+      vim.log.levels.WARN
+    )
   end
   local typed = not answer.feedback and typed_feedback()
   if typed then

@@ -56,8 +56,11 @@ local function words_of(lines)
   for row, line in ipairs(lines) do
     local start = 1
     while start <= #line do
-      local word = line:match("^[%w_\128-\255]+", start) or line:match("^[ \t]+", start) or line:sub(start, start)
-      words[#words + 1], places[#places + 1], start = word:gsub("[%z\n]", " "), { row, start - 1 }, start + #word
+      local word = line:match("^[%w_\128-\255]+", start)
+        or line:match("^[ \t]+", start)
+        or line:sub(start, start)
+      words[#words + 1], places[#places + 1], start =
+        word:gsub("[%z\n]", " "), { row, start - 1 }, start + #word
     end
   end
   return words, places

@@ -16,12 +16,14 @@ local last_key = 0
 
 ---@return boolean
 local function is_on()
-  return vim.F.if_nil(toggled, require("lsp-agent.config").get().follow)
+  return vim.F.if_nil(toggled, require("lsp-agent.config").get().follow) == true
 end
 
 function M.toggle()
   toggled, target = not is_on(), nil
-  require("lsp-agent.notify").quiet(toggled and "Following the agent from file to file." or "No longer following.")
+  require("lsp-agent.notify").quiet(
+    toggled and "Following the agent from file to file." or "No longer following."
+  )
 end
 
 ---@param path string

@@ -34,7 +34,10 @@ local labelled = "" -- How keys were last labelled.
 ---@param is_wanted fun(): boolean
 ---@param options? { moves: boolean }
 function M.offer(actions, is_wanted, options)
-  table.insert(offers, { actions = actions, is_wanted = is_wanted, moves = options and options.moves or false })
+  table.insert(
+    offers,
+    { actions = actions, is_wanted = is_wanted, moves = options and options.moves or false }
+  )
 end
 
 ---@param name string
@@ -141,7 +144,12 @@ function M.sync()
     if not loans[id] then
       local map = present(loan)
       loans[id], loan.theirs = loan, map.buffer == 1 and map or nil
-      vim.keymap.set(loan.mode, loan.key, loan.callback, { buffer = buf, expr = loan.expr, desc = describe(loan.name) })
+      vim.keymap.set(
+        loan.mode,
+        loan.key,
+        loan.callback,
+        { buffer = buf, expr = loan.expr, desc = describe(loan.name) }
+      )
     end
   end
 end
@@ -189,7 +197,10 @@ local function announce_labels()
 end
 
 local group = api.nvim_create_augroup("lsp-agent.lending", {})
-api.nvim_create_autocmd({ "SafeState", "BufEnter", "WinEnter", "TermEnter" }, { group = group, callback = M.sync })
+api.nvim_create_autocmd(
+  { "SafeState", "BufEnter", "WinEnter", "TermEnter" },
+  { group = group, callback = M.sync }
+)
 api.nvim_create_autocmd({ "SafeState", "TermEnter" }, { group = group, callback = announce_labels })
 
 return M

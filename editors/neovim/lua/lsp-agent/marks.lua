@@ -84,7 +84,8 @@ local function draw_one(buf, namespace, side, marking, colours, own)
   local total = api.nvim_buf_line_count(buf)
   local row = math.min(marking.row, total - 1)
   local last = math.min(row + math.max(marking.count, 1), total) - 1
-  local words = side == "Added" and differences.words(marking.lines, own) or differences.words(own, marking.lines)
+  local words = side == "Added" and differences.words(marking.lines, own)
+    or differences.words(own, marking.lines)
   if #marking.lines > 0 then
     local above = marking.row < total and (side == "Added" or marking.count == 0)
     api.nvim_buf_set_extmark(buf, namespace, above and row or last, 0, {
@@ -97,7 +98,8 @@ local function draw_one(buf, namespace, side, marking, colours, own)
   end
   if marking.count > 0 then
     -- With `line_hl_group`, the marked words' background would be lost.
-    local fill = { end_row = last + 1, hl_group = "LspAgent" .. side, hl_eol = true, priority = LINE_PRIORITY }
+    local fill =
+      { end_row = last + 1, hl_group = "LspAgent" .. side, hl_eol = true, priority = LINE_PRIORITY }
     api.nvim_buf_set_extmark(buf, namespace, row, 0, fill)
   end
   for index, spans in pairs(words[side]) do

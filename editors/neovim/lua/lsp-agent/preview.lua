@@ -51,7 +51,8 @@ end
 ---@return boolean # Whether some of a waiting edit is among the lines that the window shows.
 function M.in_view(win)
   local first, last = { vim.fn.line("w0", win) - 1, 0 }, { vim.fn.line("w$", win) - 1, -1 }
-  local found = api.nvim_buf_get_extmarks(api.nvim_win_get_buf(win), NAMESPACE, first, last, { overlap = true })
+  local found =
+    api.nvim_buf_get_extmarks(api.nvim_win_get_buf(win), NAMESPACE, first, last, { overlap = true })
   return vim.iter(found):any(function(extmark)
     return api.nvim_win_call(win, function()
       return vim.fn.foldclosed(extmark[2] + 1) < 0

@@ -74,7 +74,11 @@ local function save_unsent(question)
     vim.bo[buf].filetype, vim.bo[buf].buflisted = vim.bo[editable[question.id]].filetype, true
     vim.schedule(function() -- After the message that says why the question has gone.
       local where = ("(:buffer %d)"):format(buf)
-      require("lsp-agent.notify").quiet("Your amendment was not sent. It is kept.", vim.log.levels.WARN, where)
+      require("lsp-agent.notify").quiet(
+        "Your amendment was not sent. It is kept.",
+        vim.log.levels.WARN,
+        where
+      )
     end)
   end
 end
@@ -148,7 +152,10 @@ local function draw_bar(question)
   for _, win in ipairs(editable[question.id] and vim.fn.win_findbuf(editable[question.id]) or {}) do
     local title = question.kind == "plan" and " Plan  " or " Proposal  "
     local hints = choices.fitting(question, api.nvim_win_get_width(win) - #title)
-    windows.set_options(win, { winbar = windows.bar(vim.list_extend({ { title, "LspAgentQuestion" } }, hints)) })
+    windows.set_options(
+      win,
+      { winbar = windows.bar(vim.list_extend({ { title, "LspAgentQuestion" } }, hints)) }
+    )
   end
 end
 

@@ -78,7 +78,10 @@ local function mark(buf, conversation, file)
       if not keys.is_typing() then -- Or they would be text.
         vim.list_extend(chunks, keys.hints({ { "keep", "keep" }, { "revert", "revert" } }))
       end
-      return vim.list_extend(chunks, { labels[conversation] and { "  " .. labels[conversation], "LspAgentMuted" } })
+      return vim.list_extend(
+        chunks,
+        { labels[conversation] and { "  " .. labels[conversation], "LspAgentMuted" } }
+      )
     end
     return { row = hunk.line, count = #hunk.added, lines = hunk.removed, hint = hint }
   end, file.hunks)

@@ -16,7 +16,9 @@ local cache, cached = {}, 0 ---@type table<string, lspagent.Span[]>, integer By 
 ---@return table<integer, lspagent.Span[]>?
 local function from_parser(filetype, lines, rows)
   local language = vim.treesitter.language.get_lang(filetype)
-  local query = language and vim.treesitter.language.add(language) and vim.treesitter.query.get(language, "highlights")
+  local query = language
+    and vim.treesitter.language.add(language)
+    and vim.treesitter.query.get(language, "highlights")
   if not (language and query) then
     return nil
   end
@@ -28,7 +30,10 @@ local function from_parser(filetype, lines, rows)
       local name, top, first, bottom, last = query.captures[id], node:range()
       if not NOT_COLOURS[name] and not vim.startswith(name, "_") and top < row and bottom >= row - 1 then
         local group = ("@%s.%s"):format(name, language)
-        table.insert(found[row], { top < row - 1 and 0 or first, bottom >= row and #lines[row] or last, group })
+        table.insert(
+          found[row],
+          { top < row - 1 and 0 or first, bottom >= row and #lines[row] or last, group }
+        )
       end
     end
   end
@@ -115,9 +120,12 @@ function M.chunks(line, tabstop, base, ...)
       for _, span in ipairs(spans) do
         groups[#groups + 1] = span[1] <= start and start < span[2] and span[3] or nil
       end
-      local piece = line:sub(start + 1, stop):gsub("\t", (" "):rep(tabstop)):gsub("[%z\1-\31]", function(control)
-        return "^" .. string.char(control:byte() + 64)
-      end)
+      local piece = line
+        :sub(start + 1, stop)
+        :gsub("\t", (" "):rep(tabstop))
+        :gsub("[%z\1-\31]", function(control)
+          return "^" .. string.char(control:byte() + 64)
+        end)
       table.insert(chunks, { piece, groups })
       start = stop
     end

@@ -139,14 +139,18 @@ function M.rows(files, width)
     for _, cell in ipairs(heading(file, width)) do
       table.insert(rows, { chunks = cell, file = file })
     end
-    local layout = { digits = digits, width = math.max(math.floor((width - 1) / 2) - digits - 1, 2), colours = {} }
+    local layout =
+      { digits = digits, width = math.max(math.floor((width - 1) / 2) - digits - 1, 2), colours = {} }
     for column, side in ipairs(SIDES) do
       local colours, count = colours_of(file, side, allowance)
       layout.colours[column], allowance = colours, allowance - count
     end
     for _, part in ipairs(file.parts) do
       if part.note then
-        table.insert(rows, { chunks = { { " " .. text.one_line(part.note), { MUTED } } }, file = file, part = part })
+        table.insert(
+          rows,
+          { chunks = { { " " .. text.one_line(part.note), { MUTED } } }, file = file, part = part }
+        )
       else
         add_part(rows, file, part, layout)
       end

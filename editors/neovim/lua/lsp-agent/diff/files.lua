@@ -81,7 +81,9 @@ local function under_review(conversation, file, label)
     or ""
   local shown = { path = path, remark = vim.trim(remark .. " " .. (label or "")), new = new, change = whole }
   if file.status == "created" then
-    shown.parts = { new[1] and { old = 0, new = 0, removed = {}, added = new, change = whole } or noted("No text", whole) }
+    shown.parts = {
+      new[1] and { old = 0, new = 0, removed = {}, added = new, change = whole } or noted("No text", whole),
+    }
     return shown
   end
   local acts, changed, undoings, shift = {}, {}, {}, 0
@@ -91,12 +93,16 @@ local function under_review(conversation, file, label)
       table.insert(acts, noted(remark ~= "" and remark or "A change that is not in its text", change))
     else
       local old = hunk.line + shift
-      table.insert(changed, { old = old, new = hunk.line, removed = hunk.removed, added = hunk.added, change = change })
+      table.insert(
+        changed,
+        { old = old, new = hunk.line, removed = hunk.removed, added = hunk.added, change = change }
+      )
       table.insert(undoings, { row = hunk.line, count = #hunk.added, lines = hunk.removed })
       shift = shift + #hunk.removed - #hunk.added
     end
   end
-  shown.old, shown.parts = differences.replace(new, undoings), vim.list_extend(acts, with_context(changed, new))
+  shown.old, shown.parts =
+    differences.replace(new, undoings), vim.list_extend(acts, with_context(changed, new))
   return shown
 end
 
@@ -131,7 +137,8 @@ local function parse(edit)
       end
     end
   end
-  parts[#parts + 1] = edit.omitted > 0 and noted(("… and %s"):format(text.count(edit.omitted, "more line"))) or nil
+  parts[#parts + 1] = edit.omitted > 0 and noted(("… and %s"):format(text.count(edit.omitted, "more line")))
+    or nil
   return parts
 end
 

@@ -97,7 +97,8 @@ local function draw(win)
   shown.width = api.nvim_win_get_width(win)
   local listed = shown.question and files.of_question(shown.question) or files.of_review()
   shown.rows = require("lsp-agent.diff.columns").rows(listed, shown.width)
-  shown.rows[1] = shown.rows[1] or { chunks = { { " There are no changes to review.", { "LspAgentMuted" } } } }
+  shown.rows[1] = shown.rows[1]
+    or { chunks = { { " There are no changes to review.", { "LspAgentMuted" } } } }
   local lines = vim.tbl_map(function(row)
     return table.concat(vim.tbl_map(function(chunk)
       return chunk[1]
@@ -105,10 +106,14 @@ local function draw(win)
   end, shown.rows)
   windows.set_lines(shown.buf, 0, -1, lines)
   local now = starts()
-  local same = was_on and vim.iter(now):find(function(start)
-    return identity(shown.rows[start]) == was_on
-  end)
-  api.nvim_win_set_cursor(win, { math.min(same and same + offset or now[place] or now[#now] or 1, #lines), 0 })
+  local same = was_on
+    and vim.iter(now):find(function(start)
+      return identity(shown.rows[start]) == was_on
+    end)
+  api.nvim_win_set_cursor(
+    win,
+    { math.min(same and same + offset or now[place] or now[#now] or 1, #lines), 0 }
+  )
   vim.b[shown.buf].lsp_agent_question = shown.question and shown.question.id
   draw_bar(win)
 end
@@ -131,7 +136,9 @@ function M.on_event(event)
   if is_open then
     return
   elseif event.type == "question" and event.files[1] then
-    view.question, view.rows = event --[[@as lspagent.QuestionEvent]], {}
+    view.question, view.rows =
+      event, --[[@as lspagent.QuestionEvent]]
+      {}
     M.refresh()
   elseif event.type == "answered" and event.choice == "allow" and question.upcoming[1] then
     return -- The reply's next edit follows.
