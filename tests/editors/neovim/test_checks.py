@@ -47,6 +47,7 @@ def test_one_key_in_the_file_saves_each_new_check(start, shop, service, chat_ope
         nvim.until((shop / f".claude/checks/{name}.yml").exists)
     nvim.until(lambda: len(nvim.events("output")) == 2)
     assert nvim.lua("vim.bo.filetype") == "python"
+    nvim.until(r"vim.fn.maparg([[\c]]):find('own')")
     nvim.type(r"\c")
     nvim.until("vim.g.own")
 

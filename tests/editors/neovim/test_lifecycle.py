@@ -112,7 +112,7 @@ def test_the_repositorys_root_works_as_a_runtime_path_and_only_a_prompt_costs_mo
     assert "The server is running" in report
     assert "ERROR" not in report
     assert "was not tried" in report
-    nvim.command("tabclose | Agent open | Agent context")
+    nvim.type(":tabclose<CR>:Agent open<CR>:Agent context<CR>")
     nvim.sees("System prompt")
     assert not service.requests
     assert nvim.ask("Hello")["outcome"] == "done"

@@ -256,12 +256,6 @@ function M.expected()
   return next(asking) ~= nil
 end
 
----@param question lspagent.QuestionEvent
----@return lspagent.Chunk[]
-function M.hints(question)
-  return require("lsp-agent.keys").hints(require("lsp-agent.choices").of(question))
-end
-
 api.nvim_create_autocmd({ "SafeState", "WinScrolled" }, {
   group = api.nvim_create_augroup("lsp-agent.questions", {}),
   callback = watch,
