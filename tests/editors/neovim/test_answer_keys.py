@@ -35,7 +35,7 @@ def test_the_keys_on_screen_answer_in_each_window_and_mode(nvim, service, shop):
         ("", "n", "\\a"),
         ("V", "V", "\\a"),
         ("<Esc>:edit web/page.py<CR>", "n", "\\a"),
-        ("A # \\a", "i", "<C-G>a"),
+        ("A # \\a<Cmd>silent write<CR>", "i", "<C-G>a"),
         ("<Esc>:Agent question<CR>", "n", "\\a"),
         ("i", "i", "\\a"),
         ("In C:\\app too", "i", "<C-G>a"),

@@ -45,13 +45,13 @@ end
 
 ---@param question lspagent.QuestionEvent
 ---@param width integer
----@return lspagent.Chunk[] # The answers for one line: all of them, or allow and deny, or those two with plain labels.
+---@return lspagent.Chunk[] # As many of the answers as fit on one line. Allow and deny are always there.
 function M.fitting(question, width)
-  local all = vim.list_slice(M.of(question), 1, #question.buttons)
-  local main = vim.tbl_filter(function(action)
-    return action[1] == "allow" or action[1] == "deny"
-  end, all)
-  for _, actions in ipairs({ all, main }) do
+  local actions = vim.list_slice(M.of(question), 1, #question.buttons)
+  for _, left_out in ipairs({ "", "always", "allow_all" }) do
+    actions = vim.tbl_filter(function(action)
+      return action[1] ~= left_out
+    end, actions)
     local chunks, used = keys.hints(actions), 0
     for _, chunk in ipairs(chunks) do
       used = used + vim.api.nvim_strwidth(chunk[1])

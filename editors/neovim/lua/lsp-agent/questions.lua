@@ -63,14 +63,8 @@ local function in_chat_view(question)
     return false
   end
   local view = panel.current()
-  local win = vim.fn.bufwinid(view:buffer())
-  local first, last = vim.fn.line("w0", win), vim.fn.line("w$", win)
-  for line = first, last do
-    if of_block((view:at(line))) == question then
-      return true
-    end
-  end
-  return false
+  local shown = of_block(panel.block_at_cursor()) or view:question_in_view(vim.fn.bufwinid(view:buffer()))
+  return shown ~= nil and shown.id == question.id
 end
 
 ---@param question lspagent.QuestionEvent
