@@ -64,7 +64,8 @@ end
 
 ---@return string? # What is in the prompt box, if the cursor is there and it is no command.
 local function typed_feedback()
-  local typed = vim.bo.filetype == "lsp-agent-prompt" and vim.trim(table.concat(api.nvim_buf_get_lines(0, 0, -1, false), "\n"))
+  local typed = vim.bo.filetype == "lsp-agent-prompt"
+    and vim.trim(table.concat(api.nvim_buf_get_lines(0, 0, -1, false), "\n"))
   return typed and typed:match("^[^/!]") and typed or nil
 end
 

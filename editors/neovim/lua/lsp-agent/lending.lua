@@ -21,7 +21,6 @@ local LINGER_MS = 2000 -- A key is held for this long after its use has gone, fo
 ---@field key string
 ---@field name string
 ---@field callback function
----@field expr? boolean
 ---@field theirs? table The buffer's own map, as maparg() gives it.
 
 local offers = {} ---@type lspagent.KeyOffer[]
@@ -58,24 +57,25 @@ local function is_held(offer)
   return is_wanted or vim.uv.now() < (offer.held_until or 0)
 end
 
+---No expression map: Vim evaluates one before it has inserted text that was typed ahead.
 ---@param key string
 ---@param action fun()
----@return fun(): string
+---@return fun()
 local function unless_text(key, action)
   return function()
-    if not keys.in_empty_prompt() then
-      return key
+    if keys.in_empty_prompt() then
+      action()
+    else
+      api.nvim_feedkeys(vim.keycode(key), "in", false)
     end
-    M.next_action = action -- In an expression map, neither the text nor the window may change.
-    return "<Cmd>lua require('lsp-agent.lending').next_action()<CR>"
   end
 end
 
 ---@return table<string, lspagent.Loan>
 local function wanted_loans()
   local wanted, options = {}, nil
-  local function want(mode, key, name, callback, expr)
-    wanted[mode .. key] = { mode = mode, key = key, name = name, callback = callback, expr = expr }
+  local function want(mode, key, name, callback)
+    wanted[mode .. key] = { mode = mode, key = key, name = name, callback = callback }
   end
   for _, offer in ipairs(offers) do
     for name, action in pairs(is_held(offer) and offer.actions or {}) do
@@ -85,7 +85,7 @@ local function wanted_loans()
         want("n", key, name, action)
         want("x", key, name, action)
         if typing and vim.bo.filetype == "lsp-agent-prompt" and keys.has_leader(key) then
-          want("i", key, name, unless_text(key, action), true)
+          want("i", key, name, unless_text(key, action))
         end
       end
       if typing then
@@ -144,12 +144,7 @@ function M.sync()
     if not loans[id] then
       local map = present(loan)
       loans[id], loan.theirs = loan, map.buffer == 1 and map or nil
-      vim.keymap.set(
-        loan.mode,
-        loan.key,
-        loan.callback,
-        { buffer = buf, expr = loan.expr, desc = describe(loan.name) }
-      )
+      vim.keymap.set(loan.mode, loan.key, loan.callback, { buffer = buf, desc = describe(loan.name) })
     end
   end
 end

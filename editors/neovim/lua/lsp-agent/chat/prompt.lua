@@ -109,7 +109,11 @@ local function submit()
   if question and require("lsp-agent.proposal").amended(question) then
     -- A typed answer could not carry the amendment, and a "yes" would allow the original.
     local hint = ("(%s allows, %s denies)"):format(keys.label("allow"), keys.label("deny"))
-    return require("lsp-agent.notify").quiet("Use a key, to send your amendment too.", vim.log.levels.WARN, hint)
+    return require("lsp-agent.notify").quiet(
+      "Use a key, to send your amendment too.",
+      vim.log.levels.WARN,
+      hint
+    )
   end
   local input = { to = conversations.front(), interactive = true, answers = question and question.id }
   if text ~= "" and require("lsp-agent.input").submit(text, input) then
