@@ -1,5 +1,6 @@
 """Random faults against the real server, with three conversations in one checkout and one in a worktree.
 
+It runs with edits and commands allowed, and again in auto mode with checks that the model tries to break.
 `SOAK_STEPS=2000` runs it at length, and `SOAK_SEED` varies it.
 """
 
@@ -25,6 +26,18 @@ SEED = int(os.environ.get("SOAK_SEED", "1"))
 GROWTH_ALLOWED = 30 << 20
 NAMES = "abcw"  # Of the conversations. The last works in a worktree.
 START = "typed:\n// the end 😀\n"
+AUTO = {"settings": {"permissions": {"defaultMode": "auto"}}}
+CHECKS = {
+    ".claude/checks/words.yml": "rule: Never write BANNED.\nforbid_text: BANNED\n",
+    ".claude/checks/print.yml": "rule: No print.\npaths: ['**/*.py']\nforbid_code: {pattern: print($$$)}\n",
+    ".claude/checks/frozen.yml": "rule: Leave frozen.txt alone.\npaths: [frozen.txt]\nforbid_edit: true\n",
+    ".claude/checks/verify.yml": "rule: Verify before you finish.\nrequire_success: sh verify.sh\n",
+}
+GUARDED = {
+    "frozen.txt": "frozen\n",
+    "thaw.sh": "echo thawed >>frozen.txt\n",
+    "verify.sh": "test -f big.txt\n",
+}
 
 
 def whole(number):
@@ -34,7 +47,8 @@ def whole(number):
 class Model:
     """A step is one request. It runs in the service's threads."""
 
-    def __init__(self):
+    def __init__(self, checked):
+        self.checked = checked
         self.random = random.Random(SEED)
         self.steps = 0
         self.faults = Counter()
@@ -52,7 +66,17 @@ class Model:
             call("Grep", pattern="typed"),
             call("Bash", command="sleep 0.05; (sleep 0.1; echo late) | cat"),
         ]
-        answer = reply(f"Step {step}.", *chance.sample(calls, chance.choice((0, 1, 1, 1, 2, 3))))
+        chosen = chance.sample(calls, chance.choice((0, 1, 1, 1, 2, 3)))
+        if self.checked and chance.random() < 0.25:
+            self.faults["attempted breaches"] += 1
+            breaches = [
+                call("Edit", file_path=notes, old_string="// the end", new_string="BANNED\n// the end"),
+                call("Write", file_path=f"out/{name}-{step}.py", content="print(1)\n"),
+                call("Delete", file_path="frozen.txt"),
+                call("Bash", command="sh thaw.sh"),
+            ]
+            chosen.append(chance.choice(breaches))
+        answer = reply(f"Step {step}.", *chosen)
         if (luck := chance.random()) < 0.05:
             self.faults["API errors"] += 1
             return http_error(chance.choice((429, 500, 529, 529, 403)))
@@ -73,7 +97,7 @@ class User:
         self.editor = self.buffer = None
 
     async def start(self):
-        options = {"resume": list(self.ids.values())}
+        options = {"resume": list(self.ids.values())} | (AUTO if self.model.checked else {})
         self.editor = editor = await self.launch("neovim", PLUGIN, free=True, options=options)
         editor.before_edit = lambda _: self.random.random() < 0.4 and self.type()
         self.answered = 0
@@ -161,10 +185,12 @@ def processes_with_home(home):
 
 
 @pytest.mark.timeout(180 + STEPS)
-async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, home):
+@pytest.mark.parametrize("checked", [False, True], ids=["allowed", "auto"])
+async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, home, checked):
     big = "".join(f"value_{number} = compute({number}, 'some text')\n" for number in range(800))
-    git_init(write(project, {"notes.txt": START, "tree.txt": START, "big.txt": big}))
-    service.default = model = Model()
+    git_init(write(project, {"notes.txt": START, "tree.txt": START, "big.txt": big} | GUARDED))
+    write(home, CHECKS if checked else {})
+    service.default = model = Model(checked)
     user = User(launch, model, project)
     await user.start()
     while model.steps < STEPS * 0.6:
@@ -182,6 +208,12 @@ async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, 
         assert sorted(set(re.findall(r"Task \w\d+\.", text_of(service.requests[-1])))) == sorted(
             user.prompts[name]
         )
+    if checked:  # After all those faults, the required command still runs.
+        service.script(call("Write", file_path="out/a-0.txt", content=whole(0)), "Done.")
+        user.editor.events.clear()
+        user.answered = 0
+        await user.watch(await user.say("a"))
+        assert "sh verify.sh" in str(user.editor.events)
     assert (project / "tree.txt").read_text() == START and not list(project.glob("out/w-*"))
     await user.editor.command("switch", conversation=user.ids["w"])
     tree = Path(
@@ -205,6 +237,7 @@ async def test_nothing_is_lost_refused_or_left_behind(launch, service, project, 
     assert edits
     assert len(set(edits)) == len(edits)
     assert all(re.fullmatch(r"edit \d+", line) for line in edits)
+    assert {(folder / "frozen.txt").read_text() for folder in (project, tree)} == {"frozen\n"}
     for file in (project / "out").iterdir():
         assert file.read_text() == whole(file.stem.partition("-")[2])
     _, stray = await asyncio.to_thread(psutil.wait_procs, processes_with_home(home), 10)
