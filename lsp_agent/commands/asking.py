@@ -9,8 +9,8 @@ from lsp_agent.session.work import Aside, Retry
 
 @command(
     "QUESTION",
-    "Ask on the side, without adding to the window",
-    asks="A side question. Neither it nor its answer enters the window.",
+    "Ask a side question, without adding it to the context",
+    asks="A side question. It and its answer are not added to the context.",
     is_prompt=True,
 )
 async def btw_command(call: Invocation) -> Aside:
@@ -19,7 +19,7 @@ async def btw_command(call: Invocation) -> Aside:
     return Aside(call.as_prompt())
 
 
-@command("", "Take up the work where it stopped", "idle")
+@command("", "Continue from where the last turn stopped", "idle")
 async def retry_command(call: Invocation) -> Retry:
     return Retry()
 
@@ -42,5 +42,5 @@ async def queue_command(call: Invocation) -> Output:
             return call.output(f"Withdrawn: {plain(first_line(named[name].text, 200))}")
         case ["edit", name, text] if name in named:
             call.host.edit_queued(session, named[name].id, text)
-            return call.output(f"It now reads: {plain(first_line(text, 200))}")
+            return call.output(f"The queued message is now: {plain(first_line(text, 200))}")
     raise call.usage("/queue lists what is still waiting.")

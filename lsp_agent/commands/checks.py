@@ -59,7 +59,7 @@ def _listing(session: Session) -> str:
         f"- {code(f'{shown(fault.path, session.cwd)}:{fault.line + 1}')}: {plain(fault.message)}"
         for fault in loaded.faults
     ]
-    none = "No check is in force. State a rule in a prompt, or run `/enforce` for those in CLAUDE.md."
+    none = "No checks are active. State a rule in a prompt, or run `/enforce` for those in CLAUDE.md."
     parts = ["\n".join(lines) or none, *(["These cannot be loaded:", "\n".join(faults)] if faults else [])]
     return "\n\n".join(parts)
 
@@ -68,7 +68,7 @@ def _entry(session: Session, check: Check, origin: str, fired: int) -> str:
     checks = session.checks
     states = {
         "Off in this conversation": checks.file_of(check) in checks.switched_off(),
-        "Waits for trust": checks.files.waits_for_trust(check),
+        "Needs your trust (/trust)": checks.files.waits_for_trust(check),
         "Waived once": check in checks.waived,
     }
     state = "".join(f" **{text}.**" for text, holds in states.items() if holds)

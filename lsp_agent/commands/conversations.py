@@ -28,7 +28,7 @@ _OFFERED = 5
 @command("", "Begin a new conversation; this one stays saved", "exclusive")
 async def clear_command(call: Invocation) -> Ending:
     told, offers = await left_behind(call.session, always=True)
-    return call.output_in(call.host.clear(call.session), f"A new conversation.{told}", offers)
+    return call.output_in(call.host.clear(call.session), f"Started a new conversation.{told}", offers)
 
 
 async def left_behind(session: Session, always: bool) -> tuple[str, list[Offer]]:
@@ -126,7 +126,7 @@ async def resume_command(call: Invocation) -> Output | Ending:
         listings = by_name + [each for each in listings if each.id in holding and each not in by_name]
     if not listings:
         return call.output(
-            f"No conversation holds {code(wanted)}." if wanted else "No conversation is saved yet."
+            f"No conversation contains {code(wanted)}." if wanted else "No conversation is saved yet."
         )
     rows = (
         [code(_short_id(each)), _when(each), plain(each.name) + _origin(each)] for each in listings[:_LISTED]
@@ -142,21 +142,23 @@ async def rename_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
     call.session.choices.choose(name=first_line(call.argument, 100))
-    return call.output(f"This conversation is now “{plain(call.session.choices.name)}”.")
+    return call.output(f"Renamed this conversation to “{plain(call.session.choices.name)}”.")
 
 
 @command(
     "ID | NAME",
-    "Delete a saved conversation for good",
+    "Permanently delete a saved conversation",
     "exclusive",
-    asks="The id or name of the conversation to delete for good",
+    asks="The id or name of the conversation to delete permanently",
 )
 async def delete_command(call: Invocation) -> Ending:
     project = call.session.project
     listing = project.find(call.argument)
     if not listing:
         if named(_listings(call.session), call.argument):
-            raise UserError("That conversation is Claude Code's, and lsp-agent never changes its files.")
+            raise UserError(
+                "That conversation belongs to Claude Code, and lsp-agent never changes its files."
+            )
         raise call.usage("Name a conversation that /resume lists.")
     if (
         not listing.id.startswith(call.argument)

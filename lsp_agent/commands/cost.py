@@ -30,12 +30,12 @@ _PURPOSES = {
 _CAUSES = {
     "lapse": "It expired during a pause",
     "model": "The model or effort changed",
-    "rewrite": "Compaction, a drop or a rewind",
+    "rewrite": "Compaction, /drop or /rewind",
     "other": "Not known",
 }
 
 
-@command("", "Show where the money went")
+@command("", "Show a breakdown of this conversation's cost")
 async def cost_command(call: Invocation) -> Output:
     session, rules = call.session, call.session.checkout.settings.current().models
     tally = Tally(session.log, session.cwd, session.model, rules)
@@ -81,12 +81,12 @@ def _report(costs: Costs) -> list[str]:
         parts.append("The costliest items, estimated. An item is paid for again in each step that sends it.")
         parts.append(table(["Id", "Item", "Tokens", "Steps", "Cost", "Share"], items))
     if not cold:
-        return [*parts, "The cache was never cold after the first request."]
+        return [*parts, "There were no cache misses after the first request."]
     extra = _dollars(sum(each.cost for each in costs.cold.values()))
     return [
         *parts,
-        f"A cold cache cost {extra} more than reading those tokens from it would have.",
-        table(["Why it was cold", "Requests", "Tokens", "Cost", "Share"], cold),
+        f"Cache misses added {extra} to the cost.",
+        table(["Why the cache missed", "Requests", "Tokens", "Cost", "Share"], cold),
     ]
 
 

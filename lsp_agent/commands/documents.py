@@ -28,10 +28,10 @@ async def _target(call: Invocation, stem: str, heading: str) -> Path:
     """Where to write. Only an earlier document of the same kind is ever replaced."""
     checkout = call.session.checkout
     path = checkout.path(call.argument) if call.argument else _free_name(checkout.root, stem)
-    check_links(path, checkout.root, "Name another file, or that one by its own path.")
+    check_links(path, checkout.root, "Name another file, or give the link's target.")
     old = await checkout.workspace.read(path)
     if old and old.strip() and not old.startswith(heading):
-        raise UserError(f"{shown(path, checkout.root)} exists and holds something else. Name another file.")
+        raise UserError(f"{shown(path, checkout.root)} already exists with other content. Name another file.")
     return path
 
 
@@ -42,7 +42,7 @@ async def _write(call: Invocation, path: Path, text: str) -> str:
     return shown(path, checkout.root)
 
 
-@command("[FILE]", "Write this conversation as Markdown")
+@command("[FILE]", "Export this conversation as Markdown")
 async def export_command(call: Invocation) -> Output:
     heading = "# Conversation: "
     text = f"{heading}{plain(call.session.choices.name)}\n\n{_transcript(call.session.log)}\n"
@@ -77,7 +77,9 @@ def _transcript(log: Log) -> str:
     return "\n\n".join(parts)
 
 
-@command("[FILE]", "Write notes for a fresh start", "idle", asks="The file for the notes (optional)")
+@command(
+    "[FILE]", "Write handoff notes for a new conversation", "idle", asks="The file for the notes (optional)"
+)
 async def handoff_command(call: Invocation) -> Output:
     state, log, root = call.session.agent.state, call.session.log, call.session.cwd
     if not log.live(Prompt):

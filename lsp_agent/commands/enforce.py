@@ -82,9 +82,12 @@ def _sections(session: Session, files: list[RuleFile]) -> list[str]:
             left.append(shown(file.path, root))
     if not sections:
         raise UserError(
-            f"{left[0]} is too long for the window. Split it, or raise the contextWindow setting."
+            f"{left[0]} is too long for the context window. Split it, or raise the contextWindow setting."
         )
     if left:
-        text = f"The window has no room for {one_line(', '.join(left), 600)}. Run /enforce FILE for each."
+        text = (
+            f"The context window has no room for {one_line(', '.join(left), 600)}. Run /enforce FILE for "
+            "each."
+        )
         session.emit(Notice(text, "warning", "check"))
     return sections

@@ -42,22 +42,22 @@ _ADVICE = _each(
         "exit quit stop": "/close closes this conversation.",
         "reload-plugins reload-skills": "Changed skills and plugins apply from your next prompt.",
         "copy": "/export writes the conversation to a file.",
-        "recap": "Ask on the side: /btw Where are we?",
-        "background": "/new opens another conversation, and this one goes on.",
+        "recap": "Ask a side question: /btw Where are we?",
+        "background": "/new opens another conversation, and this one keeps running.",
         "subtask": "Ask for a subagent, or use /fork.",
         "goal": "State the goal as a rule. /checks shows those that are enforced.",
-        "pr-comments simplify verify run batch debug claude-api dataviz": "Ask for it in plain words.",
-        "run-skill-generator team-onboarding": "Ask for that file in plain words.",
-        "auto-mode-setup fewer-permission-prompts": "`/mode auto` runs commands unasked, in a sandbox.",
+        "pr-comments simplify verify run batch debug claude-api dataviz": "Ask for it in a prompt instead.",
+        "run-skill-generator team-onboarding": "Ask for that file in a prompt instead.",
+        "auto-mode-setup fewer-permission-prompts": "`/mode auto` runs commands in a sandbox without asking.",
         "ultraplan": "Use /plan.",
         "list-agents": "/switch lists the open conversations, and /jobs the background subagents.",
         "vim theme color keybindings terminal-setup tui ide focus voice scroll-speed": (
-            "Your editor's settings cover that."
+            "Use your editor's settings instead."
         ),
         "advisor artifacts autofix-pr bug chrome deep-research desktop feedback insights install-github-app "
         "install-slack-app loop mobile privacy-settings release-notes remote-control remote-env schedule "
         "design-login design-sync heapdump import passes powerup radio stickers "
-        "teleport ultrareview upgrade usage-credits web-setup workflows": "Nothing here takes its place.",
+        "teleport ultrareview upgrade usage-credits web-setup workflows": "There is no equivalent.",
     }
 )
 
@@ -80,4 +80,7 @@ def starting_with(prefix: str) -> dict[str, str]:
 
 
 def advice(name: str) -> str | None:
-    return _ADVICE.get(name) and f"/{name} is a command of Claude Code's. {_ADVICE[name]}"
+    return (
+        _ADVICE.get(name)
+        and f"/{name} is a Claude Code command that lsp-agent does not have. {_ADVICE[name]}"
+    )

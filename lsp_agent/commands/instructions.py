@@ -34,7 +34,7 @@ def instructions_report(session: Session, path: Path | None) -> str:
         [code(shown(f.path, checkout.root)), f"{session.tokens(f.text):,}", code(f.reason)]
         for f in loaded.files
     ]
-    parts = [f"Instructions for {subject}:", table(["File", "Tokens of its text", "Why"], rows)]
+    parts = [f"Instructions for {subject}:", table(["File", "Tokens", "Why"], rows)]
     if not rows:
         parts = [f"No instruction file applies to {subject}. `/init` drafts one."]
     return "\n\n".join([*parts, *not_loaded(session, path)])
@@ -104,7 +104,7 @@ async def memory_command(call: Invocation) -> Output:
         saved = checkout.settings.save("autoMemoryAsk", wanted == "ask")
         if (now := checkout.settings.current().auto_memory) != wanted:
             raise UserError(
-                f"Auto memory stays {now}: a stronger setting overrides {shown(saved, checkout.root)}."
+                f"Auto memory stays {now}: a higher-priority setting overrides {shown(saved, checkout.root)}."
             )
         return call.output(f"Auto memory: **{wanted}**, saved in {code(shown(saved, checkout.root))}.")
     files = _memory_files(call.session)

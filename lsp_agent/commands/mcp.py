@@ -31,13 +31,14 @@ async def mcp_command(call: Invocation) -> Output:
         return await _overview(call)
     if not call.session.agent.state.options.interactive:
         raise UserError(
-            f"Signing in needs a person. Send /mcp login {name} in a chat; later runs use it too."
+            f"A non-interactive run cannot sign in. Send /mcp login {name} in an editor's chat. Later runs "
+            "use that sign-in too."
         )
     link = quote(await mcp.logins.begin(name, call.session.emit), safe="%/:?#[]@!$&'()*+,;=")
     return call.output(
-        f"To sign in to {code(name)}, open this link within 10 minutes:\n\n<{link}>\n\n"
-        "If your browser is on another machine, it ends at a page that does not load. "
-        f"Send that page's address as {code(f'/mcp login {name} ADDRESS')}."
+        f"To sign in to {code(name)}, open this link within 10 minutes:\n\n<{link}>\n\nIf your browser is "
+        "on another machine, sign-in ends at a page that does not load. Send that page's address as "
+        f"{code(f'/mcp login {name} ADDRESS')}."
     )
 
 
@@ -47,12 +48,16 @@ async def _overview(call: Invocation) -> Output:
     await mcp.settle(_WAIT_SECONDS, listed=True)
     state.refresh_tools()
     if not (servers := mcp.states()):
-        return call.output("No MCP server is set up. They are read from `.mcp.json` and `~/.claude.json`.")
+        return call.output("No MCP server is set up. Servers are read from `.mcp.json` and `~/.claude.json`.")
     rows = []
     for server in servers:
         cost = call.session.agent.toolbox.mcp_cost(server.tools)
         sent = call.session.agent.toolbox.mcp_cost([tool for tool in server.tools if state.offers(tool.name)])
-        tokens = f"{cost:,}" if sent == cost else f"{sent:,} ({cost:,} if all were listed; found by search)"
+        tokens = (
+            f"{cost:,}"
+            if sent == cost
+            else f"{sent:,} ({cost:,} if all were listed; the model finds the rest by search)"
+        )
         condition = f"{server.state}: {server.error}" if server.error else server.state
         counts = len(server.tools), tokens, len(server.prompts), len(server.resources)
         rows.append([code(server.name), plain(condition), *counts])
@@ -61,7 +66,7 @@ async def _overview(call: Invocation) -> Output:
         *(plain(server.warning) for server in servers if server.warning),
         *(
             f"{code(server.name)} is not told the project's folders, since its entry names the folder "
-            f'{code(server.own_folder)}. To tell it, add `"roots": true`.'
+            f'{code(server.own_folder)}. To send them, add `"roots": true` to the entry.'
             for server in servers
             if server.own_folder
         ),

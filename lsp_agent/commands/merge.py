@@ -67,7 +67,9 @@ def _refuse(session: Session, name: str, merge: Merge) -> Ending:
     lines += [f"- and {more:,} more"] if (more := len(merge.conflicts) - len(lines)) else []
     resolve = f"/merge {name} resolve"
     lead = f"Nothing was merged, because the worktree {name} conflicts with your files:"
-    text = "\n".join([lead, *lines, f"`{resolve}` has the agent resolve this in the worktree."])
+    text = "\n".join(
+        [lead, *lines, f"Run `{resolve}` to have the agent resolve the conflicts in the worktree."]
+    )
     text = text.encode(errors="replace").decode()
     session.emit(Notice(text, "error", "worktree", [Offer("Have the agent resolve them", resolve)]))
     return Ending("error", text)
@@ -122,12 +124,14 @@ async def _end_review(session: Session, top: Path, merge: Merge) -> None:
 
 def _report(call: Invocation, name: str, merge: Merge, root: Path, number: int) -> Output:
     if not number:
-        parts, offers = [f"Your files already have all that can be merged from {code(name)}."], []
+        parts, offers = [f"Your files already have everything that can be merged from {code(name)}."], []
     else:
         names = plain(Report(root).names(each.path for each in merge.updates))
         is_reviewed = call.session.options.editor
         then = (
-            "The changes are under review." if is_reviewed else "`/undo` in this conversation takes it back."
+            "The changes are under review."
+            if is_reviewed
+            else "`/undo` in this conversation undoes the merge."
         )
         parts = [f"Merged the worktree {code(name)} into {names}. {then}"]
         offers = [Offer("Review", "/changes")] * is_reviewed + [Offer("Undo", f"/undo merge {number}")]
@@ -140,14 +144,19 @@ def _guarded(session: Session, merge: Merge, root: Path) -> Iterator[str]:
     paths = (path for each in merge.updates for path in (each.moved_from, each.path) if path)
     if guarded := list(filter(is_guarded, paths)):
         names = plain(Report(root).names(guarded))
-        yield f"Check these first, as they are protected or a rule guards them: {names}."
+        yield (
+            f"Review these files first, because they are protected or a permission rule covers them: {names}."
+        )
 
 
 def _left_out(merge: Merge) -> Iterator[str]:
     by_reason = defaultdict(list)
     if merge.kept:
         names = plain(Report(Path()).names(map(Path, sorted(merge.kept))))
-        yield f"Your own work in {names} stays, though the worktree lacks some: git may have dropped it."
+        yield (
+            f"Kept your own changes in {names}. Some are missing from the worktree, where a git command may "
+            "have discarded them."
+        )
     for name, reason in sorted(merge.left_out.items()):
         by_reason[reason].append(Path(name))
     if merge.ignored:

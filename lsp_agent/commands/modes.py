@@ -15,9 +15,9 @@ from lsp_agent.settings.values import EFFORTS
 from lsp_agent.system.errors import UserError
 
 _MODES: dict[Mode, str] = {
-    "default": "Edits and commands ask",
-    "acceptEdits": "Edits in the workspace pass; deleting and commands still ask",
-    "auto": "Edits in the workspace pass, and commands run in a sandbox without asking",
+    "default": "Asks before edits and commands",
+    "acceptEdits": "Edits the workspace without asking; still asks before deletions and commands",
+    "auto": "Edits the workspace and runs commands in a sandbox, without asking",
     "plan": "Only reads, until you approve a plan",
 }
 
@@ -91,7 +91,7 @@ def _allowed_models(session: Session) -> list[Offer]:
         catalog.resolve(model.alias): Offer(
             model.name,
             f"/model {model.alias}",
-            f"${model.input:g} in, ${model.output:g} out, a million tokens",
+            f"${model.input:g} in, ${model.output:g} out per million tokens",
         )
         for model in catalog.MODELS
     }
@@ -123,7 +123,7 @@ async def model_command(call: Invocation) -> Output:
     model, _, last = call.argument.rpartition(" ")
     chosen = {"model": model.strip(), "effort": last} if last in EFFORTS else {"model": call.argument}
     if " " in chosen["model"] and not chosen["model"].startswith(catalog.LOCAL):
-        raise call.usage(f"An effort is one of {', '.join(EFFORTS)}.")
+        raise call.usage(f"The effort must be one of {', '.join(EFFORTS)}.")
     if chosen["model"]:
         _require_allowed(call, chosen["model"])
         await call.session.agent.switch_model(chosen["model"])

@@ -31,6 +31,6 @@ def _give_up(call: Invocation, previous: Session) -> None:
     if was_current and not previous.is_closed:
         host.switch(previous)
     for submission in waiting:
-        text = f"There is no worktree, so this was not sent:\n{submission.request.text}"
+        text = f"The worktree was not created, so this was not sent:\n{submission.request.text}"
         stand_in.emit(Notice(text, "error", "worktree"))
         submission.finish(Ending("error", text))

@@ -28,7 +28,7 @@ async def status_command(call: Invocation) -> Output:
     return call.output("\n".join(f"- {name}: {value}" for name, value in facts.items()))
 
 
-@command("", "Show what works of your set-up, and what does not")
+@command("", "Check your set-up for problems")
 async def doctor_command(call: Invocation) -> Output:
     problems = [plain(str(each)) for each in call.session.checkout.policy.problems()]
     more = "`lsp-agent doctor`, in a terminal, also tries your credentials, the model and the sandbox."
@@ -57,5 +57,5 @@ async def _report(call: Invocation, *areas: setup_report.Area) -> str:
         parts.append(f"**{area.__name__.title()}:** {plain(found.summary())}")
         parts += ["\n".join(f"- {plain(fault)}" for fault in found.faults)] if found.faults else []
     if setup_report.trust not in areas and call.session.checkout.settings.trust_request():
-        parts.append("More waits for your trust: see /trust.")
+        parts.append("Some of the project's set-up is off until you trust it. See /trust.")
     return "\n\n".join(parts)

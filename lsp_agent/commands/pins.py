@@ -32,7 +32,7 @@ _WORTH_REMOVING = 1000
 
 @command(
     "[TEXT | #ID]",
-    "Keep something in the window for good, or list the pins",
+    "Keep something in the context through compaction, or list the pins",
     asks="What to keep through every compaction, or nothing to list the pins",
 )
 async def pin_command(call: Invocation) -> Output:
@@ -41,7 +41,7 @@ async def pin_command(call: Invocation) -> Output:
     pins = window.pins.all()
     if not call.argument:
         listed = [f"{at}. {_described(pin.entry)}" for at, pin in enumerate(pins, 1)]
-        return call.output("\n".join(listed) or "Nothing is pinned. `/pin TEXT` keeps TEXT in the window.")
+        return call.output("\n".join(listed) or "Nothing is pinned. `/pin TEXT` keeps TEXT in the context.")
     item = _item(session, call.argument) if re.fullmatch(r"#\d+", call.argument) else None
     new = Pin(item.label(session.cwd), item.id) if item else Pin(call.argument)
     if any(pin.entry == new or (item and item.key == key_of(pin)) for pin in pins):
@@ -56,9 +56,12 @@ async def pin_command(call: Invocation) -> Output:
         window.rewrite("thinking", window.items)
     text = f"Pinned as {len(pins) + 1}: {_described(new)}"
     if item and session.agent.meter() > before:
-        text += f"\n\nIt is back in the window: {before:,} → {session.agent.meter():,} tokens."
+        text += f"\n\nIt is back in the context: {before:,} → {session.agent.meter():,} tokens."
     if item and isinstance(item.entry, Reply) and item.entry.calls:
-        text += "\n\nThis keeps its words and its calls. Their results are items of their own."
+        text += (
+            "\n\nThe pin keeps the reply's text and tool calls. Pin the calls' results separately if you "
+            "need them."
+        )
     offers = [Offer("Unpin", f"/unpin #{number_of(record)}")]
     if not item or isinstance(item.entry, Prompt):
         offers.append(Offer("Move into CLAUDE.md", f"/promote #{number_of(record)}"))
@@ -82,14 +85,16 @@ def _check_kind(item: Item) -> None:
     if isinstance(item.entry, Instruction):
         raise UserError("An instruction file needs no pin: it is loaded from disk whenever it applies.")
     if item.key:
-        raise UserError(f"Item {item.id} needs no pin: compaction writes it again while it applies.")
+        raise UserError(
+            f"Item {item.id} needs no pin: it is restored after each compaction for as long as it applies."
+        )
     if not (item.entry.text.strip() or getattr(item.entry, "images", None)):
         raise UserError(f"Item {item.id} has no text or image to keep.")
 
 
 def _check_room(session: Session, new: Pin) -> None:
     window, room = session.window, session.agent.state.budget.share(_SHARE)
-    limit = f"Pins may take {room:,} tokens in all"
+    limit = f"Pins are limited to {room:,} tokens in total"
     if len(new.text) > 20 * room:
         raise UserError(f"{limit}, and this is far more. Shorten it.")
     size = window.tokens([Item(0, window.pins.note(Record(0, new)))])
@@ -123,9 +128,9 @@ async def unpin_command(call: Invocation) -> Output:
         lines.append(f"Unpinned: {_described(pin.entry)}")
         if any(item.id == pin.entry.target and item.is_intact for item in window.items):
             drop = code(f"/drop {pin.entry.target}")
-            lines.append(f"It is an ordinary item again, which compaction may take. {drop} takes it out now.")
+            lines.append(f"Compaction may now remove it from the context. {drop} removes it at once.")
     if (after := session.agent.meter()) < before:
-        lines.append(f"The window: {before:,} → {after:,} tokens.")
+        lines.append(f"Context: {before:,} → {after:,} tokens.")
     return call.output("\n\n".join(lines) or "Nothing is pinned.")
 
 

@@ -25,7 +25,7 @@ class PluginReport:
 
     @property
     def state(self) -> str:
-        return "off" if self.plugin.off else "waits for trust" if self.waits else "on"
+        return "off" if self.plugin.off else "not trusted yet" if self.waits else "on"
 
 
 def plugin_reports(checkout: Checkout) -> list[PluginReport]:
@@ -69,7 +69,7 @@ def plugin_reports(checkout: Checkout) -> list[PluginReport]:
     return reports
 
 
-@command("[NAME]", "List the plugins, with what each brings and costs")
+@command("[NAME]", "List the plugins, with what each provides and its token cost")
 async def plugins_command(call: Invocation) -> Output:
     checkout = call.session.checkout
     if len(call.argument.split()) > 1:
@@ -99,8 +99,8 @@ async def plugins_command(call: Invocation) -> Output:
         for each in reports
     ]
     parts = [
-        table(["Plugin", "State", "Brings", "Tokens"], rows),
-        "Tokens are those in every request. Skills in use and the output of hooks add to them.",
+        table(["Plugin", "State", "Provides", "Tokens"], rows),
+        "Tokens are what the plugin adds to every request. Skills in use and hook output add more.",
     ]
     for each in reports:
         if name and not each.plugin.off:
@@ -108,7 +108,7 @@ async def plugins_command(call: Invocation) -> Output:
             parts.append("\n".join([f"In {code(shown(each.plugin.folder, checkout.root))}:", "", *lines]))
         failed = [f"{s} is not available: {errors[s]}" for s in each.plugin.servers if errors.get(s)]
         if limits := [f"- {plain(text)}" for text in (*each.limits, *failed)]:
-            parts.append("\n".join([f"What does not work of {code(each.plugin.name)}:", "", *limits]))
+            parts.append("\n".join([f"What does not work in {code(each.plugin.name)}:", "", *limits]))
     offers = [Offer("Review and trust", "/trust")] if any(each.waits for each in reports) else []
     return call.output("\n\n".join(parts), offers)
 

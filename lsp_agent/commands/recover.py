@@ -41,8 +41,8 @@ async def recover_command(call: Invocation) -> Output:
 def _listing(call: Invocation, items: list[Recoverable]) -> Output:
     if not items:
         return call.output(
-            f"There is nothing to recover. Git is backed up before each command that can write in the "
-            f"sandbox, and what it loses is listed here for {KEPT_DAYS} days."
+            "There is nothing to recover. Git is backed up before each command that can write in the "
+            f"sandbox, and lost branches, tags and stashes are listed here for {KEPT_DAYS} days."
         )
     # The notices were about these, so they come first.
     items = sorted(items, key=lambda item: not item.loss.unreachable)

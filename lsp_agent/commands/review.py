@@ -19,7 +19,9 @@ _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
 _NOTHING = "No change is under review."
 _ALLOWED = "allowed"
-_BEYOND_REACH = "Whatever commands did outside the project or to git-ignored build output stays."
+_BEYOND_REACH = (
+    "Changes that commands made outside the project or to git-ignored build output are not reverted."
+)
 
 
 async def keep_changes(session: Session, hunk: str | None, path: Path | None) -> None:
@@ -48,7 +50,7 @@ async def _revert(
         return ["Nothing was reverted."], [], Report(session.cwd)
     report, number = await session.changes.revert(choice)
     if report.left:
-        undo = ["/undo takes back what was done."] if report.touched else []
+        undo = ["/undo restores the changes that were reverted."] if report.touched else []
         raise UserError(
             "\n".join([*report.done(), *report.cautions, *undo, "Still under review:", *report.problems()])
         )
@@ -66,13 +68,13 @@ async def _revert(
 def _about_allowed(files: Sequence[ReviewFile], root: Path) -> str:
     names = Report(root).names(file.path for file in files)
     return (
-        f"What you allowed is not under review: {extent(files)} ({names}). "
-        f"To take it back, use /revert FILE or /revert {_ALLOWED}."
+        f"Edits that you already approved are not under review: {extent(files)} ({names}). To revert them, "
+        f"use /revert FILE or /revert {_ALLOWED}."
     )
 
 
 def _revert_allowed(files: Sequence[ReviewFile]) -> Offer:
-    return Offer(f"Revert what you allowed ({extent(files)})", f"/revert {listing_mark(files)}")
+    return Offer(f"Revert approved edits ({extent(files)})", f"/revert {listing_mark(files)}")
 
 
 async def _may_remove_typing(session: Session, choice: ChosenHunks) -> bool:
@@ -94,7 +96,7 @@ def _extent(choice: ChosenHunks) -> str:
 async def _everything(session: Session) -> ChosenHunks:
     if not session.options.editor:
         raise UserError(
-            "Changes are reviewed in an editor. Here, `/rewind 1 code` takes back the last turn's."
+            "Reviewing changes needs an editor. To undo the last turn's changes, use `/rewind 1 code`."
         )
     return await session.changes.review.choose()
 
@@ -142,12 +144,12 @@ async def _chosen(call: Invocation) -> tuple[ChosenHunks, bool] | Output:
     if everything.allowed and argument in (_ALLOWED, listing_mark(everything.allowed)):
         return await review.choose(allowed=True), True
     if argument.startswith(LISTED) and argument != listing_mark(files):
-        return _listing(call, everything, ["Nothing was done: the changes are no longer those of that list."])
+        return _listing(call, everything, ["Nothing was done: that list of changes is out of date."])
     is_all = argument in ("", "all") or argument.startswith(LISTED)
     if is_all and (files or everything.missed or everything.allowed):
         return everything, True
     if not (files or everything.allowed):
-        raise UserError(f"{_NOTHING} `/rewind 1 code` takes back the last turn's, even if you kept them.")
+        raise UserError(f"{_NOTHING} `/rewind 1 code` undoes the last turn's changes, even if you kept them.")
     if argument in everything.ids:
         return await review.choose(hunk=argument), False
     for root in dict.fromkeys((session.cwd, session.root)):  # What was merged is in the user's checkout.

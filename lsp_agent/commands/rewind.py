@@ -42,7 +42,7 @@ def _offers(session: Session, lasting: bool = False) -> list[Offer]:
             else "no file changed"
         )
         if record.id <= session.log.choice(IMPORTED_UP_TO, 0):
-            detail = f"{detail} here; " * bool(files) + "Claude Code's changes stay"
+            detail = f"{detail} here; " * bool(files) + "Claude Code's changes are not undone"
         offers.append(
             Offer(first_line(record.entry.text), f"/rewind {f'#{record.id}' if lasting else back}", detail)
         )

@@ -70,7 +70,8 @@ def route(host: Sessions, session: Session, request: Request) -> Message | Comma
     for waiting in [] if skill else checkout.catalog.with_untrusted()[0]:
         if waiting.plugin and waiting.from_project and name in (waiting.name, *waiting.aliases):
             raise UserError(
-                f"The plugin {waiting.plugin}, which has /{name}, waits for your trust (/trust or --trust)."
+                f"/{name} comes from the plugin {waiting.plugin}, which is not trusted yet. Use /trust or "
+                "--trust."
             )
     skills = [skill.name for skill in checkout.catalog.skills() if skill.user_invocable]
     close = "".join(

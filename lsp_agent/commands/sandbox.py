@@ -74,10 +74,10 @@ def _revoke_host(session: Session, to: Destination) -> str:
     if had_rule := rule in choices.rules:
         choices.choose(rules=[each for each in choices.rules if each != rule])
     if session.hosts.rules().judge(to).decision == "allow":
-        return f"{code(to)} is still allowed, by the settings or a wider entry. `/sandbox` lists them."
+        return f"{code(to)} is still allowed, by the settings or a broader entry. `/sandbox` lists them."
     if not (was_chosen or had_rule):
-        raise UserError(f"{to} was not allowed in this conversation. /sandbox lists what was.")
-    return f"Sandboxed commands may make no new connection to {code(to)}."
+        raise UserError(f"{to} was not allowed in this conversation. /sandbox lists the allowed hosts.")
+    return f"Sandboxed commands can no longer open connections to {code(to)}."
 
 
 async def _forwarding(session: Session, to: Destination, allowed: bool) -> str:
@@ -86,9 +86,9 @@ async def _forwarding(session: Session, to: Destination, allowed: bool) -> str:
     if not (allowed and to.host == "localhost"):
         return ""
     if not to.port or network.shared:
-        return " That holds for programs that use the proxy, from the next command on."
+        return " This applies to programs that use the proxy, from the next command on."
     if to.port in network.ports.servers():
-        return f" For now, a server in the sandbox has port {to.port}, and is reached instead."
+        return f" A server inside the sandbox is using port {to.port}, so connections go to it for now."
     return ""
 
 
@@ -103,7 +103,7 @@ def _allow_path(session: Session, kind: SandboxAccess, written: Path) -> str:
     outside = kind == "write" and not path.is_relative_to(session.cwd)
     warning = " `/rewind` does not restore what they change there." if outside else ""
     opened = kind == "read" and session.cwd in path.parents and path.is_dir()
-    secrets = ", with the secrets in it that no rule denies" if opened else ""
+    secrets = ", including any secrets in it that no deny rule covers" if opened else ""
     return f"In this conversation, sandboxed commands may {kind} {code(name)}{secrets}.{warning}"
 
 
@@ -126,7 +126,7 @@ def _path_refusal(session: Session, kind: SandboxAccess, path: Path) -> str:
 def _revoke_path(session: Session, kind: SandboxAccess, written: Path) -> str:
     name = shown(real(written), session.cwd)
     if not any(session.choices.revoke_in_sandbox(kind, str(each)) for each in (written, real(written))):
-        raise UserError(f"You have not allowed commands to {kind} {name}. /sandbox lists what you have.")
+        raise UserError(f"You have not allowed commands to {kind} {name}. /sandbox lists the allowed paths.")
     return f"From the next command on, the sandbox no longer has your permission to {kind} {code(name)}."
 
 
@@ -136,7 +136,7 @@ def _open(call: Invocation, port: int) -> Output:
     call.session.emit(Browse(url))
     if network.shared:
         return call.output(f"The server is at <{url}>.")
-    text = f"The server on port {port} is at <{url}>, for this machine alone."
+    text = f"The server on port {port} is at <{url}>, reachable only from this machine."
     return call.output(text, [Offer(f"Close port {port}", f"/sandbox close {port}")])
 
 
@@ -174,12 +174,19 @@ async def _report(call: Invocation) -> Output:
     rows = [
         row(
             "Writable",
-            ["the workspace", "a private temporary folder", "a layer over package caches", *writable],
+            [
+                "the workspace",
+                "a private temporary folder",
+                "package caches (writes go to a private copy)",
+                *writable,
+            ],
         ),
         row("Also readable", paths("read", *sandbox.allow_read)),
         row("Allowed hosts", map(code, rules.allowed())),
         row("Denied hosts", map(code, rules.denied())),
-        row("Other hosts", ["refused" if refuses or not session.options.interactive else "ask once each"]),
+        row(
+            "Other hosts", ["refused" if refuses or not session.options.interactive else "asks once for each"]
+        ),
         row("Open ports", (f"{port} at <{_url(each.port)}>" for port, each in ports.opened.items())),
         row("Servers that only the sandbox can reach", (f"port {port}" for port in closed)),
     ]

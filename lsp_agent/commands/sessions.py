@@ -19,10 +19,12 @@ async def new_command(call: Invocation) -> Ending:
     if call.argument:
         raise call.usage()
     session = call.host.new(call.session)
-    return call.output_in(session, f"A new conversation.{_stays_open(call.session)}", _way_back(call.session))
+    return call.output_in(
+        session, f"Started a new conversation.{_stays_open(call.session)}", _way_back(call.session)
+    )
 
 
-@command("[NAME]", "Go on in a copy of this conversation, and leave it open")
+@command("[NAME]", "Continue in a copy of this conversation; the original stays open")
 async def fork_command(call: Invocation) -> Ending:
     session = call.session
     fork = call.host.fork(session)
@@ -106,5 +108,5 @@ def _chosen(call: Invocation, sessions: Sequence[Session]) -> Session:
         if found:
             raise call.usage(f"Several open conversations match {code(wanted)}; /switch lists them.")
     raise call.usage(
-        f"No open conversation matches {code(wanted)}; /switch lists them, and /resume the saved."
+        f"No open conversation matches {code(wanted)}; /switch lists them, and /resume lists the saved ones."
     )

@@ -9,13 +9,13 @@ from lsp_agent.system.folders import claude_folder
 from lsp_agent.system.prompts import prompt
 
 
-@command("", "List the rules, and where each comes from")
+@command("", "List the permission rules, and where each comes from")
 async def permissions_command(call: Invocation) -> Output:
     choices, checkout = call.session.choices, call.session.checkout
     rules = checkout.policy.listing([*choices.rules, *call.session.agent.state.turn.rules])
     rows = [[kind, code(rule), plain(origin)] for kind, rule, origin in rules]
     parts = [
-        f"Mode: **{choices.mode}**. Deny beats ask, and ask beats allow.",
+        f"Mode: **{choices.mode}**. Deny rules override ask rules, which override allow rules.",
         table(["Kind", "Rule", "From"], rows) if rows else "There are no rules.",
         *(plain(str(problem)) for problem in checkout.policy.problems()),
     ]
@@ -38,7 +38,7 @@ async def trust_command(call: Invocation) -> Output:
     if call.argument not in ("", "yes"):
         raise call.usage()
     if not (request := call.session.agent.guards.trust.request()):
-        return call.output("Nothing waits for your trust.")
+        return call.output("Nothing in this project needs your trust.")
     if not call.argument:
         call.session.trust_shown = request
         text = f"The project wants to:\n\n{fenced(request)}\n\n`/trust yes` grants all of this."

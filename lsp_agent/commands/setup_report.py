@@ -69,7 +69,8 @@ async def instructions(checkout: Checkout) -> Findings:
 async def skills(checkout: Checkout) -> Findings:
     found = checkout.catalog.skills()
     hidden = [
-        f"{shown(each.path, checkout.root)}: /{each.name} is a built-in command, so you cannot type this one."
+        f"{shown(each.path, checkout.root)}: /{each.name} is a built-in command, so you cannot run this "
+        "skill by name."
         for each in found
         if each.name in COMMANDS and each.user_invocable
     ]
@@ -144,7 +145,7 @@ async def plugins(checkout: Checkout) -> Findings:
         [
             f"{each.plugin.name}: {text}"
             for each in reports
-            for text in [*["It waits for your trust."] * each.waits, *each.limits]
+            for text in [*["It is not trusted yet."] * each.waits, *each.limits]
         ],
     )
 
@@ -175,7 +176,9 @@ async def preferences(checkout: Checkout) -> Findings:
     for name in Timeouts.invalid(variables):
         report(f"env.{name}", variables.get(name), f"{name} must be a number of milliseconds. It is ignored.")
     for name, data in files.items():
-        faults += [f"{name}: no effect here: {', '.join(keys)}"] if (keys := _without_effect(data)) else []
+        faults += (
+            [f"{name}: not used by lsp-agent: {', '.join(keys)}"] if (keys := _without_effect(data)) else []
+        )
     return Findings(working, faults)
 
 
@@ -193,7 +196,9 @@ async def trust(checkout: Checkout) -> Findings:
         return Findings()
     named = [one_line(line.removeprefix("- "), 100) for line in lines[:_NAMED_REQUESTS]]
     rest = [f"And {len(lines) - len(named)} more."] if len(lines) > len(named) else []
-    lead = "The project's files ask for these. /trust shows them in full. Once trusted, they are checked too."
+    lead = (
+        "These are off, and were not checked, because the project is not trusted. /trust shows them in full."
+    )
     return Findings([], [lead, *named, *rest, *filter(None, [guards_off(checkout.settings.current())])])
 
 

@@ -30,7 +30,9 @@ _LISTED = 50
 
 
 @command(
-    "[compaction | rewind | revert | merge | memory | check | list]", "Undo the last of those", "exclusive"
+    "[compaction | rewind | revert | merge | memory | check | list]",
+    "Undo the last compaction, rewind, revert, merge, memory or check",
+    "exclusive",
 )
 async def undo_command(call: Invocation) -> Output:
     if call.argument == "list":
@@ -52,8 +54,10 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
         raise UserError(
             f"That {kind} has been undone already, or cannot be. `/undo list` shows what can."
             if number
-            else f"There is no {kind or 'compaction, rewind, revert, merge, memory or check'} to undo. "
-            "/rewind takes back a prompt."
+            else (
+                f"There is no {kind or 'compaction, rewind, revert, merge, memory or check'} to undo. To "
+                "undo a prompt, use /rewind."
+            )
         )
     record = max(records, key=lambda record: record.id)
     match entry := record.entry:
@@ -68,7 +72,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
             return call.output("\n\n".join([lead, *map(plain, told)]))
         case Enforced() | SwitchedOff():
             log.append(Drop(record.id))
-            fate = "is removed" if isinstance(entry, Enforced) else "is in force again"
+            fate = "is removed" if isinstance(entry, Enforced) else "is active again"
             return call.output(f"The check {code(entry.name)} {fate}.")
         case _:
             assert isinstance(entry, Remembered)
@@ -81,7 +85,7 @@ async def undo_last(call: Invocation, kind: str = "", number: str = "") -> Outpu
 def _outcome(kind: str, number: int, report: Report, chat: bool = False) -> str:
     if report.touched or not report.left:
         return f"The {kind} is undone in part." if report.left else f"The {kind} is undone."
-    what = "The chat is back, but no file is." if chat else "Nothing was undone."
+    what = "The chat was restored, but no files were." if chat else "Nothing was undone."
     retry = f" {code(f'/undo {kind} {number}')} tries again, and `/undo list` shows what else can be undone."
     return what + retry * report.failed
 
@@ -138,7 +142,7 @@ async def _undo_rewind(session: Session, number: int, rewind: Rewind) -> str:
     parts = [_outcome("rewind", number, report, rewind.chat), *map(plain, told)]
     if later:
         prompts = "1 later prompt is" if later == 1 else f"{later} later prompts are"
-        parts.append(f"{prompts} set aside, until another `/undo rewind`.")
+        parts.append(f"{prompts} now hidden. Run `/undo rewind` again to go back.")
     return "\n\n".join(parts)
 
 
@@ -148,7 +152,7 @@ def _undo_compaction(session: Session, number: int, epoch: Epoch) -> str:
     window.rewrite("undo", [*window.items_before(number - epoch.lead), *since])
     session.log.append(Drop(number))
     used = session.agent.meter()
-    text = f"The compaction is undone: the window holds {used:,} tokens again."
+    text = f"The compaction is undone: the context is back to {used:,} tokens."
     if used >= budget.compacts_at:
         text += " The next prompt will compact it again, unless you first use `/drop ID` or `/compact FOCUS`."
     return text

@@ -25,7 +25,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 
 
-@command("", "Show what fills the window")
+@command("", "Show what fills the context window")
 async def context_command(call: Invocation) -> Output:
     checkout = call.session.checkout
     await call.session.project.counter.loaded()
@@ -33,7 +33,7 @@ async def context_command(call: Invocation) -> Output:
     return call.output(report(breakdown, checkout.root), breakdown.advice)
 
 
-@command("ID", "Show one item of the window", asks="The id of the item to show")
+@command("ID", "Show one item of the context", asks="The id of the item to show")
 async def show_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
@@ -41,14 +41,16 @@ async def show_command(call: Invocation) -> Output:
     return call.output(f"Item {item.id}: {code(item.label(call.session.cwd))}\n\n{fenced(item.entry.text)}")
 
 
-@command("ID", "Take one item out of the window", "idle", asks="The id of the item to take out of the window")
+@command(
+    "ID", "Remove one item from the context", "idle", asks="The id of the item to remove from the context"
+)
 async def drop_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
     window, meter = call.session.window, call.session.agent.meter
     item = call.session.item_with_id(call.argument)
     if not is_droppable(item):
-        raise UserError(f"Item {item.id} tells the model its mode or surroundings, so it has to stay.")
+        raise UserError(f"Item {item.id} cannot be dropped: it tells the model its mode or environment.")
     await call.session.project.counter.loaded()
     before = meter()
     versions = [each.id for each in window.items if item.key and each.key == item.key]
@@ -97,7 +99,8 @@ async def compact_command(call: Invocation) -> Output:
         item.id > since and isinstance(item.entry, Prompt | Reply | Result) for item in session.window.items
     ):
         return call.output(
-            "Nothing to compact: " + ("nothing is new since the last time." if since else "it is empty.")
+            "Nothing to compact: "
+            + ("nothing was added since the last compaction." if since else "the conversation is empty.")
         )
     return call.output(await call.session.agent.compact(call.argument), OFFERS)
 
@@ -112,5 +115,9 @@ async def summary_command(call: Invocation) -> Output:
         f"- #{record.id}, {'in part' if partly else 'left out'}: {plain(first_line(record.entry.text))}"
         for record, partly in not_whole(call.session.window)
     ]
-    listed = ["Your messages that are not in the window in full:", "\n".join(missing)] if missing else []
-    return call.output("\n\n".join([*summaries, *listed]) or "The window holds no summary.")
+    listed = (
+        ["Your messages that were shortened or left out of the context:", "\n".join(missing)]
+        if missing
+        else []
+    )
+    return call.output("\n\n".join([*summaries, *listed]) or "There is no summary in the context.")

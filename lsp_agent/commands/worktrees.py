@@ -19,7 +19,7 @@ async def worktrees_command(call: Invocation) -> Output:
         case ["remove", name]:
             removed = await registry.remove(name)
             unmerged = f", with its unmerged work in {_files(removed.unmerged)}" if removed.unmerged else ""
-            text = f"Removed the worktree {code(name)}. All that it held is saved{unmerged}."
+            text = f"Removed the worktree {code(name)}. Its contents are saved{unmerged}."
             hint = f"{code(f'/worktrees restore {name}')} brings it back."
             return call.output(f"{text} {hint}", [Offer("Undo", f"/worktrees restore {name}")])
         case ["restore", name]:
@@ -28,7 +28,7 @@ async def worktrees_command(call: Invocation) -> Output:
             return call.output(text, [Offer("Open it", f"/new worktree {name}")])
         case ["purge", name]:
             await registry.purge(name)
-            return call.output(f"Deleted what was saved of the worktree {code(name)}, for good.")
+            return call.output(f"Permanently deleted the saved copy of the worktree {code(name)}.")
     raise call.usage()
 
 
@@ -44,7 +44,9 @@ def _listing(call: Invocation, found: list[Listing]) -> Output:
             offers.append(Offer(f"{verb} {each.name}", f"{text} {each.name}"))
     hint = "`/new worktree NAME` opens one. `/worktrees remove NAME` saves it first, so it can be restored."
     if any(each.removed for each in found):
-        hint += " `/worktrees restore NAME` brings one back, and `/worktrees purge NAME` deletes it for good."
+        hint += (
+            " `/worktrees restore NAME` brings one back, and `/worktrees purge NAME` deletes it permanently."
+        )
     listed = table(["Name", "State", "Size", "Unmerged", "Folder"], rows)
     return call.output(f"{listed}\n\n{hint}", offers[:_OFFERED])
 

@@ -138,6 +138,6 @@ def _advice(used: int, tokens: dict[str, int], largest: list[ItemShare], budget:
         share = budget.percent(tokens["instructions"])
         advice.append(Offer("Audit the instruction files", "/audit", f"They take {share}% of every request."))
     if budget.level(used) != "ok" and tokens["results"] + tokens["replies"] + tokens["prompts"] > used / 4:
-        advice.append(Offer("Compact", "/compact", "To go on with the same work. Your own words are kept."))
-        advice.append(Offer("Clear", "/clear", "To start on new work. This conversation stays saved."))
+        advice.append(Offer("Compact", "/compact", "To continue the same task. Your own messages are kept."))
+        advice.append(Offer("Clear", "/clear", "To start a new task. This conversation stays saved."))
     return advice

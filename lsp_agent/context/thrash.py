@@ -36,9 +36,9 @@ class ThrashGuard:
                 raise crowded(window, budget, fixed)
             largest = max(repeated, key=lambda item: window.count([item]))
             raise Stuck(
-                f"Stopped: the context fills up with the same output after each compaction, mostly from "
-                f"{largest.title} (item {largest.id}, {window.tokens([largest]):,} tokens). "
-                "Ask for a smaller part of it or a search, or raise the contextWindow setting."
+                "Stopped: the context fills up with the same output after each compaction, mostly from "
+                f"{largest.title} (item {largest.id}, {window.tokens([largest]):,} tokens). Ask the agent "
+                "to search it or read less of it, or raise the contextWindow setting."
             )
         self._outputs |= {hash(item.entry.text) for item in new}
         self._last_id = window.log.last_id
@@ -54,6 +54,6 @@ def crowded(window: Window, budget: Budget, items: list[Item]) -> Stuck:
         drop = f", take it out with /drop {largest.id}" if largest.id else ""
         remedy = f"{shorten}{drop}, or raise"
     return Stuck(
-        f"Stopped: even when compacted, the window of {budget.window:,} tokens has no room to work in. "
-        f"Its largest part is {cause}. {remedy} the contextWindow setting."
+        f"Stopped: the context window of {budget.window:,} tokens is too full to continue, even after "
+        f"compaction. Its largest part is {cause}. {remedy} the contextWindow setting."
     )

@@ -150,7 +150,7 @@ async def test_the_totals_are_the_services_and_the_statuss(free_agent, project, 
 async def test_a_cold_cache_is_priced_and_explained(agent, project, service):
     service.script(*reads(project, "a"), "Read.")
     await agent.say("Read it")
-    assert "never cold" in await agent.say("/cost")
+    assert "no cache misses" in await agent.say("/cost")
     size = sum(service.usages[-1][name] for name in FIELDS if name != "output_tokens")
     service.advance(400)
     for prompt in ("Go on", "/model low", "Go on"):

@@ -109,7 +109,7 @@ async def test_a_pinned_item_is_not_cleared_until_it_is_unpinned(agent, project,
 
 async def test_an_item_that_has_left_comes_back_but_not_a_dropped_one(agent, service):
     await agent.say("/compact")
-    assert "back in the window" in await agent.say(f"/pin #{agent.spec}")
+    assert "back in the context" in await agent.say(f"/pin #{agent.spec}")
     assert await times_sent(agent, service) == 1
     await agent.say("/undo")
     assert await times_sent(agent, service) == 1
@@ -124,7 +124,7 @@ async def test_an_image_a_reply_with_calls_and_a_prompt_outlast_compaction(agent
     await agent.say("Describe the wombat")
     await agent.say(f"/pin #{agent.item('Read dot.png')}")
     await agent.say(f"/pin #{agent.item('wombat')}")
-    assert "Their results" in await agent.say(f"/pin #{agent.item('The dot is')}")
+    assert "Pin the calls' results" in await agent.say(f"/pin #{agent.item('The dot is')}")
     for _ in range(2):
         await agent.say("/compact")
         assert await times_sent(agent, service, "The dot is blue.") == 1

@@ -261,7 +261,7 @@ async def test_an_undo_that_restored_nothing_says_so_and_can_be_tried_again(
     await free_agent.say("Go")
     await free_agent.say(command)
     write(project, {"a": "mine\n"})
-    lead = "The chat is back, but no file is." if command == "/rewind 1" else "Nothing was undone."
+    lead = "The chat was restored, but no files were." if command == "/rewind 1" else "Nothing was undone."
     assert (await free_agent.say("/undo")).startswith(lead)
     write(project, {"a": "one\n"})
     assert "is undone.\n\nRestored a." in await free_agent.say("/undo")

@@ -252,7 +252,7 @@ async def test_checks_are_listed_with_their_origin_state_and_count(agent, projec
     assert "- `no-push`: No \\*push\\*\n  - Commands that match `git push *` are refused.\n" in listing
     assert "This conversation. Fired 0 times." in listing
     assert "`.claude/checks/no-print.yml`. Fired 2 times." in listing
-    assert "`.claude/checks/tests.yml`. Fired 0 times. **Waits for trust.**" in listing
+    assert "`.claude/checks/tests.yml`. Fired 0 times. **Needs your trust (/trust).**" in listing
     assert "cannot be loaded:\n\n- `.claude/checks/bad.yml:1`: A check needs" in listing
     completion = await complete(agent.session, "/checks waive no-pu")
     assert [each.text for each in completion.items] == ["no-push"]

@@ -147,7 +147,9 @@ async def test_files_that_find_no_room_are_named(agent, project, home, service):
     user_settings(home, contextWindow=40_000)
     write(project, {"a/CLAUDE.md": RULES, "b/CLAUDE.md": filler("b", 30_000)})
     await agent.say("/enforce")
-    assert agent.notices("check") == ["The window has no room for b/CLAUDE.md. Run /enforce FILE for each."]
+    assert agent.notices("check") == [
+        "The context window has no room for b/CLAUDE.md. Run /enforce FILE for each."
+    ]
 
 
 async def test_private_files_affect_no_figure(agent, project, home, service):

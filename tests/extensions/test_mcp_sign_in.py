@@ -108,7 +108,7 @@ async def test_a_sign_in_serves_a_later_headless_run_for_that_url_alone_until_lo
     await sign_in(agent)
     async with running_agent(project, Options(interactive=False), trust=True) as headless:
         assert "You sent Bearer" in await whoami(headless)
-        assert "needs a person" in await headless.fails("/mcp login web")
+        assert "A non-interactive run cannot sign in" in await headless.fails("/mcp login web")
     assert (await serve(agent, remote.entry(url=f"{remote.url}-other"))).needs_login
     assert not any("Authorization" in headers for path, headers, _ in remote.seen if path == "/mcp-other")
     await serve(agent, remote.entry())

@@ -67,7 +67,7 @@ async def test_a_projects_choice_waits_for_one_question_that_names_what_would_ru
     configure(project, **ON)
     assert Setup(project).in_use() == set() and not Setup(project).catalog.folders()
     async with running_agent(project) as agent:
-        assert "waits for trust" in await agent.say("/plugins")
+        assert "not trusted yet" in await agent.say("/plugins")
         ended = agent.send("Go")
         asked = (await agent.answer("allow")).detail
         await ended

@@ -204,4 +204,4 @@ async def test_the_command_of_an_untrusted_plugin_says_what_it_waits_for(project
     configure(home)
     configure(project, **ON)
     async with running_agent(project) as agent:
-        assert "waits for your trust" in await agent.fails("/p:c")
+        assert "is not trusted yet" in await agent.fails("/p:c")

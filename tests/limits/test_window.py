@@ -24,7 +24,7 @@ def test_prompts_pins_mentions_and_input_lines(converse, project, service):
         " " * MIB + "word " * MIB, "/huge", "/pin " + "word " * MIB, mentions, "@many/", "x" * 11 * MIB
     )
     assert ["too long" in answer for answer in answers[:2]] == [True, True]
-    assert "Pins may take" in answers[2]
+    assert "Pins are limited to" in answers[2]
     assert "first 100" in told
     listed = text_of(service.requests[-1]["messages"][-1])
     assert listed.count(".txt") == 300

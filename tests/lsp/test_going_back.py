@@ -189,7 +189,7 @@ async def test_typing_that_is_saved_at_once_during_a_command_is_the_users(editor
     assert (await slash(editor, "/revert"))["text"].split("\n\n") == [
         "Reverted 1 change in 1 file.",
         "Deleted made.",
-        "Whatever commands did outside the project or to git-ignored build output stays.",
+        "Changes that commands made outside the project or to git-ignored build output are not reverted.",
     ]
 
 

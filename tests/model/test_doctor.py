@@ -163,7 +163,7 @@ def test_one_note_hides_no_other_and_a_repeated_one_is_given_once(service, exami
     assert checks["preferences"] == (
         "note ~/.claude/settings.json: The status line cannot start: ~/line.sh does not exist. "
         "~/.claude/settings.json: BASH_MAX_TIMEOUT_MS must be a number of milliseconds. It is ignored. "
-        "~/.claude/settings.json: no effect here: MAX_THINKING_TOKENS"
+        "~/.claude/settings.json: not used by lsp-agent: MAX_THINKING_TOKENS"
     )
 
 

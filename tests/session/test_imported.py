@@ -318,7 +318,7 @@ async def test_its_reads_and_edits_vouch_for_nothing(agent, project, made, servi
     await agent.say("Go on")
     assert "you have not read it" in results_of(service.requests[-1])[0]
     assert await agent.session.review() == []
-    assert "Edit it (Claude Code's changes stay)" in await agent.say("/rewind")
+    assert "Edit it (Claude Code's changes are not undone)" in await agent.say("/rewind")
     assert "What Claude Code changed stays" in await agent.say("/rewind 2")
     await agent.say("Again")
     assert "may have changed files" in text_of(service.requests[-1])

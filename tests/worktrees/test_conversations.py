@@ -305,7 +305,7 @@ async def test_a_merge_names_guarded_files_and_new_ignored_ones(agent, repo):
     names = ["a.txt", "src/b.py", ".claude/settings.json", ".env", "build/out"]
     write(agent.session.cwd, dict.fromkeys(names, "{}"))
     text = await agent.say("/merge")
-    assert "a rule guards them: .claude/settings.json, src/b.py." in text
+    assert "a permission rule covers them: .claude/settings.json, src/b.py." in text
     assert "Not merged: .env, build (ignored by git)." in text
 
 
@@ -330,5 +330,5 @@ async def test_a_merge_says_where_it_keeps_work_that_the_worktree_has_dropped(ag
         "-m",
         "Tidy",
     )
-    assert "Your own work in a.txt stays" in await agent.say("/merge")
+    assert "Kept your own changes in a.txt." in await agent.say("/merge")
     assert (repo / "a.txt").read_text().endswith("debug\n")
