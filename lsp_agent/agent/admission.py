@@ -84,9 +84,9 @@ class Admission:
             return
         if len(text) > limit * 20 or self._state.window.tokens([Item(0, Prompt(text))]) > limit:
             raise Refused(
-                f"This message is too long to send: {len(text):,} characters, where the window has room for "
-                f"about {limit:,} tokens. Put it in a file and mention that, or raise the contextWindow "
-                "setting."
+                f"This message is too long to send: {len(text):,} characters, but the context window has "
+                f"room for about {limit:,} tokens. Put it in a file and mention that, or raise the "
+                "contextWindow setting."
             )
 
     async def _run_command(self, message: Message) -> Attachment:
@@ -167,7 +167,10 @@ class Admission:
             emit(events.Prompt(request.id, message.words, titles))
         for cut in (entry for entry in attached if entry.cap):
             sent = f"its start and end ({cut.cap:,} of {len(cut.text):,} characters)"
-            text = f"{cut.title} is too long for the window. The model gets {sent}, and can look up the rest."
+            text = (
+                f"{cut.title} is too long for the context window. The model gets {sent}, and can look up "
+                "the rest."
+            )
             emit(events.Notice(text, "warning"))
         emit(events.StatusChanged(routine=True))
         return answer

@@ -67,4 +67,6 @@ class Asides:
         response = await self._requester.ask_once(send, "aside", items, on_update)
         if answer := Reply(response.blocks, response.model).said:
             return answer
-        raise ModelError("The model could not answer that from what it has. Ask it as an ordinary prompt.")
+        raise ModelError(
+            "The model could not answer that from the conversation alone. Ask it as an ordinary prompt."
+        )

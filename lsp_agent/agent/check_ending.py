@@ -49,7 +49,10 @@ class CheckEnding:
         parts = [*([self._watch.demand(breaches)] if breaches else []), *notes.values()]
         state.window.append(Note("\n\n".join(["The work is not finished.", *parts])))
         rules = " ".join(f'"{c.rule}"' for c in [*by_check(each.breach for each in breaches), *notes])
-        text = f"The work goes on (round {self._rounds} of {MOST_ROUNDS}), as a rule is not yet kept: {rules}"
+        text = (
+            f"The agent keeps working (round {self._rounds} of {MOST_ROUNDS}) because a rule is still "
+            f"broken: {rules}"
+        )
         state.session.emit(Notice(text, topic="check"))
         return True
 

@@ -21,7 +21,7 @@ async def ask_to_lift(state: AgentState, how: Lift, name: str, reason: str) -> s
     detail = [
         f"Rule: {check.rule}",
         effect(check, state.root),
-        f"It last objected to:\n{objection}" if objection else "It has objected to nothing yet.",
+        f"It last flagged:\n{objection}" if objection else "It has not flagged anything yet.",
     ]
     title = f"Waive the check {check.name} once?" if how == "waive" else f"Remove the check {check.name}?"
     why = f"The model says: {one_line(reason, 600)}" if reason.strip() else "The model gave no reason."
@@ -41,10 +41,13 @@ def lift(checks: ChecksInForce, how: Lift, check: Check) -> str:
     """Returns what to tell the user."""
     if how == "waive":
         checks.waived.add(check)
-        return f"The check {check.name} is waived once. It lets what is open pass, or else its next breach."
+        return (
+            f"The check {check.name} is waived once. Its current breaches are allowed or, if there are "
+            "none, the next one."
+        )
     if check.file:
         checks.switch_off(check)
         file = checks.file_of(check)
-        return f"The check {check.name} is off in this conversation. To remove it for good, delete {file}."
+        return f"The check {check.name} is off in this conversation. To remove it permanently, delete {file}."
     checks.discard(check)
     return f"Removed the check {check.name}."

@@ -64,7 +64,7 @@ class Compaction:
         if not overflowed and (items := clear_old_output(window, budget, spare)):
             window.rewrite("clearing", items)
             await self._tell("auto", before)
-            report = f"Cleared old tool output: {self._sizes(before)}. Recall can still find it."
+            report = f"Cleared old tool output: {self._sizes(before)}. The agent can still look it up."
             offers: Sequence[Offer] = (UNDO,)
         else:
             report, offers = await self._summarise("auto", steering), OFFERS
@@ -89,7 +89,7 @@ class Compaction:
             if not state.is_subagent:
                 report = f"The cache had expired, so old tool output was cleared: {self._sizes(before)}."
                 state.session.emit(
-                    Notice(f"{report} Recall can still find it.", "info", "compaction", (UNDO,))
+                    Notice(f"{report} The agent can still look it up.", "info", "compaction", (UNDO,))
                 )
 
     def _spare(self) -> set[int]:
@@ -190,7 +190,7 @@ def _report(old: Sequence[Item], rebuilt: Rebuilt, root: Path, pinned: set[int])
     )
     sentences = [f"Kept: {', '.join(kept)}."]
     if went:
-        sentences.append(f"Summarised, and still found by Recall: {', '.join(went)}.")
+        sentences.append(f"Summarised (the agent can still look them up): {', '.join(went)}.")
     sentences += lost_words(rebuilt.quotes)
     if rebuilt.unloaded:
         names = ", ".join(shown(Path(path), root) for path in rebuilt.unloaded)
@@ -209,4 +209,8 @@ def lost_words(quotes: Quotes) -> list[str]:
     if gone := sorted([*quotes.in_part, *quotes.left_out]):
         rules = ", except for sentences that look like standing rules" if quotes.in_part else ""
         sentences.append(f"For lack of room, {named(gone)} had to be left out{rules}.")
-    return [*sentences, "/summary lists them, and /pin keeps words for good."] if sentences else []
+    return (
+        [*sentences, "/summary lists them, and /pin keeps text through every compaction."]
+        if sentences
+        else []
+    )

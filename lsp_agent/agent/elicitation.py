@@ -37,7 +37,7 @@ async def _ask(state: AgentState, server: str, request: Json) -> Json:
     fields = _object(_object(request.get("requestedSchema")).get("properties"))
     if not can_ask(state) or len(fields) > MAX_FIELDS:
         why = f"it has over {MAX_FIELDS} fields" if can_ask(state) else "nobody can be asked"
-        text = f"A question of the MCP server {server} was declined, as {why}: {message}"
+        text = f"A question from the MCP server {server} was declined, as {why}: {message}"
         state.session.emit(Notice(text, "warning", "mcp"))
         return {"action": "decline"}
     title = f"The MCP server {server} asks: {message}"
@@ -56,7 +56,11 @@ async def _ask(state: AgentState, server: str, request: Json) -> Json:
 
 
 async def _confirm(state: AgentState, title: str, url: str) -> Json:
-    reason = "If you trust this address, open it and allow when you are done." if url else "Allow to agree."
+    reason = (
+        "If you trust this address, open it, then choose Allow when you are done."
+        if url
+        else "Choose Allow to agree."
+    )
     answer = await state.session.ask(Question("", "tool", title, reason, url))
     if not answer or answer.choice == "deny":
         return {"action": "decline"}
@@ -107,7 +111,7 @@ class _Field:
             try:
                 return self._value([offered[index][1] for index in picked], answer.feedback)
             except ValueError as error:
-                problem = f" — That did not fit: {error}"
+                problem = f" — That answer is not valid: {error}"
 
     def _value(self, picked: list[Any], typed: str) -> Any:
         from jsonschema import Draft202012Validator

@@ -34,7 +34,12 @@ def apply_updates(state: AgentState, updates: Iterable[Any]) -> None:
                 rules := _rules(listed)
             ) and not state.checkout.settings.current().only_managed_rules:
                 choices.choose(rules=list(dict.fromkeys([*choices.rules, *rules])))
-                emit(Notice(f"A hook allowed for this conversation: {', '.join(rules)}", topic="hook"))
+                emit(
+                    Notice(
+                        f"A hook added these allow rules for this conversation: {', '.join(rules)}",
+                        topic="hook",
+                    )
+                )
             case _:
                 text = f"A PermissionRequest hook asked for {dump(update)[:120]}, which has no effect."
                 state.session.warn_once(text, "hook")

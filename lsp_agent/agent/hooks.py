@@ -32,7 +32,7 @@ _GOING_ON = {
     "UserPromptSubmit": "Send this prompt",
     "UserPromptExpansion": "Use this skill",
     "PreModelSwitch": "Change the model",
-    "ConfigChange": "Go on with the changed file",
+    "ConfigChange": "Continue with the changed file",
     "ElicitationResult": "Send this answer",
 }
 _OF_SUBAGENTS = ("SubagentStart", "SubagentStop")
@@ -230,7 +230,9 @@ class HookRunner:
     def waive(self, failures: Sequence[Failure]) -> None:
         if failures:
             self._add(_WAIVED, [_name(failure.hook) for failure in failures])
-            text = "This conversation now goes on when that hook gives no answer."
+            text = (
+                "For the rest of this conversation, the agent continues without asking when that hook fails."
+            )
             self._state.session.emit(Notice(text, topic="hook"))
 
     def _owned(self) -> Iterator[Hook]:

@@ -127,7 +127,10 @@ class Hosts:
     async def _ask(self, subject: Destination, finding: Finding, why: str) -> None:
         state = self._state
         why += "" if finding.suggestion else f"{finding.reason} "  # That no rule allows it says nothing.
-        reason = f"{why}A command in the sandbox wants to connect. Your answer holds for this conversation."
+        reason = (
+            f"{why}A command in the sandbox wants to connect. Your answer applies to the rest of this "
+            "conversation."
+        )
         async with self._room:
             running = state.environment.shell.running_with_network()
             detail = "\n".join(f"Running: {first_line(command)}" for command in running)

@@ -27,7 +27,7 @@ async def start_own_servers(state: AgentState) -> None:
 
     def warn(name: str, reason: str) -> None:
         state.session.warn_once(
-            f"The subagent {definition.name} lacks the MCP server {name}: {reason}.", "mcp"
+            f"The subagent {definition.name} runs without the MCP server {name}: {reason}.", "mcp"
         )
 
     def allowed() -> Iterator[McpServer]:
@@ -40,7 +40,7 @@ async def start_own_servers(state: AgentState) -> None:
 
     known = {server.name for server in checkout.mcp.states()}
     for name in sorted(set(definition.server_names) - known):
-        warn(name, "none of that name is set up")
+        warn(name, "no server with that name is set up")
     if definition.servers and not state.own_servers:
         state.own_servers = McpServers(checkout.settings, only=allowed)
         state.session.start(_close_with_session(state.own_servers))
@@ -58,7 +58,7 @@ def _refusal(state: AgentState, definition: AgentDefinition, server: McpServer) 
     if definition.path and settings.flags.strict_mcp:
         return "--strict-mcp-config allows only the servers on the command line"
     if definition.from_project and not settings.granted(server_trust_line(definition, server)):
-        return "it waits for your trust (/trust or --trust)"
+        return "it is not trusted yet (use /trust or --trust)"
     return settings.current().server_refusal(server)
 
 

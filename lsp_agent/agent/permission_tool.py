@@ -24,9 +24,7 @@ async def approved_input(tool: str, state: AgentState, call: Json, may_change: b
             return None
         case {"behavior": "allow", "updatedInput": dict(updated)}:
             if not may_change:
-                raise _unusable(
-                    tool, state, "it changed the input of a call that a rule or a guard asks about"
-                )
+                raise _unusable(tool, state, "it changed the input of a call that must be approved unchanged")
             return updated
     raise _unusable(tool, state, 'its answer is not of the form {"behavior": "allow" or "deny"}')
 

@@ -114,7 +114,7 @@ class Requester:
             return
         # The cap is on a conversation in an editor, and on one run elsewhere.
         if (state.choices.log.cost if state.options.editor else state.checkout.project.spent) >= cap:
-            remedy = "Raise maxBudgetUsd or --max-budget-usd to go on."
+            remedy = "Raise maxBudgetUsd or --max-budget-usd to continue."
             raise OverBudget(f"Stopped at the spending cap of ${cap:g}. {remedy}")
         model = state.model
         if prices.is_known(model, settings.models) or state.checkout.client.runs_here(model):
@@ -122,7 +122,7 @@ class Requester:
         example = json.dumps({"overrides": {model: {"input": 4, "output": 20, "cacheRead": 0.2}}})
         raise OverBudget(
             f"The spending cap of ${cap:g} cannot be enforced: {model} has no known price, so nothing was "
-            "sent to it. Give its price in your settings, in USD a million tokens (0 if it is free): "
+            "sent to it. Give its price in your settings, in USD per million tokens (0 if it is free): "
             f'"modelPricing": {example}'
         )
 

@@ -120,8 +120,9 @@ def tell_of_placeholders(state: AgentState) -> None:
     shell = state.environment.shell
     if state.options.interactive and shell.sandboxed.busy and shell.placeholders():
         state.session.warn_once(
-            "While a process runs on in the sandbox, empty folders hold protected names such as `.mcp.json` "
-            "in the project. Git ignores them. To create a file of such a name, stop the process first.",
+            "While a sandboxed process is running, the project has empty placeholder folders with protected "
+            "names such as `.mcp.json`, so that the process cannot create those files. Git ignores them. To "
+            "create such a file yourself, stop the process first.",
             "placeholders",
             [Offer("Show background commands", "/jobs")],
         )

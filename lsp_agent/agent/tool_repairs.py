@@ -39,7 +39,7 @@ class ToolRepairs:
         for old, new in changed:
             what = "Its schema was repaired" if new else "It is left out of this conversation's tool list"
             state.session.warn_once(
-                f"The model's service does not accept {old['name']} as its server defines it. {what}.", "mcp"
+                f"The model service rejected the definition of the MCP tool {old['name']}. {what}.", "mcp"
             )
         if changed:
             state.replace_frame(replace(frame, tools=list(filter(None, tools))))

@@ -43,7 +43,10 @@ class Trust:
         asking = self._state.checkout.project.asking_trust
         if waits := asking.locked():
             self._state.session.emit(
-                Notice("This waits for your answer to the open question on trust.", topic="trust")
+                Notice(
+                    "Waiting for you to answer the trust question that is already open for this project.",
+                    topic="trust",
+                )
             )
         async with asking:
             if waits and not (request := self.request()):
@@ -55,7 +58,8 @@ class Trust:
         settings = self._settings.current()
         warning = guards_off(settings)
         reason = (
-            "It can run programs and read files as you. Without your trust, the agent works without these."
+            "Trusting the project lets the listed items run programs and read files as you. If you decline, "
+            "the agent works without them."
         )
         title = f"Trust {checkout.project.root.name}?"
         answer = await session.ask(Question("", "trust", title, f"{reason} {warning}".strip(), request))

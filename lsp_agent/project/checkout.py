@@ -76,7 +76,7 @@ class Checkout:
         """An edit would make a new folder in a deleted worktree's place, with nothing else in it."""
         if (name := self.worktree) and not self.root.is_dir():
             raise UserError(
-                f"The worktree {name} has lost its folder. `/worktrees restore {name}` brings it back."
+                f"The worktree {name} is missing its folder. `/worktrees restore {name}` brings it back."
             )
 
     def own(self, path: Path) -> Path:

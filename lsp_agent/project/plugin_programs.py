@@ -18,7 +18,7 @@ def programs_fault(plugin: Plugin) -> str:
     from lsp_agent.permissions.known_programs import is_known_program
 
     if known := [name for name in plugin.programs() if is_known_program(name)]:
-        reason = f"the permission rules would take its {known[0]} for the usual program of that name"
+        reason = f"the permission rules would mistake its {known[0]} for the standard program of that name"
     elif plugin.programs() and os.pathsep in str(plugin.folder):
         reason = f"its path has a {os.pathsep!r}"
     else:

@@ -9,7 +9,7 @@ _STILL_RUNNING = (
     "The user forked the conversation here. The original goes on with the last request, in the same files, "
     "so do not continue that work unless they ask."
 )
-BEFORE_FORK = "What was changed before the fork stays as it is. The original conversation can change that."
+BEFORE_FORK = "Changes made before the fork are not undone. To undo them, use the original conversation."
 
 
 def forked_log(window: Window, in_turn: bool) -> Log:

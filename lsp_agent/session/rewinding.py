@@ -8,11 +8,12 @@ from lsp_agent.session.session import Session
 from lsp_agent.workspace.report import Report
 
 BEYOND_REACH = (
-    "Not restored: whatever commands did outside the project, to git-ignored build output, to git's own "
-    "index and history, or as the server was killed. What came with a pull or a checkout stays."
+    "Not restored: changes that commands made outside the project, to git-ignored build output, to git's "
+    "index and history, or while lsp-agent was being killed. Changes from a pull or a checkout are also "
+    "kept."
 )
 IMPORTED_UP_TO = "imported up to"  # A choice: the last entry that came from Claude Code.
-_BEFORE_IMPORT = "What Claude Code changed stays as it is: there are no checkpoints for it here."
+_BEFORE_IMPORT = "Changes made by Claude Code are not undone: lsp-agent has no checkpoints for them."
 _STILL_CHANGED = (
     "Work in Claude Code that is no longer in this conversation may have changed files. "
     "Read a file again before you rely on it."
@@ -55,5 +56,8 @@ async def go_back(session: Session, rewind: Rewind) -> tuple[int, Report, list[s
             state.instructions.forget_touches()
             session.redraw()
     if gone := [check.name for entry, check in checks.items() if entry not in session.checks.own()]:
-        told.append(f"No longer enforced, since their prompts are taken back: {', '.join(gone)}.")
+        told.append(
+            "These checks are no longer enforced, because the prompts that set them were rewound: "
+            f"{', '.join(gone)}."
+        )
     return number, report, told

@@ -23,7 +23,8 @@ from lsp_agent.system.tasks import Tasks
 logger = logging.getLogger(__name__)
 _RETRY = Offer("Retry", "/retry")
 _KEPT = Notice(
-    "Your waiting message is kept, and will go with your next prompt.", offers=[Offer("Send now", "/retry")]
+    "Your waiting message is kept, and will be sent with your next prompt.",
+    offers=[Offer("Send now", "/retry")],
 )
 _SET_THE_KEY = "Set ANTHROPIC_API_KEY, and start the editor again."
 _CANCELLED = Ending("cancelled")
@@ -304,7 +305,7 @@ class Scheduler:
         text = str(error)
         if not isinstance(error, UserError | OSError):
             logger.error("The agent failed", exc_info=error)
-            text = f"lsp-agent hit a fault of its own: {error!r}. The conversation is saved."
+            text = f"Internal error in lsp-agent: {error!r}. The conversation is saved."
         options = self._agent.state.options
         if isinstance(error, NoKey) and options.editor:
             text = error.problem if options.asks_for_key else f"{error.problem} {_SET_THE_KEY}"

@@ -221,7 +221,9 @@ class Session:
         for item in [*self.window.items, *map(pins.item, pins.all())]:
             if str(item.id) == written.removeprefix("#") and item.form != "dropped":
                 return item
-        raise UserError(f"The window has no item {written[:40]}. /context lists the largest with their ids.")
+        raise UserError(
+            f"The context has no item {written[:40]}. /context lists the largest items with their ids."
+        )
 
     def redraw(self, replaces: str | None = None) -> None:
         """After the conversation has been opened or rewound."""

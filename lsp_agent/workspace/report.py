@@ -58,7 +58,7 @@ class Report:
             restored and f"Restored {self.names(restored)}.",
             deleted and f"Deleted {self.names(deleted)}.",
             self.stripped
-            and f"Took the agent's lines out of {self.names(self.stripped)}. Only yours remain.",
+            and f"Removed the agent's lines from {self.names(self.stripped)}. Only yours remain.",
             moves and f"Moved {_listing(moves)}.",
             unsaved and f"Changed in the editor only: {self.names(unsaved)}. Save to change the disk too.",
         ]
@@ -77,7 +77,8 @@ class Report:
     def warnings(self) -> list[str]:
         """The same files, said ahead of any attempt to restore them."""
         return [
-            f"{self.names(sorted(paths))} cannot be taken back: {why}." for why, paths in self.left.items()
+            f"{self.names(sorted(paths))} cannot be restored later: {why}."
+            for why, paths in self.left.items()
         ]
 
     def names(self, paths: Iterable[Path]) -> str:

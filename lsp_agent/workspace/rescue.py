@@ -76,7 +76,8 @@ def rescued(project: Path) -> list[str]:
                 notes += _write_out(folder, store, project)
             except (OSError, UserError, ValueError) as error:
                 notes.append(
-                    f"The files kept in {folder} as the server was killed cannot be written out: {error}"
+                    f"Cannot recover the files that were saved in {folder} before lsp-agent was killed: "
+                    f"{error}"
                 )
                 lock.release()
             else:
@@ -96,8 +97,8 @@ def _write_out(folder: Path, store: ContentStore, project: Path) -> list[str]:
     copies = project_folder(project) / "recovered" / f"{time.strftime('%Y-%m-%d')}-{folder.name}"
     place, names = write_copies(changed, copies, project), Report(project).names(sorted(changed))
     return [
-        f"The server was killed while a command ran, and {names} changed after that command began. "
-        f"`/rewind` cannot restore that. The earlier, uncommitted text is in {place}."
+        f"lsp-agent was killed while a command ran, and {names} changed after that command began. `/rewind` "
+        f"cannot restore that. The earlier, uncommitted text is in {place}."
     ]
 
 

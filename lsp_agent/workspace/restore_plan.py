@@ -17,14 +17,13 @@ from lsp_agent.workspace.repository import is_merging
 
 EDITED = "conflict: it was edited since, and is left as it is"
 OVERWRITTEN = (
-    "another conversation has since changed the same lines. Take its change back first, or edit them by hand"
+    "another conversation has since changed the same lines. Revert that conversation's change first, or "
+    "edit the lines by hand"
 )
-MOVED = "another conversation has since moved it. Take its move back first"
-UNSURE = "another conversation's command may have changed it instead. If not, `/revert FILE` takes it back"
-MAYBE_HOOKS = "a hook may have changed it, and not the command. If not, `/revert FILE` takes it back"
-MAYBE_USERS = (
-    "either you or a background command changed it. If it was the command, `/revert FILE` takes it back"
-)
+MOVED = "another conversation has since moved it. Revert that conversation's move first"
+UNSURE = "another conversation's command may have changed it instead. If not, use `/revert FILE`"
+MAYBE_HOOKS = "a hook, rather than the command, may have changed it. If not, use `/revert FILE`"
+MAYBE_USERS = "either you or a background command changed it. If it was the command, use `/revert FILE`"
 
 
 @dataclass(eq=False)
@@ -95,7 +94,7 @@ def _check_rewrite(step: Step, root: Path) -> None:
     if view.merging and _has_markers(wanted) and not _has_markers(view.latest):
         top = repository_root(view.path)
         if not (top and is_merging(top)):
-            raise UserError("that would bring back the conflict markers of a merge that is over")
+            raise UserError("that would bring back the conflict markers of a finished merge")
     if wanted is not None:
         return
     if original := original_changed(view.copy_of):
@@ -108,7 +107,7 @@ def _check_rewrite(step: Step, root: Path) -> None:
 
 def _check_place(path: Path, source: Path | None, root: Path) -> None:
     if real(path.parent) != path.parent:
-        raise UserError("a link has taken the place of its folder")
+        raise UserError("its folder was replaced by a symbolic link")
     is_empty_folder = path.is_dir() and not path.is_symlink() and not any(path.iterdir())
     blockers = [path] if occupied(path, source or path) and not is_empty_folder else []
     blockers += [folder for folder in path.parents if folder.is_file()]

@@ -165,7 +165,7 @@ async def test_no_command_breaks_on_an_odd_argument(agent, argument):
     for name in COMMANDS:
         end = await agent.send(f"/{name} {argument}")
         assert end.text
-        assert "fault of its own" not in end.text
+        assert "Internal error" not in end.text
         if name == "model":
             await agent.say("/model opus")
 

@@ -246,7 +246,7 @@ async def test_what_an_undo_cannot_put_back_is_written_out_until_the_conversatio
     await free_agent.say("/revert")
     write(project, {"a": "another file\n"})
     told = await free_agent.say("/undo")
-    copy = Path(told.rpartition(" is in ")[2].removesuffix(".")).expanduser()
+    copy = Path(told.rpartition(" are saved in ")[2].removesuffix(".")).expanduser()
     assert (copy.read_text(), (project / "a").read_text()) == ("one\nmine\ntwo\n", "another file\n")
     await free_agent.say(f"/delete {free_agent.conversation}")
     assert not copy.exists()

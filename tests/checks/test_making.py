@@ -167,7 +167,7 @@ async def test_a_rewind_takes_a_check_back_with_its_prompt(agent, service):
     await agent.say("Later")
     await agent.say("/rewind 1")
     assert names(agent) == ["no-print"]
-    assert "No longer enforced" in await agent.say("/rewind 1")
+    assert "These checks are no longer enforced" in await agent.say("/rewind 1")
     assert names(agent) == []
     await agent.say("/undo rewind")
     assert names(agent) == ["no-print"]

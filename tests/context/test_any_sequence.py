@@ -127,7 +127,7 @@ class Walk:
                 choose([f"/pin Pin {self.count}", "/unpin 1", "/fast"]),
             ]
         )
-        assert "fault of its own" not in (await self.agent.send(text)).text
+        assert "Internal error" not in (await self.agent.send(text)).text
 
     async def edit_instructions(self):
         write(self.project, {self.random.choice(["CLAUDE.md", "a/CLAUDE.md"]): f"Rule {self.count}"})

@@ -43,7 +43,7 @@ class Walk:
         """Whether it succeeded."""
         before, compactions = self.meter, len(self.agent.of(Compacted))
         end = await self.agent.send(command)
-        assert "fault of its own" not in end.text
+        assert "Internal error" not in end.text
         assert numbers("N → N", end.text) in (None, [before, self.meter]), command
         assert numbers("holds N tokens", end.text) in (None, [self.meter]), command
         assert self.agent.of(Compacted)[compactions:] in ([], [Compacted("manual", before, self.meter)])

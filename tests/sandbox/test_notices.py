@@ -78,5 +78,5 @@ async def test_a_placeholder_in_the_way_is_named_as_the_cause(agent, service, pr
     assert ".mcp.json is an empty placeholder folder" in results_of(service.requests[-1])[0]
 
     [notice] = agent.of(Notice)
-    assert "empty folders hold protected names" in notice.text
+    assert "empty placeholder folders with protected names" in notice.text
     assert "sleep 600" in await agent.say(notice.offers[0].text)

@@ -86,7 +86,7 @@ async def test_another_project_with_the_same_slug_is_neither_listed_nor_opened(t
         assert list(offered(agent)) == ["Ours"]
         assert f"belongs to {other}" in await agent.fails(f"/resume {foreign.id}")
         other.rmdir()  # As when a project is renamed.
-        assert "goes on in" in await agent.say(f"/resume {foreign.id}")
+        assert "and continues in" in await agent.say(f"/resume {foreign.id}")
 
 
 async def test_the_variables_move_the_transcripts(agent, project, tmp_path, monkeypatch):
@@ -109,7 +109,7 @@ async def test_one_from_a_worktree_goes_on_here_and_says_so(agent, project, go_o
     made = Transcript(tree := project / ".claude" / "worktrees" / "feat").turn("In a worktree")
     assert set(offered(agent)) == {"In a subfolder", "In a worktree"}
     told, sent = await go_on(made)
-    assert f"It worked in {tree}" in told
+    assert f"It was started in {tree}" in told
     assert f"You now work in {project}" in sent
 
 
@@ -319,7 +319,7 @@ async def test_its_reads_and_edits_vouch_for_nothing(agent, project, made, servi
     assert "you have not read it" in results_of(service.requests[-1])[0]
     assert await agent.session.review() == []
     assert "Edit it (Claude Code's changes are not undone)" in await agent.say("/rewind")
-    assert "What Claude Code changed stays" in await agent.say("/rewind 2")
+    assert "Changes made by Claude Code are not undone" in await agent.say("/rewind 2")
     await agent.say("Again")
     assert "may have changed files" in text_of(service.requests[-1])
     assert (project / "a.txt").read_text() == "changed since\n"
@@ -381,7 +381,7 @@ async def test_when_both_have_gone_on_neither_is_lost(agent, made, go_on):
     await agent.say("/clear")
     made.turn("Added there")
     assert f"claude:{made.id[:8]}" in await agent.say("/resume")
-    assert "also gone on in Claude Code" in await agent.say(f"/resume {made.id}")
+    assert "also continued in Claude Code" in await agent.say(f"/resume {made.id}")
     assert prompts(agent) == ["Theirs", "Go on"]
     await agent.say(agent.of(events.Output)[-1].offers[0].text)
     assert prompts(agent) == ["Theirs", "Added there"]

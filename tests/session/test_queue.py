@@ -99,7 +99,7 @@ async def test_in_any_order_each_message_ends_in_one_place(agent, service, seed)
             await asyncio.sleep(0)
         if ends and rng.random() < 0.15:
             await ends[-1]
-    assert not [end.text for end in await asyncio.gather(*ends) if "fault of its own" in end.text]
+    assert not [end.text for end in await asyncio.gather(*ends) if "Internal error" in end.text]
     store = agent.session.project.store
     await agent.close()
     logs = [Log.resume(store, each.id) for each in store.conversations()]

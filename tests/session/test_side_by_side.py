@@ -163,7 +163,7 @@ async def test_a_fork_is_served_from_the_cache_and_goes_its_own_way(free_agent, 
     await original.say("Go on")
     assert "Only in the fork" not in text_of(service.requests[-1])
     assert await fork.session.review() == [] and len(await original.session.review()) == 1
-    assert "before the fork stays" in await fork.say("/rewind 2")
+    assert "before the fork are not undone" in await fork.say("/rewind 2")
     assert (project / "a.py").read_text() == "two\n"
 
 

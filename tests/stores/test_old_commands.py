@@ -36,7 +36,7 @@ async def test_a_file_that_may_have_been_moved_in_stays(bench, project):
     record(bench, {"by_tool": "x\n"})
     deleted, left = (await bench.rewind()).told
     assert deleted == "Deleted by_tool."
-    assert left.startswith("dev.db.bak not restored: an older version recorded it")
+    assert left.startswith("dev.db.bak not restored: an older version of lsp-agent recorded it")
     assert tree(project) == before
 
 
@@ -55,5 +55,5 @@ async def test_any_other_command_is_taken_back_with_a_warning_and_a_copy(bench, 
     record(bench, {"a": "new\n"}, command)
     restored, caution = (await bench.rewind()).told
     assert (restored, (project / "a").read_text()) == ("Restored a.", "old\n")
-    assert caution.startswith("As an older version recorded")
+    assert caution.startswith("Because an older version of lsp-agent recorded")
     assert place_in(caution).read_text() == "new\n"

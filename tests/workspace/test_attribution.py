@@ -65,7 +65,7 @@ async def test_a_change_of_unknown_origin_is_listed_once_and_goes_back_only_by_n
     async with running(bench, OPAQUE.format("idle")):
         await other.bash(OPAQUE.format("work"))
     assert (await names(bench), await names(other)) == ([], ["a"])
-    assert "either may have done it" in warnings(other)
+    assert "either conversation may have changed it" in warnings(other)
     assert "under review there" in warnings(bench)
     for each in (bench, other.restarted()):
         assert (await go_back(each)).startswith("a not restored: another conversation's command may have")

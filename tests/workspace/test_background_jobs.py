@@ -135,7 +135,7 @@ async def test_an_edit_beside_a_development_server_is_no_hunk_but_has_a_copy(ben
         write(project, {"a": MINE.replace("line 1", "one"), "b": MINE})
         told = (await bench.rewind()).told
     assert ([(project / name).read_text() for name in "ab"], warnings(bench)) == ([MINE, MINE], [])
-    assert told[-1].startswith("What could not be put back is in")
+    assert told[-1].startswith("The earlier versions that could not be restored are saved in")
     assert [path.read_text() for path in bench.log.store.folder.glob("recovered/*/*/b")] == [TEN]
 
 

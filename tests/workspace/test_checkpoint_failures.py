@@ -35,7 +35,7 @@ async def test_a_full_disk_is_told_at_once_and_stops_going_back(bench, project, 
         patch.setattr(bench.checkpoints.store, "_open", full)
         await bench.bash("echo more >> a")
     [warning] = [event for event in bench.events if isinstance(event, Notice)]
-    assert warning.text.startswith("a cannot be taken back: its checkpoint is not saved yet")
+    assert warning.text.startswith("a cannot be restored later: its checkpoint is not saved yet")
     await bench.bash("echo more >> b")
     with monkeypatch.context() as patch:
         patch.setattr(ContentStore, "_insert", full)

@@ -79,7 +79,7 @@ async def test_a_database_that_may_be_open_is_not_swapped_but_has_a_copy(bench, 
     write(project, {"dev.db": b"\0rows", "dev.db-wal": b"\0pages"})
     await bench.bash("printf more >> dev.db; rm dev.db-wal")
     after = tree(project)
-    assert "What could not be put back is in" in (await bench.rewind()).told[-1]
+    assert "The earlier versions that could not be restored are saved in" in (await bench.rewind()).told[-1]
     assert (tree(project), recovered(bench)) == (after, {"dev.db": b"\0rows", "dev.db-wal": b"\0pages"})
 
 

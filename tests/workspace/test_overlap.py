@@ -10,7 +10,8 @@ from tests.workspace.bench import GIT, TEN, Bench, tree
 
 BLOCK = "alpha\nbeta\ngamma"
 SAME_LINES = (
-    "another conversation has since changed the same lines. Take its change back first, or edit them by hand."
+    "another conversation has since changed the same lines. Revert that conversation's change first, or "
+    "edit the lines by hand."
 )
 
 

@@ -72,7 +72,7 @@ async def test_discarded_work_stays_under_review_when_a_pull_changes_its_lines(b
     write(project, {"a": TEN.replace("line 1", "mine")})
     await bench.bash("git checkout -q .")
     await bench.bash("git pull -q")
-    copy = (await bench.rewind()).told[-1].removeprefix("What could not be put back is in ").removesuffix(".")
+    copy = (await bench.rewind()).told[-1].rpartition(" are saved in ")[2].removesuffix(".")
     assert Path(copy).expanduser().read_text() == TEN.replace("line 1", "mine")
     await bench.revert()
     assert (project / "a").read_text() == TEN.replace("line 1", "mine")
@@ -160,7 +160,7 @@ async def test_work_that_stays_staged_is_named(bench, project, go_back, commands
     for command in commands:
         await bench.bash(command)
     index = (project / ".git/index").read_bytes()
-    named = re.findall(r"index still has what was taken back in (.*), so", await go_back(bench))
+    named = re.findall(r"The undone changes to (.*) are still staged", await go_back(bench))
     assert "".join(named) == staged
     assert (project / ".git/index").read_bytes() == index
 

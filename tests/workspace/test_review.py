@@ -106,7 +106,7 @@ async def test_every_kind_of_change_is_listed_and_reverted(bench, project):
 async def test_reverting_a_new_file_keeps_what_the_user_added_to_it(bench, project):
     await bench.call("Write", file_path="a", content="agent\n")
     write(project, {"a": "agent\nmine\n"})
-    assert (await bench.revert()).told == ["Took the agent's lines out of a. Only yours remain."]
+    assert (await bench.revert()).told == ["Removed the agent's lines from a. Only yours remain."]
     assert (project / "a").read_text() == "mine\n"
 
 

@@ -295,7 +295,7 @@ async def test_subagents_get_worktrees_side_by_side(agent, service):
     "text", ["/merge", "/merge nope", "/merge ../x", "/worktrees remove", "/new worktree a b"]
 )
 async def test_mistakes_get_a_plain_message(agent, text):
-    assert "fault of its own" not in await agent.fails(text)
+    assert "Internal error" not in await agent.fails(text)
     assert len(agent.host.sessions()) == 1
 
 
@@ -313,7 +313,7 @@ async def test_no_turn_runs_in_a_folder_that_was_deleted_by_hand(agent, service)
     await agent.say("/new worktree fix")
     shutil.rmtree(agent.session.cwd)
     for text in ("Work", "/merge"):
-        assert "has lost its folder. `/worktrees restore fix`" in await agent.fails(text)
+        assert "is missing its folder. `/worktrees restore fix`" in await agent.fails(text)
     assert "folder missing" in await agent.say("/worktrees") and not service.requests
     await agent.say("/worktrees restore fix")
     assert await agent.say("Go on") == "Done."

@@ -249,7 +249,7 @@ async def test_hooks_replace_git_once_they_are_trusted(repo, trees, tmp_path):
     remove = f"cat > {tmp_path}/input; git worktree remove --force {made}"
     configure(repo, hooks={"WorktreeCreate": [hook(create)], "WorktreeRemove": [hook(remove)]})
     assert await trees.make("early") != made
-    assert "waits for your trust" in trees.notes[0]
+    assert "is not trusted yet" in trees.notes[0]
     trees.settings.grant_trust()
     assert await trees.make() == made
     assert '"name":"fix"' in (tmp_path / "input").read_text()
@@ -275,7 +275,7 @@ async def test_a_folder_that_a_hook_made_without_git_is_never_ours_to_delete(pro
     tree = write(await trees.make(), {"work.txt": "work"})
     with pytest.raises(UserError, match="without git"):
         await trees.merge()
-    with pytest.raises(UserError, match="so it stays"):
+    with pytest.raises(UserError, match="so it was left in place"):
         await trees.remove("fix")
     configure(home, hooks={"WorktreeRemove": [hook(f"rm -r {tree}")]})
     await trees.remove("fix")

@@ -148,7 +148,7 @@ async def test_it_does_not_promise_commits_that_git_was_made_to_forget(repo, tre
     commit(tree := write(await trees.make(), {"work": "work"}))
     git(repo, "worktree", "remove", "-ff", tree)
     assert contents(await trees.make()) == contents(repo)
-    assert "only what it started with" in trees.notes[0]
+    assert "only its initial contents were" in trees.notes[0]
 
 
 @pytest.mark.parametrize("is_removed", [False, True])

@@ -41,7 +41,7 @@ class WorktreeHooks:
             await self._run("WorktreeRemove", worktree_path=str(worktree.top))
         except UserError as error:
             if worktree.top.exists():
-                raise UserError(f"The worktree {worktree.name} stays. {error}") from error
+                raise UserError(f"The worktree {worktree.name} was not removed. {error}") from error
 
     async def _run(self, event: str, **fields: str) -> str | None:
         """What they printed."""

@@ -125,7 +125,7 @@ class Worktrees:
         """What a merge would do now."""
         async with exclusive(self._folder_of(name)):
             if not (worktree := self.find(name)).exists:
-                state = "was removed" if worktree.archive.exists() else "has lost its folder"
+                state = "was removed" if worktree.archive.exists() else "is missing its folder"
                 raise UserError(f"The worktree {name} {state}. `/worktrees restore {name}` brings it back.")
             if is_merging(worktree.top):
                 raise UserError(f"A git merge or rebase is unfinished in {name}. Finish or abort it first.")
@@ -145,7 +145,7 @@ class Worktrees:
     async def remove(self, name: str) -> Listing:
         async with exclusive(self._folder_of(name)):
             if not (worktree := self.find(name)).record.ready:
-                raise UserError(f"The worktree {name} is removed already.")
+                raise UserError(f"The worktree {name} is already removed.")
             await self._remove(worktree)
             return await self._listed(worktree)
 
@@ -165,7 +165,7 @@ class Worktrees:
         """Returns what to tell the user."""
         async with exclusive(self._folder_of(name)):
             if (worktree := self.find(name)).exists:
-                raise UserError(f"The worktree {name} is there already.")
+                raise UserError(f"The worktree {name} already exists.")
             return await self._restore(worktree)
 
     async def purge(self, name: str) -> None:
@@ -210,7 +210,10 @@ class Worktrees:
             await uninterrupted(removal.forget(self._top, worktree), patience=None)
             raise
         if "Run on WorktreeCreate" in (self._settings.trust_request() or ""):
-            notes.append("The WorktreeCreate hook waits for your trust (/trust), so git made it.")
+            notes.append(
+                "The WorktreeCreate hook is not trusted yet (see /trust), so the worktree was created with "
+                "git."
+            )
         return worktree, notes
 
     def _tree(self, top: Path) -> Tree:

@@ -24,7 +24,8 @@ async def remove(top: Path, worktree: Worktree, hooks: WorktreeHooks) -> None:
         await archive.save(top, worktree)
         if await asyncio.to_thread(archive.stamps, worktree.top) != before:
             raise UserError(
-                f"Something changed the worktree {worktree.name} while it was being saved, so it stays."
+                f"Something changed the worktree {worktree.name} while it was being saved, so it was not "
+                "removed."
             )
         await uninterrupted(_delete_saved(top, worktree, hooks), patience=None)
     except BaseException:
@@ -37,7 +38,9 @@ async def remove(top: Path, worktree: Worktree, hooks: WorktreeHooks) -> None:
 async def _delete_saved(top: Path, worktree: Worktree, hooks: WorktreeHooks) -> None:
     await hooks.remove(worktree)
     if worktree.record.by_hook and worktree.top.exists() and not archive.git_folder_of(top, worktree):
-        raise UserError(f"A hook made {worktree.top}, and no WorktreeRemove hook removed it, so it stays.")
+        raise UserError(
+            f"A hook made {worktree.top}, and no WorktreeRemove hook removed it, so it was left in place."
+        )
     worktree.record.ready = False
     worktree.save()
     await run_to_end(archive.discard, top, worktree)
@@ -51,8 +54,8 @@ async def restore(top: Path, worktree: Worktree) -> list[str]:
     if worktree.record.ready and worktree.archive.exists():
         await archive.pin(top, worktree)
     elif worktree.record.ready:
-        back = "its commits are" if archive.git_folder_of(top, worktree) else "what it started with is"
-        notes.append(f"Its folder had been deleted by something else, so only {back} back.")
+        back = "its commits were" if archive.git_folder_of(top, worktree) else "its initial contents were"
+        notes.append(f"Its folder had been deleted by something else, so only {back} restored.")
         await archive.save(top, worktree)
     worktree.record.ready = False
     worktree.save()
@@ -60,7 +63,7 @@ async def restore(top: Path, worktree: Worktree) -> list[str]:
         aside = worktree.top.with_name(f"{worktree.top.name}.{os.urandom(3).hex()}")
         with failing_to(f"move {worktree.top} aside"):
             worktree.top.rename(aside)
-        notes.append(f"A folder was in its place. That is now {aside}.")
+        notes.append(f"Another folder was at its path, and was moved to {aside}.")
     await run_to_end(archive.discard, top, worktree)
     try:
         await archive.restore(top, worktree)

@@ -63,17 +63,17 @@ class Changes:
             self._emit(Notice(warning, "warning", "checkpoint"))
         if unsure := [Path(change.path) for change in changes if change.unsure]:
             warning = (
-                f"{failed.names(unsure)} changed while another conversation also ran a command, and either "
-                "may have done it. It is under review here, and a rewind leaves it alone. "
-                "`/revert FILE` takes it back."
+                f"{failed.names(unsure)} changed while another conversation also ran a command, so either "
+                "conversation may have changed it. The change is under review here. /rewind does not undo "
+                "it, but `/revert FILE` does."
             )
             self._emit(Notice(warning, "warning", "checkpoint"))
         if doubtful := sorted({Path(c.path) for c in changes if c.maybe_users} - self._doubtful):
             self._doubtful.update(doubtful)
             warning = (
-                f"{failed.names(doubtful)} changed while a background command ran, and either it or you may "
-                "have done that. It is under review, and a rewind leaves it alone. "
-                "`/revert FILE` takes it back."
+                f"{failed.names(doubtful)} changed while a background command ran, so either that command "
+                "or you may have changed it. The change is under review. /rewind does not undo it, but "
+                "`/revert FILE` does."
             )
             self._emit(Notice(warning, "warning", "checkpoint"))
         entry = entry_for(changes, self._root)
@@ -157,7 +157,11 @@ class Changes:
         report, number = await self._whole(work, paths)
         if report.left:
             undone, told = await self.undo_revert(number) if number else (Report(top), [])
-            lead = "The merge failed, and could not all be undone." if undone.left else "Nothing was merged."
+            lead = (
+                "The merge failed, and some of its changes could not be undone."
+                if undone.left
+                else "Nothing was merged."
+            )
             failures = [f"{report.names(paths)}: {reason}." for reason, paths in report.left.items()]
             raise UserError(" ".join([lead, *failures, *(told if undone.left else [])]))
         return number
@@ -241,8 +245,8 @@ class Changes:
             written[file["path"]].append(file["after"])
         if staged := await still_staged(targets, versions):
             report.cautions.append(
-                f"Git's index still has what was taken back in {report.names(staged)}, so the next commit "
-                "would include it. `git restore --staged` unstages it."
+                f"The undone changes to {report.names(staged)} are still staged in git, so the next commit "
+                "would include them. `git restore --staged` unstages them."
             )
 
     async def _told(

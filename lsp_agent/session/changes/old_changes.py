@@ -7,8 +7,11 @@ from dataclasses import replace
 from lsp_agent.log.entries import Change, Command, Prompt, Record, Result, Rewind
 from lsp_agent.log.log import Log
 
-UNTRUSTED = "an older version recorded it, and a command may have moved it in or got it from git"
-UNSURE = "As an older version recorded these commands, and could not tell what they only moved or pulled"
+UNTRUSTED = "an older version of lsp-agent recorded it, and a command may have moved it in or got it from git"
+UNSURE = (
+    "Because an older version of lsp-agent recorded these commands, and could not tell files they created "
+    "from files they moved or pulled"
+)
 MOVES = re.compile(r"\b(mv|move|rename|rsync)\b|\.git(ignore)?\b")
 GIT_VERBS = r"pull|switch|merge|rebase|cherry-pick|am|revert|reset|stash|checkout(?! (-- |\.))"
 BRINGS = re.compile(rf"\b(git|gh)\b[^;&|\n\"']*?\s({GIT_VERBS})(?![\w-])")

@@ -36,10 +36,17 @@ def keep_unrestored(
     contents = {path: content for path, content in earlier.items() if content is not None}
     try:
         return (
-            [f"What could not be put back is in {write_copies(contents, folder, root)}."] if contents else []
+            [
+                "The earlier versions that could not be restored are saved in "
+                f"{write_copies(contents, folder, root)}."
+            ]
+            if contents
+            else []
         )
     except UserError as error:
-        return [f"What could not be put back could not be written elsewhere either: {error}"]
+        return [
+            f"The earlier versions that could not be restored could not be saved elsewhere either: {error}"
+        ]
 
 
 def at_risk(

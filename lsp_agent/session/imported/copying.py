@@ -83,7 +83,7 @@ class _Copy:
         tools = {tool["name"] for tool in target.frame.tools}
         outputs = real(transcript.path.parent) / transcript.path.stem / "tool-results"
         calls = Calls(tools, outputs, self._private, self._window, target.budget)
-        told = ["It is a copy of Claude Code's conversation, whose own files stay as they are."]
+        told = ["This is a copy of a Claude Code conversation. The original is not changed."]
         for each in Conversion(chain, calls, self._private, transcript.folder):
             if isinstance(each, Compacted):
                 told += self._compact(each.summary)
@@ -92,7 +92,7 @@ class _Copy:
         note = prompt(__file__, "imported")
         if real(transcript.folder) != target.root:
             note += " " + prompt(__file__, "moved", before=transcript.folder, now=target.root)
-            told.append(f"It worked in {transcript.folder}, and goes on in {target.root}.")
+            told.append(f"It was started in {transcript.folder}, and continues in {target.root}.")
         self._add(Note(note))
         self._flush()
         told += self._clear_if_huge()
@@ -141,7 +141,10 @@ class _Copy:
             if room < 0 and may_shrink(item):
                 items[at] = replace(item, form="cleared")
         self._window.rewrite("clearing", items)
-        return ["It is larger than the window, so old tool output was cleared. Recall can still find it."]
+        return [
+            "It is larger than the context window, so old tool output was cleared. The agent can still look "
+            "it up."
+        ]
 
 
 def _size(entry: Entry) -> int:
@@ -152,7 +155,7 @@ def _restored(quotes: Quotes, summary: str) -> list[str]:
     sentences = []
     if count := len(quotes.items):
         counted = "1 message of yours" if count == 1 else f"{count} messages of yours"
-        sentences.append(f"Restored {counted} that its compaction had dropped.")
+        sentences.append(f"Restored {counted} that Claude Code's compaction had dropped.")
     texts = [item.excerpt for item in reversed(quotes.items)]
     rules = (
         text[start:end].strip().rstrip(".")
@@ -161,7 +164,7 @@ def _restored(quotes: Quotes, summary: str) -> list[str]:
         if kind == Kind.RULE
     )
     if missing := [f"“{first_line(rule, 100)}”" for rule in dict.fromkeys(rules) if rule not in summary]:
-        sentences.append(f"Likely rules that its summary does not quote: {_some(missing)}.")
+        sentences.append(f"These look like rules, and Claude Code's summary left them out: {_some(missing)}.")
     return [*sentences, *lost_words(quotes)]
 
 

@@ -51,7 +51,7 @@ async def find(checkout: Checkout, beside: Session, wanted: str) -> Found | None
         later = f"/resume {THEIRS}{newer.id}"
         return await _copy(checkout, beside, newer, own.id) or Found(
             own.id,
-            [f"It has also gone on in Claude Code. {later} opens that version."],
+            [f"This conversation was also continued in Claude Code. {later} opens that version."],
             [Offer("Open Claude Code's version", later)],
         )
     if not (transcript := await asyncio.to_thread(transcript_named, project.root, wanted)):

@@ -148,7 +148,9 @@ class Backups:
                 parts = ", ".join(found.restored)
                 damage.repairs.append(f"Repaired {name} from its backup. Restored: {parts}.")
             if backup.unprotected:
-                damage.failures.append(f"Not all the large files of {name} are safe from being overwritten.")
+                damage.failures.append(
+                    f"Some large files in {name} are not protected against being overwritten."
+                )
             damage.lost += [Recoverable(backup, loss, place) for loss in found.lost]
             waiting += [at for module in backup.live.modules if self._add(at := backup.repository / module)]
         self._exposure.clear(abandoned)
