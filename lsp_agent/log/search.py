@@ -166,10 +166,10 @@ def _test(terms: list[str]) -> tuple[str, list[str]]:
     tests, patterns = [], []
     for term in terms:
         if term.isascii():
-            tests.append(r"entries.text LIKE ? ESCAPE '\'")
+            tests.append(r"unpacked(entries.text) LIKE ? ESCAPE '\'")
             patterns.append("%" + re.sub(r"[\\%_]", r"\\\g<0>", term) + "%")
         else:  # LIKE ignores case only in ASCII.
-            tests.append("instr(lowercase(entries.text), ?)")
+            tests.append("instr(lowercase(unpacked(entries.text)), ?)")
             patterns.append(term)
     return " AND ".join(tests) or "0", patterns
 
@@ -177,9 +177,9 @@ def _test(terms: list[str]) -> tuple[str, list[str]]:
 def index_more(store: Store) -> bool:
     """Indexes a batch of entries, and says whether there was one. Search is right without it, but slower."""
     with store.writing() as db:
-        query = "SELECT serial, text FROM entries WHERE serial > (SELECT serial FROM indexed) AND searchable"
+        query = "SELECT serial, unpacked(text) FROM entries WHERE serial > (SELECT serial FROM indexed)"
         rows, size = [], 0
-        with closing(db.execute(query + " ORDER BY serial")) as unindexed:
+        with closing(db.execute(query + " AND searchable ORDER BY serial")) as unindexed:
             while size < _INDEX_BATCH and (row := unindexed.fetchone()):
                 rows.append(row)
                 size += len(row[1])

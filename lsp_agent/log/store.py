@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
+from lsp_agent.log import compression
+from lsp_agent.log.compression import packed, unpacked
 from lsp_agent.log.entries import KINDS, Change, Entry, Imported, Record
 from lsp_agent.system.credentials import without_keys
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.folders import project_folder
+from lsp_agent.system.folders import project_folder, record_root
 
 FORMAT = 5  # Raise it, with a tested migration, when the tables or `entries.py` change their meaning.
 _TABLES = (
@@ -48,6 +51,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._compresses = False
         self._connection: sqlite3.Connection | None = None
 
     @cached_property
@@ -58,6 +62,12 @@ class Store:
     def path(self) -> Path:
         return self.folder / "log.sqlite3"
 
+    @property
+    def is_shared_with_older(self) -> bool:
+        """Whether an earlier release, which opened it before it was upgraded, may still have it open."""
+        with self.reading():
+            return not self._compresses
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         try:
@@ -66,7 +76,7 @@ class Store:
             yield self._connection
         except OSError as error:
             raise StoreError(f"Cannot use the conversation store: {error}. Nothing was deleted.") from error
-        except (sqlite3.Error, json.JSONDecodeError) as error:
+        except (sqlite3.Error, json.JSONDecodeError, zlib.error) as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             remedy = (
                 "It is damaged. Move it aside to start anew; `sqlite3 FILE .recover` may save its contents."
@@ -90,6 +100,7 @@ class Store:
         with FileLock(self.folder / "log.lock", mode=0o600):
             if not self.path.exists():  # Closing any handle on the file would release SQLite's locks on it.
                 self.path.touch(mode=0o600)
+            record_root(self.folder, self.root)
             db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
             try:
                 self._prepare(db)
@@ -107,6 +118,8 @@ class Store:
             db.executescript(f"BEGIN; {';'.join(_TABLES)}; PRAGMA user_version={FORMAT}; COMMIT")
         elif version < FORMAT:  # Formats 2 to 5 only add kinds of entry, and fields that have defaults.
             db.execute(f"PRAGMA user_version={FORMAT}")
+        db.create_function("unpacked", 1, unpacked, deterministic=True)
+        self._compresses = compression.enable(db)
 
     def close(self) -> None:
         if self._connection:
@@ -123,11 +136,24 @@ class Store:
                 "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)",
                 (conversation, parent, name, time.time()),
             )
-            db.executemany(
-                "INSERT INTO entries (conversation, searchable, id, kind, fields, text) VALUES (?,?,?,?,?,?)",
-                [(conversation, _searchable(entry), *row) for entry, row in zip(entries, rows, strict=True)],
-            )
+            for entry, row in zip(entries, rows, strict=True):
+                self._insert(db, conversation, entry, *row)
         return [_decode(*row) for row in rows]
+
+    def append_quietly(self, conversation: str, number: int, entry: Entry) -> None:
+        """The conversation keeps its place in the list. Hold its lock."""
+        with self.writing() as db:
+            self._insert(db, conversation, entry, number, *_encode(entry))
+
+    def _insert(
+        self, db: sqlite3.Connection, conversation: str, entry: Entry, number: int, kind: str, *values: str
+    ) -> None:
+        # Images are compressed already.
+        pack = packed if self._compresses and not getattr(entry, "images", None) else str
+        db.execute(
+            "INSERT INTO entries (conversation, searchable, id, kind, fields, text) VALUES (?,?,?,?,?,?)",
+            (conversation, _searchable(entry), number, kind, *map(pack, values)),
+        )
 
     def of_kinds(self, conversation: str, kinds: Sequence[str]) -> list[Record[Entry]]:
         # The planner would rather walk the ids in order, which reads every bulky row.
@@ -152,8 +178,11 @@ class Store:
 
     def cost(self, conversation: str) -> float:
         with self.reading() as db:
-            query = "SELECT total(json_extract(fields, '$.cost')) FROM entries INDEXED BY entries_by_kind"
-            row = db.execute(query + " WHERE conversation = ? AND kind = 'Spend'", (conversation,)).fetchone()
+            query = (
+                "SELECT total(json_extract(unpacked(fields), '$.cost')) FROM entries "
+                "INDEXED BY entries_by_kind WHERE conversation = ? AND kind = 'Spend'"
+            )
+            row = db.execute(query, (conversation,)).fetchone()
             return float(row[0])
 
     def times_fired(self) -> dict[str, int]:
@@ -161,7 +190,8 @@ class Store:
         with self.reading() as db:
             return dict(
                 db.execute(
-                    "SELECT json_extract(fields, '$.file'), count(*) FROM conversations c CROSS JOIN entries "
+                    "SELECT json_extract(unpacked(fields), '$.file'), count(*) "
+                    "FROM conversations c CROSS JOIN entries "
                     "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Fired' GROUP BY 1"
                 )
             )
@@ -170,8 +200,8 @@ class Store:
         """By each conversation that began as a copy of a transcript, the latest first."""
         with self.reading() as db:
             rows = db.execute(
-                "SELECT c.id, fields FROM conversations c CROSS JOIN entries INDEXED BY entries_by_kind "
-                "ON conversation = c.id AND kind = 'Imported' ORDER BY updated DESC"
+                "SELECT c.id, unpacked(fields) FROM conversations c CROSS JOIN entries "
+                "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Imported' ORDER BY updated DESC"
             )
             return {conversation: Imported(**json.loads(fields)) for conversation, fields in rows}
 
@@ -181,6 +211,11 @@ class Store:
             query = "SELECT id, name, updated FROM conversations WHERE parent IS NULL AND name IS NOT NULL"
             rows, hidden = db.execute(query + " ORDER BY updated DESC"), self.temporary()
             return [Listing(*row) for row in rows if row[0] not in hidden]
+
+    def last_updates(self) -> dict[str, float]:
+        """When each conversation was last written to, also those that cannot be resumed."""
+        with self.reading() as db:
+            return dict(db.execute("SELECT id, updated FROM conversations WHERE parent IS NULL"))
 
     def mark_temporary(self, conversation: str) -> None:
         """It is to be deleted once nobody has it open, even if its run is killed. It cannot be resumed."""
@@ -241,8 +276,8 @@ class Store:
         with self.reading() as db:
             columns = ", ".join(f"json_extract(value, '$.{name}')" for name in _CONTENT_FIELDS)
             rows = db.execute(
-                f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, json_each(fields, '$.files') "
-                "WHERE kind IN ('Change', 'OtherChange', 'Reviewed')"
+                f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, "
+                "json_each(unpacked(fields), '$.files') WHERE kind IN ('Change', 'OtherChange', 'Reviewed')"
             )
             return {content for row in rows for content in row if content}
 
@@ -250,8 +285,9 @@ class Store:
         family = "IN (SELECT id FROM conversations WHERE ? IN (id, parent))"
         with self.writing() as db:
             db.execute(
-                "INSERT INTO trigrams (trigrams, rowid, text) SELECT 'delete', serial, text FROM entries "
-                f"WHERE conversation {family} AND searchable AND serial <= (SELECT serial FROM indexed)",
+                "INSERT INTO trigrams (trigrams, rowid, text) SELECT 'delete', serial, unpacked(text) "
+                f"FROM entries WHERE conversation {family} "
+                "AND searchable AND serial <= (SELECT serial FROM indexed)",
                 (conversation,),
             )
             db.execute(f"DELETE FROM entries WHERE conversation {family}", (conversation,))
@@ -281,8 +317,8 @@ def as_stored(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
-def _decode(number: int, kind: str, fields: str, text: str) -> Record[Entry]:
-    values = json.loads(fields)
+def _decode(number: int, kind: str, fields: str | bytes, text: str | bytes) -> Record[Entry]:
+    values = json.loads(unpacked(fields))
     if "text" in KINDS[kind].__dataclass_fields__:
-        values["text"] = text
+        values["text"] = unpacked(text)
     return Record(number, KINDS[kind](**values))

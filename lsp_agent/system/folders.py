@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -38,8 +39,29 @@ def logins_folder() -> Path:
 
 def project_folder(root: Path) -> Path:
     """Our data about one project. Made on first use."""
-    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-    return _private(_private(data_folder() / "projects") / f"{root.name[:40]}-{digest}")
+    return _private(projects_folder() / project_name(root))
+
+
+def projects_folder() -> Path:
+    return _private(data_folder() / "projects")
+
+
+def project_name(root: Path) -> str:
+    return f"{root.name[:40]}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}"
+
+
+def record_root(folder: Path, root: Path) -> None:
+    """Notes in a project's data folder where the project is, which its name does not tell."""
+    if project_name(root) == folder.name and not recorded_root(folder):
+        with suppress(OSError):
+            (folder / "root").write_bytes(os.fsencode(root))
+
+
+def recorded_root(folder: Path) -> Path | None:
+    with suppress(OSError):
+        if project_name(root := Path(os.fsdecode((folder / "root").read_bytes()))) == folder.name:
+            return root
+    return None
 
 
 def worktree_data_folder(root: Path) -> Path:

@@ -1,11 +1,11 @@
 """What a file held at some moment, and the private store that keeps it."""
 
-import hashlib
 import os
 import shutil
 import sqlite3
 import stat
 import threading
+import time
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,8 +20,12 @@ from lsp_agent.system.files import read_bytes, shown, write_atomic
 from lsp_agent.system.folders import project_folder
 from lsp_agent.system.json import Json
 from lsp_agent.system.text import Decoded, decode
+from lsp_agent.workspace import blobs
 from lsp_agent.workspace.disk import TEXT_LIMIT, failing_to, is_binary
 from lsp_agent.workspace.edits import flatten
+
+STORE_FILE = "checkpoints.sqlite"
+NOT_STORED = "its earlier content is no longer stored"
 
 
 class Position(NamedTuple):
@@ -203,30 +207,32 @@ class ContentStore:
 
     def put(self, contents: Iterable[Content]) -> list[str | None]:
         """Keep them, and give their ids. Blocks, so call it in a thread."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             return [None if content is None else self._insert(database, content) for content in contents]
 
     def get(self, id: str | None) -> Content:
         if id is None:
             return None
         mode, key = ContentId.parse(id)
-        with self._transaction() as database:
-            row = database.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchone()
-            if row is None:
-                raise UserError("its earlier content is no longer stored")
-            data = zlib.decompress(row[0])
+        with self.transaction() as database:
+            if (data := blobs.read(database, key)) is None:
+                raise UserError(NOT_STORED)
         return data.decode("utf-8", "surrogatepass") if mode is None else Stored(data, mode)
+
+    def missing(self, ids: Iterable[str]) -> set[str]:
+        """Those that are not stored. Blocks."""
+        with self.transaction() as database:
+            return {id for id in ids if not blobs.has(database, ContentId.parse(id).key)}
 
     def adopt(self, source: "ContentStore", ids: Iterable[str | None]) -> None:
         """Copy these contents from another store. Blocks."""
         keys = {ContentId.parse(id).key for id in ids if id}
         if not keys:
             return
-        with source._transaction() as theirs, self._transaction() as ours:
-            self._hold(keys)
+        with source.transaction() as theirs, self.transaction() as ours:
             for key in keys:
-                rows = theirs.execute("SELECT key, data FROM contents WHERE key = ?", (key,))
-                ours.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
+                self._hold(ours, key)
+                blobs.copy(theirs, ours, key)
 
     def written_out(self, id: str, name: str) -> Path:
         """A plain copy for the user, which lasts as long as the content does. Blocks."""
@@ -243,12 +249,13 @@ class ContentStore:
         """Call it while `holding`, from before `but` was read. Blocks."""
         doomed, needed = ({ContentId.parse(id).key for id in some} for some in (ids, but))
         if keys := doomed - needed:
-            with self._transaction() as database:
+            with self.transaction() as database:
                 keys -= self._spared
                 for key in filter(str.isalnum, keys):
                     shutil.rmtree(self._copies(key), ignore_errors=True)
-                database.executemany("DELETE FROM contents WHERE key = ?", [(key,) for key in keys])
-            with self._transaction() as database:
+                for key in keys:
+                    blobs.delete(database, key)
+            with self.transaction() as database:
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
@@ -257,23 +264,24 @@ class ContentStore:
                 self._connection.close()
             self._connection = None
 
-    def _hold(self, keys: Iterable[str]) -> None:
+    def _hold(self, database: sqlite3.Connection, key: str) -> None:
+        """Call it before looking for the key. A prune in another process then spares it, or came first."""
         if self._holders:
-            self._spared.update(keys)
+            self._spared.add(key)
+        if self.root:
+            database.execute("INSERT OR REPLACE INTO used VALUES (?, ?)", (key, time.time()))
 
     def _insert(self, database: sqlite3.Connection, content: Stored | str) -> str:
         if isinstance(content, str):
             mode, data = None, content.encode("utf-8", "surrogatepass")
         else:
             mode, data = content.mode, content.data
-        key = hashlib.sha256(data).hexdigest()[:32]
-        self._hold([key])
-        if not database.execute("SELECT 1 FROM contents WHERE key = ?", (key,)).fetchone():
-            database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(data, 1)))
+        self._hold(database, key := blobs.key_of(data))
+        blobs.write(database, key, data)
         return str(ContentId(mode, key))
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with self._lock:
                 self._connection = self._connection or self._open()
@@ -283,14 +291,16 @@ class ContentStore:
             raise UserError(f"the checkpoint store failed ({error}); check the free disk space") from error
 
     def _open(self) -> sqlite3.Connection:
-        file = project_folder(self.root) / "checkpoints.sqlite" if self.root else self._file
+        file = project_folder(self.root) / STORE_FILE if self.root else self._file
         if file and not file.exists():
             file.touch(mode=0o600)
         database = sqlite3.connect(file or "", timeout=10, check_same_thread=False)
         weakref.finalize(self, database.close)
+        if database.execute("PRAGMA page_count").fetchone() == (0,):
+            database.execute("PRAGMA auto_vacuum = FULL")  # Deleting contents then shrinks the file.
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
-            "CREATE TABLE IF NOT EXISTS contents (key TEXT PRIMARY KEY, data BLOB NOT NULL);"
+            f"PRAGMA journal_size_limit = {4 << 20}; {blobs.TABLES}"
         )
         return database
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lsp_agent.log.entries import Choice, Prompt, Result
+from lsp_agent.log.entries import Change, Choice, Prompt, Result
 from lsp_agent.log.log import Log
 from lsp_agent.log.search import index_more, search
 from lsp_agent.log.store import FORMAT, Store, StoreError
@@ -106,3 +106,42 @@ def test_a_deleted_conversation_leaves_no_text_behind(log):
     catch_up(log.store)
     log.store.delete(log.id)
     assert not any(b"quokka" in path.read_bytes() for path in log.store.folder.glob("log.sqlite3*"))
+
+
+def stored_types(store):
+    with store.reading() as db:
+        return [kind for (kind,) in db.execute("SELECT typeof(text) FROM entries ORDER BY serial")]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_long_entries_are_compressed_and_are_still_read_searched_copied_and_deleted(log, project, indexed):
+    files = [{"path": f"/p/{n}", "before": None, "after": f"text:{n}"} for n in range(50)]
+    entries = [Prompt("short"), Prompt("filler " * 5_000 + "the quokka's ÜBERGRÖSSE"), Change(files)]
+    log.append(*entries)
+    if indexed:
+        catch_up(log.store)
+    assert stored_types(log.store) == ["text", "blob", "text"]
+    assert [record.entry for record in Log.read(log.store, log.id).history()] == entries
+    assert log.store.content_ids() == {file["after"] for file in files}
+    for query in ("quokka", "übergrösse", "qu"):
+        assert [hit.record.id for hit in search(project, query, log.id)] == [2]
+    with closing(log.fork(2)) as fork:
+        assert [record.entry for record in fork.history()] == entries[:2]
+    log.store.delete(log.id)
+    with log.store.reading() as db:
+        assert not db.execute("SELECT rowid FROM trigrams WHERE trigrams MATCH 'quo'").fetchall()
+
+
+def test_nothing_is_compressed_while_an_earlier_release_has_the_store_open(project):
+    def append():
+        with closing(Store(project)) as store, closing(Log(store)) as log:
+            log.append(Prompt("long " * 1_000))
+            return stored_types(store)[-1]
+
+    with closing(Store(project)) as store, store.reading() as db:
+        db.executescript("PRAGMA user_version = 1; PRAGMA application_id = 0")
+    with closing(sqlite3.connect(store.path, timeout=0)) as older:
+        older.execute("SELECT * FROM entries").fetchall()
+        assert append() == "text"
+        assert older.execute("SELECT text FROM entries").fetchall() == [("long " * 1_000,)]
+    assert append() == "blob"

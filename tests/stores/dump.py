@@ -13,6 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
+from lsp_agent.log.compression import unpacked
 from tests.support.files import git_init, write
 from tests.support.service import Service
 
@@ -103,6 +104,7 @@ def restore(folder, places):
 
 def _as_sql(database):
     with closing(sqlite3.connect(database)) as db:
+        db.create_function("unpacked", 1, unpacked)
         (version,) = db.execute("PRAGMA user_version").fetchone()
         lines = ["PRAGMA journal_mode = WAL;", f"PRAGMA user_version = {version};", "BEGIN;"]
         own = "sql NOT NULL AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'trigrams_*'"
@@ -110,7 +112,12 @@ def _as_sql(database):
         for kind, name, sql in schema:
             lines.append(f"{sql};")
             if kind == "table" and name != "trigrams":
-                columns = ", ".join(f"quote({row[1]})" for row in db.execute(f"PRAGMA table_info({name})"))
+                names = [row[1] for row in db.execute(f"PRAGMA table_info({name})")]
+                # Paths in entries become placeholders, so entries are dumped as text.
+                columns = ", ".join(
+                    f"quote(unpacked({each}))" if each in ("fields", "text") else f"quote({each})"
+                    for each in names
+                )
                 rows = db.execute(f"SELECT {columns} FROM {name}")
                 lines += [f"INSERT INTO {name} VALUES ({', '.join(row)});" for row in rows]
     index = [FILL_INDEX] if any(name == "trigrams" for _, name, _ in schema) else []
