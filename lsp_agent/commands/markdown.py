@@ -17,7 +17,12 @@ def fenced(text: str, language: str = "") -> str:
 
 def plain(text: str) -> str:
     """One line, with nothing in it that would format."""
-    return re.sub(r"([\\`*\[\]<])", r"\\\1", " ".join(text.split()))
+    return literal(" ".join(text.split()))
+
+
+def literal(text: str) -> str:
+    """With no link, HTML or code span. Line breaks stay."""
+    return re.sub(r"([\\`*\[\]<])", r"\\\1", text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import signal
-import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -26,8 +24,8 @@ from pygls.protocol import (
 from lsp_agent import __version__
 from lsp_agent.lsp import capabilities
 from lsp_agent.lsp.editor import Editor
-from lsp_agent.lsp.stdio import Stdio
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.stdio import CLOSING_TIME, Stdio, on_termination, run_server
 
 if TYPE_CHECKING:
     from lsp_agent.lsp.handlers import Handlers
@@ -35,7 +33,20 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 REQUEST_FAILED = types.LSPErrorCodes.RequestFailed.value
-CLOSING_TIME = 10.0
+
+
+class Reader(asyncio.StreamReader):
+    async def readexactly(self, n: int) -> bytes:
+        """One message's body."""
+        body = await super().readexactly(n)
+        # The request before it starts first, or its range would be read in a text that changed later.
+        await asyncio.sleep(0)
+        try:
+            body.decode()
+        except UnicodeDecodeError:
+            # Neovim sends a buffer's illegal bytes as they are. A `?` for each keeps the columns right.
+            return body.decode(errors="surrogateescape").encode(errors="replace")
+        return body
 
 
 class Protocol(LanguageServerProtocol):
@@ -153,12 +164,9 @@ async def _serve() -> int:
     server = LanguageServer("lsp-agent", __version__, protocol_cls=Protocol, converter_factory=_converter)
     protocol = server.protocol
     assert isinstance(protocol, Protocol)
-    stdio = Stdio()
+    stdio = Stdio(Reader())
     protocol.set_writer(stdio)
-    loop = asyncio.get_running_loop()
-    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-        with suppress(AttributeError, NotImplementedError):  # Windows.
-            loop.add_signal_handler(getattr(signal, name), protocol.ended.set)
+    on_termination(protocol.ended.set)
     reading = asyncio.create_task(run_async(threading.Event(), stdio.reader, protocol, logger))
     reading.add_done_callback(lambda _: protocol.ended.set())
     await protocol.ended.wait()
@@ -171,7 +179,4 @@ async def _serve() -> int:
 
 def serve() -> int:
     """Speak LSP on standard input and output until the editor leaves. Returns the exit code."""
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
-    # A thread that imports or counts tokens would otherwise add 5 ms to each hop of a reply.
-    sys.setswitchinterval(0.0005)
-    return asyncio.run(_serve())
+    return run_server(_serve())

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,6 +58,9 @@ class BufferWorkspace:
             for document in self._documents
             if (path := self._own_path(document)) and document.state is State.UNSAVED
         }
+
+    async def fetch(self, paths: Iterable[Path]) -> None:
+        """The editor reports every change to a buffer."""
 
     async def read(self, path: Path) -> str | None:
         text = self.buffer(path)

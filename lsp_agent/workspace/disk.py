@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import stat
-from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -102,6 +102,9 @@ class DiskWorkspace:
 
     def unsaved(self) -> Mapping[Path, str]:
         return {}
+
+    async def fetch(self, paths: Iterable[Path]) -> None:
+        """There are no buffers to ask for."""
 
     async def read(self, path: Path) -> str | None:
         decoded = await asyncio.to_thread(read_decoded, path)

@@ -1,6 +1,6 @@
 """The user's files as the agent sees them: the disk, with an editor's buffers on top."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -71,6 +71,9 @@ class Workspace(Protocol):
 
     def unsaved(self) -> Mapping[Path, str]:
         """The buffers in this project whose text is not on disk."""
+
+    async def fetch(self, paths: Iterable[Path]) -> None:
+        """Ask for these files' buffers, if the editor does not report its buffers by itself."""
 
     async def read(self, path: Path) -> str | None:
         """The whole text, from the buffer or else the disk. None if there is no such file."""

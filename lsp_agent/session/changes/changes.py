@@ -168,12 +168,13 @@ class Changes:
 
     async def _whole(self, work: Callable[[], Awaitable[T]], paths: Iterable[Path]) -> T:
         """One at a time in a working tree. A cancel cannot stop it half way, so the user gets the report."""
-        checkpoints = self._checkpoints
+        checkpoints, paths = self._checkpoints, list(paths)
 
         async def in_turn() -> T:
             async with checkpoints.going_back, checkpoints.locked(paths):
                 try:
                     await checkpoints.catch_up()
+                    await checkpoints.workspace.fetch(paths)
                     self._others.update()
                     return await work()
                 finally:

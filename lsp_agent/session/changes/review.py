@@ -84,6 +84,7 @@ class Review:
         A file with nothing under review stands for its allowed changes.
         """
         await self._checkpoints.catch_up()
+        await self._checkpoints.workspace.fetch(self.paths())
         async with self._current() as views:
             missed = self._views.state.histories.missed
         chosen = [view for view in views if path is None or hunk or view.now.path in (path, real(path))]

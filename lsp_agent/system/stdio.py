@@ -1,29 +1,35 @@
-"""Standard input and output as the protocol's channel, on threads that never hold up the loop or the exit."""
+"""Standard input and output as a protocol's channel, on threads that never hold up the loop or the exit."""
 
 import asyncio
+import logging
 import os
 import queue
+import signal
+import sys
 import threading
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from typing import Any
+
+CLOSING_TIME = 10.0
 
 
-class Reader(asyncio.StreamReader):
-    async def readexactly(self, n: int) -> bytes:
-        """One message's body."""
-        body = await super().readexactly(n)
-        # The request before it starts first, or its range would be read in a text that changed later.
-        await asyncio.sleep(0)
-        try:
-            body.decode()
-        except UnicodeDecodeError:
-            # Neovim sends a buffer's illegal bytes as they are. A `?` for each keeps the columns right.
-            return body.decode(errors="surrogateescape").encode(errors="replace")
-        return body
+def run_server(serving: Coroutine[Any, Any, int]) -> int:
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    # A thread that imports or counts tokens would otherwise add 5 ms to each hop of a reply.
+    sys.setswitchinterval(0.0005)
+    return asyncio.run(serving)
+
+
+def on_termination(stop: Callable[[], object]) -> None:
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        with suppress(AttributeError, NotImplementedError):  # Windows.
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
 
 
 class Stdio:
-    def __init__(self) -> None:
-        self.reader = Reader()
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self.reader = reader
         self._loop = asyncio.get_running_loop()
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         # The channel moves to other descriptors, so that a stray print or a child process cannot garble it.
