@@ -10,14 +10,15 @@ from pathlib import Path
 from lsp_agent.headless.arguments import add_conversation_flags, add_run_flags, unknown_flag
 from lsp_agent.system.errors import BadFlag, UserError
 
-_USAGE = """\
-lsp-agent serve                     the language server, on standard input and output
-       lsp-agent -p [PROMPT] [options]     run without questions, and print the answer
-       lsp-agent PROMPT [options]          the same, asking for approvals on the terminal
-       lsp-agent context [FILE] [--json]   what fills the window, and the instructions for FILE
-       lsp-agent check [PATH...] [--json]  lint the instruction files and the checks
-       lsp-agent check --since REV         list the new breaches of the project's checks
-       lsp-agent doctor                    check the installation and your set-up"""
+_USAGE = (
+    "lsp-agent serve                     run the language server on standard input and output\n       "
+    "lsp-agent -p [PROMPT] [options]     run without questions, and print the answer\n       lsp-agent "
+    "PROMPT [options]          the same, asking for approvals on the terminal\n       lsp-agent context "
+    "[FILE] [--json]   show context usage, and the instructions for FILE\n       lsp-agent check [PATH...] "
+    "[--json]  lint the instruction files and the checks\n       lsp-agent check --since REV         list "
+    "new breaches of the project's checks since REV\n       lsp-agent doctor                    check the "
+    "installation and your set-up"
+)
 
 
 def main() -> None:
@@ -44,7 +45,11 @@ def _parser(name: str, usage: str | None = None) -> argparse.ArgumentParser:
 
 def _serve(arguments: Sequence[str]) -> int:
     parser = _parser("serve")
-    parser.add_argument("--stdio", action="store_true", help="accepted: there is no other transport")
+    parser.add_argument(
+        "--stdio",
+        action="store_true",
+        help="use standard input and output (the default, and the only transport)",
+    )
     parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     parser.parse_args(arguments)
     from lsp_agent.lsp.server import serve
@@ -54,8 +59,10 @@ def _serve(arguments: Sequence[str]) -> int:
 
 def _context(arguments: Sequence[str]) -> int:
     parser = _parser("context")
-    parser.add_argument("file", nargs="?", type=Path, help="as if this file were active")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument(
+        "file", nargs="?", type=Path, help="show the context as if this file were open in the editor"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
     add_conversation_flags(parser)
     given = parser.parse_args(arguments)
     from lsp_agent.headless import context
@@ -66,8 +73,10 @@ def _context(arguments: Sequence[str]) -> int:
 
 def _check(arguments: Sequence[str]) -> int:
     parser = _parser("check")
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="files or folders to check (default: the project)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
     parser.add_argument("--since", metavar="REV", help="list the breaches of checks that are new since REV")
     given = parser.parse_intermixed_args(arguments)
     from lsp_agent.headless import check
@@ -78,7 +87,9 @@ def _check(arguments: Sequence[str]) -> int:
 def _doctor(arguments: Sequence[str]) -> int:
     parser = _parser("doctor")
     parser.add_argument(
-        "--no-request", action="store_true", help="send the model nothing, so that it is free"
+        "--no-request",
+        action="store_true",
+        help="skip the test request to the model, so that the check is free",
     )
     given = parser.parse_args(arguments)
     from lsp_agent.headless import doctor
@@ -110,7 +121,7 @@ def _run(arguments: Sequence[str]) -> int:
         from difflib import get_close_matches
 
         for meant in get_close_matches(arguments[0], _SUBCOMMANDS, 1, 0.8):
-            raise BadFlag(f"did you mean `lsp-agent {meant}`? With -p, the word is a prompt.")
+            raise BadFlag(f"did you mean `lsp-agent {meant}`? To send this word as a prompt, add -p.")
     from lsp_agent.headless.run import run
     from lsp_agent.headless.run_options import run_options
 

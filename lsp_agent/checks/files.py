@@ -97,7 +97,8 @@ class CheckFiles:
                 faults = [each.fault for each in self._read.values() if each.fault]
                 if left_out := names[MAX_FILES:]:
                     message = (
-                        f"Only {MAX_FILES} check files are read. This is the first of {len(left_out)} more."
+                        f"Only {MAX_FILES} check files are read. This is the first of the {len(left_out)} "
+                        "that are skipped."
                     )
                     faults.append(Fault(Path(left_out[0]), 0, message))
                 checks = self._named_apart([each.check for each in self._read.values() if each.check])
@@ -168,7 +169,7 @@ class CheckFiles:
         if not isinstance(found, Fault):
             return _Read(stamp, found, None)
         if good := before.check if before else None:
-            found = replace(found, message=f"{found.message} The last good version stays in force.")
+            found = replace(found, message=f"{found.message} The last valid version is still enforced.")
         return _Read(stamp, good, found)
 
     async def _defined_by(self, file: Path) -> Check | Fault | None:
@@ -181,7 +182,11 @@ class CheckFiles:
         target = real(file)
         if target != file and not self._readable(target):
             return (
-                None if is_stray else Fault(file, 0, "It links to a secret, or to a file that rules guard.")
+                None
+                if is_stray
+                else Fault(
+                    file, 0, "It links to a file that may hold secrets, or that a permission rule covers."
+                )
             )
         if is_stray:
             return await asyncio.to_thread(_stray, file)

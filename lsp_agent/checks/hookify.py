@@ -31,7 +31,7 @@ class Unmapped(BadFile):
     """The rule is sound, but no check can do what it does."""
 
     def __init__(self, line: int, what: str, hint: str = "") -> None:
-        super().__init__(line, f"This hookify rule is not enforced: checks have nothing like {what}.{hint}")
+        super().__init__(line, f"This hookify rule is not enforced: checks do not support {what}.{hint}")
 
 
 def read_rule(text: str, file: Path, base: Path) -> Check | None:

@@ -33,7 +33,7 @@ class Since:
 async def changed_files(folder: Path, revision: str) -> list[Changed]:
     """In all of the repository, untracked files too. Raises `UserError`."""
     if not (top := repository_root(folder)):
-        raise UserError(f"--since needs a git repository, and {folder} is in none.")
+        raise UserError(f"--since needs a git repository, and {folder} is not in one.")
     diff = ["diff", "--raw", "-z", "--no-abbrev", "-M", "--no-relative", "--ignore-submodules=dirty"]
     base = await _merge_base(top, revision)
     parts = records(await git(top, [*await without_own_filters(top), *diff, base, "--"]))
@@ -85,7 +85,7 @@ async def _merge_base(top: Path, revision: str) -> str:
         await git(top, ["rev-parse", "--git-dir"])  # Git may refuse the repository, and then says why.
         raise UserError("--since needs a commit, and this repository has none.")
     if not (commit := ask(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")):
-        raise UserError(f"--since: git knows no commit `{revision}`.{hint}")
+        raise UserError(f"--since: git cannot find the commit `{revision}`.{hint}")
     if not (base := ask(top, "merge-base", commit, "HEAD")):
         raise UserError(f"--since: `{revision}` and HEAD share no history.{hint}")
     return base

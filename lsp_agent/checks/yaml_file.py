@@ -65,7 +65,7 @@ def read_fields(text: str) -> tuple[dict[str, object], dict[str, int]]:
     except yaml.reader.ReaderError as error:
         raise BadFile(source.count("\n", 0, error.position), "It holds a control character.") from None
     except (RecursionError, ValueError, OverflowError):
-        raise BadFile(0, "It is nested too deeply, or holds an escape that is no character.") from None
+        raise BadFile(0, "It is nested too deeply, or has an invalid escape sequence.") from None
     return fields, {key.value: key.start_mark.line for key, _ in top.value}
 
 
@@ -74,7 +74,7 @@ def _value(node: Any, key: str, budget: Iterator[int]) -> Any:
     if next(budget, None) is None:
         raise BadFile(line, f"It holds over {MAX_VALUES:,} values, once aliases are expanded.")
     if not node.tag.startswith("tag:yaml.org"):
-        raise BadFile(line, "YAML takes text that begins with `!` for a tag. Put it in quotes.")
+        raise BadFile(line, "YAML reads text that begins with `!` as a tag. Put it in quotes.")
     if node.id == "sequence":
         return [_value(item, key, budget) for item in node.value]
     if node.id == "scalar":

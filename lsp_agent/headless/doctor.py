@@ -90,7 +90,9 @@ class Doctor:
             self._tell("note", "verdict", f"It works, apart from the notes on: {', '.join(self._noted)}.")
         else:
             self._tell(
-                "ok", "verdict", "Everything works." if self._may_request else "All that was tried works."
+                "ok",
+                "verdict",
+                "Everything works." if self._may_request else "Everything that was checked works.",
             )
         return 1 if self._failed else 0
 
@@ -139,15 +141,15 @@ class Doctor:
                 await self._client.respond(ModelRequest(self._model, "", (), PROBE, 16), _give_up_on_retry)
         except TimeoutError:
             raise UserError(f"{self._model} gave no answer in {PROBE_SECONDS} s. Check the server.") from None
-        return f"{self._model} answers. Its window is taken to be {limits.window:,} tokens."
+        return f"{self._model} answers. Its context window is assumed to be {limits.window:,} tokens."
 
     async def git(self) -> str:
         if not find_program("git"):
-            raise UserError("git is not on PATH. Install it: checkpoints and the status use it.")
+            raise UserError("git is not on PATH. Install it: checkpoints and the git status need it.")
         version = await self._version("git")
         if not (top := repository_root(self._root)):
             raise Degraded(
-                f"{version}, but {self._root} is in no repository. Run `git init` if it is a project."
+                f"{version}, but {self._root} is not in a git repository. Run `git init` if it is a project."
             )
         done = await processes.run(["git", "rev-parse", "--git-dir"], cwd=self._root, timeout=10)
         if done.code:
@@ -201,7 +203,10 @@ class Doctor:
             if self._source.current().download_tokenizer
             else "Turn downloadTokenizer on to fetch it."
         )
-        raise Degraded(f"No vocabulary yet, so the meter estimates new text from its size. {remedy}")
+        raise Degraded(
+            "The tokenizer's vocabulary is not downloaded yet, so token counts for new text are estimated "
+            f"from its length. {remedy}"
+        )
 
     async def _version(self, program: str) -> str:
         done = await processes.run([program, "--version"], cwd=self._root, timeout=10)

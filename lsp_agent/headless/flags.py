@@ -58,7 +58,10 @@ def flag_mistakes(
     if flags.agents and (not settings.plugins.sideloading or "agents" in settings.only_built_in):
         yield "--agents: your organisation does not allow it."
     if approver and not any(approver.startswith(prefix_of(server.name)) for server in settings.mcp_servers):
-        yield f"--permission-prompt-tool: no MCP server has {approver}. Add it with --mcp-config, or --trust."
+        yield (
+            f"--permission-prompt-tool: no MCP server has {approver}. Add its server with --mcp-config, or "
+            "pass --trust if the project defines it."
+        )
     if flags.model and not allowed_version(flags.model, settings):
         yield f"--model: {refusal(flags.model, settings)}"
 

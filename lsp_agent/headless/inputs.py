@@ -96,4 +96,4 @@ def _request(line: object) -> Request:
                     case _:
                         raise ValueError("a block is neither text nor an image in base64")
             return Request("\n\n".join(texts), attached=images, typed=True)
-    raise ValueError("it is not a user's message")
+    raise ValueError("it is not a user message")

@@ -203,7 +203,9 @@ def _schema(value: str) -> Json:
 
     schema = {"type": "object", **_object("--json-schema", value)}
     if schema["type"] != "object":
-        raise BadFlag('--json-schema must have "type": "object". Put any other value in a property.')
+        raise BadFlag(
+            '--json-schema must have "type": "object". To get another type, make it a property of the object.'
+        )
     if fault := schema_fault(schema):
         raise BadFlag(f"--json-schema is not a valid JSON Schema: {fault}.")
     return schema

@@ -120,9 +120,7 @@ class Keyboard:
             always = ", [a]pprove and auto-accept edits"
         may_save = bool(question.rule)
         always += ", [s]ave that rule" if may_save else ""
-        while (
-            typed := await self.line(f"Allow? [y]es{always}, [n]o with any feedback after it: ")
-        ) is not None:
+        while (typed := await self.line(f"Allow? [y]es{always}, [n]o (add feedback after it): ")) is not None:
             word, _, rest = typed.partition(" ")
             word = word.lower().rstrip(",.:")
             if word in ("y", "yes") and not rest:

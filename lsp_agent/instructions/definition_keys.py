@@ -81,7 +81,12 @@ def remarks(front: FrontMatter, is_agent: bool, *, only_limits: bool = False) ->
         if not only_limits and front.word(key).lower() not in ("", "inherit", "none", "false", *values):
             found.append(Fault(front.fields[key].line, f"`{key}` must be one of {', '.join(values)}."))
     if is_agent and (tools := front.fields.get("tools")) and tools.earlier:
-        found.append(Fault(tools.line, "`tools` is given twice, so it has only the tools in both lists."))
+        found.append(
+            Fault(
+                tools.line,
+                "`tools` is given twice, so the subagent gets only the tools that are in both lists.",
+            )
+        )
     if is_agent and not only_limits:
         found += [
             Fault(front.fields["mcpservers"].line, text) for text in front_servers(front, Origin(""))[2]

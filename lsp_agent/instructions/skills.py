@@ -214,7 +214,7 @@ class Catalog:
             return True
         else:
             scan.wants.append(outside_want(target, self._source.root))
-            reason = f"it links to {where}, outside the repository, and waits for your trust (/trust)"
+            reason = f"it links to {where}, outside the repository, and is not trusted yet (see /trust)"
         scan.problems.append((place.plugin, path, reason))
         return False
 

@@ -216,7 +216,7 @@ class Walk:
                 self.file(path, origin)
             for path in (place / "AGENTS.md" for place in places if self._exists(place / "AGENTS.md")):
                 if winner := next((other for other in claude if not self._empty(other)), None):
-                    reason = f"{shown(winner, self._root)} takes its place and does not import it"
+                    reason = f"{shown(winner, self._root)} is used instead, and does not import it"
                     if not self._empty(path):
                         self._skipped.append(Skipped(path, reason, cause="hidden"))
                         self.hidden.append((path, winner))
@@ -330,7 +330,7 @@ class Walk:
             return True
         want = outside_want(target, self._root)
         what = "it is" if target == path else f"it links to {shown(target, self._root)},"
-        reason = f"{what} outside the repository, and waits for your trust (/trust)"
+        reason = f"{what} outside the repository, and is not trusted yet (see /trust)"
         self._skipped.append(Skipped(path, reason, "trust", want, "unapproved", origin.via))
         return False
 

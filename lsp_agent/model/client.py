@@ -138,7 +138,12 @@ class Client:
                 if not (sent := [extra for extra in error.extras if encode(refused | {extra}) != body]):
                     raise
                 self._refused[model] = self._refused.get(model, frozenset()) | {sent[0]}
-                on_update(Waiting(f"{endpoint.address} refuses {sent[0]} for {model}. Going on without."))
+                on_update(
+                    Waiting(
+                        f"{endpoint.address} does not support {sent[0]} for {model}. Retrying without that "
+                        "feature."
+                    )
+                )
             except TooLong as error:
                 if error.maximum:
                     self.learn_window(model, error.maximum)

@@ -229,7 +229,9 @@ def _http_client() -> httpx2.AsyncClient:
 
 def _secret(name: str) -> str:
     if not ((value := tuning.text(name)).isascii() and value.isprintable()):
-        raise NoCredentials(f"{name} holds a character that no key has, such as a quote. Set it again.")
+        raise NoCredentials(
+            f"{name} contains a character that is not valid in a key, such as a quote. Set it again."
+        )
     return value
 
 

@@ -20,7 +20,8 @@ from lsp_agent.system.json import Json
 OFFICIAL = "api.anthropic.com"
 LOOKUP_SECONDS = 2
 _GET_A_KEY = (
-    "Create an API key at https://platform.claude.com/settings/keys (a Claude subscription is not one)"
+    "Create an API key at https://platform.claude.com/settings/keys (a Claude subscription does not include "
+    "one)"
 )
 SET_A_KEY = (
     f"{_GET_A_KEY}, run "

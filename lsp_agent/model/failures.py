@@ -79,7 +79,7 @@ class OutputTooLarge(ModelError):
 
     def __init__(self, maximum: int) -> None:
         super().__init__(
-            f"The model refused the size of reply asked for: it writes {maximum:,} tokens at most."
+            f"The requested reply length is over the model's limit of {maximum:,} output tokens."
         )
         self.maximum = maximum
 
@@ -183,7 +183,9 @@ def _unwrapped(message: str) -> str:
 
 def _by_wording(message: str) -> ModelError | None:
     if re.search(STALE_THINKING, message):
-        return StaleThinking(f"The service refused an earlier thought: {message}. Use /compact or /clear.")
+        return StaleThinking(
+            f"The model service rejected an earlier thinking block: {message}. Use /compact or /clear."
+        )
     for wording in OVERFLOWS:
         if found := re.search(wording, message, re.IGNORECASE):
             return TooLong(**{name: int(size) for name, size in found.groupdict().items() if size})

@@ -126,8 +126,9 @@ def _check_project(provider: Provider, settings: Settings) -> None:
     """A project may not choose where requests go. But if it tries, its code must not just go elsewhere."""
     for name, overruling in _unmet_routes(provider, settings):
         raise ModelError(
-            f"This project's settings send requests elsewhere with {name}, which only you may set. "
-            f"Nothing was sent. Set it {_OWN_PLACES}: as the project does, or to {overruling} to overrule it."
+            f"This project's settings send requests elsewhere with {name}, which only you may set. Nothing "
+            f"was sent. Set it {_OWN_PLACES}, either to the project's value to accept that, or to "
+            f"{overruling} to override it."
         )
 
 

@@ -67,7 +67,7 @@ class Retries:
             raise failure.given_up(f"Gave up after {tries} {'try' if tries == 1 else 'tries'}")
         seconds = _backoff(taken, failure.cause) if failure.wait is None else failure.wait
         if seconds > longest:
-            raise failure.given_up(f"It asks for a wait of {seconds / 60:.0f} minutes")
+            raise failure.given_up(f"The service asks you to wait {seconds / 60:.0f} minutes")
         self._taken[failure.cause] += 1
         when = f" in {seconds:.0f} s" if seconds >= 1 else ""
         retry = Retrying(taken + 1, allowed, seconds, failure.status)

@@ -148,7 +148,7 @@ class TooLong(ModelError):
     """The request does not fit the model's window. The sizes are given where the service told them."""
 
     def __init__(self, tokens: int | None = None, maximum: int | None = None) -> None:
-        sizes = f" ({tokens:,} tokens; it takes {maximum:,})" if tokens and maximum else ""
+        sizes = f" ({tokens:,} tokens; the limit is {maximum:,})" if tokens and maximum else ""
         super().__init__(f"The conversation is too long for the model{sizes}. Use /compact, /drop or /clear.")
         self.tokens = tokens
         self.maximum = maximum

@@ -33,7 +33,7 @@ async def _watch(reply: Reply, address: str, on_update: OnUpdate) -> None:
             if (silent := silent + 1) >= patience:
                 patience *= 2
                 doing = f" The model may be writing a long call to {name}." if name else ""
-                text = f"Nothing has come from {address} for {silent * TICK_SECONDS:.0f} s.{doing}"
+                text = f"No response from {address} for {silent * TICK_SECONDS:.0f} s.{doing}"
                 on_update(Progress(f"{text} Still waiting.", stalled=True))
             continue
         events, silent, patience = reply.events, 0, _STALL_TICKS

@@ -118,7 +118,7 @@ class RuleSet:
                     effect = (
                         f"it is read as {item.rule}" if item.rule.specifier else f"{item.rule} always asks"
                     )
-                    self._report(entry, f"{error} Until it is mended, {effect}.")
+                    self._report(entry, f"{error} Until you fix it, {effect}.")
                     yield item
             else:
                 if warning := self._warning(item.rule, entry.origin.root or self._root):
@@ -132,7 +132,7 @@ class RuleSet:
             if rule.tool == "Bash" and rule.specifier:
                 rule = Rule("Bash", rule.specifier.replace(ARGS, "*"))
         elif "*" in rule.tool and not re.match(r"mcp__[^*]+__", rule.tool):
-            raise UserError(f"The allow rule {text} is too wide. Name each tool, or one MCP server.")
+            raise UserError(f"The allow rule {text} is too broad. Name each tool, or one MCP server.")
         if rule.specifier and rule.tool in READERS + WRITERS:
             pattern = self._pattern(rule.specifier, entry.origin, wide=kind != "allow")
             if not rule.specifier.startswith(("/", "~")):
@@ -189,7 +189,10 @@ class RuleSet:
             with suppress(OSError, ValueError):
                 if Path(root.anchor, top[1]).exists() and not (root / top[1]).exists():
                     meant = f"{rule.tool}(/{rule.specifier})"
-                    return f"{rule} starts at the project's root. Did you mean {meant}? `//` is absolute."
+                    return (
+                        f"{rule} is relative to the project's root. Did you mean {meant}? An absolute path "
+                        "starts with `//`."
+                    )
         return None
 
     def _report(self, entry: RuleEntry, message: str) -> None:

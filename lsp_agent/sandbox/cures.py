@@ -63,7 +63,9 @@ def cure_on_linux(reason: str, system: Path = Path("/")) -> str:
         )
     if sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
         return _APPARMOR.format(program=os.path.realpath(bubblewrap))
-    return "Something forbids user namespaces here. Start the editor outside any other sandbox."
+    return (
+        "User namespaces are blocked here for an unknown reason. Start the editor outside any other sandbox."
+    )
 
 
 def _install(package: str) -> str:

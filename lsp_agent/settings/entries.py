@@ -154,7 +154,7 @@ def _lists(layer: Layer) -> Iterator[Entry]:
             if is_text(value):
                 yield Entry(key, value, list_wish(key, value))
             elif value not in (None, ""):
-                yield from malformed(layer, key, "a list of texts", place)
+                yield from malformed(layer, key, "a list of strings", place)
 
 
 def _rules(layer: Layer) -> Iterator[Entry]:
@@ -173,7 +173,7 @@ def _rules(layer: Layer) -> Iterator[Entry]:
                     yield Entry(kind, RuleEntry(kind, text.strip(), layer.origin), f"Allow {text.strip()}")
             else:
                 lost = kind != "allow" and text is not None
-                message = f'A rule must be text, such as "Bash(npm test)", not {dump(text)[:60]}.'
+                message = f'A rule must be a string, such as "Bash(npm test)", not {dump(text)[:60]}.'
                 layer.report(keys, f"{message} {EVERY_TOOL_ASKS}" if lost else message)
                 layer.rules_lost |= lost
 

@@ -16,8 +16,8 @@ MAX_UNKNOWN_KEYS = 200  # Each is compared with every known key.
 EVERY_TOOL_ASKS = "Until you fix it, every tool asks first."
 _HOLDS_GUARDS = ("permissions", "permissions.deny", "permissions.ask", "hooks")
 _SOUNDS_STRICT = re.compile(r"permissions\.(deny|denied|ask|block|disallow|forbid|restrict)", re.IGNORECASE)
-_SIGN_IN = "asks for a sign-in that lsp-agent does not have"
-_MORE_POLICY = "takes the policy from a place that lsp-agent does not read"
+_SIGN_IN = "requires a sign-in method that lsp-agent does not support"
+_MORE_POLICY = "loads policy from a source that lsp-agent does not read"
 _NOT_BUILT: dict[str, tuple[Blocked, str]] = {
     "forceLoginMethod": ("anthropic", _SIGN_IN),
     "forceLoginOrgUUID": ("anthropic", _SIGN_IN),
@@ -44,7 +44,7 @@ def _stand_in(layer: Layer, key: str, place: jsonc.Keys, fault: str) -> Iterator
     if restriction.blocks:
         layer.block(restriction.blocks, place, fault)
     else:
-        layer.report(place, f"{fault} Until you fix it, {key} is taken at its strictest.")
+        layer.report(place, f"{fault} Until you fix it, {key} uses its strictest value.")
     if restriction.strict is not None:
         yield Entry(key, restriction.strict, f"Set {key} to {dump(restriction.strict)}")
 
@@ -94,7 +94,7 @@ def report_unsupported(layer: Layer) -> None:
     if layer.scope != "managed":
         for key, restriction in RESTRICTIONS.items():
             if restriction.managed_only and key not in _NOT_BUILT and restricts(key, value_at(data, key)):
-                layer.report([key], f'"{key}" counts only in managed settings. It is ignored.', valid=True)
+                layer.report([key], f'"{key}" applies only in managed settings. It is ignored.', valid=True)
         return
     if "cleanupPeriodDays" in data:
         message = (
@@ -114,9 +114,9 @@ def report_unsupported(layer: Layer) -> None:
 def guard_broken(layer: Layer, known_before: bool) -> None:
     """For what a file that does not parse may hold, beyond the values that could be salvaged."""
     if not layer.origin.text and not known_before:
-        layer.block("servers", [], "It may limit MCP servers.")
+        layer.block("servers", [], "This file may restrict MCP servers.")
         if not layer.from_project:
-            layer.block("model", [], "It may say where requests go, and limit them.")
+            layer.block("model", [], "This file may set where model requests go, or restrict them.")
     if layer.rules_lost:
         note = " Its deny rules cannot all be read, so every tool asks first."
         layer.problems[0] = replace(layer.problems[0], message=layer.problems[0].message + note)

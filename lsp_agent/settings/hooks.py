@@ -289,7 +289,7 @@ def broken_entry(keys: Keys, hook: Hook, fault: str) -> HookEntry:
         return HookEntry(
             keys, replace(hook, fault=fault) if hook.event == "PermissionRequest" else None, problem
         )
-    effect = "is blocked" if hook.on_failure == "block" else "needs your yes"
+    effect = "is blocked" if hook.on_failure == "block" else "needs your approval"
     problem += f" So {(GUARD_EVENTS | _OPTIONAL_GUARDS)[hook.event]} {effect}."
     return HookEntry(keys, replace(hook, fault=fault), problem)
 
@@ -304,7 +304,7 @@ def _is_one_rule(condition: Any) -> bool:
 
 def _matcher_fault(matcher: Any) -> str | None:
     if not isinstance(matcher, str):
-        return 'must be text, such as "Edit|Write"'
+        return 'must be a string, such as "Edit|Write"'
     try:
         re.compile("" if matcher == "*" else matcher)
     except (re.error, RecursionError, OverflowError) as error:
@@ -338,7 +338,7 @@ def _type_fault(fields: Json) -> str | None:
     if not (
         isinstance(headers, dict) and all(isinstance(each, str) for each in (*headers, *headers.values()))
     ):
-        return '"headers" must be an object of texts'
+        return '"headers" must be an object of strings'
     if not (isinstance(names, list) and all(map(is_text, names))):
         return '"allowedEnvVars" must be a list of names'
     return None
@@ -351,7 +351,7 @@ def _fault(hook: Hook, fields: Json, unknown: list[str]) -> str | None:
     if fields.get("type") in ("prompt", "agent") and hook.event not in _JUDGED_EVENTS:
         return f"the event has no {fields['type']} hooks"
     if not isinstance(args, list) or any(type(each) not in (str, int, float) for each in args):
-        return '"args" must be a list of texts'
+        return '"args" must be a list of strings'
     # Without its arguments, an interpreter would run the event's JSON as a program.
     if stray := next((key for key in unknown if key.lower().startswith("arg")), None):
         return f'its arguments belong in "args", beside "command", not in this {dump(stray)[:60]}'

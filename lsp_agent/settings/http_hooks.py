@@ -15,4 +15,4 @@ def http_hook_entries(layer: Layer) -> Iterator[Entry]:
         if isinstance(value, list) and all(map(is_text, value)):
             yield Entry(key, tuple(value), f"Add {dump(value)} to {key}")
         elif value is not None:
-            yield from malformed(layer, key, "a list of texts")
+            yield from malformed(layer, key, "a list of strings")

@@ -54,7 +54,8 @@ def inherited_data(layer: Layer, path: Path) -> Json:
     hooks = (entry.hook for entry in read_hooks(layer.data.get("hooks"), layer.origin))
     if not is_local and any(hook and hook.can_refuse for hook in hooks):
         message = (
-            "These guard hooks are off in a subfolder. To have them, open the folder that holds this .claude."
+            "These hooks can block actions, but they do not run because you opened a subfolder. To run "
+            "them, open the folder that contains this .claude folder."
         )
         layer.hook_problems.append(layer.problem(["hooks"], message, valid=True))
     keys = ("env", "hooks", "enabledPlugins") if is_local else ("env",)

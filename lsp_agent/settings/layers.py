@@ -24,7 +24,7 @@ EFFECTS: dict[Blocked, str] = {
     "remote": "nothing is sent to a model service",
     "anthropic": "nothing is sent to a model service other than Bedrock or Vertex",
     "servers": "no MCP server starts",
-    "prompts": "no prompt is taken",
+    "prompts": "no prompt is accepted",
 }
 
 

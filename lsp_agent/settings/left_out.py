@@ -32,7 +32,9 @@ def as_bare(checked: Checked) -> Checked:
     layer = checked[0]
     layer.hook_problems.clear()
     if _has_guards(checked):
-        message = "--bare leaves out these guard hooks. To keep them, repeat them in --settings."
+        message = (
+            "--bare skips these hooks, which can block actions. To keep them, repeat them in --settings."
+        )
         layer.hook_problems.append(layer.problem(["hooks"], message, valid=True))
     return without(checked, *_NOT_IN_BARE)
 

@@ -69,7 +69,9 @@ def _overrides(layer: Layer) -> Iterator[Entry]:
         for model, name in overrides.items():
             yield Entry("modelOverrides", (model, name), f"Send requests for {dump(model)} to {dump(name)}")
     else:
-        yield from malformed(layer, "modelOverrides", "an object that gives each model's id another id")
+        yield from malformed(
+            layer, "modelOverrides", "an object that maps each model id to the id to send instead"
+        )
 
 
 def _effort_limits(layer: Layer) -> Iterator[Entry]:
@@ -94,7 +96,7 @@ def _prices(layer: Layer) -> Iterator[Entry]:
         if price := _price(row):
             yield Entry("modelPricing", (model.lower(), price), f"Price {dump(model)} at {dump(row)}")
         else:
-            message = 'A price needs "input" and "output", as USD a million tokens. This one is ignored.'
+            message = 'A price needs "input" and "output", in USD per million tokens. This one is ignored.'
             layer.report(["modelPricing", "overrides", model], message)
 
 

@@ -131,7 +131,7 @@ def _value(layer: Layer, place: jsonc.Keys, key: str, value: Any) -> Iterator[En
         if not isinstance(value, bool):
             yield _strictest(layer, place, key, f'"{key}" must be true or false, without quotes.')
         elif value and "Managed" in key and layer.scope != "managed":
-            layer.report(place, f'"{key}" counts only in managed settings. It is ignored.', valid=True)
+            layer.report(place, f'"{key}" applies only in managed settings. It is ignored.', valid=True)
         else:
             yield Entry(key, value, f"Set {key} to {dump(value)}")
     elif key in _PORTS:
@@ -144,7 +144,9 @@ def _value(layer: Layer, place: jsonc.Keys, key: str, value: Any) -> Iterator[En
             yield Entry(key, True, "")
     elif key in _NOT_LOOSENED:
         if value:
-            layer.report(place, f'"{key}" has no effect here: the sandbox stays as strict.', valid=True)
+            layer.report(
+                place, f'"{key}" has no effect in lsp-agent: it does not loosen the sandbox.', valid=True
+            )
     elif key not in _SILENT:
         for at, item in items(value, place):
             yield from _item(layer, at, key, item)
@@ -166,7 +168,7 @@ def _item(layer: Layer, place: jsonc.Keys, key: str, item: Any) -> Iterator[Entr
         value = host[1] if host and not (has_path and key in _ALLOWED_HOSTS) else None
         if value and has_path:
             layer.report(
-                place, f"lsp-agent judges hosts, not paths, so all of {value} is refused.", valid=True
+                place, f"lsp-agent filters by host, not by path, so all of {value} is blocked.", valid=True
             )
     if not value:
         fault = f'"{key}" cannot hold {dump(item)[:60]}.'
@@ -176,7 +178,9 @@ def _item(layer: Layer, place: jsonc.Keys, key: str, item: Any) -> Iterator[Entr
             layer.report(place, f"{fault} It is ignored.")
         return
     if key.endswith(".ask"):
-        layer.report(place, f'What "{key}" lists is refused here, without a question.', valid=True)
+        layer.report(
+            place, f'lsp-agent denies the entries of "{key}" instead of asking about them.', valid=True
+        )
     yield Entry(key, value, list_wish(key, text))
 
 
@@ -193,7 +197,7 @@ def _path(layer: Layer, text: str, wildcards: bool) -> str | None:
 
 
 def _strictest(layer: Layer, place: jsonc.Keys, key: str, fault: str) -> Entry:
-    layer.report(place, f"{fault} Until you fix it, {key} is taken at its strictest.")
+    layer.report(place, f"{fault} Until you fix it, {key} uses its strictest value.")
     return Entry(key, _SWITCHES[key], f"Set {key} to {dump(_SWITCHES[key])}")
 
 

@@ -47,7 +47,7 @@ def state_layers(state: Layer, root: Path, above: Sequence[Path]) -> tuple[list[
     Claude Code files a project under the top of its main checkout, so what is off there is off here.
     """
     if state.broken and (not state.origin.text or re.search(r'disabledMcp\w+"\s*:\s*\[?\s*"', state.plain)):
-        state.block("servers", [], "It may switch MCP servers off.")
+        state.block("servers", [], "This file may disable MCP servers.")
     projects = state.data.get("projects")
     layers = []
     for folder in dict.fromkeys([root, *above, main_checkout([root, *above][-1])]):
@@ -58,5 +58,5 @@ def state_layers(state: Layer, root: Path, above: Sequence[Path]) -> tuple[list[
     if not state.broken:
         for_all.data |= {key: state.data.get(key) for key in (*_SWITCHED_OFF, "env") if key in state.data}
     elif PROVIDER_MENTIONED.search(state.plain):
-        for_all.block("remote", [], "It may say where requests go.")
+        for_all.block("remote", [], "This file may set where model requests go.")
     return layers, for_all

@@ -253,7 +253,7 @@ class SettingsSource:
             if not (append and isinstance(present, list) and value in present):
                 write_atomic(path, old.encode(jsonc.with_value(old.text, keys, value, append=append)))
         except json.JSONDecodeError as error:
-            message = f"Nothing was saved: {name} is not valid JSON (line {error.lineno}). Mend it first."
+            message = f"Nothing was saved: {name} is not valid JSON (line {error.lineno}). Fix it first."
             raise UserError(message) from error
         except OSError as error:
             raise UserError(f"Could not save {name}: {error.strerror}.") from error

@@ -49,4 +49,4 @@ def guards_off(settings: Settings) -> str:
     """The warning for a project whose guards wait for trust. Empty if none does."""
     if not (events := " and ".join(dict.fromkeys(hook.event for hook in settings.untrusted_guards))):
         return ""
-    return f"Guards are off until you trust the project: what its {events} hooks would stop goes ahead."
+    return f"The project's {events} hooks do not run until you trust it, so they cannot block anything."

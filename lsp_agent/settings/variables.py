@@ -39,7 +39,7 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
     if not isinstance(layer.data.get("env", None if layer.broken else {}), dict):
         text = layer.plain if layer.broken else dump(layer.data["env"])
         if (_MENTIONED if is_own else PROVIDER_MENTIONED).search(text):
-            layer.block("remote", ["env"], 'Its "env" says where requests go, and cannot be read.')
+            layer.block("remote", ["env"], 'Its "env" sets where model requests go, but cannot be read.')
             return
     for name, value in section(layer, "env").items():
         if value is None:
@@ -47,7 +47,7 @@ def env_entries(layer: Layer) -> Iterator[Entry]:
         text = value if isinstance(value, str) else dump(value)
         for_model = _ONLY_FOR_MODEL.match(name) or _ALSO_FOR_MODEL.match(name)
         if not is_text(name) or "=" in name or not _is_plain(value, text):
-            fault = f"The variable {name!r} needs a plain name and text."
+            fault = f"The variable {name!r} needs a valid name and a string value."
             if for_model and is_own:
                 layer.block("remote", ["env", name], fault)
             else:
@@ -74,7 +74,9 @@ def ignored_variables(
         if routes and in_force.get(name) != text:
             remedy = "set it in your environment or in ~/.claude/settings.json"
             yield layer.problem(
-                ["env", name], f"{name} does not count for the model here: {remedy}.", valid=True
+                ["env", name],
+                f"{name} is not used for model requests when it is set in this file: {remedy}.",
+                valid=True,
             )
 
 

@@ -70,7 +70,7 @@ async def test_figures_count_a_pin_that_is_yet_to_be_sent(agent):
     before = meter(agent)
     assert figures(await agent.say("/compact")) == [before, meter(agent)]
     assert agent.of(Compacted) == [Compacted("manual", before, meter(agent))]
-    assert f"holds {before:,} tokens" in await agent.say("/undo")
+    assert f"back to {before:,} tokens" in await agent.say("/undo")
     assert meter(agent) == before
 
 

@@ -152,7 +152,7 @@ async def test_what_a_gateway_refuses_is_left_out_from_then_on(agent, service, m
     for prompt in ("/model high", "Hello", "Again"):
         await agent.say(prompt)
     assert [json.dumps(request).count(field) for request in service.requests[1:]] == [left, left]
-    assert "Going on without" in agent.notices("retry")[0]
+    assert "Retrying without" in agent.notices("retry")[0]
 
 
 async def test_a_refusal_that_no_repair_helps_ends_the_turn(agent, service):

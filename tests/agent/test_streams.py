@@ -74,7 +74,7 @@ async def test_a_stalled_stream_is_shown_and_loses_nothing(agent, service, hold,
     await service.requested(2)
     agent.events.clear()
     notice = await agent.event(events.Notice, lambda notice: notice.topic == "progress")
-    assert notice.level == "warning" and "Nothing has come from" in notice.text
+    assert notice.level == "warning" and "No response from" in notice.text
     hold.set()
     assert (await turn).outcome == "done"
     assert len(service.requests) == 2

@@ -248,7 +248,7 @@ async def test_a_half_typed_edit_keeps_the_good_version_until_the_file_goes(proj
         for text in ("", "rule: x\nforbid_te"):
             write(project, {ONE: text})
             found = await files.load()
-            assert found.checks == good and "last good version" in found.faults[0].message
+            assert found.checks == good and "last valid version" in found.faults[0].message
         (project / ONE).unlink()
         assert bases(await files.load()) == {}
 
@@ -297,4 +297,4 @@ async def test_too_many_checks_are_a_fault_and_spare_the_user_s_own(project, hom
     write(home, {".claude/checks/mine.yml": TODO})
     found = await loaded(project)
     assert len(found.checks) == MAX_FILES and found.checks[-1].name == "mine"
-    assert ["first of 6 more" in fault.message for fault in found.faults] == [True]
+    assert ["first of the 6" in fault.message for fault in found.faults] == [True]

@@ -81,9 +81,9 @@ def test_what_cannot_be_compared_is_an_error_that_says_why(project, tmp_path, ho
     git(project, "commit", "-q", "--allow-empty", "-m", "Two")
     git(tmp_path, "clone", "-q", "--depth=1", "--no-single-branch", project.as_uri(), "shallow")
     for folder, revision, cause in (
-        (project, "nowhere", "knows no commit"),
-        (project, "--output=x", "knows no commit"),
-        (project, "", "knows no commit"),
+        (project, "nowhere", "cannot find the commit"),
+        (project, "--output=x", "cannot find the commit"),
+        (project, "", "cannot find the commit"),
         (tmp_path / "shallow", "origin/main", "--unshallow"),
         (home, "main", "needs a git repository"),
     ):

@@ -45,7 +45,7 @@ class Walk:
         end = await self.agent.send(command)
         assert "Internal error" not in end.text
         assert numbers("N → N", end.text) in (None, [before, self.meter]), command
-        assert numbers("holds N tokens", end.text) in (None, [self.meter]), command
+        assert numbers("back to N tokens", end.text) in (None, [self.meter]), command
         assert self.agent.of(Compacted)[compactions:] in ([], [Compacted("manual", before, self.meter)])
         assert numbers("Context: N of", await self.agent.say("/context")) == [self.meter]
         return end.outcome == "done"

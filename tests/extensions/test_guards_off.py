@@ -13,7 +13,7 @@ from tests.support.files import write
 from tests.support.service import call, reply
 from tests.support.settings import SHARED, configure, hook
 
-OFF = "Guards are off until you trust the project: what its PreToolUse hooks would stop goes ahead."
+OFF = "The project's PreToolUse hooks do not run until you trust it, so they cannot block anything."
 BROKEN = {"PreToolUse": [{"hooks": [{"type": "prompt"}]}]}
 
 
@@ -26,7 +26,7 @@ async def test_hooks_that_are_switched_off_ask_for_nothing(project, home, servic
     configure(project, hooks=no_touching())
     write(home, {".claude/skills/s/SKILL.md": f"---\nhooks: {json.dumps(BROKEN)}\n---\nGo"})
     _, told = await unattended(project, service, bash("touch a"), prompt="/s")
-    assert made(project) == ["a"] and "needs your yes" not in told and "trust" not in told
+    assert made(project) == ["a"] and "needs your approval" not in told and "trust" not in told
 
 
 @pytest.mark.parametrize("key", ["disableAllHooks", "allowManagedHooksOnly"])
@@ -50,14 +50,14 @@ def test_the_command_line_says_that_an_untrusted_projects_guards_are_off(project
 async def test_a_formatter_is_not_called_a_guard(project, service):
     configure(project, hooks={"PostToolUse": [hook("fmt", "Edit|MultiEdit|Write")], "Stop": [hook("beep")]})
     _, told = await unattended(project, service)
-    assert "not trusted" in told and "Guards" not in told
+    assert "not trusted" in told and "cannot block" not in told
 
 
 async def test_an_editor_says_so_in_the_question_and_after_a_no(project, service):
     configure(project, hooks=no_touching())
     service.script(bash("ls", "ls"))
     async with running_editor([project]) as editor:
-        editor.press = lambda dialog: "Deny"
+        editor.press = lambda dialog: "Don't trust"
         await editor.ask("Go")
     assert [OFF in dialog.message for dialog in editor.dialogs] == [True]
     assert f"Agent: {OFF}" in editor.said

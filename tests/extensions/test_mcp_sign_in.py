@@ -154,7 +154,7 @@ async def test_a_browser_on_another_machine_signs_in_by_the_address_that_it_ends
     await link_of(agent)  # A second attempt replaces this one.
     async with httpx2.AsyncClient() as browser:
         address = (await browser.get(await link_of(agent))).headers["Location"]
-    assert "not the address" in await agent.fails(f"/mcp login web {remote.origin}/elsewhere")
+    assert "not the redirect address" in await agent.fails(f"/mcp login web {remote.origin}/elsewhere")
     assert not remote.forms("/elsewhere")
     await agent.say(f"/mcp login web {address}")
     assert "You sent Bearer" in await whoami(agent)

@@ -19,7 +19,7 @@ from tests.support.settings import configure
         ("--disallowedTools", f"Read({'*a' * 9})", "8 wildcards"),
         ("--allowedTools", "Read,Bash(git log", "is not a rule"),
         ("--allowedTools", "Read Fix the bug", "give the prompt first"),
-        ("--allowedTools", "*", "too wide"),
+        ("--allowedTools", "*", "too broad"),
         ("--tools", "Read,Raed", "Did you mean Read?"),
         ("--tools", "Bash(git *)", "no tool Bash(git *)"),
         ("--mcp-config", "absent.json", "no file absent.json"),

@@ -307,7 +307,7 @@ def test_a_killed_runs_temporary_conversation_is_never_resumed_and_is_deleted(pr
 @pytest.mark.parametrize(
     ("flags", "told"),
     [
-        (["--bare"], "--bare leaves out these guard hooks"),
+        (["--bare"], "--bare skips these hooks, which can block actions"),
         (
             ["--setting-sources", "project"],
             "do not apply: deny rules, guard hooks, sandbox, ANTHROPIC_BASE_URL.",

@@ -110,7 +110,7 @@ async def test_the_lens_gives_the_cost_and_the_moment_of_loading(project, memory
     expected = {
         "CLAUDE.md": r"\d+ tokens, \d+ with imports · loads in every conversation",
         "docs/a.md": r"\d+ tokens · imported by CLAUDE.md",
-        "AGENTS.md": r"does not load: CLAUDE.md takes its place",
+        "AGENTS.md": r"does not load: CLAUDE.md is used instead",
         "db/CLAUDE.md": r"loads for files in db/",
         ".claude/rules/sql.md": r"loads for files that match \*\.sql",
         ".claude/skills/ship/SKILL.md": r"loads when it is used",
@@ -143,7 +143,7 @@ async def test_an_import_from_outside_is_mended_by_trusting_it(project, home):
     async with running_editor([project], plugin={}) as editor:
         buffer = editor.open(project / "sub/CLAUDE.md")
         await diagnostics(editor, buffer.uri, "unapproved-import")
-        await fix(editor, buffer, "Review what", "@")
+        await fix(editor, buffer, "Review this project", "@")
         [output] = await editor.until(lambda: editor.of_type("output"))
         assert "~/notes.md" in output["text"]
         await editor.command("prompt", text=output["offers"][0]["text"])

@@ -288,7 +288,7 @@ async def test_credentials_are_found_in_a_profile(service, ask, home, monkeypatc
     [
         ("ANTHROPIC_BASE_URL", "127.0.0.1:8080", "must begin with http"),
         ("ANTHROPIC_BASE_URL", "http://127.0.0.1:port", "Check ANTHROPIC_BASE_URL"),
-        ("ANTHROPIC_API_KEY", "“sk-pasted”", "a character that no key has"),
+        ("ANTHROPIC_API_KEY", "“sk-pasted”", "a character that is not valid in a key"),
     ],
 )
 async def test_a_mistyped_variable_is_named(service, ask, monkeypatch, name, value, advice):

@@ -158,7 +158,7 @@ def test_one_note_hides_no_other_and_a_repeated_one_is_given_once(service, exami
     front = "---\nrelated: x\ndisallowed-tools: EnterPlanMode\n---\nGo."
     write(project, {f".claude/commands/{name}.md": front for name in "abcde"})
     checks = examine()[1]
-    assert "TeammateIdle hooks never run" in checks["settings"] and "Guards are off" in checks["trust"]
+    assert "TeammateIdle hooks never run" in checks["settings"] and "cannot block" in checks["trust"]
     assert checks["skills"].endswith("c.md, and 2 more: `related` has no effect in a skill here.")
     assert checks["preferences"] == (
         "note ~/.claude/settings.json: The status line cannot start: ~/line.sh does not exist. "

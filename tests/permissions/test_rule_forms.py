@@ -62,7 +62,7 @@ def test_a_wildcard_for_the_tool_restricts_but_does_not_allow(rules, rule):
     calls = [Call("Bash", command="make"), Call("mcp__ab__x")]
     allowing, denying = rules(allow=[rule]).policy, rules(deny=[rule]).policy
     assert {allowing.judge(each, "default").decision for each in calls} == {"ask"}
-    assert "too wide" in allowing.problems()[0].message
+    assert "too broad" in allowing.problems()[0].message
     assert "deny" in {denying.judge(each, "default").decision for each in calls} and not denying.problems()
 
 

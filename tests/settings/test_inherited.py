@@ -49,4 +49,4 @@ async def test_the_teams_variables_hold_and_its_guards_are_said_to_be_off(projec
     git_init(write(project, {"api/a": ""}))
     configure(project, hooks={event: [hook("exit 2", "Edit")]}, env={"CLAUDE_CODE_MAX_TURNS": "1"})
     _, told = await unattended(project / "api", service, bash("ls"))
-    assert len(service.requests) == 1 and ("off in a subfolder" in told) == is_guard
+    assert len(service.requests) == 1 and ("you opened a subfolder" in told) == is_guard

@@ -51,8 +51,8 @@ class Launch:
     @cached_property
     def warnings(self) -> list[str]:
         return [
-            f"${{{name}}} is the model's credential, so it is passed as written"
+            f"${{{name}}} is the model's credential, so it is not expanded"
             if name in os.environ or name in self.variables
-            else f"${{{name}}} is not set, so it is passed as written"
+            else f"${{{name}}} is not set, so it is not expanded"
             for name in unset_variables(self.server.config, self.environment)
         ]

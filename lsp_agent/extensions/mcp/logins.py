@@ -85,7 +85,7 @@ class Logins:
     async def _remote(self, name: str) -> Connection:
         connection = self._named(name)
         if is_command(connection.server.config):
-            raise UserError(f"{name} is a program on this machine. Only a remote server has a sign-in.")
+            raise UserError(f"{name} is a program on this machine. Only remote servers support signing in.")
         await connection.launched.wait()  # By then the SDK is imported.
         return connection
 

@@ -89,15 +89,17 @@ class Login:
             raise
         except oauth.PreRegistrationRequiredError as error:
             raise UserError(
-                'it does not register clients. Register one yourself, and give its "clientId" and '
-                '"callbackPort" under "oauth" in the server\'s entry'
+                "it does not support dynamic client registration. Register a client yourself, and give its "
+                '"clientId" and "callbackPort" under "oauth" in the server\'s entry'
             ) from error
 
     async def deliver(self, address: str) -> None:
         """For a browser on another machine, which cannot reach our port: the address that it ended at."""
         pending = self._steps.pending
         if not (pending and address.startswith(f"{pending.redirect_uri}?") and pending.state in address):
-            raise UserError("That is not the address that this sign-in ends at. Copy all of it.")
+            raise UserError(
+                "That is not the redirect address for this sign-in. Copy the whole address from your browser."
+            )
         async with httpx2.AsyncClient(trust_env=False) as client:
             await client.get(address)
 

@@ -59,7 +59,7 @@ class Plugins:
             given = list(self._given(rules))
             replaced = {plugin.name.rpartition("@")[0] for plugin in given if not plugin.off}
             others = [
-                Plugin(plugin.name, off="--plugin-dir gives one of the same name")
+                Plugin(plugin.name, off="--plugin-dir loads a plugin with the same name")
                 if plugin.name.rpartition("@")[0] in replaced
                 else plugin
                 for plugin in (*self._installed(rules), *self._in_skills_folders(rules))
@@ -78,7 +78,7 @@ class Plugins:
             if not rules.sideloading:
                 yield _refused(plugin, "disableSideloadFlags is set")
             elif name in managed:
-                yield _refused(plugin, "managed settings decide on the plugin of that name")
+                yield _refused(plugin, "managed settings control the plugin with that name")
             elif rules.chosen.get(plugin.name, True):
                 yield self._read(plugin, Install(folder), rules)
 

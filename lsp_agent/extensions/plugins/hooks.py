@@ -22,7 +22,9 @@ def configured(entry: HookEntry, options: Options) -> HookEntry:
         *(key for word in (hook.command, *(hook.args or ())) for key in OPTION.findall(word)),
     ]
     if used and hook.args is None and hook.kind != "http":
-        return broken_entry(entry.keys, hook, 'an option can stand only in an http hook or one with "args"')
+        return broken_entry(
+            entry.keys, hook, 'a plugin option can be used only in an http hook or one with "args"'
+        )
     if fault := options.fault([*options.required, *used]):
         return broken_entry(entry.keys, hook, fault)
     hook = replace(

@@ -99,7 +99,10 @@ class ManifestReader:
         yield from ((path, "") for path in self._replacing("commands", "commands"))
         for name, fields in (pair for each in self._given("commands") for pair in as_object(each).items()):
             if set(as_object(fields)) & {"content", "allowedTools", "model"}:
-                self._limits.append(f"Of its command {name}, only what a file of its own holds is used.")
+                self._limits.append(
+                    f'Its command {name} is read only from its own file: "content", "allowedTools" and '
+                    '"model" in the manifest are ignored.'
+                )
             if "source" in as_object(fields) and (path := self._path(fields["source"])):
                 yield path, name
 
@@ -109,7 +112,7 @@ class ManifestReader:
             if isinstance(place, dict):
                 yield place
             elif is_text(place) and str(place).endswith((".mcpb", ".dxt")):
-                self._limits.append(f"Its packed MCP server {dump(place)[:80]} is not started.")
+                self._limits.append(f"Its bundled MCP server {dump(place)[:80]} is not started.")
             elif path := place if isinstance(place, Path) else self._path(place):
                 self._read.append(path)
                 try:

@@ -47,7 +47,7 @@ def server_layer(plugin: Plugin, configs: Json, options: Options, project: Path)
 def _fault(config: Json, options: Options, folders: dict[str, str]) -> str:
     helper = str(config.get("headersHelper") or "")
     if OPTION.search(helper):
-        return 'an option cannot stand in "headersHelper", which a shell runs'
+        return 'a plugin option cannot be used in "headersHelper", which a shell runs'
     for name in _PLACEHOLDER.findall(helper):
         if not _PLAIN_IN_SHELL.fullmatch(folders.get(name, "")):
             return f'the path in {name} has characters that the shell of "headersHelper" would act on'

@@ -33,7 +33,7 @@ class Trust:
     """Open the trust question, with this line in it."""
 
     want: str
-    title: str = "Review what this project asks to be trusted with"
+    title: str = "Review this project's trust request"
 
 
 Fix = Replace | Ignore | Trust

@@ -32,10 +32,10 @@ def cost_line(subject: Subject, tokens: Tokens) -> str:
 def _when(subject: Subject, tokens: Tokens) -> str:
     page = subject.page
     if subject.sort in ("skill", "command", "agent"):
-        when = "loads in the subagent's own window" if subject.sort == "agent" else "loads when it is used"
+        when = "loads in the subagent's own context" if subject.sort == "agent" else "loads when it is used"
         if page.front.flag("disable-model-invocation", False):
             return f"{when}, and only you can use it"
-        return f"{when}; its description, {tokens(page.front.text('description')):,} tokens, always does"
+        return f"{when}; its description, {tokens(page.front.text('description')):,} tokens, always loads"
     if subject.sort == "topic":
         return "is read on demand"
     if (

@@ -70,7 +70,7 @@ def _front_matter(subject: Subject) -> Iterator[Finding]:
     # Elsewhere a block with no keys at all is prose between two horizontal rules.
     elif fault and (subject.sort == "rule" or page.front.fields):
         lost = (
-            " Until it can, the rule does not load."
+            " The rule does not load until you fix it."
             if subject.sort == "rule" and not page.scope.globs
             else ""
         )
@@ -154,14 +154,17 @@ def _length(subject: Subject) -> Iterator[Finding]:
             # Counted from the end, since front matter and comments above do not count.
             last = max(number for number, line in enumerate(page.lines) if line.strip())
             first = last - max(0, count - kept.count("\n") - 2)
-            message = f"From here on the index is not seen: {overflow}. Shorten it or merge entries."
+            message = (
+                f"The model does not see the index past this line: {overflow}. Shorten it or merge entries."
+            )
             yield Finding(subject.path, page.whole(first), "memory-overflow", message)
     elif subject.sort != "topic" and count > (
         limit := MAX_LINES if subject.imports_load else MAX_SKILL_LINES
     ):
         advice = "rules with `paths:` or skills" if subject.imports_load else "files that it links to"
         message = (
-            f"This file has {count} lines. Past {limit}, less of it is followed: move parts to {advice}."
+            f"This file has {count} lines. The model follows files over {limit} lines less reliably. Move "
+            f"parts to {advice}."
         )
         yield Finding(subject.path, page.whole(limit + page.front.lines), "too-long", message)
 
@@ -177,7 +180,7 @@ def _hidden_agents_file(subject: Subject) -> Iterator[Finding]:
         line = import_line(agents, claude)
         name, other = subject.shown(agents), subject.shown(claude)
         fix = Replace(f"Import {name} in {other}", claude, Span(winner.front.lines, 0, 0), f"{line}\n\n")
-        message = f"{name} does not load, because {other} takes its place. Import it there with `{line}`."
+        message = f"{name} does not load, because {other} is used instead. Import it there with `{line}`."
         yield Finding(subject.path, subject.page.whole(0), "hidden-agents-file", message, fixes=[fix])
 
 
@@ -192,7 +195,8 @@ def _unignored_local_file(subject: Subject) -> Iterator[Finding]:
     path = subject.path
     if path.name == "CLAUDE.local.md" and repository_root(path.parent) and not is_ignored(path):
         message = (
-            "Git does not ignore this personal file, so it can be committed. If it has been, also untrack it."
+            "Git does not ignore this personal file, so it can be committed. If it is already committed, "
+            "also untrack it."
         )
         fix = Ignore(f"Add {path.name} to .gitignore")
         yield Finding(path, subject.page.whole(0), "local-not-ignored", message, fixes=[fix])

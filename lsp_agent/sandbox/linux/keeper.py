@@ -89,7 +89,9 @@ class Keeper:
         os.close(info[1])
         assert started.stdout
         if (said := started.stdout.readline()) != b"\n":
-            raise OSError(said.decode(errors="replace").strip() or "bubblewrap ended without a word")
+            raise OSError(
+                said.decode(errors="replace").strip() or "bubblewrap exited without an error message"
+            )
         with open(info[0], "rb") as file:
             return int(json.load(file)["child-pid"])
 
