@@ -11,7 +11,7 @@ vim.o.signcolumn = "yes"
 vim.o.laststatus = 3
 vim.o.statusline = " %<%f %m%=%{%v:lua.require'lsp-agent'.statusline({'full': v:true})%} "
 
--- Something to find errors, for Fix to mend and for the agent to check its edits with.
+-- Something to find errors, both for Fix and in the agent's edits.
 vim.diagnostic.config({ virtual_text = true })
 for name, server in pairs({
   ruff = { cmd = { repository .. "/.venv/bin/ruff", "server" }, filetypes = { "python" } },

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from tests.editors.neovim.driver import PLUGIN, PROGRAMS, REPOSITORY, Neovim
+from tests.editors.neovim.driver import PLUGIN, PROGRAMS, REPOSITORY, Neovim, path_with_server
 from tests.support import scratch
 from tests.support.service import Service, call, reply, thinking
 from tests.support.service_http import Handler
@@ -56,6 +56,7 @@ def sample_shop(program=PROGRAMS["0.12"], size=(156, 38), handler=Handler):
 
 
 def main(path):
+    os.environ["PATH"] = path_with_server()  # For ruff.
     with sample_shop() as (nvim, service):
         service.script(
             reply(
@@ -63,6 +64,7 @@ def main(path):
                 call("Read", file_path="api/orders.py"),
                 call("Grep", pattern="percent_off"),
             ),
+            reply(call("Bash", command="ruff check -q --output-format concise"), think=False),
             reply(
                 "Two things are wrong on this line:\n\n"
                 "1. `discount` does not exist. The parameter is `percent_off`.\n"
@@ -78,8 +80,10 @@ def main(path):
         )
         nvim.until("#vim.diagnostic.get(0) > 0")
         nvim.command("call search('discount') | Agent fix")
-        nvim.sees("amend")
-        nvim.sees("waiting for you")
+        nvim.sees("? Bash")
+        nvim.command("Agent allow")
+        nvim.sees("Amend")
+        nvim.sees("<CR> answers")
         nvim.command("echo ''")
         paint(nvim, path)
 

@@ -37,8 +37,8 @@ def test_the_keys_on_screen_answer_in_each_window_and_mode(nvim, service, shop):
         ("<Esc>:edit web/page.py<CR>", "n", "\\a"),
         ("A # \\a<Cmd>silent write<CR>", "i", "<C-G>a"),
         ("<Esc>:Agent question<CR>", "n", "\\a"),
-        ("i", "i", "\\a"),
-        ("In C:\\app too", "i", "<C-G>a"),
+        ("i", "i", "<C-G>a"),
+        ("\\alpha in C:\\app too", "i", "<C-G>a"),
         ("<Esc>:1wincmd w<CR>:split | terminal cat<CR>i", "t", "<C-G>a"),
     ]
     service.script(*(touch(number) for number in range(len(places))))
@@ -57,7 +57,7 @@ def test_the_keys_on_screen_answer_in_each_window_and_mode(nvim, service, shop):
     assert all((shop / str(number)).exists() for number in range(len(places)))
     assert nvim.lines(1) == ORDERS.splitlines()
     assert nvim.lines(nvim.lua("vim.fn.bufnr('page.py')")) == ["title = 'Shop' # \\a"]
-    assert "In C:\\app too" in text_of(service.requests[-1])
+    assert "\\alpha in C:\\app too" in text_of(service.requests[-1])
     assert nvim.text_in("lsp-agent-prompt") == ""
 
 
@@ -95,6 +95,22 @@ def test_no_key_falls_through_and_the_users_maps_come_back(start, service):
     press_idly("adrkc")
     nvim.type("\\e\\A")
     nvim.until(lambda: nvim.lua("pressed") == ["e", "A"])
+
+
+def test_a_pause_in_a_longer_map_of_the_users_approves_nothing(start, service, shop):
+    own = "vim.o.timeoutlen = 1; vim.keymap.set('n', '<Leader>at', function() _G.pressed = true end)"
+    nvim = start("api/orders.py", init=own).ready()
+    service.script(touch("one"))
+    nvim.command("Agent ask Go")
+    nvim.sees("<C-G>a Allow")
+    nvim.sees("\\d Deny")
+    nvim.type("\\at\\a")
+    assert "use <C-G>a" in nvim.notice("begins a map of yours")
+    assert nvim.lua(f"{{ pressed, {MODE} }}") == [True, "n"]
+    assert not nvim.events("answered")
+    nvim.type("<C-g>a")
+    nvim.turn_end()
+    assert (shop / "one").exists()
 
 
 def test_a_key_pressed_early_or_twice_or_out_of_sight_approves_nothing(start, service, shop):
@@ -136,18 +152,19 @@ def test_always_takes_one_key_and_another_edits_the_rule(start, service, shop):
 def test_a_replys_edits_are_seen_together_and_allowed_with_one_key(start, service, shop):
     nvim = start("api/orders.py", size=(80, 24)).ready()
     service.script(READ, THREE_EDITS)
-    nvim.command("Agent ask Go")
+    nvim.type(":Agent<CR>Go<CR>")
     nvim.sees("1 of 3")
-    nvim.type("\\v")
+    nvim.type("<C-g>v")
     for part in ("sum(items, 0)", "len(list(items))", "RATE = 0.2", "\\y "):
         nvim.sees(part)
+    assert nvim.style_of(", 0)")["background"] != nvim.style_of("sum(items, 0)")["background"]
     nvim.type("\\a")
     nvim.sees("2 of 3")
     nvim.type("\\y")
     nvim.turn_end()
     assert len(nvim.events("question")) == 2
     assert (shop / "api/tax.py").exists()
-    assert nvim.lua("{ vim.fn.tabpagenr('$'), vim.fn.bufnr() }") == [1, 1]
+    assert nvim.lua("{ vim.fn.tabpagenr('$'), vim.bo.filetype }") == [1, "lsp-agent-prompt"]
 
 
 def test_amending_opens_at_the_change_and_the_amendment_is_never_lost(start, service, shop):
@@ -165,7 +182,10 @@ def test_amending_opens_at_the_change_and_the_amendment_is_never_lost(start, ser
     nvim.question(2)
     assert "# my way" in text_of(service.requests[-1])
     assert nvim.lua(f"{{ vim.fn.tabpagenr(), {MODE} }}") == [1, "n"]
-    nvim.type("\\eA  # unsent<Esc>:Agent cancel<CR>")
+    nvim.type("\\eA  # unsent<Esc>:wq<CR>")
+    nvim.sees("You have amended this")
+    assert nvim.lua("{ vim.fn.tabpagenr(), vim.fn.tabpagenr('$') }") == [1, 2]
+    nvim.command("Agent cancel")
     kept = int(nvim.notice("was not sent").rpartition(" ")[2].rstrip(")"))
     assert nvim.lines(kept)[81].endswith("# unsent")
 

@@ -67,6 +67,7 @@ def test_calls_show_what_they_did_and_a_turn_ends_with_its_changes(accepting, se
     assert "Denied: Not that" in chat
     assert nvim.style_of("⊘") == nvim.style_of("↻") != nvim.style_of("✗")
     assert nvim.style_of("+    return len(list")["background"] != nvim.style_of("-    return")["background"]
+    assert nvim.style_of("list(items")["background"] != nvim.style_of("+    return len(list")["background"]
 
     nvim.go_to(CHAT, "✓ Edit")
     nvim.type("<CR>")
@@ -124,6 +125,12 @@ def test_tables_and_task_lists_fit_the_window(nvim, service):
         for column in range(columns):
             written = "".join(row[column] for row in rows).translate(dict.fromkeys(map(ord, " `*")))
             assert "".join(each[column] for each in parts).replace(" ", "").replace("─", "") == written
+
+
+def test_a_name_in_a_commands_output_reads_as_it_was_written(nvim):
+    nvim.command("Agent open")
+    nvim.command("Agent rename a*b [c] \\d")
+    nvim.sees("“a*b [c] \\d”")
 
 
 def test_a_diff_shows_every_changed_line_with_its_number(start):

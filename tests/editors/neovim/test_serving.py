@@ -49,6 +49,16 @@ def test_the_agent_sees_the_new_error_that_ruff_finds_in_an_open_or_closed_file(
     assert nvim.lua("vim.fn.bufloaded(...)", str(shop / "web/page.py")) == 0
 
 
+def test_the_signs_follow_an_edit_while_the_user_is_in_the_prompt(accepting, service, shop):
+    write(shop, {"api/orders.py": ORDERS.replace("sum(items)", "sum(itemz)")})
+    nvim = accepting("api/orders.py", init=RUFF)
+    nvim.sees("E     return sum")
+    service.script(READ, edit("api/orders.py", "itemz", "items"), edit("api/orders.py", "len(", "size("))
+    nvim.type(":Agent<CR>Go<CR>")
+    nvim.sees("E     return size")
+    assert "E     return sum" not in nvim.screen()
+
+
 def test_a_file_loaded_unseen_runs_no_modeline_and_leaves_no_swap_file(accepting, service):
     watch = """
     _G.loaded = {}

@@ -56,6 +56,8 @@ def test_a_file_opened_from_the_chat_lands_in_the_users_window(start, service):
         nvim.type(f":Agent toggle {layout}<CR>{layout} <Esc>:e web/page.py<CR>")
         is_at(nvim, editing, "page.py", 1)
         assert nvim.lua("{ vim.wo.number, vim.wo.winbar }") == [True, ""]
+        if layout == "float":
+            shows(nvim, "page.py")
 
         nvim.command(f"Agent open {layout}")
         nvim.go_to(CHAT, "See api")
@@ -111,7 +113,7 @@ def test_the_layout_suits_the_screen_and_shows_a_waiting_proposal(start, service
     for layout in ("bottom", "side", "float", "tab"):
         nvim.command(f"Agent open {layout}")
         nvim.sees("+title = 'Store'")
-        nvim.sees("\\a ")
+        nvim.sees("a Allow")
 
     nvim.command("Agent open auto")
     nvim.resize(160, 12)

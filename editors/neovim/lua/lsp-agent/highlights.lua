@@ -37,7 +37,7 @@ local COLOURS = {
 -- Backgrounds alone, dark and light, so that syntax colours show on them. A scheme's DiffAdd may colour the text.
 local BACKGROUNDS = {
   Added = { { "#1d3b28", 22 }, { "#c9efd0", 194 } },
-  AddedWord = { { "#2b6a3f", 28 }, { "#8fdca0", 157 } },
+  AddedWord = { { "#255c37", 28 }, { "#8fdca0", 157 } },
   Removed = { { "#4a2328", 52 }, { "#ffd7d5", 224 } },
   RemovedWord = { { "#86343c", 88 }, { "#ffa9a6", 217 } },
 }

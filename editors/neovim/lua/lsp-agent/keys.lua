@@ -16,6 +16,10 @@ local WHILE_TYPING = {
   diff = "v",
   save_check = "c",
 }
+-- These follow it only in Normal and Visual mode, in place of an ambiguous key.
+local SPARE = { keep = "k", revert = "r", keep_file = "K", revert_file = "R" }
+
+local ambiguous = {} ---@type table<string, true> By the key's name.
 
 ---@param name string
 ---@param options? table The option `keys`, if the caller has it.
@@ -44,9 +48,34 @@ function M.is_typing()
   return vim.api.nvim_get_mode().mode:match("^[iRt]") ~= nil
 end
 
----@return boolean # There a key with a leader is taken as a key, in Insert mode too.
-function M.in_empty_prompt()
-  return vim.bo.filetype == "lsp-agent-prompt" and vim.fn.line("$") == 1 and vim.fn.getline(1) == ""
+---A key that begins a longer map, as `\a` begins `\aa`, would act whenever the user paused in that map.
+---@param names string[] The keys to look at.
+function M.find_ambiguous(names)
+  ambiguous = {}
+  local options = names[1] and config.get().keys
+  local maps = options and vim.list_extend(vim.api.nvim_get_keymap("n"), vim.api.nvim_buf_get_keymap(0, "n"))
+  for _, name in ipairs(names) do
+    for _, key in ipairs(M.of(name, options)) do
+      local typed = vim.keycode(key)
+      for _, map in ipairs(maps) do
+        ambiguous[name] = #map.lhsraw > #typed and map.lhsraw:sub(1, #typed) == typed or ambiguous[name]
+      end
+    end
+  end
+end
+
+---@param name string
+---@param options? table
+---@return string? key The one to use instead, if the usual one is ambiguous.
+function M.substitute(name, options)
+  local letter = ambiguous[name] and (WHILE_TYPING[name] or SPARE[name])
+  local prefix = letter and M.of("typing", options)[1]
+  return prefix and prefix .. letter or nil
+end
+
+---@return string # It changes when any label does.
+function M.labelling()
+  return M.is_typing() and "typing" or table.concat(vim.fn.sort(vim.tbl_keys(ambiguous)), " ")
 end
 
 ---@param buf integer
@@ -65,10 +94,7 @@ end
 ---@param name string
 ---@return string? key As the user types it in the present mode, with the leader spelled out.
 function M.label(name)
-  local key = M.of(name)[1]
-  if key and M.is_typing() and not (M.in_empty_prompt() and M.has_leader(key)) then
-    key = M.while_typing(name) or key
-  end
+  local key = M.is_typing() and M.while_typing(name) or M.substitute(name) or M.of(name)[1]
   return key and vim.fn.keytrans(vim.keycode(key))
 end
 

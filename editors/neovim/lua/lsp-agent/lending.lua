@@ -57,40 +57,40 @@ local function is_held(offer)
   return is_wanted or vim.uv.now() < (offer.held_until or 0)
 end
 
----No expression map: Vim evaluates one before it has inserted text that was typed ahead.
 ---@param key string
----@param action fun()
+---@param substitute string
 ---@return fun()
-local function unless_text(key, action)
+local function point_to(key, substitute)
   return function()
-    if keys.in_empty_prompt() then
-      action()
-    else
-      api.nvim_feedkeys(vim.keycode(key), "in", false)
-    end
+    local spelled = vim.tbl_map(vim.fn.keytrans, { vim.keycode(key), vim.keycode(substitute) })
+    local message = ("%s begins a map of yours, so use %s."):format(unpack(spelled))
+    require("lsp-agent.notify").quiet(message, vim.log.levels.WARN)
   end
 end
 
 ---@return table<string, lspagent.Loan>
 local function wanted_loans()
-  local wanted, options = {}, nil
-  local function want(mode, key, name, callback)
-    wanted[mode .. key] = { mode = mode, key = key, name = name, callback = callback }
+  local wanted, actions = {}, {}
+  local function want(modes, key, name, callback)
+    for mode in modes:gmatch(".") do
+      wanted[mode .. key] = { mode = mode, key = key, name = name, callback = callback }
+    end
   end
   for _, offer in ipairs(offers) do
-    for name, action in pairs(is_held(offer) and offer.actions or {}) do
-      options = options or config.get().keys
-      local typing = keys.while_typing(name, options)
-      for _, key in ipairs(keys.of(name, options)) do
-        want("n", key, name, action)
-        want("x", key, name, action)
-        if typing and vim.bo.filetype == "lsp-agent-prompt" and keys.has_leader(key) then
-          want("i", key, name, unless_text(key, action))
-        end
-      end
-      if typing then
-        want(vim.bo.buftype == "terminal" and "t" or "i", typing, name, action)
-      end
+    actions = is_held(offer) and vim.tbl_extend("error", actions, offer.actions) or actions
+  end
+  keys.find_ambiguous(vim.tbl_keys(actions))
+  local options = next(actions) and config.get().keys
+  for name, action in pairs(actions) do
+    local typing, substitute = keys.while_typing(name, options), keys.substitute(name, options)
+    for _, key in ipairs(keys.of(name, options)) do
+      want("nx", key, substitute and "ambiguous" or name, substitute and point_to(key, substitute) or action)
+    end
+    if substitute then
+      want("nx", substitute, name, action)
+    end
+    if typing then
+      want(vim.bo.buftype == "terminal" and "t" or "i", typing, name, action)
     end
   end
   return wanted
@@ -184,7 +184,7 @@ function M.on_status()
 end
 
 local function announce_labels()
-  local labels = not keys.is_typing() and "" or keys.in_empty_prompt() and "empty" or "typing"
+  local labels = keys.labelling()
   if labels ~= labelled then
     labelled = labels
     api.nvim_exec_autocmds("User", { pattern = "LspAgentKeys", modeline = false })

@@ -7,16 +7,18 @@ local text = require("lsp-agent.text")
 ---@class lspagent.Page
 ---@field lines string[]
 ---@field marks { row: integer, col: integer, options: vim.api.keyset.set_extmark }[]
+---@field ids integer[] The extmarks, once it is in a buffer.
 ---@field targets table<integer, any> By line, from 1.
 ---@field markdown [integer, integer][] Rows that can be parsed as Markdown by themselves: from 0, without the last.
 local Page = {}
 Page.__index = Page
 
+local FILL_PRIORITY = 90 -- Under the text's own colours.
 local SECTION_LINES, MAX_SECTION_LINES = 30, 150
 
 ---@return lspagent.Page
 function Page.new()
-  return setmetatable({ lines = {}, marks = {}, targets = {}, markdown = {} }, Page)
+  return setmetatable({ lines = {}, marks = {}, ids = {}, targets = {}, markdown = {} }, Page)
 end
 
 ---@param chunks lspagent.Chunk[]
@@ -33,11 +35,26 @@ function Page:add(chunks, extra)
   self.lines[row + 1] = line
   self.targets[row + 1] = extra and extra.target
   if extra and extra.fill then
-    table.insert(self.marks, { row = row, col = 0, options = { line_hl_group = extra.fill } })
+    -- With `line_hl_group`, the background of a marked word would be lost.
+    local options = { end_row = row + 1, hl_group = extra.fill, hl_eol = true, priority = FILL_PRIORITY }
+    table.insert(self.marks, { row = row, col = 0, options = options })
   end
   if extra and extra.hint then
     local options = { virt_text = extra.hint, virt_text_pos = "eol_right_align", hl_mode = "combine" }
     table.insert(self.marks, { row = row, col = 0, options = options })
+  end
+end
+
+---Colour parts of the last line.
+---@param spans? lspagent.Span[]
+---@param offset integer The byte from which they count.
+---@param length integer They are cut there.
+function Page:colour(spans, offset, length)
+  for _, span in ipairs(spans or {}) do
+    if span[1] < length then
+      local options = { end_col = offset + math.min(span[2], length), hl_group = span[3] }
+      table.insert(self.marks, { row = #self.lines - 1, col = offset + span[1], options = options })
+    end
   end
 end
 
@@ -89,8 +106,21 @@ end
 ---@param namespace integer
 ---@param top integer The row at which the page begins.
 function Page:highlight(buf, namespace, top)
-  for _, mark in ipairs(self.marks) do
-    vim.api.nvim_buf_set_extmark(buf, namespace, top + mark.row, mark.col, mark.options)
+  for index, mark in ipairs(self.marks) do
+    local options = mark.options
+    if options.end_row then
+      options = vim.tbl_extend("force", options, { end_row = top + options.end_row, strict = false })
+    end
+    self.ids[index] = vim.api.nvim_buf_set_extmark(buf, namespace, top + mark.row, mark.col, options)
+  end
+end
+
+---By id, since a line's fill ends on the first line of the next page.
+---@param buf integer
+---@param namespace integer
+function Page:unhighlight(buf, namespace)
+  for _, id in ipairs(self.ids) do
+    vim.api.nvim_buf_del_extmark(buf, namespace, id)
   end
 end
 

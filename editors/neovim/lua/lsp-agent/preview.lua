@@ -75,7 +75,12 @@ function M.draw()
         local before = text.lines(file.before)
         -- After the user's own changes, the marks would land on the wrong lines.
         if vim.deep_equal(before, api.nvim_buf_get_lines(buf, 0, -1, false)) then
-          show(buf, question, before, text.lines(file.after))
+          show(
+            buf,
+            question,
+            before,
+            text.lines(require("lsp-agent.proposal").amended(question) or assert(file.after))
+          )
         end
       end
     end

@@ -113,6 +113,13 @@ local function editable_buffer(question)
   vim.bo[buf].buftype = "acwrite"
   vim.bo[buf].modified = false
   vim.bo[buf].filetype = filetype_of(question)
+  api.nvim_create_autocmd({ "TextChanged", "InsertLeave", "BufWinLeave" }, {
+    buffer = buf,
+    callback = vim.schedule_wrap(function() -- The chat and the file show that it is amended.
+      require("lsp-agent.chat.panel").current():redraw_questions()
+      require("lsp-agent.preview").draw()
+    end),
+  })
   api.nvim_create_autocmd("BufWriteCmd", {
     buffer = buf,
     callback = function()
@@ -137,6 +144,13 @@ local function open_diff(question, buf)
   vim.cmd.diffthis()
   local win = api.nvim_open_win(buf, true, { split = "right" })
   vim.cmd.diffthis()
+  api.nvim_create_autocmd("WinClosed", {
+    pattern = tostring(win),
+    once = true,
+    callback = vim.schedule_wrap(function()
+      require("lsp-agent.tabs").close({ before })
+    end),
+  })
   local first = require("lsp-agent.differences").lines(
     api.nvim_buf_get_lines(before, 0, -1, false),
     api.nvim_buf_get_lines(buf, 0, -1, false)

@@ -136,6 +136,7 @@ end
 function draw.output(page, block, room)
   page:add({ { "/" .. block.event.command:gsub("^/", ""), "LspAgentUser" } }, { fill = "LspAgentPrompt" })
   markdown.draw(page, block.event.text, room.width)
+  markdown.hide_escapes(page)
   add_offers(page, block.event.offers)
 end
 

@@ -27,10 +27,12 @@ end
 ---@param group? string
 ---@return lspagent.Chunk[] # With the counts of added and removed lines in their colours.
 function M.counts(summary, group)
-  local before, added, removed, after = summary:match("^(.-)(%+%d+)( −%d+)(.*)$")
+  local before, added, rest = summary:match("^(.-)(%+%d+)(.*)$")
   if not before then
     return { { summary, group } }
   end
+  local removed = rest:match("^ −%d+") or ""
+  local after = rest:sub(#removed + 1)
   return {
     { before, group },
     { added, "LspAgentAddedSign" },

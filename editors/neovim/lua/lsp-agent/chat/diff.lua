@@ -7,14 +7,16 @@ local M = {}
 local MUTED = "LspAgentMuted"
 local FILLS = { ["+"] = "LspAgentAdded", ["-"] = "LspAgentRemoved" }
 
----@class lspagent.DiffRow
+---@class lspagent.ChatDiffRow
 ---@field text string
 ---@field sign? string Nil for a line outside the hunks.
 ---@field number? integer In the old text for a removed line, and otherwise in the new one.
 ---@field line? integer Its place in the new text.
+---@field words? lspagent.Span[] Those that differ.
+---@field colours? lspagent.Span[]
 
 ---@param diff string
----@return lspagent.DiffRow[]
+---@return lspagent.ChatDiffRow[]
 local function parse(diff)
   local rows, old, new, old_left, new_left = {}, 0, 0, 0, 0
   for _, line in ipairs(text.lines(diff)) do
@@ -38,7 +40,45 @@ local function parse(diff)
   return rows
 end
 
----@param rows lspagent.DiffRow[]
+---@param rows lspagent.ChatDiffRow[]
+local function mark_words(rows)
+  local index = 1
+  ---@param sign string
+  ---@return string[] # The texts of the rows with that sign, from `index` on.
+  local function take(sign)
+    local texts = {}
+    while rows[index] and rows[index].sign == sign do
+      texts[#texts + 1], index = rows[index].text, index + 1
+    end
+    return texts
+  end
+  while rows[index] do
+    local first, removed = index, take("-")
+    local words = require("lsp-agent.differences").words(removed, take("+"))
+    for place = 1, index - first do
+      rows[first + place - 1].words = words.Removed[place] or words.Added[place - #removed]
+    end
+    index = math.max(index, first + 1)
+  end
+end
+
+---@param rows lspagent.ChatDiffRow[]
+---@param path string
+local function colour_added(rows, path)
+  local new, texts, added = {}, {}, {}
+  for _, row in ipairs(rows) do
+    if row.sign == "+" or row.sign == " " then
+      new[#new + 1], texts[#texts + 1] = row, row.text
+      added[#added + 1] = row.sign == "+" and #new or nil
+    end
+  end
+  local filetype = vim.filetype.match({ filename = path }) or ""
+  for index, spans in pairs(require("lsp-agent.syntax").spans(filetype, texts, added)) do
+    new[index].colours = spans
+  end
+end
+
+---@param rows lspagent.ChatDiffRow[]
 ---@param index integer
 ---@param context integer
 ---@return boolean
@@ -54,6 +94,7 @@ end
 ---@class lspagent.DiffOptions
 ---@field context integer How many unchanged lines to show around a change.
 ---@field path? string The only file. Without it, the diff's own headers name each.
+---@field syntax? boolean Colour the added lines of that file. It is too slow for a whole conversation.
 ---@field width? integer Cut longer lines. Never for a diff that waits for approval.
 ---@field most? integer Stop after this many lines. Never for one that waits either.
 
@@ -65,6 +106,10 @@ function M.draw(page, diff, options)
   local rows, digits = parse(diff), 1
   for _, row in ipairs(rows) do
     digits = math.max(digits, #tostring(row.number or 0))
+  end
+  mark_words(rows)
+  if options.syntax and options.path then
+    colour_added(rows, options.path)
   end
   local expected ---@type integer? The line that follows the last one drawn.
   local stop = #page.lines + (options.most or math.huge)
@@ -87,6 +132,9 @@ function M.draw(page, diff, options)
         { ("  %" .. digits .. "d "):format(row.number), not FILLS[row.sign] and MUTED or nil },
         { row.sign .. shown, not FILLS[row.sign] and MUTED or nil },
       }, { fill = FILLS[row.sign], target = options.path and { path = options.path, line = row.line } })
+      local offset = #page.lines[#page.lines] - #shown
+      page:colour(row.colours, offset, #shown)
+      page:colour(row.words, offset, #shown)
     end
   end
   return 0

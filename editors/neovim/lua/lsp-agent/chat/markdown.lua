@@ -29,4 +29,26 @@ function M.draw(page, source, width)
   page:add_markdown(prose)
 end
 
+---Conceal the backslashes with which the server keeps a name from being read as Markdown.
+---@param page lspagent.Page
+function M.hide_escapes(page)
+  local fence
+  for _, section in ipairs(page.markdown) do
+    for row = section[1], section[2] - 1 do
+      local line, at = page.lines[row + 1], 1
+      while not fence and line:find("[\\`]", at) do
+        at = assert(line:find("[\\`]", at))
+        local ticks = line:match("^`+", at)
+        if ticks then -- A code span has no escapes.
+          at = (line:find(ticks, at + #ticks, true) or at) + #ticks
+        else
+          local mark = { row = row, col = at - 1, options = { end_col = at, conceal = "" } }
+          page.marks[#page.marks + 1], at = line:find("^%p", at + 1) and mark or nil, at + 2
+        end
+      end
+      fence = text.fence_after(line, fence)
+    end
+  end
+end
+
 return M

@@ -257,7 +257,8 @@ local function close_when_left(group)
   api.nvim_create_autocmd({ "WinEnter", "CursorMoved", "InsertEnter" }, {
     group = group,
     callback = vim.schedule_wrap(function(event)
-      local is_edit = event.event == "CursorMoved" and tick ~= vim.b.changedtick -- The agent's moves the cursor too.
+      -- An edit of the agent's moves the cursor too.
+      local is_edit = event.event == "CursorMoved" and before[1] == place()[1] and tick ~= vim.b.changedtick
       local moved = event.event == "InsertEnter" or not is_edit and not vim.deep_equal(before, place())
       before, tick = place(), vim.b.changedtick
       if frame == floats and moved and vim.fn.win_gettype() == "" then

@@ -271,6 +271,15 @@ function M.buffer()
       end
     end,
   })
+  api.nvim_create_autocmd("DiagnosticChanged", {
+    group = api.nvim_create_augroup("lsp-agent.prompt", {}),
+    callback = function(event)
+      -- Neovim would hide a file's diagnostics until Insert mode ends in that file.
+      if api.nvim_get_current_buf() == buf and keys.is_typing() and api.nvim_buf_is_loaded(event.buf) then
+        vim.diagnostic.show(nil, event.buf, nil, { update_in_insert = true })
+      end
+    end,
+  })
   vim.bo[buf].filetype = "lsp-agent-prompt"
   return buf
 end

@@ -18,7 +18,8 @@ function M.add_detail(page, question, context, width)
     require("lsp-agent.chat.markdown").draw(page, question.detail, width or 60)
   elseif question.kind == "edit" then
     local path = #question.files == 1 and question.files[1].path or nil
-    require("lsp-agent.chat.diff").draw(page, question.detail, { path = path, context = context })
+    local options = { path = path, context = context, syntax = width ~= nil }
+    require("lsp-agent.chat.diff").draw(page, question.detail, options)
   else
     for index, line in ipairs(text.lines(question.detail)) do
       page:add({ { question.kind ~= "command" and "  " or index == 1 and "  $ " or "    ", MUTED }, { line } })
@@ -43,6 +44,9 @@ local function add_waiting(page, question, room, is_tall)
     { is_tall and "  ↓ more below" or "", MUTED },
   })
   page:add_lines(text.lines(question.reason), "  ", MUTED)
+  if require("lsp-agent.proposal").amended(question) then
+    page:add({ { "  You have amended this. Your version goes with the answer.", "LspAgentWarning" } })
+  end
   if is_tall then
     add_keys()
   end
@@ -50,7 +54,7 @@ local function add_waiting(page, question, room, is_tall)
   for _, edit in ipairs(question.upcoming) do
     local counts = calls.counts(("  +%d −%d"):format(edit.added, edit.removed), MUTED)
     page:add({ { "  Next: " .. text.short_path(edit.path), MUTED }, unpack(counts) })
-    require("lsp-agent.chat.diff").draw(page, edit.diff, { path = edit.path, context = 0 })
+    require("lsp-agent.chat.diff").draw(page, edit.diff, { path = edit.path, context = 0, syntax = true })
     if edit.omitted > 0 then
       page:add({ { "    … " .. text.count(edit.omitted, "more line"), MUTED } })
     end

@@ -121,16 +121,14 @@ end
 
 ---@private
 ---@param top integer
----@param old string[]
+---@param before lspagent.Page
 ---@param page lspagent.Page
-function View:replace(top, old, page)
-  local same = 0
+function View:replace(top, before, page)
+  local old, same = before.lines, 0
   while same < #old and old[same + 1] == page.lines[same + 1] do
     same = same + 1
   end
-  if #old > 0 then
-    api.nvim_buf_clear_namespace(self.buf, NAMESPACE, top, top + #old)
-  end
+  before:unhighlight(self.buf, NAMESPACE)
   if same < #old or same < #page.lines then
     windows.set_lines(self.buf, top + same, top + #old, vim.list_slice(page.lines, same + 1))
   end
@@ -265,13 +263,13 @@ function View:draw()
     local old, apart = self.pages[index], blocks.is_apart(block, previous)
     if not old or self.dirty[block] or apart ~= self.apart[index] then
       self.pages[index], self.apart[index] = blocks.page(block, apart, self.room), apart
-      self:replace(top, old and old.lines or {}, self.pages[index])
+      self:replace(top, old or Page.new(), self.pages[index])
     end
     top = top + #self.pages[index].lines
     previous = self.pages[index].lines[1] and block or previous
   end
   table.insert(self.pages, blocks.footer(self.conversation, self.id))
-  self:replace(top, footer.lines, self.pages[#self.pages])
+  self:replace(top, footer, self.pages[#self.pages])
   self.dirty = {}
   self:mark_markdown()
   for _, win in ipairs(followers) do

@@ -16,18 +16,18 @@ local SIDES = {
   { lines = "added", start = "new", name = "Added", sign = "+" },
 }
 
----@alias lspagent.Cell [string, string[]][] Text and its highlight groups.
+---@alias lspagent.DiffCell [string, string[]][] Text and its highlight groups.
 
 ---@class lspagent.DiffRow
----@field chunks lspagent.Cell
+---@field chunks lspagent.DiffCell
 ---@field file? lspagent.DiffFile
 ---@field part? lspagent.DiffPart
 ---@field line? integer In the file as it is now, from 1.
 
----@param chunks lspagent.Cell
+---@param chunks lspagent.DiffCell
 ---@param width integer
 ---@param fill? string
----@return lspagent.Cell[] # Each exactly that wide.
+---@return lspagent.DiffCell[] # Each exactly that wide.
 local function wrap(chunks, width, fill)
   local cells, room = { {} }, width
   local function pad()
@@ -75,7 +75,7 @@ end
 
 ---@param file lspagent.DiffFile
 ---@param width integer
----@return lspagent.Cell[]
+---@return lspagent.DiffCell[]
 local function heading(file, width)
   local added, removed, fill = 0, 0, "LspAgentDiffFile"
   for _, part in ipairs(file.parts) do

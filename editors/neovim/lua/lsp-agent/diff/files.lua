@@ -150,11 +150,11 @@ function M.of_question(question)
     local old, new = text.lines(file.before or ""), text.lines(file.after or "")
     local act = not file.before and "created" or not file.after and "deleted" or ""
     local parts = with_context(differences.lines(old, new) --[[@as lspagent.DiffPart[] ]], new)
-    local remark = vim.trim(act .. " " .. question.header)
+    local remark = vim.trim(act .. "  " .. question.header)
     table.insert(files, { path = file.path, remark = remark, parts = parts, old = old, new = new })
   end
   for _, edit in ipairs(question.upcoming) do
-    local remark = edit.status == "changed" and "next" or edit.status .. " next"
+    local remark = edit.status == "changed" and "next" or edit.status .. "  next"
     table.insert(files, { path = edit.path, remark = remark, parts = parse(edit) })
   end
   return files

@@ -233,6 +233,13 @@ local function create()
       end
     end,
   })
+  api.nvim_create_autocmd("User", {
+    group = group,
+    pattern = "LspAgentKeys",
+    callback = function()
+      vim.tbl_map(draw_bar, vim.fn.win_findbuf(buf))
+    end,
+  })
   api.nvim_create_autocmd("WinClosed", {
     group = group,
     callback = vim.schedule_wrap(function()
@@ -280,8 +287,8 @@ api.nvim_set_decoration_provider(NAMESPACE, {
   on_line = function(_, _, buf, index)
     local row, column = view and view.rows[index + 1], 0
     for _, chunk in ipairs(row and row.chunks or {}) do
-      if chunk[2][1] and chunk[1] ~= "" then
-        local options = { end_col = column + #chunk[1], hl_group = chunk[2], ephemeral = true }
+      for layer, group in ipairs(chunk[2]) do -- An ephemeral mark takes only one group.
+        local options = { end_col = column + #chunk[1], hl_group = group, priority = layer, ephemeral = true }
         api.nvim_buf_set_extmark(buf, NAMESPACE, index, column, options)
       end
       column = column + #chunk[1]

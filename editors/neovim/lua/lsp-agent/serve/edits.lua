@@ -33,6 +33,7 @@ local function edit_text(change)
   end_undo_step(buf)
   vim.lsp.util.apply_text_edits(change.edits, buf, client.ENCODING)
   end_undo_step(buf)
+  require("lsp-agent.serve.others").refresh(buf)
 end
 
 ---@param change lsp.CreateFile|lsp.RenameFile|lsp.DeleteFile

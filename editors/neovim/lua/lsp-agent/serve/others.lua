@@ -14,6 +14,28 @@ function M.clients(buf)
   end, vim.lsp.get_clients({ bufnr = buf, _uninitialized = true }))
 end
 
+---Neovim asks for diagnostics and inlay hints again only if the changed buffer is the current one, and in a window.
+---@param buf integer
+function M.refresh(buf)
+  local function announce()
+    for _, other in ipairs(M.clients(buf)) do
+      local params = { textDocument = { uri = vim.uri_from_bufnr(buf) }, contentChanges = {} }
+      local data = { client_id = other.id, method = "textDocument/didChange", params = params }
+      vim.api.nvim_exec_autocmds("LspNotify", { buffer = buf, data = data, modeline = false })
+    end
+  end
+  if not vim.fn.win_findbuf(buf)[1] then
+    local group = vim.api.nvim_create_augroup("lsp-agent.others", { clear = false })
+    vim.api.nvim_clear_autocmds({ group = group, buffer = buf })
+    vim.api.nvim_create_autocmd(
+      "BufWinEnter",
+      { group = group, buffer = buf, once = true, callback = announce }
+    )
+  elseif buf ~= vim.api.nvim_get_current_buf() then
+    announce()
+  end
+end
+
 ---@return number milliseconds
 function M.now()
   return vim.uv.hrtime() / 1e6
