@@ -97,6 +97,10 @@ def last_used(db: sqlite3.Connection) -> dict[str, float]:
     return dict(db.execute(f"SELECT key, coalesce(time, 0) FROM ({keys}) LEFT JOIN used USING (key)"))
 
 
+def is_used_since(db: sqlite3.Connection, key: str, time: float) -> bool:
+    return bool(db.execute("SELECT 1 FROM used WHERE key = ? AND time >= ?", (key, time)).fetchall())
+
+
 def sizes(db: sqlite3.Connection, keys: Collection[str]) -> Counter[str]:
     """The bytes that deleting all of these keys frees. A chunk that they share counts for one of them."""
     whole = db.execute("SELECT key, length(data) FROM contents")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import open_regular, read_bytes, real, within
+from lsp_agent.system.files import innermost_holder, open_regular, read_bytes, real, within
 from lsp_agent.system.folders import cache_folder, data_folder
 from lsp_agent.workspace.contents import Position
 from lsp_agent.workspace.disk import TEXT_LIMIT
@@ -29,6 +29,8 @@ LOOSE_LIMIT = 200_000
 SHORT_OUTPUT = 8 << 10  # To parse it takes less time than to hand it to a thread.
 STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
 UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge")
+# The files by which a cache, such as Cargo's `target`, and a conda environment are known under any name.
+MARKERS = ("/CACHEDIR.TAG", "/conda-meta/history")
 
 
 class Blob(NamedTuple):
@@ -67,7 +69,9 @@ class Repository:
         if output.count(b"\0") > LOOSE_LIMIT:
             raise TooMuchForGit(f"it has more than {LOOSE_LIMIT:,} uncommitted files")
         status = _parse(output) if len(output) < SHORT_OUTPUT else await asyncio.to_thread(_parse, output)
-        if not self.options:
+        if self.options:
+            _ignore_marked_folders(status)
+        else:
             status.merging = await merging_tree(self.top)
             with suppress(FileNotFoundError, UserError):
                 log = read_bytes(common_folder(self.top) / "logs" / "refs" / "stash", TEXT_LIMIT)
@@ -176,6 +180,19 @@ def _parse(output: bytes) -> Status:
         elif kind == "?":
             status.loose.setdefault(rest, None)
     return status
+
+
+def _ignore_marked_folders(status: Status) -> None:
+    """With no repository, nothing says to ignore them."""
+    markers = [name for name in status.loose if name.endswith(MARKERS)]
+    if folders := {name.removesuffix(end) for name in markers for end in MARKERS if name.endswith(end)}:
+
+        def outside(names: Iterable[str]) -> list[str]:
+            return [name for name in names if not innermost_holder(name, folders)]
+
+        status.loose = dict.fromkeys(outside(status.loose))
+        status.ignored = outside([*status.ignored, *sorted(folders)])
+        status.nested = outside(status.nested)
 
 
 def _blob(mode: str, id: str) -> Blob | None:

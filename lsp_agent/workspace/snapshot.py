@@ -12,12 +12,13 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import real, size_text
+from lsp_agent.system.files import real, size_text, write_atomic
 from lsp_agent.system.folders import project_folder
 from lsp_agent.workspace.contents import ContentStore, FileChange, Stored, on_disk
 from lsp_agent.workspace.disk import TEXT_LIMIT
@@ -29,7 +30,12 @@ from lsp_agent.workspace.tracked import Tracked
 IGNORED_WATCHED = 1000
 # A file changed this recently could change again and keep its timestamps.
 SETTLED_NANOSECONDS = 2_000_000_000
-NEVER_SOURCE = "node_modules/\n.venv/\n__pycache__/\n.hg/\n.svn/\n"
+# The folders that are ignored in a project with no repository. Only tools write to them.
+NEVER_SOURCE = (
+    *("node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".parcel-cache"),
+    *(".venv", "site-packages", "__pycache__", "__pypackages__", ".tox", ".nox"),
+    *(".terraform", ".dart_tool", ".stack-work", ".hg", ".svn"),
+)
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".eslintcache"}
 TOO_LARGE = (
     f"it is over {size_text(TEXT_LIMIT)}, or past the {size_text(COPY_BUDGET)} that a checkpoint holds"
@@ -103,8 +109,9 @@ class Snapshots:
         folder = project_folder(self._root) / "empty.git"
         if not (exclude := folder / "info" / "exclude").exists():
             await git(folder.parent, ["init", "--quiet", "--bare", "--template=", folder.name])
-            exclude.parent.mkdir(exist_ok=True)
-            exclude.write_text(NEVER_SOURCE, encoding="utf-8")
+        patterns = "".join(f"{name}/\n" for name in NEVER_SOURCE).encode()
+        if not exclude.exists() or exclude.read_bytes() != patterns:
+            write_atomic(exclude, patterns)
         return Repository(self._root, self._root, (f"--git-dir={folder}", f"--work-tree={self._root}"))
 
     async def _with_nested(self, snapshot: Snapshot) -> tuple[list[Snapshot], list[FileChange]]:
@@ -172,11 +179,11 @@ class Snapshots:
                 fresh.append(name)
 
         def read() -> Iterator[Stored | None]:
+            is_real = cache(lambda folder: real(top / folder) == top / folder)
             for name in fresh:
-                path = top / name
                 try:
                     # If a link took its folder's place, what is found through the link is another file.
-                    yield on_disk(path) if real(path.parent) == path.parent else None
+                    yield on_disk(top / name) if is_real(name.rpartition("/")[0]) else None
                 except UserError as error:
                     copies[name] = copies[name]._replace(lost=str(error))
                     yield None

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
@@ -18,9 +19,10 @@ Versions = Callable[[Iterable[str]], Iterable[Content]]
 async def still_staged(targets: Sequence[Target], versions: Versions) -> list[Path]:
     """`versions` gives all that the agent has written to a file with these names."""
     groups: dict[Path | None, list[Target]] = defaultdict(list)
+    top_of = cache(repository_root)
     for target in targets:
         if not target.problem:
-            groups[repository_root(target.history.path.parent)].append(target)
+            groups[top_of(target.history.path.parent)].append(target)
 
     def holding(group: Sequence[Target], staged: Mapping[Path, Stored | None]) -> list[Path]:
         paths = ((target, Path(name)) for target in group for name in target.history.names)
@@ -31,7 +33,7 @@ async def still_staged(targets: Sequence[Target], versions: Versions) -> list[Pa
         if top:
             with suppress(UserError):
                 staged = await _staged(top, {Path(name) for each in group for name in each.history.names})
-                found += await asyncio.to_thread(holding, group, staged)
+                found += await asyncio.to_thread(holding, group, staged) if staged else []
     return sorted(found)
 
 

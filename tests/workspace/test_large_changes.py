@@ -1,0 +1,64 @@
+"""Many files at once, and folders of dependencies in a project with no repository."""
+
+import pytest
+
+from lsp_agent.system.folders import project_folder
+from lsp_agent.workspace import restore
+from tests.support.files import write
+from tests.workspace.bench import TEN, tree
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["env/lib/python3.12/site-packages/a.py"],
+        ["web/node_modules/a.js"],
+        ["crate/target/debug/a.d", "crate/target/CACHEDIR.TAG"],
+        ["env/lib/a.h", "env/conda-meta/history"],
+    ],
+)
+async def test_dependencies_are_not_copied_and_a_change_to_them_is_named(bench, project, files):
+    write(project, dict.fromkeys([*files, "crate/own", "own"], TEN))
+    await bench.bash("touch first")
+    # An earlier release wrote a shorter list.
+    write(project_folder(project), {"empty.git/info/exclude": ".venv/\n"})
+    await bench.bash(f"echo x | tee {files[0]} crate/own own")
+    [problem] = (await bench.rewind()).problems
+    assert "ignored by git" in problem
+    assert [(project / name).read_text() for name in (files[0], "crate/own", "own")] == ["x\n", TEN, TEN]
+
+
+async def test_own_files_beside_a_virtual_environment_are_restored(bench, project, go_back):
+    write(
+        project, dict.fromkeys(["pyvenv.cfg", "CACHEDIR.TAG", "lib/own.py", "tool/pyvenv.cfg", "tool/a"], TEN)
+    )
+    before = tree(project)
+    await bench.bash("rm lib/own.py tool/a")
+    await go_back(bench)
+    assert tree(project) == before
+
+
+async def test_a_command_that_marks_a_folder_as_a_cache_does_not_hide_its_own_changes(bench, project):
+    write(project, {"src/a": TEN})
+    await bench.bash("touch src/CACHEDIR.TAG; echo x > src/a")
+    await bench.rewind()
+    assert (project / "src/a").read_text() == TEN
+
+
+async def test_among_many_files_one_that_cannot_be_written_fails_alone(bench, project, monkeypatch):
+    write(project, {f"d{n % 7}/{n}": TEN for n in range(150)})
+    before = tree(project)
+    await bench.bash("sed -i s/5/five/ d[0-4]/*; rm -r d5; mv d6 moved; mkdir new; touch new/{1..40}")
+    after, write_atomic = tree(project), restore.write_atomic
+
+    def failing(path, data, **options):
+        if path.name == "70":
+            raise OSError(28, "No space left on device")
+        write_atomic(path, data, **options)
+
+    monkeypatch.setattr(restore, "write_atomic", failing)
+    done = await bench.rewind()
+    assert [problem.split(":")[0] for problem in done.problems] == ["d0/70 not restored"]
+    assert tree(project) == before | {"d0/70": after["d0/70"]}
+    await bench.rewind(done.number)
+    assert tree(project) == after
