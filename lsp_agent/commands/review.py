@@ -17,6 +17,8 @@ from lsp_agent.workspace.review import LISTED, extent, listing_mark
 
 _SHOWN_HUNK = 2000  # Characters.
 _SHOWN_FILES = 50
+_SHOWN_HUNKS = 20  # In one file.
+_SHOWN_DIFFS = 50_000  # Characters in all. Later files are listed without their hunks.
 _NOTHING = "No change is under review."
 _ALLOWED = "allowed"
 _BEYOND_REACH = (
@@ -109,8 +111,10 @@ async def changes_command(call: Invocation) -> Output:
 def _listing(call: Invocation, choice: ChosenHunks, lead: Sequence[str] = ()) -> Output:
     root, files = call.session.cwd, choice.files
     parts = [*lead, f"Under review: {extent(files)}." if files else _NOTHING]
+    room = _SHOWN_DIFFS
     for file in files[:_SHOWN_FILES]:
-        parts += _described(file, root)
+        parts += (described := _described(file, root, _SHOWN_HUNKS if room > 0 else 0))
+        room -= sum(map(len, described))
     if len(files) > _SHOWN_FILES:
         parts.append(f"And {len(files) - _SHOWN_FILES} more files.")
     missed = Report(root)
@@ -126,13 +130,15 @@ def _listing(call: Invocation, choice: ChosenHunks, lead: Sequence[str] = ()) ->
     return call.output("\n\n".join(parts), offers)
 
 
-def _described(file: ReviewFile, root: Path) -> list[str]:
+def _described(file: ReviewFile, root: Path, most: int) -> list[str]:
     origin = f" from {code(shown(file.moved_from, root))}" if file.moved_from else ""
     parts = [f"**{file.status.title()}** {code(shown(file.path, root))}{origin}"]
-    for hunk in file.hunks:
+    for hunk in file.hunks[:most]:
         lines = [f"-{line}" for line in hunk.removed] + [f"+{line}" for line in hunk.added]
         parts.append(f"Hunk {code(hunk.id)}, line {hunk.line + 1}")
         parts += [fenced(head_and_tail("\n".join(lines), _SHOWN_HUNK), "diff")] if lines else []
+    if (rest := len(file.hunks) - most) > 0:
+        parts.append(f"{rest:,}{' more' * bool(most)} {'hunk is' if rest == 1 else 'hunks are'} not shown.")
     return parts
 
 
