@@ -30,7 +30,7 @@ _TABLES = (
     "CREATE TABLE indexed AS SELECT 0 AS serial",
 )
 _SEARCHABLE = {"Prompt", "Attachment", "Reply", "Result", "Summary", "Feedback", "SkillUse", "Plan", "Output"}
-_CONTENT_FIELDS = ("before", "after", "saved", "seen")
+CONTENT_FIELDS = ("before", "after", "saved", "seen")
 FILE_KINDS = ("Change", "OtherChange", "Reviewed", "Rewound")
 
 
@@ -201,7 +201,8 @@ class Store:
         with self.reading() as db:
             rows = db.execute(
                 "SELECT c.id, unpacked(fields) FROM conversations c CROSS JOIN entries "
-                "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Imported' ORDER BY updated DESC"
+                "INDEXED BY entries_by_kind ON conversation = c.id AND kind = 'Imported' "
+                "ORDER BY updated DESC"
             )
             return {conversation: Imported(**json.loads(fields)) for conversation, fields in rows}
 
@@ -274,7 +275,7 @@ class Store:
     def content_ids(self) -> set[str]:
         """The copies of files that any conversation needs for a rewind."""
         with self.reading() as db:
-            columns = ", ".join(f"json_extract(value, '$.{name}')" for name in _CONTENT_FIELDS)
+            columns = ", ".join(f"json_extract(value, '$.{name}')" for name in CONTENT_FIELDS)
             rows = db.execute(
                 f"SELECT {columns} FROM entries INDEXED BY entries_by_kind, "
                 "json_each(unpacked(fields), '$.files') WHERE kind IN ('Change', 'OtherChange', 'Reviewed')"

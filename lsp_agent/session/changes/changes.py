@@ -13,6 +13,7 @@ from lsp_agent.api.events import Emit, Notice, ReviewChanged
 from lsp_agent.log.entries import Change, Drop, OtherChange, Record, Rewind, Rewound
 from lsp_agent.log.log import Log
 from lsp_agent.session.changes.change_entries import changes_in, entry_for, folder_modes, made_folders
+from lsp_agent.session.changes.freed import Freed, unrestorable
 from lsp_agent.session.changes.merging import targets_for, vacated_folders
 from lsp_agent.session.changes.old_changes import UNSURE, changes_since
 from lsp_agent.session.changes.other_changes import OtherChanges, after
@@ -104,6 +105,16 @@ class Changes:
                     beneath.update([change.path] if change.beneath and not change.by_other else [])
         return changes
 
+    async def _restorable(
+        self, number: int, part_of: int | None = None
+    ) -> tuple[list[FileChange], dict[str, str]]:
+        """The changes to take back. A file that lacks a checkpoint is only named, and is also returned."""
+        changes, last = self._with_others(number, part_of), Freed.of(self._log).changes
+        freed = [c for each in self._own(number, part_of) if each.id <= last for c in changes_in(each.entry)]
+        reasons = await asyncio.to_thread(unrestorable, changes, freed, self._checkpoints.store)
+        missed = [FileChange.missed(Path(path), reason) for path, reason in reasons.items()]
+        return [change for change in changes if change.path not in reasons] + missed, reasons
+
     async def revert(self, choice: ChosenHunks) -> tuple[Report, int]:
         """Returns what came of it, and the entry by which to undo it. Hunks that fail stay under review."""
 
@@ -121,10 +132,11 @@ class Changes:
         """Takes back all that has happened since the entry `first`, as the rewind `number`."""
 
         async def work() -> tuple[Report, list[str]]:
-            changes = self._with_others(first)
-            report, targets = await self._take_back(changes, "rewind", number)
-            left = sorted({name for target in targets if target.problem for name in target.history.names})
-            self._log.append(Rewound(first, left))
+            known = self._log.last_id
+            changes, lacking = await self._restorable(first)
+            report, targets = await self._take_back(changes, "rewind", number, known)
+            left = {name for target in targets if target.problem for name in target.history.names}
+            self._log.append(Rewound(first, sorted(left.union(lacking))))
             entries = [record.entry for record in changes_since(self._log, first)]
             # Undoing a rewind brings the agent's work back, unless the agent has done more since.
             is_undo = any(record.id == first for record in self._log.all(Rewind))
@@ -136,8 +148,9 @@ class Changes:
 
     async def undo_revert(self, number: int) -> tuple[Report, list[str]]:
         async def work() -> tuple[Report, list[str]]:
-            changes = self._with_others(number, part_of=number)
-            report, targets = await self._take_back(changes, "undo", 0)
+            known = self._log.last_id
+            changes, _ = await self._restorable(number, part_of=number)
+            report, targets = await self._take_back(changes, "undo", 0, known)
             if not report.failed:
                 self._log.append(Drop(number))
             return report, await self._told(report, targets, changes, number)
@@ -187,10 +200,9 @@ class Changes:
         return task.result()
 
     async def _take_back(
-        self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int
+        self, changes: Sequence[FileChange], by: Literal["rewind", "undo"], part_of: int, known: int
     ) -> tuple[Report, list[Target]]:
         store, files = self._checkpoints.store, Files(self._checkpoints.workspace)
-        known = self._log.last_id
         histories = await asyncio.to_thread(summed_up, changes, store, files)
         targets = [Target(each) for each in histories.files if each.ids or each.conflict or each.covered]
         report, _ = await self._restore(targets, by, part_of, known)

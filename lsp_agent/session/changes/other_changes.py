@@ -23,11 +23,17 @@ class OtherChanges:
 
     def update(self) -> None:
         """Call it before reading or logging changes, so that the log has them all in order."""
+        entries, serial = self.unread()
+        self._log.append(*entries)
+        self._serial = serial
+
+    def unread(self) -> tuple[list[OtherChange], int | None]:
+        """The entries that the log lacks, and the serial to go on from."""
         log = self._log
         for record in after(log.all(Change), self._paths_up_to):
             self._paths |= names_in(record.entry.files)
         if not self._paths:
-            return
+            return [], self._serial
         if self._serial is None:
             self._paths |= names_in(file for record in log.all(OtherChange) for file in record.entry.files)
         self._paths_up_to = log.last_id
@@ -40,8 +46,7 @@ class OtherChanges:
                     self._paths.add(file["path"])
                     files.append({name: file[name] for name in _COPIED if name in file})
             entries += [OtherChange(files)] if files else []
-        log.append(*entries)
-        self._serial = serial
+        return entries, serial
 
     def has_changed(self, path: Path, since: int) -> bool:
         """Whether another conversation has changed the file after that entry."""

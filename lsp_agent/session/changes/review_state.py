@@ -11,6 +11,7 @@ from pathlib import Path
 from lsp_agent.log.entries import Change, OtherChange, Record, Reviewed, Rewound
 from lsp_agent.log.log import Log
 from lsp_agent.session.changes.change_entries import changes_in
+from lsp_agent.session.changes.freed import Freed
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
@@ -53,6 +54,7 @@ class ReviewState:
         self._typed: set[str] = set()  # The lines of reverted hunks that the user had typed in.
         self.last_id = 0
         self._skip_settled(log.all(Reviewed))
+        self.last_id = max(self.last_id, Freed.of(log).review)
 
     @property
     def histories(self) -> Histories:

@@ -1,0 +1,1 @@
+"""What is stored on disk: measuring it, and freeing old checkpoints."""
