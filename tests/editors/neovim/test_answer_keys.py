@@ -111,6 +111,9 @@ def test_a_pause_in_a_longer_map_of_the_users_approves_nothing(start, service, s
     nvim.type("<C-g>a")
     nvim.turn_end()
     assert (shop / "one").exists()
+    nvim.until("vim.fn.maparg('<C-g>a', 'n', false, true).buffer ~= 1")
+    nvim.type("<C-g>a")
+    nvim.notice("No question is waiting")
 
 
 def test_a_key_pressed_early_or_twice_or_out_of_sight_approves_nothing(start, service, shop):

@@ -163,8 +163,10 @@ end
 ---Unmapped, `\a` is `a` and `\d` is `d`. So from the first turn on, such keys are ours unless the user maps them.
 local function reserve()
   for _, offer in ipairs(offers) do
+    keys.find_ambiguous(vim.tbl_keys(offer.actions))
     for name, action in pairs(offer.actions) do
-      for _, key in ipairs(vim.tbl_filter(keys.has_leader, keys.of(name))) do
+      local own = vim.tbl_filter(keys.has_leader, keys.of(name))
+      for _, key in ipairs(vim.list_extend(own, { keys.substitute(name) })) do
         for _, mode in ipairs({ "n", "x" }) do
           if is_free(mode, key) then
             vim.keymap.set(mode, key, action, { desc = describe(name) })
