@@ -197,3 +197,12 @@ def test_following_shows_the_agents_file_but_waits_for_a_user_who_is_typing(acce
     nvim.until("vim.fn.bufnr() == 1 and vim.fn.line('.') == 2")
     hold.set()
     assert nvim.lines(nvim.lua("vim.fn.bufnr(...)", page)) == ["title = 'Shop' # mine"]
+
+    nvim.turn_end(2)
+    nvim.ask("Again")
+    nvim.type(":edit CLAUDE.md<CR>:Agent ask<CR>")
+    nvim.until("vim.fn.mode() == 'i'")
+    nvim.run("vim.ui.select = function(items, _, choose) choose(items[1]) end")
+    nvim.command("Agent rewind")
+    nvim.until(lambda: nvim.events("draft"))
+    assert nvim.lua("vim.fs.basename(vim.fn.bufname(vim.fn.winbufnr(1)))") == "CLAUDE.md"

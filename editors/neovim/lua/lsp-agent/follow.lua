@@ -13,6 +13,7 @@ local MAX_BYTES = 2 * 1024 * 1024
 local toggled ---@type boolean? Overrules the option.
 local target ---@type { path: string, line: integer? }? Where to go once the user's hands are still.
 local last_key = 0
+local replaying ---@type lspagent.Status? The status at the last reset. Events are a replay until the next.
 
 ---@return boolean
 local function is_on()
@@ -89,8 +90,14 @@ end
 ---@param event lspagent.Event
 function M.on_event(event)
   local status = state.status
-  -- An idle conversation's calls are a replay.
-  if not status or status.state == "idle" or event.conversation ~= state.front or not is_on() then
+  replaying = event.type == "reset" and status or replaying
+  if
+    not status
+    or status == replaying
+    or status.state == "idle"
+    or event.conversation ~= state.front
+    or not is_on()
+  then
     return
   elseif event.type == "turnEnd" and api.nvim_get_mode().mode ~= "n" then
     target = nil -- It would come as a surprise, long after.
