@@ -18,9 +18,9 @@ from lsp_agent.sandbox.access import Access
 from lsp_agent.sandbox.confinement import Setup, Unavailable
 from lsp_agent.sandbox.cures import cure_for
 from lsp_agent.settings.source import Flags, SettingsSource
+from lsp_agent.storage import usage
 from lsp_agent.system import processes
 from lsp_agent.system.errors import UserError
-from lsp_agent.system.files import size_text
 from lsp_agent.system.programs import find_program
 from lsp_agent.workspace.disk import DiskWorkspace
 from lsp_agent.workspace.git import repository_root
@@ -192,8 +192,7 @@ class Doctor:
                 (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
             if verdict != "ok":
                 raise UserError(f"{store.path} is damaged. Move it aside to start a new one.\n{verdict}")
-            size = size_text(store.path.stat().st_size)
-            return f"{store.path}: {size}. Conversations: {len(store.conversations())}."
+            return f"{store.folder}. Conversations: {len(store.conversations())}.\n{usage.report(store)}"
 
     async def tokenizer(self) -> str:
         if tokens.is_cached():
