@@ -388,11 +388,11 @@ class Host:
         session = self._open(
             checkout, Log.resume(checkout.project.store, conversation, patience), "resume", replaces
         )
+        if session.id == conversation:
+            session.agent.end_crashed_turn()  # Before the chat is drawn.
         if replaces:
             self._replace(replaces, session)
-        if session.id == conversation:
-            session.agent.close_open_calls()  # So that the chat shows what a crash cut off.
-        else:
+        if session.id != conversation:
             text = "That conversation is open in another editor or run, so this one goes on in a copy."
             session.emit(Notice(text, "warning", "resume"))
         session.choices.yield_to_flags()

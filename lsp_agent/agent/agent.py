@@ -12,16 +12,16 @@ from lsp_agent.agent.asides import Asides
 from lsp_agent.agent.attachments import Attachments
 from lsp_agent.agent.background import MOST_RUNNING, STOPPED
 from lsp_agent.agent.briefing import Briefing
-from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.check_reminders import offer_after_init
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.guards import Guards
 from lsp_agent.agent.hook_events import tell_failure
 from lsp_agent.agent.isolation import run_isolated
 from lsp_agent.agent.loop import Loop
 from lsp_agent.agent.message import Message
-from lsp_agent.agent.open_calls import close_open_calls
+from lsp_agent.agent.open_calls import close_open_calls, end_crashed_turn
 from lsp_agent.agent.own_servers import start_own_servers
 from lsp_agent.agent.requester import Requester
 from lsp_agent.agent.role import Role
@@ -153,6 +153,9 @@ class Agent:
 
     def close_open_calls(self) -> None:
         close_open_calls(self.state)
+
+    def end_crashed_turn(self) -> None:
+        end_crashed_turn(self.state)
 
     async def _delegate(self, task: Delegation) -> str:
         state, role = self.state, subagents.role_for(self.state, task, self.toolbox.passed_on())

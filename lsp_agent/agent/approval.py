@@ -16,7 +16,7 @@ from lsp_agent.agent.own_memory import is_memory_call
 from lsp_agent.agent.sandboxing import access_for, frozen_files, in_private_tmp, tell_fault
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.supervisor import Relay
-from lsp_agent.api.events import Notice, Question
+from lsp_agent.api.events import Button, Notice, Question
 from lsp_agent.api.requests import Answer
 from lsp_agent.api.status import Mode
 from lsp_agent.checks.protection import Protection
@@ -36,6 +36,10 @@ from lsp_agent.workspace.edits import unified_diff
 from lsp_agent.workspace.previews import output_head
 
 NOBODY = "There is nobody to ask."
+_CANNOT_SAVE = (
+    "Commands see only what is on disk, and the agent cannot save here. "
+    "Save in the editor, and the command runs."
+)
 _LONGEST_DETAIL = 20_000
 _LONGEST_VERSION = 4000
 
@@ -257,6 +261,10 @@ class Approval:
         if turn.may_save is None and (state.mode != "auto" or self._has_changed(unsaved)):
             reason = "The command sees only what is on disk."
             question = Question("", "save", f"Save {names(unsaved)} first?", reason, call=call_id)
+            if not state.options.can_save:
+                question = replace(
+                    question, reason=_CANNOT_SAVE, buttons=[Button("deny", "Run without saving")]
+                )
             answer = await state.session.ask(question)
             if answer and answer.message_follows:
                 raise Denied("The user stopped this call, so it did not run.")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from lsp_agent.agent.call import Caller
+from lsp_agent.agent.caller import Caller
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.file_gate import FileGate
 from lsp_agent.agent.resource_mentions import ResourceMention, resource_mentions

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lsp_agent.agent.call import Guards
 from lsp_agent.agent.check_reminders import Reminders
+from lsp_agent.agent.guards import Guards
 from lsp_agent.agent.hook_events import tell_loaded
 from lsp_agent.agent.standing import StandingFacts
 from lsp_agent.agent.state import AgentState

@@ -3,36 +3,27 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lsp_agent.agent.approval import Approval, Asking, Denied
+from lsp_agent.agent.approval import Denied
 from lsp_agent.agent.call_hooks import CallHooks
 from lsp_agent.agent.call_row import CallRow
+from lsp_agent.agent.caller import Caller
 from lsp_agent.agent.check_refusal import CheckRefusal
-from lsp_agent.agent.check_watch import CheckWatch
-from lsp_agent.agent.command_notes import CommandNotes, Stamps
+from lsp_agent.agent.command_notes import Stamps
 from lsp_agent.agent.config_guard import check_config
-from lsp_agent.agent.edit_series import EditSeries, Foreseen, is_ordinary, seen_after
-from lsp_agent.agent.elicitation import elicit
-from lsp_agent.agent.file_gate import FileGate
+from lsp_agent.agent.consent import ConsentRequest, Rewritten, put_to_user
+from lsp_agent.agent.guards import Guards
 from lsp_agent.agent.hook_events import tell_changed_files
-from lsp_agent.agent.hook_permissions import apply_updates
-from lsp_agent.agent.hooks import HookRunner
-from lsp_agent.agent.permission_tool import approved_input
-from lsp_agent.agent.plans import approve
+from lsp_agent.agent.preparing import prepared, scope_of
 from lsp_agent.agent.required_commands import note_success
 from lsp_agent.agent.sandboxing import access_for
 from lsp_agent.agent.state import AgentState
-from lsp_agent.agent.supervisor import Relay
-from lsp_agent.agent.trust import Trust
 from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.api.events import CallDenied, ToolResult
-from lsp_agent.api.files import TextChange
-from lsp_agent.api.requests import Answer
-from lsp_agent.checks.check import Check
 from lsp_agent.extensions.hooks.output import HookResult
 from lsp_agent.log.entries import Command, Feedback
 from lsp_agent.log.store import StoreError
@@ -47,8 +38,7 @@ from lsp_agent.system.tasks import give_way
 from lsp_agent.system.text import one_line
 from lsp_agent.tools.arguments import checked, updated_by_hook
 from lsp_agent.tools.ask_user_question import AskUserQuestion
-from lsp_agent.tools.base import Action, Outcome, Scope, Tool
-from lsp_agent.tools.exit_plan_mode import ExitPlanMode
+from lsp_agent.tools.base import Action, Outcome, Tool
 from lsp_agent.tools.facts import Explained, Facts, failure, held
 from lsp_agent.tools.paths import with_existing_paths
 from lsp_agent.tools.recall import Recall
@@ -56,50 +46,6 @@ from lsp_agent.workspace.checkpoints import FileChange, at_once
 from lsp_agent.workspace.folding import ROUTINE_ABOVE, folded
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Guards:
-    """What every call has to pass."""
-
-    hooks: HookRunner
-    trust: Trust
-    approval: Approval
-    files: FileGate
-    checks: CheckWatch
-    commands: CommandNotes
-
-    @classmethod
-    def of(cls, state: AgentState) -> "Guards":
-        hooks = HookRunner(state)
-        files = FileGate(state, hooks)
-        checks = CheckWatch(state, files)
-        return cls(hooks, Trust(state), Approval(state, hooks, files), files, checks, CommandNotes(state))
-
-
-@dataclass(frozen=True)
-class Caller:
-    """Who makes a call. By default, the model."""
-
-    skill: Json | None = None  # The skill, as hooks see it.
-    attaches: str = ""  # The title of what the call attaches to a message. Such a call is not shown.
-    agreed: bool = False  # The user has chosen this file, or has already said yes to it.
-    unattended: bool = False  # Nobody asked for it, so it is refused rather than put to the user.
-    check: Check | None = None  # The one that requires the command.
-    user: bool = False  # A `!command`.
-    vouched: bool = False  # The user has just typed it, so only a guard makes it ask.
-    series: EditSeries | None = None  # The edits of its reply, if it is one of them.
-
-    @property
-    def is_model(self) -> bool:
-        return not (self.skill or self.attaches or self.check or self.user)
-
-
-@dataclass(frozen=True)
-class _Consent:
-    amended: str | None  # The user's own version of the proposal.
-    verdict: Verdict
-    by_user: bool
 
 
 class ToolRun:
@@ -170,26 +116,6 @@ class ToolRun:
     def result(self) -> ToolResult:
         return self.row.result(self._outcome, self.outcome.text, self.failed)
 
-    async def foresee(self, earlier: Mapping[Path, TextChange]) -> Foreseen | None:
-        """What this edit would do after the `earlier` ones. It runs no hook and changes nothing."""
-        state, tool = self._state, self.tool
-        assert tool
-        try:
-            arguments = checked(self.arguments, tool)
-            self.arguments, _ = with_existing_paths(arguments, tool, state.checkout.workspace)
-            action = await self._action(tool, earlier)
-            verdict, paths = await self._guards.approval.judge(action), action.call.writes
-            if state.instructions.unseen(paths):
-                return None
-            asks = verdict.decision == "ask"
-            if (asks and not is_ordinary(verdict)) or not (
-                action.preview and self._guards.files.may_quote(*paths)
-            ):
-                return Foreseen(asks)
-            return Foreseen(asks, next(iter(await action.preview()), None))
-        except (UserError, OSError):
-            return None
-
     async def _attempt(self, rewritten: bool = False) -> None:
         """`rewritten`: a PermissionRequest hook or the permission tool approved these new arguments."""
         state, tool = self._state, self.tool
@@ -222,10 +148,12 @@ class ToolRun:
         amended: str | None = None
         approved: list[Path] = []  # By the user.
         if verdict.decision == "ask":
-            if not (consent := await self._consent(hooks, tool, action, verdict, hook, not rewritten)):
+            consent = await self._request(hooks).get(action, verdict, hook, may_approve=not rewritten)
+            if isinstance(consent, Rewritten):
+                self.arguments = updated_by_hook(self.arguments, consent.arguments, tool)
                 return await self._attempt(rewritten=True)
             amended, verdict, approved = consent.amended, consent.verdict, written if consent.by_user else []
-            self._is_allowed_edit = bool(approved and action.preview and not state.options.permission_tool)
+            self._is_allowed_edit = bool(approved) and consent.saw_changes
             if amended is None:  # The file or the checks may differ now.
                 await checks.refuse(replace(verdict, decision="allow"))
         self._notes += [self._path_note, checks.let_run()]
@@ -244,7 +172,7 @@ class ToolRun:
             async with self._guards.checks.watching(action):
                 began = time.monotonic()
                 self._outcome = outcome = await (
-                    self._put_to_user(hooks, call, run) if tool.asks_user else run()
+                    put_to_user(state, hooks, call, run) if tool.asks_user else run()
                 )
                 self.row.ran(outcome, seconds := time.monotonic() - began)
             await self.row.settle(hooks_ran=await self._after(hooks, call, outcome, seconds))
@@ -292,30 +220,18 @@ class ToolRun:
         self.row.prepared(action.title, self.arguments)
         return action, hook
 
-    async def _action(self, tool: Tool, earlier: Mapping[Path, TextChange] | None = None) -> Action:
-        state, checkout, files = self._state, self._state.checkout, self._guards.files
-        with checkout.settings.steady():
-            state.environment.shell.variables = state.environment.shell_variables()
-            scope = Scope(
-                call_id=self.id,
-                workspace=checkout.workspace,
-                checkpoints=checkout.checkpoints,
-                result_bytes=state.budget.result_bytes,
-                seen=seen_after(earlier, state.log.seen) if earlier else state.log.seen,
-                unread=state.log.seen_files.unread,
-                readable=files.within_call(),
-                progress=self.row.progress,
-                wrote=self.row.wrote,
-                changed=self._changed,
-                coming={path: change.after for path, change in (earlier or {}).items()},
-                read_only=lambda: self._read_only,
-                sandbox=lambda: self._sandbox and access_for(state, self._sandbox),
-                reads_are_hooked=files.reads_are_hooked,
-                later=state.turn.follow_ups.start if self._caller.is_model else at_once,
-                elicit=partial(elicit, state, self._guards.hooks),
-            )
-        action = await tool.prepare(self.arguments, scope)
-        return replace(action, call=replace(action.call, arguments=self._hooks(tool).arguments))
+    async def _action(self, tool: Tool) -> Action:
+        state = self._state
+        scope = replace(
+            scope_of(state, self._guards, self.id),
+            progress=self.row.progress,
+            wrote=self.row.wrote,
+            changed=self._changed,
+            read_only=lambda: self._read_only,
+            sandbox=lambda: self._sandbox and access_for(state, self._sandbox),
+            later=state.turn.follow_ups.start if self._caller.is_model else at_once,
+        )
+        return await prepared(tool, self.arguments, scope, state.root)
 
     def _changed(self, changes: Sequence[FileChange]) -> None:
         if self._is_allowed_edit:
@@ -330,66 +246,18 @@ class ToolRun:
             names = ", ".join(shown(path, self._state.root) for path in unseen)
             raise held(prompt(__file__, "call-held", files=names), f"must read {names} first")
 
-    async def _consent(
-        self,
-        hooks: CallHooks,
-        tool: Tool,
-        action: Action,
-        verdict: Verdict,
-        hook: HookResult,
-        may_approve: bool,
-    ) -> _Consent | None:
-        """None if a hook has approved other arguments, which have to be judged afresh."""
-        answer = await self._ask(hooks, action, verdict, hook, may_approve)
-        if isinstance(answer, HookResult):
-            apply_updates(self._state, answer.permission_updates)
-            if answer.updated_input not in (None, hooks.arguments):
-                self.arguments = updated_by_hook(self.arguments, answer.updated_input or {}, tool)
-                return None
-            # The mode or the rules may have changed meanwhile.
-            verdict = await self._guards.approval.judge(action, answer, self._caller.agreed)
-            if verdict.decision == "ask":
-                answer = await self._ask(hooks, action, verdict, hook, may_approve=False)
-        return _Consent(None, verdict, False) if isinstance(answer, HookResult) else _Consent(*answer, True)
-
-    async def _ask(
-        self, hooks: CallHooks, action: Action, verdict: Verdict, hook: HookResult, may_approve: bool
-    ) -> tuple[str | None, Verdict] | HookResult:
-        """The user's answer, or a hook's approval. Only the user lifts what a guard or an ask rule asks."""
-        if self._caller.unattended:
-            raise Denied(verdict.reason, by="", why=verdict.reason)
-        state, call, attended = self._state, action.call, self._state.options.interactive
-
-        async def ask() -> tuple[str | None, Verdict] | HookResult:
-            answer = None
-            if approver := state.options.permission_tool:
-                if updated := await approved_input(approver, state, hooks.fields, may_change=may_approve):
-                    return HookResult(decision="allow", updated_input=updated)
-                answer = Answer("allow")
-            elif not attended and state.mode == "auto" and await hooks.may_retry(call, verdict.reason):
-                self._notes.append("A PermissionDenied hook says that you may try this call again.")
-            return await self._guards.approval.ask(action, verdict, self._asking(), hook.failures, answer)
-
-        async def ask_unless_allowed() -> tuple[str | None, Verdict] | HookResult:
-            series = self._caller.series
-            if series and await series.covers(self.id, action):
-                return await self._guards.approval.ask(action, verdict, self._asking(), (), Answer("allow"))
-            return await ask()
-
-        may_approve &= not (verdict.firm or hook.failures or hook.decision == "ask")
-        rules = verdict.suggestion if may_approve else ()
-        unopposed = ask_unless_allowed if is_ordinary(verdict) else None
-        return await hooks.asking(
-            call, ask, rules, may_approve=may_approve, attended=attended, unopposed=unopposed
+    def _request(self, hooks: CallHooks) -> ConsentRequest:
+        call_id, approval = self.id if self.row.is_shown else None, self._guards.approval
+        return ConsentRequest(
+            self._state,
+            approval,
+            hooks,
+            self._caller,
+            call_id,
+            self.arguments,
+            self._hear,
+            self._notes.append,
         )
-
-    def _asking(self) -> Asking:
-        caller = self._caller
-        relay: Relay | None = (
-            None if not caller.is_model else "subagent" if self._state.is_subagent else "any"
-        )
-        call_id = self.id if self.row.is_shown else None
-        return Asking(call_id, self.arguments, caller.agreed, self._hear, relay, caller.series)
 
     def _hear(self, feedback: str) -> None:
         """Logged at once, as the call may run for long."""
@@ -399,19 +267,6 @@ class ToolRun:
             )
             self._notes.append(f"The user allowed this call, and said: {feedback}")
             self.quotes_user = True
-
-    async def _put_to_user(
-        self, hooks: CallHooks, call: Call, run: Callable[[], Coroutine[None, None, Outcome]]
-    ) -> Outcome:
-        """For a tool that asks a question of its own. A hook can approve a plan, and answer nothing else."""
-        state = self._state
-        is_plan = self.name == ExitPlanMode.name and state.choices.mode == "plan"
-        answer = await hooks.asking(call, run, may_approve=is_plan, attended=state.options.interactive)
-        if isinstance(answer, Outcome):
-            return answer
-        approve(state.session, state.choices, self.arguments["plan"], accepts_edits=False)
-        apply_updates(state, answer.permission_updates)
-        return Outcome("A hook of the user's approved the plan. Carry it out now.")
 
     async def _before_command(self, command: str, verdict: Verdict) -> None:
         state, notes = self._state, self._guards.commands

@@ -5,9 +5,13 @@ import itertools
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from lsp_agent.agent.call import Caller, Guards, ToolRun
+from lsp_agent.agent.call import ToolRun
+from lsp_agent.agent.caller import Caller
 from lsp_agent.agent.edit_series import EditSeries
+from lsp_agent.agent.guards import Guards
+from lsp_agent.agent.preparing import foresee
 from lsp_agent.agent.row_results import SHOWN_RESULT
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.stored_rows import row_entry, stored, without_diffs
@@ -127,9 +131,10 @@ class Calls:
         return outcome
 
     def _caller_in(self, series: EditSeries, call: Json) -> Caller:
-        if not (self._state.options.editor and isinstance(self._state.tool_called(call["name"]), _EDITS)):
+        state = self._state
+        if not (state.options.editor and isinstance(tool := state.tool_called(call["name"]), _EDITS)):
             return Caller()
-        series.add(call["id"], lambda earlier: self._run_of(call, Caller()).foresee(earlier))
+        series.add(call["id"], partial(foresee, state, self._guards, tool, call))
         return Caller(series=series)
 
     def _run_of(self, call: Json, caller: Caller) -> ToolRun:

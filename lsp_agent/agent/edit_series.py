@@ -15,6 +15,7 @@ from lsp_agent.tools.base import Action
 from lsp_agent.workspace.file_edits import whole_edit
 
 MOST_PREVIEWS = 30
+_MOST_CHARS = 8_000_000  # Of the later edits' files, before and after. Each is held until it runs.
 _LONGEST_DIFF = 30_000  # Characters. A longer edit has a question of its own, which an editor shows in full.
 
 
@@ -74,12 +75,17 @@ class EditSeries:
         later = ids[ids.index(call_id) + 1 :]
         texts = {change.path: change for change in question.files}
         upcoming: list[FileEdit] = []
-        total = len(self._asked) + len(later[MOST_PREVIEWS:])
-        for id in later[:MOST_PREVIEWS]:
+        total, room = len(self._asked), _MOST_CHARS
+        for at, id in enumerate(later):
+            if at >= MOST_PREVIEWS or room < 0:
+                total += len(later) - at
+                break
             if not (foreseen := await self._calls[id](texts)):
                 continue
             total += foreseen.asks
             if not (change := foreseen.change):
+                continue
+            if (room := room - len(change.before or "") - len(change.after or "")) < 0:
                 continue
             earlier = texts.get(change.path)
             texts[change.path] = replace(change, before=earlier.before) if earlier else change

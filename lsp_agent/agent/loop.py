@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from lsp_agent.agent.admission import Admission
 from lsp_agent.agent.briefing import Briefing
-from lsp_agent.agent.call import Guards
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.check_ending import CheckEnding
 from lsp_agent.agent.compaction import Compaction
 from lsp_agent.agent.fallback import Fallbacks
 from lsp_agent.agent.fullness import Fullness
+from lsp_agent.agent.guards import Guards
 from lsp_agent.agent.requester import OverBudget, Requester, Send
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.structured_answer import StructuredAnswer

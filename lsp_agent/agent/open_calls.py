@@ -3,7 +3,7 @@
 from lsp_agent.agent.state import AgentState
 from lsp_agent.agent.user_questions import unfinished
 from lsp_agent.context.items import first_line
-from lsp_agent.log.entries import Command, Result
+from lsp_agent.log.entries import Command, Ended, Result
 from lsp_agent.permissions.effects import only_reads
 from lsp_agent.system.json import Json
 from lsp_agent.system.prompts import prompt
@@ -24,6 +24,14 @@ def close_open_calls(state: AgentState) -> None:
             reason = f"the server was killed before it could record what `{first_line(last)}` did"
             state.record_changes([FileChange.missed(state.root, reason)])
         state.window.append(*(_lost(state, call) for call in calls))
+
+
+def end_crashed_turn(state: AgentState) -> None:
+    """For a conversation that has just been opened, so that a replay says why the turn has no answer."""
+    was_cut_off = bool(state.window.open_calls())
+    close_open_calls(state)
+    if was_cut_off:
+        state.log.append(Ended("cancelled", "lsp-agent was interrupted during this turn."))
 
 
 def _lost(state: AgentState, call: Json) -> Result:

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable
 
-from lsp_agent.agent.call import Guards
 from lsp_agent.agent.config_guard import check_config
 from lsp_agent.agent.git_damage import ReportedHistory
 from lsp_agent.agent.git_note import WAIT, git_note
+from lsp_agent.agent.guards import Guards
 from lsp_agent.agent.hook_events import start_session, watch_files
 from lsp_agent.agent.main_role import settle_role
 from lsp_agent.agent.own_servers import start_own_servers

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 
-from lsp_agent.agent.call import Caller
+from lsp_agent.agent.caller import Caller
 from lsp_agent.agent.calls import Calls
 from lsp_agent.agent.state import AgentState
 from lsp_agent.log.entries import Attachment, Note

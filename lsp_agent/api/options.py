@@ -12,6 +12,7 @@ class Options:
     interactive: bool = True  # Somebody can answer questions.
     editor: bool = True  # Somebody watches the status and reviews the changes.
     asks_for_key: bool = False  # The editor has a box for the API key.
+    can_save: bool = True  # The editor saves a buffer when it is asked to.
     cache_ttl: Literal["5m", "1h"] = "1h"
     max_turns: int | None = None
     tools: Sequence[str] | None = None  # The only built-in tools to offer.

@@ -136,10 +136,12 @@ class Commands:
             raise UserError("`choice` must be allow, all, always or deny.")
         wanted = arguments.id("id")
         for view, question in self._projects.questions(None if wanted else arguments):
-            if view.plain and question.kind == "save" and wanted is None and choice != "deny":
-                self._editor.show(f"The agent cannot save here. {HOW_TO_SAVE}", "warning")
-                return
             if wanted in (None, question.id):
+                if view.session.awaits_own_save(question) and choice != "deny":
+                    if view.plain and wanted is None:
+                        self._editor.show(f"The agent cannot save here. {HOW_TO_SAVE}", "warning")
+                        return
+                    choice = "deny"  # From a client that draws its own buttons. Nothing will be saved.
                 answer = Answer(
                     cast(Choice, choice),
                     feedback=self._words(arguments, "feedback"),

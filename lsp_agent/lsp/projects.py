@@ -198,8 +198,7 @@ class Projects:
 
     def _go_on_if_saved(self) -> None:
         for view in self.views:
-            if view.plain:
-                answer_if_saved(view.session)
+            answer_if_saved(view.session)
 
     def _text_changed(self, document: Document) -> None:
         for view in self.views:

@@ -38,7 +38,8 @@ class Views:
     def __init__(
         self, editor: Editor, documents: Documents, edits: BufferEdits, recheck: Callable[[Path], None]
     ) -> None:
-        self.host = Host(self._on_event, Options(asks_for_key=editor.asks_for_key), Flags())
+        options = Options(asks_for_key=editor.asks_for_key, can_save=editor.offers(Method.SAVE))
+        self.host = Host(self._on_event, options, Flags())
         self.focused: Path | None = None  # The project that the user is in.
         self._editor, self._documents, self._edits = editor, documents, edits
         self._recheck = recheck

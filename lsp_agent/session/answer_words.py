@@ -59,7 +59,7 @@ def _chosen(question: Question, answer: Answer) -> str:
         return f"Always allowed: {allowed} {'(saved)' if is_saved else _HOW_LONG}"
     if answer.message_follows and question.kind == "save":
         return "Denied"
-    label = labels.get(answer.choice, labels["allow"])
+    label = labels.get(answer.choice) or labels.get("allow", "Saved")  # The user's own save has no button.
     return _DONE.get(label, label)
 
 

@@ -171,6 +171,10 @@ class Session:
     def questions(self) -> list[Question]:
         return self.open_questions.open()
 
+    def awaits_own_save(self, question: Question) -> bool:
+        """Whether it asks to save files that only the user can save."""
+        return question.kind == "save" and not self.options.can_save
+
     def answer(self, question_id: str | None, answer: Answer) -> bool:
         """Answers that question, or else the oldest. False if it is not open."""
         waiting = self.open_questions.meant(question_id)

@@ -29,6 +29,9 @@ def answer_with(session: Session, message: Message) -> bool:
     if not waiting:
         return False
     question, words = waiting.question, request.text.strip()
+    if session.awaits_own_save(question) and _said(words) in _YES.split("|") and not request.attached:
+        session.emit(Notice(question.reason, "warning"))
+        return True
     choice = None if question.options else _choice(question, words)
     if choice and choice != "deny" and not request.answers and _may_be_unseen(session, question):
         text = f"Your reply was queued, as it may not be meant for this question: {question.title}"
@@ -59,11 +62,15 @@ def answer_with(session: Session, message: Message) -> bool:
 
 def _choice(question: Question, words: str) -> Choice | None:
     """The button that the words name, if they say nothing else."""
-    said = " ".join(words.lower().rstrip(".!").replace(",", " ").split())
+    said = _said(words)
     for button in question.buttons:
         if said == button.label.lower() or said in _WORDS[button.choice].split("|"):
             return button.choice
     return None
+
+
+def _said(words: str) -> str:
+    return " ".join(words.lower().rstrip(".!").replace(",", " ").split())
 
 
 def _may_be_unseen(session: Session, question: Question) -> bool:

@@ -13,7 +13,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, Written, describe
-from lsp_agent.tools.facts import Heading
+from lsp_agent.tools.facts import Heading, counted
 from lsp_agent.tools.paths import empty_out, entry, files_in, may_show, missing, name_of, path_argument
 from lsp_agent.workspace.checkpoints import uninterrupted
 from lsp_agent.workspace.disk import failing_to
@@ -46,7 +46,7 @@ class Delete(Tool):
         if scope.workspace.root.is_relative_to(entry(path)):
             raise UserError(f"{path} holds the whole project, so it is not deleted.")
         files = await asyncio.to_thread(files_in, path)
-        name = name_of(path, scope) + ("" if files == [path] else f"/ and its {len(files)} files")
+        name = name_of(path, scope) + ("" if files == [path] else f"/ and its {counted(len(files), 'file')}")
 
         def check() -> None:
             if not os.path.lexists(path):

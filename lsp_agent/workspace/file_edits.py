@@ -54,6 +54,17 @@ def whole_edit(change: TextChange) -> FileEdit:
     return replace(edit, diff="".join(hunk_lines(old, new, differences(old, new))), omitted=0)
 
 
+def same_changes(one: Sequence[TextChange], other: Sequence[TextChange]) -> bool:
+    """Whether both remove and add the same lines in the same files, whatever text is around those."""
+
+    def changed_lines(change: TextChange) -> object:
+        old, new = split_lines(change.before or ""), split_lines(change.after or "")
+        lines = [(old[a:b], new[c:d]) for a, b, c, d in differences(old, new)]
+        return change.path, change.before is None, change.after is None, lines
+
+    return list(one) == list(other) or list(map(changed_lines, one)) == list(map(changed_lines, other))
+
+
 def patch_edit(path: Path, hunks: Sequence[tuple[int, int, Sequence[str]]]) -> FileEdit:
     """From a unified diff's hunks: each has its first old line, its first new line, and its marked lines."""
     lines: list[str] = []

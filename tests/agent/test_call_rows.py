@@ -8,10 +8,12 @@ from dataclasses import replace
 from lsp_agent.api.events import Prompt, Question, Text, ToolCall, ToolOutput, ToolResult
 from lsp_agent.api.files import FileEdit
 from lsp_agent.log.entries import Result
+from tests.extensions.conftest import server_entry
 from tests.support.agent import running_agent, user_settings
 from tests.support.checks import NO_PRINT, create, edit, required, write_checks
 from tests.support.files import git_init, write
 from tests.support.service import call, reply, say
+from tests.support.settings import configure
 from tests.support.subagents import delegate, script_both, skill, worker
 from tests.support.transcripts import Transcript, use
 from tests.tools.test_notebooks import CODE, saved
@@ -189,6 +191,23 @@ async def test_the_diff_has_the_amendment_and_the_formatting_and_a_replay_has_th
         ("denied by you", "Denied: Not that file, and please ask before you add any"),
         ("Which one? — Right", ""),
     ]
+
+
+async def test_an_mcp_call_shows_no_internal_name_however_it_is_made(project, home, service):
+    configure(home, ".claude.json", mcpServers={"small": server_entry(), "big": server_entry(MANY="400")})
+    direct = call("mcp__small__echo", a=1)
+    service.script(direct, call("McpCall", name="mcp__big__echo", arguments={"a": 1}), "Done.")
+    async with running_agent(project) as agent:
+        ended = agent.send("go")
+        for _ in range(2):
+            question = await agent.answer("allow")
+            assert json.loads(question.detail) == {"a": 1}
+            assert "mcp__" not in f"{question.title} {question.reason} {question.buttons}"
+        await ended
+        titles = [each.title for each in agent.of(ToolCall)]
+        assert titles == ["small: echo (MCP)", "big: echo (MCP)"]
+        for end in agent.of(ToolResult):
+            assert (end.state, end.summary) == ("done", f"{end.seconds:.1f} s") and '"a": 1' in end.preview
 
 
 async def test_no_secret_gets_into_a_row_or_the_log(project, home, service):

@@ -223,6 +223,18 @@ def test_a_rule_can_be_edited_and_saved_from_the_terminal(project, service):
     assert saved == {"permissions": {"allow": ["Bash(touch m*)"]}}
 
 
+def test_a_plan_can_be_approved_with_auto_accept_from_the_terminal(project, service):
+    service.script(call("ExitPlanMode", plan="Write it"), call("Write", file_path="a.txt", content="a"))
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"a\nn\n")
+    command = [*cli.COMMAND, "Go", "--permission-mode=plan"]
+    done = subprocess.run(command, cwd=project, stdin=terminal, capture_output=True, text=True, timeout=150)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "[a]pprove and auto-accept edits" in done.stderr and "[s]ave" not in done.stderr
+    assert (project / "a.txt").read_text() == "a"
+
+
 def test_standard_error_tells_of_a_compaction_and_not_of_a_servers_banner(project, service):
     server = {
         "command": sys.executable,

@@ -86,3 +86,17 @@ async def test_comments_dialogs_and_the_chat_file_with_no_plugin(launch, service
     await editor.until(lambda: "The end." in editor.chat.text)
     assert editor.chat.text.startswith("*Earlier messages: see `/export`.*")
     assert len(editor.chat.text) < MIB
+
+
+async def test_a_replys_edits_past_what_one_question_shows(launch, service, project):
+    write(project, {"big.txt": "😀\n" + "".join(f"<{n}>{'.' * 2000}\n" for n in range(5000))})
+    editor = await launch("vscode", {}, options={})
+    big = [call("Edit", file_path="big.txt", old_string=f"<{n}>", new_string="new") for n in range(20)]
+    many = [call("Write", file_path=f"{n}.txt", content="new\n") for n in range(40)]
+    for number, (calls, shown) in enumerate([(big, 0), (many, 30)], 1):
+        service.script(calls)
+        await editor.command("prompt", text="Go")
+        question = await editor.question(number)
+        assert (question["header"], len(question["upcoming"])) == (f"1 of {len(calls)}", shown)
+        await editor.command("cancel")
+        await editor.until(lambda number=number: editor.turns == number)

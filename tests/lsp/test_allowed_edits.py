@@ -85,3 +85,28 @@ async def test_the_model_hears_of_an_undo_and_a_redo_needs_no_review(editor, ser
     write(project, {"a.txt": written})
     listing = (await slash(editor, "/changes"))["text"]
     assert "No change is under review" in listing and "1 change in 1 file" in listing
+
+
+@pytest.mark.parametrize(
+    ("change", "meanwhile", "is_unseen"),
+    [
+        (edit("line 1\n", "one\n"), f"mine\n{TEXT}", False),
+        (
+            call("Edit", file_path="a.txt", old_string="1", new_string="x", replace_all=True),
+            f"{TEXT}1\n",
+            True,
+        ),
+        (call("Delete", file_path="a.txt"), f"{TEXT}mine\n", True),
+    ],
+)
+async def test_it_is_under_review_if_it_changed_lines_that_the_question_did_not_show(
+    editor, service, project, change, meanwhile, is_unseen
+):
+    service.script(change, "Done.")
+    await editor.command("prompt", text="Go")
+    question = await editor.question()
+    write(project, {"a.txt": meanwhile})
+    await editor.command("answer", id=question["id"], choice="allow")
+    await editor.until(lambda: editor.turns)
+    await slash(editor, "/revert")
+    assert (project / "a.txt").read_text() == (meanwhile if is_unseen else meanwhile.replace("line 1", "one"))

@@ -176,6 +176,11 @@ async def test_navigate_addresses_a_name_and_a_rename_asks_first(launch, service
     assert "b b.py:1" in definition
     assert "No server finds references" in references
     assert closed.read_text() == "😀 = amount\n"
+    start, end = editor.of_type("toolCall")[-1], editor.of_type("toolResult")[-1]
+    assert (start["kind"], start["title"], end["summary"]) == ("edit", "Rename total to amount", "+1 −1")
+    assert [(each["path"], each["diff"]) for each in end["edits"]] == [
+        (str(closed), "@@ -1 +1 @@\n-😀 = total\n+😀 = amount\n")
+    ]
 
 
 async def test_a_plugin_can_list_and_complete_commands(launch):

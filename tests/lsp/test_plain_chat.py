@@ -96,11 +96,28 @@ async def test_each_command_waits_for_the_users_own_save(launch, service, projec
     await editor.question(3)
     await editor.command("allow")
     await editor.until(lambda: any(text.startswith("The agent cannot save here") for text in editor.said))
+    await editor.command("prompt", text="yes")
+    await editor.until(lambda: any(text.startswith("Agent: Commands see only") for text in editor.said))
     assert [action.title for action in editor.dialogs[0].actions] == ["I will save", "Run without saving"]
     assert not [title for title in await editor.actions(buffer) if title.startswith(("Allow", "Save"))]
     await editor.choose(buffer, "Run without saving")
     await editor.until(lambda: editor.turns)
     assert [(project / f"seen{number}").read_text()[-2] for number in range(3)] == ["2", "3", "3"]
+
+
+async def test_a_plugin_that_cannot_save_is_not_offered_a_save(launch, service, project):
+    write(project, {"a.py": "x = 1\n"})
+    editor = await launch("vscode", {}, free=True)
+    buffer = editor.open(project / "a.py")
+    service.script(edit("a.py"), call("Bash", command="touch b"), edit("a.py", "2", "3"))
+    service.script(call("Bash", command="touch c"))
+    await editor.command("prompt", text="Go")
+    assert (await editor.question())["buttons"] == [{"choice": "deny", "label": "Run without saving"}]
+    editor.save(buffer)
+    await editor.command("answer", id=(await editor.question(2))["id"], choice="allow")
+    await editor.until(lambda: editor.turns)
+    assert [each["summary"] for each in editor.of_type("answered")] == ["Saved", "Chose not to save"]
+    assert (project / "c").exists()
 
 
 async def test_a_rewind_returns_the_prompt_and_a_replay_says_what_was_stopped(launch, service):

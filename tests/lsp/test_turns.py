@@ -91,6 +91,19 @@ async def test_a_stopped_or_failed_reply_says_so_after_a_restart(editor, launch,
     ]
 
 
+async def test_a_turn_that_a_crash_cut_off_is_drawn_as_stopped(launch, service, project):
+    write(project, {"a.txt": TEXT})
+    editor = await launch("vscode", PLUGIN)
+    service.script([edit(f"line {n}", "changed") for n in (1, 5, 8)])
+    await editor.command("prompt", text="Go")
+    await editor.command("answer", id=(await editor.question())["id"], choice="allow")
+    await editor.question(2)
+    editor = await restarted(launch, editor, kill=True)
+    (end,) = await editor.until(lambda: editor.of_type("pastTurn"))
+    assert [each["state"] for each in editor.of_type("toolResult")] == ["done", "cancelled", "cancelled"]
+    assert (end["outcome"], (project / "a.txt").read_text().count("changed")) == ("cancelled", 1)
+
+
 @pytest.mark.parametrize("restart", [False, True])
 async def test_rewinding_from_a_prompt_puts_it_back_in_the_box(editor, launch, service, project, restart):
     service.script("One.", edit("line 1", "one"), "Two.", "Three.")

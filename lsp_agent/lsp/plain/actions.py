@@ -10,7 +10,6 @@ from lsp_agent.lsp.documents import Document
 from lsp_agent.lsp.messages import code_action
 from lsp_agent.lsp.plain.comments import comment_at
 from lsp_agent.lsp.plain.dialogs import placed_title
-from lsp_agent.lsp.plain.saving import as_offered
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.system.text import one_line
 from lsp_agent.workspace.review import extent, listing_mark
@@ -51,7 +50,7 @@ def send_actions(view: PlainView) -> list[types.CodeAction]:
 
 def answer_actions(view: PlainView, question: Question, of_other: bool) -> list[types.CodeAction]:
     whose = f" (in “{one_line(view.session.title, 30)}”)" if of_other else ""
-    answers = (_decisions if question.options else _approvals)(as_offered(question), view.chat.draft())
+    answers = (_decisions if question.options else _approvals)(question, view.chat.draft())
     return [
         code_action(text + whose, "answer", {"id": question.id, **view.address, **answer}, urgent=True)
         for text, answer in answers

@@ -13,7 +13,6 @@ from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import Chat, Place
 from lsp_agent.lsp.plain.dialogs import Dialogs
-from lsp_agent.lsp.plain.saving import as_offered
 from lsp_agent.lsp.plain.transcript import Transcript
 from lsp_agent.lsp.plain.wrapping import wrapped
 from lsp_agent.lsp.progress import outcome_of
@@ -80,8 +79,6 @@ class PlainView:
             if event.level != "info" or not self._editor.capability("window.work_done_progress"):
                 self._editor.show(f"Agent: {event.text}", event.level)
             return
-        if isinstance(event, events.Question):
-            event = as_offered(event)
         if isinstance(event, events.TurnEnd) and event.outcome == "error" and event.text != self._last_error:
             self.event(events.Notice(event.text, "error"))
         self._write(event)
