@@ -205,9 +205,11 @@ class Log:
         wanted = [number for number in ids if 0 < number <= self.last_id]
         return self.store.with_ids(self.id, wanted) if wanted else []
 
-    def history(self, last: int | None = None) -> list[Record[Entry]]:
+    def history(self, last: int | None = None, without: Iterable[type[Entry]] = ()) -> list[Record[Entry]]:
         """The entries that have not been rewound, or the last so many of them."""
-        return self.get(islice(filter(self.is_live, range(self.last_id, 0, -1)), last))
+        left_out = {record.id for kind in without for record in self.all(kind)}
+        ids = (id for id in range(self.last_id, 0, -1) if id not in left_out and self.is_live(id))
+        return self.get(islice(ids, last))
 
     def user_words(self) -> list[Record[Prompt | Feedback]]:
         words: list[Record[Prompt | Feedback]] = [*self.live(Prompt), *self.live(Feedback)]

@@ -36,6 +36,12 @@ def buttons(question: Question) -> list[Button]:
     return [*offered, Button("deny", no)]
 
 
+def saving_label(question: Question) -> str:
+    """For "always" with `save`. Empty if the question has no rule that can be saved."""
+    allowed = question.rule and question.rule != WAIVER and _allowed_by(question.rule, question)
+    return f"Always: {allowed} (save the rule)" if allowed else ""
+
+
 def summary(question: Question, answer: Answer | None) -> str:
     """`answer` is None if the question was cancelled."""
     if answer is None:

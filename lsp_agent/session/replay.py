@@ -8,7 +8,20 @@ from lsp_agent.agent.stored_rows import restored
 from lsp_agent.agent.user_command import USER_CALL
 from lsp_agent.api import events
 from lsp_agent.context.items import first_line
-from lsp_agent.log.entries import Command, Ended, Entry, Epoch, Plan, Prompt, Record, Reply, Result, Row
+from lsp_agent.log.entries import (
+    Change,
+    Command,
+    Ended,
+    Entry,
+    Epoch,
+    OtherChange,
+    Plan,
+    Prompt,
+    Record,
+    Reply,
+    Result,
+    Row,
+)
 from lsp_agent.log.log import Log
 from lsp_agent.model.catalog import remark_in
 from lsp_agent.session.past_rows import past_row
@@ -21,7 +34,7 @@ _MOST_SUBAGENT_ENTRIES = 200
 
 def replay(log: Log, running: Mapping[str, events.ToolCall]) -> list[events.Event]:
     """`running` are the calls that have not ended."""
-    records = log.history(last=_MOST_ENTRIES)
+    records = log.history(last=_MOST_ENTRIES, without=(Change, OtherChange))  # One call may log 1,000.
     drawn: list[events.Event] = []
     if len(records) == _MOST_ENTRIES:
         drawn.append(
@@ -110,12 +123,12 @@ class _Replay:
 
 
 def _as_they_began(records: Sequence[Record[Entry]]) -> list[Record[Entry]]:
-    """A `!command` or a skill's call is logged before the prompt or the call that it belongs to."""
+    """A `!command`, a skill's call or a plan is logged before the prompt or the call that it belongs to."""
     ordered: list[Record[Entry]] = []
-    waiting: list[Record[Entry]] = []  # Rows, since the last entry that was drawn.
+    waiting: list[Record[Entry]] = []  # Those, since the last entry that was drawn.
     for record in records:
         match entry := record.entry:
-            case Row():
+            case Row() | Plan():
                 waiting.append(record)
                 continue
             case Prompt():
@@ -124,7 +137,7 @@ def _as_they_began(records: Sequence[Record[Entry]]) -> list[Record[Entry]]:
                 inside = own if follows else []
             case Result():
                 inside = waiting
-            case Reply() | Ended() | Plan() | Epoch():
+            case Reply() | Ended() | Epoch():
                 inside = []
             case _:
                 ordered.append(record)

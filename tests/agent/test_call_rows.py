@@ -5,7 +5,7 @@ import sys
 import threading
 from dataclasses import replace
 
-from lsp_agent.api.events import Prompt, Question, Text, ToolCall, ToolOutput, ToolResult
+from lsp_agent.api.events import Output, Prompt, Question, Text, ToolCall, ToolOutput, ToolResult
 from lsp_agent.api.files import FileEdit
 from lsp_agent.log.entries import Result
 from tests.extensions.conftest import server_entry
@@ -241,6 +241,26 @@ async def test_a_notebook_a_binary_and_a_huge_file_stay_small(free_agent, projec
     assert [big.summary, binary.summary, many.summary] == ["+5000 −5000", "", "40 files, −1200"]
     assert binary.edits == (FileEdit(project / "logo.bin", "deleted", 0, 0, 0, ""),)
     assert all(len(json.dumps(record.entry.row)) < 8000 for record in free_agent.session.log.live(Result))
+
+
+async def test_an_approved_plan_follows_its_call_in_a_replay(project, service):
+    service.script(call("ExitPlanMode", plan="Plan"), "Done.")
+    async with running_agent(project, permission_mode="plan") as agent:
+        ended = agent.send("go")
+        await agent.answer("allow")
+        await ended
+        kinds = [type(event) for event in agent.session.transcript()]
+    assert kinds.index(ToolCall) < kinds.index(Output)
+
+
+async def test_changes_to_many_files_do_not_push_the_chat_out_of_a_replay(
+    free_agent, project, service, monkeypatch
+):
+    monkeypatch.setattr("lsp_agent.session.replay._MOST_ENTRIES", 30)
+    write(project, {f"many/{number}.txt": "text\n" for number in range(30)})
+    service.script(call("Delete", file_path="many"), "Done.")
+    await free_agent.say("go")
+    assert isinstance(free_agent.session.transcript()[0], Prompt)
 
 
 async def test_the_calls_of_users_skills_checks_and_subagents_are_replayed_in_place(project, home, service):

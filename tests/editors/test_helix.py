@@ -80,6 +80,15 @@ def test_the_documented_keys_chat_answer_stop_and_change_the_mode(helix, service
     assert "/mode" not in helix.screen
 
 
+def test_the_documented_key_allows_all_of_a_replys_edits(helix, service, project):
+    service.script([call("Write", file_path=f"{name}.txt", content=f"{name}\n") for name in "abc"], "Made.")
+    helix.type(':lsp-workspace-command lspAgent.prompt "Go"\r')
+    helix.until("Question (1 of 3)")
+    helix.press("Space", "A", "e")
+    helix.until("Made.")
+    assert [(project / f"{name}.txt").read_text() for name in "abc"] == ["a\n", "b\n", "c\n"]
+
+
 def test_the_chat_follows_beside_the_file_a_save_answers_and_quitting_keeps_the_draft(
     helix, service, project, home
 ):

@@ -105,6 +105,22 @@ async def test_each_command_waits_for_the_users_own_save(launch, service, projec
     assert [(project / f"seen{number}").read_text()[-2] for number in range(3)] == ["2", "3", "3"]
 
 
+async def test_an_approved_plan_is_shown_once_and_a_rule_is_saved_in_plain_words(launch, service, project):
+    editor = await launch("helix", options={"settings": {"permissions": {"defaultMode": "plan"}}})
+    chat = await open_chat(editor)
+    service.script(
+        call("ExitPlanMode", plan="Add a file."), call("Write", file_path="a", content=""), "Over."
+    )
+    await editor.command("prompt", text="Go")
+    await editor.until(lambda: "**Question:** Approve the plan" in chat.text)
+    await editor.command("allow")
+    await editor.question(2)
+    await editor.choose(chat, "Always: any file in this project (save the rule)")
+    await editor.until(lambda: "Over." in chat.text)
+    assert chat.text.count("Add a file.") == 1
+    assert "Edit(/**)" in (project / ".claude/settings.local.json").read_text()
+
+
 async def test_a_plugin_that_cannot_save_is_not_offered_a_save(launch, service, project):
     write(project, {"a.py": "x = 1\n"})
     editor = await launch("vscode", {}, free=True)

@@ -11,6 +11,7 @@ from lsp_agent.lsp.messages import code_action
 from lsp_agent.lsp.plain.comments import comment_at
 from lsp_agent.lsp.plain.dialogs import placed_title
 from lsp_agent.lsp.plain.view import PlainView
+from lsp_agent.session.answer_words import saving_label
 from lsp_agent.system.text import one_line
 from lsp_agent.workspace.review import extent, listing_mark
 
@@ -72,10 +73,8 @@ def _approvals(question: Question, draft: str) -> list[tuple[str, dict[str, obje
     for button in question.buttons:
         about = f": {placed_title(question, 60)}" if button.choice in ("allow", "deny") else ""
         answers.append((button.label + about, {"choice": button.choice}))
-        if button.choice == "always" and question.rule:
-            answers.append(
-                (f"Always allow {question.rule}, and save the rule", {"choice": "always", "save": True})
-            )
+        if button.choice == "always" and (saving := saving_label(question)):
+            answers.append((saving, {"choice": "always", "save": True}))
     return answers + [
         (f"{button.label}, with the chat message as feedback", {"choice": button.choice, "draft": True})
         for button in question.buttons

@@ -79,7 +79,7 @@ def open_question(question: events.Question, folder: Path) -> str:
         one_line(question.title, 200),
         _detail(question),
         *(later if question.upcoming else ()),
-        f"**Question{place}:** {question.reason}".rstrip(),
+        f"**Question{place}:** {question.reason or one_line(question.title, 200)}",
         f"Code actions: {labels}",
     )
 
@@ -91,11 +91,13 @@ def closed_question(question: events.Question, answered: events.Answered) -> str
             f"## You\n\n{answered.text}" if answered.text else "*Skipped.*"
         )
     title = one_line(question.title, 200)
-    return _row(None, _dotted(title, answered.summary), lasting_detail(question, title))
+    return _row(None, _dotted(title, answered.summary), lasting_detail(question, answered, title))
 
 
-def lasting_detail(question: events.Question, title: str) -> str:
+def lasting_detail(question: events.Question, answered: events.Answered, title: str) -> str:
     """What a question showed that neither the row's title nor the call's result will."""
+    if question.kind == "plan" and answered.choice in ("allow", "always"):
+        return ""  # It follows as an output.
     is_kept = question.kind in ("plan", "command", "trust") and question.detail.strip() not in title
     return _detail(question) if is_kept else ""
 

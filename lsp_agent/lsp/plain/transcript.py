@@ -92,10 +92,8 @@ class Transcript:
     def _answered(self, question: events.Question, event: events.Answered) -> None:
         if not question.options and (row := self._running.get(question.call or "")):
             row.answers.append(event.summary)
-            row.detail, row.drawn = (
-                row.detail or markdown.lasting_detail(question, row.call.title[:200]),
-                None,
-            )
+            row.detail = row.detail or markdown.lasting_detail(question, event, row.call.title[:200])
+            row.drawn = None
         else:
             self._blocks.append(self._fit(markdown.closed_question(question, event)))
             self._needs_heading |= bool(event.text)
