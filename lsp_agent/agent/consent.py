@@ -77,10 +77,11 @@ class ConsentRequest:
         amended, verdict = answer
         if not preview or self.state.options.permission_tool:
             return Consent(verdict, True, amended)
+        if amended is not None and len(previewed) == 1 and previewed[0].after not in (None, amended):
+            return Consent(verdict, True, amended, saw_changes=True)  # It is merged from the last preview.
         # A file may have changed while the question waited.
-        is_own = amended is not None and len(previewed) == 1 and previewed[0].after not in (None, amended)
-        saw = is_own or await asyncio.to_thread(same_changes, previewed, await preview())
-        return Consent(verdict, True, amended, saw)
+        saw_changes = await asyncio.to_thread(same_changes, previewed, await preview())
+        return Consent(verdict, True, None, saw_changes)
 
     async def _ask(
         self, action: Action, verdict: Verdict, hook: HookResult, may_approve: bool

@@ -106,7 +106,8 @@ async def test_it_is_under_review_if_it_changed_lines_that_the_question_did_not_
     await editor.command("prompt", text="Go")
     question = await editor.question()
     write(project, {"a.txt": meanwhile})
-    await editor.command("answer", id=question["id"], choice="allow")
+    unamended = question["files"][0]["after"]
+    await editor.command("answer", id=question["id"], choice="allow", text=unamended)
     await editor.until(lambda: editor.turns)
     await slash(editor, "/revert")
     assert (project / "a.txt").read_text() == (meanwhile if is_unseen else meanwhile.replace("line 1", "one"))
