@@ -10,15 +10,15 @@ from pathlib import Path
 from lsp_agent.headless.arguments import add_conversation_flags, add_run_flags, unknown_flag
 from lsp_agent.system.errors import BadFlag, UserError
 
-_USAGE = (
-    "lsp-agent serve                     run the language server on standard input and output\n       "
-    "lsp-agent -p [PROMPT] [options]     run without questions, and print the answer\n       lsp-agent "
-    "PROMPT [options]          the same, asking for approvals on the terminal\n       lsp-agent context "
-    "[FILE] [--json]   show context usage, and the instructions for FILE\n       lsp-agent check [PATH...] "
-    "[--json]  lint the instruction files and the checks\n       lsp-agent check --since REV         list "
-    "new breaches of the project's checks since REV\n       lsp-agent doctor                    check the "
-    "installation and your set-up"
-)
+_USAGE = """\
+lsp-agent serve                     run the language server on standard input and output
+       lsp-agent -p [PROMPT] [options]     run without questions, and print the answer
+       lsp-agent PROMPT [options]          the same, asking for approvals on the terminal
+       lsp-agent context [FILE] [--json]   show context usage, and the instructions for FILE
+       lsp-agent check [PATH...] [--json]  lint the instruction files and the checks
+       lsp-agent check --since REV         list new breaches of the project's checks since REV
+       lsp-agent doctor                    check the installation and your set-up
+       lsp-agent prune [--all]             free the checkpoints of old conversations"""
 
 
 def main() -> None:
@@ -97,11 +97,32 @@ def _doctor(arguments: Sequence[str]) -> int:
     return doctor.run(may_request=not given.no_request)
 
 
+def _prune(arguments: Sequence[str]) -> int:
+    parser = _parser("prune")
+    parser.description = "Free the checkpoints of old conversations. No conversation is deleted."
+    parser.add_argument(
+        "--older-than", type=float, default=30, metavar="DAYS", help="days since their last use (default: 30)"
+    )
+    parser.add_argument("--all", action="store_true", help="prune all projects, also those that are gone")
+    parser.add_argument("--dry-run", action="store_true", help="only show what would be freed")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    parser.add_argument(
+        "--close-reviews", action="store_true", help="accept the changes that they still have under review"
+    )
+    given = parser.parse_args(arguments)
+    if not given.older_than >= 0:
+        raise BadFlag("--older-than takes a number of days, 0 or more.")
+    from lsp_agent.headless import prune
+
+    return prune.run(given.older_than, given.all, given.close_reviews, given.yes, given.dry_run)
+
+
 _SUBCOMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "serve": _serve,
     "context": _context,
     "check": _check,
     "doctor": _doctor,
+    "prune": _prune,
 }
 
 
