@@ -22,6 +22,7 @@ from lsp_agent.log.store import StoreError
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import joined
 from lsp_agent.system.text import split_lines
 from lsp_agent.tools.base import Outcome
 from lsp_agent.tools.images import pasted_image
@@ -198,7 +199,7 @@ def _without_private_lines(text: str, root: Path, gate: Callable[[Path], bool]) 
         hiding &= is_list
         if place := _PLACE.match(line):
             # With several folders open, VS Code starts a path with its folder's name.
-            paths = [root / place[1], root / place[1].removeprefix(f"{root.name}/")]
+            paths = [joined(root, name) for name in (place[1], place[1].removeprefix(f"{root.name}/"))]
             if hiding := any(os.path.isfile(path) and not gate(path) for path in paths):  # noqa: PTH113
                 names[place[1]] = None
         if not hiding:

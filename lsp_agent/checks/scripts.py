@@ -26,6 +26,7 @@ from lsp_agent.permissions.wrappers import (
 )
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, within
+from lsp_agent.system.paths import joined
 from lsp_agent.system.text import read_text
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class _Walk:
         texts = [word.text for word in words[1:]]
         operands = [text for text in texts if not text.startswith(("-", "+")) and text != "pipefail"]
         if name in ("cd", "pushd") and operands:
-            self._enter([Path(os.path.normpath(folder / operands[0])) for folder in self._folders])
+            self._enter([Path(os.path.normpath(joined(folder, operands[0]))) for folder in self._folders])
         elif name in _SHELLS:
             if operands and "-n" not in texts[: texts.index(operands[0])]:
                 self._file(operands[0], depth)
@@ -154,7 +155,9 @@ class _Walk:
 
     def _texts(self, written: str) -> Iterator[tuple[Path, str]]:
         """An installed program's own commands are not the agent's, so only the project's scripts are read."""
-        for path in dict.fromkeys(Path(os.path.normpath(folder / written)) for folder in self._folders):
+        for path in dict.fromkeys(
+            Path(os.path.normpath(joined(folder, written))) for folder in self._folders
+        ):
             is_own = within(path, self._root) or within(path, Path(tempfile.gettempdir()))
             if is_own and not _INSTALLED & {*path.parts} - {*self._root.parts}:
                 with suppress(OSError, UserError, ValueError):

@@ -21,6 +21,7 @@ from lsp_agent.settings.source import Flags, SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown
 from lsp_agent.system.folders import claude_folder
+from lsp_agent.system.paths import joined
 
 
 def run(paths: list[Path], as_json: bool, since: str | None = None) -> int:
@@ -69,7 +70,7 @@ def _each_once(checked: dict[Path, list[Finding]]) -> list[Finding]:
 def _by_project(paths: list[Path], here: Path, since: str | None) -> dict[Path, list[Path]]:
     groups: dict[Path, list[Path]] = {}
     for given in paths:
-        path = Path(os.path.normpath(here / given))
+        path = Path(os.path.normpath(joined(here, str(given))))
         if not present(path) and not (since and _was_deleted(here, path, since)):
             raise UserError(f"{given} does not exist.")
         if not path.is_relative_to(here):  # Inside the project, a file is known by its link's name.

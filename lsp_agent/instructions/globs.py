@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.spelling import USUALLY_IGNORED, folded
 
 MAX_EXPANSIONS = 1000
 MAX_LENGTH = 1000
@@ -21,6 +22,7 @@ class Glob:
 
     def matches(self, relative: str) -> bool:
         """Takes a path with forward slashes; a folder ends in one."""
+        relative = folded(relative) if USUALLY_IGNORED else relative
         return any(expression.search(relative) for expression in self.expressions)
 
 
@@ -40,7 +42,9 @@ def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
     patterns += [each for pattern in patterns for each in _with_literal_brackets(pattern)]
     patterns = [re.sub(r"^\./", "/", pattern) for pattern in patterns]
     try:
-        compiled = [GitIgnoreSpecPattern(pattern).regex for pattern in patterns]
+        compiled = [
+            GitIgnoreSpecPattern(folded(each) if USUALLY_IGNORED else each).regex for each in patterns
+        ]
     except (ValueError, re.error):
         compiled = []
     if not (expressions := [regex for regex in compiled if regex]):

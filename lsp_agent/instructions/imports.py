@@ -4,6 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 
 from lsp_agent.instructions.shelf import is_file, is_folder, present
+from lsp_agent.system.paths import WINDOWS, joined
 
 MAX_HOPS = 4
 
@@ -19,9 +20,9 @@ FILE_SUFFIXES = _DOCUMENTS | _DATA | _CODE | _MORE_CODE
 def locate(name: str, folder: Path) -> Path:
     """The path that a name written in `folder` stands for."""
     name = name.replace("\\_", "_").replace("\\", "/")
-    # Two slashes would name another machine on Windows, and looking at it would already contact it.
-    name = "/" + name.lstrip("/") if name.startswith("//") else name
-    return Path(os.path.normpath(Path.home() / name[2:] if name.startswith("~/") else folder / name))
+    name = "/" + name.lstrip("/") if name.startswith("//") and not WINDOWS else name
+    path = joined(Path.home(), name[2:]) if name.startswith("~/") else joined(folder, name)
+    return Path(os.path.normpath(path))
 
 
 def import_target(name: str, real_folder: Path, link_folder: Path) -> Path:

@@ -1,6 +1,7 @@
 """The editor's open documents, and the way between its URIs and our paths."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,9 @@ from pygls.uris import to_fs_path
 
 from lsp_agent.lsp.freshness import Freshness, State
 from lsp_agent.lsp.lines import Counting, Lines
-from lsp_agent.system.files import real
+from lsp_agent.system.files import real, within
+from lsp_agent.system.paths import WINDOWS, trusted_path
+from lsp_agent.system.spelling import USUALLY_IGNORED, folded, ignores_case, is_respelling, respelled
 
 
 @dataclass(eq=False)
@@ -140,6 +143,7 @@ class Documents:
         self._open: dict[str, Document] = {}
         self._opened = asyncio.Event()
         self._folders: dict[Path, Path] = {}  # As the editor names each, and with its links followed.
+        self._ignores_case = USUALLY_IGNORED
 
     def __iter__(self) -> Iterator[Document]:
         return iter([document for document in self._open.values() if document.is_file])
@@ -164,6 +168,8 @@ class Documents:
         """The file's buffer. Of two that reach it by different links, one with unsaved work."""
         target = real(path)
         found = [document for document in self if document.path == target]
+        if not found and self._ignores_case:
+            found = [document for document in self if _is_same_file(document.path, target)]
         if len(found) > 1:
             found.sort(key=lambda document: document.state is not State.UNSAVED)
         return found[0] if found else None
@@ -184,6 +190,7 @@ class Documents:
         if (named := _file(uri)) is None:
             return None
         self._folders[named] = root = real(named)
+        self._ignores_case |= ignores_case(root)
         return root
 
     def path(self, uri: str) -> Path | None:
@@ -192,8 +199,18 @@ class Documents:
             return None
         for folder, root in self._folders.items():
             if named.is_relative_to(folder):
-                return root / named.relative_to(folder)
-        return real(named.parent) / named.name
+                return respelled(root / named.relative_to(folder), root)
+        path = real(named.parent) / named.name
+        for root in self._folders.values() if self._ignores_case else ():
+            if within(spelled := respelled(path, root), root):
+                return spelled
+        return respelled(path, Path(path.anchor))
+
+    def respell(self) -> None:
+        """After a move that changed only case: each buffer is still its file's."""
+        for document in self:
+            document.name = self.path(document.uri) or document.name
+            document.path = real(document.name)
 
     def origin(self, uri: str) -> Path | None:
         """The file that a text comes from, also through a `git:` or notebook URI. Its rules apply."""
@@ -209,9 +226,17 @@ class Documents:
 
 
 def _path_part(uri: str) -> Path:
-    return Path(unquote(urlsplit(uri).path))
+    text = unquote(urlsplit(uri).path)
+    return trusted_path(text, Path()) if WINDOWS and re.match(r"/[A-Za-z]:/", text) else Path(text)
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    """Or would be once it is saved."""
+    if folded(str(one)) != folded(str(other)):
+        return False
+    return is_respelling(one, other) or not (one.exists() or other.exists())
 
 
 def _file(uri: str) -> Path | None:
     name = to_fs_path(uri)
-    return Path(name).absolute() if name and "\0" not in name else None
+    return trusted_path(name, Path()).absolute() if name and "\0" not in name else None

@@ -17,6 +17,7 @@ from lsp_agent.lsp.languages import EditorLanguages, Uncovered
 from lsp_agent.lsp.messages import Method
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.spelling import is_respelling
 from lsp_agent.workspace.disk import DiskWorkspace, failing_to, occupied
 from lsp_agent.workspace.protocol import Languages
 
@@ -80,6 +81,10 @@ class BufferWorkspace:
         return change
 
     async def move(self, source: Path, target: Path) -> None:
+        if is_respelling(source, target):  # Some editors refuse such a rename, and no buffer needs it.
+            await self._disk.move(source, target)
+            self._documents.respell()
+            return
         document = self._documents.at(source)
         if document is None or source.is_symlink() or occupied(target, source):
             await self._disk.move(source, target)

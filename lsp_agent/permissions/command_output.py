@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -13,6 +14,7 @@ from lsp_agent.permissions.shell import MAX_DEPTH, parse, syntax_tree
 from lsp_agent.permissions.words import Word, expand
 from lsp_agent.permissions.wrappers import hidden_commands, hidden_scripts, program, split_git, unwrapped
 from lsp_agent.system.files import real
+from lsp_agent.system.paths import joined
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -72,11 +74,11 @@ def answer_of(command: str, output: str) -> str:
 def may_read(command: str, root: Path, files: list[Path]) -> list[Path]:
     """Those of the files whose text may matter to the command."""
     script, folder = parse(command), root
-    places = [root / word.text for word in script.inputs]
+    places = [joined(root, word.text) for word in script.inputs]
     for part in script.parts:
         words = unwrapped(part.words)
         if (name := _name(words)) == "cd":
-            folder /= words[-1].text
+            folder = joined(folder, words[-1].text)
         elif name not in _QUIET | _LISTERS:
             if name not in _LOOKERS or not all(word.known for word in words):
                 return files
@@ -90,12 +92,12 @@ def may_read(command: str, root: Path, files: list[Path]) -> list[Path]:
 def folder_entered(command: str, root: Path) -> Path | None:
     """Where its `cd` commands lead, if it has any."""
     targets = [part.words[-1].text for part in parse(command).parts if program(part.words) == "cd"]
-    return root.joinpath(*targets) if targets else None
+    return reduce(joined, targets, root) if targets else None
 
 
 def _operands(words: list[Word], folder: Path) -> list[Path]:
     with suppress(TooMany, OSError, ValueError):
-        paths = (folder / match.text for word in words for match in expand(word, folder) if match.text)
+        paths = (joined(folder, match.text) for word in words for match in expand(word, folder) if match.text)
         return [path for path in paths if path.exists()]
     return [folder]
 

@@ -36,6 +36,7 @@ from lsp_agent.permissions.wrappers import (
     unwrapped,
 )
 from lsp_agent.system.files import real, within
+from lsp_agent.system.paths import joined
 
 MAX_FOLDERS = 8
 MAX_SECONDS = 10  # For looking at files, over all parts.
@@ -350,9 +351,11 @@ class CommandJudge:
         ):
             self._lost = True
         # `cd` takes `..` by name; if that folder is missing, it follows the links.
-        written = [folder / target.text for folder in self._folders]
+        written = [joined(folder, target.text) for folder in self._folders]
         reached = [*(Path(os.path.normpath(path)) for path in written), *written]
-        leads = is_first and re.match(rf"{re.escape(str(part))} *(&&|;|\n)", self._command)
+        # Only the shell's own `cd` moves it, and not a program such as `/usr/bin/cd`.
+        is_own = words[0].text in ("cd", "pushd")
+        leads = is_first and is_own and re.match(rf"{re.escape(str(part))} *(&&|;|\n)", self._command)
         surely = leads and not script.forks and not self._lost and "||" not in self._command
         if surely and os.access(reached[0], os.X_OK) and os.path.isdir(reached[0]):  # noqa: PTH112
             self._folders = reached[:1]
@@ -364,9 +367,9 @@ class CommandJudge:
         for word in words:
             for folder in self._folders:
                 try:
-                    yield from (folder / match.text for match in expand(word, folder))
+                    yield from (joined(folder, match.text) for match in expand(word, folder))
                 except TooMany:
-                    yield folder / word.text
+                    yield joined(folder, word.text)
 
     def _redirects(self, script: Script) -> None:
         for word in script.inputs:

@@ -6,6 +6,7 @@ from pathlib import Path
 from lsp_agent.permissions.file_rules import FileRules, TooMany, walk
 from lsp_agent.permissions.options import read_options
 from lsp_agent.permissions.words import Word, expand
+from lsp_agent.system.paths import joined
 
 _OPTIONS = {"mkdir": "-pv --parents", "touch": "-c", "cp": "-afnprRv --recursive"}
 
@@ -23,7 +24,7 @@ def is_plain_edit(words: list[Word], folder: Path, files: FileRules, after_new_f
     try:
         texts = [match.text for word in words[1:] for match in expand(word, folder)]
         found = read_options(texts, _OPTIONS[words[0].text])
-        paths = [folder / text for text in found.operands]
+        paths = [joined(folder, text) for text in found.operands]
         if found.unknown or found.mixed or (after_new_files and any(word.pattern for word in words)):
             return False
         # `mkdir -p a/../b` makes `a` too.

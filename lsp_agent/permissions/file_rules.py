@@ -15,9 +15,13 @@ from lsp_agent.permissions.sensitive import is_protected, is_secret, names_secre
 from lsp_agent.permissions.twins import Twins
 from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.folders import APP, LOGINS
+from lsp_agent.system.paths import is_out_of_reach
 
 _LOGINS = f"/{APP}/{LOGINS}/"
 MAX_WALKED = 20_000
+_OUT_OF_REACH = Finding(
+    "ask", "It names a network share or a Windows device, where the rules cannot be checked.", firm=True
+)
 
 
 class TooMany(Exception):
@@ -102,6 +106,8 @@ class FileRules:
         ends = self._ends(path)
         if item := _first_match(self._against_reading, self.twins.of(ends)):
             return item.finding(f"Reading {self._name(path)}")
+        if is_out_of_reach(ends[0]):
+            return _OUT_OF_REACH
         if _LOGINS in f"{ends[-1]}/".lower():
             return Finding("deny", f"{self._name(path)} holds your tokens for MCP servers.")
         if content and self.twins.is_saved_copy(ends[-1]):
@@ -132,6 +138,8 @@ class FileRules:
         if ruled := self.write_rule(path, tool):
             return ruled
         ends, target = self._ends(path), real(path)
+        if is_out_of_reach(ends[0]):
+            return _OUT_OF_REACH
         if self.twins.in_users_checkout(target):
             reason = f"{self._name(path)} is in the user's checkout, and this conversation has a worktree."
             return Finding("ask", reason, firm=True)

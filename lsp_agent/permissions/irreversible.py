@@ -16,6 +16,7 @@ from lsp_agent.permissions.words import Word, expand
 from lsp_agent.permissions.wrappers import program, split_git
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import has_git, open_regular, real, shown, within
+from lsp_agent.system.paths import joined
 from lsp_agent.system.text import read_text
 from lsp_agent.workspace.disk import TEXT_LIMIT
 from lsp_agent.workspace.git import GIT, repository_root
@@ -75,16 +76,17 @@ def _lost(words: list[Word], folder: Path, command: str, files: FileRules) -> It
     names: Sequence[str] = ["*"]
     if deletes_found:
         count = next(at for at, text in enumerate([*texts, "-"]) if text.startswith(("-", "(", "!")))
-        targets = [folder / text for text in texts[:count] or ["."]]
+        targets = [joined(folder, text) for text in texts[:count] or ["."]]
         if not {"!", "-not", "-prune"} & set(texts):
             names = [after for test, after in pairwise(texts) if test in _NAME_TESTS] or names
     elif name == "mv":
         found = read_options(texts, "-Tn -t= --target-directory=")
         *sources, target = [*found.operands, *found.values("-t", "--target-directory")] or [""]
-        into = [folder / target / Path(source).name for source in sources]
-        targets = [] if found.has("-n") else into if os.path.isdir(folder / target) else [folder / target]  # noqa: PTH112
+        place = joined(folder, target)
+        into = [joined(place, Path(source).name) for source in sources]
+        targets = [] if found.has("-n") else into if os.path.isdir(place) else [place]  # noqa: PTH112
     else:
-        targets = [folder / text for text in read_options(texts, "").operands]
+        targets = [joined(folder, text) for text in read_options(texts, "").operands]
     yield from _uncovered(targets, names, files)
     if not all(word.known for word in words):  # The rest of the command may say which files it is given.
         yield from _uncovered(

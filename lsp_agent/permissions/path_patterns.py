@@ -2,15 +2,16 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
+from lsp_agent.system.paths import WINDOWS, native_path
+from lsp_agent.system.spelling import USUALLY_IGNORED, folded, ignores_case
+from lsp_agent.system.windows_paths import drive_of_pattern
 
 MAX_WILDCARDS = 8
 MAX_BRACE_FORMS = 64
-_CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
 _SEPARATOR = re.compile(r"(?<=[\w.*~])\\(?=[\w.*])")
 _ONE_NAME = re.compile(r"(?:\./)?(?!(?:\.\.?|~|\*\*)(?:/|\Z))([^/]+)(/\*\*|/)?")
 
@@ -26,6 +27,7 @@ class PathPattern:
         self.followed: dict[Path, Path] = {}  # Where each of its folders led when it was made.
         self.exceptions: list[PathPattern] = []
         self._wide = wide
+        self._folds = ignores_case(root) if wide else USUALLY_IGNORED
         self.include(specifier, root)
 
     def include(self, specifier: str, root: Path) -> None:
@@ -38,13 +40,12 @@ class PathPattern:
                     self._add(root, f"**/{name}{'/' if one[2] else ''}")
             base, rest = _anchor(form, root)
             if base is None:
-                self._add(Path(root.anchor) if wide else root, rest)
+                self._add(None if wide else root, rest)
                 continue
             names = rest.split("/")
             fixed = next((i for i, name in enumerate(names) if re.search(r"[*?[]", name)), len(names))
-            folder = Path(
-                os.path.normpath(base.joinpath(*(re.sub(r"\\(.)", r"\1", n) for n in names[:fixed])))
-            )
+            plain = "/".join([".", *(re.sub(r"\\(.)", r"\1", name) for name in names[:fixed])])
+            folder = Path(os.path.normpath(native_path(plain, base)))
             tail = "/" + "/".join(names[fixed:]) if names[fixed:] else ""
             self._add(folder, tail)
             if wide or not folder.is_relative_to(root):
@@ -54,10 +55,13 @@ class PathPattern:
             if wide and "[" in tail:  # People write `app/[id]/**` for a folder of that very name.
                 self._add(folder, re.sub(r"(?<!\\)\[", r"\\[", tail))
 
-    def _add(self, folder: Path, pattern: str) -> None:
-        prefix = folder.as_posix().rstrip("/") + "/"
+    def _add(self, folder: Path | None, pattern: str) -> None:
+        """With no folder, it holds everywhere, on every drive."""
+        prefix = folder.as_posix().rstrip("/") + "/" if folder else "" if WINDOWS else "/"
         # Like `private`, `private/**` covers a listing of the folder itself.
-        self._forms.append((prefix.lower() if _CASE else prefix, _compile(pattern)))
+        if self._folds:
+            prefix, pattern = folded(prefix), folded(pattern)
+        self._forms.append((prefix, _compile(pattern)))
 
     def matches(self, path: str) -> bool:
         """`path` is absolute and normal, with forward slashes."""
@@ -69,11 +73,12 @@ class PathPattern:
         return not excepted or self._covers(parent)
 
     def _covers(self, path: str) -> bool:
-        folder = (path.lower() if _CASE else path).rstrip("/") + "/"
+        name = folded(path) if self._folds else path
+        folder = name.rstrip("/") + "/"
         for prefix, regex in self._forms:
             if not folder.startswith(prefix):
                 continue
-            if regex is None or regex.search(path[len(prefix) :]):
+            if regex is None or regex.search(name[len(prefix) :]):
                 return True
             if regex.search(folder[len(prefix) :]) and os.path.isdir(path):  # noqa: PTH112
                 return True
@@ -105,10 +110,8 @@ def _expand_braces(specifier: str) -> list[str]:
 
 def _anchor(pattern: str, root: Path) -> tuple[Path | None, str]:
     """The folder that a pattern starts from, and the rest. None for a name at any depth."""
-    if sys.platform == "win32" and (
-        drive := re.match(r"(?://)?([A-Za-z]):?[/\\](?<=[:/].)|//([A-Za-z])/", pattern)
-    ):
-        return Path(f"{drive[1] or drive[2]}:/"), pattern[drive.end() :].replace("\\", "/")
+    if WINDOWS and (start := drive_of_pattern(pattern)):
+        return Path(start[0]), start[1]
     if pattern.startswith("//"):
         return Path(root.anchor), pattern.lstrip("/")
     if pattern == "~" or pattern.startswith("~/"):
@@ -128,7 +131,7 @@ def _compile(pattern: str) -> re.Pattern[str] | None:
     try:
         regex, _ = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"^[#!]", r"\\\g<0>", pattern))
         if regex:
-            return re.compile(regex, _CASE | re.DOTALL)
+            return re.compile(regex, re.DOTALL)
     except (ValueError, re.error):
         pass
     raise UserError(f"{pattern} is not a gitignore pattern. Put a backslash before a literal [ or \\.")

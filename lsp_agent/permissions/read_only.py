@@ -12,6 +12,7 @@ from lsp_agent.permissions.read_only_git import git_usage
 from lsp_agent.permissions.usage import Usage, probe
 from lsp_agent.permissions.words import Word
 from lsp_agent.permissions.wrappers import program
+from lsp_agent.system.paths import joined
 
 _NO_FILES = {"echo", "pwd", "true", "false", ":", "which", "basename", "dirname", "tr", "uname", "whoami"}
 _SHOWING = {
@@ -64,7 +65,9 @@ def usage_of(words: Sequence[Word], cwd: Path, piped: bool = False) -> Usage:
             re.search(r"^-|%[^a-zA-Z%]*[hjlLtz]*n", text) for text in arguments[:1]
         )
         usage = Usage(None if plain and not sets else "may print more than it seems")
-        usage.lists = [cwd / word.text for word in words[1:] if word.text != word.source and _is_glob(word)]
+        usage.lists = [
+            joined(cwd, word.text) for word in words[1:] if word.text != word.source and _is_glob(word)
+        ]
     elif name == "git":
         usage = git_usage(words, cwd)
     elif name in ("grep", "egrep", "fgrep", "rg"):
@@ -94,7 +97,7 @@ def _fault(found: Arguments) -> str | None:
 
 def _show(name: str, arguments: list[str], cwd: Path) -> Usage:
     found = read_options(arguments, _SHOWING[name])
-    usage = Usage(_fault(found), shows=[cwd / text for text in found.operands], reads_files=True)
+    usage = Usage(_fault(found), shows=[joined(cwd, text) for text in found.operands], reads_files=True)
     if found.mixed:
         usage.fault = usage.fault or "has an option after a file"
     if name == "sed":
@@ -107,7 +110,7 @@ def _show(name: str, arguments: list[str], cwd: Path) -> Usage:
         usage.fault, usage.changes = "writes its second file", usage.shows[-1:]
     elif name == "sort" and any(option.startswith(("-o", "--o")) for option in found.unknown):
         output = read_options(arguments, _SHOWING[name] + " -o= --output=").values("-o", "--output")
-        usage.changes = [cwd / text for text in output]
+        usage.changes = [joined(cwd, text) for text in output]
     elif name == "diff" and (folders := [path for path in usage.shows if os.path.isdir(path)]):  # noqa: PTH112
         usage.fault = "compares folders"
         usage.shows_below = (path for folder in folders for path in walk(folder))
@@ -116,7 +119,7 @@ def _show(name: str, arguments: list[str], cwd: Path) -> Usage:
 
 def _list(name: str, arguments: list[str], cwd: Path) -> Usage:
     found = read_options(arguments, _LISTING[name])
-    paths = [cwd / text for text in found.operands] or [cwd]
+    paths = [joined(cwd, text) for text in found.operands] or [cwd]
     usage = Usage(_fault(found), lists=paths)
     if name == "cd" and (len(found.operands) != 1 or found.operands == ["-"] or os.environ.get("CDPATH")):
         usage.fault = "goes to a folder that it does not name"
@@ -137,8 +140,8 @@ def _search(name: str, arguments: list[str], cwd: Path, piped: bool) -> Usage:
     )
     operands = found.operands if has_pattern else found.operands[1:]
     if found.unknown:  # Or one may be its value, or the pattern. With no path left, the folder is searched.
-        operands = [text for text in operands if os.path.lexists(cwd / text)]
-    usage = Usage(_fault(found), shows=[cwd / text for text in operands], reads_files=True)
+        operands = [text for text in operands if os.path.lexists(joined(cwd, text))]
+    usage = Usage(_fault(found), shows=[joined(cwd, text) for text in operands], reads_files=True)
     if name == "rg":
         if found.has("--files"):
             usage.lists, usage.shows, usage.lists_below = (
@@ -189,7 +192,7 @@ def _ripgrep_files(found: Arguments, operands: Sequence[str], cwd: Path) -> Iter
 
 def _find(arguments: list[str], cwd: Path) -> Usage:
     count = next((i for i, text in enumerate(arguments) if text.startswith(("-", "(", "!"))), len(arguments))
-    folders = [cwd / text for text in arguments[:count]] or [cwd]
+    folders = [joined(cwd, text) for text in arguments[:count]] or [cwd]
     usage = Usage(lists=folders, lists_below=(path for folder in folders for path in walk(folder, _is_git)))
     rest = iter(arguments[count:])
     for text in rest:
@@ -202,7 +205,7 @@ def _find(arguments: list[str], cwd: Path) -> Usage:
 
 def _other(name: str, arguments: list[str], cwd: Path) -> Usage:
     operands = [text for text in arguments if not text.startswith("-")]
-    paths = [cwd / text for text in operands]
+    paths = [joined(cwd, text) for text in operands]
     usage = Usage("is not a read-only command", reads_files=name in _READERS | _COPIERS)
     if name in _READERS:
         usage.shows = [path for path in paths if os.path.isfile(path)]  # noqa: PTH113
@@ -216,5 +219,5 @@ def _other(name: str, arguments: list[str], cwd: Path) -> Usage:
         usage.changes = paths
     else:
         values = [re.sub(r"^(?:-*[\w-]+=)?@?", "", text) for text in arguments]
-        usage.mentions = [cwd / text for text in values if os.path.isfile(cwd / text)]  # noqa: PTH113
+        usage.mentions = [joined(cwd, text) for text in values if os.path.isfile(joined(cwd, text))]  # noqa: PTH113
     return usage

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 
 from lsp_agent.permissions.file_rules import TooMany, walk
@@ -11,6 +12,7 @@ from lsp_agent.permissions.usage import Usage, probe
 from lsp_agent.permissions.words import Word
 from lsp_agent.permissions.wrappers import split_git
 from lsp_agent.system.files import has_git
+from lsp_agent.system.paths import joined
 
 _SUMMARIES = "-s --stat? --shortstat --numstat --name-only --name-status --summary --no-patch --quiet"
 _PATCHES = "-pu -U? --patch --unified? --word-diff? --color-words --check"
@@ -51,7 +53,7 @@ _GIT = ["git", *(each for setting in _SETTINGS for each in ("-c", setting))]
 def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
     before, after = ([word.text for word in group] for group in split_git(words))
     own = read_options(before, "-P -C= --no-pager --no-optional-locks")
-    cwd = cwd.joinpath(*own.values("-C"))
+    cwd = reduce(joined, own.values("-C"), cwd)
     name, arguments = (after[0], after[1:]) if after else ("", [])
     if name == "stash":
         return _stash_usage(arguments, cwd)
@@ -66,7 +68,7 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
     elif any("%G" in value for value in found.values("--format", "--pretty")):
         usage.fault = "runs gpg"
     if name == "mv":
-        usage.changes = [cwd / text for text in found.operands]
+        usage.changes = [joined(cwd, text) for text in found.operands]
     shows_files = name in ("diff", "log", "show", "blame", "grep", "cat-file", "archive")
     if usage.fault and not shows_files:
         return usage
@@ -75,11 +77,11 @@ def git_usage(words: Sequence[Word], cwd: Path) -> Usage:
         usage.fault = (
             "is not in an ordinary repository" if top is None else "runs programs that .git/config names"
         )
-        usage.shows = [cwd / text for text in found.operands if name == "diff"]
+        usage.shows = [joined(cwd, text) for text in found.operands if name == "diff"]
         usage.shows_below = _unknown() if shows_files and top else ()
         return usage
     has_paths = _add_operands(usage, name, found, cwd, top)
-    usage.changes = [cwd / text for text in read_options(arguments, "--output=").values("--output")]
+    usage.changes = [joined(cwd, text) for text in read_options(arguments, "--output=").values("--output")]
     if name in ("grep", "archive"):
         usage.shows_below = _searched(found, cwd)
         if name == "grep" and _searches_only_the_work_tree(found, cwd):
@@ -130,9 +132,9 @@ def _add_operands(usage: Usage, name: str, found: Arguments, cwd: Path, top: Pat
             usage.shows.append(cwd / path if path.startswith(("./", "../")) else top / path)
             has_paths &= name in ("show", "cat-file") and not path.startswith("/")
         elif name in ("blame", "diff") and (name == "blame" or not _shows_only_names(found)):
-            usage.shows.append(cwd / text)
+            usage.shows.append(joined(cwd, text))
         else:
-            usage.lists.append(cwd / text)
+            usage.lists.append(joined(cwd, text))
     if name in ("diff", "show", "log", "cat-file"):
         names = [
             part.lstrip("^") for text in revisions if ":" not in text for part in re.split(r"\.\.\.?", text)
@@ -209,16 +211,16 @@ def _searched(found: Arguments, cwd: Path) -> Iterator[Path]:
         paths = found.operands[found.separator :]
     else:
         paths = [] if found.unknown else found.operands[0 if found.has("-e") else 1 :]
-        paths = paths if all(os.path.lexists(cwd / text) for text in paths) else []
+        paths = paths if all(os.path.lexists(joined(cwd, text)) for text in paths) else []
     if any(option.startswith(("--no-i", "--un")) for option in found.unknown):  # --no-index, --untracked
-        for start in [cwd / text for text in paths] or [cwd]:
+        for start in [joined(cwd, text) for text in paths] or [cwd]:
             yield from (start, *walk(start, lambda name: name == ".git"))
     yield from _tracked(paths, cwd)
 
 
 def _searches_only_the_work_tree(found: Arguments, cwd: Path) -> bool:
     after_pattern = found.operands[0 if found.has("-e") else 1 : found.separator]
-    are_paths = found.separator is None and all(os.path.lexists(cwd / text) for text in after_pattern)
+    are_paths = found.separator is None and all(os.path.lexists(joined(cwd, text)) for text in after_pattern)
     return not found.unknown and (are_paths or not after_pattern)
 
 

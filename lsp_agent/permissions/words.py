@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from lsp_agent.permissions.file_rules import MAX_WALKED, TooMany
+from lsp_agent.system.paths import native_path
 
 MAX_BRACE_FORMS = 256
 _WILDCARD = re.compile(r"\\.|([*?[])", re.DOTALL)
@@ -83,12 +84,12 @@ def expand(word: Word, cwd: Path) -> list[Word]:
         for path in found:
             try:
                 # Before version 5.2, bash lets `.*` match `..`.
-                names = ["..", *os.listdir(cwd / path)]  # noqa: PTH208
+                names = ["..", *os.listdir(native_path(path, cwd))]  # noqa: PTH208
             except (OSError, ValueError):
                 continue
             if (seen := seen + len(names)) > MAX_WALKED:
                 raise TooMany
             matches += [path + name for name in sorted(fnmatch.filter(names, piece, flags=fnmatch.FORCEUNIX))]
         found = matches
-    existing = [path for path in found if os.path.lexists(cwd / path)]
+    existing = [path for path in found if os.path.lexists(native_path(path, cwd))]
     return [Word(path, word.source, word.known, word.printable) for path in existing or [word.text]]

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 
 from lsp_agent.permissions.shell import sources
 from lsp_agent.permissions.words import Word
+from lsp_agent.system.paths import WINDOWS
+from lsp_agent.system.spelling import USUALLY_IGNORED, folded
 
 # Each with the options that it may have, and still do nothing but run the rest.
 _TRANSPARENT = {
@@ -40,8 +42,16 @@ def is_harmless_variable(assignment: Word) -> bool:
 
 
 def program(words: Sequence[Word]) -> str:
-    """The command's name without its folder."""
-    return PurePosixPath(words[0].text).name if words else ""
+    """The command's name without its folder. On macOS `RM` is `rm`, and on Windows so is `rm.exe`."""
+    name = _file_name(words)
+    if WINDOWS:
+        name = re.sub(r"\.(exe|com|cmd|bat)[. ]*\Z", "", name, flags=re.IGNORECASE)
+    return folded(name) if USUALLY_IGNORED else name
+
+
+def _file_name(words: Sequence[Word]) -> str:
+    text = words[0].text if words else ""
+    return PurePosixPath(text.replace("\\", "/") if WINDOWS else text).name
 
 
 def unwrapped(words: list[Word]) -> list[Word]:
@@ -118,4 +128,6 @@ def command_spellings(words: list[Word]) -> list[str]:
     """All that a restriction is held against: also without the program's folder, and git's own options."""
     name = Word.plain(program(words))
     shapes = [words, [name, *words[1:]], *([[name, *split_git(words)[1]]] if name.text == "git" else [])]
+    if (written := _file_name(words)) != name.text:
+        shapes += [[Word.plain(each), *words[1:]] for each in (written, written[: len(name.text)])]
     return [text for shape in shapes for text in (*spellings(shape), " ".join(w.text for w in shape))]

@@ -15,6 +15,7 @@ from lsp_agent.permissions.words import Word
 from lsp_agent.permissions.wrappers import hidden_scripts, program, unwrapped
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import read_bytes, real
+from lsp_agent.system.paths import joined
 from lsp_agent.system.text import decode
 from lsp_agent.workspace.attribution import Evidence
 
@@ -71,7 +72,7 @@ class _Names:
         for name in dict.fromkeys(names):
             if len(self._names) < NAMES_KEPT:
                 with suppress(OSError, ValueError):
-                    path = os.path.normpath(folder / name)
+                    path = os.path.normpath(joined(folder, name))
                     self._names |= {path, str(real(Path(path)))}
                     if (inner := path.removeprefix(root)) != path and re.search(r"[*?[]", inner):
                         self._patterns.add(glob.escape(root) + inner)
@@ -108,7 +109,7 @@ class WriteTargets:
         for part in script.parts:
             words = unwrapped(part.words)
             if program(words) == "cd":
-                folders.append(folders[-1] / words[-1].text)
+                folders.append(joined(folders[-1], words[-1].text))
             elif words:
                 self._add_part(words, folders[-1], depth, command)
         for each in folders:
@@ -136,7 +137,7 @@ class WriteTargets:
                 self._written.add(map(str, usage.changes), folder)
                 return
         source = _script_of(words)
-        code = _small_text(folder / source) if source else None
+        code = _small_text(joined(folder, source)) if source else None
         is_shell = code is not None and (_SHELL.fullmatch(name) or re.match(r"#!.*\b(ba|z|da)?sh\b", code))
         if code is not None and is_shell and depth < SCRIPT_DEPTH and "$" not in code:
             self._add_shell(code, folder, depth + 1)

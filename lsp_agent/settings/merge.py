@@ -28,6 +28,7 @@ from lsp_agent.settings.values import (
 )
 from lsp_agent.settings.variables import ignored_variables, model_variables
 from lsp_agent.settings.worktrees import BASE_REF, LINKED, Mirror
+from lsp_agent.system.paths import trusted_path
 
 _BLOCK_READS = "permissions.blockReadsOutsideWorkingDirectories"
 _STANDARD_WINDOW = 200_000
@@ -47,7 +48,7 @@ def merge(
 
     def folder(text: str) -> Path:
         # Unlike Path.expanduser, this leaves an unknown `~name` alone instead of raising.
-        return Path(os.path.realpath(root / os.path.expanduser(text)))  # noqa: PTH111
+        return Path(os.path.realpath(trusted_path(os.path.expanduser(text), root)))  # noqa: PTH111
 
     hooks = [hook for layer, hook in values.found("hooks") if values.runs_hooks_of(layer)]
     blocks = tuple(block for layer, _ in layers for block in layer.blocks)

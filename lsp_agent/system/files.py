@@ -3,14 +3,20 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Container, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.file_errors import reason
 from lsp_agent.system.guard import guard
+from lsp_agent.system.paths import WINDOWS, as_written
 from lsp_agent.system.placeholders import explained, is_placeholder
+from lsp_agent.system.spelling import respelled
+
+REPLACE_PAUSES = (0.01, 0.03, 0.1)  # A virus scanner or an indexer soon lets go of a file.
 
 
 @contextmanager
@@ -30,7 +36,7 @@ def open_regular(path: Path) -> Iterator[BinaryIO]:
     except FileNotFoundError:
         raise
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise UserError(f"Cannot read {path}: {reason(error)}.") from error
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -54,17 +60,21 @@ def write_atomic(path: Path, data: bytes, *, private: bool = False) -> None:
         old = target.stat() if target.exists() else None
         if old and not stat.S_ISREG(old.st_mode):
             raise UserError(f"Cannot write {path}: it is not a regular file.")
+        if old and WINDOWS and not os.access(target, os.W_OK):
+            raise UserError(f"Cannot write {path}: it is read-only.")
         staged = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
         with guard().temporary(staged):
             _stage(staged, data, 0o600 if private or old else 0o666)
             if old and old.st_nlink > 1:
-                _overwrite(target, data, making_room=staged)
+                _overwrite(target, data, staged)  # A rename would part the file from its hard links.
                 return
             if old and not private:
                 _copy_attributes(target, old, staged)
-            staged.replace(target)
+            if not _replace(staged, target):
+                _overwrite(target, data, staged)
     except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
+        error.filename = error.filename or target
+        raise UserError(f"Cannot write {path}: {reason(error)}.") from error
 
 
 def _stage(staged: Path, data: bytes, mode: int) -> None:
@@ -74,12 +84,37 @@ def _stage(staged: Path, data: bytes, mode: int) -> None:
         os.fsync(file.fileno())
 
 
-def _overwrite(target: Path, data: bytes, making_room: Path) -> None:
-    """A rename would part the file from its hard links. The staged copy proved that the data fits."""
-    making_room.unlink()
-    with target.open("r+b") as file:
-        file.write(data)
-        file.truncate()
+def _replace(staged: Path, target: Path) -> bool:
+    """False if another program has the file open. Windows then refuses a rename, but may allow a write."""
+    for pause in (*REPLACE_PAUSES, 0):
+        try:
+            staged.replace(target)
+            return True
+        except PermissionError:
+            if not (WINDOWS and target.exists()):
+                raise
+            time.sleep(pause)
+    return False
+
+
+def _overwrite(target: Path, data: bytes, staged: Path) -> None:
+    """A failure puts the old bytes back. If we are killed, the guard finishes from the staged copy."""
+    with target.open("r+b", buffering=0) as file:
+
+        def put(content: bytes) -> None:
+            file.seek(0)
+            while content:
+                content = content[file.write(content) :]
+            file.truncate()
+            os.fsync(file.fileno())
+
+        old = file.read()
+        with guard().finishing(staged, target):
+            try:
+                put(data)
+            except OSError:
+                put(old)
+                raise
 
 
 def _copy_attributes(source: Path, old: os.stat_result, staged: Path) -> None:
@@ -155,5 +190,5 @@ def typed_path(written: str, root: Path) -> Path:
 
 
 def absolute_path(written: str, root: Path) -> Path:
-    """Its links are not followed."""
-    return Path(os.path.normpath(root / os.path.expanduser(written)))  # noqa: PTH111
+    """Spelled as on disk. Its links are not followed."""
+    return respelled(as_written(written, root), root)

@@ -53,6 +53,16 @@ class Guard:
             path.unlink(missing_ok=True)
             self._tell(word, False)
 
+    @contextmanager
+    def finishing(self, staged: Path, target: Path) -> Iterator[None]:
+        """If we are killed meanwhile, the bytes of `staged` are written into `target`."""
+        word = f"w{os.fsencode(staged).hex()}-{os.fsencode(target).hex()}"
+        self._tell(word, True)
+        try:
+            yield
+        finally:
+            self._tell(word, False)
+
     def _tell(self, word: str, present: bool) -> None:
         assert self._process.stdin
         with self._lock, suppress(OSError):

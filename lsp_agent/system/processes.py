@@ -20,6 +20,7 @@ OUTPUT_LIMIT = 1 << 20
 # How long output may trail the exit. What the command left in the background holds its pipes open.
 TRAILING_SECONDS = 0.2
 NICENESS = 10
+COMMAND_VARIABLE = "LSP_AGENT_COMMAND"
 
 T = TypeVar("T")
 Command = str | Sequence[str]  # A string is run by the shell.
@@ -156,11 +157,16 @@ def _end_job(job: str, leaders: list[int]) -> None:
 def shell_program() -> str:
     if sys.platform != "win32":
         return find_program("bash") or "/bin/sh"
+    if (chosen := Path(os.environ.get("CLAUDE_CODE_GIT_BASH_PATH", ""))).is_absolute() and chosen.is_file():
+        return str(chosen)
     # The bash on Windows' PATH is often WSL's, which sees other files.
     for folder in Path(find_program("git") or ".").parents:
         if (bash := folder / "bin" / "bash.exe").is_file():
             return str(bash)
-    raise UserError("Shell commands need Git Bash. Install Git for Windows, and put git on PATH.")
+    raise UserError(
+        "Shell commands need Git Bash. Install Git for Windows, and put git on PATH or the path of its "
+        "bash.exe in CLAUDE_CODE_GIT_BASH_PATH."
+    )
 
 
 async def start(
@@ -183,6 +189,10 @@ async def start(
     argv = [shell_program(), "-c", command] if isinstance(command, str) else list(command)
     if isinstance(command, str):
         env = {"PATH": child_path(for_shell=True), **(env or {})}
+        if sys.platform == "win32":
+            # Git Bash splits its command line by rules of its own, which halve backslashes and expand `*`.
+            argv[2] = f'eval "unset {COMMAND_VARIABLE}; ${COMMAND_VARIABLE}"'
+            env[COMMAND_VARIABLE] = command
     child = Child(on_stdout, on_stderr)
     environment = {**(child_environment() if inherit else {}), **(env or {}), guard().variable: child.job}
     try:
@@ -207,7 +217,7 @@ async def start(
         transport, _ = await child.started_by(starting)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot start {argv[0]} in {cwd}: {error}") from error
-    if nice:
+    if sys.platform != "win32" and nice:
         with suppress(OSError):  # It has ended already.
             os.setpriority(os.PRIO_PGRP, transport.get_pid(), NICENESS)
     if stdin is not None:

@@ -69,12 +69,25 @@ def _kill(variable: str, job: str | None, leaders: Collection[int]) -> list[psut
                 killed.append(process)
 
 
+def _path(encoded: str) -> Path:
+    return Path(os.fsdecode(bytes.fromhex(encoded)))
+
+
+def _finish_write(staged: Path, target: Path) -> None:
+    data = staged.read_bytes()
+    with target.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+
+
 if __name__ == "__main__":
     name, *words = sys.argv[1:]
     for line in sys.stdin:
         words = line.split()
-    for word in words:
-        if word.startswith("x"):
-            with suppress(OSError):
-                Path(os.fsdecode(bytes.fromhex(word[1:]))).unlink()
+    for word in sorted(words):  # A write is finished before its staged copy is removed.
+        with suppress(OSError):
+            if word.startswith("w"):
+                _finish_write(*map(_path, word[1:].split("-")))
+            elif word.startswith("x"):
+                _path(word[1:]).unlink()
     end_processes(name, None, {int(word) for word in words if word.isdigit()})

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class Glob(Tool):
         prefix, rest = literal_start(pattern, folder)
         if prefix:
             folder = look_alike(
-                path_argument(prefix if prefix.startswith("~/") else str(folder / prefix), scope)
+                path_argument(prefix if re.match(r"~?/", prefix) else str(folder / prefix), scope)
             )
             pattern = f"./{rest or '*'}"
 

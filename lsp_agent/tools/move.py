@@ -13,6 +13,8 @@ from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import as_written
+from lsp_agent.system.spelling import rename_to_spelling
 from lsp_agent.tools.base import Action, Outcome, Scope, Tool, Written, describe
 from lsp_agent.tools.facts import Heading
 from lsp_agent.tools.paths import empty_out, entry, files_in, missing, name_of, path_argument
@@ -45,6 +47,9 @@ class Move(Tool):
     async def prepare(self, arguments: Json, scope: Scope) -> Action:
         source = path_argument(arguments["source"], scope)
         target = path_argument(arguments["destination"], scope)
+        # The new name may be another spelling of the old one.
+        if only_case := target == source and bool(source.name):
+            target = source.with_name(as_written(arguments["destination"], scope.workspace.root).name)
         # The rules see every file, or moving a folder would carry a denied one out of their reach.
         files = await asyncio.to_thread(files_in, source)
         moves = {file: target / file.relative_to(source) for file in files}
@@ -69,12 +74,18 @@ class Move(Tool):
             await check()
             SecretCopies().note(moves.items(), scope.readable)
             seen = {}
-            for old, new in ((entry(old), entry(new)) for old, new in moves.items()):
+            # Below the two ends there is no link to follow, and doing so could undo a change of case.
+            start, end = entry(source), entry(target)
+            for name in (file.relative_to(source) for file in files):
+                old, new = start / name, end / name
                 await uninterrupted(move(old, new))
                 if old in scope.seen:
                     seen[new] = version(scope.seen[old], scope.unread.get(old, ()))
             with failing_to(f"remove the folder {source}"):
-                empty_out(source, copy_to=target)
+                if only_case:
+                    rename_to_spelling(start, end)  # It may hold no files.
+                else:
+                    empty_out(source, copy_to=target)
             return Outcome(f"Moved {names}.", seen=seen, edits=[TextChange(old, "", None) for old in moves])
 
         sources = tuple(dict.fromkeys([source, *moves]))

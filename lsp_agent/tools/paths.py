@@ -10,6 +10,7 @@ from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path, real, shown
 from lsp_agent.system.json import Json
 from lsp_agent.system.lookalikes import plain_name
+from lsp_agent.system.paths import is_junction, refusal
 from lsp_agent.tools.base import Scope, Tool
 from lsp_agent.workspace.protocol import Workspace
 
@@ -26,6 +27,8 @@ def path_argument(text: str, scope: Scope) -> Path:
         or any(len(part.encode(errors="replace")) > NAME_LIMIT for part in Path(text).parts)
     ):
         raise UserError(f"{text[:100]!r} is not a path.")
+    if why := refusal(text, scope.workspace.root):
+        raise UserError(f"{text[:200]} {why}")
     return absolute_path(text, scope.workspace.root)
 
 
@@ -38,7 +41,7 @@ def with_existing_paths(arguments: Json, tool: Tool, workspace: Workspace) -> tu
         if not isinstance(text := arguments.get(key), str) or "\0" in text:
             continue
         path = absolute_path(text, workspace.root)
-        if os.path.lexists(path) or workspace.buffer(real(path)) is not None:
+        if refusal(text, workspace.root) or os.path.lexists(path) or workspace.buffer(real(path)) is not None:
             continue
         # A move may be meant to replace an odd character in the name.
         found = look_alike(path.parent) / path.name if key == "destination" else look_alike(path)
@@ -98,6 +101,8 @@ def files_in(path: Path) -> list[Path]:
         return [path]
     found = []
     for folder, folders, files in os.walk(path):
+        if is_junction(folder):  # The walk enters it, and would take its target's files for the folder's own.
+            raise UserError(f"{folder} is a junction to another folder. Use a shell command for it.")
         links = [name for name in folders if Path(folder, name).is_symlink()]
         found += [Path(folder, name) for name in files + links]
         if len(found) > FOLDER_LIMIT:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from lsp_agent.api.files import TextChange
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.file_errors import reason
 from lsp_agent.system.files import read_bytes, stamp, write_atomic
+from lsp_agent.system.spelling import is_respelling, rename_to_spelling
 from lsp_agent.system.text import Decoded, decode
 from lsp_agent.workspace.protocol import Languages
 
@@ -47,15 +49,12 @@ def failing_to(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"Cannot {what}: {error.strerror or error}.") from error
+        raise UserError(f"Cannot {what}: {reason(error)}.") from error
 
 
 def occupied(target: Path, source: Path) -> bool:
     """Whether a move would replace another file. On macOS and Windows, `a` may be renamed to `A`."""
-    if not os.path.lexists(target):
-        return False
-    respelt = source != target and source.parent == target.parent
-    return not respelt or any(entry.name == target.name for entry in target.parent.iterdir())
+    return os.path.lexists(target) and not is_respelling(source, target)
 
 
 def missing_folders(path: Path) -> int:
@@ -118,8 +117,7 @@ class DiskWorkspace:
         with failing_to(f"move {source} to {target}"):
             if occupied(target, source):
                 raise UserError(f"{target} already exists. Delete it first, or choose another name.")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            await asyncio.to_thread(shutil.move, source, target)
+            await asyncio.to_thread(_move, source, target)
 
     async def delete(self, path: Path) -> None:
         with failing_to(f"delete {path}"):
@@ -130,6 +128,21 @@ class DiskWorkspace:
 
     async def refresh(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
         """There are no buffers to bring up to date."""
+
+
+def _move(source: Path, target: Path) -> None:
+    if is_respelling(source, target):
+        rename_to_spelling(source, target)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        shutil.move(source, target)
+    except OSError:
+        # Where a rename is refused it copies the file, and may then be unable to delete the original.
+        if os.path.lexists(source):
+            with suppress(OSError):
+                target.unlink()
+        raise
 
 
 def _change(path: Path, transform: Callable[[str | None], str]) -> TextChange:

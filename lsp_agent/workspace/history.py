@@ -417,10 +417,11 @@ class Histories:
         return self._at[path, beneath]
 
     def _moved(self, history: History, target: Path, new_id: Callable[[], str]) -> History:
-        if (earlier := self._at.pop((target, False), None)) is not None:
+        # To Windows's `Path`, names that differ only in case are equal.
+        if target != history.path and (earlier := self._at.pop((target, False), None)) is not None:
             self.files[earlier] = self.files[earlier].followed(None)
         move = history.move or (None if history.created else Moved(new_id(), history.path))
-        return replace(history, path=target, move=None if move and move.origin == target else move)
+        return replace(history, path=target, move=None if move and str(move.origin) == str(target) else move)
 
     def put(self, at: int, history: History) -> None:
         if not history.changes_content:

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from lsp_agent.system.files import within
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import WINDOWS, joined
 from lsp_agent.workspace.contents import ContentId, FileChange, with_mode
 from lsp_agent.workspace.snapshot import Identity, Snapshot, identity, is_cache, is_under, survey
 
@@ -38,6 +39,13 @@ class CommandChange(FileChange):
         return FileChange.stored(replace(self, unwatched={}, named={}))
 
 
+def _matches(word: str, folder: Path) -> Iterator[str]:
+    start, slash, name = word.rpartition("/")
+    if not WINDOWS:
+        return glob.iglob(word, root_dir=folder)  # noqa: PTH207
+    return glob.iglob(f"{glob.escape(str(joined(folder, start + slash)))}/{name}")  # noqa: PTH207
+
+
 def possible_sources(command: str, root: Path) -> dict[str, Identity]:
     """The project's folder, the files and folders that a command names, and some folders in those. Blocks.
 
@@ -46,13 +54,13 @@ def possible_sources(command: str, root: Path) -> dict[str, Identity]:
     command = command.replace("\0", "")
     words = [*map("".join, QUOTED.findall(command)[:NAMES_WATCHED]), *WORD.findall(command)[:NAMES_WATCHED]]
     words = [os.path.expanduser(os.path.expandvars(word)) for word in words]  # noqa: PTH111
-    folders = [root, *(root / folder for word, folder in pairwise(words) if word == "cd")][:CANDIDATES]
+    folders = [root, *(joined(root, folder) for word, folder in pairwise(words) if word == "cd")][:CANDIDATES]
     matches = (
-        os.path.normpath(folder / name)
+        os.path.normpath(joined(folder, name))
         for folder in folders
         for word in dict.fromkeys([".", *words])
         # Only the last part may be a pattern, so that no tree is walked.
-        for name in [word, *([] if "*" in word.rpartition("/")[0] else glob.iglob(word, root_dir=folder))]  # noqa: PTH207
+        for name in [word, *([] if "*" in word.rpartition("/")[0] else _matches(word, folder))]
     )
     named = dict(islice(((path, found) for path in matches if (found := identity(path))), NAMES_WATCHED))
     inside = [Path(path).relative_to(root).as_posix() for path in named if root in Path(path).parents]

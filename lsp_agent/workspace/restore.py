@@ -98,7 +98,7 @@ class Restore:
         if step.disk:
             before, after = store.put([step.present.disk, step.disk])
             step.changes.append(FileChange(path, before, after, beneath=True))
-        if step.wanted.path != view.path:
+        if step.moves:
             step.changes.append(FileChange(str(step.wanted.path), None, None, moved_from=path))
         step.changes = [replace(c, new_folders=missing_folders(Path(c.path))) for c in step.changes]
 
@@ -119,7 +119,7 @@ class Restore:
         path, origin = step.view.path, step.wanted.path
         if step.rewrites or step.disk:
             await self._rewrite(step)
-        if origin != path:
+        if step.moves:
             make_parents(origin, self._folder_modes)
             await self._checkpoints.record_move(path, origin)
             step.changes.pop(0)

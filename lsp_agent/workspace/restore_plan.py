@@ -49,6 +49,11 @@ class Step:
     changes: list[FileChange] = field(default_factory=list)
 
     @property
+    def moves(self) -> bool:
+        """As text, because to Windows's `Path` names that differ only in case are equal."""
+        return str(self.wanted.path) != str(self.view.path)
+
+    @property
     def rewrites(self) -> bool:
         return self.view.changes_content and self.wanted.latest != self.view.latest
 
@@ -65,7 +70,7 @@ def plan(target: Target, files: Files, disk_too: bool) -> Step:
         raise UserError(EDITED if view.created else SAME_LINES)
     if step.rewrites:
         _check_rewrite(step, files.root)
-    if step.wanted.path != view.path:
+    if step.moves:
         _check_place(step.wanted.path, view.path, files.root)
     if present.unsaved and present.disk and step.wanted.latest is not None and disk_too:
         saved = target.history.followed(present.disk)
@@ -79,7 +84,7 @@ def _check_other_conversations(step: Step, ids: Collection[str]) -> None:
     view = step.view
     if view.parts.intersection(ids) or (view.overwritten and step.target.ids is None):
         raise UserError(OVERWRITTEN)
-    if view.taken_from and (step.wanted.path != view.path or (step.rewrites and step.wanted.latest is None)):
+    if view.taken_from and (step.moves or (step.rewrites and step.wanted.latest is None)):
         raise UserError(MOVED)
     if (view.unsure or view.maybe_users or view.maybe_hooks) and ids and not step.target.by_name:
         raise UserError(UNSURE if view.unsure else MAYBE_USERS if view.maybe_users else MAYBE_HOOKS)

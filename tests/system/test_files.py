@@ -79,3 +79,48 @@ def test_cut_text_fits_and_says_so(size, room):
     text = "".join(map(str, range(size)))
     cut = head_and_tail(text, room, "Ask again")
     assert cut == text or (len(cut) <= room and "Ask again" in cut and cut.endswith(text[-3:]))
+
+
+@pytest.fixture
+def held_open(project, monkeypatch):
+    """As on Windows, where a file that another program has open cannot be replaced."""
+
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr("lsp_agent.system.files.WINDOWS", True)
+    monkeypatch.setattr("lsp_agent.system.files.REPLACE_PAUSES", ())
+    monkeypatch.setattr(os, "replace", refuse)
+    (file := project / "a").write_bytes(b"old text")
+    return file
+
+
+def test_a_file_that_cannot_be_replaced_is_written_in_place(held_open, project):
+    write_atomic(held_open, b"new")
+    assert (held_open.read_bytes(), list(project.iterdir())) == (b"new", [held_open])
+
+
+def test_a_write_in_place_that_fails_is_taken_back(held_open, project, monkeypatch):
+    def fail_once_written(_):
+        if held_open.read_bytes() == b"new":
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail_once_written)
+    with pytest.raises(UserError, match="No space left"):
+        write_atomic(held_open, b"new")
+    assert (held_open.read_bytes(), list(project.iterdir())) == (b"old text", [held_open])
+
+
+def test_a_write_in_place_is_finished_after_a_kill_9(project):
+    (file := project / "a").write_bytes(b"old text")
+    (project / "b").hardlink_to(file)
+    script = """import os, pathlib, sys; from lsp_agent.system.files import write_atomic
+def die_before_the_end_is_cut(frame, event, function):
+    if event == "c_call" and function.__name__ == "truncate":
+        os.kill(os.getpid(), 9)
+sys.setprofile(die_before_the_end_is_cut)
+write_atomic(pathlib.Path(sys.argv[1]), b"new")"""
+    assert subprocess.run([sys.executable, "-c", script, file], check=False).returncode == -9
+    while len(list(project.iterdir())) > 2:
+        time.sleep(0.02)
+    assert file.read_bytes() == b"new"

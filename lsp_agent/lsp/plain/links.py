@@ -7,6 +7,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_agent.lsp.documents import Document, Documents
+from lsp_agent.system.paths import joined
 
 PLACE = re.compile(r"""(?P<name>[^\s`'"()\[\]<>*,:@]*[^\s`'"()\[\]<>*,:@.])(?::(?P<line>\d{1,9}))?""")
 LONGEST_LINE = 2000
@@ -19,7 +20,7 @@ def linked_place(
     column = chat.offset(position) - chat.offset(types.Position(position.line, 0))
     named = PLACE.finditer(chat.content.line(position.line)[:LONGEST_LINE])
     for found in sorted(named, key=lambda each: max(each.start() - column, column - each.end())):
-        if os.path.isfile(path := folder / os.path.expanduser(found["name"])):  # noqa: PTH111, PTH113
+        if os.path.isfile(path := joined(folder, os.path.expanduser(found["name"]))):  # noqa: PTH111, PTH113
             start = types.Position(max(0, int(found["line"] or 1) - 1), 0)
             return types.Location(documents.uri(path), types.Range(start, start))
     return None
