@@ -244,7 +244,7 @@ class Host:
         submission = Submission(Request(f"/new worktree {name}"))
         self._dispatch(beside, submission)
         if (end := await asyncio.shield(submission.ended)).outcome != "done":
-            raise UserError(end.text or "The worktree was not made.")
+            raise UserError(end.text or "The worktree was not created.")
         return self.session(submission.conversation)
 
     async def move_to_worktree(
@@ -265,7 +265,13 @@ class Host:
         async with session.worktrees.entered(name) as (checkout, lease):
             successor = self._resume(session, conversation, checkout)
         if lease.action != "Reopened":
-            successor.emit(Notice(" ".join(["Its worktree was gone.", *lease.told]), "warning", "worktree"))
+            successor.emit(
+                Notice(
+                    " ".join(["This conversation's worktree no longer existed.", *lease.told]),
+                    "warning",
+                    "worktree",
+                )
+            )
         return successor
 
     def look_at(self, session: Session, conversation: str) -> Session:
@@ -393,7 +399,9 @@ class Host:
         if replaces:
             self._replace(replaces, session)
         if session.id != conversation:
-            text = "That conversation is open in another editor or run, so this one goes on in a copy."
+            text = (
+                "That conversation is open in another editor or run, so you are continuing in a copy of it."
+            )
             session.emit(Notice(text, "warning", "resume"))
         session.choices.yield_to_flags()
         return session

@@ -139,7 +139,9 @@ class Agent:
             fields = {"from_model": before, "to_model": after, "requested_model": wanted, "source": "command"}
             result = await self.guards.hooks.fire("PreModelSwitch", after, after_changes=False, **fields)
             if result.blocked is not None:
-                raise UserError(f"A PreModelSwitch hook keeps the model at {before}: {result.blocked}")
+                raise UserError(
+                    f"A PreModelSwitch hook blocked the change, so the model stays {before}: {result.blocked}"
+                )
             self.state.fallback = None
             choices.choose(model=wanted)
             switched = await self.guards.hooks.fire("PostModelSwitch", after, after_changes=False, **fields)

@@ -37,8 +37,8 @@ from lsp_agent.workspace.previews import output_head
 
 NOBODY = "There is nobody to ask."
 _CANNOT_SAVE = (
-    "Commands see only what is on disk, and the agent cannot save here. "
-    "Save in the editor, and the command runs."
+    "Commands see only what is on disk, and the agent cannot save files in this editor. "
+    "Save the files yourself, and the command will run."
 )
 _LONGEST_DETAIL = 20_000
 _LONGEST_VERSION = 4000
@@ -218,7 +218,7 @@ class Approval:
     async def _question(self, action: Action, verdict: Verdict, asking: Asking) -> Question:
         role, reason = self._state.role, verdict.for_user or verdict.reason
         if role.definition and role.in_background:
-            reason = f"The background subagent {role.definition.name} asks. {reason}"
+            reason = f"Requested by the background subagent {role.definition.name}. {reason}"
         rule = ", ".join(verdict.suggestion) or None
         question = Question("", "tool", action.title, reason, rule=rule, call=asking.call_id)
         if action.call.command is not None:

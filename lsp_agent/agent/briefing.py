@@ -47,7 +47,7 @@ class Briefing:
             loaded = instructions.load()
         for skipped in loaded.skipped:
             if skipped.cause not in ("excluded", "hidden"):
-                verb = "loaded in part" if skipped.cause == "cut" else "was not loaded"
+                verb = "was only partly loaded" if skipped.cause == "cut" else "was not loaded"
                 state.session.warn_once(
                     f"{shown(skipped.path, state.root)} {verb}: {skipped.reason}", "instructions"
                 )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from lsp_agent.agent.state import AgentState
 from lsp_agent.api.events import Notice, Offer
 
-_OFFERS = (Offer("Clear, for new work", "/clear"), Offer("Compact, for the same work", "/compact"))
+_OFFERS = (Offer("Clear for a new task", "/clear"), Offer("Compact and continue", "/compact"))
 
 
 class Fullness:
@@ -25,7 +25,7 @@ class Fullness:
     def offer_at_turn_end(self) -> None:
         past_half, warned = self._just_passed("half", self._state.budget.share(0.5)), self.warn_if_near()
         if past_half and not warned:
-            text = f"{self._how_full()} /clear suits new work, and /compact more of the same."
+            text = f"{self._how_full()} Use /clear to start a new task, or /compact to continue this one."
             self._state.session.emit(Notice(text, topic="context", offers=_OFFERS))
 
     def _how_full(self) -> str:

@@ -135,10 +135,10 @@ class Loop:
                 self._go_on(response)
             elif response.stop_reason == "refusal":
                 may_switch = state.checkout.settings.current().models.falls_back_on_refusal
-                if may_switch and self._fallbacks.switch(f"{state.model} declined to go on"):
+                if may_switch and self._fallbacks.switch(f"{state.model} refused to continue"):
                     continue
                 raise ModelError(
-                    "The model declined to go on. Reword the request, or take it back with /rewind 1."
+                    "The model refused to continue. Reword the request, or undo it with /rewind 1."
                 )
             elif not self._answer.asks_again() and await self._is_done():
                 return self._answer.ending(self._said)
@@ -234,12 +234,15 @@ class Loop:
         window.rewrite("repair", items)
         if lost:
             counted = "1 image was" if lost == 1 else f"{lost} images were"
-            text = f"{counted} dropped from the context: the service could not take them all."
+            text = f"{counted} dropped from the context: the model service could not accept that many."
             emit(Notice(f"{text} The model is told where each was.", "warning", "context"))
         if as_text:
             emit(
                 Notice(
-                    "The service refused earlier tool calls. They are now sent as text.", "warning", "context"
+                    "The model service rejected earlier tool calls in this conversation. They are now sent "
+                    "as plain text.",
+                    "warning",
+                    "context",
                 )
             )
 
@@ -292,7 +295,9 @@ class Loop:
         reason = response.stop_reason
         self._setbacks += 1
         if self._setbacks > (_MOST_PAUSES if reason == "pause_turn" else _MOST_SETBACKS):
-            raise ModelError(f"The model keeps stopping short ({reason}). Ask for the work in smaller parts.")
+            raise ModelError(
+                f"The model's replies keep getting cut off ({reason}). Ask for the work in smaller parts."
+            )
         self._overflowed = reason == "model_context_window_exceeded"
         if reason == "schema_enforcement_failed":
             note = prompt(__file__, "call-malformed")
@@ -303,7 +308,7 @@ class Loop:
         self._state.window.append(Note(note))
         if reason != "pause_turn":
             self._state.session.emit(
-                Notice(f"The reply stopped short ({reason}). Asking for the rest.", "warning")
+                Notice(f"The reply was cut off ({reason}). Asking for the rest.", "warning")
             )
 
     async def _stop_is_blocked(self) -> bool:
@@ -318,12 +323,18 @@ class Loop:
         most = self._guards.hooks.number("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", _MOST_STOP_BLOCKS)
         if 0 < most <= self._stop_blocks:
             state.session.emit(
-                Notice(f"A {event} hook still objects, but the turn ends: {result.blocked}", "warning")
+                Notice(
+                    f"A {event} hook blocked stopping too many times, so the turn ends anyway: "
+                    f"{result.blocked}",
+                    "warning",
+                )
             )
             return False
         self._stop_blocks += 1
         state.window.append(Note(f"A {event} hook says that the work is not finished: {result.blocked}"))
-        state.session.emit(Notice(f"A {event} hook keeps the work going: {result.blocked}", topic="hook"))
+        state.session.emit(
+            Notice(f"A {event} hook told the agent to keep working: {result.blocked}", topic="hook")
+        )
         return True
 
 

@@ -91,5 +91,9 @@ def _requests(place: Json, diagnostics: Sequence[types.Diagnostic], draft: str) 
         # It costs money, so it names no diagnostic and is not preferred: editors sort such fixes last.
         actions["fix"].kind = types.CodeActionKind.QuickFix
     first = [actions.pop("fix")] if problems else []
-    told = [code_action("Edit as the chat message says", "edit", place | {"draft": True})] if draft else []
+    told = (
+        [code_action("Edit, using the message typed in the chat", "edit", place | {"draft": True})]
+        if draft
+        else []
+    )
     return [*first, *actions.values(), *told]

@@ -88,7 +88,10 @@ class Commands:
     def _action(self, name: str, arguments: Arguments) -> Json | None:
         if not arguments.text("uri"):
             if not (place := self._projects.last_place):
-                raise UserError(f"Choose “{name.title()}” from the code actions, so that it knows the place.")
+                raise UserError(
+                    f"Choose “{name.title()}” from the code actions, so that the agent knows which code you "
+                    "mean."
+                )
             arguments.fields |= {"uri": place[0].uri, "range": range_json(place[1])}
         return self._submit(arguments, self._words(arguments, "text"), cast(CodeAction, name))
 
@@ -139,7 +142,9 @@ class Commands:
             if wanted in (None, question.id):
                 if view.session.awaits_own_save(question) and choice != "deny":
                     if view.plain and wanted is None:
-                        self._editor.show(f"The agent cannot save here. {HOW_TO_SAVE}", "warning")
+                        self._editor.show(
+                            f"The agent cannot save files in this editor. {HOW_TO_SAVE}", "warning"
+                        )
                         return
                     choice = "deny"  # From a client that draws its own buttons. Nothing will be saved.
                 answer = Answer(

@@ -16,7 +16,7 @@ THINKING = "Thinking"
 OUTCOMES = {
     "done": "Done",
     "cancelled": "Stopped",
-    "max_turns": "Stopped at the limit on steps",
+    "max_turns": "Stopped at the step limit",
     "max_budget": "Stopped at the spending cap",
 }
 

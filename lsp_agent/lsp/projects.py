@@ -24,7 +24,8 @@ from lsp_agent.system.json import Json
 from lsp_agent.workspace.git import repository_root
 
 NO_FOLDER = (
-    "Open a project's folder, or a file in one. The agent does not take your whole home folder unasked."
+    "Open a project's folder, or a file in one. The agent does not use your whole home folder as a project "
+    "unless you open it as one."
 )
 
 

@@ -206,7 +206,7 @@ async def test_the_next_prompt_works_after_an_empty_reply_or_a_refusal(agent, se
 
 async def test_a_model_that_never_finishes_is_stopped(agent, service):
     service.default = say("More", stop_reason="max_tokens")
-    assert "keeps stopping short" in await agent.fails("Go")
+    assert "keep getting cut off" in await agent.fails("Go")
 
 
 async def test_stale_thinking_is_dropped_for_good(agent, service):

@@ -78,7 +78,7 @@ async def test_comments_dialogs_and_the_chat_file_with_no_plugin(launch, service
     await editor.ask("Go")
     (dialog,) = editor.dialogs
     assert len(dialog.message) < 1400
-    assert "The chat has it whole" in dialog.message
+    assert "See the chat for the full text" in dialog.message
     await editor.until(lambda: command in editor.chat.text)
 
     service.script("A line of the reply.\n" * 55_000 + "The end.")

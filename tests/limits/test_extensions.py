@@ -21,7 +21,7 @@ def test_hooks(converse, home, service):
     _, told = converse("Go")
     assert "timed out" in told
     assert len(text_of(service.requests[0]["messages"])) < 11_000
-    assert "still objects, but the turn ends" in told
+    assert "blocked stopping too many times, so the turn ends" in told
     assert len(service.requests) == 1 + 8
 
 

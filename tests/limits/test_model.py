@@ -22,8 +22,8 @@ async def test_retries_setbacks_and_calls_at_once(launch, service):
     await ends_after(1 + 6, cut(how="drop"), "Gave up after 7 tries")
     await ends_after(1 + 4, cut(how="end"), "Gave up after 5 tries")
     await ends_after(1, http_error(429, retry_after=16 * 60), "16 minutes")
-    await ends_after(1 + 3, say("And", stop_reason="max_tokens"), "stopping short")
-    await ends_after(1 + 20, say("And", stop_reason="pause_turn"), "stopping short")
+    await ends_after(1 + 3, say("And", stop_reason="max_tokens"), "keep getting cut off")
+    await ends_after(1 + 20, say("And", stop_reason="pause_turn"), "keep getting cut off")
 
     ten = threading.Barrier(10)
 

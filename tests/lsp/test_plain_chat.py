@@ -95,7 +95,9 @@ async def test_each_command_waits_for_the_users_own_save(launch, service, projec
         editor.save(buffer)
     await editor.question(3)
     await editor.command("allow")
-    await editor.until(lambda: any(text.startswith("The agent cannot save here") for text in editor.said))
+    await editor.until(
+        lambda: any(text.startswith("The agent cannot save files in this editor") for text in editor.said)
+    )
     await editor.command("prompt", text="yes")
     await editor.until(lambda: any(text.startswith("Agent: Commands see only") for text in editor.said))
     assert [action.title for action in editor.dialogs[0].actions] == ["I will save", "Run without saving"]

@@ -157,7 +157,7 @@ async def test_the_chat_message_can_be_a_denials_feedback_or_an_edits_instructio
     chat = await open_chat(editor)
     service.script(call("Bash", command="touch made"))
     editor.type(chat, "Call it width")
-    await editor.choose(buffer, "Edit as the chat message says", "x = 1")
+    await editor.choose(buffer, "Edit, using the message typed in the chat", "x = 1")
     await editor.question()
     editor.type(chat, "No shell, please")
     await editor.choose(buffer, "Deny, with")

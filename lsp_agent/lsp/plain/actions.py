@@ -110,7 +110,7 @@ def other_actions(view: PlainView, document: Document, where: types.Range) -> li
     if in_chat:
         actions.append(code_action(f"Mode “{status.mode_label}”: switch to the next", "mode", view.address))
         actions.append(code_action("Compact the conversation", "compact", view.address))
-        actions.append(code_action("Clear, for new work", "clear", view.address))
+        actions.append(code_action("Clear for a new task", "clear", view.address))
         actions.append(
             code_action("New conversation, beside this one", "prompt", view.address | {"text": "/new"})
         )

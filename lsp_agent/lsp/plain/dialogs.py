@@ -47,7 +47,7 @@ class Dialogs:
         if answer:
             self._answer(question.id, answer)
         elif question.options:
-            how = "A code action picks an option, or sends what you type in the chat."
+            how = "Use a code action to pick an option, or to send an answer typed in the chat."
             self._editor.show(f"{asker} asks: {one_line(question.title, 100)} {how}", "warning")
         else:
             how = HOW_TO_SAVE if question.kind == "save" else "Answer with a code action."
@@ -81,11 +81,11 @@ class Dialogs:
         """Empty if the dialog was closed, or the editor has none."""
         # Emacs fills in the first choice, so a stray Return while typing must not be a yes.
         titles = ["Later", *buttons] if self._editor.fills_in_first_choice else buttons
-        detail = head_and_tail(question.detail, LONGEST_DETAIL, "The chat has it whole")
+        detail = head_and_tail(question.detail, LONGEST_DETAIL, "See the chat for the full text")
         if question.kind in ("trust", "save"):  # It says what each answer means.
             detail = f"{question.reason}\n{detail}"
         if later := ", ".join(f"{edit.path.name} {line_counts([edit])}" for edit in question.upcoming):
-            detail += f"\nThen, as the chat shows: {one_line(later, LONGEST_DETAIL)}"
+            detail += f"\nNext edits (see the chat): {one_line(later, LONGEST_DETAIL)}"
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
             message=f"{asker}: {placed_title(question)}\n{detail}".strip(),

@@ -3,7 +3,7 @@
 from lsp_agent.api.requests import Answer
 from lsp_agent.session.session import Session
 
-HOW_TO_SAVE = "Save in the editor, and the command runs."
+HOW_TO_SAVE = "Save the files yourself, and the command will run."
 
 
 def answer_if_saved(session: Session) -> None:

@@ -97,7 +97,7 @@ class PlainView:
                 self._editor.show(f"Agent: {one_line(event.text.replace('**', ''), 160)} · {self._meter()}")
             case events.Notice(topic="check", level="info", offers=[save, *others]):
                 self._new_checks[save.text.split()[-1]], self.offers = save, others
-                self._editor.show(f"Agent: {event.text} A code action saves it.")
+                self._editor.show(f"Agent: {event.text} Use a code action to save it to the project.")
             case events.Notice():
                 self.offers = event.offers[:MOST_OFFERS] or self.offers
                 self._last_error = event.text

@@ -24,7 +24,7 @@ const LONGEST_REST_MS = 1000;
 const ENDINGS = {
   cancelled: "Stopped.",
   error: "The turn failed.",
-  max_turns: "Stopped at the limit on steps.",
+  max_turns: "Stopped at the step limit.",
   max_budget: "Stopped at the spending cap.",
 };
 
