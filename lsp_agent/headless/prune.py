@@ -43,7 +43,8 @@ def run(days: float, all_projects: bool, close_reviews: bool, yes: bool, dry_run
         if plan.size or plan.conversations:
             plans[pruner] = plan
     if not plans:
-        print("Nothing to free." + " --all looks at your other projects too." * (not all_projects))
+        if not failed:
+            print("Nothing to free." + " --all looks at your other projects too." * (not all_projects))
         return int(failed)
     if any(plan.conversations for plan in plans.values()):
         print(_LOSS)

@@ -101,12 +101,20 @@ class Store:
             if not self.path.exists():  # Closing any handle on the file would release SQLite's locks on it.
                 self.path.touch(mode=0o600)
             record_root(self.folder, self.root)
-            db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
-            try:
-                self._prepare(db)
-            except BaseException:
+            db = self._connect()
+            if not self._compresses:
                 db.close()
-                raise
+                compression.enable_if_alone(self.path)
+                db = self._connect()
+        return db
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
+        try:
+            self._prepare(db)
+        except BaseException:
+            db.close()
+            raise
         return db
 
     def _prepare(self, db: sqlite3.Connection) -> None:
@@ -119,7 +127,7 @@ class Store:
         elif version < FORMAT:  # Formats 2 to 5 only add kinds of entry, and fields that have defaults.
             db.execute(f"PRAGMA user_version={FORMAT}")
         db.create_function("unpacked", 1, unpacked, deterministic=True)
-        self._compresses = compression.enable(db)
+        self._compresses = compression.is_enabled(db)
 
     def close(self) -> None:
         if self._connection:

@@ -142,6 +142,8 @@ def test_nothing_is_compressed_while_an_earlier_release_has_the_store_open(proje
         db.executescript("PRAGMA user_version = 1; PRAGMA application_id = 0")
     with closing(sqlite3.connect(store.path, timeout=0)) as older:
         older.execute("SELECT * FROM entries").fetchall()
-        assert append() == "text"
+        with closing(Store(project)) as first:
+            assert first.is_shared_with_older
+            assert append() == "text"
         assert older.execute("SELECT text FROM entries").fetchall() == [("long " * 1_000,)]
     assert append() == "blob"

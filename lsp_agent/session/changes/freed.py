@@ -9,7 +9,7 @@ from lsp_agent.log.log import Log
 from lsp_agent.system.errors import UserError
 from lsp_agent.workspace.contents import NOT_STORED, ContentStore, FileChange
 
-FREED = "its checkpoint was freed by `lsp-agent prune`, so the file is left as it is"
+FREED = "its checkpoint was freed by lsp-agent prune, so the file is left as it is"
 _KEY = "checkpoints freed"
 
 
