@@ -3,12 +3,12 @@
 import os
 import re
 import shlex
-import sys
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from lsp_agent.system.files import shown
+from lsp_agent.system.paths import WINDOWS
 from lsp_agent.system.programs import find_program
 
 _SHELL_WORD = re.compile(
@@ -30,7 +30,7 @@ def script_fault(
         os.path.expanduser(re.sub(r"\$\{?(\w+)\}?", lambda found: variables.get(found[1], found[0]), word))  # noqa: PTH111
         for word in (_first_command(command) if args is None else [command, *args])
     ]
-    if sys.platform == "win32" or not (words and _PLAIN.fullmatch(program := words[0])):
+    if WINDOWS or not (words and _PLAIN.fullmatch(program := words[0])):
         return ""
     if "/" in program:
         if not os.access(path := project / program, os.X_OK):

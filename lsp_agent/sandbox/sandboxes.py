@@ -18,14 +18,19 @@ def new_scratch() -> Path:
     return Path(os.path.realpath(data_folder()), "sandbox", os.urandom(6).hex())
 
 
+def require_platform() -> None:
+    """Raises `Unavailable` on a system that has no sandbox."""
+    if sys.platform not in ("linux", "darwin"):
+        raise Unavailable("there is none for this system", "On Windows, run lsp-agent in WSL 2.")
+
+
 async def start(setup: Setup) -> Sandbox:
     """Raises `Unavailable`."""
+    require_platform()
     if sys.platform == "linux":
         from lsp_agent.sandbox.linux import sandbox as platform
-    elif sys.platform == "darwin":
-        from lsp_agent.sandbox import seatbelt as platform
     else:
-        raise Unavailable("there is none for this system", "On Windows, run lsp-agent in WSL 2.")
+        from lsp_agent.sandbox import seatbelt as platform
     return await platform.start(setup)
 
 

@@ -57,6 +57,8 @@ async def self_test(setup: Setup, folder: Path, launcher: Callable[[View], list[
     view = View(
         private=[home], writable=[work], hidden=[work / "folder/secret"], reserved={work / "reserved": None}
     )
+    if sys.platform == "win32":
+        raise NotImplementedError
     try:
         with (
             socket.create_server(str(outside / "socket"), family=socket.AF_UNIX),

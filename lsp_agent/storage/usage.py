@@ -10,6 +10,7 @@ from pathlib import Path
 from lsp_agent.log.store import Store
 from lsp_agent.system.files import size_text
 from lsp_agent.system.folders import cache_folder, data_folder, projects_folder
+from lsp_agent.system.posix import space_used
 
 _OTHER = "other"
 # By the name in a project's data folder, up to its first dot.
@@ -34,7 +35,7 @@ def disk_size(path: Path, seen: set[tuple[int, int]] | None = None) -> int:
             if (status.st_dev, status.st_ino) in seen:
                 continue
             seen.add((status.st_dev, status.st_ino))
-        total += status.st_blocks * 512 if hasattr(status, "st_blocks") else status.st_size
+        total += space_used(status)
     return total
 
 

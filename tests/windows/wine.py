@@ -28,7 +28,7 @@ class Wine:
             (link := self.prefix / f"dosdevices/{letter}:").unlink(missing_ok=True)
             link.symlink_to(folder)
         # Wine's own services start now, or they would hold the first test's pipes open.
-        self._call("sh", "-c", "wineserver --persistent && wineboot")
+        self._call("sh", "-c", "wineserver --kill; wineserver --persistent && wineboot")
         try:
             yield self
         finally:
@@ -50,7 +50,7 @@ class Wine:
             "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=",
             "PYTHONPATH": "S:\\",
         }
-        (shared := self.drive / "wine-tmp").mkdir(exist_ok=True)
+        (shared := self.tools / "tmp").mkdir(exist_ok=True)
         command = [
             "bwrap",
             "--new-session",

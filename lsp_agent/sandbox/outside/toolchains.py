@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from lsp_agent.sandbox.outside.survey import Route, Survey, exists, is_within, link_text, names_in, parent
+from lsp_agent.system.posix import open_at_once
 
 MAX_LOOSE_PROGRAMS = 64
 HEAD_BYTES = 2048
@@ -250,7 +251,7 @@ def _is_program(path: str) -> bool:
 def _head(path: str) -> str:
     """The start of a regular file. A command may have put a pipe in its place."""
     with suppress(OSError, ValueError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        descriptor = open_at_once(path)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 return os.fsdecode(os.read(descriptor, HEAD_BYTES).partition(b"\0")[0])

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lsp_agent.system.posix import lock_at_once
+
 
 class Exposure:
     def __init__(self, folder: Path) -> None:
@@ -24,7 +26,7 @@ class Exposure:
             self._folder.mkdir(parents=True, exist_ok=True)
             staged = self._folder.with_name(os.urandom(8).hex())
             descriptor = os.open(staged, os.O_CREAT | os.O_WRONLY, 0o600)
-            _lock(descriptor)
+            lock_at_once(descriptor)
             self._marker = staged.rename(self._folder / staged.name), descriptor
         self._owners.add(owner)
 
@@ -47,16 +49,10 @@ class Exposure:
         found = []
         for marker in self._folder.glob("*"):
             with suppress(OSError), marker.open("rb") as file:
-                _lock(file.fileno())
+                lock_at_once(file.fileno())
                 found.append(marker)
         return found
 
     def clear(self, markers: Iterable[Path]) -> None:
         for marker in markers:
             marker.unlink(missing_ok=True)
-
-
-def _lock(descriptor: int) -> None:
-    import fcntl  # Windows has neither this nor a sandbox.
-
-    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -14,6 +14,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
+from lsp_agent.system.posix import open_in_place
+
 TEXT_LIMIT = 256 << 20
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
@@ -36,14 +38,13 @@ class Folder:
                     _make_folder(descriptor, part, inside)
                 # A folder above may be one that we can pass through and not list.
                 access = os.O_RDONLY if inside else getattr(os, "O_PATH", os.O_RDONLY)
-                flags = access | os.O_DIRECTORY | os.O_NOFOLLOW
                 try:
-                    child = os.open(part, flags, dir_fd=descriptor)
+                    child = open_in_place(part, descriptor, access, is_folder=True)
                 except PermissionError:
                     if not inside:
                         raise
                     _make_folder(descriptor, part, inside)
-                    child = os.open(part, flags, dir_fd=descriptor)
+                    child = open_in_place(part, descriptor, access, is_folder=True)
                 os.close(descriptor)
                 descriptor = child
             yield descriptor
@@ -54,7 +55,7 @@ class Folder:
     def reading(self, name: str) -> Iterator[BinaryIO]:
         parent, _, base = name.rpartition("/")
         with self.opened(parent) as folder:
-            descriptor = os.open(base, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            descriptor = open_in_place(base, folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise FileNotFoundError(errno.ENOENT, "Not a regular file", name)

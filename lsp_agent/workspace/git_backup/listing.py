@@ -6,11 +6,14 @@ import sys
 import threading
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lsp_agent.system.placeholders import MARK
 from lsp_agent.workspace.git_backup.folder import ABSENT, Folder
 from lsp_agent.workspace.git_backup.formats import FOLDER, METADATA, MODULE, OBJECT
+
+if TYPE_CHECKING:
+    import inotify_simple
 
 # The sandbox puts placeholders for these in place for each command.
 RESERVED = ("hooks", "worktrees", "exclude", "attributes", "config.worktree")
@@ -31,7 +34,8 @@ class Watcher:
     """One inotify instance for all listings, since a user may have only 128."""
 
     def __init__(self) -> None:
-        self._inotify = None
+        self._inotify: inotify_simple.INotify | None = None
+        self._mask = self._ended = 0
         self._watches: dict[int, set[tuple[Listing, str]]] = defaultdict(set)
         self._lock = threading.Lock()
         if sys.platform == "linux":

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lsp_agent.system.posix import space_used
 from lsp_agent.workspace.git_backup.folder import Folder
 from lsp_agent.workspace.git_backup.formats import INDEX, OBJECT, is_intact
 from lsp_agent.workspace.git_backup.listing import Listing, Stamp
@@ -114,7 +115,7 @@ class Mirror:
             if budget < 0 or folder.stat().st_mtime < time.time() - KEPT_SECONDS:
                 shutil.rmtree(folder)
             else:
-                budget -= sum(file.lstat().st_blocks * 512 for file in folder.rglob("*"))
+                budget -= sum(space_used(file.lstat()) for file in folder.rglob("*"))
 
 
 def is_text(name: str) -> bool:

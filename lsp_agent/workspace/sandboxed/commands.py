@@ -10,7 +10,7 @@ from pathlib import Path
 from lsp_agent.sandbox.access import Access, Blocked
 from lsp_agent.sandbox.confinement import Sandbox, Unavailable
 from lsp_agent.sandbox.network.network import Network
-from lsp_agent.sandbox.sandboxes import Sandboxes, new_scratch
+from lsp_agent.sandbox.sandboxes import Sandboxes, new_scratch, require_platform
 from lsp_agent.sandbox.variables import sandbox_variables
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.tasks import Tasks
@@ -48,6 +48,7 @@ class SandboxedCommands:
 
     async def check(self, access: Access, variables: Mapping[str, str]) -> None:
         """Starts the sandbox, and scans the files. Raises `Unavailable`."""
+        require_platform()  # The scan would not work there either.
         key = (access.guarded.key, access.workspace, access.readable, access.writable)
         if self._checked == key:
             await self._sandboxes.get(access.setup)

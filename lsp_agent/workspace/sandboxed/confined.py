@@ -1,6 +1,7 @@
 """One command in a sandbox: how it starts, and what it was kept from."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,7 +50,8 @@ class Confined:
     async def spawn(self, command: str, output: Sink) -> Process:
         self.command = command
         variables = {**_DEFAULTS, **self.variables, "TMPDIR": str(self.sandbox.temporary)}
-        if os.getuid() == 0:  # Root would give unpacked files to their owners, who do not exist in there.
+        # Root would give unpacked files to their owners, who do not exist in there.
+        if sys.platform != "win32" and os.getuid() == 0:
             variables.setdefault("TAR_OPTIONS", "--no-same-owner")
         if self.network:
             variables = await self.network.prepare(self.sandbox, variables)

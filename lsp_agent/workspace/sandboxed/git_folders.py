@@ -11,6 +11,7 @@ from pathlib import Path
 from lsp_agent.sandbox.redaction import without_credentials_in
 from lsp_agent.system.files import real, stamp, within
 from lsp_agent.system.placeholders import is_placeholder
+from lsp_agent.system.posix import open_in_place
 from lsp_agent.workspace.git import ask, common_folder, git_folder, main_checkout
 from lsp_agent.workspace.snapshot import is_under
 
@@ -106,10 +107,8 @@ def read_in_place(file: Path) -> bytes:
     opened: list[int] = []
     with suppress(OSError), ExitStack() as stack:
         for name in file.parts:
-            flags = (
-                os.O_NOFOLLOW | os.O_NONBLOCK | (0 if len(opened) == len(file.parts) - 1 else _FOLDER_ONLY)
-            )
-            opened.append(os.open(name, flags, dir_fd=opened[-1] if opened else None))
+            flags = os.O_RDONLY if len(opened) == len(file.parts) - 1 else _FOLDER_ONLY
+            opened.append(open_in_place(name, opened[-1] if opened else None, flags))
             stack.callback(os.close, opened[-1])
         return os.read(opened[-1], min(os.fstat(opened[-1]).st_size, _LIMIT))
     return b""
