@@ -103,7 +103,8 @@ class CommandJudge:
             self._rough(self._command)
         if script.doubt:
             self.judged.read_only = False
-            self._add(self._unvouched(f"The command needs a yes, because {script.doubt}."))
+            asked = f"{_ALLOW} It could not be fully checked against your permission rules."
+            self._add(self._unvouched(f"The command needs a yes, because {script.doubt}.", asked))
 
     def only_looks(self) -> bool:
         """Whether the read-only sandbox gives the command's true answer."""
@@ -296,7 +297,8 @@ class CommandJudge:
         ):
             fault = fault or f"leaves the workspace for {os.path.realpath(outside)}"
         if worst := strictest(filter(None, found)):
-            self._add(self._lifted(replace(worst, reason=f"{subject}: {worst.reason}")))
+            asked = worst.for_user and f"{subject}: {worst.for_user}"
+            self._add(self._lifted(replace(worst, reason=f"{subject}: {worst.reason}", for_user=asked)))
             fault = fault or "touches a guarded file"
         if self._hides and usage.shows_stored is not None:
             usage.shows_below = usage.shows_stored
@@ -322,7 +324,8 @@ class CommandJudge:
                 self._unchecked(f"{subject} reaches files that cannot all be listed", files.guards_reading)
         if worst := strictest(found):
             reason = f"{subject} would show a guarded file: {worst.reason} Name narrower paths, or use Grep."
-            self._add(self._lifted(replace(worst, reason=reason)))
+            asked = f"{subject} would show a restricted file: {worst.for_user or worst.reason}"
+            self._add(self._lifted(replace(worst, reason=reason, for_user=asked)))
             return fault or "shows a guarded file"
         return fault
 

@@ -77,7 +77,9 @@ class Listed:
 
     def finding(self, subject: str) -> Finding:
         verb = {"allow": "is allowed by", "ask": "needs a yes under", "deny": "is denied by"}[self.kind]
-        return Finding(self.kind, f"{subject} {verb} {self.label}.", firm=self.kind == "ask")
+        asks = self.kind == "ask"
+        asked = f"{subject} needs your approval because of {self.label}." if asks else None
+        return Finding(self.kind, f"{subject} {verb} {self.label}.", firm=asks, for_user=asked)
 
 
 class RuleSet:

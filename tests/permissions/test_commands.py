@@ -24,6 +24,13 @@ def test_a_verdict_names_the_part_and_the_rule(rules, project):
     assert allowed.decision == "allow" and "Bash(git log:*)" in allowed.reason
 
 
+def test_a_question_says_why_it_asks(rules):
+    judge = rules(ask=["Bash(git push *)", "Read(notes.txt)"])
+    assert "needs your approval because of Bash(git push *)" in judge.shell("git push origin").for_user
+    assert judge.shell("cat notes.txt").for_user.startswith("`cat notes.txt`: Reading notes.txt needs your")
+    assert "could not be fully checked" in rules().shell("echo 'unclosed").for_user
+
+
 @pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
 def test_a_deny_rule_finds_its_command_wherever_it_stands(rules, mode):
     table = r"""
