@@ -12,6 +12,7 @@ from lsp_agent.system.errors import BadFlag, UserError
 
 _USAGE = """\
 lsp-agent serve                     run the language server on standard input and output
+       lsp-agent acp [--login]             run the agent for Zed, JetBrains or another ACP editor
        lsp-agent -p [PROMPT] [options]     run without questions, and print the answer
        lsp-agent PROMPT [options]          the same, asking for approvals on the terminal
        lsp-agent context [FILE] [--json]   show context usage, and the instructions for FILE
@@ -53,6 +54,18 @@ def _serve(arguments: Sequence[str]) -> int:
     parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     parser.parse_args(arguments)
     from lsp_agent.lsp.server import serve
+
+    return serve()
+
+
+def _acp(arguments: Sequence[str]) -> int:
+    parser = _parser("acp")
+    parser.add_argument("--login", action="store_true", help="store an API key for this command, and exit")
+    if parser.parse_args(arguments).login:
+        from lsp_agent.acp.login import log_in
+
+        return log_in()
+    from lsp_agent.acp.server import serve
 
     return serve()
 
@@ -119,6 +132,7 @@ def _prune(arguments: Sequence[str]) -> int:
 
 _SUBCOMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "serve": _serve,
+    "acp": _acp,
     "context": _context,
     "check": _check,
     "doctor": _doctor,

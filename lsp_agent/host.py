@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from lsp_agent.api.requests import Request
 from lsp_agent.api.status import Status
 from lsp_agent.commands import completion, conversations, review, routing
 from lsp_agent.log.log import Log
+from lsp_agent.log.store import Listing
 from lsp_agent.model.client import LocalServers
 from lsp_agent.model.tokens import Counter
 from lsp_agent.project.checkout import Checkout
@@ -50,6 +51,15 @@ if TYPE_CHECKING:
 MAX_SESSIONS = 64
 _FINISHED_ACTIONS_KEPT = 3
 _HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
+
+
+def saved_conversations(root: Path) -> list[Listing]:
+    """Ours and Claude Code's, the latest first. The project need not be open."""
+    from lsp_agent.session.imported.opening import all_conversations
+
+    project = Project(root, Counter(download=False))
+    with closing(project.store):
+        return all_conversations(project)
 
 
 class Host:
@@ -82,8 +92,11 @@ class Host:
         self._current[root] = self._open(checkout, Log(project.store), "startup")
         return self._current[root]
 
-    def start(self, root: Path, resume: Sequence[str] = ()) -> None:
-        """For an editor: reopens those of these conversations that are the project's, and warms up."""
+    def start(self, root: Path, resume: Sequence[str] | None = ()) -> None:
+        """For an editor: reopens those of these conversations that are the project's, and warms up.
+
+        With None, the front end chooses conversations itself, and the last one is not offered.
+        """
         loop = asyncio.get_running_loop()
 
         def all_changed() -> None:
@@ -96,7 +109,8 @@ class Host:
 
         self._counter.start(counter_ready)
         try:
-            self._reopen(root, resume)
+            if resume is not None:
+                self._reopen(root, resume)
         except UserError as error:
             self._tell(root, Notice(str(error), "error"))
         self.files_changed(root)
@@ -296,8 +310,8 @@ class Host:
 
     async def closed(self, conversation: str | None = None) -> None:
         """Waits until that conversation, or each one that is being closed, has been unlocked."""
-        if closing := [task for id, task in self._closing.items() if conversation in (None, id)]:
-            await asyncio.wait(closing)
+        if tasks := [task for id, task in self._closing.items() if conversation in (None, id)]:
+            await asyncio.wait(tasks)
 
     # Requests.
 
@@ -436,8 +450,8 @@ class Host:
     def _close(self, session: Session, keep_shell: bool = False, reason: str = "other") -> None:
         del self._sessions[session.id]
         self._for_actions = [each for each in self._for_actions if each is not session]
-        self._closing[session.id] = closing = session.close(keep_shell, reason)
-        closing.add_done_callback(lambda _: self._closing.pop(session.id, None))
+        self._closing[session.id] = task = session.close(keep_shell, reason)
+        task.add_done_callback(lambda _: self._closing.pop(session.id, None))
 
     def _reopen(self, root: Path, resume: Sequence[str]) -> None:
         """The first becomes the current one."""

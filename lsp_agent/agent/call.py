@@ -134,6 +134,7 @@ class ToolRun:
                 "It did not run, as the user denied an earlier edit.", why="Skipped with the edit before it."
             )
         call, hooks = action.call, self._hooks(tool)
+        await state.checkout.workspace.fetch([*call.reads, *call.writes, *call.removes])
         checks = CheckRefusal(state, self._guards.checks, self._guards.files, action)
         try:
             verdict = await self._guards.approval.judge(action, hook, self._caller.agreed)

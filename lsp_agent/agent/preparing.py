@@ -58,6 +58,7 @@ async def foresee(
         verdict, paths = await guards.approval.judge(action), action.call.writes
         if state.instructions.unseen(paths):
             return None
+        await state.checkout.workspace.fetch(paths)
         asks = verdict.decision == "ask"
         if (asks and not is_ordinary(verdict)) or not (action.preview and guards.files.may_quote(*paths)):
             return Foreseen(asks)

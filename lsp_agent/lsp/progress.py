@@ -7,26 +7,17 @@ from lsprotocol import types
 
 from lsp_agent.api import events
 from lsp_agent.api.status import OpenConversation
-from lsp_agent.lsp.coalesce import Coalesced
+from lsp_agent.commands.chat_words import OUTCOMES
 from lsp_agent.lsp.editor import Editor
+from lsp_agent.system.coalesce import Coalesced
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.text import one_line
 
 THINKING = "Thinking"
-OUTCOMES = {
-    "done": "Done",
-    "cancelled": "Stopped",
-    "max_turns": "Stopped at the step limit",
-    "max_budget": "Stopped at the spending cap",
-}
 
 
 def outcome_of(end: events.TurnEnd) -> str:
     return end.text if end.outcome == "error" else OUTCOMES[end.outcome] + broken_note(end)
-
-
-def turn_summary(end: events.TurnEnd | events.PastTurn) -> str:
-    return " · ".join(filter(None, (end.changes, end.checks)))
 
 
 def broken_note(end: events.TurnEnd) -> str:

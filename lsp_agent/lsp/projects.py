@@ -8,7 +8,6 @@ from lsprotocol import types
 from lsp_agent.api.events import Question
 from lsp_agent.lsp.arguments import Arguments
 from lsp_agent.lsp.buffer_edits import BufferEdits
-from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.chat import is_chat_file
@@ -17,6 +16,7 @@ from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.session_view import SessionView
 from lsp_agent.lsp.views import Views
 from lsp_agent.lsp.workspace import BufferWorkspace, as_file
+from lsp_agent.system.coalesce import Coalesced
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.folders import claude_folder, data_folder

@@ -7,11 +7,11 @@ from typing import Protocol
 
 from lsp_agent.api import events
 from lsp_agent.api.files import ReviewFile
-from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.plain.view import PlainView
 from lsp_agent.lsp.progress import Progress
 from lsp_agent.session.session import Session
+from lsp_agent.system.coalesce import Coalesced
 from lsp_agent.system.files import real
 
 

@@ -8,7 +8,6 @@ from lsp_agent.api import events
 from lsp_agent.api.options import Options
 from lsp_agent.host import Host
 from lsp_agent.lsp.buffer_edits import BufferEdits
-from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.messages import EVENT_TYPES, Method, wire
@@ -18,6 +17,7 @@ from lsp_agent.lsp.progress import broken_note
 from lsp_agent.lsp.session_view import Display, SessionView
 from lsp_agent.session.session import Session
 from lsp_agent.settings.source import Flags
+from lsp_agent.system.coalesce import Coalesced
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
 from lsp_agent.system.tasks import Tasks

@@ -73,6 +73,7 @@ class Flags:
     agent: str | None = None
     agents: Json = field(default_factory=dict)
     files: Sequence[Path] = ()  # Those of `--settings` and `--agents`, which the next run would trust too.
+    key_files: Sequence[Path] = ()  # Settings that hold a stored API key. Every other layer is stronger.
 
     def discovers(self, source: str) -> bool:
         """Whether to look for the instructions, skills, subagents and plugins of one of the `SOURCES`."""
@@ -152,7 +153,10 @@ class SettingsSource:
         """The same object until a file, the flags or the trust changes."""
         if self._steady and self._loaded_from:
             return self._settings
-        state = self.flags, [_stamp(path) for path in (*self.files(), self._grants.path)]
+        state = (
+            self.flags,
+            [_stamp(path) for path in (*self.files(), *self.flags.key_files, self._grants.path)],
+        )
         if state != self._loaded_from:
             self._load()
             self._loaded_from = state
@@ -298,6 +302,7 @@ class SettingsSource:
             _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(for_all),
+            *(_checked(self._read("user", path)) for path in self.flags.key_files),
         ]
         layers = [self._without_other_servers(self._as_loaded(each, for_this_project)) for each in layers]
         if not (self._with_project or self.flags.trust):

@@ -12,11 +12,11 @@ from filelock import FileLock, Timeout
 from lsprotocol import types
 
 from lsp_agent.lsp.buffer_edits import BufferEdits, Closed, text_edits
-from lsp_agent.lsp.coalesce import Coalesced
 from lsp_agent.lsp.documents import Document, Documents
 from lsp_agent.lsp.editor import Editor
 from lsp_agent.lsp.lines import Lines
 from lsp_agent.lsp.plain.scrolling import padded, scrolling_edits, unpadded
+from lsp_agent.system.coalesce import Coalesced
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, stamp, write_atomic
 from lsp_agent.system.folders import data_folder, project_folder

@@ -1,19 +1,18 @@
 """The agent's events as the text of the chat file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_agent.api import events
 from lsp_agent.api.files import FileEdit
+from lsp_agent.commands.chat_words import STATES, offer_list, turn_note
 from lsp_agent.commands.markdown import fenced
-from lsp_agent.lsp.progress import OUTCOMES, turn_summary
 from lsp_agent.system.files import shown
 from lsp_agent.system.text import one_line
 from lsp_agent.workspace.file_edits import line_counts
 
 LANGUAGES = {"edit": "diff", "command": "sh", "plan": "markdown"}
 MARKS = {"failed": "✗ "}
-STATES = {"denied": "denied", "cancelled": "stopped", "held": "not run yet"}
 TITLES_IN_A_RUN = 8
 
 
@@ -25,13 +24,11 @@ def paragraph(event: events.Event) -> str:
             attached = f"\n\n*Attached: {', '.join(event.attachments)}*" if event.attachments else ""
             return f"## {heading}\n\n{event.text}{attached}"
         case events.Notice():
-            return "> " + event.text.replace("\n", "\n> ") + _offers(event.offers)
+            return "> " + event.text.replace("\n", "\n> ") + offer_list(event.offers)
         case events.Output(transient=False):
-            return f"## /{event.command}\n\n{event.text}" + _offers(event.offers)
+            return f"## /{event.command}\n\n{event.text}" + offer_list(event.offers)
         case events.TurnEnd() | events.PastTurn():
-            stopped = "" if event.outcome in ("done", "error") else f"*{OUTCOMES[event.outcome]}.*"
-            summary = turn_summary(event)
-            return "\n".join(filter(None, (stopped, summary and f"*{summary}*")))
+            return turn_note(event)
         case events.Reset():
             return "# Conversation"
     return ""
@@ -131,8 +128,3 @@ def _named_diff(edit: FileEdit, folder: Path) -> str:
 def _diff(edit: FileEdit) -> str:
     more = f"… {edit.omitted} more line{'s' * (edit.omitted > 1)}" if edit.omitted else ""
     return fenced(edit.diff + more, "diff") if edit.diff else ""
-
-
-def _offers(offers: Iterable[events.Offer]) -> str:
-    lines = "".join(f"\n- {offer.title}: `{one_line(offer.text, 100)}`" for offer in offers)
-    return lines and f"\n{lines}"

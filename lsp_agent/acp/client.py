@@ -1,0 +1,33 @@
+"""The editor at the other end, and what it can be relied on for."""
+
+import re
+from dataclasses import dataclass
+
+import acp
+from acp import schema
+
+
+@dataclass(frozen=True)
+class Client:
+    connection: acp.Client
+    capabilities: schema.ClientCapabilities
+    name: str
+
+    @property
+    def is_zed(self) -> bool:
+        return self.name.lower() == "zed"
+
+    @property
+    def serves_buffers(self) -> bool:
+        """Other clients may read the disk in place of the buffer, or overwrite unsaved text."""
+        fs = self.capabilities.fs
+        return self.is_zed and bool(fs and fs.read_text_file and fs.write_text_file)
+
+    def title(self, text: str, kind: schema.ToolKind) -> str:
+        """Zed reads a call's title as Markdown, except that of an edit or a command."""
+        is_markdown = self.is_zed and kind not in ("edit", "execute")
+        return re.sub(r"([\\`*_~\[\]<&])", r"\\\1", text) if is_markdown else text
+
+    @property
+    def has_forms(self) -> bool:
+        return bool((elicitation := self.capabilities.elicitation) and elicitation.form)

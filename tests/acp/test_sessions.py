@@ -1,0 +1,143 @@
+"""Several sessions, saved conversations, pickers, and what a client adds to a session."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.acp.client import Refused, diffs, of_kind, rows, said
+from tests.support.checks import create
+from tests.support.cli import COMMAND
+from tests.support.files import write
+from tests.support.service import KEY, call, results_of, text_of
+
+
+async def test_commands_are_listed_after_the_answer_and_again_at_the_first_prompt(client, service, project):
+    write(
+        project, {".claude/skills/greet/SKILL.md": "---\ndescription: Greets\n---\nGreet $ARGUMENTS warmly."}
+    )
+    await client.new()
+    listed, *_ = await client.until(lambda: of_kind(client.updates(), "available_commands_update")[1:])
+    assert "sessionId" in client.received[1]["result"]
+    assert {"context", "rewind", "greet"} <= {each["name"] for each in listed["availableCommands"]}
+
+    assert "System prompt" in await client.say("/context")
+    assert listed in client.turn
+    await client.say("/greet Ann")
+    assert "Greet Ann warmly." in text_of(service.requests[-1])
+
+
+async def test_the_pickers_and_the_commands_make_the_same_choices(client, service):
+    await client.new()
+    assert [each["category"] for each in client.opened["configOptions"]] == ["mode", "model", "thought_level"]
+    assert client.opened["modes"]["currentModeId"] == "default"
+    await client.choose("model", "sonnet")
+    assert await client.choose("effort", "low") == {"mode": "default", "model": "sonnet", "effort": "low"}
+    assert not said(client.updates())
+    await client.say("Go")
+    assert "sonnet" in service.requests[-1]["model"]
+    assert service.requests[-1]["output_config"]["effort"] == "low"
+
+    assert "plan" in await client.say("/mode plan")
+    assert of_kind(client.turn, "config_option_update")[-1]["configOptions"][0]["currentValue"] == "plan"
+
+
+async def test_one_session_works_while_another_waits(client, service, project):
+    first, second = await client.new(), await client.new()
+    service.script(create("a.txt", "a\n"), "From the second.")
+    client.answers = [None]
+    waiting = asyncio.create_task(client.prompt("First", session=first))
+    [question] = await client.until(client.asked)
+    assert question["sessionId"] == first
+    assert await client.say("Second", session=second) == "From the second."
+    assert "First" not in text_of(service.requests[-1]["messages"])
+    assert "another thread" in await client.say(f"/resume {first}", session=second)
+
+    await client.request("session/close", sessionId=first)
+    assert await waiting == "cancelled"
+    assert await client.say("More", session=second) == "Done."
+    assert "From the second." in text_of(service.requests[-1])
+
+
+async def test_a_conversation_is_replayed_and_goes_on_in_a_new_process(connect, service, project):
+    client = await connect()
+    session = await client.new()
+    await client.choose("mode", "acceptEdits")
+    service.script(create("a.txt", "a\n"), "Made it.")
+    await client.say("Make a file")
+    await client.close()
+
+    client = await connect()
+    [saved] = (await client.request("session/list", cwd=str(project)))["sessions"]
+    assert (saved["sessionId"], saved["title"], saved["cwd"]) == (session, "Make a file", str(project))
+    assert (await client.load(session))["modes"]["currentModeId"] == "acceptEdits"
+    answer = max(at for at, message in enumerate(client.received) if "result" in message)
+    replayed = client.updates(client.received[:answer])
+    assert said(replayed, "user_message_chunk") == "Make a file" and said(replayed).startswith("Made it.")
+    assert [diffs(row) for row in rows(replayed)] == [[(None, "a\n")]]
+    assert await client.say("And now?") == "Done."
+    assert "Made it." in text_of(service.requests[-1])
+
+    await client.request("session/close", sessionId=session)
+    before = len(client.received)
+    await client.load(session, "session/resume")
+    assert not said(client.updates(client.received[before:]))
+    assert "Made it." not in await client.say("/rewind 1 chat")
+    await client.say("/revert")
+    assert not (project / "a.txt").exists()
+
+
+async def test_a_thread_follows_clear_and_new(client, service, project):
+    session = await client.new()
+    for command in ("/clear", "/new", "/close"):
+        await client.say(f"Before {command}")
+        assert "another conversation" in await client.say(command)
+        assert await client.say("After") == "Done."
+    assert "Before /close" not in text_of(service.requests[-1])
+    await client.load(session)
+    await client.say("Back")
+    assert "Before /clear" in text_of(service.requests[-1])
+
+
+async def test_a_clients_servers_and_folders_are_only_for_their_session(client, service, tmp_path):
+    beside = write(tmp_path / "beside", {"notes.txt": "From beside."})
+    program = Path(__file__).parents[1] / "extensions" / "plain_server.py"
+    env = [{"name": "GIVEN", "value": "by the editor"}]
+    server = {"name": "plain", "command": sys.executable, "args": [str(program)], "env": env}
+    await client.new(mcpServers=[server], additionalDirectories=[str(beside)])
+    read = call("Read", file_path=str(beside / "notes.txt"))
+    service.script(read, call("mcp__plain__about"), "Done.")
+    client.answers = ["allow"]
+    await client.say("Go")
+    assert "From beside." in text_of(service.requests[-1])
+    assert "by the editor" in results_of(service.requests[-1])[0]
+
+    await client.new()
+    service.script(read, "Done.")
+    client.answers = ["deny"]
+    await client.say("Go")
+    assert "From beside." not in text_of(service.requests[-1])
+    assert "mcp__plain" not in str(service.requests[-1])
+
+
+async def test_a_missing_key_says_what_to_do_and_the_terminal_method_supplies_one(connect, service, home):
+    del os.environ["ANTHROPIC_API_KEY"]
+    client = await connect(capabilities={"auth": {"terminal": True}})
+    [method] = client.initialized["authMethods"]
+    assert method["type"] == "terminal"
+    await client.new()
+    with pytest.raises(Refused, match=r"needs an API key.*lsp-agent acp --login") as refusal:
+        await client.prompt("Go")
+    assert refusal.value.code == -32000
+
+    login = [*COMMAND, "acp", *method["args"]]
+    done = subprocess.run(login, input=f"{KEY}\n", text=True, capture_output=True, start_new_session=True)
+    assert done.returncode == 0 and KEY not in done.stdout + done.stderr
+    assert (home / ".local/share/lsp-agent/api-key.json").stat().st_mode & 0o077 == 0
+    service.script(call("Bash", command="env; touch made"), "Done.")
+    client.answers = ["allow"]
+    await client.say("/retry")
+    assert "ANTHROPIC_API_KEY" not in results_of(service.requests[-1])[0]
