@@ -74,7 +74,8 @@ class Chat:
         if markdown:
             self._say(markdown, "note")
 
-    def begin_prompt(self) -> None:
+    def begin(self) -> None:
+        """Before a prompt or a replay."""
         self._last = ""
         self._changes.clear()
 

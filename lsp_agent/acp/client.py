@@ -26,7 +26,7 @@ class Client:
     def title(self, text: str, kind: schema.ToolKind) -> str:
         """Zed reads a call's title as Markdown, except that of an edit or a command."""
         is_markdown = self.is_zed and kind not in ("edit", "execute")
-        return re.sub(r"([\\`*_~\[\]<&])", r"\\\1", text) if is_markdown else text
+        return re.sub(r"""([-\\`*_~\[\]<&"'])""", r"\\\1", text) if is_markdown else text
 
     @property
     def has_forms(self) -> bool:

@@ -15,7 +15,6 @@ from lsp_agent.system.errors import UserError
 
 ConfigOption = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 _COMMANDS = {"mode": "/mode", "model": "/model", "effort": "/model"}
-_CLIENTS_JOB = ("switch", "close")  # It has its own list of sessions.
 
 
 def config_options(host: Host, session: Session) -> list[ConfigOption]:
@@ -72,7 +71,6 @@ def present_state(host: Host, session: Session) -> list[Update]:
             else None,
         )
         for each in host.commands(session)
-        if each.name not in _CLIENTS_JOB
     ]
     cost = schema.Cost(amount=status.cost_usd, currency="USD")
     return [

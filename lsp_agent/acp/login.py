@@ -10,8 +10,8 @@ from lsp_agent.system.files import write_atomic
 from lsp_agent.system.folders import data_folder
 
 ADVICE = (
-    "Run `lsp-agent acp --login` in a terminal and send /retry, "
-    "or set ANTHROPIC_API_KEY under `env` in the editor's entry for this agent."
+    'Run "lsp-agent acp --login" in a terminal, then send /retry. '
+    "If the editor or your settings set ANTHROPIC_API_KEY, correct the key there instead."
 )
 _VARIABLE = "ANTHROPIC_API_KEY"
 _LONGEST = 4096

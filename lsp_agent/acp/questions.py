@@ -27,6 +27,7 @@ _KINDS: Mapping[Choice, schema.PermissionOptionKind] = {
 }
 _CALL_KINDS: Mapping[str, schema.ToolKind] = {"plan": "switch_mode", "edit": "edit", "command": "execute"}
 _SAVE = "save"
+_VISIBLE_TITLE = 40  # A narrow panel cuts a longer one short.
 
 
 class _Cancelled(Exception):
@@ -118,7 +119,8 @@ class Questions:
                 + (each.description and f": {literal(each.description)}")
                 for index, each in enumerate(question.options)
             )
-            pressed = await self._pressed(question, question.id, [text("\n".join(lines))], buttons)
+            content = [text("\n".join([literal(question.title), "", *lines]))]
+            pressed = await self._pressed(question, question.id, content, buttons)
             if pressed not in left:
                 break
             picked.append(left.pop(pressed))
@@ -184,6 +186,8 @@ class Questions:
             content.append(text(question.detail))
         elif question.detail and not content:
             content.append(text(fenced(question.detail, "sh" if question.kind == "command" else "")))
+        elif not content and len(question.title) > _VISIBLE_TITLE:
+            content.append(text(literal(question.title)))
         for edit in question.upcoming:
             content += [
                 named(edit.path, self._folder, "Then, if you allow all: "),

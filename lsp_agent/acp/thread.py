@@ -1,6 +1,7 @@
 """One ACP session, which editors call a thread. It shows a `Session`, and follows it through `/clear`."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from acp import RequestError, schema
@@ -42,6 +43,7 @@ class Thread:
         self._is_announced = False
         self._early: list[events.Notice] | None = []  # Those from before the first prompt wait for it.
         self._error: events.Notice | None = None  # Held back, as it may become the request's own error.
+        self._last_turn: Sequence[str] = ()  # The ids of its prompts.
         self._requests = 0
         self._picking = 0
         self._is_redrawing = False
@@ -59,30 +61,25 @@ class Thread:
         self._tasks.start(self._repeat_announcement())
 
     async def replay(self) -> None:
+        self._chat.begin()
         for event in self.session.transcript():
             self._chat.replay(event)
         await self._outbox.flush()
 
     async def prompt(self, request: Request) -> schema.StopReason:
-        self._chat.begin_prompt()
+        self._chat.begin()
         if (early := self._early) is not None:
             self._early = None
-            self._is_announced = True
             self._send_state_again()
             for notice in early:
                 self._chat.show(notice)
         cancels = self.cancels
         end, error = await self._submit(request)
         is_cancelled = end.outcome == "cancelled" or self.cancels != cancels
-        # A command that is misused has an answer. A turn that fails has none.
-        fails = end.outcome == "error" and error and not is_cancelled and (error.offers or error.topic)
-        if error and not fails:
-            self._chat.show(error)
+        failure = self._failure(error, end) if error else None
         await self._finish()
-        if error and fails:
-            if error.topic == "credentials":
-                raise RequestError(_NEEDS_KEY, f"{error.text} {ADVICE}")
-            raise RequestError(FAILED, error.text + " /retry tries again." * bool(error.offers))
+        if failure and not is_cancelled:
+            raise failure
         if is_cancelled:
             return "cancelled"
         return "max_turn_requests" if end.outcome in ("max_turns", "max_budget") else "end_turn"
@@ -130,6 +127,9 @@ class Thread:
                 self._error = event
             case events.Notice() if self._early is not None:
                 self._early.append(event)
+            case events.TurnEnd():
+                self._last_turn = event.prompts
+                self._chat.show(event)
             case _:
                 if isinstance(event, events.Text | events.ToolCall | events.Output):
                     self._release_error()
@@ -182,12 +182,22 @@ class Thread:
         """Zed also drops updates that closely follow the answer, and then refuses every slash command."""
         for seconds in _REPEATS:
             await asyncio.sleep(seconds)
-            if self._early is not None:
-                self._send_state_again()
+            self._send_state_again()
 
     def _send_state_again(self) -> None:
         self._sent.clear()
         self._state.request(urgent=True)
+
+    def _failure(self, error: events.Notice, end: events.TurnEnd) -> RequestError | None:
+        """What to answer a prompt with. A misused command is no failure: its message is its answer."""
+        if error.topic == "credentials":
+            text = f"{error.text} {ADVICE}"
+            self._chat.show(events.Notice(text))  # For this code, Zed shows words of its own.
+            return RequestError(_NEEDS_KEY, text)
+        if end.prompts[0] in self._last_turn:
+            return RequestError(FAILED, error.text + " /retry tries again." * bool(error.offers))
+        self._chat.show(error)
+        return None
 
     def _release_error(self) -> None:
         if self._error:

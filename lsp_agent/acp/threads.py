@@ -16,7 +16,7 @@ from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
 
 _MOVED = "This thread now shows another conversation. The editor's history lists the two separately."
-_ELSEWHERE = "That conversation is open in another thread of the editor, so this one stays where it is."
+_ELSEWHERE = "That conversation is shown in another thread. This thread keeps its own conversation."
 
 
 class NotFound(UserError):
@@ -92,7 +92,7 @@ class Threads:
     async def _use(self, thread: Thread) -> Thread:
         host = thread.host
         self._at_work.set(thread)
-        if thread.session.is_closed:  # By `/close` in another thread.
+        if thread.session.is_closed:  # By `/close`.
             saved = thread.session
             empty = host.new(host.current(saved.root))
             await host.closed(saved.id)
@@ -106,7 +106,7 @@ class Threads:
         await host.closed(found.id)
         session = await host.resume(empty, found.id)
         for text in found.told:
-            session.emit(events.Notice(text))
+            session.emit(events.Notice(text, "warning"))
         return session
 
     async def _close(self, thread: Thread) -> None:
@@ -138,20 +138,20 @@ class Threads:
         return own[-1]
 
     def _on_event(self, session: Session, event: events.Event) -> None:
+        # After `/clear`, the client may open the thread's new conversation under its own id too.
         showing = [thread for thread in self._threads.values() if thread.session is session]
-        mover = self._at_work.get()
-        if mover and mover.is_prompting and mover not in showing and not mover.session.is_closed and showing:
-            if isinstance(event, events.Switched):
-                mover.tell(_ELSEWHERE)
-            if isinstance(event, events.Output):
-                return
-        elif (
-            mover and mover.is_prompting and not showing and isinstance(event, events.Reset | events.Switched)
-        ):
-            mover.tell(_MOVED)
-            mover.session, showing = session, [mover]
-        if not showing and isinstance(event, events.Notice) and event.level != "info":
-            self._early.setdefault(session, []).append(event)
-        # After `/clear`, the same conversation may be opened under its own id too.
-        for thread in [mover] if mover and mover in showing else showing[-1:]:
+        thread, asker = showing[-1] if showing else None, self._at_work.get()
+        if asker and asker.is_prompting:
+            if asker in showing:
+                thread = asker
+            elif thread and isinstance(event, events.Output):
+                return  # It says that the user is now in that conversation.
+            elif thread and isinstance(event, events.Switched):
+                asker.tell(_ELSEWHERE)
+            elif not thread and isinstance(event, events.Reset | events.Switched):
+                asker.tell(_MOVED)
+                asker.session, thread = session, asker
+        if thread:
             thread.show(event)
+        elif isinstance(event, events.Notice) and event.level != "info":  # Those of a replay are `info`.
+            self._early.setdefault(session, []).append(event)

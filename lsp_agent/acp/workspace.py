@@ -73,7 +73,9 @@ class ClientWorkspace(DiskWorkspace):
     async def fetch(self, paths: Iterable[Path]) -> None:
         if self._serves_buffers:
             files = dict.fromkeys(map(real, islice(filter(os.path.isfile, paths), MOST_FETCHED)))
-            await asyncio.gather(*map(self._look, files))
+            # A read between an edit's read and its write would make that write undo newer typing.
+            async with self._writing:
+                await asyncio.gather(*map(self._look, files))
 
     async def read(self, path: Path) -> str | None:
         text = self.buffer(path)

@@ -23,11 +23,11 @@ class Buffers:
         self.held = {}
         self.written = []
         self.format = lambda text: text
-        self._project = client.project
+        self.project = client.project
         client.handlers |= {"fs/read_text_file": self._read, "fs/write_text_file": self._write}
 
     def _read(self, params):
-        if not (path := Path(params["path"])).is_relative_to(self._project):
+        if not (path := Path(params["path"])).is_relative_to(self.project):
             raise Refused(-32002, "Resource not found")
         on_disk = path.read_text(errors="replace") if path.exists() else ""
         return {"content": self.held.get(path.name, on_disk)}
@@ -132,6 +132,15 @@ async def test_what_would_leave_typing_behind_is_refused_or_saves_first(zed, ser
     assert all("save it first" in results_of(request)[0] for request in service.requests[2:4])
     assert (project / "bom.txt").read_bytes() == b"\xef\xbb\xbfold\n"
     assert (project / "copy.txt").read_text() == f"{LINES}typed\n"
+
+
+async def test_a_project_behind_a_link_keeps_the_clients_paths(zed, service, project, tmp_path):
+    (link := tmp_path / "link").symlink_to(write(project, {"a.txt": LINES}))
+    zed.buffers.project, zed.buffers.held = link, {"a.txt": f"typed\n{LINES}"}
+    await zed.request("session/close", sessionId=zed.session)
+    await zed.new(cwd=str(link))
+    await zed.say("See", {"type": "resource_link", "name": "a.txt", "uri": (link / "a.txt").as_uri()})
+    assert "typed" in text_of(service.requests[-1])
 
 
 async def test_another_clients_file_methods_are_not_used(connect, service, project):

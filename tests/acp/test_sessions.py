@@ -4,14 +4,16 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.acp.client import Refused, diffs, of_kind, rows, said
 from tests.support.checks import create
 from tests.support.cli import COMMAND
-from tests.support.files import write
+from tests.support.files import git_init, write
 from tests.support.service import KEY, call, results_of, text_of
 
 
@@ -102,6 +104,36 @@ async def test_a_thread_follows_clear_and_new(client, service, project):
     assert "Before /clear" in text_of(service.requests[-1])
 
 
+async def test_a_worktree_and_a_subagent_show_in_the_thread(client, service, project):
+    git_init(write(project, {"a.txt": "a\n"}))
+    await client.new()
+    await client.say("/new worktree side")
+    await client.choose("mode", "acceptEdits")
+    delegate = call("Agent", description="Make it", prompt="Make b.txt", subagent_type="general-purpose")
+    service.script(delegate, create("b.txt", "b\n"), "The subagent's report.", "Done.")
+    assert "report" not in await client.say("Go")
+    parent, child = rows(client.turn)
+    assert parent["status"] == "completed" and child["title"].startswith("↳ Write b.txt")
+    assert not (project / "b.txt").exists()
+    client.answers = ["allow"]
+    await client.say("/merge")
+    assert (project / "b.txt").read_text() == "b\n"
+
+
+async def test_a_signal_ends_the_process_and_its_commands(client, service, project):
+    service.script(call("Bash", command="sleep 600 & echo $! >pid; echo run$((1+1)); wait"))
+    client.answers = ["allow"]
+    await client.new()
+    turn = asyncio.create_task(client.prompt("Go"))
+    await client.until(lambda: "run2" in str(client.updates()))
+    sleeper = psutil.Process(int((project / "pid").read_text()))
+    client.process.terminate()
+    assert await client.process.wait() == 0
+    await asyncio.gather(turn, return_exceptions=True)
+    with suppress(psutil.NoSuchProcess):
+        assert sleeper.status() == psutil.STATUS_ZOMBIE
+
+
 async def test_a_clients_servers_and_folders_are_only_for_their_session(client, service, tmp_path):
     beside = write(tmp_path / "beside", {"notes.txt": "From beside."})
     program = Path(__file__).parents[1] / "extensions" / "plain_server.py"
@@ -131,7 +163,7 @@ async def test_a_missing_key_says_what_to_do_and_the_terminal_method_supplies_on
     await client.new()
     with pytest.raises(Refused, match=r"needs an API key.*lsp-agent acp --login") as refusal:
         await client.prompt("Go")
-    assert refusal.value.code == -32000
+    assert refusal.value.code == -32000 and "acp --login" in said(client.turn)
 
     login = [*COMMAND, "acp", *method["args"]]
     done = subprocess.run(login, input=f"{KEY}\n", text=True, capture_output=True, start_new_session=True)
