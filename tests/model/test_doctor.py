@@ -145,7 +145,8 @@ def test_it_names_what_works_of_the_set_up_and_each_fault_with_its_file(service,
     assert "Not started until you trust the project: theirs" in checks["servers"]
     assert "gone@shop: It is off: it is not installed" in checks["plugins"]
     assert (
-        '"Lost" was not found' in checks["preferences"] and "no effect here: theme" in checks["preferences"]
+        '"Lost" was not found' in checks["preferences"]
+        and "not used by lsp-agent: theme" in checks["preferences"]
     )
     assert "notes on: skills, subagents, hooks, servers, plugins, preferences, trust" in checks["verdict"]
     assert not (project / "started").exists()
