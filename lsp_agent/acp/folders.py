@@ -12,6 +12,8 @@ from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import trusted_path
+from lsp_agent.system.spelling import respelled
 
 McpServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 
@@ -33,7 +35,9 @@ class Folder:
         return str(self.named / path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def for_agent(self, path: Path) -> Path:
-        return self.root / path.relative_to(self.named) if path.is_relative_to(self.named) else path
+        path = trusted_path(str(path), self.named)
+        path = self.root / path.relative_to(self.named) if path.is_relative_to(self.named) else path
+        return respelled(path, self.root)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Why the system refused to do something with a file."""
 
+import errno
 import os
 import sys
 
@@ -8,9 +9,9 @@ _IN_USE_CODES = (32, 33, 1224)  # Windows's: opened without sharing, locked in p
 
 
 def reason(error: OSError) -> str:
-    """Windows often says only "Permission denied" for a file that is in use."""
+    """Windows often says only "Permission denied" or "Invalid argument" for a file that is in use."""
     if getattr(error, "winerror", None) in _IN_USE_CODES or (
-        isinstance(error, PermissionError) and _is_in_use(error.filename)
+        error.errno in (errno.EACCES, errno.EINVAL) and _is_in_use(error.filename)
     ):
         return IN_USE
     return error.strerror or str(error)

@@ -29,4 +29,6 @@ def lock_at_once(descriptor: int) -> None:
 
 
 def space_used(status: os.stat_result) -> int:
-    return status.st_size if sys.platform == "win32" else status.st_blocks * 512
+    if sys.platform == "win32":
+        return status.st_size
+    return status.st_blocks * 512

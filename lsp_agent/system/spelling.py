@@ -72,8 +72,11 @@ def rename_to_spelling(source: Path, target: Path) -> None:
     """Give each name in `source` the spelling that it has in `target`."""
     for index, (old, new) in enumerate(zip(source.parts[1:], target.parts[1:], strict=True), 1):
         folder = Path(*target.parts[:index])
-        if old != new and (listed := _listed(str(folder), new)) not in (None, new):
-            (folder / (listed or old)).rename(folder / new)
+        if old != new and (listed := _listed(str(folder), new)) and listed != new:
+            (folder / listed).rename(folder / new)
+            if _listed(str(folder), new) != new:  # Some file systems take that for no change at all.
+                aside = (folder / listed).rename(folder / f"{new[:40]}.{os.urandom(4).hex()}")
+                aside.rename(folder / new)
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -249,9 +249,10 @@ def _walk(start: str, skip: set[str]) -> Iterator[str]:
     yield start
     folders = deque([] if os.path.islink(start) else [start])  # noqa: PTH114
     while folders:
-        with suppress(OSError), os.scandir(folders.popleft()) as entries:
+        with suppress(OSError), os.scandir(folder := folders.popleft()) as entries:
             for entry in entries:
-                if entry.path not in skip:
-                    yield entry.path
+                # As git writes it, and not with the backslash that Windows's `entry.path` has.
+                if (path := f"{folder.removesuffix('/')}/{entry.name}") not in skip:
+                    yield path
                     if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
+                        folders.append(path)

@@ -5,10 +5,12 @@ import os
 import subprocess
 from contextlib import asynccontextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from types import SimpleNamespace
 
 import pytest
 
+from tests.lsp.conftest import ACCEPT_EDITS
 from tests.support.editor import running_editor
 from tests.support.service import results_of
 from tests.windows.wine import BASH, Wine
@@ -20,6 +22,15 @@ collect_ignore_glob = [] if "LSP_AGENT_WINE" in os.environ else ["test_*.py"]
 def wine(tmp_path_factory):
     with Wine(Path(os.environ["LSP_AGENT_WINE"]), tmp_path_factory.getbasetemp()).running() as running:
         yield running
+
+
+def run(command):
+    """The output goes to files, because Wine may keep a pipe open after the program has ended."""
+    with TemporaryFile("w+", encoding="utf-8") as output, TemporaryFile("w+", encoding="utf-8") as errors:
+        code = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors).returncode
+        output.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(command, code, output.read(), errors.read())
 
 
 class Windows:
@@ -43,28 +54,27 @@ class Windows:
         return self.wine.agent(self.project, self.variables)
 
     def run(self, *arguments):
-        return subprocess.run([*self.command, *arguments], input="", capture_output=True, encoding="utf-8")
+        return run([*self.command, *arguments])
 
     def calls(self, *calls, mode="bypassPermissions", prompt="Go", options=()):
-        """The result of each call, made one after the other in a headless run."""
-        self.service.script(*calls)
+        """The result of each call, all made by one reply in a headless run."""
+        self.service.script(*([list(calls)] if calls else []))
         done = self.run("-p", prompt, "--permission-mode", mode, "--output-format", "json", *options)
         assert done.stdout and "Traceback" not in done.stderr, done.stderr
         self.result = json.loads(done.stdout)
         assert self.result["result"] == "Done.", done.stdout
-        requests = self.service.requests[-len(calls) :] if calls else []
-        return [results_of(request)[-1] for request in requests]
+        return results_of(self.service.requests[-1])[-len(calls) :] if calls else []
 
     def python(self, code):
-        done = subprocess.run(self.wine.python(self.project, "-c", code), input=b"", capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
-        return done.stdout.decode().strip()
+        done = run(self.wine.python(self.project, "-c", code))
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
 
     @asynccontextmanager
     async def editor(self):
         folder = SimpleNamespace(name=self.project.name, as_uri=lambda: self.wine.uri(self.project))
         plugin = {"save": True, "reload": True}
-        async with running_editor([folder], "vscode", plugin, command=self.command) as editor:
+        async with running_editor([folder], "vscode", plugin, ACCEPT_EDITS, self.command) as editor:
             yield editor
 
 

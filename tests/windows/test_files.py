@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 
+from tests.lsp.test_going_back import slash
 from tests.support.files import write
 from tests.support.service import call, results_of
 
@@ -11,7 +12,7 @@ shared = win32file.CreateFile("shared.txt", win32file.GENERIC_READ, 3, None, win
 locked = win32file.CreateFile("locked.txt", win32file.GENERIC_READ, 1, None, win32file.OPEN_EXISTING, 0, None)
 mapped = mmap.mmap((file := open("mapped.txt", "r+b")).fileno(), 0)
 print("open", flush=True)
-sys.stdin.read()"""
+sys.stdin.readline()"""
 
 
 @contextmanager
@@ -19,7 +20,10 @@ def another_program(windows):
     command = windows.wine.python(windows.project, "-c", HOLD)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         assert program.stdout.readline().strip() == b"open"
-        yield
+        try:
+            yield
+        finally:
+            program.stdin.write(b"\n")
 
 
 def listing(folder):
@@ -43,18 +47,19 @@ async def test_a_move_that_changes_only_case_is_made_and_reverted(windows, proje
     before = {"readme.md": b"old\n", "src/a.py": b"a\n", "src/deep/b.py": b"b\n"}
     write(project, before)
     service.script(
-        call("Move", source="readme.md", destination="README.md"),
-        call("Edit", file_path="readme.md", old_string="old", new_string="new"),
-        call("Move", source="src", destination="Src"),
+        [
+            call("Move", source="readme.md", destination="README.md"),
+            call("Edit", file_path="readme.md", old_string="old", new_string="new"),
+            call("Move", source="src", destination="Src"),
+        ]
     )
     async with windows.editor() as editor:
         buffer = editor.open(project / "src/a.py", uri=windows.wine.uri(project / "src/a.py"))
-        await editor.command("prompt", text="/mode bypassPermissions")
         await editor.ask("Rename them")
         moved = {"README.md": b"new\n", "Src/a.py": b"a\n", "Src/deep/b.py": b"b\n"}
         assert listing(project) == moved, [results_of(request) for request in service.requests]
-        await editor.command("prompt", text="/revert all")
-        await editor.until(lambda: listing(project) == before)
+        report = await slash(editor, "/revert")
+    assert listing(project) == before, report
     assert buffer.text == "a\n"
 
 
@@ -67,7 +72,6 @@ async def test_another_spelling_edits_the_open_buffer(windows, project, service)
     async with windows.editor() as editor:
         buffer = editor.open(project / "Docs/README.md", uri=windows.wine.uri(project / "docs/ReadMe.md"))
         editor.type(buffer, "typed\r\n")
-        await editor.command("prompt", text="/mode acceptEdits")
         await editor.ask("Rewrite it")
     assert "typed" in results_of(service.requests[1])[-1]
     assert buffer.text == "rewritten\r\n", results_of(service.requests[2])

@@ -47,7 +47,8 @@ class Wine:
             "LANG": "C.UTF-8",
             "WINEPREFIX": self.prefix,
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=",
+            # The device manager would be asked at each look at a file. The desktop would outlive a test.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe,winedevice.exe,explorer.exe=",
             "PYTHONPATH": "S:\\",
         }
         (shared := self.tools / "tmp").mkdir(exist_ok=True)
