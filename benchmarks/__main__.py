@@ -13,6 +13,7 @@ PARTS = (
     "conversations",
     "bill",
     "scale",
+    "going_back",
     "instructions",
     "lint",
     "checks",
