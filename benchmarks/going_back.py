@@ -44,6 +44,10 @@ def many_files(at: Rig) -> list[Row]:
         rows = [command(at, client, f"a command that changes {FILES:,} files", edit)]
         for text in ("/changes", "/revert", "/undo", "/rewind 1 code", "/undo"):
             rows.append(measured(client, f"then `{text}`", text))
+        client.ask("/keep")
+        for name, text in (("deletes", "rm -r package*"), ("copies", "mkdir copy; cp -r package* copy")):
+            rows.append(command(at, client, f"a command that {name} them", text))
+            rows.append(measured(client, "then `/revert`", "/revert"))
         return rows
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from lsp_agent.system.files import real, within
@@ -34,6 +35,7 @@ class Files:
         self.root = workspace.root
         self._buffers = workspace.buffers()
         self._unsaved = set(workspace.unsaved())
+        self._is_real = cache(lambda folder: real(folder) == folder)
 
     def state_of(self, path: Path) -> Hashable:
         """Differs once the file or its buffer has changed."""
@@ -45,7 +47,7 @@ class Files:
         if not (history.changes_content or history.covered):
             return Present()
         # If a link took its folder's place, what is found through the link is another file.
-        disk = on_disk(path) if real(path.parent) == path.parent else None
+        disk = on_disk(path) if self._is_real(path.parent) else None
         if (buffer := self._buffers.get(path)) is None:
             return Present(disk)
         unsaved = path in self._unsaved if within(path, self.root) else not alike(disk, buffer)

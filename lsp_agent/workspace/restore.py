@@ -6,7 +6,8 @@ What a file holds is stored, and the change logged, before the file is touched. 
 import asyncio
 import os
 import stat
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +20,10 @@ from lsp_agent.workspace.disk import failing_to, make_parents, missing_folders, 
 from lsp_agent.workspace.present import Files, Present
 from lsp_agent.workspace.report import Report
 from lsp_agent.workspace.restore_plan import Step, Target, plan
+from lsp_agent.workspace.snapshot import identity
 
 CHANGED_MEANWHILE = "it changed just as it was about to be restored"
+WRITERS = 4  # Threads. Most of a write is waiting for the disk.
 
 
 class Restore:
@@ -79,25 +82,32 @@ class Restore:
             try:
                 step = plan(target, files, self._disk_too)
                 if step.wanted.path not in taken:
-                    self._store(step)
                     target.problem = ""
                     taken |= {step.view.path, step.wanted.path}
                     steps.append(step)
             except UserError as error:
                 target.problem = str(error)
+        try:
+            ids = iter(self._checkpoints.store.put(content for step in steps for content in _contents(step)))
+        except UserError as error:
+            for step in steps:
+                step.target.problem = str(error)
+            return []
+        for step in steps:
+            self._describe(step, ids)
         return steps
 
-    def _store(self, step: Step) -> None:
-        store, view, path = self._checkpoints.store, step.view, str(step.view.path)
+    def _describe(self, step: Step, ids: Iterator[str | None]) -> None:
+        """Fills in its changes. Takes the ids of its `_contents`."""
+        view, path = step.view, str(step.view.path)
         if view.changes_content:
-            before, after = store.put([step.present.content, step.wanted.latest])
+            before, after = next(ids), next(ids)
             step.target.seen = before
             if step.rewrites:
                 last = view.deleted_at if view.deleted else ""
                 step.changes.append(FileChange(path, before, after, beneath=view.beneath, deleted_at=last))
         if step.disk:
-            before, after = store.put([step.present.disk, step.disk])
-            step.changes.append(FileChange(path, before, after, beneath=True))
+            step.changes.append(FileChange(path, next(ids), next(ids), beneath=True))
         if step.moves:
             step.changes.append(FileChange(str(step.wanted.path), None, None, moved_from=path))
         step.changes = [replace(c, new_folders=missing_folders(Path(c.path))) for c in step.changes]
@@ -107,12 +117,48 @@ class Restore:
         for step in steps:
             step.changes = [each.at(heads[step.view.path.parent][1]) for each in step.changes]
         self._record([change for step in steps for change in step.changes])
-        for step in steps:
+        plain, others = _plain_writes(steps)
+        await self._write_at_once(plain)
+        for step in others:
             try:
                 await self._apply(step)
             except UserError as error:
                 step.target.problem = str(error)
         self._record([_reverse(change) for step in steps for change in reversed(step.changes)])
+
+    async def _write_at_once(self, steps: Sequence[Step]) -> None:
+        def shares() -> Iterable[list[Step]]:
+            found = defaultdict(list)
+            for step in steps:
+                try:
+                    make_parents(path := step.view.path, self._folder_modes)
+                except UserError as error:
+                    step.target.problem = str(error)
+                else:
+                    # Names that may be one file go to one thread: hard links, or new ones in the same folder.
+                    known = identity(str(path)) or identity(str(path.parent))
+                    found[known.inode % WRITERS if known else 0].append(step)
+            return found.values()
+
+        def write(share: Sequence[Step]) -> None:
+            for step in share:
+                assert isinstance(step.wanted.latest, Stored)
+                try:
+                    _write(step.view.path, step.present.disk, step.wanted.latest)
+                except UserError as error:
+                    step.target.problem = str(error)
+
+        await asyncio.gather(*(asyncio.to_thread(write, share) for share in await asyncio.to_thread(shares)))
+        for step in steps:
+            if not step.target.problem:
+                self._rewritten(step)
+
+    def _rewritten(self, step: Step) -> None:
+        path, wanted = step.view.path, step.wanted.latest
+        step.changes.pop(0)
+        (self.report.deleted if wanted is None else self.report.restored).append(path)
+        if wanted is not None and step.view.created and not step.wanted.ids:
+            self.report.stripped.append(path)
 
     async def _apply(self, step: Step) -> None:
         """Each change leaves `step.changes` once it is made."""
@@ -141,10 +187,7 @@ class Restore:
                 await self._workspace.change(path, _onto(text_of(present.content), wanted))
             else:
                 await asyncio.to_thread(_write, path, present.disk, wanted)
-            step.changes.pop(0)
-            (self.report.deleted if wanted is None else self.report.restored).append(path)
-            if wanted is not None and step.view.created and not step.wanted.ids:
-                self.report.stripped.append(path)
+            self._rewritten(step)
         if step.disk:
             await asyncio.to_thread(_write, path, present.disk, step.disk)
             step.changes.pop(0)
@@ -205,6 +248,27 @@ class Restore:
                 start.history, start.parked = replace(start.history, path=aside), path
                 return True
         return False
+
+
+def _contents(step: Step) -> Iterator[Content]:
+    if step.view.changes_content:
+        yield from (step.present.content, step.wanted.latest)
+    if step.disk:
+        yield from (step.present.disk, step.disk)
+
+
+def _plain_writes(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
+    """The steps that only write known bytes to disk, and so can be taken in any order. Then the others."""
+    paths = {path for step in steps for path in (step.view.path, step.wanted.path)}
+    folders = {path.parent for path in paths}
+    if not paths.isdisjoint(folders.union(*(folder.parents for folder in folders))):
+        return [], list(steps)  # One step's file is another's folder.
+    plain, others = list[Step](), list[Step]()
+    for step in steps:
+        on_disk_only = step.present.buffer is None and not (step.disk or step.moves)
+        is_plain = on_disk_only and step.rewrites and isinstance(step.wanted.latest, Stored)
+        (plain if is_plain else others).append(step)
+    return plain, others
 
 
 def _by_editor(present: Present, wanted: Content) -> bool:
