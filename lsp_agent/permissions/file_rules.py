@@ -168,7 +168,8 @@ class FileRules:
         reason = f"No rule allows {verb} {name}." if inside else f"{name} is outside the workspace."
         # Moving or deleting a link acts where the link is.
         is_ours = inside and self.inside(path.parent)
-        asked = f"Allow this edit to {name}?" if is_edit else f"Allow {verb} {name}?"
+        what = f"this edit to {name}" if is_edit else "this move" if tool == "Move" else f"deleting {name}"
+        asked = f"Allow {what}?"
         return Finding(
             "ask", reason, suggestion=suggestion, unvouched=is_ours, for_user=asked if inside else None
         )

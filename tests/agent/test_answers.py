@@ -18,6 +18,16 @@ def summaries(agent):
     return [each.summary for each in agent.of(events.Answered)]
 
 
+async def test_a_move_is_asked_about_with_both_of_its_paths(agent, service, project):
+    (project / "old.txt").write_text("x")
+    service.script(call("Move", source="old.txt", destination="new.txt"))
+    turn = agent.send("Go")
+    question = await agent.answer("deny")
+    await turn
+    assert question.reason == "Allow this move?"
+    assert "old.txt" in question.title and "new.txt" in question.title
+
+
 async def test_a_question_names_its_call_and_offers_plain_buttons(agent, service):
     service.script(CREATE, call("Bash", command="pytest -x"), call("Write", file_path="b.txt", content="y"))
     turn = agent.send("Go")
