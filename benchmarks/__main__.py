@@ -10,6 +10,7 @@ PARTS = (
     "claude_code",
     "sandbox",
     "editor",
+    "interfaces",
     "conversations",
     "bill",
     "scale",
