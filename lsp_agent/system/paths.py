@@ -27,7 +27,7 @@ def trusted_path(written: str, folder: Path) -> Path:
 
 def joined(folder: Path, written: str) -> Path:
     """The file that a program in `folder` opens by this name. No link is followed."""
-    return respelled(native_path(written, folder), folder)
+    return respelled(native_path(written, folder), folder, in_bulk=True)
 
 
 def as_written(written: str, root: Path) -> Path:

@@ -34,10 +34,12 @@ def ignores_case(folder: Path) -> bool:
     return False
 
 
-def respelled(path: Path, root: Path) -> Path:
+def respelled(path: Path, root: Path, *, in_bulk: bool = False) -> Path:
     """The path with each name that exists spelled as its folder lists it, and `root` as it is given.
 
     No link is followed. This also turns Windows's short names, such as `PROGRA~1`, into the long ones.
+    `in_bulk` reuses listings while their folders' times stand still, as on FAT they do through a rename.
+    So it is for judging many paths, and not for writing to one.
     """
     if not ignores_case(root):
         return path
@@ -49,7 +51,7 @@ def respelled(path: Path, root: Path) -> Path:
     for index, name in enumerate(parts[1:], 1):
         if index < len(top) and name == top[index] and found == str(Path(*top[:index])):
             listed: str | None = name
-        elif (listed := _listed(found, name)) is None:
+        elif (listed := _listed(found, name, in_bulk)) is None:
             return Path(found, *parts[index:])
         found = os.path.join(found, listed or name)  # noqa: PTH118
         if index < len(top) and found != str(ours := Path(*top[: index + 1])):
@@ -59,7 +61,7 @@ def respelled(path: Path, root: Path) -> Path:
 
 def is_respelling(one: Path, other: Path) -> bool:
     """Whether these are two spellings of one existing file, and not two files, or two hard links."""
-    if str(one) == str(other) or folded(str(one)) != folded(str(other)) or not _is_same(one, other):
+    if str(one) == str(other) or folded(str(one)) != folded(str(other)) or not os.path.lexists(one):
         return False
     pairs = zip(one.parts[1:], other.parts[1:], strict=True)
     return all(
@@ -85,13 +87,13 @@ def _is_same(one: Path, other: Path) -> bool:
     return False
 
 
-def _listed(folder: str, name: str) -> str | None:
+def _listed(folder: str, name: str, in_bulk: bool = False) -> str | None:
     """What the folder calls the entry that this name opens. None if it opens none."""
     if not os.path.lexists(path := os.path.join(folder, name)):  # noqa: PTH118
         return None
     with suppress(OSError):
         status = os.stat(folder)  # noqa: PTH116
-        is_settled = time.time() - status.st_mtime > SETTLED_SECONDS
+        is_settled = in_bulk and time.time() - status.st_mtime > SETTLED_SECONDS
         names = (_names if is_settled else _names.__wrapped__)(folder, status.st_ino, status.st_mtime_ns)
         if alike := names.get(folded(name)):
             return name if name in alike else alike[0]

@@ -47,6 +47,13 @@ def test_another_spelling_becomes_the_one_on_disk(lenient):
     assert absolute_path("docs/New/file.txt", lenient) == lenient / "Docs/New/file.txt"
 
 
+def test_a_rename_is_seen_where_it_leaves_the_folders_time_alone(lenient):
+    for name in ("README.md", "Readme.md"):
+        (lenient / "Docs/README.md").rename(lenient / "Docs" / name)
+        os.utime(lenient / "Docs", (0, 0))
+        assert absolute_path("docs/readme.md", lenient).name == name
+
+
 def test_the_root_keeps_the_spelling_that_the_editor_gave_it(lenient):
     root = lenient / "docs"
     assert absolute_path(str(lenient / "DOCS/readme.md"), root) == root / "README.md"
