@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import write_atomic
-from lsp_agent.system.folders import data_folder
+from lsp_agent.system.folders import logins_folder
 
 ADVICE = (
     'Run "lsp-agent acp --login" in a terminal, then send /retry. '
@@ -18,8 +18,8 @@ _LONGEST = 4096
 
 
 def key_file() -> Path:
-    """Not Claude Code's settings: a key there would take the place of its subscription."""
-    return data_folder() / "api-key.json"
+    """No tool may touch this folder. In Claude Code's settings, a key would replace its subscription."""
+    return logins_folder() / "api-key.json"
 
 
 def log_in() -> int:

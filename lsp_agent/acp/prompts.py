@@ -12,6 +12,7 @@ from lsp_agent.acp.folders import Folder
 from lsp_agent.api.requests import Attached, Request
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
+from lsp_agent.system.paths import trusted_path
 
 Block = (
     schema.TextContentBlock
@@ -73,10 +74,10 @@ def _mention(uri: str, folder: Folder) -> str:
 
 def _path(uri: str, folder: Folder) -> Path | None:
     if not uri.lower().startswith("file:"):  # Some clients send a bare path.
-        return folder.for_agent(Path(uri)) if Path(uri).is_absolute() else None
+        return folder.for_agent(trusted_path(uri, folder.named)) if Path(uri).is_absolute() else None
     parts = urlsplit(uri)
     host = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
-    return folder.for_agent(folder.named / url2pathname(host + parts.path))
+    return folder.for_agent(trusted_path(url2pathname(host + parts.path), folder.named))
 
 
 def _lines(uri: str) -> str:

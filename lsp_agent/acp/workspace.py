@@ -11,6 +11,7 @@ from typing import Protocol
 
 from lsp_agent.acp.buffers import Buffer, judged, survives_editor
 from lsp_agent.api.files import TextChange
+from lsp_agent.permissions.secret_copies import SecretCopies
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp, write_atomic
 from lsp_agent.system.folders import project_folder
@@ -21,7 +22,7 @@ from lsp_agent.workspace.edits import flatten, keep_line_ends
 MOST_FETCHED = 200  # The editor opens each file that it is asked about.
 _MOST_KNOWN = 500
 _RELOAD_SECONDS = 1.5  # The editor may take this long to notice that a file has changed.
-_POLL_SECONDS = 0.1
+_TRIES = 10
 _CLOCK_SLACK = 0.05  # A file's times come from a coarser clock.
 
 
@@ -109,8 +110,7 @@ class ClientWorkspace(DiskWorkspace):
 
     async def _look(self, path: Path) -> tuple[Decoded, Buffer] | None:
         """None for what is no text file, or not the client's. A client calls a missing file empty."""
-        deadline = time.monotonic() + _RELOAD_SECONDS
-        while True:
+        for _ in range(_TRIES):
             then = stamp(path)
             try:
                 file = await asyncio.to_thread(read_decoded, path)
@@ -121,12 +121,16 @@ class ClientWorkspace(DiskWorkspace):
                 self._unsaved.pop(path, None)
                 return None
             by_command = any(start - _CLOCK_SLACK <= written <= end for start, end in self._commands.items())
-            buffer = await asyncio.to_thread(judged, text, file, self._known.get(path), by_command)
-            may_reload = buffer.state == "conflict" and time.time() - written < _RELOAD_SECONDS
-            if time.monotonic() > deadline or (stamp(path) == then and not may_reload):
-                self._remember(path, file, buffer, then)
-                return file, buffer
-            await asyncio.sleep(_POLL_SECONDS)
+            earlier = self._known.get(path)
+            buffer = await asyncio.to_thread(judged, text, file, earlier, by_command)
+            if stamp(path) != then:
+                buffer = Buffer("conflict", buffer.text, earlier.base if earlier else None)
+            elif buffer.state != "conflict" or time.time() - written > _RELOAD_SECONDS:
+                break
+            await asyncio.sleep(_RELOAD_SECONDS / _TRIES)
+        assert file
+        self._remember(path, file, buffer, then)
+        return file, buffer
 
     def _remember(self, path: Path, file: Decoded, buffer: Buffer, then: Hashable) -> None:
         self._known.pop(path, None)
@@ -184,6 +188,7 @@ class ClientWorkspace(DiskWorkspace):
         (file or Decoded("", "utf-8", b"", b"")).encode(text)  # Refuses what is no valid text.
         if file and over_typing:  # Another program may have written it after the typing began.
             copy = project_folder(self.root) / "overwritten" / f"{digest(file.text)[:12]}-{path.name[-100:]}"
+            SecretCopies().note([(path, copy)], readable=lambda each: each == copy)  # It may be a secret.
             await asyncio.to_thread(write_atomic, copy, file.data, private=True)
         await self._editor().write_buffer(path, flatten(text))
         self._unsaved.pop(path, None)

@@ -33,7 +33,7 @@ def data_folder() -> Path:
 
 
 def logins_folder() -> Path:
-    """Where the tokens for MCP servers are. It is made at the first sign-in."""
+    """Holds the tokens for MCP servers, and a stored API key. It is made at the first sign-in."""
     return data_folder() / LOGINS
 
 

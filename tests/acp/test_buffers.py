@@ -1,5 +1,6 @@
 """Unsaved buffers, with a client that treats files as Zed does."""
 
+import itertools
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_agent.acp.buffers import Buffer, judged
+from lsp_agent.permissions.secret_copies import SecretCopies
+from lsp_agent.system.folders import project_folder
 from lsp_agent.system.text import decode
 from tests.acp.client import FILES, Refused, rows
 from tests.support.checks import create, edit
@@ -62,6 +65,10 @@ async def test_unsaved_typing_survives_an_edit_and_its_revert(zed, service, proj
     assert "typed" in text_of(service.requests[1])
     assert file.read_bytes() == b"typed\r\none\r\ntwo\r\nTHREE\r\nfour\r\nfive\r\n"
 
+    [copy] = (project_folder(project) / "overwritten").iterdir()
+    assert copy.read_bytes() == LINES.replace("\n", "\r\n").encode()
+    assert str(copy) in SecretCopies().current()
+
     zed.buffers.held["a.txt"] = file.read_text() + "later\n"
     await zed.say("/revert")
     assert file.read_bytes() == f"typed\n{LINES}later\n".replace("\n", "\r\n").encode()
@@ -115,6 +122,24 @@ async def test_an_old_buffer_never_overwrites_a_commands_work(zed, service, proj
     assert (project / "seen.txt").read_text() == LINES.replace("one", "ONE") + "six\n"
     assert (project / "unseen.txt").read_text() == LINES + "six\n"
     assert "save or reload" in results_of(service.requests[-1])[1] and not zed.buffers.written
+
+
+async def test_a_file_that_changes_while_its_buffer_is_fetched_is_not_overwritten(zed, service, project):
+    file = write(project, {"a.txt": LINES}) / "a.txt"
+    service.script(read("a.txt"), "Done.")
+    await zed.say("Go")
+    reading, counts = zed.handlers["fs/read_text_file"], itertools.count()
+
+    def read_then_change(params):
+        answer = reading(params)
+        if (count := next(counts)) < 3:
+            file.write_text(file.read_text() + f"other {count}\n")
+        return answer
+
+    zed.handlers["fs/read_text_file"] = read_then_change
+    service.script(edit("a.txt", "one", "ONE"), "Done.")
+    await zed.say("Go")
+    assert file.read_text() == LINES.replace("one", "ONE") + "other 0\nother 1\nother 2\n"
 
 
 async def test_what_would_leave_typing_behind_is_refused_or_saves_first(zed, service, project):

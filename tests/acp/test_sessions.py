@@ -4,16 +4,15 @@ import asyncio
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.acp.client import Refused, diffs, of_kind, rows, said
 from tests.support.checks import create
 from tests.support.cli import COMMAND
 from tests.support.files import git_init, write
+from tests.support.processes import ended
 from tests.support.service import KEY, call, results_of, text_of
 
 
@@ -126,12 +125,10 @@ async def test_a_signal_ends_the_process_and_its_commands(client, service, proje
     await client.new()
     turn = asyncio.create_task(client.prompt("Go"))
     await client.until(lambda: "run2" in str(client.updates()))
-    sleeper = psutil.Process(int((project / "pid").read_text()))
     client.process.terminate()
     assert await client.process.wait() == 0
     await asyncio.gather(turn, return_exceptions=True)
-    with suppress(psutil.NoSuchProcess):
-        assert sleeper.status() == psutil.STATUS_ZOMBIE
+    await ended([int((project / "pid").read_text())])
 
 
 async def test_a_clients_servers_and_folders_are_only_for_their_session(client, service, tmp_path):
@@ -168,8 +165,10 @@ async def test_a_missing_key_says_what_to_do_and_the_terminal_method_supplies_on
     login = [*COMMAND, "acp", *method["args"]]
     done = subprocess.run(login, input=f"{KEY}\n", text=True, capture_output=True, start_new_session=True)
     assert done.returncode == 0 and KEY not in done.stdout + done.stderr
-    assert (home / ".local/share/lsp-agent/api-key.json").stat().st_mode & 0o077 == 0
-    service.script(call("Bash", command="env; touch made"), "Done.")
+    stored = home / ".local/share/lsp-agent/mcp-logins/api-key.json"
+    assert stored.stat().st_mode & 0o077 == 0
+    service.script(call("Read", file_path=str(stored)), call("Bash", command="env; touch made"), "Done.")
     client.answers = ["allow"]
     await client.say("/retry")
     assert "ANTHROPIC_API_KEY" not in results_of(service.requests[-1])[0]
+    assert rows(client.turn)[0]["status"] == "failed" and KEY not in str(service.requests)
