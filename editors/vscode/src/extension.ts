@@ -23,6 +23,7 @@ import { Marks } from "./review/marks";
 import { Overview } from "./review/overview";
 import { ProposalLenses } from "./review/proposalLenses";
 import { Questions } from "./review/questions";
+import { UnsentVersions } from "./review/unsent";
 import { Credentials } from "./server/credentials";
 import { Server } from "./server/server";
 import { setting } from "./settings";
@@ -41,7 +42,7 @@ export function activate(context: ExtensionContext): void {
   const credentials = own(new Credentials(server, context.secrets));
   const active = own(new ActiveFile(server));
   const texts = own(new ReadOnlyTexts());
-  const questions = own(new Questions(server, active));
+  const questions = own(new Questions(server, active, new UnsentVersions(context)));
   const changes = own(new Changes(server));
   const overview = own(new Overview(changes));
   const chat = own(

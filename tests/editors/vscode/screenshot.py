@@ -16,6 +16,7 @@ from tests.support.service import Service, call, reply
 
 FILES = ["api/carts.py", "api/prices.py", "api/refunds.py", "api/stock.py", "api/taxes.py"]
 FIX = "cents -= cents * percent_off // 100"
+IGNORED = "__pycache__/\n.pytest_cache/\n"
 TEST = """from api.orders import Item, total
 
 
@@ -40,9 +41,10 @@ def stage(vscode, service):
     vscode.send("/compact")
     turn("And the taxes?", *reads(FILES[-2:]), ["They are added last."])
     vscode.wait_for_reply("added last")
+    vscode.accept_edits()
     turn(
-        "Fix the discount, and add a test.",
-        *reads(["api/orders.py"]),
+        "Fix the discount, and run the tests.",
+        *reads(["api/orders.py", "test_orders.py"]),
         [
             call(
                 "Edit",
@@ -51,14 +53,12 @@ def stage(vscode, service):
                 new_string=FIX,
             )
         ],
-        [
-            "`discount` was undefined. `api/CLAUDE.md` keeps money in **whole cents**, so it now rounds down:"
-            f"\n\n```python\n{FIX}\n```",
-            call("Write", file_path="test_orders.py", content=TEST),
-        ],
+        [call("Bash", command="pytest -q")],
+        ["`discount` was undefined. `api/CLAUDE.md` keeps money in **whole cents**, so it now rounds down."],
     )
     vscode.press("Allow")
-    expect(vscode.question.filter(has_text="test_orders.py")).to_be_visible()
+    vscode.wait_for_reply("rounds down")
+    expect(vscode.row("pytest")).to_have_attribute("data-state", "done")
     expect(vscode.editor.locator(".codelens-decoration")).to_contain_text("Revert")
     vscode.command("View: New Editor Group to the Right")
     vscode.meter.click()
@@ -78,11 +78,10 @@ def main():
         project = folder / "shop"
         subprocess.run([REPOSITORY / "scripts/make-sample", project], check=True)
         filler = "".join(f"RATE_{number} = {number * 37}  # In cents.\n" for number in range(800))
-        write(project, dict.fromkeys(FILES, filler))
+        write(project, dict.fromkeys(FILES, filler) | {"test_orders.py": TEST, ".gitignore": IGNORED})
         settings = {
             "workbench.colorTheme": "Light Modern" if options.light else "Dark Modern",
             "editor.fontSize": 12,
-            "lspAgent.openProposals": False,
         }
         variables = service.variables | {"PATH": f"{PROGRAMS}{os.pathsep}{os.defpath}"}
         editor = CodeServer(folder, variables, settings)

@@ -95,6 +95,7 @@ def test_a_replys_edits_are_one_review_that_fits_a_narrow_side_bar(vscode, servi
     vscode.send("Write three")
     asked(vscode, "1 of 3")
     expect(vscode.question.locator(".upcoming .added")).to_have_text([f"+The text of {n}" for n in names[1:]])
+    asked(vscode, "Allow and Deny are for the first: Write together0.txt")
     assert vscode.chat.locator("body").evaluate(CLIPPED) == []
     width = vscode.page.locator(".part.sidebar").bounding_box()["width"]
     vscode.resize_side_bar(175)
@@ -131,3 +132,16 @@ def test_a_plan_is_sent_back_as_edited_and_then_approved_with_auto_accept(vscode
     vscode.wait_for_reply("Carried out.")
     expect(vscode.meter).to_contain_text("Auto-accept")
     expect(vscode.chat.locator(".log")).not_to_contain_text("ExitPlanMode")
+
+
+def test_words_typed_on_a_button_go_to_the_prompt_box_and_a_command_reads_as_it_runs(vscode, service):
+    service.script(bash("touch unwanted.txt # \u202egnp.x"), "Left alone.")
+    vscode.send("Go")
+    asked(vscode, r"# \u202egnp.x")
+    expect(vscode.chat.locator(".answering")).to_be_visible()
+    vscode.meter.click()
+    expect(vscode.question.get_by_role("button", name="Allow", exact=True)).to_be_focused()
+    vscode.keys.type("not that one\n")
+    vscode.wait_for_reply("Left alone.")
+    assert "not that one" in text_of(service.requests[-1])
+    assert not (vscode.project / "unwanted.txt").exists()

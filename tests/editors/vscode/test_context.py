@@ -60,6 +60,8 @@ def test_the_context_view_opens_pins_and_drops_items_and_marks_a_compaction(vsco
     def row(title):
         return view.get_by_role("table", name="Items").get_by_role("row").filter(has_text=title)
 
+    second_click = "button => button.dispatchEvent(new MouseEvent('click', {detail: 2, bubbles: true}))"
+    row("Read kept.txt").get_by_role("button", name="Drop #").evaluate(second_click)
     row("Read dropped.txt").get_by_role("button", name="Drop #").click()
     expect(row("Read dropped.txt")).to_have_count(0)
     row("Read kept.txt").get_by_role("button", name="Pin #").click()

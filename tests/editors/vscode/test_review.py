@@ -9,6 +9,13 @@ def edit(name, old, new):
     return call("Edit", file_path=name, old_string=old, new_string=new)
 
 
+def amend(vscode, line, text):
+    vscode.page.locator(".editor.modified .view-line", has_text=line).click()
+    vscode.keys.press("End")
+    vscode.keys.insert_text(text)
+    expect(vscode.tab("(proposed)")).to_contain_class("dirty")
+
+
 def test_an_inline_edit_shows_its_diff_and_once_allowed_one_undo_takes_it_back(vscode, service):
     service.script(call("Read", file_path="price.py"), edit("price.py", "1.5", "150"), "In cents.")
     vscode.open("price.py", "price = 1.5\n")
@@ -34,10 +41,7 @@ def test_an_inline_edit_shows_its_diff_and_once_allowed_one_undo_takes_it_back(v
 def test_a_proposal_amended_in_the_diff_editor_is_what_gets_written(vscode, service):
     service.script(call("Write", file_path="greeting.txt", content="hello\n"), "Written.")
     vscode.send("Greet")
-    vscode.page.locator(".editor.modified .view-line", has_text="hello").click()
-    vscode.keys.press("End")
-    vscode.keys.insert_text(", world")
-    expect(vscode.tab("(proposed)")).to_contain_class("dirty")
+    amend(vscode, "hello", ", world")
     vscode.keys.press("Control+s")
     expect(vscode.tab("(proposed)")).not_to_contain_class("dirty")
     assert not (vscode.project / "greeting.txt").exists()
@@ -45,6 +49,36 @@ def test_a_proposal_amended_in_the_diff_editor_is_what_gets_written(vscode, serv
     vscode.group.get_by_role("button", name="Allow").click()
     vscode.wait_for_reply("Written.")
     assert (vscode.project / "greeting.txt").read_text() == "hello, world\n"
+
+
+def test_an_amendment_goes_with_a_typed_yes_and_outlives_a_stop_and_a_reload(vscode, service):
+    def unsent_version(text):
+        vscode.tab("Untitled-").click()
+        expect(vscode.line(text)).to_be_visible()
+        expect(vscode.tab("(proposed)")).to_have_count(0)
+        vscode.command("View: Revert and Close Editor")
+        expect(vscode.tab("Untitled-")).to_have_count(0)
+
+    names = ["typed", "stopped", "reloaded"]
+    service.script(*(call("Write", file_path=f"{name}.txt", content=f"{name}\n") for name in names))
+    vscode.send("Write")
+    amend(vscode, "typed", " by me")
+    expect(vscode.chat.locator(".answering")).to_be_visible()
+    vscode.send("yes")
+    vscode.wait_for_file("typed.txt", "typed by me\n")
+
+    amend(vscode, "stopped", " by me")
+    vscode.prompt.press("Escape")
+    unsent_version("stopped by me")
+
+    vscode.send("Go on")
+    amend(vscode, "reloaded", " by me")
+    vscode.question.get_by_role("textbox", name="Feedback").fill("Half a thought")
+    with vscode.page.expect_event("load"):
+        vscode.command("Developer: Reload Window")
+    vscode.wait_until_started()
+    unsent_version("reloaded by me")
+    expect(vscode.prompt).to_have_value("Half a thought")
 
 
 def test_a_denial_carries_feedback_and_always_adds_the_rule_as_edited(vscode, service):

@@ -176,8 +176,9 @@ export class ChatView extends Owner implements WebviewViewProvider {
     const { text, attachments, id, answers = false } = draft;
     // A chip that was on its way when the user removed it shows again for a moment.
     const target = this.active.subject && draft.target;
-    if (!(await this.server.run("prompt", { text, ...target, attachments, id, answers, conversation })))
-      this.post({ type: "unsent", conversation, draft });
+    const amended = answers ? this.questions.amendment(answers) : undefined;
+    const prompt = { text, ...target, attachments, id, answers, amended, conversation };
+    if (!(await this.server.run("prompt", prompt))) this.post({ type: "unsent", conversation, draft });
   }
 
   private async rewindTo(prompt: string, conversation: string | undefined): Promise<void> {

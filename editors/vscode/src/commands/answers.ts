@@ -3,6 +3,7 @@ import { type Uri, window, workspace } from "vscode";
 import type { ChatView } from "../chat/view";
 import { whose } from "../conversations/pick";
 import { askChoice, askChoices, askText } from "../dialogs";
+import { oncePerDoubleClick } from "../doubleClick";
 import type { ReadOnlyTexts } from "../editor/readOnly";
 import type { Button, FileEdit, QuestionEvent } from "../generated";
 import { withoutIcons } from "../inert";
@@ -42,14 +43,16 @@ export function answerCommands(
     return Boolean(await askChoice(rows, { title: "These are the later edits" }));
   };
 
-  const answering =
-    (verb: string, decide: (question: QuestionEvent) => Decision | Promise<Decision>) =>
-    async (editor?: Uri) => {
+  const answering = (verb: string, decide: (question: QuestionEvent) => Decision | Promise<Decision>) => {
+    const answer = async (editor?: Uri) => {
       const question = await choose(verb, editor);
       const decision = question && (await decide(question));
       if (!decision || (decision.choice === "all" && !(await seesUpcoming(question)))) return;
       await questions.answer({ id: question.id, ...decision });
     };
+    const click = oncePerDoubleClick(answer);
+    return (editor?: Uri) => (editor ? click(editor) : answer());
+  };
 
   return {
     answer: answering("Answer", askForAnswer),

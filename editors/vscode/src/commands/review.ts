@@ -2,6 +2,7 @@
 import path from "node:path";
 import { commands, Range, Uri, window } from "vscode";
 import { whose } from "../conversations/pick";
+import { oncePerDoubleClick } from "../doubleClick";
 import type { ActiveFile } from "../editor/activeFile";
 import type { ReadOnlyTexts } from "../editor/readOnly";
 import { beforeOf } from "../review/before";
@@ -104,8 +105,8 @@ export function reviewCommands(
     revert: settle("revert", "Revert"),
     keepAll: settleAll("keep", "Keep"),
     revertAll: settleAll("revert", "Revert"),
-    keepListed: settleListed("keep"),
-    revertListed: settleListed("revert"),
+    keepListed: oncePerDoubleClick(settleListed("keep")),
+    revertListed: oncePerDoubleClick(settleListed("revert")),
     keepConversation: ({ conversation }: ChangeSet) => server.run("keep", { conversation }),
     revertConversation: ({ conversation }: ChangeSet) => server.run("revert", { conversation }),
     diff,

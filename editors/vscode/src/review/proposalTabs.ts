@@ -16,11 +16,7 @@ export class ProposalTabs {
     private readonly files: ProposalFiles,
     private readonly openAs: (uri: Uri | undefined) => QuestionEvent | undefined,
   ) {
-    // VS Code restores the tabs of a closed window, but their questions are gone.
-    void window.tabGroups.close(
-      tabsShowing((uri) => uri.scheme === PROPOSAL),
-      true,
-    );
+    void this.closeRestored();
   }
 
   /** `command` is `vscode.diff` or `vscode.open`, with its arguments but for the options. */
@@ -64,6 +60,20 @@ export class ProposalTabs {
   private inOrder(step: () => Promise<void>): Promise<void> {
     this.work = this.work.then(step, step);
     return this.work;
+  }
+
+  /** VS Code restores the tabs of a closed window, but their questions are gone. */
+  private closeRestored(): Promise<void> {
+    const tabs = () => tabsShowing((uri) => uri.scheme === PROPOSAL);
+    const amended = tabs().flatMap((tab) => (tab.isDirty && fileOf(tab)) || []);
+    // One with unsaved typing closes unasked only once it is saved, and for that its files must exist.
+    for (const { query, fsPath } of amended)
+      for (const side of ["before", "after"] as const) this.files.add(query, fsPath, side, "", true);
+    return this.inOrder(async () => {
+      for (const uri of amended) await (await workspace.openTextDocument(uri)).save();
+      await window.tabGroups.close(tabs(), true);
+      for (const { query } of amended) this.files.remove(query);
+    });
   }
 
   private async closeAnswered(conversation: string): Promise<void> {

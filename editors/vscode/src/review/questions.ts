@@ -1,19 +1,22 @@
 /** The open questions: shows a proposed edit or plan in an editor, and sends the user's amendments with the answer. */
+import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { commands, EventEmitter, type Uri, window, workspace } from "vscode";
 import { askChoice } from "../dialogs";
 import type { ActiveFile } from "../editor/activeFile";
 import type { QuestionEvent } from "../generated";
-import { withoutLinks } from "../inert";
 import { Owner } from "../lifetime";
 import type { Answer } from "../protocol";
 import type { Server } from "../server/server";
 import { setting } from "../settings";
 import { PROPOSAL, ProposalFiles } from "./proposals";
 import { ProposalTabs } from "./proposalTabs";
+import type { UnsentVersions } from "./unsent";
 
 interface Open {
   question: QuestionEvent;
+  /** Unlike the question's id, it is unique across restarts. */
+  key: string;
   diffs: { file: string; before: Uri; after: Uri }[];
   /** The text that the user may amend: a plan, or the one file of an edit. */
   amendable?: { uri: Uri; text: string };
@@ -37,9 +40,16 @@ export class Questions extends Owner {
   constructor(
     private readonly server: Server,
     private readonly active: ActiveFile,
+    private readonly unsent: UnsentVersions,
   ) {
     super();
     this.own(workspace.registerFileSystemProvider(PROPOSAL, this.files, { isCaseSensitive: true }));
+    this.own(
+      workspace.onDidChangeTextDocument(({ document: { uri } }) => {
+        const open = uri.scheme === PROPOSAL && this.open.get(uri.query);
+        if (open) this.keepVersion(open, amended(open, this.files));
+      }),
+    );
     this.own(
       server.onWillStart(() => {
         this.open.forEach((_, id) => this.close(id));
@@ -49,7 +59,7 @@ export class Questions extends Owner {
     this.own(
       server.onEvent((event) => {
         if (event.type === "question") this.add(event);
-        else if (event.type === "answered") this.close(event.id);
+        else if (event.type === "answered") this.close(event.id, event.choice !== "cancelled");
         else if (event.type === "turnEnd" && !event.aside) this.origins.delete(event.conversation);
         else if (event.type === "closed") {
           this.origins.delete(event.conversation);
@@ -156,21 +166,26 @@ export class Questions extends Owner {
     let amendable = editable && diffs[0] ? { uri: diffs[0].after, text: files[0]?.after ?? "" } : undefined;
     if (kind === "plan")
       amendable = { uri: this.files.add(id, "/Plan.md", "after", detail, true), text: detail };
-    this.open.set(id, { question, diffs, amendable });
+    this.open.set(id, { question, key: randomUUID(), diffs, amendable });
     this.changed();
     this.showUnasked(question.conversation);
     if (!this.wasShown(id)) this.tabs.tidy(question.conversation);
   }
 
-  private close(id: string): void {
+  private keepVersion({ key, amendable }: Open, text: string | undefined): void {
+    if (amendable) this.unsent.keep(key, path.basename(amendable.uri.path), text);
+  }
+
+  private close(id: string, answered = false): void {
     const open = this.open.get(id);
     if (!open) return;
     const text = amended(open, this.files);
-    if (open.amendable && text !== undefined && text !== open.sent)
-      void offerUnsent(open.amendable.uri, text);
     this.open.delete(id);
     this.changed();
     this.tabs.retire(open.question);
+    const left = answered && text === open.sent ? undefined : text;
+    this.keepVersion(open, left);
+    if (left !== undefined) void this.unsent.giveBack(open.key);
   }
 
   /** The title bar of a proposal's editor has the buttons that its question offers. */
@@ -192,13 +207,6 @@ function amended(open: Open | undefined, files: ProposalFiles): string | undefin
   const text = files.textOf(open.amendable.uri);
   const lines = (whole: string) => whole.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   return lines(text) === lines(open.amendable.text) ? undefined : text;
-}
-
-/** The turn was stopped, or the answer came from elsewhere. */
-async function offerUnsent(uri: Uri, content: string): Promise<void> {
-  const message = withoutLinks(`Your changes to the proposed ${path.basename(uri.path)} were not sent.`);
-  if (await window.showWarningMessage(message, "Open Your Version"))
-    await window.showTextDocument(await workspace.openTextDocument({ content }));
 }
 
 async function pickDiff(diffs: Open["diffs"]) {

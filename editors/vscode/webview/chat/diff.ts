@@ -1,7 +1,7 @@
 /** Draws unified diffs: numbered lines, with the part of a line that changed marked. */
 import type { FileEdit } from "../../src/generated";
 import { counted } from "../../src/labels";
-import { h } from "../dom";
+import { h, inTrueOrder } from "../dom";
 
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 const WORDS = /[\p{L}\p{N}_]+|[^]/gu;
@@ -14,7 +14,7 @@ interface Line {
 
 /** `omitted` lines were cut from its end already. Past `most` lines, it points to the diff editor. */
 export function diffBlock(diff: string, label: string, omitted = 0, most = Infinity): HTMLElement {
-  const all = parse(diff);
+  const all = parse(inTrueOrder(diff));
   const lines = all.slice(0, most);
   const partners = pairUp(lines);
   const rows = lines.map((line) => row(line, partners.get(line)));

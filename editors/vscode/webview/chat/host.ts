@@ -7,6 +7,8 @@ interface Kept {
   draft: string;
   /** The text typed for each of the others. */
   parked: Record<string, string>;
+  /** What is typed under the open questions, which a reload closes. */
+  feedback: string;
   history: string[];
 }
 
@@ -17,7 +19,7 @@ export function post(action: ChatAction): void {
 }
 
 export function kept(): Kept {
-  return { draft: "", parked: {}, history: [], ...api.getState() };
+  return { draft: "", parked: {}, feedback: "", history: [], ...api.getState() };
 }
 
 export function keep(change: Partial<Kept>): void {

@@ -2,7 +2,7 @@
 import type { Status } from "../../src/generated";
 import { nameOf } from "../../src/labels";
 import { type Problem, REMEDY_TITLES, type ToChat } from "../../src/messages";
-import { button, h, icon, present } from "../dom";
+import { button, h, icon, ignoreSecondClicks, present } from "../dom";
 import { Drafts } from "./drafts";
 import { post } from "./host";
 import { PromptBox } from "./promptBox";
@@ -110,18 +110,20 @@ function receive(message: ToChat): void {
     case "replaced":
       drafts.handOver(message.from, message.to);
       break;
-    case "focus":
+    case "focus": {
+      const answer = message.on && page.querySelector<HTMLElement>(FIRST_ANSWER);
       // By now the user may have moved on, and taking the focus would close their menu or catch their typing.
-      if (document.hasFocus()) takeFocus(message.on);
-      else window.addEventListener("focus", () => takeFocus(message.on), { once: true });
+      if (document.hasFocus()) takeFocus(answer);
+      else window.addEventListener("focus", () => takeFocus(answer), { once: true });
       break;
+    }
   }
 }
 
-function takeFocus(on?: "question"): void {
-  const answer = on && page.querySelector<HTMLElement>(FIRST_ANSWER);
+/** `answer` is of the question that the user asked to see. A later question never gets the focus in its place. */
+function takeFocus(answer: HTMLElement | null | undefined): void {
   answer?.closest(".question")?.scrollIntoView({ block: "nearest" });
-  (answer ?? box.input).focus();
+  (answer?.isConnected ? answer : box.input).focus();
 }
 
 /** Shift+Tab is taken in the prompt box, so Ctrl+Up leads back from it, and Ctrl+Down to it. */
@@ -137,10 +139,18 @@ function moveFocus(event: KeyboardEvent): void {
   event.stopPropagation();
 }
 
+/** Words typed on a button go to the prompt box. Otherwise their first space would press the button. */
+function catchTyping({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent): void {
+  const isText = key === "Dead" || key === "Process" || (/^\S$/u.test(key) && !metaKey && ctrlKey === altKey);
+  if (isText && !(target as Element).matches("textarea, input:not([type=checkbox])")) box.input.focus();
+}
+
 document.body.append(switcher.element, scroller.element, box.element, announcer);
 document.body.addEventListener("keydown", moveFocus);
+document.body.addEventListener("keydown", catchTyping);
 document.body.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !event.isComposing) box.escape(event.timeStamp);
 });
+ignoreSecondClicks();
 window.addEventListener("message", ({ data }: MessageEvent<ToChat>) => receive(data));
 post({ type: "ready" });

@@ -37,7 +37,7 @@ export class OptionsCard {
   }
 
   private option(label: string, description: string, index: number): HTMLElement {
-    const text = h("span", {}, label, description && h("span.muted", {}, description));
+    const text = h("span", {}, h("b", {}, label), description && h("span.muted", {}, description));
     if (!this.question.multiSelect)
       return h("button.secondary.option", { onclick: () => this.pick([index]) }, text);
     const onchange = () => {

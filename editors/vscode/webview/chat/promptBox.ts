@@ -34,7 +34,7 @@ export class PromptBox {
   });
   readonly completions = new Completions(this.input);
   readonly history = new History();
-  private readonly mode = control("mode", "Change the mode (Shift+Tab)", { type: "cycleMode" });
+  private readonly mode = control("mode.repeats", "Change the mode (Shift+Tab)", { type: "cycleMode" });
   private readonly model = control("model", "Choose a model", { type: "pickModel" });
   private readonly meter = control("meter", "Show what fills the context", { type: "showContext" });
   private readonly stop = iconButton("debug-stop", "Stop (Esc)", () => post({ type: "cancel" }));

@@ -2,7 +2,7 @@
 import type { Button, QuestionEvent } from "../../src/generated";
 import { counted } from "../../src/labels";
 import type { Answer } from "../../src/protocol";
-import { button, h, icon, iconButton, withCode } from "../dom";
+import { button, h, icon, iconButton, inTrueOrder, withCode } from "../dom";
 import { diffBlock } from "./diff";
 import { namedEdit } from "./edits";
 import type { FileLinks } from "./fileLinks";
@@ -49,14 +49,14 @@ export class QuestionCard {
         h(
           "span.words",
           {},
-          h("b", {}, kind === "command" ? "Run a command" : title),
+          h("b", {}, kind === "command" ? "Run a command" : inTrueOrder(title)),
           " ",
           header && h("span.outcome", {}, header),
         ),
         kind === "edit" && iconButton("diff", "Open diff", show),
         kind === "plan" && iconButton("edit", "Edit plan", show),
       ),
-      reason && h("div.muted", {}, ...withCode(reason)),
+      reason && h("div.muted", {}, ...withCode(inTrueOrder(reason))),
       this.detail,
       upcoming.length > 0 &&
         h(
@@ -65,6 +65,9 @@ export class QuestionCard {
           h("div.muted", {}, `Then ${counted(upcoming.length, "more edit")}:`),
           ...upcoming.map((edit) => namedEdit(edit, links)),
         ),
+      // The buttons stand under the last of those, and the title may have scrolled away.
+      upcoming.length > 0 &&
+        h("div.muted.words", {}, `Allow and Deny are for the first: ${inTrueOrder(title)}`),
       h("div.buttons", {}, ...choices.map((each, index) => this.choice(each, index === 0, form))),
       form,
       this.words,
@@ -130,7 +133,11 @@ function detailOf({ kind, detail }: QuestionEvent, links: FileLinks): HTMLElemen
   if (kind === "edit")
     return Object.assign(diffBlock(detail, "Proposed change", 0, DIFF_LINES), { tabIndex: 0 });
   if (kind !== "plan")
-    return h("div.detail", { hidden: !detail }, codeBlock(detail, kind === "command" ? "bash" : ""));
+    return h(
+      "div.detail",
+      { hidden: !detail },
+      codeBlock(inTrueOrder(detail), kind === "command" ? "bash" : ""),
+    );
   const plan = new Markdown(links);
   plan.text = detail;
   return plan.draw().element;

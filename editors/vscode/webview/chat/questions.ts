@@ -4,7 +4,7 @@ import type { Answer } from "../../src/protocol";
 import { h, icon } from "../dom";
 import type { Answering } from "./answering";
 import type { FileLinks } from "./fileLinks";
-import { post } from "./host";
+import { keep, kept, post } from "./host";
 import { OptionsCard } from "./options";
 import { QuestionCard } from "./question";
 import type { ToolCall } from "./toolCall";
@@ -23,7 +23,10 @@ export class Questions {
   constructor(
     private readonly answering: Answering,
     private readonly rescue: (text: string) => void,
-  ) {}
+  ) {
+    if (kept().feedback) rescue(kept().feedback);
+    this.keepFeedback();
+  }
 
   /** Returns the question's card, for the end of the chat. */
   ask(question: QuestionEvent, call: ToolCall | undefined, links: FileLinks): HTMLElement {
@@ -31,7 +34,7 @@ export class Questions {
     const card = question.options.length
       ? new OptionsCard(question, answer)
       : new QuestionCard(question, links, answer);
-    card.element.addEventListener("click", ignoreSecondClick, { capture: true });
+    card.words.addEventListener("input", () => this.keepFeedback());
     this.open.get(question.id)?.card.element.remove();
     this.open.set(question.id, { card, call });
     call?.wait();
@@ -93,16 +96,17 @@ export class Questions {
     this.open.delete(id);
     if (delivered && sent?.prompt) this.answering.consume(sent.prompt);
     if (typed && !(delivered && typed === sent?.own)) this.rescue(typed);
+    this.keepFeedback();
     this.watchOldest();
+  }
+
+  private keepFeedback(): void {
+    const typed = [...this.open.values()].map(({ card }) => card.words.value.trim());
+    keep({ feedback: typed.filter(Boolean).join("\n") });
   }
 
   private watchOldest(): void {
     const [oldest] = this.open.values();
     this.answering.watch(oldest?.card);
   }
-}
-
-/** The second half of a double click would answer the next question, which takes the place of the first. */
-function ignoreSecondClick(event: MouseEvent): void {
-  if (event.detail > 1 && (event.target as Element).closest("button")) event.stopPropagation();
 }

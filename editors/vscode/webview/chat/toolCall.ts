@@ -90,7 +90,8 @@ export class ToolCall {
     // A subagent's result is its last reply, which is already among its steps.
     if (state === "done" && this.steps.lastElementChild?.matches(".reply")) this.text = "";
     this.caption.textContent = "What the model was told";
-    const answerSaysIt = state === "denied" && this.answers.lastElementChild?.matches(".no");
+    const answerSaysIt =
+      ["denied", "cancelled"].includes(state) && this.answers.lastElementChild?.matches(".no");
     this.outcome.replaceChildren(...withCounts(answerSaysIt ? "" : summary));
     const [first] = edits;
     const own = edits.length === 1 && first?.path === this.call.path;

@@ -2,7 +2,7 @@
 import { figure, shortPath } from "../../src/labels";
 import type { FromContext, ToContext } from "../../src/messages";
 import type { Breakdown } from "../../src/generated";
-import { button, type Child, h, iconButton, present } from "../dom";
+import { button, type Child, h, iconButton, ignoreSecondClicks, present } from "../dom";
 import { grid, legend, swatch } from "./grid";
 import { plot } from "./plot";
 
@@ -119,6 +119,7 @@ function itemRows({ items }: Breakdown): HTMLElement[] {
 }
 
 document.body.append(page, answer);
+ignoreSecondClicks();
 window.addEventListener("message", ({ data }: MessageEvent<ToContext>) => {
   if (data.type === "answer") {
     const text = h("span", {}, data.text.split("\n", 1)[0]?.replace(/\\(\W)|`/g, "$1"));
