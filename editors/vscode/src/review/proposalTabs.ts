@@ -65,7 +65,9 @@ export class ProposalTabs {
   /** VS Code restores the tabs of a closed window, but their questions are gone. */
   private closeRestored(): Promise<void> {
     const tabs = () => tabsShowing((uri) => uri.scheme === PROPOSAL);
-    const amended = tabs().flatMap((tab) => (tab.isDirty && fileOf(tab)) || []);
+    const amended = tabs()
+      .filter(({ isDirty }) => isDirty)
+      .flatMap((tab) => fileOf(tab) ?? []);
     // One with unsaved typing closes unasked only once it is saved, and for that its files must exist.
     for (const { query, fsPath } of amended)
       for (const side of ["before", "after"] as const) this.files.add(query, fsPath, side, "", true);
