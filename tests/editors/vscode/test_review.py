@@ -13,7 +13,7 @@ def amend(vscode, line, text):
     vscode.page.locator(".editor.modified .view-line", has_text=line).click()
     vscode.keys.press("End")
     vscode.keys.insert_text(text)
-    expect(vscode.tab("(proposed)")).to_contain_class("dirty")
+    expect(vscode.group.locator(".tab.active", has_text="(proposed)")).to_contain_class("dirty")
 
 
 def test_an_inline_edit_shows_its_diff_and_once_allowed_one_undo_takes_it_back(vscode, service):
