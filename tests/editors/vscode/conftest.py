@@ -84,6 +84,10 @@ def vscode(shared, service, tmp_path):
     if not workbench.meter.locator(".codicon-pie-chart").count():
         workbench.command("Agent: Cancel")
     workbench.wait_until_idle()
+    if workbench.tab("Untitled-").count():  # Saving it would ask for a name.
+        workbench.tab("Untitled-").click()
+        workbench.command("View: Revert and Close Editor")
+        expect(workbench.tab("Untitled-")).to_have_count(0)
     if workbench.page.locator(".tab.dirty").count():
         workbench.command("File: Save All Files")
         expect(workbench.page.locator(".tab.dirty")).to_have_count(0)

@@ -46,7 +46,8 @@ def test_a_proposal_amended_in_the_diff_editor_is_what_gets_written(vscode, serv
     expect(vscode.tab("(proposed)")).not_to_contain_class("dirty")
     assert not (vscode.project / "greeting.txt").exists()
 
-    vscode.group.get_by_role("button", name="Allow").click()
+    expect(vscode.group.locator(".codelens-decoration a")).to_have_text(["Allow", "Deny"])
+    vscode.group.locator(".editor-actions").get_by_role("button", name="Allow").click()
     vscode.wait_for_reply("Written.")
     assert (vscode.project / "greeting.txt").read_text() == "hello, world\n"
 

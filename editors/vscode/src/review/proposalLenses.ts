@@ -44,15 +44,13 @@ export class ProposalLenses extends Owner implements CodeLensProvider {
         command: `lsp-agent.${command}`,
         arguments: [uri],
       });
-    // The label of "always" is long, and a narrow editor cuts the row off at its end.
-    const [always, others] = [true, false].map((wanted) =>
-      question.buttons
-        .filter(({ choice }) => (choice === "always") === wanted)
-        .map(({ choice, label }) => lens(CHOICE_ICONS[choice], label, CHOICE_COMMANDS[choice])),
-    ) as [CodeLens[], CodeLens[]];
+    // The row appears late, in the place of the changed line. A click meant for that line must not add a rule.
+    const answers = question.buttons
+      .filter(({ choice }) => choice !== "always" || question.kind === "plan")
+      .map(({ choice, label }) => lens(CHOICE_ICONS[choice], label, CHOICE_COMMANDS[choice]));
     const { length } = question.upcoming;
     const later = length ? [lens("eye", counted(length, "later edit"), "showUpcoming")] : [];
-    return [...others, ...later, ...always];
+    return [...answers, ...later];
   }
 }
 
