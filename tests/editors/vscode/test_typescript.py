@@ -36,11 +36,12 @@ def test_the_free_fix_comes_first_and_the_agents_leaves_no_selection(vscode, ser
     expect(vscode.chat.get_by_role("listitem")).to_have_text("typo.ts")
 
     insist(hover_on_the_typo).get_by_role("link", name="Change spelling").dispatch_event("click")
-    expect(vscode.line(re.compile("^amount;"))).to_be_visible()
+    expect(vscode.line(re.compile(r"^\s*amount;"))).to_be_visible()
 
 
-def test_the_agent_hears_of_errors_in_closed_files_and_no_tab_opens(vscode, service):
+def test_the_agent_hears_of_errors_in_closed_files_and_leaves_no_tab(vscode, service):
     write(vscode.project, PROJECT | {"ts/closed.ts": "export const n0: number = 0;\n"})
+    vscode.open("ts/mine.txt", "mine\n")
     vscode.accept_edits()
     service.script(call("Read", file_path="ts/closed.ts"))
 
@@ -60,4 +61,4 @@ def test_the_agent_hears_of_errors_in_closed_files_and_no_tab_opens(vscode, serv
     vscode.send("Break it")
     vscode.wait_for_reply("Heard.")
     assert "not assignable to type 'number'" in results_of(service.requests[-1])[0]
-    assert not vscode.tab("").count()
+    expect(vscode.tab("")).to_have_text(["mine.txt"])

@@ -73,6 +73,7 @@ class Checker extends Owner {
 
   async check(uri: Uri, deadline: number, dependent = false): Promise<Verdict> {
     const document = await workspace.openTextDocument(uri);
+    this.tabs.expect(document);
     if (!document.isDirty && !(await catchUp(document))) return { checked: false, found: othersOf(uri) };
     const errors = await within(deadline - Date.now(), typeScriptErrors(document)).catch(
       () => "late" as const,

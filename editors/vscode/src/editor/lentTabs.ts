@@ -21,6 +21,11 @@ export class LentTabs extends Owner {
     if (window.activeTextEditor?.document !== document) this.lent.add(document);
   }
 
+  /** VS Code opens a tab by itself for a buffer that is unsaved for a moment, as between an edit and its save. */
+  expect(document: TextDocument): void {
+    if (!tabsOf(document).length) this.lent.add(document);
+  }
+
   override dispose(): void {
     this.takeBack();
     super.dispose();
