@@ -84,6 +84,7 @@ def main():
             "editor.fontSize": 12,
         }
         variables = service.variables | {"PATH": f"{PROGRAMS}{os.pathsep}{os.defpath}"}
+        variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # The sample has no use for this project's plugins.
         editor = CodeServer(folder, variables, settings)
         editor.install(vsix)
         with editor, Workbench(browser, editor, project, width=1560) as vscode:
