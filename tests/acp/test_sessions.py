@@ -13,7 +13,9 @@ from tests.support.checks import create
 from tests.support.cli import COMMAND
 from tests.support.files import git_init, write
 from tests.support.processes import ended
+from tests.support.remote_server import running_remote
 from tests.support.service import KEY, call, results_of, text_of
+from tests.support.transcripts import Transcript
 
 
 async def test_commands_are_listed_after_the_answer_and_again_at_the_first_prompt(client, service, project):
@@ -91,6 +93,16 @@ async def test_a_conversation_is_replayed_and_goes_on_in_a_new_process(connect, 
     assert not (project / "a.txt").exists()
 
 
+async def test_claude_codes_conversation_is_listed_and_loaded(client, service, project):
+    transcript = Transcript(project).turn("An earlier prompt", "An earlier reply.")
+    [saved] = (await client.request("session/list"))["sessions"]
+    assert (saved["sessionId"], saved["title"]) == (transcript.id, "An earlier prompt (Claude Code)")
+    await client.load(transcript.id)
+    assert "An earlier reply." in said(client.updates())
+    await client.say("Go on")
+    assert "An earlier reply." in text_of(service.requests[-1])
+
+
 async def test_a_thread_follows_clear_and_new(client, service, project):
     session = await client.new()
     for command in ("/clear", "/new", "/close"):
@@ -144,10 +156,14 @@ async def test_a_clients_servers_and_folders_are_only_for_their_session(client, 
     assert "From beside." in text_of(service.requests[-1])
     assert "by the editor" in results_of(service.requests[-1])[0]
 
-    await client.new()
-    service.script(read, "Done.")
-    client.answers = ["deny"]
-    await client.say("Go")
+    with running_remote() as remote:
+        remote.tokens.add("dummy")
+        headers = [{"name": "Authorization", "value": "Bearer dummy"}]
+        await client.new(mcpServers=[{"type": "http", "name": "far", "url": remote.url, "headers": headers}])
+        service.script(read, "Done.")
+        client.answers = ["deny"]
+        await client.say("Go")
+    assert "mcp__far__" in str(service.requests[-1])
     assert "From beside." not in text_of(service.requests[-1])
     assert "mcp__plain" not in str(service.requests[-1])
 
