@@ -182,8 +182,9 @@ def _from_editor(request: Request, root: Path) -> list[Mention | Attached]:
         first = max(1, selection.first_line - _SURROUNDING_LINES) if selection else None
         sources.append(Mention(path, first, selection.last_line + _SURROUNDING_LINES if selection else None))
     if selection and selection.text.strip():
-        label = f"Selection in {name}, lines {selection.first_line}-{selection.last_line}"
-        sources.append(Attached(label, selection.text, path))
+        start, end = selection.first_line, selection.last_line
+        lines = f"line {start}" if start == end else f"lines {start}-{end}"
+        sources.append(Attached(f"Selection in {name}, {lines}", selection.text, path))
     if request.diagnostics:
         sources.append(Attached(f"Diagnostics in {name}", "\n".join(request.diagnostics), path))
     return sources
