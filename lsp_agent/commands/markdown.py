@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+# `snake_case`, `~/path` and `a && b` cannot format. They stay as they are, for those who read the source.
+_MARKUP = re.compile(r"[\\`*\[\]<]|\b_\w*|~~+|&(?=#?\w+;)")
+
 
 def code(text: object) -> str:
     line = " ".join(str(text).split())
@@ -21,8 +24,8 @@ def plain(text: str) -> str:
 
 
 def literal(text: str) -> str:
-    """With no link, HTML or code span. Line breaks stay."""
-    return re.sub(r"([\\`*\[\]<])", r"\\\1", text)
+    """With no emphasis, link, HTML or code span. Line breaks stay."""
+    return _MARKUP.sub(lambda found: re.sub(r"[\W_]", r"\\\g<0>", found[0]), text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
