@@ -70,13 +70,13 @@ async def _revert(
 def _about_allowed(files: Sequence[ReviewFile], root: Path) -> str:
     names = Report(root).names(file.path for file in files)
     return (
-        f"Edits that you already approved are not under review: {extent(files)} ({names}). To revert them, "
+        f"Edits that you allowed are not under review: {extent(files)} ({names}). To revert them, "
         f"use /revert FILE or /revert {_ALLOWED}."
     )
 
 
 def _revert_allowed(files: Sequence[ReviewFile]) -> Offer:
-    return Offer(f"Revert approved edits ({extent(files)})", f"/revert {listing_mark(files)}")
+    return Offer(f"Revert allowed edits ({extent(files)})", f"/revert {listing_mark(files)}")
 
 
 async def _may_remove_typing(session: Session, choice: ChosenHunks) -> bool:

@@ -79,7 +79,7 @@ export class ContextView extends Owner {
         return window.showTextDocument(Uri.file(message.path), beside);
       case "openItem": {
         const item = await this.server.request("item", { id: message.id, conversation });
-        if (!item) return window.showWarningMessage("That item is no longer in the window.");
+        if (!item) return window.showWarningMessage("The context no longer has that item.");
         return window.showTextDocument(this.texts.add(`${item.title}.txt`, item.text), beside);
       }
       case "send":
