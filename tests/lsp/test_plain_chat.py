@@ -83,6 +83,24 @@ async def test_the_chat_answers_a_question_and_a_held_write_is_no_failure(launch
     assert "- Write db/q.sql · " in chat.text and "✗" not in chat.text and "Upper-case" not in chat.text
 
 
+async def test_a_draft_that_is_sent_while_the_chat_is_being_written_is_cleared(launch, service):
+    editor = await launch("helix")
+    chat = await open_chat(editor)
+    editor.type(chat, "Second")
+    (send,) = [each.command for title, each in (await editor.actions(chat)).items() if "Send" in title]
+
+    def send_meanwhile(_):
+        editor.before_edit = None
+        params = types.ExecuteCommandParams(send.command, send.arguments)
+        editor.workspace_execute_command(params)
+
+    editor.before_edit = send_meanwhile
+    service.default = lambda request: "Got both." if "Second" in text_of(request) else "Got one."
+    await editor.command("prompt", text="First")
+    await editor.until(lambda: "Got both." in chat.text)
+    assert chat.text.count("Second") == 1
+
+
 async def test_each_command_waits_for_the_users_own_save(launch, service, project):
     write(project, {"a.py": "x = 1\n"})
     editor = await launch("neovim", free=True)

@@ -151,7 +151,7 @@ class Chat:
             above = _with_ending(above, self._provisional, ending)
             if len(above) > LONGEST:
                 above = "*Earlier messages: see `/export`.*\n\n" + above[-LONGEST // 2 :]
-            draft = draft.removeprefix(sent).lstrip("\n") if sent else draft
+            draft = _without(sent, draft)
             if returned:
                 draft = "\n\n".join([*returned, draft]) if draft.strip() else "\n\n".join(returned) + "\n"
             return self._laid_out(above, draft)
@@ -169,7 +169,7 @@ class Chat:
         self._final, self._provisional = "", provisional
         self._missed = ("", "") if self._missed is missed else self._missed
         del self._returned[: len(returned)]
-        self._sent = self._sent.removeprefix(sent).lstrip("\n")
+        self._sent = _without(sent, self._sent)
 
     def _laid_out(self, above: str, draft: str) -> str:
         return _joined(padded(above) if self._editor.view_stays_behind else above, draft)
@@ -240,6 +240,10 @@ def _split(text: str) -> tuple[str, str]:
     if not line:
         return text, ""
     return above.removesuffix("\n").removesuffix("\n"), below.removeprefix("\r").removeprefix("\n")
+
+
+def _without(sent: str, draft: str) -> str:
+    return draft.removeprefix(sent).lstrip("\n") if sent else draft
 
 
 def _joined(above: str, draft: str) -> str:
