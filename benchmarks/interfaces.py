@@ -16,6 +16,7 @@ from tests.support.service import call, results_of
 
 ROUNDS = 3
 LONG = "long.py"
+TURN_END = "the end of that turn"
 
 
 class Size(NamedTuple):
@@ -41,23 +42,23 @@ def project(size: Size) -> dict[str, str]:
 
 def one_round(at: Rig, ask: Ask, number: int) -> dict[str, float]:
     """Milliseconds. A call's time is from the model's reply to the next request."""
-    times = {}
+    times: dict[str, float] = {}
 
     def step(name: str, made: Json, expected: str) -> None:
         at.service.script(made, "Done.")
         ask("Go")
-        times["the end of that turn"] = (time.perf_counter() - at.service.departures[-1]) * 1000
+        times[TURN_END] = (time.perf_counter() - at.service.departures[-1]) * 1000
         assert expected in (result := results_of(at.service.requests[-1])[0]), result
         times[name] = at.gaps(1)[0]
 
     symbol, line = f"task_{number}", f"order.total + {number}\n"
     step("`Read` of one symbol of the long file", call("Read", file_path=LONG, symbol=symbol), line)
     step("`Edit` of the long file", edit(LONG, line, f"1 + {line}"), "Edited")
-    step("an `Edit` that a check refuses", edit(LONG, line, "print(order)\n"), NO_PRINT["rule"])
+    step("an `Edit` that a check refuses", edit(LONG, line, "print(order)\n"), str(NO_PRINT["rule"]))
     step("`Grep`", call("Grep", pattern=f"marker_{number}_"), module(number))
     step("a command with long output", call("Bash", command="sh noisy.sh"), "line 1 of the log")
     step("a command that changes many files", call("Bash", command="sh change.sh"), "")
-    times["the end of that turn"] = times.pop("the end of that turn")
+    times[TURN_END] = times.pop(TURN_END)  # The last step's, listed after it.
     assert (at.project / module(0)).read_text().endswith("changed = 1\n")
     times["`/rewind` of that turn"] = timed(lambda: ask("/rewind 1"))
     assert not (at.project / module(0)).read_text().endswith("changed = 1\n")
