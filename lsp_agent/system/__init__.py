@@ -1,1 +1,1 @@
-"""Plumbing that every floor shares: text, files, folders, processes."""
+"""Plumbing that every layer shares: text, files, folders, processes."""
