@@ -1,3 +1,3 @@
 """A coding agent that is a language server."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
