@@ -7,7 +7,6 @@ from pathlib import Path
 
 from acp import schema
 
-from lsp_agent.acp.login import key_file
 from lsp_agent.settings.source import Flags
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
@@ -56,7 +55,7 @@ class Extras:
     @property
     def flags(self) -> Flags:
         servers = [self.servers] if self.servers else []
-        return Flags(add_dirs=self.directories, mcp_configs=servers, key_files=[key_file()])
+        return Flags(add_dirs=self.directories, mcp_configs=servers, uses_stored_key=True)
 
 
 def _absolute(written: str) -> Path:

@@ -10,7 +10,7 @@ from lsp_agent.acp import controls
 from lsp_agent.acp.chat import Chat
 from lsp_agent.acp.client import Client
 from lsp_agent.acp.folders import Folder
-from lsp_agent.acp.login import ADVICE
+from lsp_agent.acp.login import advice
 from lsp_agent.acp.outbox import Outbox, Update
 from lsp_agent.acp.questions import Questions
 from lsp_agent.api import events
@@ -191,7 +191,7 @@ class Thread:
     def _failure(self, error: events.Notice, end: events.TurnEnd) -> RequestError | None:
         """What to answer a prompt with. A misused command is no failure: its message is its answer."""
         if error.topic == "credentials":
-            text = f"{error.text} {ADVICE}"
+            text = f"{error.text} {advice()}"
             self._chat.show(events.Notice(text))  # For this code, Zed shows words of its own.
             return RequestError(_NEEDS_KEY, text)
         if end.prompts[0] in self._last_turn:

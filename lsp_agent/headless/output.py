@@ -10,6 +10,7 @@ from lsp_agent.headless.init_line import init_line
 from lsp_agent.headless.result_line import Tally
 from lsp_agent.headless.terminal import say, show_markdown
 from lsp_agent.session.session import Session
+from lsp_agent.system.credentials import without_keys
 from lsp_agent.system.json import Json
 
 _RETRY_KINDS = {None: "unknown", 429: "rate_limit", 529: "overloaded"}
@@ -74,7 +75,7 @@ class Printer:
         for line in (*first, *replays, *lines):
             ids = {"session_id": session.id, "uuid": line.get("uuid") or str(uuid.uuid4())}
             # Without spaces, as scripts that grep for `"type":"result"` expect.
-            print(json.dumps(line | ids, separators=(",", ":")), flush=True)
+            print(without_keys(json.dumps(line | ids, separators=(",", ":"))), flush=True)
 
 
 def _by_block(message: Json) -> list[Json]:

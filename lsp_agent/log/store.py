@@ -14,7 +14,7 @@ from typing import Any, ClassVar, cast
 from lsp_agent.log import compression
 from lsp_agent.log.compression import packed, unpacked
 from lsp_agent.log.entries import KINDS, Change, Entry, Imported, Record
-from lsp_agent.system.credentials import without_keys
+from lsp_agent.system.credentials import remember_stored_keys, without_keys
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder, record_root
 
@@ -138,6 +138,7 @@ class Store:
         self, conversation: str, parent: str | None, name: str | None, first: int, entries: Sequence[Entry]
     ) -> list[Record[Entry]]:
         """Stores all or none, and returns them as they will read back."""
+        remember_stored_keys()
         rows = [(number, *_encode(entry)) for number, entry in enumerate(entries, first)]
         with self.writing() as db:
             db.execute(

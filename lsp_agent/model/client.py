@@ -4,7 +4,7 @@ import asyncio
 import gc
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from lsp_agent.model.types import (
 )
 from lsp_agent.settings.source import SettingsSource
 from lsp_agent.settings.values import Settings, SignIn
+from lsp_agent.system.stored_keys import stored_keys
 
 if TYPE_CHECKING:
     from lsp_agent.model.endpoints import Endpoint
@@ -57,7 +58,7 @@ class Client:
         self._source = source
         self._own_local = LocalServers()
         self._local = shared or self._own_local
-        self._connected_with: object = None  # The settings and the certificate files.
+        self._connected_with: object = None  # The settings, the stored keys and the certificate files.
         self._retired: list[asyncio.Future[Endpoint]] = []  # A subagent may still be reading from one.
         self._last_prompt: dict[str, int] = {}
         self._remotes: dict[providers.Provider, asyncio.Future[Endpoint]] = {}
@@ -203,13 +204,14 @@ class Client:
         from lsp_agent.system import tls
 
         settings = self._settings()
-        if (now := (settings.model_env, settings.sign_in, tls.revision())) != self._connected_with:
+        keys = stored_keys() if self._source and self._source.flags.uses_stored_key else {}
+        if (now := (settings.model_env, settings.sign_in, keys, tls.revision())) != self._connected_with:
             self._retire()
             self._connected_with = now
         provider = providers.selected(allowed.sent_as(model, settings))
         if provider not in self._remotes:
             loop = asyncio.get_running_loop()
-            self._remotes[provider] = loop.run_in_executor(None, _connect, provider, settings.sign_in)
+            self._remotes[provider] = loop.run_in_executor(None, _connect, provider, settings.sign_in, keys)
         try:
             return await asyncio.shield(self._remotes[provider])
         except ModelError:
@@ -234,7 +236,7 @@ def _connected(remotes: Iterable["asyncio.Future[Endpoint]"]) -> list["Endpoint"
     return [remote.result() for remote in remotes if remote.done() and not remote.exception()]
 
 
-def _connect(provider: providers.Provider, commands: SignIn) -> "Endpoint":
+def _connect(provider: providers.Provider, commands: SignIn, keys: Mapping[str, str]) -> "Endpoint":
     if "anthropic" not in sys.modules:
         # The SDK makes some 170,000 objects that live for good. Left to the collector, they slow the import
         # and the exit, and each full collection stalls the editor for a tenth of a second.
@@ -246,4 +248,4 @@ def _connect(provider: providers.Provider, commands: SignIn) -> "Endpoint":
             gc.enable()
     from lsp_agent.model import connect, payload, reply, watch  # noqa: F401 (all that `respond` needs)
 
-    return connect.Connection(provider, commands).endpoint()
+    return connect.Connection(provider, commands, keys).endpoint()

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 from urllib.request import getproxies
@@ -10,12 +11,22 @@ import anthropic
 import httpx2
 
 from lsp_agent.model import cloud_ids, tuning
-from lsp_agent.model.endpoints import OFFICIAL, PLACEHOLDER, SET_A_KEY, Cloud, Direct, Endpoint, Vertex
+from lsp_agent.model.endpoints import (
+    OFFICIAL,
+    PLACEHOLDER,
+    SET_A_KEY,
+    STORED_KEY,
+    Cloud,
+    Direct,
+    Endpoint,
+    Vertex,
+)
 from lsp_agent.model.providers import Provider
 from lsp_agent.model.sign_in import Aws, Azure, KeyHelper, Refreshed, Signer
 from lsp_agent.model.types import ModelError, NoCredentials
 from lsp_agent.settings.values import SignIn
 from lsp_agent.system import tls
+from lsp_agent.system.stored_keys import key_address
 from lsp_agent.system.switches import is_on
 
 # Claude Code's, which gateways and older models know. The SDK's own is newer.
@@ -44,8 +55,10 @@ _ADVICE = {
 class Connection:
     """Raises `ModelError`. It loads libraries and reads files, so use it in a thread."""
 
-    def __init__(self, provider: Provider, commands: SignIn) -> None:
-        self._provider, self._commands = provider, commands
+    def __init__(
+        self, provider: Provider, commands: SignIn, stored_keys: Mapping[str, str] | None = None
+    ) -> None:
+        self._provider, self._commands, self._stored_keys = provider, commands, stored_keys or {}
         self._address = tuning.text(provider.address) or None
         if self._address and not self._address.lower().startswith(("http://", "https://")):
             raise ModelError(
@@ -101,6 +114,8 @@ class Connection:
             signer.source = "an Anthropic profile"
         elif {"authorization", "x-api-key"} & tuning.custom_headers().keys():
             signer.source = signer.source or "ANTHROPIC_CUSTOM_HEADERS"
+        elif not signer.source and (key := self._stored_keys.get(key_address(self._address))):
+            signer, sdk.auth_token = Signer(STORED_KEY, bearer=key, key=key), PLACEHOLDER
         advice = SET_A_KEY if sdk.base_url.host == OFFICIAL else _GATEWAY
         if signer.source == _BOTH and sdk.base_url.host == OFFICIAL:  # The token is some gateway's.
             signer = Signer("ANTHROPIC_API_KEY", bearer=signer.key, key=signer.key)

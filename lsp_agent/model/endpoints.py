@@ -29,6 +29,7 @@ SET_A_KEY = (
     "With no account, set ANTHROPIC_MODEL=local:FILE.gguf, or ANTHROPIC_BASE_URL to a server of your own. "
     "`lsp-agent doctor` checks the result."
 )
+STORED_KEY = "the stored API key"
 PLACEHOLDER = "set-by-lsp-agent"
 """A key for the SDK, which would look for credentials of its own if it had none. It is never sent."""
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
@@ -144,7 +145,7 @@ class Direct(Endpoint):
 
     def refusal(self, answer: str) -> NoCredentials:
         error = super().refusal(answer)
-        if self.credentials == "ANTHROPIC_API_KEY":
+        if self.credentials in ("ANTHROPIC_API_KEY", STORED_KEY):
             return NoKey(str(error), f"{self.address} refused the API key. It may be mistyped or revoked.")
         return error if self.credentials else NoKey(str(error), f"{self.address} needs an API key.")
 

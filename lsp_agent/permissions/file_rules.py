@@ -109,7 +109,7 @@ class FileRules:
         if is_out_of_reach(ends[0]):
             return _OUT_OF_REACH
         if _LOGINS in f"{ends[-1]}/".lower():
-            return Finding("deny", f"{self._name(path)} holds your tokens for MCP servers.")
+            return Finding("deny", f"{self._name(path)} holds your API key or your tokens for MCP servers.")
         if content and self.twins.is_saved_copy(ends[-1]):
             reason = f"{self._name(path)} was saved from a worktree, and may be a guarded file."
             return Finding("ask", reason, firm=True)

@@ -73,7 +73,7 @@ class Flags:
     agent: str | None = None
     agents: Json = field(default_factory=dict)
     files: Sequence[Path] = ()  # Those of `--settings` and `--agents`, which the next run would trust too.
-    key_files: Sequence[Path] = ()  # Settings that hold a stored API key. Every other layer is stronger.
+    uses_stored_key: bool = False  # That of `acp --login`, if nothing else gives credentials.
 
     def discovers(self, source: str) -> bool:
         """Whether to look for the instructions, skills, subagents and plugins of one of the `SOURCES`."""
@@ -155,7 +155,7 @@ class SettingsSource:
             return self._settings
         state = (
             self.flags,
-            [_stamp(path) for path in (*self.files(), *self.flags.key_files, self._grants.path)],
+            [_stamp(path) for path in (*self.files(), self._grants.path)],
         )
         if state != self._loaded_from:
             self._load()
@@ -302,7 +302,6 @@ class SettingsSource:
             _checked(servers_only(self._read("project", self._mcp_file))),
             self._file("user", self._user_file),
             _checked(for_all),
-            *(_checked(self._read("user", path)) for path in self.flags.key_files),
         ]
         layers = [self._without_other_servers(self._as_loaded(each, for_this_project)) for each in layers]
         if not (self._with_project or self.flags.trust):

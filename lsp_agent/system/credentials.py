@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 
+from lsp_agent.system.stored_keys import stored_keys
 from lsp_agent.system.switches import is_on
 
 _CREDENTIAL = re.compile(
@@ -29,6 +30,12 @@ def remember_key(key: str) -> None:
     """For `without_keys`: a key that is in no variable."""
     if ("", key) not in _FETCHED:
         _FETCHED.append(("", key))
+
+
+def remember_stored_keys() -> None:
+    """In every front end, since a command may print the file. Another process may write it at any time."""
+    for key in stored_keys().values():
+        remember_key(key)
 
 
 def without_keys(text: str) -> str:

@@ -1,20 +1,15 @@
 """Several sessions, saved conversations, pickers, and what a client adds to a session."""
 
 import asyncio
-import os
-import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from tests.acp.client import Refused, diffs, of_kind, rows, said
+from tests.acp.client import diffs, of_kind, rows, said
 from tests.support.checks import create
-from tests.support.cli import COMMAND
 from tests.support.files import git_init, write
 from tests.support.processes import ended
 from tests.support.remote_server import running_remote
-from tests.support.service import KEY, call, results_of, text_of
+from tests.support.service import call, results_of, text_of
 from tests.support.transcripts import Transcript
 
 
@@ -166,25 +161,3 @@ async def test_a_clients_servers_and_folders_are_only_for_their_session(client, 
     assert "mcp__far__" in str(service.requests[-1])
     assert "From beside." not in text_of(service.requests[-1])
     assert "mcp__plain" not in str(service.requests[-1])
-
-
-async def test_a_missing_key_says_what_to_do_and_the_terminal_method_supplies_one(connect, service, home):
-    del os.environ["ANTHROPIC_API_KEY"]
-    client = await connect(capabilities={"auth": {"terminal": True}})
-    [method] = client.initialized["authMethods"]
-    assert method["type"] == "terminal"
-    await client.new()
-    with pytest.raises(Refused, match=r"needs an API key.*lsp-agent acp --login") as refusal:
-        await client.prompt("Go")
-    assert refusal.value.code == -32000 and "acp --login" in said(client.turn)
-
-    login = [*COMMAND, "acp", *method["args"]]
-    done = subprocess.run(login, input=f"{KEY}\n", text=True, capture_output=True, start_new_session=True)
-    assert done.returncode == 0 and KEY not in done.stdout + done.stderr
-    stored = home / ".local/share/lsp-agent/mcp-logins/api-key.json"
-    assert stored.stat().st_mode & 0o077 == 0
-    service.script(call("Read", file_path=str(stored)), call("Bash", command="env; touch made"), "Done.")
-    client.answers = ["allow"]
-    await client.say("/retry")
-    assert "ANTHROPIC_API_KEY" not in results_of(service.requests[-1])[0]
-    assert rows(client.turn)[0]["status"] == "failed" and KEY not in str(service.requests)

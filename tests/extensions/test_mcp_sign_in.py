@@ -176,7 +176,7 @@ async def test_no_tool_reads_the_tokens_even_with_every_permission(project, serv
         project, Options(interactive=False), permission_mode="bypassPermissions"
     ) as agent:
         await agent.say("Go")
-    assert "holds your tokens" in results_of(service.requests[1])[0]
+    assert "your tokens for MCP servers" in results_of(service.requests[1])[0]
     assert "dummy-token" not in json.dumps(service.requests)
 
 
