@@ -39,15 +39,18 @@ _GENERATED = re.compile(
 _MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git")
 
 
+def has_generated_name(name: str) -> bool:
+    return bool(_GENERATED.fullmatch(name.rpartition("/")[2]))
+
+
 def local_files(top: Path, ignored: Iterable[str], skipped: Collection[str]) -> list[str]:
     """Those at and under the ignored names, the shallowest first, as far as the budget goes. Blocks."""
 
     @cache
     def is_generated(folder: str) -> bool:
-        parent, _, name = folder.rpartition("/")
         return bool(folder) and (
-            bool(_GENERATED.fullmatch(name))
-            or is_generated(parent)
+            has_generated_name(folder)
+            or is_generated(folder.rpartition("/")[0])
             or any(os.access(f"{top}/{folder}/{marker}", os.F_OK) for marker in _MARKERS)
         )
 
@@ -55,7 +58,7 @@ def local_files(top: Path, ignored: Iterable[str], skipped: Collection[str]) -> 
     waiting = deque(sorted(ignored, key=lambda name: name.count("/")))
     while waiting and looks:
         folder, _, last = (name := waiting.popleft()).rpartition("/")
-        if _GENERATED.fullmatch(last) or name in skipped or is_generated(folder):
+        if has_generated_name(last) or name in skipped or is_generated(folder):
             continue
         looks -= 1
         with suppress(OSError):

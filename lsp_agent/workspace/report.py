@@ -1,14 +1,17 @@
 """What taking changes back did, in words for the user."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lsp_agent.system.files import shown
+from lsp_agent.workspace.comparison import IGNORED
 from lsp_agent.workspace.contents import FileChange
 from lsp_agent.workspace.origins import NOT_MADE, ONLY_COPY
 
 PATHS_NAMED = 10
+_SKIPPED = "checkpoints skip folders of dependencies and caches"
 
 
 class Report:
@@ -32,6 +35,8 @@ class Report:
                 paths[-1] = target
 
     def leave(self, path: Path, reason: str) -> None:
+        if reason == IGNORED and not _is_under_git(path):
+            reason = _SKIPPED
         # A reason can quote a name that is not UTF-8.
         self.left[reason.rstrip(".").encode(errors="replace").decode()].append(path)
 
@@ -86,6 +91,10 @@ class Report:
 
     def _name(self, path: Path) -> str:
         return "Changes in the project" if path == self._root else shown(path, self._root)
+
+
+def _is_under_git(path: Path) -> bool:
+    return any(os.path.lexists(folder / name) for folder in path.parents for name in (".git", ".gitignore"))
 
 
 def _listing(items: Sequence[str]) -> str:

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,7 @@ from lsp_agent.workspace.git import (
     records,
     without_own_filters,
 )
+from lsp_agent.workspace.local_files import has_generated_name
 
 COPY_BUDGET = 256 << 20
 LOOSE_LIMIT = 200_000
@@ -31,6 +33,7 @@ STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--
 UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge")
 # The files by which a cache, such as Cargo's `target`, and a conda environment are known under any name.
 MARKERS = ("/CACHEDIR.TAG", "/conda-meta/history")
+MANY_FILES = 500  # In one folder beside such a marker.
 
 
 class Blob(NamedTuple):
@@ -182,10 +185,20 @@ def _parse(output: bytes) -> Status:
     return status
 
 
+def _marked_folders(names: Collection[str]) -> set[str]:
+    """The user's own files may lie beside a marker. So only a folder's name, or its size, decides."""
+    markers = [name for name in names if name.endswith(MARKERS)]
+    marked = {name.removesuffix(end) for name in markers for end in MARKERS if name.endswith(end)}
+    sizes = Counter[str]()
+    for name in names if marked else ():
+        if (folder := innermost_holder(name, marked)) and (end := name.find("/", len(folder) + 1)) > 0:
+            sizes[name[:end]] += 1
+    return {*filter(has_generated_name, marked), *(name for name in sizes if sizes[name] > MANY_FILES)}
+
+
 def _ignore_marked_folders(status: Status) -> None:
     """With no repository, nothing says to ignore them."""
-    markers = [name for name in status.loose if name.endswith(MARKERS)]
-    if folders := {name.removesuffix(end) for name in markers for end in MARKERS if name.endswith(end)}:
+    if folders := _marked_folders(status.loose):
 
         def outside(names: Iterable[str]) -> list[str]:
             return [name for name in names if not innermost_holder(name, folders)]

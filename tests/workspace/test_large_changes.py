@@ -14,7 +14,7 @@ from tests.workspace.bench import TEN, tree
         ["env/lib/python3.12/site-packages/a.py"],
         ["web/node_modules/a.js"],
         ["crate/target/debug/a.d", "crate/target/CACHEDIR.TAG"],
-        ["env/lib/a.h", "env/conda-meta/history"],
+        ["env/lib/a.h", "env/conda-meta/history", *(f"env/lib/{n}" for n in range(500))],
     ],
 )
 async def test_dependencies_are_not_copied_and_a_change_to_them_is_named(bench, project, files):
@@ -24,7 +24,7 @@ async def test_dependencies_are_not_copied_and_a_change_to_them_is_named(bench, 
     write(project_folder(project), {"empty.git/info/exclude": ".venv/\n"})
     await bench.bash(f"echo x | tee {files[0]} crate/own own")
     [problem] = (await bench.rewind()).problems
-    assert "ignored by git" in problem
+    assert "checkpoints skip folders of dependencies" in problem
     assert [(project / name).read_text() for name in (files[0], "crate/own", "own")] == ["x\n", TEN, TEN]
 
 
@@ -38,11 +38,20 @@ async def test_own_files_beside_a_virtual_environment_are_restored(bench, projec
     assert tree(project) == before
 
 
+@pytest.mark.parametrize("marker", ["CACHEDIR.TAG", "conda-meta/history"])
+async def test_own_files_beside_a_marker_are_restored(bench, project, go_back, marker):
+    write(project, dict.fromkeys([f"tool/{marker}", "tool/own.py", "tool/package/own.py"], TEN))
+    before = tree(project)
+    await bench.bash("rm -r tool/own.py tool/package")
+    await go_back(bench)
+    assert tree(project) == before
+
+
 async def test_a_command_that_marks_a_folder_as_a_cache_does_not_hide_its_own_changes(bench, project):
-    write(project, {"src/a": TEN})
-    await bench.bash("touch src/CACHEDIR.TAG; echo x > src/a")
+    write(project, {"out/a": TEN})
+    await bench.bash("touch out/CACHEDIR.TAG; echo x > out/a")
     await bench.rewind()
-    assert (project / "src/a").read_text() == TEN
+    assert (project / "out/a").read_text() == TEN
 
 
 async def test_among_many_files_one_that_cannot_be_written_fails_alone(bench, project, monkeypatch):
