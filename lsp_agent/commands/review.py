@@ -7,6 +7,9 @@ from lsp_agent.api.events import Notice, Offer, Output, Question, ReviewChanged
 from lsp_agent.api.files import ReviewFile
 from lsp_agent.commands.invocation import Invocation, command
 from lsp_agent.commands.markdown import code, fenced, plain
+from lsp_agent.log.entries import Change
+from lsp_agent.session.changes.freed import Freed
+from lsp_agent.session.changes.other_changes import after
 from lsp_agent.session.changes.review import ChosenHunks
 from lsp_agent.session.session import Session
 from lsp_agent.system.errors import UserError
@@ -20,6 +23,8 @@ _SHOWN_FILES = 50
 _SHOWN_HUNKS = 20  # In one file.
 _SHOWN_DIFFS = 50_000  # Characters in all. Later files are listed without their hunks.
 _NOTHING = "No change is under review."
+_REWIND = "`/rewind 1 code` undoes the last turn's changes, even if you kept them."
+_FREED = "This conversation's checkpoints were freed by `lsp-agent prune`."
 _ALLOWED = "allowed"
 _BEYOND_REACH = (
     "Changes that commands made outside the project or to git-ignored build output are not reverted."
@@ -155,7 +160,9 @@ async def _chosen(call: Invocation) -> tuple[ChosenHunks, bool] | Output:
     if is_all and (files or everything.missed or everything.allowed):
         return everything, True
     if not (files or everything.allowed):
-        raise UserError(f"{_NOTHING} `/rewind 1 code` undoes the last turn's changes, even if you kept them.")
+        freed = Freed.of(session.log).changes
+        is_freed = freed and not after(session.log.all(Change), freed)
+        raise UserError(f"{_NOTHING} {_FREED if is_freed else _REWIND}")
     if argument in everything.ids:
         return await review.choose(hunk=argument), False
     for root in dict.fromkeys((session.cwd, session.root)):  # What was merged is in the user's checkout.

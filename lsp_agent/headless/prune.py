@@ -2,12 +2,12 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from lsp_agent.headless.terminal import inert
-from lsp_agent.storage.prune import OPEN, RECENT, REVIEW, UNDO, Plan, Pruner
+from lsp_agent.storage.prune import OPEN, RECENT, REVIEW, UNDO, OldConversation, Plan, Pruner
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import size_text
 from lsp_agent.system.folders import project_name, projects_folder
@@ -40,7 +40,7 @@ def run(days: float, all_projects: bool, close_reviews: bool, yes: bool, dry_run
                 continue
         if plan.size or plan.conversations or plan.kept:
             print(inert("\n".join(_described(pruner, plan, days))))
-        if plan.size or plan.conversations:
+        if plan.size:  # Otherwise its conversations would lose their rewinds for nothing.
             plans[pruner] = plan
     if not plans:
         if not failed:
@@ -86,17 +86,27 @@ def _title(pruner: Pruner) -> str:
 
 def _described(pruner: Pruner, plan: Plan, days: float) -> Iterator[str]:
     yield f"{_title(pruner)}: {size_text(plan.size)} can be freed."
-    for each in plan.conversations[::-1][:_LISTED]:
-        day, name = time.strftime("%Y-%m-%d", time.localtime(each.updated)), one_line(each.name, 60)
-        yield f"  {day}  {each.id[:8]}  {name} ({_counted(each.files, 'file')})"
-    if len(plan.conversations) > _LISTED:
-        yield f"  and {_counted(len(plan.conversations) - _LISTED, 'older conversation')}"
+    if plan.size:
+        yield from _listed(plan.conversations)
+    elif plan.conversations:
+        yield (
+            f"  Kept: the checkpoints of {_counted(len(plan.conversations), 'old conversation')}, since "
+            "other conversations share them, or may still use them while one is open."
+        )
     if plan.caches:
         yield f"  Package caches of the sandbox: {size_text(plan.caches)}"
     for why, text in _KEPT.items():
         if plan.kept[why]:
             conversations = _counted(plan.kept[why], "conversation")
             yield f"  Kept: the checkpoints of {conversations} {text.format(days=days)}."
+
+
+def _listed(conversations: Sequence[OldConversation]) -> Iterator[str]:
+    for each in conversations[::-1][:_LISTED]:
+        day, name = time.strftime("%Y-%m-%d", time.localtime(each.updated)), one_line(each.name, 60)
+        yield f"  {day}  {each.id[:8]}  {name} ({_counted(each.files, 'file')})"
+    if len(conversations) > _LISTED:
+        yield f"  and {_counted(len(conversations) - _LISTED, 'older conversation')}"
 
 
 def _counted(count: int, noun: str) -> str:

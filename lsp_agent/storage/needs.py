@@ -1,7 +1,9 @@
 """Which of a conversation's checkpoints are still needed."""
 
 import asyncio
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from lsp_agent.log.entries import Change, OtherChange, Reviewed, Rewind
@@ -25,6 +27,7 @@ def last_freeable(log: Log) -> int:
 
 def has_open_review(log: Log, root: Path | None, contents: ContentStore) -> bool:
     """Without the project's folder, which may be on a drive that is not mounted, the log alone decides."""
+    root = root if root and _is_mounted(root) else None
 
     async def look() -> bool:
         views = ReviewViews(Checkpoints(DiskWorkspace(root or log.store.folder), contents), log)
@@ -36,8 +39,15 @@ def has_open_review(log: Log, root: Path | None, contents: ContentStore) -> bool
     return asyncio.run(look())
 
 
+def _is_mounted(root: Path) -> bool:
+    """A mount point stays behind as an empty folder."""
+    with suppress(OSError):
+        return any(root.iterdir())
+    return False
+
+
 def _is_away(path: Path, root: Path) -> bool:
-    return not (path.is_relative_to(root) or path.parent.is_dir())
+    return not (path.is_relative_to(root) or os.path.isdir(path.parent))  # noqa: PTH112
 
 
 def needed_keys(log: Log, freed: int) -> set[str]:

@@ -4,10 +4,12 @@ Each conversation is first marked as freed in its log, under its lock. Then the 
 deleted. If the process is killed in between, nothing is half restorable, and the next prune finishes the job.
 """
 
+import os
 import shutil
+import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +27,7 @@ from lsp_agent.workspace.contents import STORE_FILE, ContentId, ContentStore
 
 DAY = 24 * 3600
 OPEN, RECENT, REVIEW, UNDO = "open", "recent", "review", "undo"  # Why a conversation keeps checkpoints.
-_BATCH = 16 << 20  # Bytes that one transaction deletes. Writers wait for it.
+_BATCH = 16 << 20  # The most bytes that one transaction deletes. Writers wait for it.
 _REWRITTEN_AT_ONCE = 256 << 20  # Rewriting a larger store could make a writer give up.
 
 
@@ -61,7 +63,7 @@ class Pruner:
 
     @property
     def is_gone(self) -> bool:
-        return self.root is not None and not self.root.is_dir()
+        return self.root is not None and not os.path.isdir(self.root)  # noqa: PTH112
 
     def close(self) -> None:
         self._contents.close()
@@ -85,7 +87,10 @@ class Pruner:
         plan.size = plan.caches
         if self._has_contents:
             marks = {each.id: each.freed.changes for each in plan.conversations}
-            plan.size += self._unneeded(marks, self._in_use_since()).total() + self._free_pages()
+            keys = self._unneeded(marks, self._in_use_since())
+            plan.size += self._free_pages()
+            with self._contents.transaction() as db:
+                plan.size += blobs.freeable(db, keys)
         return plan
 
     def free(self, plan: Plan) -> int:
@@ -109,12 +114,11 @@ class Pruner:
         if not (changes := [record for record in log.all(Change) if record.id > first]):
             return
         paths = {file["path"] for record in changes if record.id <= last for file in record.entry.files}
-        root = None if self.is_gone else self.root
         if self._is_open(log.id):
             plan.kept[OPEN] += 1
         elif updated > self._cutoff():
             plan.kept[RECENT] += 1
-        elif paths and not self._close_reviews and has_open_review(log, root, self._contents):
+        elif paths and not self._close_reviews and has_open_review(log, self.root, self._contents):
             plan.kept[REVIEW] += 1
         else:
             plan.kept.update([UNDO] if changes[-1].id > last else [])
@@ -130,31 +134,46 @@ class Pruner:
         now = time.time()
         return now - DAY if self._any_open() else now
 
-    def _unneeded(self, marks: Mapping[str, int], in_use_since: float) -> Counter[str]:
-        """Their keys and sizes, if the logs had these further marks."""
+    def _unneeded(self, marks: Mapping[str, int], in_use_since: float) -> set[str]:
+        """Their keys, if the logs had these further marks."""
         needed = set[str]()
         for conversation in self._store.last_updates():
             log = Log.read(self._store, conversation)
             needed |= needed_keys(log, marks.get(conversation, Freed.of(log).changes))
         logged, cutoff = {ContentId.parse(id).key for id in self._store.content_ids()}, self._cutoff()
         with self._contents.transaction() as db:
-            unused = {
+            return {
                 key
                 for key, used in blobs.last_used(db).items()
                 if key not in needed and used < in_use_since and (key in logged or used < cutoff)
             }
-            return Counter(dict.fromkeys(unused, 0) | blobs.sizes(db, unused))
 
-    def _delete(self, sizes: Counter[str], in_use_since: float) -> None:
-        waiting = list(sizes)
+    def _delete(self, keys: Collection[str], in_use_since: float) -> None:
+        def delete(db: sqlite3.Connection, key: str) -> None:
+            if not blobs.is_used_since(db, key, in_use_since):
+                blobs.delete(db, key)
+
+        with self._contents.transaction() as db:
+            sizes = blobs.whole_sizes(db, keys)
+        self._in_batches(delete, sorted(sizes.items(), key=lambda each: -each[1]))
+        with self._contents.transaction() as db:
+            sizes = blobs.unused_chunks(db)
+        self._in_batches(blobs.delete_chunk, list(sizes.items()))
+
+    def _in_batches(
+        self, delete: Callable[[sqlite3.Connection, str], None], waiting: list[tuple[str, int]]
+    ) -> None:
+        """From the end of the list. A deletion first takes space in the journal, and the disk may be full."""
         while waiting:
             with self._contents.transaction() as db:
                 db.execute("BEGIN IMMEDIATE")
-                room = _BATCH
-                while waiting and room > 0:
-                    room -= sizes[key := waiting.pop()] + 4096
-                    if not blobs.is_used_since(db, key, in_use_since):
-                        blobs.delete(db, key)
+                room = min(_BATCH, shutil.disk_usage(self.folder).free // 8)
+                while waiting and room >= 0:
+                    name, size = waiting.pop()
+                    room -= size + 4096
+                    delete(db, name)
+                db.commit()
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             time.sleep(0.1 if waiting else 0)  # A waiting writer tries again at least this often.
 
     def _shrink(self) -> None:

@@ -8,7 +8,6 @@ import hashlib
 import io
 import sqlite3
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 TABLES = """
@@ -23,6 +22,7 @@ LARGE = 256 << 10
 _SHORTEST_CHUNK = 16 << 10
 _MEAN_CHUNK = 64 << 10  # On top of the shortest.
 _LEVEL = 1  # Level 6 saves a sixth more, and takes three times as long.
+_IS_UNUSED = "NOT EXISTS (SELECT 1 FROM parts WHERE parts.chunk = chunks.chunk)"
 
 
 def key_of(data: bytes) -> str:
@@ -46,10 +46,12 @@ def has(db: sqlite3.Connection, key: str) -> bool:
 
 
 def read(db: sqlite3.Connection, key: str) -> bytes | None:
-    rows = db.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchall()
+    """None also if a chunk is missing, as in a store that was salvaged."""
+    if rows := db.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchall():
+        return zlib.decompress(rows[0][0])
     query = "SELECT data FROM parts JOIN chunks USING (chunk) WHERE key = ? ORDER BY position"
-    rows = rows or db.execute(query, (key,)).fetchall()
-    return b"".join(zlib.decompress(data) for (data,) in rows) if rows else None
+    data = b"".join(zlib.decompress(part) for (part,) in db.execute(query, (key,)).fetchall())
+    return data if data and key_of(data) == key else None
 
 
 def write(db: sqlite3.Connection, key: str, data: bytes) -> None:
@@ -81,14 +83,19 @@ def _add_part(db: sqlite3.Connection, key: str, position: int, chunk: str) -> bo
 
 
 def delete(db: sqlite3.Connection, key: str) -> None:
-    for table in ("used", "contents"):
+    """Its chunks stay until `delete_chunk`."""
+    for table in ("used", "contents", "parts"):
         db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
-    db.execute(
-        """DELETE FROM chunks WHERE chunk IN (SELECT chunk FROM parts WHERE key = ?1)
-           AND NOT EXISTS (SELECT 1 FROM parts WHERE parts.chunk = chunks.chunk AND key != ?1)""",
-        (key,),
-    )
-    db.execute("DELETE FROM parts WHERE key = ?", (key,))
+
+
+def unused_chunks(db: sqlite3.Connection) -> dict[str, int]:
+    """With their sizes, in the order in which they were stored."""
+    return dict(db.execute(f"SELECT chunk, length(data) FROM chunks WHERE {_IS_UNUSED} ORDER BY rowid"))
+
+
+def delete_chunk(db: sqlite3.Connection, chunk: str) -> None:
+    """Unless a content uses it."""
+    db.execute(f"DELETE FROM chunks WHERE chunk = ? AND {_IS_UNUSED}", (chunk,))
 
 
 def last_used(db: sqlite3.Connection) -> dict[str, float]:
@@ -101,12 +108,15 @@ def is_used_since(db: sqlite3.Connection, key: str, time: float) -> bool:
     return bool(db.execute("SELECT 1 FROM used WHERE key = ? AND time >= ?", (key, time)).fetchall())
 
 
-def sizes(db: sqlite3.Connection, keys: Collection[str]) -> Counter[str]:
-    """The bytes that deleting all of these keys frees. A chunk that they share counts for one of them."""
-    whole = db.execute("SELECT key, length(data) FROM contents")
-    found = Counter({key: size for key, size in whole if key in keys})
+def whole_sizes(db: sqlite3.Connection, keys: Collection[str]) -> dict[str, int]:
+    """The bytes that each takes apart from its chunks."""
+    whole = dict(db.execute("SELECT key, length(data) FROM contents"))
+    return {key: whole.get(key, 0) for key in keys}
+
+
+def freeable(db: sqlite3.Connection, keys: Collection[str]) -> int:
+    """The bytes that deleting these keys, and then the unused chunks, frees."""
     users = "SELECT group_concat(key) FROM parts WHERE parts.chunk = chunks.chunk"
-    for joined, size in db.execute(f"SELECT ({users}), length(data) FROM chunks"):
-        if all(key in keys for key in joined.split(",")):
-            found[joined.partition(",")[0]] += size
-    return found
+    chunks = db.execute(f"SELECT ({users}), length(data) FROM chunks")
+    unused = sum(size for joined, size in chunks if not joined or all(k in keys for k in joined.split(",")))
+    return unused + sum(whole_sizes(db, keys).values())

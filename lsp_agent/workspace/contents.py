@@ -255,6 +255,8 @@ class ContentStore:
                     shutil.rmtree(self._copies(key), ignore_errors=True)
                 for key in keys:
                     blobs.delete(database, key)
+                for chunk in blobs.unused_chunks(database):
+                    blobs.delete_chunk(database, chunk)
             with self.transaction() as database:
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 

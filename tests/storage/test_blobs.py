@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 from lsp_agent.workspace import blobs
 from lsp_agent.workspace.contents import STORE_FILE, ContentId, ContentStore, Stored
@@ -14,7 +15,7 @@ from lsp_agent.workspace.contents import STORE_FILE, ContentId, ContentStore, St
 
 def stored_bytes(store):
     with store.transaction() as db:
-        return sum(blobs.sizes(db, blobs.last_used(db)).values())
+        return blobs.freeable(db, blobs.last_used(db))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,3 +55,11 @@ def test_an_earlier_release_that_is_still_running_shares_the_store(project):
     assert store.get(large_id) == large
     store.remove([large_id], but=[])
     assert store.missing([small_id, large_id]) == {large_id}
+
+
+def test_a_content_that_lacks_a_chunk_is_not_given_back_in_part(project):
+    [id] = (store := ContentStore(project)).put([Stored(random.Random(1).randbytes(1 << 20), 0o100644)])
+    with store.transaction() as db:
+        db.execute("DELETE FROM chunks WHERE rowid = 3")
+    with pytest.raises(UserError, match="no longer stored"):
+        store.get(id)

@@ -52,6 +52,15 @@ def test_it_says_what_it_would_free_and_frees_it_only_after_a_yes(project, conve
         assert outcome in printed and (size(project) < MIB / 10) == is_freed
 
 
+async def test_no_rewind_is_given_up_if_that_frees_nothing(project, conversation):
+    write(project, {"large": random.Random(1).randbytes(3 * MIB)})
+    recent = Bench(project)
+    recent.changed([await recent.checkpoints.record_delete(project / "large")])
+    close(recent, 0)
+    assert "Nothing to free" in run(project, "prune", "--yes").stdout
+    assert (await Bench(project, conversation).rewind()).problems == []
+
+
 def test_an_earlier_releases_store_shrinks_also_when_its_project_is_gone(project, home, conversation):
     folder = project_folder(project)
     (folder / "root").unlink()

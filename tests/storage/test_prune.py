@@ -4,16 +4,20 @@ import asyncio
 import random
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 
+from lsp_agent.log.entries import Choice
+from lsp_agent.log.log import Log
 from lsp_agent.log.store import Store
 from lsp_agent.session.changes.freed import FREED
 from lsp_agent.storage.prune import DAY, Pruner
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_folder
 from lsp_agent.workspace.contents import STORE_FILE, ContentStore
+from tests.support.agent import running_agent
 from tests.support.files import write
 from tests.workspace.bench import TEN, Bench, tree
 
@@ -102,6 +106,48 @@ async def test_closing_a_review_accepts_its_changes(project):
     await prune(project, close_reviews=True)
     assert (await Bench(project, conversation).revert()).told == []
     assert ((project / "a").read_text(), contents(project)) == ("new\n", 0)
+
+
+async def test_a_review_is_kept_while_the_project_is_an_empty_mount_point(project):
+    write(project, {"a": TEN})
+    await put(bench := Bench(project), "a", "new\n")
+    close(bench)
+    (project / "a").unlink()
+    assert (await prune(project)).kept == {"review": 1}
+
+
+async def test_revert_does_not_offer_a_rewind_that_was_freed(project, service):
+    conversation = await old_conversation(project)
+    with closing(Log.resume(Store(project), conversation)) as log:
+        log.append(Choice("name", "old"))
+    close(Bench(project, conversation))
+    await prune(project)
+    async with running_agent(project) as agent:
+        await agent.say(f"/resume {conversation}")
+        assert (await agent.fails("/revert")).endswith("freed by `lsp-agent prune`.")
+
+
+async def test_it_needs_little_free_space(project, monkeypatch):
+    write(project, {"large": random.Random(1).randbytes(2 << 20)})
+    await delete(bench := Bench(project), "large")
+    await bench.keep()
+    close(bench)
+    file, journals, transaction = project_folder(project) / STORE_FILE, [], ContentStore.transaction
+
+    def measure(statement):
+        if "wal_checkpoint" in statement:
+            journals.append(file.with_name(f"{STORE_FILE}-wal").stat().st_size)
+
+    @contextmanager
+    def measured(store):
+        with transaction(store) as db:
+            db.set_trace_callback(measure)
+            yield db
+
+    monkeypatch.setattr(ContentStore, "transaction", measured)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 20))
+    await prune(project)
+    assert max(journals) < 1 << 20 and file.stat().st_size < 100_000
 
 
 async def test_a_conversation_that_is_opened_after_the_plan_is_spared(project):
