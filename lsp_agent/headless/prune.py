@@ -95,6 +95,9 @@ def _described(pruner: Pruner, plan: Plan, days: float) -> Iterator[str]:
         )
     if plan.caches:
         yield f"  Package caches of the sandbox: {size_text(plan.caches)}"
+    if plan.copies:
+        files = _counted(len(plan.copies), "file")
+        yield f"  Old copies of {files} that an editor saved over, in {plan.copies[0].parent}"
     for why, text in _KEPT.items():
         if plan.kept[why]:
             conversations = _counted(plan.kept[why], "conversation")

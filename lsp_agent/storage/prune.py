@@ -19,6 +19,7 @@ from lsp_agent.log.log import InUse, Log
 from lsp_agent.log.store import Store
 from lsp_agent.session.changes.freed import Freed
 from lsp_agent.storage.needs import has_open_review, last_freeable, needed_keys
+from lsp_agent.storage.overwritten import FOLDER, old_copies
 from lsp_agent.storage.usage import disk_size
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.folders import project_name, recorded_root
@@ -46,6 +47,7 @@ class Plan:
     kept: Counter[str] = field(default_factory=Counter)
     size: int = 0
     caches: int = 0  # The part of `size` that is the sandbox caches of a project that is gone.
+    copies: list[Path] = field(default_factory=list)  # Old ones in the folder `overwritten`.
 
 
 class Pruner:
@@ -91,6 +93,10 @@ class Pruner:
             plan.size += self._free_pages()
             with self._contents.transaction() as db:
                 plan.size += blobs.freeable(db, keys)
+        plan.copies = old_copies(self.folder, self._cutoff())
+        if plan.copies and not plan.size:
+            plan.conversations.clear()  # They would lose their rewinds for nothing.
+        plan.size += sum(map(disk_size, plan.copies))
         return plan
 
     def free(self, plan: Plan) -> int:
@@ -106,6 +112,9 @@ class Pruner:
             self._shrink()
         if plan.caches and not self._any_open():
             shutil.rmtree(self._caches, ignore_errors=True)
+        for copy in set(plan.copies).intersection(old_copies(self.folder, self._cutoff())):
+            with suppress(OSError):  # It then does not count as freed.
+                copy.unlink()
         self._contents.close()
         return max(0, before - self._size())
 
@@ -201,7 +210,7 @@ class Pruner:
         return (self.folder / STORE_FILE).exists()
 
     def _size(self) -> int:
-        return sum(map(disk_size, [self._caches, *self.folder.glob(f"{STORE_FILE}*")]))
+        return sum(map(disk_size, [self._caches, self.folder / FOLDER, *self.folder.glob(f"{STORE_FILE}*")]))
 
     @contextmanager
     def _locked(self, conversation: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lsp_agent.log.store import Store
+from lsp_agent.storage import overwritten
 from lsp_agent.system.files import size_text
 from lsp_agent.system.folders import cache_folder, data_folder, projects_folder
 from lsp_agent.system.posix import space_used
@@ -19,6 +20,7 @@ _KINDS = {
     "checkpoints": "checkpoints",
     "running": "snapshots of running commands",
     "recovered": "recovered files",
+    overwritten.FOLDER: "overwritten files",
     "git-backup": "git backups",
     "worktrees": "worktrees",
     "sandbox-caches": "caches",

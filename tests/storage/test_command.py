@@ -89,3 +89,14 @@ def test_the_sizes_count_everything_once(project, tmp_path, conversation):
     assert re.match(r"This project: 4\.\d MiB \(checkpoints 3(\.\d)? MiB, git backups 1 MiB, conv", own)
     assert re.search(r"2 projects.*: 10\.\d MiB \(checkpoints 5(\.\d)? MiB, caches 4 MiB", everything)
     assert 10 < total < 11
+
+
+def test_old_copies_of_overwritten_files_are_counted_and_freed(project, conversation):
+    run(project, "prune", "--yes")
+    copies = write(project_folder(project) / "overwritten", {"old": b"o" * MIB, "new": b"n" * MIB})
+    os.utime(copies / "old", (0, 0))
+    with closing(Store(project)) as store:
+        assert "overwritten files 2 MiB" in report(store)
+    assert "Old copies of 1 file" in run(project, "prune", "--dry-run").stdout
+    assert "Freed 1 MiB" in run(project, "prune", "--yes").stdout
+    assert list(copies.iterdir()) == [copies / "new"]
