@@ -53,11 +53,16 @@ _FINISHED_ACTIONS_KEPT = 3
 _HANDOVER = 2.0  # Seconds that a restarted server waits for its predecessor to let a conversation go.
 
 
+def closed_project(root: Path) -> Project:
+    """For the saved conversations of a project that need not be open. Close its store afterwards."""
+    return Project(root, Counter(download=False))
+
+
 def saved_conversations(root: Path) -> list[Listing]:
     """Ours and Claude Code's, the latest first. The project need not be open."""
     from lsp_agent.session.imported.opening import all_conversations
 
-    project = Project(root, Counter(download=False))
+    project = closed_project(root)
     with closing(project.store):
         return all_conversations(project)
 

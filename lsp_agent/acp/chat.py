@@ -12,7 +12,7 @@ from lsp_agent.acp.rows import Row
 from lsp_agent.api import events
 from lsp_agent.api.files import TextChange
 from lsp_agent.commands.chat_words import offer_list, turn_note
-from lsp_agent.commands.markdown import code, fenced, literal
+from lsp_agent.commands.markdown import code, fenced
 from lsp_agent.system.files import shown
 
 _MOST_CHANGES = 50
@@ -45,7 +45,7 @@ class Chat:
                 for edit in event.edits:
                     self._changes.pop(edit.path, None)
             case events.Notice() if event.topic != "progress" or event.level != "info":
-                quoted = literal(event.text).replace("\n", "  \n> ")
+                quoted = self._client.literal(event.text).replace("\n", "  \n> ")
                 self.note(f"> {quoted}{offer_list(event.offers)}")
             case events.Output() if not (event.command == "plan" and self._shows_plan()):
                 self.note(event.text + offer_list(event.offers))

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 import acp
 from acp import schema
 
+from lsp_agent.commands.markdown import literal
+
+_SMART = re.compile(r"""["']|-(?=-)|(?<=-)-|\.(?=\.\.)""")
+
 
 @dataclass(frozen=True)
 class Client:
@@ -26,7 +30,11 @@ class Client:
     def title(self, text: str, kind: schema.ToolKind) -> str:
         """Zed reads a call's title as Markdown, except that of an edit or a command."""
         is_markdown = self.is_zed and kind not in ("edit", "execute")
-        return re.sub(r"""([-\\`*_~\[\]<&"'])""", r"\\\1", text) if is_markdown else text
+        return self.literal(text) if is_markdown else text
+
+    def literal(self, text: str) -> str:
+        """As Markdown. Zed would also curl quotes and turn `--login` into a dash and a word."""
+        return _SMART.sub(r"\\\g<0>", literal(text)) if self.is_zed else literal(text)
 
     @property
     def has_forms(self) -> bool:

@@ -3,8 +3,6 @@
 import functools
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import acp
@@ -16,18 +14,17 @@ from lsp_agent.acp import controls
 from lsp_agent.acp.auth import auth_methods
 from lsp_agent.acp.client import Client
 from lsp_agent.acp.folders import Extras, Folder, McpServer
+from lsp_agent.acp.history import History
 from lsp_agent.acp.prompts import Block, request_of
 from lsp_agent.acp.thread import FAILED, Thread
 from lsp_agent.acp.threads import NotFound, Threads
 from lsp_agent.acp.workspace import ClientWorkspace
-from lsp_agent.host import saved_conversations
 from lsp_agent.system.errors import UserError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-_PAGE = 100
 _CAPABILITIES = schema.AgentCapabilities(
     load_session=True,
     prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
@@ -35,6 +32,8 @@ _CAPABILITIES = schema.AgentCapabilities(
     session_capabilities=schema.SessionCapabilities(
         list=schema.SessionListCapabilities(),
         resume=schema.SessionResumeCapabilities(),
+        delete=schema.SessionDeleteCapabilities(),
+        title=schema.SessionTitleCapabilities(),
         close=schema.SessionCloseCapabilities(),
         additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
     ),
@@ -84,6 +83,10 @@ class Methods:
         if not self._open_threads:
             raise UserError("Send `initialize` first.")
         return self._open_threads
+
+    @functools.cached_property
+    def _history(self) -> History:
+        return History(self._threads)
 
     @_explained
     async def initialize(
@@ -150,23 +153,18 @@ class Methods:
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
-        """Without a folder: those of the open threads, or else the one that the agent was started in."""
-        if cursor and not (cursor.isdecimal() and len(cursor) < 10):
-            raise UserError("That cursor is not from an earlier list.")
-        folders = [Folder.at(cwd)] if cwd else self._threads.folders() or [Folder.at(str(Path.cwd()))]
-        saved = [(each, folder) for folder in folders for each in saved_conversations(folder.root)]
-        saved.sort(key=lambda pair: -pair[0].updated)
-        end = (first := int(cursor or 0)) + _PAGE
-        sessions = [
-            schema.SessionInfo(
-                session_id=each.id,
-                cwd=str(folder.named),
-                title=each.name + " (Claude Code)" * each.is_transcript,
-                updated_at=datetime.fromtimestamp(each.updated, UTC).isoformat(),
-            )
-            for each, folder in saved[first:end]
-        ]
-        return schema.ListSessionsResponse(sessions=sessions, next_cursor=str(end) if saved[end:] else None)
+        return self._history.page(cwd, cursor)
+
+    @_explained
+    async def set_session_title(
+        self, session_id: str, title: str, **_: Any
+    ) -> schema.SetSessionTitleResponse:
+        return schema.SetSessionTitleResponse(title=await self._history.rename(session_id, title))
+
+    @_explained
+    async def delete_session(self, session_id: str, **_: Any) -> schema.DeleteSessionResponse:
+        await self._history.delete(session_id)
+        return schema.DeleteSessionResponse()
 
     @_explained
     async def close_session(self, session_id: str, **_: Any) -> None:
@@ -176,7 +174,7 @@ class Methods:
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         cancels = known.cancels if (known := self._threads.find(session_id)) else 0
         thread = await self._threads.use(session_id)
-        request = request_of(prompt, thread.folder)
+        request = request_of(prompt, thread.folder, are_in_place=thread.client.is_zed)
         if isinstance(workspace := thread.session.checkout.workspace, ClientWorkspace):
             await workspace.begin_prompt(each.path for each in request.attached if each.path)
         is_cancelled = thread.cancels != cancels

@@ -1,18 +1,19 @@
 """A prompt's content blocks as a `Request`."""
 
-import re
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from acp import schema
 
 from lsp_agent.acp.folders import Folder
-from lsp_agent.api.requests import Attached, Request
+from lsp_agent.acp.uris import lines_in, path_in
+from lsp_agent.api.requests import Attached, Linked, Request
+from lsp_agent.commands.markdown import code
+from lsp_agent.commands.routing import is_shell_command, is_slash_command
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import shown
-from lsp_agent.system.paths import trusted_path
 
 Block = (
     schema.TextContentBlock
@@ -21,65 +22,83 @@ Block = (
     | schema.ResourceContentBlock
     | schema.EmbeddedResourceContentBlock
 )
-_LINES = re.compile(r"L(\d{1,9})(?:[:-]L?(\d{1,9}))?")
 
 
-def request_of(blocks: Sequence[Block], folder: Folder) -> Request:
-    """Whatever comes from a file keeps its path, so that the rules on reading and its instructions apply."""
-    text, attached, after_text = "", [], True
+def request_of(blocks: Sequence[Block], folder: Folder, are_in_place: bool) -> Request:
+    """Whatever comes from a file keeps its path, so that the rules on reading and its instructions apply.
+
+    `are_in_place` says that each block is where the user typed it. Some clients append the open file.
+    """
+    opening = blocks[0].text if blocks and isinstance(blocks[0], schema.TextContentBlock) else ""
+    if blocks[1:] and is_shell_command(f"{opening}x"):
+        return Request(_shell_command(blocks, folder, are_in_place), typed=True, answers=False)
+    is_slash, text, after_text = is_slash_command(opening), "", True
+    sources: list[Attached | Linked | None] = []
     for block in blocks:
-        words, attachment = _read(block, folder)
-        is_text = isinstance(block, schema.TextContentBlock)
-        if text and words and not (text[-1].isspace() or words[0].isspace()):
-            text += "\n" if is_text and after_text else " "
-        text, after_text = text + words, is_text
-        attached += [attachment] if attachment else []
-    typed = bool(blocks) and isinstance(blocks[0], schema.TextContentBlock)
-    return Request(text, attached=attached, typed=typed, answers=False)
+        if isinstance(block, schema.TextContentBlock):
+            words, gap, after_text = block.text, "\n" if after_text else " ", True
+        else:
+            name, source = _read(block, folder)
+            sources.append(source)
+            # A command takes the name as it is, and only after a space that the user typed.
+            words, gap, after_text = name * text[-1:].isspace() if is_slash else code(name), " ", False
+        is_glued = text and words and not (text[-1].isspace() or words[0].isspace())
+        text += gap + words if is_glued else words
+    return Request(
+        text,
+        attached=[each for each in sources if isinstance(each, Attached)],
+        linked=[each for each in sources if isinstance(each, Linked)],
+        typed=is_shell_command(opening),
+        answers=False,
+    )
 
 
-def _read(block: Block, folder: Folder) -> tuple[str, Attached | None]:
-    """What stands for it in the prompt's text, and what it attaches."""
-    if isinstance(block, schema.TextContentBlock):
-        return block.text, None
-    if isinstance(block, schema.AudioContentBlock):
-        raise UserError("The model takes no audio. Send the prompt without it.")
+def _shell_command(blocks: Sequence[Block], folder: Folder, are_in_place: bool) -> str:
+    """A mentioned file is one quoted word."""
+    command = ""
+    for block in blocks:
+        if are_in_place and isinstance(block, schema.TextContentBlock):
+            command += block.text
+        elif are_in_place and (source := _read(block, folder)[1]) and (path := source.path):
+            is_inside = path.is_relative_to(folder.root)
+            command += shlex.quote(
+                f"./{path.relative_to(folder.root).as_posix()}" if is_inside else path.as_posix()
+            )
+        else:
+            raise UserError(
+                "The command did not run, as the prompt has attachments. Remove them, and type the paths."
+            )
+    return command
+
+
+def _read(block: Block, folder: Folder) -> tuple[str, Attached | Linked | None]:
+    """The name that stands for it in the prompt's text, and what it attaches."""
     if isinstance(block, schema.ResourceContentBlock):
-        return _mention(block.uri, folder), None
+        path = path_in(block.uri, folder)
+        return _name(block.uri, path, folder), Linked(path, lines_in(block.uri)) if path else None
     if isinstance(block, schema.ImageContentBlock):
-        return "", _image(block.uri or "", block.data, folder)
+        return "", _image(path_in(block.uri or "", folder), block.data, folder)
+    if not isinstance(block, schema.EmbeddedResourceContentBlock):
+        raise UserError("The model takes no audio. Send the prompt without it.")
     resource = block.resource
-    path = _path(resource.uri, folder)
+    name = _name(resource.uri, path := path_in(resource.uri, folder), folder)
+    if path and os.path.isdir(path):  # noqa: PTH112  Its text may be that of private files in it.
+        return name, Linked(path)
     if isinstance(resource, schema.TextResourceContents):
-        label = shown(path, folder.root) + _lines(resource.uri) if path else resource.uri
-        return f"`{label}`", Attached(label, resource.text, path)
+        return name, Attached(name, resource.text, path)
     if (resource.mime_type or "").startswith("image/"):
-        return "", _image(resource.uri, resource.blob, folder)
+        return "", _image(path, resource.blob, folder)
     if not path:
-        raise UserError(f"{resource.uri[:200]} is neither text nor an image. Save it, and attach the file.")
-    return _mention(resource.uri, folder), None
+        raise UserError(f"{name} is neither text nor an image. Save it, and attach the file.")
+    return name, Linked(path)
 
 
-def _image(uri: str, data: str, folder: Folder) -> Attached:
-    path = _path(uri, folder)
+def _image(path: Path | None, data: str, folder: Folder) -> Attached | Linked:
+    if path and not data:
+        return Linked(path)
     return Attached(shown(path, folder.root) if path else "Image", path=path, image=data)
 
 
-def _mention(uri: str, folder: Folder) -> str:
-    if not (path := _path(uri, folder)):
-        return uri
-    name = shown(path, folder.root)
-    return (f"@{name}" if re.fullmatch(r"[\w./-]*\w", name) else f'@"{name}"') + _lines(uri)
-
-
-def _path(uri: str, folder: Folder) -> Path | None:
-    if not uri.lower().startswith("file:"):  # Some clients send a bare path.
-        return folder.for_agent(trusted_path(uri, folder.named)) if Path(uri).is_absolute() else None
-    parts = urlsplit(uri)
-    host = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
-    return folder.for_agent(trusted_path(url2pathname(host + parts.path), folder.named))
-
-
-def _lines(uri: str) -> str:
-    found = _LINES.fullmatch(uri.rpartition("#")[2]) if "#" in uri else None
-    return f"#L{found[1]}-{found[2] or found[1]}" if found else ""
+def _name(uri: str, path: Path | None, folder: Folder) -> str:
+    lines = lines_in(uri)
+    return shown(path, folder.root) + (f"#L{lines[0]}-{lines[1]}" if lines else "") if path else uri[:2000]

@@ -13,7 +13,7 @@ from lsp_agent.acp.outbox import Outbox
 from lsp_agent.acp.rows import Content, Row, diff_of, hunks_of, named, text
 from lsp_agent.api.events import Answered, Notice, Question
 from lsp_agent.api.requests import Answer, Choice
-from lsp_agent.commands.markdown import fenced, literal
+from lsp_agent.commands.markdown import fenced
 from lsp_agent.session.answer_words import saving_label
 from lsp_agent.session.session import Session
 from lsp_agent.system.tasks import Tasks
@@ -85,7 +85,9 @@ class Questions:
         except (_Cancelled, ConnectionError):
             return session.cancel()
         except (RequestError, ValidationError) as error:
-            reason = one_line(str(error), 200)
+            reason = (
+                one_line(str(error), 200) if isinstance(error, RequestError) else "Its answer is not valid."
+            )
             session.emit(Notice(f"The editor could not ask you, which counts as a no: {reason}", "warning"))
             answer = Answer("deny")
         session.answer(question.id, answer)
@@ -115,11 +117,11 @@ class Questions:
                 ("done", "That is all", "allow_once") if picked else ("skip", "Skip", "reject_once")
             )
             lines = (
-                f"- {'✓ ' * (index in picked)}{literal(each.label)}"
-                + (each.description and f": {literal(each.description)}")
+                f"- {'✓ ' * (index in picked)}{self._client.literal(each.label)}"
+                + (each.description and f": {self._client.literal(each.description)}")
                 for index, each in enumerate(question.options)
             )
-            content = [text("\n".join([literal(question.title), "", *lines]))]
+            content = [text("\n".join([self._client.literal(question.title), "", *lines]))]
             pressed = await self._pressed(question, question.id, content, buttons)
             if pressed not in left:
                 break
@@ -187,13 +189,13 @@ class Questions:
         elif question.detail and not content:
             content.append(text(fenced(question.detail, "sh" if question.kind == "command" else "")))
         elif not content and len(question.title) > _VISIBLE_TITLE:
-            content.append(text(literal(question.title)))
+            content.append(text(self._client.literal(question.title)))
         for edit in question.upcoming:
             content += [
                 named(edit.path, self._folder, "Then, if you allow all: "),
                 *hunks_of(edit, self._folder),
             ]
-        return content + ([text(literal(question.reason))] if question.reason else [])
+        return content + ([text(self._client.literal(question.reason))] if question.reason else [])
 
 
 def _title(question: Question) -> str:

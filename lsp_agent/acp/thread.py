@@ -25,7 +25,7 @@ from lsp_agent.system.tasks import Tasks
 FAILED = RequestError.internal_error().code
 _NEEDS_KEY = RequestError.auth_required().code
 _STATE_SECONDS = 0.25
-_READ_SECONDS = 30
+_ANSWER_SECONDS = 30
 _REPEATS = (0.5, 2, 5)
 
 
@@ -33,7 +33,7 @@ class Thread:
     def __init__(self, id: str, client: Client, host: Host, session: Session, folder: Folder) -> None:
         self.id, self.host, self.session, self.folder = id, host, session, folder
         self.cancels = 0
-        self._client = client
+        self.client = client
         self._tasks = Tasks()
         self._outbox = Outbox(client.connection, id, self._tasks)
         self._chat = Chat(client, folder, self._outbox.put)
@@ -67,7 +67,8 @@ class Thread:
         await self._outbox.flush()
 
     async def prompt(self, request: Request) -> schema.StopReason:
-        self._chat.begin()
+        if not self.is_prompting:  # Else it continues the message of the earlier prompt.
+            self._chat.begin()
         if (early := self._early) is not None:
             self._early = None
             self._send_state_again()
@@ -95,9 +96,18 @@ class Thread:
                 raise UserError(end.text)
         await self._finish()
 
+    async def rename(self, name: str) -> None:
+        self.session.choices.choose(name=name)
+        await self._finish()
+
     def cancel(self) -> None:
         self.cancels += 1
         self.session.cancel()
+
+    async def stop(self) -> None:
+        """Before its conversation is closed: an edit that the client is still saving must reach the log."""
+        self.cancel()
+        await self.session.checkout.checkpoints.changes_logged()
 
     async def close(self) -> None:
         await self._state.close()
@@ -139,8 +149,8 @@ class Thread:
 
     async def read_buffer(self, path: Path) -> str | None:
         try:
-            async with asyncio.timeout(_READ_SECONDS):
-                reply = await self._client.connection.read_text_file(
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                reply = await self.client.connection.read_text_file(
                     session_id=self.id, path=self.folder.for_client(path)
                 )
         except (RequestError, OSError, ValueError):
@@ -150,9 +160,14 @@ class Thread:
     async def write_buffer(self, path: Path, text: str) -> None:
         await self._outbox.flush()
         try:
-            await self._client.connection.write_text_file(
-                session_id=self.id, path=self.folder.for_client(path), content=text
-            )
+            async with asyncio.timeout(_ANSWER_SECONDS):  # All other edits wait for this one.
+                await self.client.connection.write_text_file(
+                    session_id=self.id, path=self.folder.for_client(path), content=text
+                )
+        except TimeoutError:
+            raise UserError(
+                f"The editor has not confirmed the edit of {path}. Read the file again."
+            ) from None
         except (RequestError, ConnectionError) as error:
             reason = getattr(error, "data", None) or error
             raise UserError(f"The editor could not write {path}: {reason}") from error

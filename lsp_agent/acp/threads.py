@@ -31,19 +31,25 @@ class Threads:
         self._hosts: dict[Extras, Host] = {}
         self._threads: dict[str, Thread] = {}
         self._early: dict[Session, list[events.Notice]] = {}  # For sessions that have no thread yet.
-        self._opening = asyncio.Lock()
+        self.opening = asyncio.Lock()
         # Sessions share a workspace, and each request for a buffer must name the one that is at work.
         self._at_work: ContextVar[Thread | None] = ContextVar("thread", default=None)
 
     def find(self, id: str) -> Thread | None:
         return self._threads.get(id)
 
+    def showing(self, conversation: str) -> list[Thread]:
+        return [thread for thread in self._threads.values() if thread.session.id == conversation]
+
+    def host_of(self, root: Path) -> Host | None:
+        return next((host for host in self._hosts.values() if root in host.roots()), None)
+
     def folders(self) -> list[Folder]:
         return list({thread.folder.root: thread.folder for thread in self._threads.values()}.values())
 
     async def open(self, folder: Folder, extras: Extras, id: str | None = None) -> Thread:
         """A new conversation, or the saved one with that id."""
-        async with self._opening:
+        async with self.opening:
             if thread := self._threads.get(id or ""):
                 if thread.host is self._hosts.get(extras) and thread.session.id == id:
                     return await self._use(thread)
@@ -57,7 +63,7 @@ class Threads:
             else:
                 session = host.new(host.current(root))
             try:
-                session = await self._resume(host, session, id) if id else session
+                session = await self._resume(host, session, id) if id is not None else session
             except BaseException:
                 await self._tidy(host, root)
                 raise
@@ -80,11 +86,12 @@ class Threads:
         return await self._use(thread)
 
     async def close(self, id: str) -> None:
-        async with self._opening:
+        async with self.opening:
             if thread := self._threads.get(id):
                 await self._close(thread)
 
     async def close_all(self) -> None:
+        await asyncio.gather(*(thread.stop() for thread in self._threads.values()))
         await asyncio.gather(*(host.close() for host in self._hosts.values()))
         for thread in self._threads.values():
             await thread.close()
@@ -110,7 +117,7 @@ class Threads:
         return session
 
     async def _close(self, thread: Thread) -> None:
-        thread.cancel()
+        await thread.stop()
         await thread.session.scheduler.wait()
         del self._threads[thread.id]
         await self._tidy(thread.host, thread.folder.root)

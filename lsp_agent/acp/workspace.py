@@ -12,6 +12,7 @@ from typing import Protocol
 from lsp_agent.acp.buffers import Buffer, judged, survives_editor
 from lsp_agent.api.files import TextChange
 from lsp_agent.permissions.secret_copies import SecretCopies
+from lsp_agent.storage import overwritten
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, stamp, write_atomic
 from lsp_agent.system.folders import project_folder
@@ -187,10 +188,18 @@ class ClientWorkspace(DiskWorkspace):
         """Returns the file's text afterwards. The editor may have formatted it."""
         (file or Decoded("", "utf-8", b"", b"")).encode(text)  # Refuses what is no valid text.
         if file and over_typing:  # Another program may have written it after the typing began.
-            copy = project_folder(self.root) / "overwritten" / f"{digest(file.text)[:12]}-{path.name[-100:]}"
+            copy = (
+                project_folder(self.root)
+                / overwritten.FOLDER
+                / f"{digest(file.text)[:12]}-{path.name[-100:]}"
+            )
             SecretCopies().note([(path, copy)], readable=lambda each: each == copy)  # It may be a secret.
             await asyncio.to_thread(write_atomic, copy, file.data, private=True)
-        await self._editor().write_buffer(path, flatten(text))
+        try:
+            await self._editor().write_buffer(path, flatten(text))
+        except UserError:  # If only its answer was lost, the change must be recorded.
+            if flatten(await super().read(path) or "") != flatten(text):
+                raise
         self._unsaved.pop(path, None)
         if (saved := await super().read(path)) is None:
             raise UserError(f"The editor did not save {self._name(path)}.")

@@ -187,6 +187,9 @@ def _from_editor(request: Request, root: Path) -> list[Mention | Attached]:
         sources.append(Attached(f"Selection in {name}, {lines}", selection.text, path))
     if request.diagnostics:
         sources.append(Attached(f"Diagnostics in {name}", "\n".join(request.diagnostics), path))
+    for link in dict.fromkeys(request.linked):
+        first, last = link.lines or (None, None)
+        sources.append(Mention(link.path, first, last, os.path.isdir(link.path)))  # noqa: PTH112
     return sources
 
 

@@ -29,6 +29,14 @@ class Attached:
 
 
 @dataclass(frozen=True)
+class Linked:
+    """A file or folder that was attached without its content. It is read as a mention is."""
+
+    path: Path
+    lines: tuple[int, int] | None = None  # The first and the last.
+
+
+@dataclass(frozen=True)
 class Request:
     """A prompt, a slash command or a code action."""
 
@@ -38,6 +46,7 @@ class Request:
     action: CodeAction | None = None
     diagnostics: Sequence[str] = ()
     attached: Sequence[Attached] = ()
+    linked: Sequence[Linked] = ()
     typed: bool = False  # Not from a pipe or a comment, so a `!` at the start makes it a shell command.
     focused: Path | None = None  # The active file. The host fills it in.
     id: str = ""  # Returned in `Prompt` and `TurnEnd` events. Made up if empty.
@@ -51,8 +60,9 @@ class Request:
 
     def with_paths(self, moved: Callable[[Path], Path]) -> "Request":
         attached = [replace(each, path=each.path and moved(each.path)) for each in self.attached]
+        linked = [replace(each, path=moved(each.path)) for each in self.linked]
         path, focused = (each and moved(each) for each in (self.path, self.focused))
-        return replace(self, path=path, focused=focused, attached=attached)
+        return replace(self, path=path, focused=focused, attached=attached, linked=linked)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import datetime
 
 from lsp_agent.agent.turn import Ending
@@ -11,11 +12,11 @@ from lsp_agent.api.events import Notice, Offer, Output
 from lsp_agent.commands.invocation import Invocation, Picker, command
 from lsp_agent.commands.markdown import code, plain, table
 from lsp_agent.context.items import first_line
-from lsp_agent.log.entries import Imported
+from lsp_agent.log.entries import Choice, Imported
 from lsp_agent.log.log import Log
 from lsp_agent.log.search import conversations_holding
 from lsp_agent.log.store import Listing
-from lsp_agent.project.project import named
+from lsp_agent.project.project import Project, named
 from lsp_agent.session.changes.changes import recovery_folder
 from lsp_agent.session.changes.review import still_to_review
 from lsp_agent.session.session import Session
@@ -23,6 +24,7 @@ from lsp_agent.system.errors import UserError
 
 _LISTED = 20
 _OFFERED = 5
+NOT_OURS = "That conversation belongs to Claude Code, and lsp-agent never changes its files."
 
 
 @command("", "Begin a new conversation; this one stays saved", "exclusive")
@@ -141,8 +143,20 @@ async def resume_command(call: Invocation) -> Output | Ending:
 async def rename_command(call: Invocation) -> Output:
     if not call.argument:
         raise call.usage()
-    call.session.choices.choose(name=first_line(call.argument, 100))
+    call.session.choices.choose(name=as_name(call.argument))
     return call.output(f"Renamed this conversation to “{plain(call.session.choices.name)}”.")
+
+
+def as_name(text: str) -> str:
+    return first_line(text.strip(), 100)
+
+
+def rename_conversation(project: Project, conversation: str, name: str) -> None:
+    """A closed one."""
+    with closing(Log(project.store, id=conversation)) as holder:
+        holder.lock()
+        last = project.store.last_id(conversation)
+        project.store.append(conversation, None, name, last + 1, [Choice("name", name)])
 
 
 @command(
@@ -156,9 +170,7 @@ async def delete_command(call: Invocation) -> Ending:
     listing = project.find(call.argument)
     if not listing:
         if named(_listings(call.session), call.argument):
-            raise UserError(
-                "That conversation belongs to Claude Code, and lsp-agent never changes its files."
-            )
+            raise UserError(NOT_OURS)
         raise call.usage("Name a conversation that /resume lists.")
     if (
         not listing.id.startswith(call.argument)
@@ -173,13 +185,13 @@ async def delete_command(call: Invocation) -> Ending:
     await call.host.closed(listing.id)
     is_copy = Log.read(project.store, listing.id).all(Imported)
     original = " Claude Code's own transcript is not deleted." if is_copy else ""
-    await delete_conversation(session, listing.id)
+    await delete_conversation(project, listing.id)
     return call.output_in(session, f"Deleted “{plain(listing.name)}”.{original}")
 
 
-async def delete_conversation(beside: Session, conversation: str) -> None:
-    """A closed one of the same project, with its copies of files."""
-    project, store = beside.project, beside.project.store
+async def delete_conversation(project: Project, conversation: str) -> None:
+    """A closed one, with its copies of files."""
+    store = project.store
     doomed = Log.read(store, conversation)
     doomed.lock()
     try:

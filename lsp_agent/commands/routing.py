@@ -23,6 +23,14 @@ _SHELL = re.compile(r"![ \t]*([^\s!=?\[].*)", re.DOTALL)
 _NEW_WORKTREE = re.compile(r"\s*/new\s+(worktree(?:\s.*)?)", re.DOTALL)
 
 
+def is_shell_command(text: str) -> bool:
+    return bool(_SHELL.fullmatch(text))
+
+
+def is_slash_command(text: str) -> bool:
+    return bool(_SLASH.fullmatch(text))
+
+
 def redirect(host: Sessions, session: Session, request: Request) -> tuple[Session, CommandRun] | None:
     """`/new worktree` leaves the session at once, so that the very next request cannot run in it."""
     found = _NEW_WORKTREE.fullmatch(request.text)

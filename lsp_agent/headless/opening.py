@@ -43,7 +43,7 @@ async def delete_temporary(beside: Session) -> None:
     """The closed conversations of `--no-session-persistence`: this run's, and those of a killed one."""
     for conversation in beside.project.store.temporary():
         with suppress(InUse):
-            await delete_conversation(beside, conversation)
+            await delete_conversation(beside.project, conversation)
 
 
 async def conversation_named(host: Host, session: Session, resume: str | bool | None) -> str | None:

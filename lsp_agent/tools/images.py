@@ -39,7 +39,7 @@ def image_of(data: bytes, name: str) -> Outcome:
 
 
 def _fitted(data: bytes, name: str) -> Outcome:
-    from PIL import ExifTags, Image, ImageOps
+    from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
     try:
         with Image.open(io.BytesIO(data), formats=[*ACCEPTED, "BMP", "TIFF", "ICO"]) as image:
@@ -60,6 +60,8 @@ def _fitted(data: bytes, name: str) -> Outcome:
                     )
                     flat.convert("RGB").save(out, kind := "JPEG", quality=85)
                 data = out.getvalue()
+    except UnidentifiedImageError:  # Its message holds only a memory address.
+        raise UserError(f"{name} is not an image that can be read: its format is unknown.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"{name} is not an image that can be read: {error}") from error
     except MemoryError:

@@ -104,6 +104,10 @@ class Checkpoints:
         """Whether a tool or going back may have changed the file, and not logged that yet."""
         return self._files.is_locked(path)
 
+    async def changes_logged(self) -> None:
+        """Waits for the edits that are under way. One may outlast its cancelled turn."""
+        await self._files.released()
+
     def has_command(self, owner: Hashable) -> bool:
         return any(command.owner == owner for command in self._commands)
 

@@ -19,6 +19,11 @@ class FileLocks:
     def is_locked(self, path: Path) -> bool:
         return path in self._held
 
+    async def released(self) -> None:
+        """Waits for the locks that are held now."""
+        for lock in set(self._held.values()):
+            await lock.released.wait()
+
     @asynccontextmanager
     async def locked(self, paths: Iterable[Path]) -> AsyncIterator[None]:
         """Takes them all at once. A task may lock again what it holds.

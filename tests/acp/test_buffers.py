@@ -1,5 +1,6 @@
 """Unsaved buffers, with a client that treats files as Zed does."""
 
+import asyncio
 import itertools
 from pathlib import Path
 
@@ -194,3 +195,26 @@ def test_a_buffer_counts_as_unsaved_only_if_it_has_all_that_is_on_disk(steps):
         known = judged("\n".join([*buffer, ""]), decode("\r\n".join([*disk, ""]).encode()), known, False)
         assert known.state != "unsaved" or set(disk) <= set(buffer)
         assert (known.state == "clean") == (disk == buffer)
+
+
+@pytest.mark.parametrize("ending", ["cancel", "close"])
+async def test_an_edit_that_the_client_saved_without_answering_can_be_reverted(
+    zed, connect, service, project, ending
+):
+    file = write(project, {"a.txt": LINES}) / "a.txt"
+    saving = zed.handlers["fs/write_text_file"]
+    zed.handlers["fs/write_text_file"] = lambda params: saving(params) or None
+    zed.buffers.held["a.txt"] = f"typed\n{LINES}"
+    service.script(read("a.txt"), edit("a.txt", "two", "TWO"))
+    turn = asyncio.create_task(zed.prompt("Go"))
+    await zed.until(lambda: zed.buffers.written)
+    if ending == "cancel":
+        zed.notify("session/cancel", sessionId=zed.session)
+        assert await turn == "cancelled"
+    await zed.close()
+    await asyncio.gather(turn, return_exceptions=True)
+
+    client = await connect()
+    await client.load(zed.session)
+    await client.say("/revert")
+    assert file.read_text() == f"typed\n{LINES}"

@@ -31,13 +31,13 @@ def log_in(key, **variables):
 
 async def test_a_stored_key_goes_only_to_its_own_address(connect, service, home):
     del os.environ["ANTHROPIC_API_KEY"]
-    client = await connect(capabilities={"auth": {"terminal": True}})
+    client = await connect(name="zed", capabilities={"auth": {"terminal": True}})
     [method] = client.initialized["authMethods"]
     assert (method["type"], method["args"]) == ("terminal", ["--login"])
     await client.new()
     with pytest.raises(Refused, match=r"needs an API key.*lsp-agent acp --login") as refusal:
         await client.prompt("Go")
-    assert refusal.value.code == -32000 and "acp --login" in said(client.turn)
+    assert refusal.value.code == -32000 and r"acp \-\-login" in said(client.turn)  # Not a dash.
 
     assert "only to https://api.anthropic.com" in log_in(KEY, ANTHROPIC_BASE_URL="")
     with pytest.raises(Refused, match=r"needs an API key.*for another address"):

@@ -4,10 +4,13 @@ import asyncio
 import sys
 from pathlib import Path
 
-from tests.acp.client import diffs, of_kind, rows, said
+import psutil
+import pytest
+
+from tests.acp.client import Refused, diffs, of_kind, rows, said
 from tests.support.checks import create
 from tests.support.files import git_init, write
-from tests.support.processes import ended
+from tests.support.processes import ESCAPING_TREE, ended
 from tests.support.remote_server import running_remote
 from tests.support.service import call, results_of, text_of
 from tests.support.transcripts import Transcript
@@ -161,3 +164,57 @@ async def test_a_clients_servers_and_folders_are_only_for_their_session(client, 
     assert "mcp__far__" in str(service.requests[-1])
     assert "From beside." not in text_of(service.requests[-1])
     assert "mcp__plain" not in str(service.requests[-1])
+
+
+async def test_conversations_are_renamed_and_deleted_whether_open_or_not(connect, service, project):
+    client, other = await connect(), await connect()
+
+    async def titles():
+        return {each["title"] for each in (await client.request("session/list"))["sessions"]}
+
+    async def refused(words, method, **params):
+        with pytest.raises(Refused, match=words):
+            await client.request(method, **params)
+
+    held = await other.new()
+    await other.say("Held")
+    closed = await client.new()
+    await client.say("Closed")
+    await client.request("session/close", sessionId=closed)
+    await client.request("session/set_title", sessionId=closed, title=" Renamed\nmore")
+    theirs = Transcript(project).turn("Theirs", "A reply.").id
+    for id, words in ((held, "another editor"), (theirs, "Claude Code"), (closed[:8], "no saved")):
+        await refused(words, "session/delete", sessionId=id)
+        await refused(words, "session/set_title", sessionId=id, title="New")
+    await refused("empty", "session/set_title", sessionId=closed, title=" ")
+
+    working = await client.new()
+    await client.request("session/set_title", sessionId=working, title="At work")
+    assert of_kind(client.updates(), "session_info_update")[-1]["title"] == "At work"
+    service.script(create("a.txt", "a\n"))
+    client.answers = [None]
+    turn = asyncio.create_task(client.prompt("Go"))
+    await client.until(client.asked)
+    kept = {"Held", "Theirs (Claude Code)"}
+    assert await titles() == kept | {"Renamed", "At work"}
+
+    for id in (closed, working, await client.new()):
+        await client.request("session/delete", sessionId=id)
+    assert await turn == "cancelled" and await titles() == kept
+
+
+async def test_closing_the_pipe_ends_all_commands_and_their_work_can_be_reverted(connect, service, project):
+    client = await connect()
+    service.script(call("Bash", command="touch made" + ESCAPING_TREE.replace("ready", "run$((1+1))")))
+    client.answers = ["allow"]
+    session = await client.new()
+    turn = asyncio.create_task(client.prompt("Go"))
+    await client.until(lambda: "run2" in str(client.updates()))
+    children = [each.pid for each in psutil.Process(client.process.pid).children(recursive=True)]
+    await client.close()
+    await asyncio.gather(turn, return_exceptions=True)
+    await ended(children)
+
+    client = await connect()
+    await client.load(session)
+    assert "Deleted made" in await client.say("/revert")
