@@ -214,7 +214,14 @@ class Documents:
 
     def origin(self, uri: str) -> Path | None:
         """The file that a text comes from, also through a `git:` or notebook URI. Its rules apply."""
-        return self.path(uri) or (part if (part := _path_part(uri)).is_absolute() else None)
+        if path := self.path(uri):
+            return path
+        if WINDOWS and (host := urlsplit(uri).netloc):
+            # Only in a project on that share, since a look at the path would contact the host.
+            shared = trusted_path(unquote(f"//{host}{urlsplit(uri).path}"), Path())
+            if any(within(shared, folder) for folder in self._folders):
+                return shared
+        return part if (part := _path_part(uri)).is_absolute() else None
 
     def uri(self, path: Path) -> str:
         if document := self.at(path):
@@ -234,7 +241,9 @@ def _is_same_file(one: Path, other: Path) -> bool:
     """Or would be once it is saved."""
     if folded(str(one)) != folded(str(other)):
         return False
-    return is_respelling(one, other) or not (one.exists() or other.exists())
+    if one.exists() or other.exists():
+        return is_respelling(one, other)
+    return ignores_case(next((folder for folder in one.parents if folder.exists()), one))
 
 
 def _file(uri: str) -> Path | None:

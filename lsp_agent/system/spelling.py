@@ -4,6 +4,8 @@ import os
 import sys
 import time
 import unicodedata
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -68,6 +70,22 @@ def is_respelling(one: Path, other: Path) -> bool:
         mine == theirs or _listed(folder := str(Path(*one.parts[:index])), mine) == _listed(folder, theirs)
         for index, (mine, theirs) in enumerate(pairs, 1)
     )
+
+
+def is_listed_otherwise(path: Path, root: Path) -> bool:
+    """Whether this name opens a file whose name has another spelling."""
+    return ignores_case(root) and os.path.lexists(path) and str(respelled(path, root)) != str(path)
+
+
+def former_spellings(root: Path, names: Collection[str]) -> set[str]:
+    """Those of these relative names that only open the file which another of them names as it is listed."""
+    if not ignores_case(root):
+        return set()
+    counts = Counter(map(folded, names))
+    alike = {name for name in names if counts[folded(name)] > 1}
+    others = {name for name in alike if is_listed_otherwise(root / name, root)}
+    listed = set(map(folded, alike - others))
+    return {name for name in others if folded(name) in listed}
 
 
 def rename_to_spelling(source: Path, target: Path) -> None:

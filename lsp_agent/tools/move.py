@@ -58,6 +58,10 @@ class Move(Tool):
         async def check() -> tuple[()]:
             if not os.path.lexists(source):
                 raise missing(source, scope)
+            if str(entry(target)) == str(entry(source)):
+                raise UserError(
+                    f"Both paths name {name_of(source, scope)}. To change a folder's name, move the folder."
+                )
             if occupied(target, source):
                 raise UserError(
                     f"{name_of(target, scope)} already exists. Give a new path, or Delete it first."

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.spelling import folded, ignores_case
 from lsp_agent.workspace.arrivals import Arrivals
 from lsp_agent.workspace.contents import FileChange, text_of, with_mode
 from lsp_agent.workspace.disk import TEXT_LIMIT
@@ -89,7 +90,10 @@ async def compare(
     for name, mode in modes.items():
         id = after.copies[name].id
         earlier[name] = Copy(None, id and with_mode(id, mode))
-    changes = {name: _change(before, name, earlier[name], after.copies[name]) for name in sorted(earlier)}
+    names = sorted(earlier)
+    if ignores_case(repository.top):  # A name's old spelling is deleted before its new one is created.
+        names.sort(key=lambda name: (folded(name), after.copies[name].id is not None))
+    changes = {name: _change(before, name, earlier[name], after.copies[name]) for name in names}
     found = {name: change for name, change in changes.items() if change}
     for name in arrivals.moves.keys() & after.status.loose.keys() & changes.keys() - found.keys():
         if not arrivals.may_leave_files and not earlier[name].lost:  # The command undid what had arrived.

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from lsp_agent.system.files import real, within
+from lsp_agent.system.spelling import is_listed_otherwise
 from lsp_agent.workspace.contents import Content, Stored, alike, encoded_like, on_disk
 from lsp_agent.workspace.history import History
 from lsp_agent.workspace.protocol import Workspace
@@ -46,6 +47,8 @@ class Files:
         path = history.path
         if not (history.changes_content or history.covered):
             return Present()
+        if history.deleted and is_listed_otherwise(path, self.root):
+            return Present()  # Another file has taken its place, and it has not come back.
         # If a link took its folder's place, what is found through the link is another file.
         disk = on_disk(path) if self._is_real(path.parent) else None
         if (buffer := self._buffers.get(path)) is None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import write_atomic
+from lsp_agent.system.spelling import folded, ignores_case
 from lsp_agent.workspace.checkpoints import Checkpoints
 from lsp_agent.workspace.contents import Content, FileChange, Stored, alike, on_disk, recoded, text_of
 from lsp_agent.workspace.diff import merge
@@ -75,15 +76,18 @@ class Restore:
         return self.report
 
     def _plan_round(self, targets: Sequence[Target], files: Files) -> list[Step]:
-        steps, taken = [], set[Path]()
+        def place(path: Path) -> str:
+            return folded(str(path)) if ignores_case(files.root) else str(path)
+
+        steps, taken = [], set[str]()
         for target in targets:
-            if target.history.path in taken:
+            if place(target.history.path) in taken:
                 continue
             try:
                 step = plan(target, files, self._disk_too)
-                if step.wanted.path not in taken:
+                if place(step.wanted.path) not in taken:
                     target.problem = ""
-                    taken |= {step.view.path, step.wanted.path}
+                    taken |= {place(step.view.path), place(step.wanted.path)}
                     steps.append(step)
             except UserError as error:
                 target.problem = str(error)

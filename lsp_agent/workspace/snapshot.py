@@ -9,7 +9,7 @@ import os
 import tempfile
 import time
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -20,6 +20,7 @@ from typing import NamedTuple
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, size_text, write_atomic
 from lsp_agent.system.folders import project_folder
+from lsp_agent.system.spelling import former_spellings
 from lsp_agent.workspace.contents import ContentStore, FileChange, Stored, on_disk
 from lsp_agent.workspace.disk import TEXT_LIMIT
 from lsp_agent.workspace.git import TooMuchForGit, git, is_ignored, repository_root
@@ -160,11 +161,16 @@ class Snapshots:
         copies = await asyncio.to_thread(self.copy, last.repository.top, last.copies, last.copies)
         return replace(last, copies=copies)
 
-    def copy(self, top: Path, names: Iterable[str], known: dict[str, Copy]) -> dict[str, Copy]:
+    def copy(self, top: Path, names: Collection[str], known: dict[str, Copy]) -> dict[str, Copy]:
         """Only files that differ from the `known` copies are read. Blocks."""
         copies: dict[str, Copy] = {}
         fresh, budget = [], COPY_BUDGET
+        # Or a file whose name changed case would seem to have been copied, and going back would delete it.
+        renamed = former_spellings(top, names)
         for name in names:
+            if name in renamed:
+                copies[name] = Copy(None, settled=False)
+                continue
             found = identity(f"{top}/{name}")
             size = found.size if found else 0
             if size > min(TEXT_LIMIT, budget):

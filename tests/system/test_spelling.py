@@ -1,5 +1,6 @@
 """A file system that ignores case and Unicode normalisation, as macOS's does, imitated over a real folder."""
 
+import io
 import os
 import unicodedata
 from contextlib import suppress
@@ -13,10 +14,13 @@ from lsprotocol import types
 from lsp_agent.lsp.documents import Documents
 from lsp_agent.lsp.lines import Counting
 from lsp_agent.permissions.call import Call
+from lsp_agent.permissions.path_patterns import literal_pattern
 from lsp_agent.permissions.rule_checks import policy_of
+from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import absolute_path
 from lsp_agent.system.spelling import folded, ignores_case, is_respelling, rename_to_spelling
-from tests.support.files import write
+from tests.support.files import git, git_init, write
+from tests.workspace.bench import Bench, tree
 
 NFC, NFD = (unicodedata.normalize(form, "Café.md") for form in ("NFC", "NFD"))
 
@@ -35,9 +39,14 @@ def lenient(project, monkeypatch):
             found = f"{found}/{name}"
         return found
 
-    for name in ("stat", "lstat", "listdir", "scandir"):
-        function = getattr(os, name)
-        monkeypatch.setattr(os, name, lambda path, function=function, **more: function(stored(path), **more))
+    def imitate(module, name):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda path, *rest, **more: function(stored(path), *rest, **more))
+
+    for name in ("stat", "lstat", "listdir", "scandir", "access", "chmod", "unlink", "mkdir", "rename"):
+        imitate(os, name)
+    imitate(io, "open")
+    monkeypatch.setattr(os, "replace", lambda source, target: os.rename(source, stored(target)))  # noqa: PTH104
     return write(project, {"Docs/README.md": "text", f"Docs/{NFD}": "menu", "private/key": "k"})
 
 
@@ -90,6 +99,71 @@ def test_another_spelling_finds_the_open_buffer(lenient):
     assert documents.at(lenient / "DOCS/readme.md") is opened
     assert documents.at(lenient / "new.md") is unsaved
     assert documents.at(lenient / "Docs" / NFC) is None
+
+
+def test_a_new_files_buffer_is_its_own_in_another_folder_where_case_matters(lenient, home):
+    documents = Documents(Counting("utf-16"))
+    for folder in (lenient, home):
+        documents.folder(folder.as_uri())
+    opened = documents.open(types.TextDocumentItem((home / "New.md").as_uri(), "", 0, "typed"))
+    assert [documents.at(home / name) for name in ("New.md", "new.md")] == [opened, None]
+
+
+@pytest.fixture
+async def bench(lenient):
+    bench = Bench(lenient)
+    yield bench
+    await bench.close()
+
+
+@pytest.mark.parametrize("then", ["true", "echo more >> Docs/readme.md"])
+async def test_reverting_a_commands_change_of_case_keeps_the_file(lenient, bench, then):
+    before = tree(lenient)
+    await bench.edit("Docs/README.md", "text", "first")
+    await bench.bash(f"mv Docs/README.md Docs/readme.md; {then}")
+    await bench.edit("Docs/readme.md", "first", "second")
+    assert not (await bench.revert()).problems
+    assert tree(lenient) == before
+
+
+async def test_reverting_a_file_that_was_written_again_in_another_case_keeps_it(lenient, bench):
+    before = tree(lenient)
+    await bench.call("Delete", file_path="Docs/README.md")
+    await bench.call("Write", file_path="Docs/readme.md", content="text")
+    assert not (await bench.revert()).problems
+    assert tree(lenient) == before
+
+
+async def test_edits_under_two_spellings_are_reverted_in_turn(lenient, bench):
+    git(git_init(lenient), "config", "core.ignorecase", "true")
+    await bench.edit("Docs/README.md", "text", "first")
+    (lenient / "Docs/README.md").rename(lenient / "Docs/readme.md")
+    await bench.edit("Docs/readme.md", "first", "second")
+    assert not (await bench.revert()).problems
+    assert (lenient / "Docs/readme.md").read_text() == "text"
+
+
+async def test_a_move_onto_itself_does_not_advise_deleting_the_file(bench):
+    with pytest.raises(UserError, match=r"^Both paths name Docs/README\.md"):
+        await bench.call("Move", source="Docs/README.md", destination="docs/README.md")
+
+
+async def test_tools_and_going_back_keep_similar_names_apart_on_linux(project):
+    pairs = {"a.md": "A.md", NFC: NFD, "b\\c": "b/c", "d:e": "d", "f.": "f", "nul": "NUL"}
+    before = tree(write(project, dict.fromkeys([*pairs, *pairs.values()], "old")))
+    bench = Bench(project)
+    for name, other in pairs.items():
+        await bench.edit(name, "old", "new")
+        with pytest.raises(UserError, match="already exists"):
+            await bench.call("Move", source=name, destination=other)
+        assert [(project / each).read_text() for each in (name, other)] == ["new", "old"]
+        policy = policy_of(project, "allow", [f"Edit({literal_pattern(project / name, project)})"])
+        calls = [Call("Edit", writes=(project / each,)) for each in (name, other)]
+        assert [policy.judge(each, "default").decision for each in calls] == ["allow", "ask"]
+    await bench.bash("mv a.md A.MD")
+    assert not (await bench.revert()).problems
+    await bench.close()
+    assert tree(project) == before
 
 
 def test_a_rename_changes_only_the_names_that_differ(lenient):
