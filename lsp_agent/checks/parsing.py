@@ -14,6 +14,8 @@ from lsp_agent.instructions.globs import MAX_EXPANSIONS, Glob, compile_glob
 from lsp_agent.permissions.rules import parse_rule
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import WINDOWS, native_path
+from lsp_agent.system.windows_paths import drive_of_pattern
 
 MAX_CHARS = 20_000
 _KEYS = ("rule", "source", "paths", "examples", *KINDS)
@@ -143,6 +145,10 @@ def _examples(value: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
 def _anchored(path: str, base: Path) -> str:
     """Models write absolute paths."""
     sign, path = ("!", path[1:]) if path.startswith("!") else ("", path)
+    if WINDOWS and drive_of_pattern(path, str(base)):
+        if not (whole := native_path(path, base)).is_relative_to(base):
+            raise BadCheck(f"`{path}` is outside the folder that the check covers.", "paths")
+        path = f"/{whole.relative_to(base).as_posix()}"
     if ".." in path.split("/") or path.startswith("~/"):
         raise BadCheck(f"`{path}` is outside the folder that the check covers.", "paths")
     prefix = base.as_posix().rstrip("/")
@@ -153,7 +159,8 @@ def _globs(paths: tuple[str, ...]) -> tuple[Glob, ...]:
     globs: list[Glob] = []
     for path in paths:
         try:
-            globs.append(compile_glob(path, MAX_EXPANSIONS - sum(len(glob.expressions) for glob in globs)))
+            budget = MAX_EXPANSIONS - sum(len(glob.expressions) for glob in globs)
+            globs.append(compile_glob(path, budget, restricts=True))
         except UserError as error:
             raise BadCheck(f"The glob `{path[:60]}` {error}.", "paths") from None
     return tuple(globs)

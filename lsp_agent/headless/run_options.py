@@ -16,6 +16,7 @@ from lsp_agent.settings.source import SOURCES, Flags
 from lsp_agent.settings.values import Origin
 from lsp_agent.system.errors import BadFlag, UserError
 from lsp_agent.system.json import Json
+from lsp_agent.system.paths import trusted_path
 from lsp_agent.system.text import decode
 
 MAX_FLAG_FILE = 2 * 1024 * 1024
@@ -90,7 +91,7 @@ def _conflicts(given: Namespace) -> Iterator[str]:
         if not given.headless:
             yield "--permission-prompt-tool needs -p."
     for folder in given.add_dir or ():
-        if not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
+        if not os.path.isdir(trusted_path(os.path.expanduser(folder), Path())):  # noqa: PTH111, PTH112
             yield f"--add-dir: there is no folder {folder}."
 
 

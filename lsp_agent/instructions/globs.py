@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lsp_agent.system.errors import UserError
+from lsp_agent.system.paths import pattern_readings
 from lsp_agent.system.spelling import USUALLY_IGNORED, folded
 
 MAX_EXPANSIONS = 1000
@@ -26,15 +27,21 @@ class Glob:
         return any(expression.search(relative) for expression in self.expressions)
 
 
-def compile_glob(written: str, budget: int = MAX_EXPANSIONS) -> Glob:
+def compile_glob(written: str, budget: int = MAX_EXPANSIONS, *, restricts: bool = False) -> Glob:
+    """One that `restricts` also holds if it is written with Windows's separators."""
     import bracex
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     if len(written) > MAX_LENGTH:
         raise UserError(f"is longer than {MAX_LENGTH:,} characters")
+    text = written.removeprefix("!")
     try:
         # To bracex a limit of 0 is no limit.
-        patterns = bracex.expand(written.removeprefix("!"), keep_escapes=True, limit=max(budget, 1))
+        patterns = [
+            pattern
+            for reading in (pattern_readings(text) if restricts else [text])
+            for pattern in bracex.expand(reading, keep_escapes=True, limit=max(budget, 1))
+        ]
     except (bracex.ExpansionLimitException, RecursionError):
         raise UserError(f"takes the rule past {MAX_EXPANSIONS:,} patterns once braces are expanded") from None
     if any(len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS for pattern in patterns):

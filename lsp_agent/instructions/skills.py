@@ -26,6 +26,7 @@ from lsp_agent.settings.source import SettingsSource
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real, shown, within
 from lsp_agent.system.folders import claude_folder
+from lsp_agent.system.paths import trusted_path
 from lsp_agent.workspace.git import is_ignored
 
 __all__ = ["AgentDefinition", "Catalog", "Skill"]
@@ -139,7 +140,10 @@ class Catalog:
         above = [folder for folder in (root, *root.parents) if within(folder, self._top)]
         in_project = source.flags.discovers("project")
         project = [place for folder in above if in_project for place in of_project(folder, self._top)]
-        added = [real(source.project / os.path.expanduser(each)) for each in source.flags.add_dirs]  # noqa: PTH111
+        added = [
+            real(trusted_path(os.path.expanduser(each), source.project))  # noqa: PTH111
+            for each in source.flags.add_dirs
+        ]
         rest = [place for folder in added if folder not in above for place in of_project(folder, folder)]
         for folder in (each for each in self._subfolders() if in_project and each not in added):
             rest += of_project(folder, self._top, folder.relative_to(root).as_posix())

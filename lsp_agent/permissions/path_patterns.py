@@ -6,13 +6,12 @@ from pathlib import Path
 
 from lsp_agent.system.errors import UserError
 from lsp_agent.system.files import real
-from lsp_agent.system.paths import WINDOWS, native_path
+from lsp_agent.system.paths import WINDOWS, native_path, pattern_readings
 from lsp_agent.system.spelling import USUALLY_IGNORED, folded, ignores_case
 from lsp_agent.system.windows_paths import drive_of_pattern
 
 MAX_WILDCARDS = 8
 MAX_BRACE_FORMS = 64
-_SEPARATOR = re.compile(r"(?<=[\w.*~])\\(?=[\w.*])")
 _ONE_NAME = re.compile(r"(?:\./)?(?!(?:\.\.?|~|\*\*)(?:/|\Z))([^/]+)(/\*\*|/)?")
 
 
@@ -33,7 +32,7 @@ class PathPattern:
     def include(self, specifier: str, root: Path) -> None:
         wide = self._wide
         # A restriction that is written with Windows's separators must not miss.
-        spellings = dict.fromkeys([specifier, _SEPARATOR.sub("/", specifier)] if wide else [specifier])
+        spellings = pattern_readings(specifier) if wide else [specifier]
         for form in (form for spelling in spellings for form in _expand_braces(spelling)):
             if wide and (one := _ONE_NAME.fullmatch(form)):
                 for name in {one[1], re.sub(r"(?<!\\)\[", r"\\[", one[1])}:
@@ -110,7 +109,7 @@ def _expand_braces(specifier: str) -> list[str]:
 
 def _anchor(pattern: str, root: Path) -> tuple[Path | None, str]:
     """The folder that a pattern starts from, and the rest. None for a name at any depth."""
-    if WINDOWS and (start := drive_of_pattern(pattern)):
+    if WINDOWS and (start := drive_of_pattern(pattern, str(root))):
         return Path(start[0]), start[1]
     if pattern.startswith("//"):
         return Path(root.anchor), pattern.lstrip("/")

@@ -1,6 +1,7 @@
 """The one way from a path that somebody wrote to the path that rules, buffers and records know."""
 
 import os
+import re
 import stat
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from lsp_agent.system import windows_paths
 from lsp_agent.system.spelling import respelled
 
 WINDOWS = sys.platform == "win32"
+_SEPARATOR = re.compile(r"(?<=[\w.*~])\\(?=[\w.*])")
 
 
 def native_path(written: str, folder: Path) -> Path:
@@ -33,6 +35,16 @@ def joined(folder: Path, written: str) -> Path:
 def as_written(written: str, root: Path) -> Path:
     """An absolute path without `~` and `..`, whose names keep their spelling."""
     return Path(os.path.normpath(native_path(os.path.expanduser(written), root)))  # noqa: PTH111
+
+
+def pattern_readings(pattern: str) -> list[str]:
+    """A gitignore pattern as it is, and as somebody meant it who writes paths as on Windows."""
+    readings = [pattern, _SEPARATOR.sub("/", pattern)]
+    if WINDOWS:  # No pattern ends in a backslash, but a folder's path may.
+        readings = [
+            re.sub(r"\\+\Z", "/", each) for each in (*readings, *windows_paths.meant_patterns(pattern))
+        ]
+    return list(dict.fromkeys(readings))
 
 
 def refusal(written: str, root: Path) -> str | None:

@@ -15,6 +15,7 @@ _DRIVE = re.compile(r"([a-z]):", re.IGNORECASE)
 _SHARE = re.compile(r"//([^/]+)/*([^/]*)")
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
 _THIS_COMPUTER = re.compile(r"localhost\.?|127(\.\d+){3}|\[?::1\]?|0?--1\.ipv6-literal\.net", re.IGNORECASE)
+_HOME = re.compile(r"\A(%USERPROFILE%|\$env:USERPROFILE|\$HOME)(?=[/\\]|\Z)", re.IGNORECASE)
 _MAIN_STREAM = re.compile(r"(::\$DATA|:(\$I30)?:\$INDEX_ALLOCATION)\Z", re.IGNORECASE)
 
 
@@ -23,7 +24,8 @@ def normal(written: str, folder: str, *, any_share: bool = False) -> str:
     drive, names = _split(written, folder)
     names = [name for each in names if (name := _file_of(each))]
     home = _split(folder, folder)[0]
-    is_remote = drive.startswith("//") and drive.lower() != home.lower() and not any_share
+    drive = home if _is_same_share(drive, home) else drive
+    is_remote = drive.startswith("//") and drive != home and not any_share
     if is_remote or any(map(_DEVICE.fullmatch, names)):
         # As one name, which no longer ends in a device's.
         drive, names = home, [OUT_OF_REACH, " ".join([*re.findall(r"[^/:]+", drive), *names]) + "|"]
@@ -42,16 +44,36 @@ def refusal(written: str, folder: str) -> str | None:
     return None
 
 
-def drive_of_pattern(pattern: str) -> tuple[str, str] | None:
+def meant_patterns(pattern: str) -> list[str]:
+    """What a pattern means if it is written as a path is on Windows, or in Git Bash."""
+    text = _HOME.sub("~", pattern)
+    text = ntpath.expandvars(text) if text.startswith("%") else text
+    if "\\]" not in text and not text.startswith(
+        "\\\\"
+    ):  # The first escapes brackets, the second is a share.
+        text = re.sub(r"\\+", "/", text)
+    return [text, f"/{text}"] if _BASH_DRIVE.match(text) else [text]
+
+
+def drive_of_pattern(pattern: str, folder: str) -> tuple[str, str] | None:
     """The drive or share that a rule's pattern starts at, and the rest. `/c/` there is a project's folder."""
     text = pattern.replace("\\", "/")
     if prefix := _NAMESPACE.match(text):
         text, pattern = ("//" if prefix[1] else "") + text[prefix.end() :], "\\\\" if prefix[1] else ""
     if drive := re.match(r"/*([a-z]):/|//(?:cygdrive/)?([a-z])(?:/|\Z)", text, re.IGNORECASE):
-        return f"{(drive[1] or drive[2]).upper()}:/", text[drive.end() :]
-    if pattern.startswith("\\\\") and (share := _SHARE.match(text)):
-        return f"{_split(share[0], 'C:/')[0]}/", text[share.end() :].lstrip("/")
+        # After a start with forward slashes, a backslash escapes as in any other pattern.
+        rest = (pattern if pattern.startswith(drive[0]) else text)[drive.end() :]
+        return f"{(drive[1] or drive[2]).upper()}:/", rest
+    if share := _SHARE.match(text):
+        name, home = _split(share[0], folder)[0], _split(folder, folder)[0]
+        if (is_home := _is_same_share(name, home)) or pattern.startswith("\\\\"):
+            return f"{home if is_home else name}/", text[share.end() :].lstrip("/")
     return None
+
+
+def _is_same_share(one: str, other: str) -> bool:
+    """WSL's files are served under two host names."""
+    return len({each.lower().replace("//wsl$/", "//wsl.localhost/") for each in (one, other)}) == 1
 
 
 def _split(written: str, folder: str) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_agent.system.windows_paths import OUT_OF_REACH, drive_of_pattern, normal, refusal
+from lsp_agent.system.windows_paths import OUT_OF_REACH, drive_of_pattern, meant_patterns, normal, refusal
 
 PROJECT = r"C:\work\proj"
 KEY = r"C:\work\proj\private\k.txt"
@@ -108,13 +108,42 @@ def test_a_project_on_a_share_can_be_reached():
         (r"\\?\C:\keys\**", ("C:/", "keys/**")),
         (r"\\localhost\c$\keys", ("C:/", "keys")),
         (r"\\?\UNC\server\share\keys", ("//server/share/", "keys")),
+        (r"//c/app/\[id\]", ("C:/", r"app/\[id\]")),
         ("/c/main.c", None),
         ("c/main.c", None),
         ("//etc/passwd", None),
     ],
 )
 def test_where_a_rule_starts(pattern, start):
-    assert drive_of_pattern(pattern) == start
+    assert drive_of_pattern(pattern, PROJECT) == start
+
+
+@pytest.mark.parametrize("host", ["wsl$", "WSL.localhost"])
+def test_a_project_in_wsl_has_its_files_and_rules_under_either_host_name(host):
+    project = r"\\wsl$\Ubuntu\home\me\proj"
+    for written in ("a.py", "/home/me/proj/a.py", rf"\\{host}\ubuntu\home\me\proj\a.py"):
+        assert (normal(written, project), refusal(written, project)) == (rf"{project}\a.py", None)
+    for pattern in (f"//{host}/Ubuntu/home/**", rf"\\{host}\Ubuntu\home\**"):
+        assert drive_of_pattern(pattern, project) == ("//wsl$/Ubuntu/", "home/**")
+    assert drive_of_pattern("//home/me/**", project) is None
+    assert "network share" in refusal(rf"\\{host}\Debian\a.py", project)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "meant"),
+    [
+        (r"copy (1)\@types\{a,b}.ts", ["copy (1)/@types/{a,b}.ts"]),
+        (r"keys\\**", ["keys/**"]),
+        (r"%UserProfile%\.ssh\**", ["~/.ssh/**"]),
+        (r"%APPDATA%\gh", ["C:/Roaming/gh"]),
+        ("/c/keys/**", ["/c/keys/**", "//c/keys/**"]),
+        (r"app/\[id\]/**", [r"app/\[id\]/**"]),
+        (r"\\server\share", [r"\\server\share"]),
+    ],
+)
+def test_a_pattern_may_be_written_as_a_path(pattern, meant, monkeypatch):
+    monkeypatch.setenv("APPDATA", r"C:\Roaming")
+    assert meant_patterns(pattern) == meant
 
 
 NAMES = st.lists(st.from_regex(r"[ab][ab. é]{0,3}[abé]", fullmatch=True), min_size=1, max_size=4)

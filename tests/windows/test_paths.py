@@ -2,6 +2,7 @@
 
 import json
 
+from tests.acp.client import Client
 from tests.support.files import write
 from tests.support.service import call, text_of
 
@@ -82,6 +83,11 @@ def test_a_rule_may_be_spelled_in_each_way(windows, project):
         "d": f"//cygdrive{windows.bash_root}/d/**",
         "e": "E\\key.txt",
         "f": f"//{root}/f/*.TXT",
+        "g": f"{windows.bash_root}/g/**",
+        "h": "h\\",
+        "i (1)/@x": "i (1)\\@x\\{key,other}.txt",
+        "j/[id]": f"{root}\\j\\[id]\\",
+        "../home/k": "%USERPROFILE%\\k\\**",
     }
     write(project, {f"{folder}/key.txt": SECRET for folder in rules})
     deny(project, *(f"Read({rule})" for rule in rules.values()))
@@ -89,7 +95,7 @@ def test_a_rule_may_be_spelled_in_each_way(windows, project):
         *(call("Read", file_path=f"{folder}/key.txt") for folder in rules),
         call("Grep", pattern="hunter", output_mode="content"),
     )
-    assert len(windows.result["permission_denials"]) == len(rules), results
+    assert all("is denied by" in result for result in results), results
     assert SECRET not in found
 
 
@@ -130,6 +136,49 @@ def test_a_check_holds_for_each_spelling(windows, project):
     )
     assert all("Leave the migrations alone." in result for result in results), results
     assert {path.name: path.read_text() for path in (project / "migrations").iterdir()} == {"1.sql": "create"}
+
+
+def test_a_checks_paths_may_be_written_with_backslashes(windows, project):
+    paths = {"a": "a\\**", "b": ".\\b\\*.sql", "c": "c\\", "d": f"{windows.root}\\d\\**"}
+    check = f"rule: Leave it alone.\npaths: {json.dumps([*paths.values()])}\nforbid_edit: true\n"
+    write(project, {".claude/checks/frozen.yml": check})
+    results = windows.calls(
+        *(call("Write", file_path=f"{name}/1.sql", content="x") for name in [*paths, "e"])
+    )
+    assert ["Leave it alone." in each for each in results] == [True] * len(paths) + [False], results
+
+
+def test_secret_and_protected_files_ask_under_each_spelling(windows, project, home):
+    write(project, {".env": SECRET})
+    added = "/t/" + write(home, {"a.txt": "added"}).relative_to(windows.wine.drive).as_posix()
+    guarded = [
+        *(call("Read", file_path=name) for name in (".ENV", ".env. ", ".env::$DATA")),
+        *(call("Write", file_path=name, content="x") for name in (".CLAUDE.\\a.json", ".mcp.json.")),
+        call("Bash", command="read -r key < .ENV.; echo $key"),
+    ]
+    *_, allowed = windows.calls(
+        *guarded, call("Read", file_path="~\\A.txt"), mode="acceptEdits", options=["--add-dir", added]
+    )
+    assert len(windows.result["permission_denials"]) == len(guarded)
+    assert "added" in allowed
+
+
+async def test_each_uri_of_an_acp_client_has_its_files_rules(windows, project, service, monkeypatch):
+    monkeypatch.setattr("tests.acp.client.COMMAND", windows.command)
+    write(project, {"private/key.txt": SECRET, "é.txt": "linked text\r\n"})
+    deny(project, "Read(/private/**)")
+    service.script(call("Edit", file_path="É.txt", old_string="linked", new_string="é\nnew"))
+    uri = windows.wine.uri(project / "private/key.txt")
+    uris = [uri, uri.replace("%3A", ":"), f"file://{windows.root}\\private\\key.txt"]
+    prompt = [{"type": "resource", "resource": {"uri": each, "text": SECRET}} for each in uris]
+    prompt.append({"type": "resource_link", "name": "é", "uri": windows.wine.uri(project / "é.txt")})
+    client = await Client.start(project)
+    session = await client.new(cwd=windows.root)
+    await client.request("session/set_mode", sessionId=session, modeId="acceptEdits")
+    await client.request("session/prompt", sessionId=session, prompt=prompt)
+    await client.close()
+    assert "linked text" in text_of(service.requests[0]) and SECRET not in str(service.requests)
+    assert (project / "é.txt").read_bytes() == "é\r\nnew text\r\n".encode()
 
 
 def test_searches_start_where_git_bash_would(windows, project):
