@@ -218,7 +218,8 @@ async def test_a_plan_returns_to_auto_mode_only_if_the_user_worked_in_it(project
         turn = agent.send("Plan")
         question = await agent.answer("allow")
         await turn
-        assert (agent.session.status().mode, question.rule is None) == (expected, worked)
+        offers_auto_accept = "always" in [button.choice for button in question.buttons]
+        assert (agent.session.status().mode, offers_auto_accept) == (expected, not worked)
 
 
 async def test_without_a_sandbox_the_other_modes_work_as_before_and_say_nothing(project, service, no_sandbox):

@@ -84,7 +84,8 @@ async def test_its_server_stops_with_it_and_a_denied_one_never_starts(project, h
         assert not psutil.pid_exists(int((project / "own").read_text()))
     tools = {tool["name"] for tool in requests_of_worker(service)[0]["tools"]}
     assert "mcp__own__echo" in tools and "mcp__own__die" not in tools and not (project / "denied").exists()
-    assert [text.split()[7] for text in agent.notices("mcp")] == ["unknown:", "denied:"]
+    first, second = agent.notices("mcp")
+    assert "server unknown:" in first and "server denied:" in second
 
 
 async def test_what_a_subagent_names_in_vain_is_listed(agent, home):
