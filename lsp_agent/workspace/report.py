@@ -2,13 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from lsp_agent.system.files import shown
 from lsp_agent.workspace.comparison import IGNORED
 from lsp_agent.workspace.contents import FileChange
 from lsp_agent.workspace.origins import NOT_MADE, ONLY_COPY
+from lsp_agent.workspace.skipped import PACKAGES
 
 PATHS_NAMED = 10
 _SKIPPED = "checkpoints skip folders of dependencies and caches"
@@ -35,7 +37,7 @@ class Report:
                 paths[-1] = target
 
     def leave(self, path: Path, reason: str) -> None:
-        if reason == IGNORED and not _is_under_git(path):
+        if reason == IGNORED and (path.name == PACKAGES or not _is_under_git(path)):
             reason = _SKIPPED
         # A reason can quote a name that is not UTF-8.
         self.left[reason.rstrip(".").encode(errors="replace").decode()].append(path)
@@ -64,7 +66,7 @@ class Report:
             deleted and f"Deleted {self.names(deleted)}.",
             self.stripped
             and f"Removed the agent's lines from {self.names(self.stripped)}. Only yours remain.",
-            moves and f"Moved {_listing(moves)}.",
+            moves and f"Moved {_listing(moves, len(moves))}.",
             unsaved and f"Changed in the editor only: {self.names(unsaved)}. Save to change the disk too.",
         ]
         return [line for line in lines if isinstance(line, str)]
@@ -87,7 +89,8 @@ class Report:
         ]
 
     def names(self, paths: Iterable[Path]) -> str:
-        return _listing([self._name(path) for path in dict.fromkeys(paths)])
+        unique = list(dict.fromkeys(paths))
+        return _listing(map(self._name, unique), len(unique))
 
     def _name(self, path: Path) -> str:
         return "Changes in the project" if path == self._root else shown(path, self._root)
@@ -97,6 +100,6 @@ def _is_under_git(path: Path) -> bool:
     return any(os.path.lexists(folder / name) for folder in path.parents for name in (".git", ".gitignore"))
 
 
-def _listing(items: Sequence[str]) -> str:
-    more = f" and {len(items) - PATHS_NAMED:,} more" if len(items) > PATHS_NAMED else ""
-    return ", ".join(items[:PATHS_NAMED]) + more
+def _listing(items: Iterable[str], count: int) -> str:
+    more = f" and {count - PATHS_NAMED:,} more" if count > PATHS_NAMED else ""
+    return ", ".join(islice(items, PATHS_NAMED)) + more

@@ -3,10 +3,9 @@
 import asyncio
 import os
 import stat
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -24,16 +23,13 @@ from lsp_agent.workspace.git import (
     records,
     without_own_filters,
 )
-from lsp_agent.workspace.local_files import has_generated_name
+from lsp_agent.workspace.skipped import marked_folders
 
 COPY_BUDGET = 256 << 20
 LOOSE_LIMIT = 200_000
 SHORT_OUTPUT = 8 << 10  # To parse it takes less time than to hand it to a thread.
 STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
 UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge")
-# The files by which a cache, such as Cargo's `target`, and a conda environment are known under any name.
-MARKERS = ("/CACHEDIR.TAG", "/conda-meta/history")
-MANY_FILES = 500  # In one folder beside such a marker.
 
 
 class Blob(NamedTuple):
@@ -57,6 +53,19 @@ class Status:
     def position(self) -> Position:
         return Position(self.merging or self.head, bool(self.merging))
 
+    def ignoring(self, folders: Collection[str]) -> "Status":
+        """As if git ignored these folders too."""
+        if not folders:
+            return self
+        return replace(
+            self,
+            loose={name: blob for name, blob in self.loose.items() if not innermost_holder(name, folders)},
+            ignored=[
+                name for name in (*self.ignored, *sorted(folders)) if not innermost_holder(name, folders)
+            ],
+            nested=[name for name in self.nested if not innermost_holder(name, folders)],
+        )
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -73,7 +82,7 @@ class Repository:
             raise TooMuchForGit(f"it has more than {LOOSE_LIMIT:,} uncommitted files")
         status = _parse(output) if len(output) < SHORT_OUTPUT else await asyncio.to_thread(_parse, output)
         if self.options:
-            _ignore_marked_folders(status)
+            status = status.ignoring(marked_folders(status.loose))
         else:
             status.merging = await merging_tree(self.top)
             with suppress(FileNotFoundError, UserError):
@@ -183,29 +192,6 @@ def _parse(output: bytes) -> Status:
         elif kind == "?":
             status.loose.setdefault(rest, None)
     return status
-
-
-def _marked_folders(names: Collection[str]) -> set[str]:
-    """The user's own files may lie beside a marker. So only a folder's name, or its size, decides."""
-    markers = [name for name in names if name.endswith(MARKERS)]
-    marked = {name.removesuffix(end) for name in markers for end in MARKERS if name.endswith(end)}
-    sizes = Counter[str]()
-    for name in names if marked else ():
-        if (folder := innermost_holder(name, marked)) and (end := name.find("/", len(folder) + 1)) > 0:
-            sizes[name[:end]] += 1
-    return {*filter(has_generated_name, marked), *(name for name in sizes if sizes[name] > MANY_FILES)}
-
-
-def _ignore_marked_folders(status: Status) -> None:
-    """With no repository, nothing says to ignore them."""
-    if folders := _marked_folders(status.loose):
-
-        def outside(names: Iterable[str]) -> list[str]:
-            return [name for name in names if not innermost_holder(name, folders)]
-
-        status.loose = dict.fromkeys(outside(status.loose))
-        status.ignored = outside([*status.ignored, *sorted(folders)])
-        status.nested = outside(status.nested)
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from lsp_agent.workspace.disk import TEXT_LIMIT
 from lsp_agent.workspace.git import TooMuchForGit, git, is_ignored, repository_root
 from lsp_agent.workspace.local_files import local_files
 from lsp_agent.workspace.repository import COPY_BUDGET, Repository, Status
+from lsp_agent.workspace.skipped import installed_packages
 from lsp_agent.workspace.tracked import Tracked
 
 IGNORED_WATCHED = 1000
@@ -137,10 +138,13 @@ class Snapshots:
         return await (last.tracked if last else Tracked()).updated(repository, status, self.with_modes)
 
     async def with_status(
-        self, repository: Repository, status: Status, tracked: Tracked, also: Iterable[str] = ()
+        self, repository: Repository, status: Status, tracked: Tracked, also: Collection[str] = ()
     ) -> Snapshot:
         """`also` names files to copy even if git calls them unmodified."""
         last = self._latest.get(repository.top)
+        committed = (name for name, blob in status.loose.items() if blob)
+        watched = chain(also, committed, tracked.copied, tracked.shapes, tracked.unmeasured)
+        status = status.ignoring(installed_packages(status.loose, watched))
         names = dict.fromkeys([*status.loose, *tracked.copied, *also])
 
         def snapshot() -> Snapshot:

@@ -3,9 +3,9 @@
 import pytest
 
 from lsp_agent.system.folders import project_folder
-from lsp_agent.workspace import restore
-from tests.support.files import write
-from tests.workspace.bench import TEN, tree
+from lsp_agent.workspace import restore, skipped
+from tests.support.files import git_init, write
+from tests.workspace.bench import GIT, TEN, tree
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,24 @@ async def test_dependencies_are_not_copied_and_a_change_to_them_is_named(bench, 
     [problem] = (await bench.rewind()).problems
     assert "checkpoints skip folders of dependencies" in problem
     assert [(project / name).read_text() for name in (files[0], "crate/own", "own")] == ["x\n", TEN, TEN]
+
+
+async def test_an_unignored_virtual_environment_is_skipped_unless_new_or_tracked(bench, project, monkeypatch):
+    monkeypatch.setattr(skipped, "MANY_FILES", 2)
+    git_init(write(project, {"own": TEN, "patched/site-packages/a.py": TEN}))
+    write(project, {f"{env}/site-packages/{n}.py": TEN for env in ("venv", "patched") for n in range(3)})
+    before = tree(project)
+    await bench.bash("mkdir -p new/site-packages; touch new/site-packages/{1..3}; rm -r patched")
+    assert ((await bench.rewind()).problems, tree(project)) == ([], before)
+    first = bench.log.last_id + 1
+    await bench.bash("echo x | tee own venv/site-packages/1.py")
+    [problem] = (await bench.rewind(first)).problems
+    assert problem.startswith("venv/site-packages not restored: checkpoints skip")
+    before = tree(project)
+    first = bench.log.last_id + 1
+    await bench.bash(f"git add -A; {GIT} commit -qm all")
+    await bench.rewind(first)
+    assert tree(project) == before
 
 
 async def test_own_files_beside_a_virtual_environment_are_restored(bench, project, go_back):
