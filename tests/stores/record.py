@@ -112,6 +112,7 @@ async def record(checkout, name, base):
             status = editor.status
     with closing(sqlite3.connect(places.store / "log.sqlite3")) as db:
         missing = set(kinds) - {kind for (kind,) in db.execute("SELECT kind FROM entries")}
+    missing.discard("OtherChange")  # It takes a second conversation, and a dump holds one.
     assert not missing, f"The conversation has no entry of these kinds: {missing}"
     facts = {"conversation": status["conversation"]["id"], "cost": status["costUsd"], "committed": COMMITTED}
     dump.save(dump.FOLDER / name, places, facts)
