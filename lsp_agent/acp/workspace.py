@@ -169,9 +169,11 @@ class ClientWorkspace(DiskWorkspace):
             raise UserError(f"{self._name(path)} changed meanwhile. Read it again.")
         saved = await self._write(path, file, after, has_typing)
         if has_typing:
-            self._editor().tell(
-                f"The editor saved your unsaved changes in {self._name(path)} with this edit."
-            )
+            text = f"The editor saved your unsaved changes in {self._name(path)} with this edit."
+            if not set(file.text.splitlines()) <= set(before.splitlines()):  # As after a `git pull`.
+                copy = self._name(self._copy_of(path, file))
+                text += f" The file on disk had lines that your version lacks. It is kept as {copy}"
+            self._editor().tell(text)
         return TextChange(path, before, saved)
 
     async def _create(self, path: Path, transform: Callable[[str | None], str]) -> TextChange | None:
@@ -188,11 +190,7 @@ class ClientWorkspace(DiskWorkspace):
         """Returns the file's text afterwards. The editor may have formatted it."""
         (file or Decoded("", "utf-8", b"", b"")).encode(text)  # Refuses what is no valid text.
         if file and over_typing:  # Another program may have written it after the typing began.
-            copy = (
-                project_folder(self.root)
-                / overwritten.FOLDER
-                / f"{digest(file.text)[:12]}-{path.name[-100:]}"
-            )
+            copy = self._copy_of(path, file)
             SecretCopies().note([(path, copy)], readable=lambda each: each == copy)  # It may be a secret.
             await asyncio.to_thread(write_atomic, copy, file.data, private=True)
         try:
@@ -207,6 +205,10 @@ class ClientWorkspace(DiskWorkspace):
         if saved == text:
             return saved
         return (await super().change(path, lambda now: keep_line_ends(text, now or ""))).after or ""
+
+    def _copy_of(self, path: Path, file: Decoded) -> Path:
+        name = f"{digest(file.text)[:12]}-{path.name[-100:]}"
+        return project_folder(self.root) / overwritten.FOLDER / name
 
     def _name(self, path: Path) -> str:
         return shown(path, self.root)

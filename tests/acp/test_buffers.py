@@ -75,6 +75,15 @@ async def test_unsaved_typing_survives_an_edit_and_its_revert(zed, service, proj
     assert file.read_bytes() == f"typed\n{LINES}later\n".replace("\n", "\r\n").encode()
 
 
+async def test_the_chat_names_the_copy_of_lines_that_only_the_disk_had(zed, service, project):
+    write(project, {"a.txt": f"{LINES}pulled\n"})
+    zed.buffers.held["a.txt"] = f"typed\n{LINES}"
+    service.script(read("a.txt"), edit("a.txt", "three", "THREE"))
+    told = await zed.say("Go")
+    [copy] = (project_folder(project) / "overwritten").iterdir()
+    assert copy.name in told and "pulled" in copy.read_text()
+
+
 async def test_edits_go_through_the_client_unless_that_would_change_other_bytes(zed, service, project):
     files = {
         "plain.txt": b"old\n",

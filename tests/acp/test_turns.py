@@ -73,13 +73,16 @@ async def test_each_answer_to_a_permission_request_counts(client, service, proje
     await client.say("Go")
     assert diffs(client.asked()[-1]["toolCall"]) == [(None, "first\n"), (None, "second\n")]
 
+    asking = client.handlers["session/request_permission"]
+    unknown = {"outcome": {"outcome": "selected", "optionId": "unknown"}}
+    client.handlers["session/request_permission"] = lambda params: unknown
+    service.script(create("no.txt", "x\n"), "Fine.")
+    await client.say("Go")
+
     def fail(params):
         raise Refused(-32603, "No dialog")
 
-    asking, client.handlers["session/request_permission"] = (
-        client.handlers["session/request_permission"],
-        fail,
-    )
+    client.handlers["session/request_permission"] = fail
     service.script(create("no.txt", "x\n"), "Fine.")
     assert "No dialog" in await client.say("Go")
 
@@ -168,6 +171,22 @@ async def test_a_cancel_ends_in_cancelled_wherever_it_comes(client, service, pro
     service.script(create("a.txt", "a\n"))
     assert await client.prompt("Go") == "cancelled"
     assert await client.say("Again") == "Done." and not (project / "a.txt").exists()
+
+
+@pytest.mark.parametrize("outcome", ["end_turn", "cancelled"])
+async def test_a_prompt_may_come_during_a_turn_or_right_after_a_cancel(client, service, outcome):
+    session = await client.new()
+    service.script(say("A slow reply.", hold=(hold := threading.Event())), "The next.")
+    first = asyncio.create_task(client.prompt("First"))
+    await client.until(lambda: said(client.updates()))
+    if outcome == "cancelled":
+        client.notify("session/cancel", sessionId=session)
+    second = asyncio.create_task(client.prompt("Second"))
+    if outcome == "cancelled":
+        await first
+    hold.set()
+    assert await asyncio.gather(first, second) == [outcome, "end_turn"]
+    assert "Second" in text_of(service.requests[-1]["messages"])
 
 
 async def test_failures_are_sentences(client, service, project):
