@@ -37,7 +37,7 @@ def _readings(uri: str) -> list[str]:
         return [] if is_web else parse_qs(rest.partition("?")[2]).get("path", [])[:1]
     rest = re.sub(r"(?i)\A//(localhost)?(?=/)", "", rest)
     plain = re.split(r"[?#]", rest)[0]
-    standard = url2pathname(plain)
+    standard = url2pathname(re.sub("(?i)%3A", ":", plain))  # It would miss a drive whose colon is escaped.
     readings = [unquote(rest), standard, rest]
     if plain.startswith("//"):  # A relative path, or this machine's name.
         readings += [unquote(rest[2:]), unquote(plain[2:]), url2pathname("/" + plain[2:].partition("/")[2])]

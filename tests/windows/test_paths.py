@@ -170,6 +170,7 @@ async def test_each_uri_of_an_acp_client_has_its_files_rules(windows, project, s
     service.script(call("Edit", file_path="É.txt", old_string="linked", new_string="é\nnew"))
     uri = windows.wine.uri(project / "private/key.txt")
     uris = [uri, uri.replace("%3A", ":"), f"file://{windows.root}\\private\\key.txt"]
+    uris += [uri.replace("key.txt", "unsaved.txt"), f"{uri}?symbol=key#L1:2"]
     prompt = [{"type": "resource", "resource": {"uri": each, "text": SECRET}} for each in uris]
     prompt.append({"type": "resource_link", "name": "é", "uri": windows.wine.uri(project / "é.txt")})
     client = await Client.start(project)
