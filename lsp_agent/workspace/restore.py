@@ -25,6 +25,7 @@ from lsp_agent.workspace.snapshot import identity
 
 CHANGED_MEANWHILE = "it changed just as it was about to be restored"
 WRITERS = 4  # Threads. Most of a write is waiting for the disk.
+SMALL_FILE = 64 << 10  # To read it takes less time than to hand it to a thread.
 
 
 class Restore:
@@ -200,7 +201,11 @@ class Restore:
             await self._check_disk(step)
 
     async def _delete(self, path: Path, present: Present) -> None:
-        disk = await asyncio.to_thread(on_disk, path)
+        if present.disk and len(present.disk.data) < SMALL_FILE:
+            await asyncio.sleep(0)
+            disk = on_disk(path)
+        else:
+            disk = await asyncio.to_thread(on_disk, path)
         if disk != present.disk or (
             present.buffer is not None and self._workspace.buffer(path) != present.buffer
         ):
