@@ -30,5 +30,6 @@ def test_acpx_prompts_and_approves(service, project):
     updates = [each["params"]["update"] for each in messages if each.get("method") == "session/update"]
     assert said(updates).startswith("It is new now.")
     assert any(each.get("method") == "session/request_permission" for each in messages)
-    assert messages[-1]["result"]["stopReason"] == "end_turn"
+    # The list of commands is sent again on a timer, so it may follow the last answer.
+    assert [each["result"] for each in messages if "result" in each][-1]["stopReason"] == "end_turn"
     assert file.read_bytes() == b"new\r\n"
