@@ -96,7 +96,7 @@ async def test_a_folder_moves_with_its_buffers_and_the_rules_see_each_file(bench
     ("source", "destination", "message"),
     [
         ("a", "d/b", "already exists"),
-        ("a", "a", "already exists"),
+        ("a", "a", "Both paths name a"),
         ("d", "d/e", "inside"),
         ("x", "y", "exist"),
     ],

@@ -115,7 +115,7 @@ async def test_what_cannot_be_saved_is_not_deleted(trees, monkeypatch):
 async def test_a_failing_remove_hook_keeps_it(trees, home):
     configure(home, hooks={"WorktreeRemove": [hook("echo busy >&2; exit 1")]})
     tree = await trees.make()
-    with pytest.raises(UserError, match=r"stays.*busy"):
+    with pytest.raises(UserError, match=r"was not removed.*busy"):
         await trees.remove("fix")
     later = contents(write(tree, {"later": "work"}))
     commit(tree)
