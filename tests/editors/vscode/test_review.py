@@ -60,13 +60,13 @@ def test_an_amendment_goes_with_a_typed_yes_and_outlives_a_stop_and_a_reload(vsc
         vscode.command("View: Revert and Close Editor")
         expect(vscode.tab("Untitled-")).to_have_count(0)
 
-    names = ["typed", "stopped", "reloaded"]
+    names = ["agreed", "stopped", "reloaded"]
     service.script(*(call("Write", file_path=f"{name}.txt", content=f"{name}\n") for name in names))
     vscode.send("Write")
-    amend(vscode, "typed", " by me")
+    amend(vscode, "agreed", " by me")
     expect(vscode.chat.locator(".answering")).to_be_visible()
     vscode.send("yes")
-    vscode.wait_for_file("typed.txt", "typed by me\n")
+    vscode.wait_for_file("agreed.txt", "agreed by me\n")
 
     amend(vscode, "stopped", " by me")
     vscode.prompt.press("Escape")
